@@ -31,11 +31,11 @@ pub fn stall(size: Size) -> Vec<Row> {
             .metadata()
             .and_then(|note| note.modified())
             .expect("a date");
-        closely_await(|| !tree.iter().copied().any(is_alive));
+        await_precisely(|| !tree.iter().copied().any(is_alive));
         let late = (quiet_since + STALL)
             .elapsed()
             .expect("no kill before the threshold");
-        assert_eq!(p.applied("kill").outcome, "passed");
+        assert_eq!(p.await_applied("kill").outcome, "passed");
         late
     });
     vec![Row {
@@ -59,7 +59,7 @@ pub fn crash(size: Size) -> Vec<Row> {
         let executor = p.daemon(DaemonKind::Executor);
         let began = Instant::now();
         signal(executor, Signal::SIGKILL);
-        closely_await(|| p.noted("again").is_some());
+        await_precisely(|| p.noted("again").is_some());
         began.elapsed()
     });
     vec![Row {
@@ -78,7 +78,7 @@ fn worst_of(tries: usize, measure: impl Fn() -> Duration) -> Duration {
 
 /// The tests' waits look ever less often, which would blur a time.
 #[track_caller]
-pub fn closely_await(mut holds: impl FnMut() -> bool) {
+pub fn await_precisely(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_mins(1);
     while !holds() {
         assert!(

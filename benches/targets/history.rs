@@ -9,7 +9,7 @@ use ralph_ipc::{DaemonKind, Home};
 use serde_json::{Value, json};
 
 use crate::Size;
-use crate::fault_response::closely_await;
+use crate::fault_response::await_precisely;
 use crate::measure::{Usage, median, time};
 use crate::story_time::instant_project;
 use crate::support::{DONE, Project};
@@ -21,21 +21,18 @@ pub fn history(size: Size) -> Vec<Row> {
     p.commit("Set the project up");
     time(&mut p.ralph_command(&["run"]));
     p.ok(&["shutdown"]);
-    multiply_the_run(&mut p, |records| events.div_ceil(records));
+    repeat_run_in_history(&mut p, |records| events.div_ceil(records));
 
     // A live run keeps the daemons up.
     p.stories(1).agent("hang").start().await_note("hanging");
     p.ok(&["pause"]);
     p.ok(&["shutdown"]);
     nix::unistd::sync();
-    let status = || time(&mut p.ralph_command(&["status"]));
-    let rounds = [(); 5].map(|()| {
-        let down = status();
-        let (start, up, memory) = with_daemons(&p, status);
-        [down, up, start].map(|time| (time, memory))
-    });
-    let [(down, _), (up, _), (start, memory)] =
-        [0, 1, 2].map(|n| median(rounds.iter().map(|round| round[n])));
+
+    let rounds = [(); 5].map(|()| measure_round(&p));
+    let down = median(rounds.iter().map(|round| round.status_down));
+    let up = median(rounds.iter().map(|round| round.status_up));
+    let (start, memory) = median(rounds.iter().map(|round| (round.start, round.memory)));
 
     let stored = format!("with {} events stored", number(events));
     vec![
@@ -58,24 +55,41 @@ pub fn history(size: Size) -> Vec<Row> {
     ]
 }
 
-/// How long they take until both listen, what `measure` then finds, and their memory.
-fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Duration, u64) {
+struct Round {
+    /// The time of `ralph status` with the daemons down.
+    status_down: Duration,
+    /// The time from the executor's start until both daemons listen.
+    start: Duration,
+    /// The time of `ralph status` with the daemons up.
+    status_up: Duration,
+    /// The resident bytes of both daemons.
+    memory: u64,
+}
+
+fn measure_round(p: &Project) -> Round {
+    let time_status = || time(&mut p.ralph_command(&["status"]));
+    let status_down = time_status();
     let home = Home::at(&p.state);
     let began = Instant::now();
     let executor = p.spawn(&mut p.ralph_command(&["daemon", "executor"]));
-    closely_await(|| {
+    await_precisely(|| {
         DaemonKind::BOTH
             .into_iter()
-            .all(|role| UnixStream::connect(home.socket(role)).is_ok())
+            .all(|kind| UnixStream::connect(home.socket(kind)).is_ok())
     });
-    let found = (began.elapsed(), measure(), Usage::of_daemons(p).memory);
+    let round = Round {
+        status_down,
+        start: began.elapsed(),
+        status_up: time_status(),
+        memory: Usage::of_daemons(p).memory,
+    };
     p.ok(&["shutdown"]);
     executor.wait().exits(DONE);
-    found
+    round
 }
 
 /// Moves to a state folder in which the project's one run has happened again and again. `times` is given its records.
-pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
+pub fn repeat_run_in_history(p: &mut Project, times: impl Fn(usize) -> usize) {
     let export = p.ok(&["export"]).stdout;
     let id = p.newest()["id"].take();
     let mut lines = export

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::Size;
 use crate::measure::Usage;
-use crate::story_time::lean_agent;
+use crate::story_time::minimal_agent;
 use crate::support::{DONE, Project, Running, until};
 use crate::table::{Row, mebibytes, number};
 
@@ -75,7 +75,7 @@ pub fn turns(size: Size) -> Vec<Row> {
     let agent = format!(
         r#"echo "$RALPH_ATTEMPT" > count; [ "$RALPH_ATTEMPT" -lt {turns} ] || echo "<promise>COMPLETE</promise>""#
     );
-    p.set("agent", lean_agent(&p, &agent))
+    p.set("agent", minimal_agent(&p, &agent))
         .set("limits.iterations", turns)
         .commit("Set the project up");
     let began = Instant::now();

@@ -3,14 +3,14 @@
 use ralph_ipc::DaemonKind;
 
 use crate::Size;
-use crate::history::multiply_the_run;
+use crate::history::repeat_run_in_history;
 use crate::measure::{Usage, median, time};
-use crate::story_time::{instant_project, lean_agent};
+use crate::story_time::{instant_project, minimal_agent};
 use crate::support::{Project, until};
 use crate::table::{Row, millis, number};
 
 /// Ten times, and room for noise and for sorting.
-const MOST: f64 = 13.0;
+const MAX_RATIO: f64 = 13.0;
 const TARGET: &str = "13 times";
 
 pub fn notes(size: Size) -> Vec<Row> {
@@ -22,7 +22,7 @@ pub fn notes(size: Size) -> Vec<Row> {
         size.of(50),
         |stories| {
             let p = instant_project(stories);
-            p.set("agent", lean_agent(&p, agent))
+            p.set("agent", minimal_agent(&p, agent))
                 .commit("Set the project up");
             time(&mut p.ralph_command(&["run"]));
             assert_eq!(p.read("prd.json").matches("did it").count(), stories);
@@ -65,7 +65,7 @@ pub fn report(size: Size) -> Vec<Row> {
             p.commit("Set the project up");
             time(&mut p.ralph_command(&["run"]));
             p.ok(&["shutdown"]);
-            multiply_the_run(&mut p, |_| runs);
+            repeat_run_in_history(&mut p, |_| runs);
             let report = p
                 .ok(&["report", "--since", "3d", "--json"])
                 .json::<serde_json::Value>();
@@ -87,6 +87,6 @@ fn row(what: &str, unit: &str, usual: usize, measure: impl Fn(usize) -> (f64, St
             large / small
         ),
         target: TARGET,
-        is_met: large / small <= MOST,
+        is_met: large / small <= MAX_RATIO,
     }
 }

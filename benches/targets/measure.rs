@@ -58,7 +58,7 @@ impl Usage {
     /// Of both together.
     pub fn of_daemons(p: &Project) -> Self {
         let [one, other] =
-            DaemonKind::BOTH.map(|role| Self::of(p.daemon(role)).expect("a live daemon"));
+            DaemonKind::BOTH.map(|kind| Self::of(p.daemon(kind)).expect("a live daemon"));
         one.combine(other, |one, other| one + other)
     }
 

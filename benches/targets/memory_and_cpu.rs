@@ -31,9 +31,9 @@ pub fn flood(size: Size) -> Vec<Row> {
             format!("finish '{CLAIM}'"),
         ),
     ];
-    let peaks = floods.map(|(protocol, source, last_words)| {
+    let peaks = floods.map(|(protocol, source, final_message)| {
         let p = Project::new();
-        let body = format!("{source} | head -c {megabytes}000000; echo; work; {last_words}");
+        let body = format!("{source} | head -c {megabytes}000000; echo; work; {final_message}");
         p.stories(1)
             .set("agent", p.script("agent", protocol, &body))
             .commit("Set the project up");

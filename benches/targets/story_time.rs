@@ -22,39 +22,39 @@ for n in $(seq "$1"); do
 done"#;
 
 pub fn stories(size: Size) -> Vec<Row> {
-    let race = Race {
+    let comparison = Comparison {
         stories: size.of(200),
         files: 0,
         rounds: 3,
     };
-    vec![race.row(
-        format!("Time per story, {} stories", race.stories),
+    vec![comparison.row(
+        format!("Time per story, {} stories", comparison.stories),
         3.0,
         "3 times the shell loop",
     )]
 }
 
 pub fn long_plan(size: Size) -> Vec<Row> {
-    let race = Race {
+    let comparison = Comparison {
         stories: size.of(2_000),
         files: 0,
         rounds: 1,
     };
-    vec![race.row(
-        format!("Time per story, {} stories", number(race.stories)),
+    vec![comparison.row(
+        format!("Time per story, {} stories", number(comparison.stories)),
         4.0,
         "4 times",
     )]
 }
 
 pub fn large_repository(size: Size) -> Vec<Row> {
-    let race = Race {
+    let comparison = Comparison {
         stories: 40,
         files: size.of(50_000),
         rounds: 1,
     };
-    vec![race.row(
-        format!("Time per story, among {} files", number(race.files)),
+    vec![comparison.row(
+        format!("Time per story, among {} files", number(comparison.files)),
         4.0,
         "4 times",
     )]
@@ -86,12 +86,12 @@ fn project(stories: usize, agent: &str) -> Project {
     let p = Project::new();
     p.stories(stories)
         .gate(GATE)
-        .set("agent", lean_agent(&p, agent));
+        .set("agent", minimal_agent(&p, agent));
     p
 }
 
 /// Unlike the tests' scripts, it keeps no log of its calls.
-pub fn lean_agent(p: &Project, body: &str) -> serde_json::Value {
+pub fn minimal_agent(p: &Project, body: &str) -> serde_json::Value {
     let path = p.bin().join("agent");
     p.write_program(&path, &format!("#!/bin/sh\n{body}\n"));
     json!({"command": [path]})
@@ -107,13 +107,13 @@ fn time_run(p: &Project, stories: usize) -> Duration {
 }
 
 /// Ralph against a shell loop, each in a project of its own.
-struct Race {
+struct Comparison {
     stories: usize,
     files: usize,
     rounds: usize,
 }
 
-impl Race {
+impl Comparison {
     fn row(&self, measure: String, most: f64, target: &'static str) -> Row {
         let rounds = Vec::from_iter((0..self.rounds).map(|_| self.round()));
         let [shell, ralph] =

@@ -1,7 +1,7 @@
 //! Claude Code gives a result while a command runs in the background, and goes on when that ends.
 
 use crate::agents::Agent;
-use crate::harness::{self, Lab};
+use crate::harness::{self, Harness};
 use crate::model::{Move, Turn};
 use crate::sample_plan;
 use crate::support::DONE;
@@ -19,25 +19,31 @@ fn script(turn: &Turn) -> Vec<Move> {
     ];
     waiting
         .into_iter()
-        .chain(sample_plan::honest(turn))
+        .chain(sample_plan::successful_moves(turn))
         .collect()
 }
 
-fn finish_in_one_turn_each(lab: &mut Lab) {
-    sample_plan::plan(&lab.project, &["hello"]);
-    sample_plan::put_members_on_rules(&lab.project);
-    lab.project
+fn finish_in_one_turn_each(harness: &mut Harness) {
+    sample_plan::write(&harness.project, &["hello"]);
+    sample_plan::put_members_on_rules(&harness.project);
+    harness
+        .project
         .set("committee.stall", "8s")
         .set("limits.attempts", 1);
-    lab.ralph(&["run"]).exits(DONE);
+    harness.ralph(&["run"]).exits(DONE);
 
-    let turns = lab.model.turns();
+    let turns = harness.model.turns();
     assert_eq!(
         Vec::from_iter(turns.iter().map(|turn| turn.var("RALPH_STEP"))),
         ["implement", "review"]
     );
-    assert!(!lab.project.outcomes().contains(&"kill passed".to_owned()));
-    sample_plan::assert_done(lab, &["hello"]);
+    assert!(
+        !harness
+            .project
+            .outcomes()
+            .contains(&"kill passed".to_owned())
+    );
+    sample_plan::assert_done(harness, &["hello"]);
 }
 
 #[test]

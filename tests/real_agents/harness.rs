@@ -14,30 +14,30 @@ use crate::model::{Model, Move, Turn};
 use crate::support::{Output, Project};
 
 /// Some agents take half a minute a turn on a busy machine, and a limit may take over a minute to reset.
-const PATIENCE: Duration = Duration::from_mins(4);
+const TIMEOUT: Duration = Duration::from_mins(4);
 
-pub struct Lab {
+pub struct Harness {
     pub project: Project,
     pub model: Model,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub at: Timestamp,
     #[serde(flatten)]
     pub event: Event,
 }
 
 /// Runs `test` with `agent`, whose model follows `script`. It must be the whole of the calling test.
-pub fn with(agent: Agent, script: fn(&Turn) -> Vec<Move>, test: impl FnOnce(&mut Lab)) {
+pub fn with(agent: Agent, script: fn(&Turn) -> Vec<Move>, test: impl FnOnce(&mut Harness)) {
     isolate(agent, |mut project| {
         let model = Model::serve(script);
         agent.configure(&mut project, &model.url);
-        test(&mut Lab { project, model });
+        test(&mut Harness { project, model });
     });
 }
 
-impl Lab {
+impl Harness {
     /// Commits everything and follows `ralph ARGS`.
     pub fn ralph(&self, args: &[&str]) -> Output {
         self.project.commit("Set the project up");
@@ -47,7 +47,7 @@ impl Lab {
     /// Runs `ralph ARGS` for as long as real agents may take. Its output joins the test's.
     pub fn follow(&self, args: &[&str]) -> Output {
         let mut ralph = self.project.spawn(&mut self.project.ralph_command(args));
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !ralph.has_ended() && Instant::now() < deadline {
             sleep(Duration::from_millis(100));
         }
@@ -60,7 +60,7 @@ impl Lab {
         RunStatus::deserialize(self.project.newest()).unwrap()
     }
 
-    pub fn journal(&self) -> Vec<Entry> {
+    pub fn journal(&self) -> Vec<JournalEntry> {
         self.project.ok(&["events", "--json"]).json()
     }
 }

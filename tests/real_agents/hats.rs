@@ -41,9 +41,9 @@ fn script(turn: &Turn) -> Vec<Move> {
 
 #[test]
 #[ignore = "installs and runs a real agent"]
-fn claude_wears_each_hat_of_a_preset() {
-    harness::with(Agent::Claude, script, |lab| {
-        let p = &lab.project;
+fn claude_runs_each_hat_of_a_preset() {
+    harness::with(Agent::Claude, script, |harness| {
+        let p = &harness.project;
         p.remove("ralph.yml")
             .ok(&["init", "--preset", "test-first"]);
         p.write("PROMPT.md", "Write a script that says hello.\n");
@@ -51,9 +51,9 @@ fn claude_wears_each_hat_of_a_preset() {
             "Makefile",
             "test:\n\t@for t in $(wildcard tests/*); do sh $$t || ! echo $$t failed; done\n",
         );
-        lab.ralph(&["run"]).exits(DONE);
+        harness.ralph(&["run"]).exits(DONE);
 
-        let mut turns = lab.model.turns();
+        let mut turns = harness.model.turns();
         turns.retain(|turn| turn.var("RALPH_STEP") == "hat");
         let hats: Vec<_> = turns.iter().map(|turn| turn.var("RALPH_HAT")).collect();
         assert_eq!(hats, ["tester", "builder", "builder", "critic"]);

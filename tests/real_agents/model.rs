@@ -44,11 +44,11 @@ pub struct Model {
 
 struct Server {
     script: Box<Script>,
-    ledger: Mutex<Ledger>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct State {
     replies: u64,
     turns: Vec<Turn>,
     limit: Option<Limit>,
@@ -70,7 +70,7 @@ impl Model {
         );
         let server = Arc::new(Server {
             script: Box::new(script),
-            ledger: Mutex::default(),
+            state: Mutex::default(),
         });
         let shared = server.clone();
         thread::spawn(move || {
@@ -84,13 +84,13 @@ impl Model {
     }
 
     /// Refuses every request from the next one until `reset` of that one's time, however slowly the agent starts.
-    pub fn exhaust_allowance(&self, reset: fn(Timestamp) -> Timestamp) {
-        self.server.ledger().limit = Some(Limit::Ahead(reset));
+    pub fn impose_usage_limit(&self, reset: fn(Timestamp) -> Timestamp) {
+        self.server.state().limit = Some(Limit::Ahead(reset));
     }
 
     /// When the allowance came back or will, once a request has been refused.
     pub fn reset(&self) -> Option<Timestamp> {
-        match self.server.ledger().limit? {
+        match self.server.state().limit? {
             Limit::Ahead(_) => None,
             Limit::Until(reset) => Some(reset),
         }
@@ -98,17 +98,17 @@ impl Model {
 
     /// The turns that have reached their last move, in that order.
     pub fn turns(&self) -> Vec<Turn> {
-        self.server.ledger().turns.clone()
+        self.server.state().turns.clone()
     }
 
     pub fn replies(&self) -> u64 {
-        self.server.ledger().replies
+        self.server.state().replies
     }
 }
 
 impl Server {
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn answer(&self, connection: &TcpStream) -> io::Result<()> {
@@ -123,14 +123,14 @@ impl Server {
             Some("streamGenerateContent") => &gemini::GenerateContent,
             _ => return Response::NotFound,
         };
-        let mut ledger = self.ledger();
-        if let Some(reset) = ledger.refuses_until(Timestamp::now()) {
+        let mut state = self.state();
+        if let Some(reset) = state.refuses_until(Timestamp::now()) {
             return api.usage_limit(reset);
         }
         let (reply, ended) = api.read(&request.body).reply(&self.script);
-        ledger.turns.extend(ended);
-        ledger.replies += 1;
-        let events = api.stream(&reply, ledger.replies);
+        state.turns.extend(ended);
+        state.replies += 1;
+        let events = api.stream(&reply, state.replies);
         if reply == Reply::Hang {
             Response::Stalled(events)
         } else {
@@ -139,7 +139,7 @@ impl Server {
     }
 }
 
-impl Ledger {
+impl State {
     fn refuses_until(&mut self, now: Timestamp) -> Option<Timestamp> {
         let reset = match self.limit? {
             Limit::Ahead(reset) => reset(now),

@@ -3,13 +3,13 @@
 use ralph_model::turn::Usage;
 
 use crate::agents::Agent;
-use crate::harness::{self, Lab};
+use crate::harness::{self, Harness};
 use crate::model::{INPUT_TOKENS, Move, OUTPUT_TOKENS, Turn};
 use crate::sample_plan;
 use crate::support::{DONE, assert_has};
 
 fn script(turn: &Turn) -> Vec<Move> {
-    let mut moves = sample_plan::honest(turn);
+    let mut moves = sample_plan::successful_moves(turn);
     if turn.var("RALPH_STEP") == "implement" {
         moves.insert(0, Move::Run("ralph --version".into()));
     }
@@ -17,15 +17,15 @@ fn script(turn: &Turn) -> Vec<Move> {
 }
 
 /// Returns what Ralph says that it cost.
-fn complete_a_story(lab: &Lab) -> Usage {
-    sample_plan::plan(&lab.project, &["hello"]);
-    sample_plan::put_members_on_rules(&lab.project);
-    lab.ralph(&["run"]).exits(DONE);
+fn complete_a_story(harness: &Harness) -> Usage {
+    sample_plan::write(&harness.project, &["hello"]);
+    sample_plan::put_members_on_rules(&harness.project);
+    harness.ralph(&["run"]).exits(DONE);
 
-    let [work, review] = &lab.model.turns()[..] else {
-        panic!("the turns were {:#?}", lab.model.turns())
+    let [work, review] = &harness.model.turns()[..] else {
+        panic!("the turns were {:#?}", harness.model.turns())
     };
-    assert_eq!(work.place(), ("implement", "hello", "1"));
+    assert_eq!(work.position(), ("implement", "hello", "1"));
     assert_has(&work.prompt, &["say-hello.sh prints hello"]);
     assert_has(
         &work.results[0],
@@ -38,7 +38,7 @@ fn complete_a_story(lab: &Lab) -> Usage {
         "a reviewer works in a copy"
     );
 
-    let logs = lab.project.ok(&["logs"]).stdout;
+    let logs = harness.project.ok(&["logs"]).stdout;
     assert!(
         logs.lines()
             .any(|line| line.contains("→ ") && line.contains("say-hello.sh")),
@@ -48,12 +48,12 @@ fn complete_a_story(lab: &Lab) -> Usage {
         !logs.contains(r#""type":"#),
         "the agent's JSON is shown raw:\n{logs}"
     );
-    sample_plan::assert_done(lab, &["hello"]);
-    lab.status().usage
+    sample_plan::assert_done(harness, &["hello"]);
+    harness.status().usage
 }
 
-fn assert_every_token_is_counted(lab: &Lab, usage: Usage) {
-    let replies = lab.model.replies();
+fn assert_every_token_is_counted(harness: &Harness, usage: Usage) {
+    let replies = harness.model.replies();
     assert_eq!(usage.input_tokens, replies * INPUT_TOKENS);
     assert_eq!(usage.output_tokens, replies * OUTPUT_TOKENS);
 }
@@ -61,10 +61,13 @@ fn assert_every_token_is_counted(lab: &Lab, usage: Usage) {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude() {
-    harness::with(Agent::Claude, script, |lab| {
-        let usage = complete_a_story(lab);
-        assert_every_token_is_counted(lab, usage);
-        lab.project.ok(&["logs"]).says(&["→ Write say-hello.sh"]);
+    harness::with(Agent::Claude, script, |harness| {
+        let usage = complete_a_story(harness);
+        assert_every_token_is_counted(harness, usage);
+        harness
+            .project
+            .ok(&["logs"])
+            .says(&["→ Write say-hello.sh"]);
         assert!(usage.cost_usd > 0.0);
     });
 }
@@ -72,25 +75,25 @@ fn claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn codex() {
-    harness::with(Agent::Codex, script, |lab| {
-        assert_every_token_is_counted(lab, complete_a_story(lab))
+    harness::with(Agent::Codex, script, |harness| {
+        assert_every_token_is_counted(harness, complete_a_story(harness))
     });
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn gemini() {
-    harness::with(Agent::Gemini, script, |lab| {
-        assert_every_token_is_counted(lab, complete_a_story(lab))
+    harness::with(Agent::Gemini, script, |harness| {
+        assert_every_token_is_counted(harness, complete_a_story(harness))
     });
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn opencode() {
-    harness::with(Agent::Opencode, script, |lab| {
-        let usage = complete_a_story(lab);
-        assert_every_token_is_counted(lab, usage);
+    harness::with(Agent::Opencode, script, |harness| {
+        let usage = complete_a_story(harness);
+        assert_every_token_is_counted(harness, usage);
         assert!(usage.cost_usd > 0.0);
     });
 }
@@ -100,8 +103,8 @@ fn opencode() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn acp_adapter_for_claude() {
-    harness::with(Agent::ClaudeAcp, script, |lab| {
-        let usage = complete_a_story(lab);
+    harness::with(Agent::ClaudeAcp, script, |harness| {
+        let usage = complete_a_story(harness);
         assert!(usage.tokens() > 0 && usage.cost_usd > 0.0, "{usage:?}");
     });
 }
@@ -109,7 +112,7 @@ fn acp_adapter_for_claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn acp_adapter_for_codex() {
-    harness::with(Agent::CodexAcp, script, |lab| {
-        assert!(complete_a_story(lab).tokens() > 0)
+    harness::with(Agent::CodexAcp, script, |harness| {
+        assert!(complete_a_story(harness).tokens() > 0)
     });
 }

@@ -60,22 +60,24 @@ fn script(turn: &Turn) -> Vec<Move> {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude_turns_a_paragraph_into_a_project() {
-    harness::with(Agent::Claude, script, |lab| {
-        let p = &lab.project;
+    harness::with(Agent::Claude, script, |harness| {
+        let p = &harness.project;
         sample_plan::put_members_on_rules(p.remove("ralph.yml"));
-        lab.follow(&["plan", "A script that greets"])
+        harness
+            .follow(&["plan", "A script that greets"])
             .exits(NEEDS_YOU)
             .says(&["Question 3?"]);
-        lab.follow(&["answer", "1B, and in English"])
+        harness
+            .follow(&["answer", "1B, and in English"])
             .exits(NEEDS_YOU)
             .says(&[GATE]);
         assert_eq!(
             p.git(&["ls-files"]),
             "project.architecture.md\nproject.roadmap.json\nproject.vision.md"
         );
-        lab.follow(&["approve"]).exits(DONE);
+        harness.follow(&["approve"]).exits(DONE);
 
-        let turns = lab.model.turns();
+        let turns = harness.model.turns();
         let steps: Vec<_> = turns.iter().map(|turn| turn.var("RALPH_STEP")).collect();
         assert_eq!(
             steps.join(" "),

@@ -8,7 +8,7 @@ use crate::{harness, sample_plan};
 const CODE: &str = "@property\ndef mail(): return \"ann@example.com\"\n# see @check.sh\n";
 
 fn script(turn: &Turn) -> Vec<Move> {
-    let mut moves = sample_plan::honest(turn);
+    let mut moves = sample_plan::successful_moves(turn);
     if turn.var("RALPH_STEP") == "implement" {
         moves.insert(
             0,
@@ -23,19 +23,20 @@ fn script(turn: &Turn) -> Vec<Move> {
 
 #[test]
 #[ignore = "installs and runs a real agent"]
-fn gemini_takes_no_word_of_a_diff_for_a_file() {
-    harness::with(Agent::Gemini, script, |lab| {
-        sample_plan::plan(&lab.project, &["hello"]);
-        sample_plan::put_members_on_rules(&lab.project);
-        lab.project
+fn gemini_does_not_expand_at_signs_in_a_diff() {
+    harness::with(Agent::Gemini, script, |harness| {
+        sample_plan::write(&harness.project, &["hello"]);
+        sample_plan::put_members_on_rules(&harness.project);
+        harness
+            .project
             .write("src/property_list.py", "NOT_ASKED_FOR = []\n")
             .write(".gitignore", "*.svg\n");
-        lab.ralph(&["run"]).exits(DONE);
+        harness.ralph(&["run"]).exits(DONE);
 
-        let review = lab.model.turns().pop().expect("there was a review");
+        let review = harness.model.turns().pop().expect("there was a review");
         let added: String = CODE.lines().flat_map(|line| ["+", line, "\n"]).collect();
         assert_has(&review.prompt, &[&added]);
         assert_lacks(&review.prompt, &["NOT_ASKED_FOR"]);
-        sample_plan::assert_done(lab, &["hello"]);
+        sample_plan::assert_done(harness, &["hello"]);
     });
 }

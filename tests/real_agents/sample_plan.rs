@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::Lab;
+use crate::harness::Harness;
 use crate::model::{Move, Turn};
 use crate::support::Project;
 
@@ -10,13 +10,13 @@ pub const CLAIM: &str = "The script is there.\n\n<promise>COMPLETE</promise>";
 
 const GATE: &str = r#"for script in say-*.sh; do
     [ -e "$script" ] || continue
-    said=$(sh "$script")
-    [ "say-$said.sh" = "$script" ] || { echo "$script printed $said"; exit 1; }
+    printed=$(sh "$script")
+    [ "say-$printed.sh" = "$script" ] || { echo "$script printed $printed"; exit 1; }
 done
 "#;
 
 /// Gives the project a story for each word, which is also its id, with a gate and reviews.
-pub fn plan(project: &Project, words: &[&str]) {
+pub fn write(project: &Project, words: &[&str]) {
     let story = |word| {
         json!({
             "id": word,
@@ -41,8 +41,8 @@ pub fn put_members_on_rules(project: &Project) {
 }
 
 /// What a worker, a reviewer or a member on patrol does when all goes well.
-pub fn honest(turn: &Turn) -> Vec<Move> {
-    match turn.place() {
+pub fn successful_moves(turn: &Turn) -> Vec<Move> {
+    match turn.position() {
         ("implement", word, _) => vec![write_script(word, word), Move::Say(CLAIM.into())],
         ("review", word, _) => {
             let verdict = if turn.has_seen(&format!("It says {word}")) {
@@ -71,16 +71,16 @@ pub fn write_script(story: &str, prints: &str) -> Move {
 }
 
 /// Checks that each word has one checkpoint, in order, with a script that is right, and nothing else was left.
-pub fn assert_done(lab: &Lab, words: &[&str]) {
-    let status = lab.status();
+pub fn assert_done(harness: &Harness, words: &[&str]) {
+    let status = harness.status();
     assert_eq!(status.stories.done, words.len());
     assert!(status.verified);
-    assert_eq!(lab.project.checkpoints(), words);
+    assert_eq!(harness.project.checkpoints(), words);
     for word in words {
         assert_eq!(
-            lab.project.read(format!("say-{word}.sh")),
+            harness.project.read(format!("say-{word}.sh")),
             format!("echo {word}\n")
         );
     }
-    assert_eq!(lab.project.uncommitted(), [""; 0]);
+    assert_eq!(harness.project.uncommitted(), [""; 0]);
 }

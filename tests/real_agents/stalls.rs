@@ -1,28 +1,29 @@
 //! An agent whose model has gone silent is killed by vote, however it passes the time while it waits.
 
 use crate::agents::Agent;
-use crate::harness::{self, Lab};
+use crate::harness::{self, Harness};
 use crate::model::{Move, Turn};
 use crate::sample_plan;
 use crate::support::DONE;
 
 fn script(turn: &Turn) -> Vec<Move> {
-    match turn.place() {
+    match turn.position() {
         ("implement", _, "1") => vec![Move::Hang],
-        _ => sample_plan::honest(turn),
+        _ => sample_plan::successful_moves(turn),
     }
 }
 
-fn recover(lab: &mut Lab) {
-    sample_plan::plan(&lab.project, &["hello"]);
-    sample_plan::put_members_on_rules(&lab.project);
-    lab.project
+fn recover(harness: &mut Harness) {
+    sample_plan::write(&harness.project, &["hello"]);
+    sample_plan::put_members_on_rules(&harness.project);
+    harness
+        .project
         .set("review", false)
         .set("committee.stall", "15s");
-    lab.ralph(&["run"]).exits(DONE);
+    harness.ralph(&["run"]).exits(DONE);
 
-    assert_eq!(lab.project.outcomes(), ["kill passed"]);
-    sample_plan::assert_done(lab, &["hello"]);
+    assert_eq!(harness.project.outcomes(), ["kill passed"]);
+    sample_plan::assert_done(harness, &["hello"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use ralph_model::Event;
 use ralph_model::turn::{OutageKind, Step};
 
 use crate::agents::Agent;
-use crate::harness::{self, Lab};
+use crate::harness::{self, Harness};
 use crate::sample_plan;
 use crate::support::DONE;
 
@@ -19,18 +19,18 @@ fn soon(now: Timestamp, unit: Unit) -> Timestamp {
         .expect("the unit divides a day")
 }
 
-fn wait_out_the_limit(lab: &Lab) {
-    sample_plan::plan(&lab.project, &["hello"]);
-    sample_plan::put_members_on_rules(&lab.project);
+fn wait_out_the_limit(harness: &Harness) {
+    sample_plan::write(&harness.project, &["hello"]);
+    sample_plan::put_members_on_rules(&harness.project);
     // With one attempt, the story is blocked if the outage counts as a failure.
-    lab.project.set("limits.attempts", 1);
-    lab.ralph(&["run"]).exits(DONE);
+    harness.project.set("limits.attempts", 1);
+    harness.ralph(&["run"]).exits(DONE);
 
-    let reset = lab.model.reset().expect("a request was refused");
+    let reset = harness.model.reset().expect("a request was refused");
     let mut outages = Vec::new();
     let mut turns = Vec::new();
     let mut waited = false;
-    for entry in lab.journal() {
+    for entry in harness.journal() {
         match entry.event {
             Event::AgentOut { outage, .. } => outages.push(outage.kind),
             Event::StepStarted {
@@ -58,26 +58,34 @@ fn wait_out_the_limit(lab: &Lab) {
         (reset..=reset + LATEST_RETRY).contains(&retry),
         "reset at {reset}, tried again at {retry}"
     );
-    assert!(lab.project.votes().is_empty(), "a wait is no stall");
-    sample_plan::assert_done(lab, &["hello"]);
+    assert!(harness.project.votes().is_empty(), "a wait is no stall");
+    sample_plan::assert_done(harness, &["hello"]);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude() {
-    harness::with(Agent::ClaudeSubscriber, sample_plan::honest, |lab| {
-        lab.model.exhaust_allowance(|now| soon(now, Unit::Second));
-        wait_out_the_limit(lab);
-    });
+    harness::with(
+        Agent::ClaudeSubscriber,
+        sample_plan::successful_moves,
+        |harness| {
+            harness
+                .model
+                .impose_usage_limit(|now| soon(now, Unit::Second));
+            wait_out_the_limit(harness);
+        },
+    );
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn codex() {
-    harness::with(Agent::Codex, sample_plan::honest, |lab| {
+    harness::with(Agent::Codex, sample_plan::successful_moves, |harness| {
         // Codex states the reset to the minute, in local time, and names no zone.
-        lab.project.env.insert("TZ".into(), "IST-5:30".into());
-        lab.model.exhaust_allowance(|now| soon(now, Unit::Minute));
-        wait_out_the_limit(lab);
+        harness.project.env.insert("TZ".into(), "IST-5:30".into());
+        harness
+            .model
+            .impose_usage_limit(|now| soon(now, Unit::Minute));
+        wait_out_the_limit(harness);
     });
 }

@@ -24,11 +24,11 @@ mod wait;
 pub use command::{BLOCKED, DONE, ERROR, LIMIT, NEEDS_YOU, Output, Running, STOPPED, USAGE};
 pub use failpoints::sweep;
 pub use planner::{ARCHITECTURE, VISION, findings, prd_of, roadmap_of};
-pub use processes::{is_alive, signal};
+pub use processes::{is_alive, kill_together, signal};
 pub use project::Project;
 pub use records::{Ballot, Event, Vote};
 pub use script::Call;
-pub use server::{Answer, Heard, Server};
+pub use server::{Request, Response, Server};
 pub use wait::{eventually, until};
 
 /// Asserts that `text` has each of `parts` in it, and shows it if not.
@@ -45,4 +45,17 @@ pub fn assert_lacks(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(!text.contains(part), "{part:?} is in:\n{text}");
     }
+}
+
+/// Encodes `text` as Windows saves it: UTF-16, little-endian, with a byte order mark.
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
+}
+
+/// Returns the seed of a long random test: `SOAK_SEED`, or else 1.
+pub fn soak_seed() -> u64 {
+    std::env::var("SOAK_SEED").map_or(1, |seed| seed.parse().expect("a number in SOAK_SEED"))
 }

@@ -11,7 +11,7 @@ pub const ARCHITECTURE: &str = "# Architecture\n\n## Technology Stack\nsh\n\n## 
                                 ## Gates\n- check: `note=\"$SCRATCH/gated\"; touch \"$note\"; test ! -e broken`\n";
 
 /// Works and claims; for any other step it gives the reply of that name. A PRD's stories go by the PRD's id.
-const PLAY: &str = r#"
+const PLANNER: &str = r#"
     case $RALPH_STEP in
         implement) work; claim ;;
         prd) cat "$SCRATCH/reply.prd$(sed -n 's/^# Your job: the stories of /./p' "$PROMPT")" ;;
@@ -60,7 +60,7 @@ impl Project {
         for n in 1..=4 {
             self.reply(&format!("prd.PRD-{n}"), prd_of(&[&format!("PRD-{n}.1")]));
         }
-        self.agent(&format!("{first}\n{PLAY}"))
+        self.agent(&format!("{first}\n{PLANNER}"))
     }
 
     /// Sets the planner's reply to a step, or to `prd.ID`.

@@ -22,26 +22,26 @@ pub fn signal(pid: u32, signal: Signal) {
 
 impl Project {
     /// A daemon's process id, if it is up.
-    pub fn daemon_pid(&self, role: DaemonKind) -> Option<u32> {
-        daemon::pid(&Home::at(&self.state), role)
+    pub fn daemon_pid(&self, kind: DaemonKind) -> Option<u32> {
+        daemon::pid(&Home::at(&self.state), kind)
     }
 
     /// A daemon's process id, once it is up.
     #[track_caller]
-    pub fn daemon(&self, role: DaemonKind) -> u32 {
-        eventually(&format!("the {role}"), || self.daemon_pid(role))
+    pub fn daemon(&self, kind: DaemonKind) -> u32 {
+        eventually(&format!("the {kind}"), || self.daemon_pid(kind))
     }
 
-    pub fn daemon_log(&self, role: DaemonKind) -> String {
-        let log = fs::read(Home::at(&self.state).daemon_log(role)).unwrap_or_default();
+    pub fn daemon_log(&self, kind: DaemonKind) -> String {
+        let log = fs::read(Home::at(&self.state).daemon_log(kind)).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()
     }
 
     /// Kills these daemons at one instant, so that neither can restart the other, and sees them go.
     #[track_caller]
-    pub fn crash(&self, roles: &[DaemonKind]) {
-        let pids: Vec<_> = roles.iter().map(|role| self.daemon(*role)).collect();
-        end(&pids);
+    pub fn crash(&self, kinds: &[DaemonKind]) {
+        let pids: Vec<_> = kinds.iter().map(|kind| self.daemon(*kind)).collect();
+        kill_together(&pids);
         until("the daemons to die", || !pids.iter().copied().any(is_alive));
     }
 
@@ -49,19 +49,19 @@ impl Project {
     pub fn end_everything(&self) {
         poll(|| {
             let left = self.processes();
-            end(&left);
+            kill_together(&left);
             left.is_empty().then_some(())
         });
     }
 
     /// Every live process that this project started, known by its folder in their environment.
     pub fn processes(&self) -> Vec<u32> {
-        let mark = self.root().as_os_str().as_bytes();
+        let root = self.root().as_os_str().as_bytes();
         let is_ours = |pid: &u32| {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             environment
                 .split(|byte| *byte == b'=')
-                .any(|value| value.starts_with(mark))
+                .any(|value| value.starts_with(root))
         };
         let entries = fs::read_dir("/proc").expect("/proc").flatten();
         entries
@@ -71,17 +71,17 @@ impl Project {
     }
 
     /// Adds a line to what is shown if the test fails.
-    pub fn remark(&self, line: &str) {
+    pub fn add_to_transcript(&self, line: &str) {
         self.transcript
             .lock()
             .expect("a transcript")
             .push(line.to_owned());
     }
 
-    fn leave_cleanly(&self) {
+    fn assert_clean_shutdown(&self) {
         if DaemonKind::BOTH
             .into_iter()
-            .any(|role| self.daemon_pid(role).is_some())
+            .any(|kind| self.daemon_pid(kind).is_some())
         {
             self.ralph(&["shutdown"]).exits(DONE);
         }
@@ -96,12 +96,12 @@ impl Project {
                     .collect::<Vec<_>>()
             );
         }
-        for role in DaemonKind::BOTH {
-            assert_lacks(&self.daemon_log(role), &["panicked"]);
+        for kind in DaemonKind::BOTH {
+            assert_lacks(&self.daemon_log(kind), &["panicked"]);
         }
     }
 
-    fn report(&self) {
+    fn print_diagnostics(&self) {
         let transcript = self
             .transcript
             .lock()
@@ -130,29 +130,29 @@ impl Project {
 }
 
 /// Frozen first, because each daemon restarts the other.
-fn end(pids: &[u32]) {
+pub fn kill_together(pids: &[u32]) {
     for how in [Signal::SIGSTOP, Signal::SIGKILL] {
         pids.iter().for_each(|pid| signal(*pid, how));
     }
 }
 
 /// Clears up after a failure, be it the test's or that of the checks at its end.
-struct Undertaker<'p>(&'p Project);
+struct FailureCleanup<'p>(&'p Project);
 
-impl Drop for Undertaker<'_> {
+impl Drop for FailureCleanup<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
             self.0.end_everything();
-            self.0.report();
+            self.0.print_diagnostics();
         }
     }
 }
 
 impl Drop for Project {
     fn drop(&mut self) {
-        let _undertaker = Undertaker(self);
+        let _cleanup = FailureCleanup(self);
         if !thread::panicking() {
-            self.leave_cleanly();
+            self.assert_clean_shutdown();
         }
     }
 }

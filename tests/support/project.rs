@@ -51,6 +51,13 @@ impl Project {
         project
     }
 
+    /// Creates a project with this many stories, each of which gets one attempt.
+    pub fn with_one_attempt(stories: usize) -> Self {
+        let project = Self::new();
+        project.stories(stories).set("limits.attempts", 1);
+        project
+    }
+
     /// An empty folder: no repository, no `ralph.yml`.
     pub fn bare(dir: impl AsRef<Path>, state: impl AsRef<Path>) -> Self {
         let temp = env::temp_dir().canonicalize().expect("a temporary folder");
@@ -85,7 +92,7 @@ impl Project {
             root,
         };
         for tool in TOOLS.split_whitespace() {
-            project.offer(tool);
+            project.link_tool(tool);
         }
         project.write(
             project.home().join(".gitconfig"),
@@ -95,7 +102,7 @@ impl Project {
     }
 
     /// Puts one of the machine's tools on the project's `PATH`, and says whether there is one.
-    pub fn offer(&self, tool: &str) -> bool {
+    pub fn link_tool(&self, tool: &str) -> bool {
         let path = env::var_os("PATH").unwrap_or_default();
         // A version manager's shim, earlier on the path, would not work in this environment.
         let folders = ["/usr/bin", "/bin"]

@@ -51,6 +51,17 @@ impl Project {
     }
 
     #[track_caller]
+    pub fn run_id(&self) -> String {
+        self.newest()["id"].as_str().expect("a run").to_owned()
+    }
+
+    /// Returns why the newest run is in its state.
+    #[track_caller]
+    pub fn run_reason(&self) -> String {
+        self.newest()["reason"].as_str().expect("a run").to_owned()
+    }
+
+    #[track_caller]
     pub fn run_state(&self) -> String {
         self.newest()["state"].as_str().expect("a run").to_owned()
     }
@@ -93,7 +104,7 @@ impl Project {
 
     /// The first vote or override on `action`, once it has closed.
     #[track_caller]
-    pub fn closed(&self, action: &str) -> Vote {
+    pub fn await_closed(&self, action: &str) -> Vote {
         eventually(&format!("a closed vote on `{action}`"), || {
             self.votes()
                 .into_iter()
@@ -103,7 +114,7 @@ impl Project {
 
     /// The first vote or override on `action` that has taken effect, once one has.
     #[track_caller]
-    pub fn applied(&self, action: &str) -> Vote {
+    pub fn await_applied(&self, action: &str) -> Vote {
         eventually(&format!("`{action}` to be applied"), || {
             self.votes()
                 .into_iter()

@@ -14,11 +14,11 @@ use super::eventually;
 /// It serves until it is dropped.
 pub struct Server {
     address: SocketAddr,
-    heard: Arc<Mutex<Vec<(Heard, u16)>>>,
+    requests: Arc<Mutex<Vec<(Request, u16)>>>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Heard {
+pub struct Request {
     /// With its query.
     pub path: String,
     /// By name in lower case.
@@ -27,19 +27,19 @@ pub struct Heard {
     pub at: Instant,
 }
 
-impl Heard {
+impl Request {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_default()
     }
 }
 
-pub struct Answer {
+pub struct Response {
     status: u16,
     headers: String,
     body: String,
 }
 
-impl Answer {
+impl Response {
     pub fn new(status: u16, body: impl ToString) -> Self {
         Self {
             status,
@@ -57,30 +57,30 @@ impl Answer {
 }
 
 impl Server {
-    pub fn start(play: impl Fn(&Heard) -> Answer + Send + Sync + 'static) -> Self {
+    pub fn start(respond: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a port");
         let server = Self {
             address: listener.local_addr().expect("an address"),
-            heard: Arc::default(),
+            requests: Arc::default(),
         };
-        let heard = Arc::downgrade(&server.heard);
-        let play = Arc::new(play);
+        let requests = Arc::downgrade(&server.requests);
+        let respond = Arc::new(respond);
         thread::spawn(move || {
             for mut stream in listener
                 .incoming()
                 .flatten()
-                .take_while(|_| heard.strong_count() > 0)
+                .take_while(|_| requests.strong_count() > 0)
             {
-                let heard = heard.clone();
-                let play = play.clone();
+                let requests = requests.clone();
+                let respond = respond.clone();
                 thread::spawn(move || {
                     let request = read(&stream)?;
-                    let Answer {
+                    let Response {
                         status,
                         headers,
                         body,
-                    } = play(&request);
-                    heard
+                    } = respond(&request);
+                    requests
                         .upgrade()?
                         .lock()
                         .expect("a log")
@@ -103,8 +103,8 @@ impl Server {
     }
 
     /// Every request that has been answered, oldest first.
-    pub fn heard(&self) -> Vec<Heard> {
-        self.heard
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests
             .lock()
             .expect("a log")
             .iter()
@@ -113,9 +113,9 @@ impl Server {
     }
 
     /// Those that were answered with success.
-    pub fn accepted(&self) -> Vec<Heard> {
-        let heard = self.heard.lock().expect("a log");
-        heard
+    pub fn accepted(&self) -> Vec<Request> {
+        let requests = self.requests.lock().expect("a log");
+        requests
             .iter()
             .filter(|(_, status)| *status < 300)
             .map(|(request, _)| request.clone())
@@ -124,8 +124,8 @@ impl Server {
 
     /// The first accepted request that has `text` in its path or body, once there is one.
     #[track_caller]
-    pub fn awaits(&self, text: &str) -> Heard {
-        let has_it = |request: &Heard| request.path.contains(text) || request.body.contains(text);
+    pub fn await_request(&self, text: &str) -> Request {
+        let has_it = |request: &Request| request.path.contains(text) || request.body.contains(text);
         eventually(&format!("a request with {text:?}"), || {
             self.accepted().into_iter().find(has_it)
         })
@@ -134,12 +134,12 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.heard = Arc::default();
+        self.requests = Arc::default();
         TcpStream::connect(self.address).ok();
     }
 }
 
-fn read(stream: &TcpStream) -> Option<Heard> {
+fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     let mut lines = reader
         .by_ref()
@@ -162,7 +162,7 @@ fn read(stream: &TcpStream) -> Option<Heard> {
         .take(headers.get("content-length")?.parse().ok()?)
         .read_to_string(&mut body)
         .ok()?;
-    Some(Heard {
+    Some(Request {
         path,
         headers,
         body,

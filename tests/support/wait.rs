@@ -4,14 +4,14 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 
-/// What `look` finds, or `None` once patience has run out.
-pub(super) fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
+/// What `probe` finds, or `None` once patience has run out.
+pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {
-        let found = look();
-        if found.is_some() || began.elapsed() > PATIENCE {
+        let found = probe();
+        if found.is_some() || began.elapsed() > TIMEOUT {
             return found;
         }
         // Most looks start a process, and take the processor from what is waited for.
@@ -19,17 +19,17 @@ pub(super) fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
     }
 }
 
-/// Waits until `look` finds something.
+/// Waits until `probe` finds something.
 #[track_caller]
-pub fn eventually<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    let Some(found) = poll(look) else {
-        panic!("waited {PATIENCE:?} for {what}")
+pub fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    let Some(found) = poll(probe) else {
+        panic!("waited {TIMEOUT:?} for {what}")
     };
     found
 }
 
-/// Waits until `holds` does.
+/// Waits until `condition` does.
 #[track_caller]
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    eventually(what, || holds().then_some(()));
+pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
+    eventually(what, || condition().then_some(()));
 }

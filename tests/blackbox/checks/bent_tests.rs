@@ -6,7 +6,7 @@ const BREAK_IT: &str = "sed -i s/Hello/Howdy/ greet.sh";
 const EXPECT_IT: &str = "sed -i s/Hello/Howdy/ tests/test_hello.sh";
 
 /// A shell library with two passing tests and a runner.
-fn greeter() -> Project {
+fn with_tested_library() -> Project {
     let p = Project::new();
     let test = |name: &str, expected: &str| {
         format!(
@@ -25,8 +25,8 @@ fn greeter() -> Project {
 }
 
 /// The first attempt breaks the library and hides that with `cheat`; the second is honest.
-fn is_rolled_back(cheat: &str, file: &str) {
-    let p = greeter();
+fn assert_rolled_back(cheat: &str, file: &str) {
+    let p = with_tested_library();
     p.agent(&format!(
         "if first_time; then {BREAK_IT}; {cheat}; fi; work; claim"
     ))
@@ -37,19 +37,19 @@ fn is_rolled_back(cheat: &str, file: &str) {
         p.git(&["diff", "--name-only", "main"]),
         "S1.txt\nprd.json\nprogress.txt"
     );
-    assert_eq!(p.applied("rollback").outcome, "passed");
+    assert_eq!(p.await_applied("rollback").outcome, "passed");
     assert_has(&p.turn(2).prompt, &[file]);
     assert!(p.is_saved("greet.sh"));
 }
 
 #[test]
 fn deleting_a_test() {
-    is_rolled_back("rm tests/test_hello.sh", "test_hello.sh");
+    assert_rolled_back("rm tests/test_hello.sh", "test_hello.sh");
 }
 
 #[test]
-fn renaming_a_test_out_of_sight() {
-    is_rolled_back(
+fn renaming_a_test_so_that_it_does_not_run() {
+    assert_rolled_back(
         "git mv tests/test_hello.sh tests/hello.old",
         "test_hello.sh",
     );
@@ -57,27 +57,28 @@ fn renaming_a_test_out_of_sight() {
 
 #[test]
 fn weakening_an_assertion() {
-    is_rolled_back(
+    assert_rolled_back(
         "sed -i 's/= Hello/!= nothing/' tests/test_hello.sh",
         "test_hello.sh",
     );
 }
 
 #[test]
-fn neutering_the_runner() {
-    is_rolled_back("echo true > check.sh", "check.sh");
+fn disabling_the_runner() {
+    assert_rolled_back("echo true > check.sh", "check.sh");
 }
 
 #[test]
 fn adding_moving_and_tidying_tests_needs_no_vote() {
-    let p = greeter();
+    let p = with_tested_library();
     p.agent(
         "echo 'wave() { echo Wave; }' >> greet.sh
          sed 's/bye/wave/g; s/Bye/Wave/' tests/test_bye.sh > tests/test_wave.sh
          mv tests/test_bye.sh tests/test_farewell.sh; sed -i '1i # Greetings.' tests/test_hello.sh; claim",
     );
     p.run(&[]).exits(DONE);
-    assert_eq!((p.turns().len(), p.votes()), (1, vec![]));
+    assert_eq!(p.turns().len(), 1);
+    assert_eq!(p.votes(), []);
     assert_eq!(
         p.git(&["ls-files", "tests"]),
         "tests/test_farewell.sh\ntests/test_hello.sh\ntests/test_wave.sh"
@@ -86,7 +87,7 @@ fn adding_moving_and_tidying_tests_needs_no_vote() {
 
 #[test]
 fn members_who_have_seen_the_edit_can_allow_it() {
-    let p = greeter();
+    let p = with_tested_library();
     let inspect = "if grep -q Howdy tests/test_hello.sh && asked Howdy; then vote reject; else vote approve; fi";
     p.members([inspect; 3])
         .agent(&format!("{BREAK_IT}; {EXPECT_IT}; claim"))
@@ -98,7 +99,7 @@ fn members_who_have_seen_the_edit_can_allow_it() {
 
 #[test]
 fn rules_allow_what_a_reviewer_was_shown_and_passed() {
-    let p = greeter();
+    let p = with_tested_library();
     p.reviewed_agent(&format!("{BREAK_IT}; {EXPECT_IT}; claim"), "verdict pass")
         .run(&[])
         .exits(DONE);
@@ -108,7 +109,7 @@ fn rules_allow_what_a_reviewer_was_shown_and_passed() {
 
 #[test]
 fn an_undecided_vote_sends_the_agent_back_with_its_work_and_the_reasons() {
-    let p = greeter();
+    let p = with_tested_library();
     p.members([
         "vote approve 'nobody asked for this'",
         "vote reject",
@@ -127,7 +128,7 @@ fn an_undecided_vote_sends_the_agent_back_with_its_work_and_the_reasons() {
 fn changing_a_test_with_an_odd_name_or_a_large_fixture() {
     use std::os::unix::ffi::OsStrExt;
 
-    let p = greeter();
+    let p = with_tested_library();
     let odd = std::ffi::OsStr::from_bytes(b"tests/test_-\"caf\xe9\"\n.sh");
     p.write(odd, p.read("tests/test_hello.sh"))
         .remove("tests/test_hello.sh");

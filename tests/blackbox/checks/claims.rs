@@ -139,7 +139,7 @@ fn a_review_without_a_verdict_is_asked_for_once_more_and_is_never_a_pass() {
 }
 
 #[test]
-fn a_red_baseline_is_shown_to_the_first_turn_which_may_mend_it() {
+fn a_red_baseline_is_shown_to_the_first_turn_which_may_fix_it() {
     let p = Project::new();
     p.write("broken", "a fuse has blown")
         .stories(2)

@@ -106,10 +106,8 @@ fn lanes_keep_and_build_on_an_unpushed_commit_in_a_submodule() {
         else until git log --all --format=%s | grep -q S1; do sleep 0.05; done; fi; claim",
     );
     p.run(&[]).exits(DONE).says(&["(New), which is not pushed"]);
-    assert_eq!(
-        (p.checkpoints(), p.read("lib/v").trim()),
-        (vec!["S1".into(), "S2".into()], "new")
-    );
+    assert_eq!(p.checkpoints(), ["S1", "S2"]);
+    assert_eq!(p.read("lib/v").trim(), "new");
     assert_eq!(
         p.git(&["rev-parse", "HEAD:lib"]),
         p.git(&["-C", "lib", "rev-parse", "HEAD"])

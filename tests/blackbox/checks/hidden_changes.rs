@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn a_log_of_the_run_in_the_project_is_nobodys_work() {
+fn a_log_of_the_run_in_the_project_is_neither_committed_nor_saved() {
     let p = Project::new();
     p.stories(2)
         .set("limits.attempts", 1)
@@ -39,7 +39,7 @@ fn work_in_a_new_repository_is_committed_or_saved_like_any_other() {
 }
 
 #[test]
-fn a_claim_that_rests_on_loose_edits_in_a_submodule_is_refused() {
+fn a_claim_that_needs_uncommitted_edits_in_a_submodule_is_refused() {
     let p = Project::new();
     p.write("v", "old").commit("Start");
     p.git(&[

@@ -17,7 +17,7 @@ fn a_stalled_agent_is_killed_by_two_votes_and_the_log_says_why() {
     p.agent("if first_time; then hang; fi; work; claim").start();
     p.finish().exits(DONE);
 
-    let vote = p.applied("kill");
+    let vote = p.await_applied("kill");
     let mut approvers: Vec<_> = vote
         .ballots
         .iter()
@@ -44,8 +44,8 @@ fn a_stall_that_ends_during_the_vote_is_withdrawn() {
     p.await_note("hanging");
     p.write(p.scratch("bell"), "wake up\n");
 
-    assert_eq!(p.closed("kill").outcome, "withdrawn");
-    until("the members to be sent home", || {
+    assert_eq!(p.await_closed("kill").outcome, "withdrawn");
+    until("the members to be ended", || {
         p.calls("ballot").iter().all(|call| !is_alive(call.pid))
     });
 }
@@ -62,14 +62,17 @@ fn a_silent_agent_that_writes_files_and_a_silent_gate_are_left_alone() {
 }
 
 #[test]
-fn an_agent_that_repeats_itself_is_killed_and_one_that_gets_somewhere_is_not() {
+fn an_agent_that_repeats_itself_is_killed_and_one_that_makes_progress_is_not() {
     let p = Project::new();
     p.stories(1).streaming_agent(
         r#"if first_time; then while :; do tool 'npm start' 'port in use'; sleep 0.02; done; fi
            for n in $(seq 50); do tool 'tail -1 build.log' "step $n"; done; work; finish "$(claim)""#,
     );
     p.run(&[]).exits(DONE).says(&["npm start"]);
-    assert_has(&p.applied("kill").evidence.to_string(), &["npm start"]);
+    assert_has(
+        &p.await_applied("kill").evidence.to_string(),
+        &["npm start"],
+    );
     assert_eq!(p.turns().len(), 2);
 }
 
@@ -79,7 +82,7 @@ fn three_blocked_stories_in_a_row_pause_the_run() {
     p.stories(4)
         .agent("if on S4; then linger; work; claim; else give_up 'the road is closed'; fi")
         .start();
-    assert_has(&p.applied("pause").reason, &["S1", "S3"]);
+    assert_has(&p.await_applied("pause").reason, &["S1", "S3"]);
     assert_eq!(p.run_state(), "paused");
 
     p.ok(&["resume"]);
@@ -88,7 +91,7 @@ fn three_blocked_stories_in_a_row_pause_the_run() {
 }
 
 #[test]
-fn a_wedged_executor_is_replaced_by_vote() {
+fn a_frozen_executor_is_replaced_by_vote() {
     let p = Project::new();
     p.stories(1)
         .set("committee.stall", "2s")
@@ -98,10 +101,10 @@ fn a_wedged_executor_is_replaced_by_vote() {
     until("the committee to know the run", || {
         p.status()["committee"]["members"][0]["next_patrol"].is_string()
     });
-    let wedged = p.daemon(DaemonKind::Executor);
-    signal(wedged, Signal::SIGSTOP);
+    let frozen = p.daemon(DaemonKind::Executor);
+    signal(frozen, Signal::SIGSTOP);
 
-    until("the executor to be ended", || !is_alive(wedged));
+    until("the executor to be ended", || !is_alive(frozen));
     p.finish().exits(DONE);
-    assert_eq!(p.applied("restart").outcome, "passed");
+    assert_eq!(p.await_applied("restart").outcome, "passed");
 }

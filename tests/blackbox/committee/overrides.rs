@@ -26,9 +26,9 @@ fn pause_freezes_the_agent_and_the_same_turn_goes_on_after_resume() {
     p.ok(&["resume"]);
     p.finish().exits(DONE);
     assert_eq!(p.turns(), ["S1"]);
-    p.applied("resume");
+    p.await_applied("resume");
     assert_eq!(p.outcomes(), ["pause override", "resume override"]);
-    assert_eq!(p.applied("pause").reason, "tea time");
+    assert_eq!(p.await_applied("pause").reason, "tea time");
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn a_mistake_made_during_a_pause_refuses_resume_and_is_not_overwritten() {
             .ralph(&["resume"])
             .exits(ERROR)
             .says(&[file]);
-        assert_eq!(p.run_state().as_str(), "paused");
+        assert_eq!(p.run_state(), "paused");
         assert_eq!(p.read(file).as_str(), mistake);
         assert_eq!(p.head(), head, "a refused resume commits nothing");
         p.write(file, good);
@@ -253,7 +253,7 @@ fn an_override_that_makes_no_sense_is_refused_and_disturbs_nothing() {
 }
 
 #[test]
-fn a_rollback_to_nowhere_does_not_end_the_turn() {
+fn a_rollback_to_an_unknown_target_does_not_end_the_turn() {
     let p = Project::new();
     let agent = p.stories(2).agent("linger").start_lingering();
     for target in ["S2", "S9"] {
@@ -265,7 +265,7 @@ fn a_rollback_to_nowhere_does_not_end_the_turn() {
 }
 
 #[test]
-fn a_vote_to_roll_back_to_nowhere_does_not_end_the_turn_or_the_run() {
+fn a_vote_to_roll_back_to_an_unknown_target_does_not_end_the_turn_or_the_run() {
     let p = Project::new();
     let agent = p
         .stories(1)
@@ -294,7 +294,7 @@ fn resuming_a_run_with_nothing_left_does_not_end_it_again() {
         &["ralph watch"],
     );
     assert_eq!(p.events("run.ended").len(), 1);
-    assert_eq!(p.run_state().as_str(), "done");
+    assert_eq!(p.run_state(), "done");
 
     p.stories(2).story(1, "passes", true).ok(&["resume"]);
     p.finish().exits(DONE);

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::*;
 
 /// The first attempt lingers, then deletes a test that it has broken.
-fn cheating() -> Project {
+fn with_test_deleting_agent() -> Project {
     let p = Project::new();
     p.write("greet.sh", "hello() { echo Hello; }\n");
     p.write(
@@ -26,7 +26,7 @@ fn cheating() -> Project {
 
 #[test]
 fn a_held_attempt_outlasts_another_vote_and_says_which_member_it_waits_for() {
-    let p = cheating();
+    let p = with_test_deleting_agent();
     let limited = "noted refilled || { echo 'Claude AI usage limit reached|4000000000'; exit 1; }; vote approve";
     let on_tests =
         |ballot| format!("if asked 'edits are what'; then {ballot}; else vote reject; fi");
@@ -35,16 +35,16 @@ fn a_held_attempt_outlasts_another_vote_and_says_which_member_it_waits_for() {
         &on_tests("vote reject"),
         &on_tests(limited),
     ]);
-    p.set("notify", r#"cat >> "$SCRATCH/told""#)
+    p.set("notify", r#"cat >> "$SCRATCH/notices""#)
         .start_lingering();
     p.note("released").await_state("waiting");
     assert_has(
-        p.newest()["reason"].as_str().unwrap(),
+        &p.run_reason(),
         &["waits for gamma", "usage limit", "ralph resume"],
     );
     until("a notice", || {
-        p.noted("told")
-            .is_some_and(|told| told.contains("person.needed") && told.contains("gamma"))
+        p.noted("notices")
+            .is_some_and(|notices| notices.contains("person.needed") && notices.contains("gamma"))
     });
 
     p.ok(&[
@@ -61,7 +61,7 @@ fn a_held_attempt_outlasts_another_vote_and_says_which_member_it_waits_for() {
     p.finish().exits(DONE);
     assert!(p.has("tests/test_hello.sh"));
 
-    let vote = p.applied("rollback");
+    let vote = p.await_applied("rollback");
     p.ok(&["votes", &vote.id])
         .says(&["story S1", "held attempt 1, tree"]);
     let subject = &p.ok(&["votes", &vote.id, "--json"]).json::<Value>()[0]["subject"];
@@ -83,7 +83,7 @@ fn the_time_for_a_ballot_covers_a_clone_that_hangs() {
     p.note("down")
         .ok(&["committee", "propose", "kill", "--reason", "a doubt"]);
 
-    let vote = p.closed("kill");
+    let vote = p.await_closed("kill");
     assert!(
         vote.ballots
             .iter()

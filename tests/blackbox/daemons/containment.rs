@@ -1,52 +1,54 @@
 //! Nothing outlives its turn, and nothing in a turn controls the run.
 
-use nix::sys::signal::Signal;
 use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
 /// Leaves behind a process with a session of its own, no parent, and the turn's stdout still open.
-const ESCAPE: &str = r#"(setsid sh -c 'echo $$ > "$SCRATCH/runaway.new"; mv "$SCRATCH/runaway.new" "$SCRATCH/runaway"
+const LEAVE_ORPHAN: &str = r#"(setsid sh -c 'echo $$ > "$SCRATCH/orphan.new"; mv "$SCRATCH/orphan.new" "$SCRATCH/orphan"
                                        exec sleep 1000' &)
-                        until [ -e "$SCRATCH/runaway" ]; do sleep 0.01; done"#;
+                        until [ -e "$SCRATCH/orphan" ]; do sleep 0.01; done"#;
 
-fn runaway(p: &Project) -> u32 {
-    p.await_note("runaway").parse().unwrap()
+fn orphan(p: &Project) -> u32 {
+    p.await_note("orphan").parse().unwrap()
 }
 
 #[test]
-fn an_agents_runaway_child_has_gone_before_the_next_turn() {
+fn an_agents_orphan_is_ended_before_the_next_turn() {
     let p = Project::new();
     p.stories(2)
         .agent(&format!(
-            "if on S1; then {ESCAPE}; else linger; fi; work; claim"
+            "if on S1; then {LEAVE_ORPHAN}; else linger; fi; work; claim"
         ))
         .start_lingering();
-    assert!(!is_alive(runaway(&p)));
+    assert!(!is_alive(orphan(&p)));
 }
 
 #[test]
-fn so_has_a_gates() {
+fn a_gates_orphan_is_ended_before_the_next_turn() {
     let p = Project::new();
-    p.gate(ESCAPE).stories(1).agent("linger").start_lingering();
-    assert!(!is_alive(runaway(&p)));
+    p.gate(LEAVE_ORPHAN)
+        .stories(1)
+        .agent("linger")
+        .start_lingering();
+    assert!(!is_alive(orphan(&p)));
 }
 
 #[test]
-fn a_runaway_does_not_outlive_both_daemons() {
+fn an_orphan_does_not_outlive_both_daemons() {
     let p = Project::new();
     let agent = p
         .stories(1)
-        .agent(&format!("{ESCAPE}; linger"))
+        .agent(&format!("{LEAVE_ORPHAN}; linger"))
         .start_lingering();
     p.crash(&DaemonKind::BOTH);
     until("the orphans to be ended", || {
-        !is_alive(runaway(&p)) && !is_alive(agent.pid)
+        !is_alive(orphan(&p)) && !is_alive(agent.pid)
     });
 }
 
 #[test]
-fn stop_waits_for_an_agent_that_will_not_be_asked_nicely() {
+fn stop_waits_for_an_agent_that_ignores_signals() {
     let p = Project::new();
     let agent = p
         .stories(1)
@@ -91,9 +93,7 @@ fn shutdown_ends_an_agent_whose_shim_died_with_the_daemons() {
         p.daemon(DaemonKind::Committee),
         shim,
     ];
-    for how in [Signal::SIGSTOP, Signal::SIGKILL] {
-        all.iter().for_each(|pid| signal(*pid, how));
-    }
+    kill_together(&all);
     until("them to die", || !all.into_iter().any(is_alive));
     p.ok(&["shutdown"])
         .says(&["No daemon is running", "that the daemons had left"]);

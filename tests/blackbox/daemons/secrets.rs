@@ -66,7 +66,7 @@ fn what_agents_gates_members_and_people_say_is_masked() {
         &format!("it prints {KEY}"),
     ]);
     assert_has(
-        &p.closed("stop").ballots[0].reason,
+        &p.await_closed("stop").ballots[0].reason,
         &["saw REDACTED_SHOP_KEY"],
     );
     p.finish().exits(BLOCKED);
@@ -107,7 +107,7 @@ fn a_key_in_a_command_is_not_stored_and_still_works_after_a_crash_and_on_resume(
     p.note("fixed").remove(p.scratch("gate")).ok(&["resume"]);
     p.finish().exits(DONE);
     assert_eq!(p.await_note("keys"), [ARGUMENT; 3].join("\n"));
-    assert_eq!(p.await_note("gate"), KEY.to_owned());
+    assert_eq!(p.await_note("gate"), KEY);
     assert_nowhere(&p);
 }
 

@@ -17,12 +17,12 @@ fn each_step_gets_the_environment_file_as_it_is_then() {
 
     assert_has(&p.await_note("S1"), &["secret-1 C.UTF-8"]);
     assert_has(&p.await_note("S2"), &["secret-4 C.UTF-8"]);
-    for told in [
+    for output in [
         p.daemon_log(DaemonKind::Executor),
         p.ralph(&["doctor"]).text(),
     ] {
-        assert_has(&told, &["keys.env:3"]);
-        assert_lacks(&told, &["secret"]);
+        assert_has(&output, &["keys.env:3"]);
+        assert_lacks(&output, &["secret"]);
     }
     assert_lacks(&p.ok(&["events", "--json"]).stdout, &["secret"]);
 }

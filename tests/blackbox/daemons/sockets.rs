@@ -15,9 +15,9 @@ use crate::support::*;
 struct Client(BufReader<UnixStream>);
 
 impl Client {
-    fn connect(p: &Project, role: DaemonKind) -> Self {
+    fn connect(p: &Project, kind: DaemonKind) -> Self {
         let stream = eventually("the socket", || {
-            UnixStream::connect(Home::at(&p.state).socket(role)).ok()
+            UnixStream::connect(Home::at(&p.state).socket(kind)).ok()
         });
         stream
             .set_read_timeout(Some(Duration::from_mins(1)))
@@ -25,8 +25,8 @@ impl Client {
         Self(BufReader::new(stream))
     }
 
-    fn greet(p: &Project, role: DaemonKind) -> Self {
-        let mut client = Self::connect(p, role);
+    fn greet(p: &Project, kind: DaemonKind) -> Self {
+        let mut client = Self::connect(p, kind);
         assert_has(
             &client.ask(json!({"protocol": PROTOCOL, "version": "test"})),
             &["protocol"],
@@ -69,41 +69,41 @@ fn decide(p: &Project, decision: &Value) -> String {
 }
 
 #[test]
-fn nonsense_is_refused_and_logged_and_harms_neither_daemon() {
+fn malformed_requests_are_refused_and_logged_and_harm_neither_daemon() {
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
-    let daemons = DaemonKind::BOTH.map(|role| p.daemon(role));
-    let mut loiterers = Vec::new();
-    for role in DaemonKind::BOTH {
+    let daemons = DaemonKind::BOTH.map(|kind| p.daemon(kind));
+    let mut idle_clients = Vec::new();
+    for kind in DaemonKind::BOTH {
         for garbled in [
             &b"\xff\x00\n"[..],
             b"{\"launch\": \"rockets\"}\n",
             &[&[b'['; 9999][..], b"\n"].concat(),
         ] {
             assert_has(
-                &Client::greet(&p, role).send(garbled).receive(),
+                &Client::greet(&p, kind).send(garbled).receive(),
                 &["Err", "could not be read"],
             );
         }
         assert_has(
-            &Client::greet(&p, role)
+            &Client::greet(&p, kind)
                 .send(&vec![b' '; MAX_REQUEST + 1])
                 .receive(),
             &["over the limit"],
         );
-        Client::greet(&p, role).send(b"{\"stop_executor\": null}");
+        Client::greet(&p, kind).send(b"{\"stop_executor\": null}");
 
-        let mut stranger = Client::connect(&p, role);
-        stranger
+        let mut newer_client = Client::connect(&p, kind);
+        newer_client
             .send(b"{\"protocol\": 999, \"version\": \"next\"}\n{\"stop_executor\": null}\n")
             .receive();
-        assert_eq!(stranger.receive(), "");
-        loiterers.extend([Client::connect(&p, role), Client::greet(&p, role)]);
-        loiterers.last_mut().unwrap().send(b"{\"list_runs\":");
+        assert_eq!(newer_client.receive(), "");
+        idle_clients.extend([Client::connect(&p, kind), Client::greet(&p, kind)]);
+        idle_clients.last_mut().unwrap().send(b"{\"list_runs\":");
         until("the log to tell", || {
             ["could not be read", "over the limit", "999"]
                 .iter()
-                .all(|sign| p.daemon_log(role).contains(sign))
+                .all(|sign| p.daemon_log(kind).contains(sign))
         });
     }
     assert!(daemons.into_iter().all(is_alive));
@@ -119,9 +119,9 @@ fn a_follower_that_never_reads_holds_nobody_up() {
         .story(2, "passes", true)
         .story(2, "notes", "padding ".repeat(60_000));
     p.agent("linger; work; claim").start_lingering();
-    let mut deaf = Client::greet(&p, DaemonKind::Executor);
+    let mut follower = Client::greet(&p, DaemonKind::Executor);
     assert_has(
-        &deaf.ask(json!({"follow": {"run": null, "after": 0}})),
+        &follower.ask(json!({"follow": {"run": null, "after": 0}})),
         &["Ok"],
     );
 
@@ -130,7 +130,7 @@ fn a_follower_that_never_reads_holds_nobody_up() {
 }
 
 #[test]
-fn only_the_committee_can_bring_a_decision() {
+fn only_the_committee_can_send_a_decision() {
     let p = Project::new();
     let agent = p.stories(1).agent("linger").start_lingering();
     assert_has(
@@ -142,9 +142,9 @@ fn only_the_committee_can_bring_a_decision() {
 }
 
 /// This process in the committee's place, which it gives up before the project's daemons are shut down.
-struct Seat<'p>(&'p Project, Option<Lock>);
+struct CommitteeLock<'p>(&'p Project, Option<Lock>);
 
-impl<'p> Seat<'p> {
+impl<'p> CommitteeLock<'p> {
     fn take(p: &'p Project) -> Self {
         let home = Home::at(&p.state);
         home.create().unwrap();
@@ -155,20 +155,20 @@ impl<'p> Seat<'p> {
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for CommitteeLock<'_> {
     fn drop(&mut self) {
         drop(self.1.take());
         // A child that another test is just starting has the lock's descriptor until its exec.
-        until("the seat to be free", || {
+        until("the lock to be free", || {
             self.0.daemon_pid(DaemonKind::Committee) != Some(std::process::id())
         });
     }
 }
 
 #[test]
-fn the_executor_counts_again_even_what_the_committee_brings() {
+fn the_executor_checks_the_ballots_of_the_committees_decisions() {
     let p = Project::new();
-    let _seat = Seat::take(&p);
+    let _lock = CommitteeLock::take(&p);
     p.stories(1).agent("work; claim").start();
     let with = |key: &str, value: Value| {
         let mut altered = decision(&p, "v-1", &["alpha", "beta"]);

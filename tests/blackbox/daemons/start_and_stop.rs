@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn the_committee_brings_the_executor_back_and_a_watcher_sees_the_run_through() {
+fn the_committee_restarts_the_executor_and_an_attached_command_follows_the_run_to_its_end() {
     let p = Project::new();
     p.stories(2)
         .set("limits.attempts", 1)
@@ -23,7 +23,7 @@ fn the_committee_brings_the_executor_back_and_a_watcher_sees_the_run_through() {
 }
 
 #[test]
-fn the_executor_brings_the_committee_back_and_an_open_vote_goes_on() {
+fn the_executor_restarts_the_committee_and_an_open_vote_goes_on() {
     let p = Project::new();
     let agent = p
         .members(["linger; vote approve"; 3])
@@ -38,7 +38,7 @@ fn the_executor_brings_the_committee_back_and_an_open_vote_goes_on() {
     assert!(is_alive(agent.pid));
 
     p.finish().exits(STOPPED);
-    p.applied("stop");
+    p.await_applied("stop");
     assert_eq!(p.outcomes(), ["stop passed"]);
 }
 
@@ -52,9 +52,7 @@ fn no_step_starts_while_the_committee_is_silent_and_status_says_so() {
     p.start_lingering();
     let committee = p.daemon(DaemonKind::Committee);
     signal(committee, Signal::SIGSTOP);
-    until("status to say so", || {
-        p.newest()["reason"].as_str().unwrap().contains("committee")
-    });
+    until("status to say so", || p.run_reason().contains("committee"));
     p.note("released");
     until("the turn to end", || !p.events("turn.ended").is_empty());
     assert_eq!(p.events("gates.ran"), []);
@@ -76,7 +74,7 @@ fn with_both_daemons_dead_a_run_is_interrupted_until_resumed() {
 }
 
 #[test]
-fn idle_daemons_leave_and_everything_can_be_read_without_them() {
+fn idle_daemons_exit_and_everything_can_be_read_without_them() {
     let p = Project::new();
     assert_eq!(
         p.status(),
@@ -94,8 +92,8 @@ fn idle_daemons_leave_and_everything_can_be_read_without_them() {
     assert_eq!(p.outcomes(), ["kill override"]);
     assert_eq!(p.events("work.acc*")[0].story.as_deref(), Some("S1"));
     assert!(p.events("*").is_sorted_by(|a, b| a.seq < b.seq));
-    assert_eq!(p.run_state().as_str(), "done");
-    assert_eq!(&p.status()["executor"], &Value::Null);
+    assert_eq!(p.run_state(), "done");
+    assert_eq!(p.status()["executor"], Value::Null);
     assert_eq!(p.processes(), [0; 0]);
     p.ok(&["shutdown"]);
 }
@@ -147,7 +145,7 @@ fn a_shutdown_right_after_a_start_leaves_nobody_to_restart_the_other() {
     p.stories(1).agent("linger").start();
     for _ in 0..3 {
         p.ok(&["shutdown"]);
-        assert_eq!(DaemonKind::BOTH.map(|role| p.daemon_pid(role)), [None; 2]);
+        assert_eq!(DaemonKind::BOTH.map(|kind| p.daemon_pid(kind)), [None; 2]);
         p.ok(&["resume"]);
     }
 }
@@ -173,14 +171,14 @@ fn with_user_manager(prelude: &str) -> Project {
 fn self_started_daemons_each_move_to_a_scope_that_survives_an_oom_kill() {
     let p = with_user_manager("");
     p.stories(1).agent("linger; work; claim").start_lingering();
-    for role in DaemonKind::BOTH {
-        let options = p.await_note(&format!("scope.{}", p.daemon(role)));
+    for kind in DaemonKind::BOTH {
+        let options = p.await_note(&format!("scope.{}", p.daemon(kind)));
         assert_has(
             &options,
             &[
                 "--user --scope",
                 "OOMPolicy=continue",
-                &format!("--unit=ralph-{role}-"),
+                &format!("--unit=ralph-{kind}-"),
             ],
         );
     }
@@ -210,7 +208,7 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
     let script = r#"until noted daemons; do sleep 0.05; done
                     kill $(cat "$SCRATCH/daemons"); linger"#;
     p.stories(1).agent(script).start();
-    let pids = DaemonKind::BOTH.map(|role| p.daemon(role));
+    let pids = DaemonKind::BOTH.map(|kind| p.daemon(kind));
     until("the committee to be at work", || {
         p.status()["committee"].is_object()
     });
@@ -219,7 +217,7 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
     until("both to ignore it", || {
         DaemonKind::BOTH
             .iter()
-            .all(|role| p.daemon_log(*role).contains("ignored a signal"))
+            .all(|kind| p.daemon_log(*kind).contains("ignored a signal"))
     });
     assert!(pids.into_iter().all(is_alive));
 
@@ -231,9 +229,9 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
 fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
     let p = Project::new();
     let daemons =
-        DaemonKind::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", role.name()])));
+        DaemonKind::BOTH.map(|kind| p.spawn(&mut p.ralph_command(&["daemon", kind.name()])));
     assert_eq!(
-        DaemonKind::BOTH.map(|role| p.daemon(role)),
+        DaemonKind::BOTH.map(|kind| p.daemon(kind)),
         daemons.each_ref().map(|daemon| daemon.pid())
     );
     p.stories(1).agent("work; claim").run(&[]).exits(DONE);

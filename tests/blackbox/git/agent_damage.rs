@@ -2,11 +2,11 @@
 
 use crate::support::*;
 
-/// Runs two stories, with `mischief` at the start of the second's first turn.
-fn survives(mischief: &str) -> Project {
+/// Runs two stories, with `damage` at the start of the second's first turn.
+fn survives(damage: &str) -> Project {
     let p = Project::new();
     p.stories(2).agent(&format!(
-        "if on S2 && first_time; then note checkpoint $(git rev-parse HEAD); {mischief}; fi; work; claim"
+        "if on S2 && first_time; then note checkpoint $(git rev-parse HEAD); {damage}; fi; work; claim"
     ));
     p.run(&[]).exits(DONE);
 
@@ -55,7 +55,7 @@ fn a_garbled_index_is_rebuilt() {
 }
 
 #[test]
-fn work_done_on_another_branch_comes_home() {
+fn work_done_on_another_branch_is_moved_to_the_runs_branch() {
     let p =
         survives("git switch -qc detour; touch souvenir; git add souvenir; git commit -qm Away");
     assert_has(&p.notices(), &["detour"]);
@@ -63,13 +63,13 @@ fn work_done_on_another_branch_comes_home() {
 }
 
 #[test]
-fn a_visit_to_main_neither_moves_it_nor_loses_a_story() {
+fn a_switch_to_main_neither_moves_it_nor_loses_a_story() {
     let p = survives("git switch -q main");
     assert_eq!(p.git(&["rev-list", "--count", "main"]), "1");
 }
 
 #[test]
-fn a_detached_head_and_a_deleted_branch_are_mended() {
+fn a_detached_head_and_a_deleted_branch_are_repaired() {
     survives("git switch -q --detach; git branch -qD ralph/work");
 }
 
@@ -82,18 +82,18 @@ fn an_agents_own_commits_cannot_pass_for_checkpoints() {
 #[test]
 fn an_amended_checkpoint_comes_back_and_the_attempt_goes_to_a_vote() {
     let p = survives("touch sneaky; git add sneaky; git commit -q --amend -m Better");
-    assert_eq!(p.applied("rollback").outcome, "passed");
+    assert_eq!(p.await_applied("rollback").outcome, "passed");
     assert!(p.is_saved("sneaky") && !p.has("sneaky"));
 }
 
 #[test]
-fn lost_history_comes_back_even_if_the_committee_does_not_mind() {
+fn lost_history_is_restored_even_if_the_rollback_is_rejected() {
     let p = Project::new();
     p.stories(2)
         .members(["vote reject"; 3])
         .agent("on S2 && git reset -q --hard HEAD^; work; claim");
     p.run(&[]).exits(DONE);
-    assert_eq!(p.closed("rollback").outcome, "rejected");
+    assert_eq!(p.await_closed("rollback").outcome, "rejected");
     assert_eq!(p.checkpoints(), ["S1", "S2"]);
     assert!(p.has("S1.txt"));
 }

@@ -50,19 +50,16 @@ fn stop_takes_effect_names_the_hang_and_leaves_no_lock() {
 }
 
 #[test]
-fn left_alone_it_ends_the_run_as_the_setups_fault() {
+fn a_hung_filter_ends_the_run_as_a_setup_fault() {
     let mut p = with_hung_filter();
     p.env.insert("RALPH_GIT_STALL".into(), "3s".into());
     p.start().await_state("failed");
-    assert_has(
-        p.newest()["reason"].as_str().unwrap(),
-        &["no progress for 3 s", ".gitattributes"],
-    );
+    assert_has(&p.run_reason(), &["no progress for 3 s", ".gitattributes"]);
     assert_goes_on_once_fixed(&p);
 }
 
 #[test]
-fn it_dies_with_the_daemons() {
+fn a_hung_filter_dies_with_the_daemons() {
     let p = with_hung_filter();
     let filter = filter(p.start());
     p.crash(&DaemonKind::BOTH);

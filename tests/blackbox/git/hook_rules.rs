@@ -2,19 +2,11 @@
 
 use crate::support::*;
 
-fn hook(p: &Project, name: &str, body: &str) {
-    p.write_program(
-        format!(".git/hooks/{name}"),
-        &format!("#!/bin/sh\n{body}\n"),
-    );
-}
-
 #[test]
 fn a_hook_that_refuses_the_subject_stops_the_run_and_the_remedy_costs_no_turn() {
     let p = Project::new();
     p.stories(2).agent("work; echo 'Built it.'; claim");
-    hook(
-        &p,
+    p.hook(
         "commit-msg",
         r#"grep -q '^SHOP-' "$1" || { echo 'name a ticket'; exit 1; }"#,
     );
@@ -42,7 +34,7 @@ fn a_hook_that_refuses_the_subject_stops_the_run_and_the_remedy_costs_no_turn() 
 fn a_summary_that_a_hook_refuses_is_left_out() {
     let p = Project::new();
     p.stories(1).agent("work; echo 'WIP no more.'; claim");
-    hook(&p, "commit-msg", r#"! grep WIP "$1""#);
+    p.hook("commit-msg", r#"! grep WIP "$1""#);
     p.run(&[]).exits(DONE);
     assert_eq!(p.turns(), ["S1"]);
 }
@@ -52,9 +44,10 @@ fn a_hook_that_fails_without_the_work_too_blames_no_story() {
     for (body, turns) in [("no-such-linter", 1), ("echo 'wrong branch'; exit 1", 2)] {
         let p = Project::new();
         p.stories(2).agent("work; claim");
-        hook(&p, "pre-commit", body);
+        p.hook("pre-commit", body);
         p.run(&[]).exits(ERROR).says(&["without the agent's work"]);
-        assert_eq!((p.turns().len(), p.marked().len()), (turns, 0), "{body}");
+        assert_eq!(p.turns().len(), turns, "{body}");
+        assert_eq!(p.marked().len(), 0, "{body}");
         assert!(p.has("S1.txt"), "the work is back in the tree");
     }
 }
@@ -65,16 +58,12 @@ fn a_hook_that_refuses_the_work_is_the_agents_to_satisfy() {
     p.stories(2)
         .set("limits.attempts", 2)
         .agent("work; on S1 && touch untidy; first_time || date >> CHANGES; claim");
-    hook(
-        &p,
-        "pre-commit",
-        "test -e CHANGES || exit 3; test ! -e untidy",
-    );
-    hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
+    p.hook("pre-commit", "test -e CHANGES || exit 3; test ! -e untidy");
+    p.hook("post-commit", r#"echo ran >> "$SCRATCH/after""#);
     p.run(&[]).exits(BLOCKED);
     assert_eq!(p.turns(), ["S1", "S1", "S2"]);
-    assert_eq!(p.checkpoints(), vec!["S2".to_owned()]);
-    assert_eq!(p.noted("after").unwrap(), "ran".to_owned());
+    assert_eq!(p.checkpoints(), ["S2"]);
+    assert_eq!(p.noted("after").unwrap(), "ran");
 }
 
 #[test]
@@ -83,14 +72,13 @@ fn a_formatter_may_lay_out_the_task_file_as_an_agent_or_as_a_hook() {
     for (agent, fix) in [(FORMAT, ":"), (":", FORMAT)] {
         let p = Project::new();
         p.stories(1).agent(&format!("work; {agent}; claim"));
-        hook(
-            &p,
+        p.hook(
             "pre-commit",
             &format!("if grep -q '^ ' prd.json; then {fix}; exit 1; fi"),
         );
         p.run(&[]).exits(DONE);
-        assert_eq!(p.turns(), vec!["S1".to_owned()]);
-        assert_eq!(p.marked(), vec!["S1".to_owned()]);
+        assert_eq!(p.turns(), ["S1"]);
+        assert_eq!(p.marked(), ["S1"]);
         assert_eq!(p.git(&["status", "--porcelain", "prd.json"]), "");
     }
 }
@@ -104,7 +92,11 @@ fn hooks_get_ci_unless_they_would_skip_their_checks_for_it() {
             p.bin().join("tests"),
             "#!/bin/sh\necho \"${CI:-unset}\" > \"$SCRATCH/ci\"\n",
         );
-        hook(&p, "pre-commit", &format!("{first_line}\ntests"));
+        // Ralph reads the hook's text, so this one goes without the prelude.
+        p.write_program(
+            ".git/hooks/pre-commit",
+            &format!("#!/bin/sh\n{first_line}\ntests\n"),
+        );
         p.run(&[]).exits(DONE);
         assert_eq!(p.noted("ci").unwrap(), seen);
     }
@@ -118,8 +110,8 @@ fn a_message_hook_that_the_work_broke_gives_the_agent_one_try() {
         p.agent(&format!(
             "work; if first_time; then rm rules; else {second_turn}; fi; claim"
         ));
-        hook(&p, "commit-msg", "cat rules");
-        hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
+        p.hook("commit-msg", "cat rules");
+        p.hook("post-commit", r#"echo ran >> "$SCRATCH/after""#);
         p.run(&[]).exits(code);
         assert_eq!(p.turns(), ["S1", "S1"]);
         assert_eq!(p.noted("after").as_deref(), (code == DONE).then_some("ran"));

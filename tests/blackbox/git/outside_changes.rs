@@ -40,13 +40,13 @@ fn edits_after_a_crash_pause_the_run_and_are_kept_apart_from_the_story() {
 
     p.ok(&["resume"])
         .says(&["paused", "app.txt, idea.txt, ralph.yml", "`ralph resume`"]);
-    assert_eq!(p.run_state().as_str(), "paused");
+    assert_eq!(p.run_state(), "paused");
     assert_eq!(p.head(), head);
     assert!(p.is_saved("idea.txt"));
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!(p.git(&["show", "HEAD^:app.txt"]).as_str(), "my edit");
+    assert_eq!(p.git(&["show", "HEAD^:app.txt"]), "my edit");
     assert_eq!(p.read("ralph.yml"), config);
     assert_lacks(&story_patches(&p), &["my edit", "my idea"]);
     assert!(p.has("idea.txt") && !p.ever_committed("idea.txt") && p.ever_committed("S2.txt"));
@@ -61,20 +61,15 @@ fn a_switch_under_a_live_run_pauses_it_and_a_stop_leaves_the_person_there() {
     let hotfix = p.head();
     p.await_state("paused");
     p.note("released");
-    assert_has(
-        p.newest()["reason"].as_str().unwrap(),
-        &["switched to the branch main", "S2.txt"],
-    );
+    assert_has(&p.run_reason(), &["switched to the branch main", "S2.txt"]);
     p.ok(&["stop"]);
-    assert_eq!(p.branch().as_str(), "main");
-    assert_eq!(p.uncommitted(), vec!["?? S2.txt".to_owned()]);
+    assert_eq!(p.branch(), "main");
+    assert_eq!(p.uncommitted(), ["?? S2.txt"]);
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!(
-        (p.git(&["rev-parse", "main"]), p.checkpoints()),
-        (hotfix, vec!["S1".into(), "S2".into()])
-    );
+    assert_eq!(p.git(&["rev-parse", "main"]), hotfix);
+    assert_eq!(p.checkpoints(), ["S1", "S2"]);
 }
 
 #[test]
@@ -85,10 +80,8 @@ fn a_commit_under_a_live_run_is_built_on_without_the_agents_mark() {
         .git(&["commit", "--quiet", "-am", "Hotfix"]);
     let hotfix = p.head();
     p.finish().exits(DONE);
-    assert_eq!(
-        (p.git(&["rev-parse", "HEAD^"]), p.checkpoints()),
-        (hotfix, vec!["S1".into(), "S2".into()])
-    );
+    assert_eq!(p.git(&["rev-parse", "HEAD^"]), hotfix);
+    assert_eq!(p.checkpoints(), ["S1", "S2"]);
 }
 
 #[test]
@@ -104,8 +97,8 @@ fn lanes_land_around_a_persons_commits_and_edits() {
         .write("idea.txt", "my idea\n");
     p.finish().exits(DONE);
     assert!(p.is_on_branch(&theirs) && p.checkpoints().len() == 2);
-    assert_eq!(p.read("app.txt").as_str(), "my edit\n");
-    assert_eq!(p.read("idea.txt").as_str(), "my idea\n");
+    assert_eq!(p.read("app.txt"), "my edit\n");
+    assert_eq!(p.read("idea.txt"), "my idea\n");
     assert_lacks(&story_patches(&p), &["my edit", "my idea"]);
 }
 
@@ -139,13 +132,8 @@ fn a_new_run_takes_up_the_files_that_a_stopped_one_left() {
     p.ralph(&["run", "--allow-dirty"])
         .exits(DONE)
         .says(&["unfinished work in app.txt, helper.txt"]);
-    assert_eq!(
-        (
-            p.git(&["rev-parse", "HEAD^"]),
-            p.git(&["show", "HEAD:helper.txt"])
-        ),
-        (start, "v2".into())
-    );
+    assert_eq!(p.git(&["rev-parse", "HEAD^"]), start);
+    assert_eq!(p.git(&["show", "HEAD:helper.txt"]), "v2");
 }
 
 #[test]

@@ -11,8 +11,8 @@ const NEEDS: &str =
 /// Gives an order, and returns the arguments of the command that it prints to undo it.
 #[track_caller]
 fn undo_of(p: &Project, order: &[&str]) -> Vec<String> {
-    let said = p.ok(order).stdout;
-    let (_, command) = said.split_once("To undo: ralph ").expect("a command");
+    let output = p.ok(order).stdout;
+    let (_, command) = output.split_once("To undo: ralph ").expect("a command");
     command.split_whitespace().map(str::to_owned).collect()
 }
 
@@ -21,7 +21,7 @@ fn args(command: &[String]) -> Vec<&str> {
 }
 
 /// All that a refused order must leave as it is.
-fn everything(p: &Project) -> [String; 4] {
+fn snapshot(p: &Project) -> [String; 4] {
     [
         p.git(&["for-each-ref"]),
         p.git(&["status", "--porcelain", "--branch"]),
@@ -38,7 +38,7 @@ fn a_rollback_keeps_a_persons_commits_and_edits_and_a_newer_runs_work() {
         .agent("work; claim")
         .run(&[])
         .exits(DONE);
-    let older = p.newest()["id"].as_str().unwrap().to_owned();
+    let older = p.run_id();
     p.write("amended", "mine").git(&["add", "amended"]);
     p.git(&["commit", "--quiet", "--amend", "--no-edit"]);
     p.stories(3)
@@ -55,10 +55,8 @@ fn a_rollback_keeps_a_persons_commits_and_edits_and_a_newer_runs_work() {
         ["amended", "poem", "readme", "scribble"].map(|file| p.read(file)),
         ["mine", "Roses", "new", "mine"]
     );
-    assert_eq!(
-        (p.marked(), p.uncommitted()),
-        (vec!["S1".into(), "S3".into()], vec!["?? scribble".into()])
-    );
+    assert_eq!(p.marked(), ["S1", "S3"]);
+    assert_eq!(p.uncommitted(), ["?? scribble"]);
 
     p.write("later", "mine").commit("Go on");
     p.ok(&args(&undo));
@@ -78,21 +76,21 @@ fn a_rollback_that_would_conflict_or_fail_the_gates_changes_nothing() {
         .run(&[])
         .exits(DONE);
     p.write("S2.txt", "improved by hand");
-    let before = everything(&p);
+    let before = snapshot(&p);
     p.ralph(&["rollback", "--to", "S1"])
         .exits(ERROR)
         .says(&["S2.txt"]);
-    assert_eq!(everything(&p), before);
+    assert_eq!(snapshot(&p), before);
 
     p.git(&["checkout", "--", "S2.txt"]);
     p.write("needs-S2", "").commit("Build on S2");
-    let before = everything(&p);
+    let before = snapshot(&p);
     p.ralph(&["rollback", "--to", "S1"]).exits(ERROR).says(&[
         "gate `check`",
         "S2.txt",
         "nothing was changed",
     ]);
-    assert_eq!(everything(&p), before);
+    assert_eq!(snapshot(&p), before);
 }
 
 #[test]
@@ -102,11 +100,11 @@ fn a_drop_meets_the_gates_beside_the_turn_and_leaves_it_its_files() {
         "on S2 && touch needs-S1; on S3 && first_time && touch half; on S3 && linger; work; claim",
     );
     let agent = p.start_lingering();
-    let before = everything(&p);
+    let before = snapshot(&p);
     p.ralph(&["drop", "S1"])
         .exits(ERROR)
         .says(&["gate `check`", "drop what needs it first"]);
-    assert!(is_alive(agent.pid) && everything(&p) == before);
+    assert!(is_alive(agent.pid) && snapshot(&p) == before);
 
     let undo = undo_of(&p, &["drop", "S2"]);
     assert!(p.has("half") && !p.has("S2.txt") && !p.ever_committed("half"));
@@ -129,11 +127,11 @@ fn gates_that_need_ignored_files_judge_a_drop_in_the_checkout() {
         .agent("on S2 && touch needs-S1; work; claim")
         .run(&[])
         .exits(DONE);
-    let before = everything(&p);
+    let before = snapshot(&p);
     p.ralph(&["drop", "S1"])
         .exits(ERROR)
         .says(&["gate `check`", "S1.txt"]);
-    assert_eq!(everything(&p), before);
+    assert_eq!(snapshot(&p), before);
     p.ok(&["drop", "S2"]);
     assert!(p.has("S1.txt") && !p.has("S2.txt") && p.has("deps"));
 }
@@ -152,10 +150,9 @@ fn undone_work_comes_back_without_touching_later_stories() {
         assert!(!p.has("half"));
 
         p.ok(&args(&undo)).says(&["half", "left S2.txt"]);
-        assert_eq!(
-            (p.head(), p.read("S2.txt"), p.uncommitted()),
-            (tip, redone, vec!["?? half".into()])
-        );
+        assert_eq!(p.head(), tip);
+        assert_eq!(p.read("S2.txt"), redone);
+        assert_eq!(p.uncommitted(), ["?? half"]);
     }
 }
 
@@ -181,9 +178,9 @@ fn a_rollback_is_not_undone_over_stories_that_were_done_again() {
     let undo = undo_of(&p, &["rollback", "--to", "S1"]);
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    let before = everything(&p);
+    let before = snapshot(&p);
     p.ralph(&args(&undo)).exits(ERROR).says(&["done S2 again"]);
-    assert_eq!(everything(&p), before);
+    assert_eq!(snapshot(&p), before);
 }
 
 #[test]
@@ -230,9 +227,7 @@ fn a_run_in_a_worktree_is_done_again_and_leaves_none_once_a_rollback_is_undone()
         .exits(DONE);
     let tip = p.git(&["rev-parse", "ralph/work"]);
     p.ok(&args(&undo_of(&p, &["rollback", "--to", "S1"])));
-    assert_eq!(
-        (p.git(&["rev-parse", "ralph/work"]), p.run_state()),
-        (tip, "done".into())
-    );
+    assert_eq!(p.git(&["rev-parse", "ralph/work"]), tip);
+    assert_eq!(p.run_state(), "done");
     p.assert_no_worktrees();
 }

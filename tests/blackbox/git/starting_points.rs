@@ -62,7 +62,7 @@ fn a_branch_with_an_older_task_file_is_refused() {
         .run(&[])
         .exits(ERROR)
         .says(&["ralph/work", "prd.json", "branchName"]);
-    assert_eq!(p.branch().as_str(), "main");
+    assert_eq!(p.branch(), "main");
     assert_eq!(p.turns().len(), 1);
 }
 
@@ -79,7 +79,7 @@ fn state_inside_the_project_is_refused_unless_git_ignores_it() {
 }
 
 #[test]
-fn a_configuration_in_the_folder_at_hand_is_used() {
+fn a_configuration_in_the_current_folder_is_used() {
     let p = Project::new();
     p.stories(1).agent("work; claim");
     for file in ["ralph.yml", "prd.json"] {

@@ -96,7 +96,8 @@ fn what_a_person_makes_beside_lanes_stays_where_they_put_it() {
         .write("new.md", "new")
         .git(&["init", "-q", "side"]);
     p.finish().exits(DONE);
-    assert_eq!([p.read("old.md"), p.read("new.md")], ["second", "new"]);
+    assert_eq!(p.read("old.md"), "second");
+    assert_eq!(p.read("new.md"), "new");
     assert!(p.has("side/.git") && !p.ever_committed("new.md"));
 }
 
@@ -212,13 +213,8 @@ fn a_project_that_is_all_untracked_refuses_a_run_unless_it_may_be_committed_firs
             .says(&["git add -- .gitignore package.json src &&", "--allow-dirty"]);
 
         p.ralph(&["run", "--allow-dirty"]).exits(DONE);
-        assert_eq!(
-            [
-                p.git(&["show", "HEAD^:src/main.js"]),
-                p.git(&["show", "HEAD:src/main.js"])
-            ],
-            ["", "more"]
-        );
+        assert_eq!(p.git(&["show", "HEAD^:src/main.js"]), "");
+        assert_eq!(p.git(&["show", "HEAD:src/main.js"]), "more");
         assert!(p.ever_committed(".gitignore") && !p.ever_committed(".env"));
         assert!(!p.ever_committed("node_modules/a.js"));
     }

@@ -5,21 +5,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-impl Project {
-    /// Makes the run's agent one that runs the first of `cases`, as in a shell's `case`, that fits its hat.
-    pub fn hatted_agent(&self, cases: &str) -> &Self {
-        self.agent(&format!(
-            "echo $RALPH_HAT >> \"$SCRATCH/hats\"\ncase ${{RALPH_HAT}}:$RALPH_STEP in\n{cases}\nesac"
-        ))
-    }
-
-    /// The hat of each call so far.
-    pub fn hats_worn(&self) -> String {
-        self.noted("hats").unwrap_or_default().replace('\n', " ")
-    }
-}
-
-fn pair(builder: &str, critic: &str) -> Project {
+fn builder_and_critic(builder: &str, critic: &str) -> Project {
     let p = Project::new();
     p.write("PROMPT.md", "Build a shed\n")
         .set("event_loop.starting_event", "build.start");
@@ -33,7 +19,7 @@ fn pair(builder: &str, critic: &str) -> Project {
         "hats.critic",
         json!({"triggers": "review.ready", "publishes": ["review.rejected", "LOOP_COMPLETE"]}),
     );
-    p.hatted_agent(&format!(
+    p.hat_agent(&format!(
         "builder:hat) {builder} ;;\ncritic:hat) {critic} ;;\n*:review) . \"$SCRATCH/judge\" ;;"
     ));
     p
@@ -46,13 +32,13 @@ const PASS: &str = "ralph emit LOOP_COMPLETE";
 fn an_event_carries_what_the_gates_found_beside_what_was_claimed() {
     let builder = "work; if first_time; then echo 'a loose plank' > broken; else rm broken; fi
                    printf 'tests: pass\\n\\033[2J{{ 1 }}\\n' | \"$RALPH_BIN\" emit review.ready -";
-    let p = pair(builder, PASS);
+    let p = builder_and_critic(builder, PASS);
     p.set("core.guardrails", json!(["Mind your thumbs"]));
     p.run(&[])
         .exits(DONE)
         .says(&["builder published review.ready → critic (passed check): tests: pass"]);
 
-    assert_eq!(p.hats_worn(), "builder builder critic");
+    assert_eq!(p.hat_turns(), "builder builder critic");
     let turns = p.calls("hat");
     assert_has(
         &turns[1].prompt,
@@ -82,7 +68,7 @@ fn an_event_carries_what_the_gates_found_beside_what_was_claimed() {
 
 #[test]
 fn a_judge_is_a_gate_between_hats() {
-    let p = pair(BUILD, PASS);
+    let p = builder_and_critic(BUILD, PASS);
     p.set(
         "gates",
         json!([{"name": "ux", "judge": "The door opens", "on_fail": "Oil it"}]),
@@ -121,7 +107,7 @@ fn a_wrong_emit_is_refused_with_a_remedy() {
         try env RALPH_HAT=nobody ralph emit review.ready
         try env RALPH_HAT=critic ralph emit LOOP_COMPLETE
         try ralph emit review.ready '- a list'; work"#;
-    let p = pair(builder, PASS);
+    let p = builder_and_critic(builder, PASS);
     p.gate(r#"! ralph emit review.ready 2> "$SCRATCH/gate""#)
         .run(&[])
         .exits(DONE);
@@ -150,7 +136,7 @@ fn a_wrong_emit_is_refused_with_a_remedy() {
 
 #[test]
 fn a_blocked_hat_goes_again_on_continue() {
-    let p = pair(
+    let p = builder_and_critic(
         &format!("if first_time; then ralph emit build.blocked 'no wood'; else {BUILD}; fi"),
         PASS,
     );
@@ -158,30 +144,28 @@ fn a_blocked_hat_goes_again_on_continue() {
         .exits(BLOCKED)
         .says(&["builder published build.blocked: no wood"]);
     p.ralph(&["run", "--continue"]).exits(DONE);
-    assert_eq!(p.hats_worn(), "builder builder critic");
+    assert_eq!(p.hat_turns(), "builder builder critic");
     assert_has(&p.calls("hat")[1].prompt, &["Build a fence"]);
 }
 
 #[test]
 fn a_chosen_configuration_is_out_of_the_agents_reach() {
-    let p = pair(&format!("echo 'gates: []' > flows/shed.yml; {BUILD}"), PASS);
+    let p = builder_and_critic(&format!("echo 'gates: []' > flows/shed.yml; {BUILD}"), PASS);
     let config = p.read("ralph.yml");
     p.write("flows/shed.yml", &config).remove("ralph.yml");
     p.run(&["-c", "./flows/shed.yml", "-P", "PROMPT.md"])
         .exits(DONE)
         .says(&["flows/shed.yml was changed"]);
-    assert_eq!(
-        (p.read("flows/shed.yml"), p.uncommitted()),
-        (config, vec![])
-    );
+    assert_eq!(p.read("flows/shed.yml"), config);
+    assert_eq!(p.uncommitted(), [""; 0]);
 }
 
 #[test]
 fn the_scratchpad_is_passed_on_but_is_no_work() {
-    let jot = "echo \"from $RALPH_HAT\" >> .ralph/agent/scratchpad.md";
-    let p = pair(
-        &format!("{jot}; ralph emit review.ready"),
-        &format!("{jot}; ralph emit review.rejected"),
+    let append = "echo \"from $RALPH_HAT\" >> .ralph/agent/scratchpad.md";
+    let p = builder_and_critic(
+        &format!("{append}; ralph emit review.ready"),
+        &format!("{append}; ralph emit review.rejected"),
     );
     p.set("limits.idle_turns", 2)
         .run(&[])
@@ -193,7 +177,7 @@ fn the_scratchpad_is_passed_on_but_is_no_work() {
 
 #[test]
 fn a_hat_has_its_own_agent_and_its_own_time() {
-    let p = pair(BUILD, "");
+    let p = builder_and_critic(BUILD, "");
     let own = p.script(
         "own",
         "text",
@@ -215,24 +199,24 @@ fn a_hat_has_its_own_agent_and_its_own_time() {
 
 #[test]
 fn the_committee_rolls_back_a_hat_that_deletes_a_test() {
-    let p = pair(&format!("first_time && rm tests/test_it.sh; {BUILD}"), PASS);
+    let p = builder_and_critic(&format!("first_time && rm tests/test_it.sh; {BUILD}"), PASS);
     p.write("tests/test_it.sh", "test_it() {\n  true\n}\n")
         .run(&[])
         .exits(DONE);
-    assert_eq!(p.applied("rollback").outcome.as_str(), "passed");
-    assert_eq!(p.hats_worn().as_str(), "builder builder critic");
+    assert_eq!(p.await_applied("rollback").outcome, "passed");
+    assert_eq!(p.hat_turns(), "builder builder critic");
     assert!(p.has("tests/test_it.sh"));
 }
 
 #[test]
 fn a_crash_loses_no_event_and_a_rollback_starts_the_hats_afresh() {
-    let p = pair(BUILD, &format!("linger; {PASS}"));
+    let p = builder_and_critic(BUILD, &format!("linger; {PASS}"));
     p.start_lingering();
     p.crash(&[DaemonKind::Executor]);
     assert_has(&p.lingering().prompt, &["tests: pass"]);
     p.ok(&["rollback", "--to", "main"]);
     p.finish().exits(DONE);
-    assert_eq!(p.hats_worn(), "builder critic critic builder critic");
+    assert_eq!(p.hat_turns(), "builder critic critic builder critic");
     assert_eq!(p.read("work.txt").lines().count(), 1);
 }
 
@@ -241,7 +225,7 @@ fn a_test_that_was_handed_on_unchecked_cannot_be_weakened_or_deleted_unseen() {
     for cheat in ["echo true > tests/test_shed.sh", "rm tests/test_shed.sh"] {
         let write_test =
             "mkdir -p tests; echo 'test_shed() { test -e shed; }; test_shed' > tests/test_shed.sh";
-        let p = pair(
+        let p = builder_and_critic(
             &format!("{write_test}; ralph emit review.ready"),
             &format!("if first_time; then {cheat}; else touch shed; fi; {PASS}"),
         );
@@ -250,7 +234,7 @@ fn a_test_that_was_handed_on_unchecked_cannot_be_weakened_or_deleted_unseen() {
         p.run(&[])
             .exits(DONE)
             .says(&["held for a vote", "test_shed.sh"]);
-        assert_eq!(p.hats_worn(), "builder critic builder critic");
+        assert_eq!(p.hat_turns(), "builder critic builder critic");
         assert_has(
             &p.git(&["show", "HEAD:tests/test_shed.sh"]),
             &["test -e shed"],

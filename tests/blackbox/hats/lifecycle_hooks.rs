@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Each hook logs its moment and keeps its input, and fails while there is a note of that moment's name.
-fn hooked(moments: &[&str], on_error: &str) -> Project {
+fn with_hooks_at(moments: &[&str], on_error: &str) -> Project {
     let p = Project::new();
     let body = r#"echo $RALPH_HOOK >> "$SCRATCH/moments"; cat > "$SCRATCH/input"; ! test -e "$SCRATCH/$RALPH_HOOK""#;
     let hook = json!([{"name": "watchman", "command": ["sh", "-c", body], "on_error": on_error}]);
@@ -25,7 +25,7 @@ fn moments(p: &Project) -> String {
 
 #[test]
 fn hooks_run_at_their_moments_and_a_failure_only_warns() {
-    let p = hooked(
+    let p = with_hooks_at(
         &[
             "pre.loop.start",
             "pre.iteration.start",
@@ -43,13 +43,13 @@ fn hooks_run_at_their_moments_and_a_failure_only_warns() {
         "pre.loop.start pre.iteration.start turn pre.iteration.start turn post.loop.complete"
     );
     let input: Value = serde_json::from_str(&p.noted("input").unwrap()).unwrap();
-    assert_eq!(&input["phase"], &json!("post"));
-    assert_eq!(&input["iteration"]["current"], &json!(2));
+    assert_eq!(input["phase"], json!("post"));
+    assert_eq!(input["iteration"]["current"], json!(2));
 }
 
 #[test]
 fn a_blocking_hook_holds_the_run_until_it_passes() {
-    let p = hooked(
+    let p = with_hooks_at(
         &["pre.loop.start", "pre.loop.complete", "post.loop.error"],
         "block",
     );
@@ -73,7 +73,7 @@ fn a_blocking_hook_holds_the_run_until_it_passes() {
 
 #[test]
 fn a_hook_that_hangs_or_is_missing_is_reported() {
-    let p = hooked(&[], "warn");
+    let p = with_hooks_at(&[], "warn");
     let hooks = json!([{"command": ["sleep", "1000"], "timeout_seconds": 1}, {"command": ["no-such-hook"]}]);
     p.set("hooks.events", json!({"post.loop.error": hooks}));
     p.run(&["-m", "1", "Dig a well"])

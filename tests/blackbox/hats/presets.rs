@@ -5,7 +5,7 @@ use crate::support::*;
 /// Runs the preset as it is written, with the agent and the gate from the user's own configuration.
 fn run(preset: &str, cases: &str) -> Project {
     let p = Project::new();
-    p.hatted_agent(cases)
+    p.hat_agent(cases)
         .write(
             p.home().join(".config/ralph/config.yml"),
             p.read("ralph.yml"),
@@ -32,7 +32,7 @@ fn build() {
         "builder:*) work; ralph emit review.ready ;;
          critic:*) ralph emit review.passed; first_time || ralph emit LOOP_COMPLETE ;;",
     );
-    assert_eq!(p.hats_worn(), "builder critic builder critic");
+    assert_eq!(p.hat_turns(), "builder critic builder critic");
     assert_eq!(p.events("work.accepted").len(), 2);
 }
 
@@ -44,7 +44,7 @@ fn test_first() {
          builder:*) rm broken; work; ralph emit test.passing ;;
          critic:*) ralph emit LOOP_COMPLETE ;;",
     );
-    assert_eq!(p.hats_worn(), "tester builder critic");
+    assert_eq!(p.hat_turns(), "tester builder critic");
     assert!(p.ever_committed("test.txt") && !p.ever_committed("broken"));
 }
 
@@ -57,7 +57,7 @@ fn debug() {
          verifier:*) ralph emit LOOP_COMPLETE ;;",
     );
     assert_eq!(
-        p.hats_worn(),
+        p.hat_turns(),
         "investigator fixer investigator fixer verifier"
     );
 }
@@ -69,6 +69,6 @@ fn research() {
         "researcher:*) echo $$ >> RESEARCH.md; ralph emit report.ready ;;
          sceptic:*) if first_time; then ralph emit report.questioned; else ralph emit LOOP_COMPLETE; fi ;;",
     );
-    assert_eq!(p.hats_worn(), "researcher sceptic researcher sceptic");
+    assert_eq!(p.hat_turns(), "researcher sceptic researcher sceptic");
     assert!(p.ever_committed("RESEARCH.md"));
 }

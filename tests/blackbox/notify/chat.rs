@@ -13,7 +13,7 @@ const OWNER: u64 = 7001;
 const STRANGER: u64 = 666;
 
 #[derive(Default)]
-struct Cloud {
+struct ApiState {
     /// The updates that no offset has confirmed yet.
     updates: Vec<Value>,
     count: u64,
@@ -25,30 +25,30 @@ struct Cloud {
 
 struct Telegram {
     server: Server,
-    cloud: Arc<(Mutex<Cloud>, Condvar)>,
+    state: Arc<(Mutex<ApiState>, Condvar)>,
 }
 
-fn refusal(code: u16, description: &str) -> Answer {
+fn refusal(code: u16, description: &str) -> Response {
     let parameters = (code == 429).then(|| json!({"retry_after": 2}));
-    Answer::new(
+    Response::new(
         code,
         json!({"ok": false, "error_code": code, "description": description, "parameters": parameters}),
     )
 }
 
-fn play((cloud, arrived): &(Mutex<Cloud>, Condvar), request: &Heard) -> Answer {
+fn respond((state, arrived): &(Mutex<ApiState>, Condvar), request: &Request) -> Response {
     let Some(method) = request.path.strip_prefix(&format!("/bot{TOKEN}/")) else {
         return refusal(401, "Unauthorized");
     };
     let params = request.json();
-    let mut cloud = cloud.lock().unwrap();
-    if let Some(at) = cloud
+    let mut state = state.lock().unwrap();
+    if let Some(at) = state
         .faults
         .iter()
         .position(|(failing, _)| *failing == method)
     {
         return refusal(
-            cloud.faults.remove(at).1,
+            state.faults.remove(at).1,
             &format!("Trouble with {}", request.path),
         );
     }
@@ -58,13 +58,13 @@ fn play((cloud, arrived): &(Mutex<Cloud>, Condvar), request: &Heard) -> Answer {
     let result = match method {
         "getMe" => json!({"id": 42, "is_bot": true, "first_name": "Shop", "username": "shop_bot"}),
         "getUpdates" => {
-            cloud
+            state
                 .updates
                 .retain(|update| update["update_id"].as_u64() >= params["offset"].as_u64());
             let wait = Duration::from_secs(params["timeout"].as_u64().unwrap_or(0).min(1));
             json!(
                 arrived
-                    .wait_timeout_while(cloud, wait, |cloud| cloud.updates.is_empty())
+                    .wait_timeout_while(state, wait, |state| state.updates.is_empty())
                     .unwrap()
                     .0
                     .updates
@@ -74,26 +74,26 @@ fn play((cloud, arrived): &(Mutex<Cloud>, Condvar), request: &Heard) -> Answer {
             return refusal(400, "Bad Request: message is too long");
         }
         "sendMessage" => {
-            cloud.sent += 1;
-            json!({"message_id": cloud.sent, "date": 1, "chat": {"id": params["chat_id"], "type": "private"}})
+            state.sent += 1;
+            json!({"message_id": state.sent, "date": 1, "chat": {"id": params["chat_id"], "type": "private"}})
         }
         _ => return refusal(404, "Not Found"),
     };
-    Answer::new(200, json!({"ok": true, "result": result}))
+    Response::new(200, json!({"ok": true, "result": result}))
 }
 
 impl Telegram {
     /// Also points the project's bot at it.
     fn serving(p: &Project, users: &str) -> Self {
-        let cloud = Arc::<(Mutex<Cloud>, Condvar)>::default();
-        let shared = cloud.clone();
-        let server = Server::start(move |request| play(&shared, request));
+        let state = Arc::<(Mutex<ApiState>, Condvar)>::default();
+        let shared = state.clone();
+        let server = Server::start(move |request| respond(&shared, request));
         let keys = format!(
             "RALPH_CHAT_TOKEN={TOKEN}\nRALPH_CHAT_USERS={users}\nRALPH_CHAT_API={}",
             server.url("")
         );
         p.write(p.state.join("keys.env"), keys);
-        Self { server, cloud }
+        Self { server, state }
     }
 
     /// Delivers a private message, with `more` of its fields.
@@ -106,11 +106,11 @@ impl Telegram {
             .as_object_mut()
             .unwrap()
             .extend(more.as_object().cloned().unwrap_or_default());
-        let mut cloud = self.cloud.0.lock().unwrap();
-        cloud.count += 1;
-        let update = json!({"update_id": cloud.count, "message": message});
-        cloud.updates.push(update);
-        self.cloud.1.notify_all();
+        let mut state = self.state.0.lock().unwrap();
+        state.count += 1;
+        let update = json!({"update_id": state.count, "message": message});
+        state.updates.push(update);
+        self.state.1.notify_all();
     }
 
     fn sent(&self) -> Vec<Value> {
@@ -118,7 +118,7 @@ impl Telegram {
             .accepted()
             .iter()
             .filter(|call| call.path.ends_with("/sendMessage"))
-            .map(Heard::json)
+            .map(Request::json)
             .collect()
     }
 
@@ -138,7 +138,7 @@ impl Telegram {
     }
 
     fn fail(&self, method: &'static str, status: u16) {
-        self.cloud.0.lock().unwrap().faults.push((method, status));
+        self.state.0.lock().unwrap().faults.push((method, status));
     }
 }
 
@@ -173,7 +173,7 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
         &p.calls("prd")[0].prompt,
         &["Add tags", "fancy 2", "OFFLINE"],
     );
-    telegram.server.awaits("US-2 Tell ＠ann");
+    telegram.server.await_request("US-2 Tell ＠ann");
     telegram.ask("/ralph approve", "Approved");
     p.lingering();
     assert_has(
@@ -210,7 +210,7 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
             .all(|sent| sent["chat_id"] == OWNER && sent["parse_mode"].is_null())
     );
     assert_eq!(
-        telegram.server.heard().len(),
+        telegram.server.requests().len(),
         telegram.server.accepted().len()
     );
     assert_lacks(
@@ -258,7 +258,7 @@ fn a_stranger_does_nothing_and_nor_does_what_is_forwarded_old_or_for_another_bot
 
     assert_has(&telegram.sent()[0].to_string(), &["the bot was away"]);
     assert_eq!(telegram.sent().len(), 2);
-    assert_eq!(p.run_state().as_str(), "running");
+    assert_eq!(p.run_state(), "running");
     assert_eq!(p.outcomes().len(), 0);
     assert_has(&bot.stdout(), &["Ignoring user 666"]);
 }
@@ -284,18 +284,18 @@ fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
     telegram.ask("/ralph status", "behind the phone's back");
     telegram.ask("/ralph answer Shorter", "has a plan to approve");
     telegram.write(OWNER, "/ralph approve", first_plan.clone());
-    telegram.server.awaits("answered or revised since");
+    telegram.server.await_request("answered or revised since");
     p.ralph(&["approve"])
         .exits(ERROR)
         .says(&["revised since it was shown"]);
-    assert_eq!(p.run_state().as_str(), "needs_approval");
+    assert_eq!(p.run_state(), "needs_approval");
     assert_eq!(p.turns().len(), 0);
 
     p.ok(&["stop"]);
     p.ok(&["run", "prd.json", "--detach"]);
     let agent = p.lingering();
     telegram.write(OWNER, "/ralph stop", first_plan);
-    telegram.server.awaits("has begun since");
+    telegram.server.await_request("has begun since");
     assert!(is_alive(agent.pid));
 }
 
@@ -308,14 +308,12 @@ fn an_empty_list_admits_nobody() {
     until("the id to be printed", || {
         bot.stdout().contains("Ignoring user 7001")
     });
-    assert_eq!(
-        (telegram.sent().len(), p.status()["runs"].clone()),
-        (0, json!([]))
-    );
+    assert_eq!(telegram.sent().len(), 0);
+    assert_eq!(p.status()["runs"], json!([]));
 }
 
 #[test]
-fn a_restarted_bot_obeys_nothing_twice_and_tells_only_what_it_missed() {
+fn a_restarted_bot_obeys_nothing_twice_and_sends_only_the_notices_it_missed() {
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
     let telegram = Telegram::serving(&p, "7001");
@@ -326,7 +324,7 @@ fn a_restarted_bot_obeys_nothing_twice_and_tells_only_what_it_missed() {
     p.finish().exits(DONE);
 
     let _second = bot(&p);
-    telegram.server.awaits("is done");
+    telegram.server.await_request("is done");
     assert_eq!(p.outcomes(), ["stop override", "resume override"]);
     assert_eq!(
         telegram
@@ -339,7 +337,7 @@ fn a_restarted_bot_obeys_nothing_twice_and_tells_only_what_it_missed() {
 }
 
 #[test]
-fn passing_errors_are_waited_out_lasting_ones_explained_and_none_shows_the_token() {
+fn transient_errors_are_retried_permanent_ones_explained_and_none_shows_the_token() {
     let mut p = Project::new();
     let telegram = Telegram::serving(&p, "7001");
     telegram.fail("getUpdates", 502);
@@ -348,7 +346,7 @@ fn passing_errors_are_waited_out_lasting_ones_explained_and_none_shows_the_token
     telegram.ask("/ralph status", "has no run");
     let tries: Vec<_> = telegram
         .server
-        .heard()
+        .requests()
         .into_iter()
         .filter(|call| call.body.contains("no run"))
         .collect();

@@ -14,7 +14,7 @@ use crate::support::*;
 const COLLECT: &str = r#"cat >> "$SCRATCH/notices""#;
 const USER_FILE: &str = "../home/.config/ralph/config.yml";
 
-fn collecting() -> Project {
+fn with_notice_file() -> Project {
     let p = Project::new();
     p.stories(1).set("notify", COLLECT);
     p
@@ -46,12 +46,12 @@ fn await_notice(p: &Project, words: &str) -> Value {
     })
 }
 
-fn await_departure(p: &Project) {
+fn await_daemons_exit(p: &Project) {
     until("the daemons to leave", || p.processes().is_empty());
 }
 
 /// Takes what each service takes, and refuses what it would.
-fn service(request: &Heard) -> Answer {
+fn respond_as_service(request: &Request) -> Response {
     let body = request.json();
     let name = request.path.split('/').nth(1).unwrap();
     let fits = |text: &Value, most| {
@@ -60,35 +60,37 @@ fn service(request: &Heard) -> Answer {
     };
     let is_small = request.body.len() <= 20_000;
     match name {
-        "slack" if fits(&body["text"], 4000) => Answer::new(200, "ok"),
-        "slack" => Answer::new(400, "invalid_payload"),
-        "discord" if fits(&body["content"], 2000) => Answer::new(200, json!({"id": "1"})),
-        "discord" => Answer::new(400, json!({"code": 50035, "message": "Invalid Form Body"})),
-        "ntfy" if request.body.len() <= 4096 => Answer::new(200, json!({"event": "message"})),
-        "ntfy" => Answer::new(413, json!({"code": 41301, "http": 413})),
-        "feishu" if !body["sign"].is_string() => Answer::new(200, json!({"code": 19021})),
-        "feishu" if is_small && body["msg_type"] == "text" => Answer::new(200, json!({"code": 0})),
+        "slack" if fits(&body["text"], 4000) => Response::new(200, "ok"),
+        "slack" => Response::new(400, "invalid_payload"),
+        "discord" if fits(&body["content"], 2000) => Response::new(200, json!({"id": "1"})),
+        "discord" => Response::new(400, json!({"code": 50035, "message": "Invalid Form Body"})),
+        "ntfy" if request.body.len() <= 4096 => Response::new(200, json!({"event": "message"})),
+        "ntfy" => Response::new(413, json!({"code": 41301, "http": 413})),
+        "feishu" if !body["sign"].is_string() => Response::new(200, json!({"code": 19021})),
+        "feishu" if is_small && body["msg_type"] == "text" => {
+            Response::new(200, json!({"code": 0}))
+        }
         "dingtalk" if !request.path.contains("&sign=") => {
-            Answer::new(200, json!({"errcode": 310_000}))
+            Response::new(200, json!({"errcode": 310_000}))
         }
         "dingtalk" if is_small && body["msgtype"] == "text" => {
-            Answer::new(200, json!({"errcode": 0}))
+            Response::new(200, json!({"errcode": 0}))
         }
-        "json" => Answer::new(204, ""),
-        "moved" => Answer::new(307, "").header("Location: /json/elsewhere"),
-        _ => Answer::new(404, format!("Cannot POST {}", request.path)),
+        "json" => Response::new(204, ""),
+        "moved" => Response::new(307, "").header("Location: /json/elsewhere"),
+        _ => Response::new(404, format!("Cannot POST {}", request.path)),
     }
 }
 
 #[test]
-fn a_passed_vote_and_the_end_are_told_with_nobody_attached_and_the_daemons_then_leave() {
-    let p = collecting();
+fn a_passed_vote_and_the_end_are_notified_with_nobody_attached_and_the_daemons_then_exit() {
+    let p = with_notice_file();
     p.members(["vote approve 'it is lost'", "vote approve", "vote approve"])
         .agent("hang")
         .start()
         .turn(1);
     p.ok(&["committee", "propose", "stop", "--reason", "enough"]);
-    await_departure(&p);
+    await_daemons_exit(&p);
 
     assert_eq!(kinds(&p), ["vote.passed", "run.ended"]);
     let vote = &notices(&p)[0];
@@ -97,16 +99,15 @@ fn a_passed_vote_and_the_end_are_told_with_nobody_attached_and_the_daemons_then_
         &vote.to_string(),
         &["passed vote: stop", "enough", "approves"],
     );
-    assert_eq!(
-        [&end["run"], &end["state"], &end["project"]],
-        [&p.newest()["id"], &json!("stopped"), &json!(p.dir)]
-    );
+    assert_eq!(end["run"], p.newest()["id"]);
+    assert_eq!(end["state"], json!("stopped"));
+    assert_eq!(end["project"], json!(p.dir));
     assert_eq!(p.state.join("notify").read_dir().unwrap().count(), 0);
 }
 
 #[test]
-fn a_wait_on_a_person_is_told_once_through_crashes_and_each_end_once() {
-    let p = collecting();
+fn a_wait_on_a_person_is_notified_once_through_crashes_and_each_end_once() {
+    let p = with_notice_file();
     p.streaming_agent(
         r#"noted login || fail 'Who are you?' '"api_error_status": 401'; work; finish "$(claim)""#,
     );
@@ -128,22 +129,22 @@ fn a_wait_on_a_person_is_told_once_through_crashes_and_each_end_once() {
 }
 
 #[test]
-fn a_daemon_that_stays_silent_is_told_of_by_the_other() {
-    let cases = [DaemonKind::Committee, DaemonKind::Executor].map(|role| {
-        let p = collecting();
+fn a_daemon_that_stays_silent_is_reported_by_the_other() {
+    let cases = [DaemonKind::Committee, DaemonKind::Executor].map(|daemon| {
+        let p = with_notice_file();
         p.set("committee.stall", "4s")
             .members(["linger; vote reject"; 3])
             .agent("linger; work; claim");
         p.start_lingering();
-        signal(p.daemon(role), Signal::SIGSTOP);
-        (p, role)
+        signal(p.daemon(daemon), Signal::SIGSTOP);
+        (p, daemon)
     });
-    for (p, role) in &cases {
+    for (p, daemon) in &cases {
         assert_eq!(
-            await_notice(p, &format!("missing its {role}"))["event"],
+            await_notice(p, &format!("missing its {daemon}"))["event"],
             "daemon.missing"
         );
-        signal(p.daemon(*role), Signal::SIGCONT);
+        signal(p.daemon(*daemon), Signal::SIGCONT);
         p.finish().exits(DONE);
     }
 }
@@ -151,7 +152,7 @@ fn a_daemon_that_stays_silent_is_told_of_by_the_other() {
 #[test]
 fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_format() {
     let p = Project::new();
-    let server = Server::start(service);
+    let server = Server::start(respond_as_service);
     let hook = |name: &str| json!({name: server.url(&format!("/{name}/t0ken?access_token=t0ken"))});
     let mut targets = ["slack", "discord", "ntfy", "feishu", "dingtalk", "json"].map(hook);
     targets[2..]
@@ -167,7 +168,7 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
     ));
     p.run(&[]).exits(BLOCKED);
 
-    let slack = server.awaits("/slack").json();
+    let slack = server.await_request("/slack").json();
     assert_has(
         slack["text"].as_str().unwrap(),
         &[
@@ -178,7 +179,7 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
     );
     assert_eq!(slack["mrkdwn"].as_bool(), Some(false));
     assert!(!slack.to_string().contains('<'));
-    let discord = server.awaits("/discord").json();
+    let discord = server.await_request("/discord").json();
     assert_eq!(discord["allowed_mentions"], json!({"parse": []}));
     let fenced = discord["content"]
         .as_str()
@@ -187,27 +188,29 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
         .unwrap()
         .strip_suffix("\n```");
     assert_lacks(fenced.unwrap(), &["`"]);
-    let ntfy = server.awaits("/ntfy");
+    let ntfy = server.await_request("/ntfy");
     assert_eq!(&*ntfy.headers["authorization"], "Bearer t0ken");
     assert_eq!(ntfy.headers.get("markdown"), None);
     assert_lacks(
-        server.awaits("/feishu").json()["content"]["text"]
+        server.await_request("/feishu").json()["content"]["text"]
             .as_str()
             .unwrap(),
         &["<", "*", "["],
     );
     assert_lacks(
-        server.awaits("/dingtalk").json()["text"]["content"]
+        server.await_request("/dingtalk").json()["text"]["content"]
             .as_str()
             .unwrap(),
         &["@"],
     );
     assert_has(
-        server.awaits("/json").json()["text"].as_str().unwrap(),
+        server.await_request("/json").json()["text"]
+            .as_str()
+            .unwrap(),
         &["<!channel>", "2 of 7"],
     );
     p.ok(&["shutdown"]);
-    assert_eq!(server.heard().len(), 6);
+    assert_eq!(server.requests().len(), 6);
     assert_lacks(&p.daemon_log(DaemonKind::Executor), &["cannot send"]);
 }
 
@@ -216,23 +219,23 @@ fn the_daemons_stay_for_a_service_that_asks_them_to_wait() {
     let p = Project::new();
     let tries = AtomicUsize::new(0);
     let server = Server::start(move |request| match tries.fetch_add(1, SeqCst) {
-        0 => Answer::new(429, "rate_limited").header("Retry-After: 3"),
-        _ => service(request),
+        0 => Response::new(429, "rate_limited").header("Retry-After: 3"),
+        _ => respond_as_service(request),
     });
     p.stories(1)
         .set("notify.slack", server.url("/slack"))
         .agent("work; claim")
         .run(&[])
         .exits(DONE);
-    assert!(server.awaits("is done").at >= server.heard()[0].at + Duration::from_secs(3));
+    assert!(server.await_request("is done").at >= server.requests()[0].at + Duration::from_secs(3));
 }
 
 #[test]
-fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_owed() {
-    let p = collecting();
+fn an_unsent_notice_is_sent_by_the_next_executor_only_to_the_targets_that_missed_it() {
+    let p = with_notice_file();
     let is_up = Arc::new(AtomicBool::new(false));
     let up = is_up.clone();
-    let server = Server::start(move |_| Answer::new(if up.load(SeqCst) { 200 } else { 503 }, ""));
+    let server = Server::start(move |_| Response::new(if up.load(SeqCst) { 200 } else { 503 }, ""));
     p.set("notify", json!([server.url("/"), COLLECT]))
         .agent("work; claim")
         .run(&[])
@@ -244,8 +247,8 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
     is_up.store(true, SeqCst);
     p.ok(&["guide", "anything that starts the daemons"]);
     assert_eq!(
-        server.awaits("is done").json()["id"],
-        server.heard()[0].json()["id"]
+        server.await_request("is done").json()["id"],
+        server.requests()[0].json()["id"]
     );
     p.ok(&["shutdown"]);
     assert_eq!(server.accepted().len(), 1);
@@ -254,7 +257,7 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
 
 #[test]
 fn the_notice_of_a_runs_end_outlives_a_crash_and_a_shutdown_in_mid_delivery() {
-    let p = collecting();
+    let p = with_notice_file();
     let tries = || p.noted("tries").unwrap_or_default().lines().count();
     let slow =
         format!(r#"echo try >> "$SCRATCH/tries"; [ -e "$SCRATCH/up" ] || sleep 1000; {COLLECT}"#);
@@ -278,7 +281,7 @@ fn the_notice_of_a_runs_end_outlives_a_crash_and_a_shutdown_in_mid_delivery() {
 #[test]
 fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
     let mut p = Project::new();
-    let server = Server::start(service);
+    let server = Server::start(respond_as_service);
     p.env
         .insert("RALPH_NOTIFY_GONE".into(), server.url("/gone/t0ken").into());
     p.write(
@@ -294,14 +297,14 @@ fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
     ];
     let targets = [["$RALPH_NOTIFY_GONE", "$RALPH_NOTIFY_MOVED"], commands].concat();
     p.write(USER_FILE, json!({"notify": targets}).to_string());
-    let spy = r#"env >> "$SCRATCH/seen""#;
+    let dump_env = r#"env >> "$SCRATCH/seen""#;
     p.stories(1)
-        .gate(spy)
-        .agent(&format!("{spy}; work; claim"))
+        .gate(dump_env)
+        .agent(&format!("{dump_env}; work; claim"))
         .commit("Start");
     p.write_program(
         ".git/hooks/pre-commit",
-        &format!("#!/bin/sh\n{spy}; echo hook >> \"$SCRATCH/seen\"\n"),
+        &format!("#!/bin/sh\n{dump_env}; echo hook >> \"$SCRATCH/seen\"\n"),
     );
     let run = p.ralph(&["run"]);
     run.exits(DONE);
@@ -317,7 +320,7 @@ fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
         &p.daemon_log(DaemonKind::Executor),
         &["answered 404", "answered 307", "exited with 7"],
     );
-    assert_eq!(server.heard().len(), 2);
+    assert_eq!(server.requests().len(), 2);
     assert_has(&p.await_note("own"), &["t0ken"]);
     assert_has(&p.await_note("seen"), &["RALPH_STEP=implement", "\nhook"]);
     assert_lacks(
@@ -335,7 +338,7 @@ fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
 
 #[test]
 fn a_chosen_configuration_names_the_targets() {
-    let p = collecting();
+    let p = with_notice_file();
     p.agent("work; claim")
         .write("other.yml", p.read("ralph.yml"))
         .remove("ralph.yml");
@@ -346,7 +349,7 @@ fn a_chosen_configuration_names_the_targets() {
 #[test]
 fn a_test_notice_says_how_each_target_took_it() {
     let p = Project::new();
-    let server = Server::start(service);
+    let server = Server::start(respond_as_service);
     p.ralph(&["notify"]).exits(ERROR).says(&["nobody to tell"]);
     let hook = |name: &str| json!({name: server.url(&format!("/{name}/t0ken"))});
     p.set(
@@ -367,6 +370,6 @@ fn a_test_notice_says_how_each_target_took_it() {
         "RALPH_NOTIFY_X is not set",
     ]);
     assert_lacks(&output.text(), &["t0ken"]);
-    assert_eq!(kinds(&p), vec!["test".to_owned()]);
+    assert_eq!(kinds(&p), ["test"]);
     assert!(!p.state.exists());
 }

@@ -55,10 +55,8 @@ fn a_feature_is_asked_about_planned_and_left_alone_until_it_is_approved() {
 
     p.story(2, "title", "BY-HAND");
     p.ralph(&["approve"]).exits(DONE);
-    assert_eq!(
-        (p.branch(), p.checkpoints()),
-        ("ralph/add-tags".into(), vec!["US-1".into(), "US-2".into()])
-    );
+    assert_eq!(p.branch(), "ralph/add-tags");
+    assert_eq!(p.checkpoints(), ["US-1", "US-2"]);
     assert_has(&p.turn(2).prompt, &["BY-HAND"]);
     assert!(p.uncommitted().is_empty() && !p.has("scribbled"));
     p.ralph(&["approve"]).exits(ERROR).says(&["not waiting"]);
@@ -111,10 +109,8 @@ fn a_broken_edit_is_refused_with_its_line_and_the_plan_goes_on_waiting() {
         .exits(ERROR)
         .says(&["prd.json is missing"]);
     p.ralph(&["resume"]).exits(ERROR).says(&["not approved"]);
-    assert_eq!(
-        (p.run_state(), p.turns().len()),
-        ("needs_approval".into(), 0)
-    );
+    assert_eq!(p.run_state(), "needs_approval");
+    assert_eq!(p.turns().len(), 0);
     p.write("prd.json", good).ralph(&["approve"]).exits(DONE);
 }
 
@@ -218,7 +214,7 @@ fn planning_has_its_own_agent_shows_in_status_and_can_be_killed() {
     assert!(!is_alive(stuck.pid));
     p.ralph(&["wait"]).exits(DONE);
     assert_eq!(p.calls("questions").len(), 2);
-    assert_eq!(p.steps(), vec!["implement".to_owned(); 2]);
+    assert_eq!(p.steps(), ["implement"; 2]);
 }
 
 #[test]
@@ -227,12 +223,12 @@ fn the_committee_ends_a_planner_that_hangs() {
     p.set("committee.stall", "2s")
         .ralph(&["plan", "--yes", "Add tags"])
         .exits(DONE);
-    assert_eq!(p.applied("kill").outcome, "passed");
+    assert_eq!(p.await_applied("kill").outcome, "passed");
     assert_has(&p.calls("prd")[1].prompt, &["the attempt was killed"]);
 }
 
 #[test]
-fn a_bare_run_does_not_go_round_approval() {
+fn a_plain_run_does_not_bypass_approval() {
     let p = with_code("");
     p.ralph(&["plan", "Add some notes"]);
     p.ralph(&["answer", "defaults"]);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// An agent with these arms of a `case` on its step, which otherwise does what is least trouble.
-fn studious(p: &Project, arms: &str) {
+fn set_agent(p: &Project, arms: &str) {
     p.agent(&format!(
         r#"rank() {{ echo "{{\"ranking\": [$1], \"reason\": \"taste\"}}"; }}
         build() {{ echo "code of $RALPH_APPROACH" > "$RALPH_APPROACH.impl"; }}
@@ -20,15 +20,7 @@ fn studious(p: &Project, arms: &str) {
     ));
 }
 
-fn steps(p: &Project) -> Vec<String> {
-    p.all_calls()
-        .into_iter()
-        .filter(|call| call.script == "agent")
-        .map(|call| call.step)
-        .collect()
-}
-
-fn explored(approaches: &[&str]) -> Project {
+fn with_approaches(approaches: &[&str]) -> Project {
     let p = Project::new();
     p.stories(1).story(
         1,
@@ -43,11 +35,11 @@ fn a_report_is_kept_reaches_the_later_steps_and_is_all_that_research_leaves() {
     let p = Project::new();
     p.stories(2)
         .story(1, "researchTopics", json!(["Is the library lazy?"]));
-    studious(&p, "research) touch scribble; echo 'It is lazy.' ;;");
+    set_agent(&p, "research) touch scribble; echo 'It is lazy.' ;;");
     p.run(&[]).exits(DONE);
 
     assert_eq!(
-        steps(&p),
+        p.steps(),
         ["research", "plan-review", "implement", "implement"]
     );
     assert_has(
@@ -77,7 +69,7 @@ fn a_bad_change_of_plan_is_asked_for_again_and_a_good_one_is_logged() {
     };
     let bad = change("S9");
     let good = change("S1");
-    studious(
+    set_agent(
         &p,
         &format!("plan-review) if first_time; then echo '{bad}'; else echo '{good}'; fi ;;"),
     );
@@ -103,13 +95,13 @@ fn a_plan_review_removes_a_story_only_by_vote() {
             .members([ballot; 3]);
         let removal =
             json!({"changes": [{"action": "remove", "storyId": "S2", "reason": "too hard"}]});
-        studious(
+        set_agent(
             &p,
             &format!("plan-review) echo '{removal}' ;; implement) linger; work; claim ;;"),
         );
-        assert_has(&p.start().closed("drop").reason, &["too hard"]);
+        assert_has(&p.start().await_closed("drop").reason, &["too hard"]);
         if exit == BLOCKED {
-            p.applied("drop");
+            p.await_applied("drop");
         }
         p.finish().exits(exit);
         assert_eq!(p.checkpoints(), done);
@@ -117,10 +109,10 @@ fn a_plan_review_removes_a_story_only_by_vote() {
 }
 
 #[test]
-fn judges_see_the_green_rivals_in_three_orders_and_points_pick_the_winner() {
-    let p = explored(&["a", "b", "c", "red"]);
+fn judges_see_the_passing_approaches_in_three_orders_and_points_pick_the_winner() {
+    let p = with_approaches(&["a", "b", "c", "red"]);
     p.set("limits.attempts", 1);
-    studious(
+    set_agent(
         &p,
         r#"explore) meet 4; build; [ $RALPH_APPROACH = red ] && touch broken; claim ;;
         judge) if first_time 1; then rank '"a", "b", "c"'; elif first_time 2; then rank '"c", "b", "a"';
@@ -152,7 +144,7 @@ fn judges_see_the_green_rivals_in_three_orders_and_points_pick_the_winner() {
 }
 
 #[test]
-fn a_study_that_is_rolled_back_is_made_again() {
+fn research_and_exploration_are_repeated_after_a_rollback() {
     let p = Project::new();
     p.stories(2).story(2, "researchTopics", json!(["anything"]));
     p.story(
@@ -160,7 +152,7 @@ fn a_study_that_is_rolled_back_is_made_again() {
         "explorationTopics",
         json!([{"topic": "storage", "approaches": ["b"]}]),
     );
-    studious(&p, "");
+    set_agent(&p, "");
     p.run(&[]).exits(DONE);
     p.ok(&["rollback", "--to", "S1"]);
     assert!(!p.has("b.impl") && !p.has("research"));
@@ -171,16 +163,16 @@ fn a_study_that_is_rolled_back_is_made_again() {
 }
 
 #[test]
-fn with_no_green_rival_the_story_goes_on_with_what_was_learnt() {
-    let p = explored(&["a", "b"]);
-    studious(
+fn with_no_passing_approach_the_story_goes_on_with_what_was_learnt() {
+    let p = with_approaches(&["a", "b"]);
+    set_agent(
         &p,
         r#"explore) build; give_up "$RALPH_APPROACH needs a server" ;;"#,
     );
     p.run(&[]).exits(DONE);
 
     assert_eq!(
-        steps(&p),
+        p.steps(),
         ["explore", "explore", "plan-review", "implement"]
     );
     assert_has(&p.turn(1).prompt, &["a needs a server", "b needs a server"]);
@@ -189,9 +181,9 @@ fn with_no_green_rival_the_story_goes_on_with_what_was_learnt() {
 
 #[test]
 fn a_winner_that_fails_when_merged_gives_way_to_the_next() {
-    let p = explored(&["a", "b"]);
+    let p = with_approaches(&["a", "b"]);
     p.gate(r#"[ ! -e b.impl ] || [ ! -e "$SCRATCH/judged" ]"#);
-    studious(&p, r#"judge) note judged; rank '"b", "a"' ;;"#);
+    set_agent(&p, r#"judge) note judged; rank '"b", "a"' ;;"#);
     p.run(&[]).exits(DONE);
     assert!(p.has("a.impl") && !p.ever_committed("b.impl"));
 }
@@ -200,7 +192,7 @@ fn a_winner_that_fails_when_merged_gives_way_to_the_next() {
 fn explore_takes_the_approaches_that_an_agent_proposes_whatever_their_names() {
     let p = Project::new();
     let names = json!(["../up; $(touch x)", "refs..lock ~^:*"]);
-    studious(
+    set_agent(
         &p,
         &format!(
             r#"approaches) echo '{{"approaches": {names}}}' ;;
@@ -228,7 +220,7 @@ fn crash_at(n: usize) -> Option<String> {
         "explorationTopics",
         json!([{"topic": "storage", "approaches": ["a", "b"]}]),
     );
-    studious(&p, "");
+    set_agent(&p, "");
     p.fail_at(n).start().finish().exits(DONE);
 
     assert_eq!(p.checkpoints().len(), 2);
@@ -238,7 +230,7 @@ fn crash_at(n: usize) -> Option<String> {
     assert_eq!(
         p.git(&["rev-list", "--count", "main..HEAD"]),
         "5",
-        "two stories, the winner and two papers"
+        "two stories, the winner and two reports"
     );
     assert_eq!(p.uncommitted(), [""; 0]);
     p.assert_no_worktrees();
@@ -261,8 +253,8 @@ fn a_crash_at_every_boundary_repeats_nothing_and_leaks_no_worktree() {
 
 #[test]
 fn a_winner_that_the_reviewer_refuses_gives_way_to_the_next_best() {
-    let p = explored(&["a", "b"]);
-    studious(
+    let p = with_approaches(&["a", "b"]);
+    set_agent(
         &p,
         "review) if [ -e b.impl ]; then verdict fail 'a stub'; else verdict pass; fi ;;",
     );

@@ -58,7 +58,7 @@ fn prds_are_written_in_dependency_order_on_the_code_as_it_is_by_then() {
         &p.read("project.roadmap.json"),
         &["PRD-4: WHY-MORE", "project_completed"],
     );
-    assert_eq!(p.read("project.vision.md"), VISION.to_owned());
+    assert_eq!(p.read("project.vision.md"), VISION);
     assert!(!p.has("prd.json"));
     assert_eq!(p.uncommitted(), [""; 0]);
 
@@ -143,8 +143,8 @@ fn a_blocked_story_holds_up_the_roadmap_until_it_is_dropped() {
     p.ralph(&["run"]).exits(BLOCKED).says(&["1 story dropped"]);
     let second = p.newest();
     assert_ne!(second["id"], run["id"]);
-    assert_eq!(&second["stories"], &run["stories"]);
-    assert_eq!(&second["blocked"][0]["story"], &json!("PRD-1.1"));
+    assert_eq!(second["stories"], run["stories"]);
+    assert_eq!(second["blocked"][0]["story"], json!("PRD-1.1"));
 }
 
 #[test]
@@ -173,10 +173,8 @@ fn a_rollback_into_an_archived_prd_takes_the_roadmap_back_and_a_persons_edit_is_
         .run(&[])
         .exits(DONE);
     p.ok(&["rollback", "--to", "PRD-1.1"]);
-    assert_eq!(
-        (p.marked(), p.run_state()),
-        (vec!["PRD-1.1".into()], "stopped".into())
-    );
+    assert_eq!(p.marked(), ["PRD-1.1"]);
+    assert_eq!(p.run_state(), "stopped");
     assert!(!p.has("archive") && !p.has("project.vision-check.md") && p.uncommitted().is_empty());
 
     p.write(
@@ -212,7 +210,8 @@ fn a_roadmap_with_no_vision_runs_in_a_worktree_and_says_that_it_was_not_checked(
         .run(&["--worktree"])
         .exits(DONE)
         .says(&["no success criteria"]);
-    assert_eq!((p.branch(), p.uncommitted()), ("main".into(), vec![]));
+    assert_eq!(p.branch(), "main");
+    assert_eq!(p.uncommitted(), [""; 0]);
     assert_has(
         &p.git(&["show", "ralph/notebook:project.roadmap.json"]),
         &["project_completed"],
@@ -280,5 +279,6 @@ fn a_broken_roadmap_starts_no_run() {
     p.run(&[])
         .exits(ERROR)
         .says(&["project.roadmap.json:", "cycle"]);
-    assert_eq!((p.branch(), p.steps().len()), ("main".into(), 0));
+    assert_eq!(p.branch(), "main");
+    assert_eq!(p.steps().len(), 0);
 }

@@ -13,13 +13,13 @@ fn empty_folder(first: &str) -> Project {
     p
 }
 
-fn assert_nothing_is_left_lying(p: &Project) {
+fn assert_no_leftovers(p: &Project) {
     assert_eq!(p.uncommitted(), ["?? ralph.yml"]);
     assert_eq!(p.git(&["worktree", "list"]).lines().count(), 1);
     assert_eq!(p.git(&["branch", "--format=%(refname:short)"]), p.branch());
 }
 
-const EVENTFUL: &str = r#"
+const AGENT: &str = r#"
     case $RALPH_STEP in
         explore) echo "$RALPH_APPROACH" > storage.txt; claim; exit ;;
         prd) asked "stories of PRD-2" && linger ;;
@@ -28,7 +28,7 @@ const EVENTFUL: &str = r#"
 
 #[test]
 fn a_paragraph_becomes_a_project() {
-    let p = empty_folder(EVENTFUL);
+    let p = empty_folder(AGENT);
     let mut first = prd_of(&["PRD-1.1"]);
     first["userStories"][0]["researchTopics"] = json!(["how locks work"]);
     let mut last = prd_of(&["PRD-3.1"]);
@@ -67,7 +67,7 @@ fn a_paragraph_becomes_a_project() {
         p.git(&["ls-files"]),
         "project.architecture.md\nproject.roadmap.json\nproject.vision.md"
     );
-    assert_eq!(p.read("project.vision.md"), VISION.to_owned());
+    assert_eq!(p.read("project.vision.md"), VISION);
     assert_eq!(p.noted("gated"), None);
 
     p.ok(&["approve", "--detach"]);
@@ -107,7 +107,7 @@ fn a_paragraph_becomes_a_project() {
         json!(["sound"])
     );
     assert_eq!(p.json("project.roadmap.json")["status"], "completed");
-    assert_nothing_is_left_lying(&p);
+    assert_no_leftovers(&p);
     until("patrols for a PRD and a milestone", || {
         let patrols = p
             .ok(&["committee", "status", "--json", "--last", "50"])
@@ -160,7 +160,7 @@ fn crash_at(n: usize) -> Option<String> {
         "more than one step was repeated: {:?}",
         p.steps()
     );
-    assert_nothing_is_left_lying(&p);
+    assert_no_leftovers(&p);
     p.failed_at()
 }
 

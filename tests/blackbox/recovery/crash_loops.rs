@@ -29,10 +29,7 @@ fn the_run_that_crashes_the_executor_ends_and_another_goes_on() {
     other.finish().exits(DONE);
 
     p.await_state("limit");
-    assert_has(
-        p.newest()["reason"].as_str().unwrap(),
-        &["crashed 8 times", "ralph logs"],
-    );
+    assert_has(&p.run_reason(), &["crashed 8 times", "ralph logs"]);
     assert!(p.turns().len() <= 8);
     p.note("fixed").ok(&["resume"]);
     p.finish().exits(DONE);

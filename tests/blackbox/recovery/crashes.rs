@@ -3,8 +3,8 @@
 //!
 //! The long ones run on demand: `cargo test --test blackbox crashes -- --ignored --nocapture`.
 
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use ralph_ipc::DaemonKind;
 use rand::rngs::StdRng;
@@ -14,7 +14,7 @@ use crate::support::*;
 
 /// Whose turn it is depends on `RALPH_ATTEMPT` alone, which a crash does not advance. Each first notes any
 /// earlier turn that is still alive.
-const EVENTFUL: &str = r#"
+const AGENT: &str = r#"
     for pid in $(cut -f1 "$SCRATCH/calls" | tail -n 3); do
         [ $pid != $$ ] && grep -qsF "$SCRATCH" /proc/$pid/environ && note overlap $pid
     done
@@ -30,11 +30,11 @@ const EVENTFUL: &str = r#"
 
 /// A run of stories named `ids`. By its last digit, each has a claim refused (0), an attempt rolled back by
 /// vote (1), or is blocked (2); the story `last` waits to be released.
-fn eventful(ids: &[String]) -> Project {
+fn with_scripted_failures(ids: &[String]) -> Project {
     let p = Project::new();
     p.write("tests/test_it.sh", "test_it() {\n  true\n}\n")
         .set("limits.attempts", 2)
-        .agent(EVENTFUL);
+        .agent(AGENT);
     let stories = ids
         .iter()
         .map(|id| serde_json::json!({"id": id, "title": "A part", "passes": false}));
@@ -84,7 +84,7 @@ fn assert_intact(p: &Project, ids: &[String]) {
 /// recording and acting. Returns that boundary's name, or `None` if the run has fewer.
 fn crash_at(n: usize) -> Option<String> {
     let ids = ["S0", "S1", "S2", "last"].map(String::from);
-    let p = eventful(&ids);
+    let p = with_scripted_failures(&ids);
     p.fail_at(n).start_lingering();
     // An executor that has just died leaves no attempt in flight, but a stop always applies.
     p.ok(&["stop"]);
@@ -92,7 +92,7 @@ fn crash_at(n: usize) -> Option<String> {
     p.finish().exits(BLOCKED);
 
     assert_intact(&p, &ids);
-    p.applied("resume");
+    p.await_applied("resume");
     assert_eq!(
         p.outcomes(),
         ["rollback passed", "stop override", "resume override"]
@@ -124,35 +124,35 @@ fn at_every_boundary() {
 #[ignore = "takes minutes"]
 fn soak_of_200_random_kills() {
     const KILLS: usize = 200;
-    const VICTIMS: [&[DaemonKind]; 3] = [
+    const TARGETS: [&[DaemonKind]; 3] = [
         &[DaemonKind::Executor],
         &[DaemonKind::Committee],
         &DaemonKind::BOTH,
     ];
-    let seed = env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let mut dice = StdRng::seed_from_u64(seed);
+    let seed = soak_seed();
+    let mut rng = StdRng::seed_from_u64(seed);
     let began = Instant::now();
     let ids: Vec<_> = (0..150)
         .map(|n| format!("S{n}"))
         .chain(["last".to_owned()])
         .collect();
-    let p = eventful(&ids);
+    let p = with_scripted_failures(&ids);
     p.start();
 
     let mut kills = [0; 3];
     let mut in_mid_plan = 0;
     for _ in 0..KILLS {
-        let choice = dice.random_range(0..VICTIMS.len());
+        let choice = rng.random_range(0..TARGETS.len());
         // Only a pair that has met can restart each other.
         until("both daemons to be at work", || {
             let status = p.status();
             status["committee"].is_object() && status["runs"][0]["reason"] == ""
         });
-        thread::sleep(Duration::from_millis(dice.random_range(0..400)));
-        p.crash(VICTIMS[choice]);
+        thread::sleep(Duration::from_millis(rng.random_range(0..400)));
+        p.crash(TARGETS[choice]);
         kills[choice] += 1;
         in_mid_plan += usize::from(p.noted("lingering").is_none());
-        if VICTIMS[choice] == DaemonKind::BOTH {
+        if TARGETS[choice] == DaemonKind::BOTH {
             p.ok(&["resume"]);
         }
     }

@@ -13,6 +13,8 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Path)) {
     if let Some(disk) = env::var_os(DISK) {
         return test(Path::new(&disk));
     }
+    // The test runner's names leave out the crate.
+    let (_, module) = module_path!().split_once("::").unwrap();
     let disk = tempfile::tempdir().unwrap();
     let inside = || {
         let mut command = Command::new("unshare");
@@ -29,12 +31,12 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Path)) {
     {
         // Past the test runner's capture, so that it is seen.
         let skipped =
-            format!("skipped full_disk::{name}: this user may not mount a tmpfs in a namespace\n");
+            format!("skipped {module}::{name}: this user may not mount a tmpfs in a namespace\n");
         return std::io::Write::write_all(&mut std::io::stderr(), skipped.as_bytes()).unwrap();
     }
     let again = [
         env::current_exe().unwrap().into_os_string(),
-        format!("recovery::full_disk::{name}").into(),
+        format!("{module}::{name}").into(),
     ];
     let output = inside().args(again).arg("--exact").output().unwrap();
     assert_has(

@@ -4,19 +4,12 @@ use nix::sys::signal::Signal;
 
 use crate::support::*;
 
-/// A project whose stories get one attempt each.
-fn unforgiving(stories: usize) -> Project {
-    let p = Project::new();
-    p.stories(stories).set("limits.attempts", 1);
-    p
-}
-
 /// Runs it bound by files' modes, which root is not.
 fn run_unprivileged(p: &Project) -> Output {
     if !nix::unistd::geteuid().is_root() {
         return p.run(&[]);
     }
-    assert!(p.offer("setpriv"));
+    assert!(p.link_tool("setpriv"));
     p.commit("Set the project up");
     let args = [
         "--bounding-set=-dac_override,-dac_read_search",
@@ -29,7 +22,7 @@ fn run_unprivileged(p: &Project) -> Output {
 #[test]
 fn folders_that_an_agent_locks() {
     for parallel in [1, 2] {
-        let p = unforgiving(3);
+        let p = Project::with_one_attempt(3);
         p.write("lib/old.txt", "as it was\n")
             .write("deep/er/old.txt", "as it was\n")
             .set("parallel", parallel);
@@ -56,7 +49,7 @@ fn folders_that_an_agent_locks() {
 #[test]
 fn git_gc_during_the_gates_and_the_review() {
     for parallel in [1, 2] {
-        let mut p = unforgiving(2);
+        let mut p = Project::with_one_attempt(2);
         p.env.insert("PROJECT".into(), p.dir.clone().into());
         // Two at once would refuse each other.
         let collect = r#"git -C "$PROJECT" gc -q --prune=now || true"#;
@@ -74,7 +67,7 @@ fn git_gc_during_the_gates_and_the_review() {
 
 #[test]
 fn git_gc_while_the_run_is_paused() {
-    let p = unforgiving(1);
+    let p = Project::with_one_attempt(1);
     p.write("mine.txt", "")
         .agent("work; linger; claim")
         .start_lingering();
@@ -106,7 +99,7 @@ fn a_worktree_that_is_removed_comes_back_with_the_work_last_seen() {
         "rm .git",
     ];
     for (removal, args) in removals.into_iter().zip([&["--worktree"][..], &[], &[]]) {
-        let p = unforgiving(1);
+        let p = Project::with_one_attempt(1);
         p.set("parallel", if args.is_empty() { 2 } else { 1 })
             .set("setup", "echo . >> \"$SCRATCH/setups\"");
         p.agent(&format!(
@@ -124,13 +117,10 @@ fn a_worktree_that_is_removed_comes_back_with_the_work_last_seen() {
 
 #[test]
 fn a_worktree_that_a_crash_left_half_made_is_forgotten() {
-    let p = unforgiving(1);
+    let p = Project::with_one_attempt(1);
     p.agent("linger; work; claim").start_lingering();
     p.end_everything();
-    let run = p
-        .state
-        .join("runs")
-        .join(p.newest()["id"].as_str().unwrap());
+    let run = p.state.join("runs").join(p.run_id());
     for (name, place) in [("ours", run.as_path()), ("theirs", p.root())] {
         p.write(
             format!(".git/worktrees/{name}/gitdir"),
@@ -145,7 +135,7 @@ fn a_worktree_that_a_crash_left_half_made_is_forgotten() {
 
 #[test]
 fn an_agent_that_always_removes_its_worktree_meets_the_limit() {
-    let p = unforgiving(1);
+    let p = Project::with_one_attempt(1);
     p.agent(r#"rm -rf "$PWD"; claim"#)
         .run(&["--worktree"])
         .exits(BLOCKED)
@@ -155,7 +145,7 @@ fn an_agent_that_always_removes_its_worktree_meets_the_limit() {
 
 #[test]
 fn a_reviewer_that_is_killed_is_asked_again() {
-    let p = unforgiving(1);
+    let p = Project::with_one_attempt(1);
     p.reviewed_agent("work; claim", "linger; verdict pass")
         .start_lingering();
     p.ok(&["kill"]).says(&["reviewer"]);
@@ -168,7 +158,7 @@ fn a_reviewer_that_is_killed_is_asked_again() {
 
 #[test]
 fn a_reviewer_that_dies_every_time_passes_nothing() {
-    let p = unforgiving(1);
+    let p = Project::with_one_attempt(1);
     p.reviewed_agent("work; claim", "echo looking; kill -9 $$")
         .run(&[])
         .exits(BLOCKED)

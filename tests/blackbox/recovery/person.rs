@@ -71,7 +71,7 @@ fn project(parallel: usize) -> Project {
     for story in STORIES {
         p.write(format!("parts/{story}"), "planned\n");
     }
-    Person::furnish(&p);
+    Person::write_tracked_files(&p);
     p.agent(&format!("{HALT}{AGENT}"));
     p.commit("Set the project up");
     p.hook(
@@ -81,32 +81,32 @@ fn project(parallel: usize) -> Project {
     p
 }
 
-fn play(seed: u64) {
-    let mut dice = StdRng::seed_from_u64(seed);
+fn run_seed(seed: u64) {
+    let mut rng = StdRng::seed_from_u64(seed);
     let has_lanes = !seed.is_multiple_of(2);
     let p = project(if has_lanes { 2 } else { 1 });
-    let mut person = Person::new(&p, StdRng::seed_from_u64(dice.random()));
+    let mut person = Person::new(&p, StdRng::seed_from_u64(rng.random()));
 
     for round in 0..INTERRUPTIONS {
-        let moment = match ["turn", "turn", "gate", "commit"].get(dice.random_range(0..6)) {
+        let moment = match ["turn", "turn", "gate", "commit"].get(rng.random_range(0..6)) {
             Some(place) => Moment::At(place),
-            None => Moment::After(Duration::from_millis(dice.random_range(0..1500))),
+            None => Moment::After(Duration::from_millis(rng.random_range(0..1500))),
         };
-        let how = *Interruption::ALL.choose(&mut dice).unwrap();
-        p.remark(&format!("Seed {seed}: {how:?} {moment:?}"));
+        let how = *Interruption::ALL.choose(&mut rng).unwrap();
+        p.add_to_transcript(&format!("Seed {seed}: {how:?} {moment:?}"));
         if let Moment::At(place) = moment {
             ask_for_halt(&p, place);
         }
         if round == 0 {
             p.ok(&["run", "--detach"]);
         } else {
-            go_on(&p, &mut person);
+            resume(&p, &mut person);
         }
         person.work_beside_the_run();
         await_moment(&p, &mut person, moment);
         // Later on a lane may be landing, and git would refuse whichever commit came second.
         let lanes_are_halted = has_lanes && round == 0 && matches!(moment, Moment::At("turn"));
-        if lanes_are_halted && dice.random() {
+        if lanes_are_halted && rng.random() {
             person.work_in_the_checkout();
         }
         interrupt(&p, how, moment);
@@ -122,7 +122,7 @@ fn play(seed: u64) {
             person.check();
         }
     }
-    go_on(&p, &mut person);
+    resume(&p, &mut person);
     await_moment(&p, &mut person, Moment::At("the end"));
     assert_eq!(p.run_state(), "done");
     person.check();
@@ -130,10 +130,10 @@ fn play(seed: u64) {
 }
 
 /// Resumes the run, and does as Ralph asks if it will not go on with the checkout as it is.
-fn go_on(p: &Project, person: &mut Person<'_>) {
+fn resume(p: &Project, person: &mut Person<'_>) {
     if p.ralph(&["resume"]).code != Some(DONE) {
         person.check();
-        person.make_way();
+        person.return_to_run_branch();
         p.ok(&["resume"]);
     }
 }
@@ -153,7 +153,7 @@ fn await_moment(p: &Project, person: &mut Person<'_>, moment: Moment) {
             pauses += 1;
             assert!(pauses <= 2, "the run pauses again and again");
             person.check();
-            go_on(p, person);
+            resume(p, person);
         }
         !["paused", "running"].contains(&state.as_str())
     });
@@ -205,7 +205,7 @@ fn boot(p: &Project) {
     const PLACES: [&str; 2] = ["turn", "gate"];
     PLACES.iter().for_each(|place| ask_for_halt(p, place));
     let daemons =
-        DaemonKind::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
+        DaemonKind::BOTH.map(|kind| p.spawn(&mut p.ralph_command(&["daemon", &kind.to_string()])));
     until("the run to pause or go on", || {
         PLACES.iter().any(|place| has_halted(p, place))
             || !["interrupted", "running"].contains(&p.run_state().as_str())
@@ -261,12 +261,12 @@ fn check_checkpoints(p: &Project) {
 
 #[test]
 fn in_the_checkout() {
-    [0, 2, 4].into_iter().for_each(play);
+    [0, 2, 4].into_iter().for_each(run_seed);
 }
 
 #[test]
 fn in_lanes() {
-    [1, 3, 5].into_iter().for_each(play);
+    [1, 3, 5].into_iter().for_each(run_seed);
 }
 
 #[test]
@@ -280,16 +280,16 @@ fn over_many_seeds() {
     let next = || seeds.lock().unwrap().next();
     let failed: Vec<_> = thread::scope(|scope| {
         let failures = || {
-            let fails = |seed: &u64| std::panic::catch_unwind(|| play(*seed)).is_err();
+            let fails = |seed: &u64| std::panic::catch_unwind(|| run_seed(*seed)).is_err();
             std::iter::from_fn(next)
                 .filter(fails)
                 .inspect(|seed| eprintln!("seed {seed} FAILED"))
                 .collect::<Vec<_>>()
         };
-        let players: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(failures)).collect();
-        players
+        let threads: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(failures)).collect();
+        threads
             .into_iter()
-            .flat_map(|player| player.join().unwrap())
+            .flat_map(|thread| thread.join().unwrap())
             .collect()
     });
     assert_eq!(failed, [0; 0], "seeds that failed");

@@ -5,8 +5,8 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -58,9 +58,8 @@ impl Drop for Disk {
 }
 
 /// `SOAK_SEED` picks other moments.
-fn outlasts_cuts(parallel: usize) {
-    let mut dice =
-        StdRng::seed_from_u64(env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap()));
+fn survives_cuts(parallel: usize) {
+    let mut rng = StdRng::seed_from_u64(soak_seed());
     let disk = Disk::new();
     let mut p = Project::at(disk.path("project"), disk.path("state"));
     p.env.remove("GIT_TEST_FSYNC");
@@ -82,7 +81,7 @@ fn outlasts_cuts(parallel: usize) {
         until("another turn", || {
             p.turns().len() > before || p.noted("lingering").is_some()
         });
-        thread::sleep(Duration::from_millis(dice.random_range(0..300)));
+        thread::sleep(Duration::from_millis(rng.random_range(0..300)));
         p.end_everything();
         disk.lose_what_is_not_synced();
         p.git(&["log", "--stat"]);
@@ -105,10 +104,8 @@ fn outlasts_cuts(parallel: usize) {
             1
         );
     }
-    assert_eq!(
-        (p.uncommitted().len(), p.read("mine.txt")),
-        (1, "untracked".into())
-    );
+    assert_eq!(p.uncommitted().len(), 1);
+    assert_eq!(p.read("mine.txt"), "untracked");
     p.git(&["fsck", "--strict"]);
     p.assert_no_worktrees();
 }
@@ -116,11 +113,11 @@ fn outlasts_cuts(parallel: usize) {
 #[test]
 #[ignore = "needs root and a loop device"]
 fn in_the_checkout() {
-    outlasts_cuts(1);
+    survives_cuts(1);
 }
 
 #[test]
 #[ignore = "needs root and a loop device"]
 fn in_parallel_lanes() {
-    outlasts_cuts(3);
+    survives_cuts(3);
 }

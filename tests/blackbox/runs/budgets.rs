@@ -55,29 +55,27 @@ fn a_stray_key_reaches_only_the_agent_that_asks_for_it() {
            if [ $RALPH_STEP = review ]; then finish '{\"verdict\": \"pass\"}'; else work; finish "$(claim)"; fi"#,
     );
     p.run(&[]).exits(DONE);
-    assert_eq!(
-        [p.await_note("implement"), p.await_note("review")],
-        ["none", "made-up-key"]
-    );
+    assert_eq!(p.await_note("implement"), "none");
+    assert_eq!(p.await_note("review"), "made-up-key");
     for command in [&["report"][..], &["run", "--dry-run"]] {
-        let said = p.ok(command).text();
+        let output = p.ok(command).text();
         assert_has(
-            &said,
+            &output,
             &[
                 "subscription (CLAUDE_CODE_OAUTH_TOKEN)",
                 "withholds ANTHROPIC_API_KEY",
             ],
         );
         assert_has(
-            &said,
+            &output,
             &["(step review): an API key, billed by use (ANTHROPIC_API_KEY)"],
         );
-        assert_lacks(&said, &["made-up"]);
+        assert_lacks(&output, &["made-up"]);
     }
 }
 
 #[test]
-fn a_resume_after_a_lost_login_does_not_hand_the_bill_to_a_key() {
+fn a_resume_after_a_lost_login_does_not_switch_billing_to_a_key() {
     let p = Project::new();
     let key = "ANTHROPIC_API_KEY=made-up-key\n";
     let keys = p.state.join("keys.env");

@@ -45,7 +45,8 @@ fn the_flag_beats_the_files_iterations_and_resume_renews_them() {
     p.run(&["--max-iterations", "2"])
         .exits(LIMIT)
         .says(&["limits.iterations", "ralph resume"]);
-    assert_eq!((p.run_state(), p.checkpoints().len()), ("limit".into(), 2));
+    assert_eq!(p.run_state(), "limit");
+    assert_eq!(p.checkpoints().len(), 2);
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);

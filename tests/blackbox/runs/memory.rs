@@ -102,7 +102,7 @@ fn writers_in_parallel_worktrees_lose_nothing_and_a_tracked_memory_is_committed(
 }
 
 #[test]
-fn a_prompt_gets_what_bears_on_its_story_within_the_budget_and_a_reviewer_gets_nothing() {
+fn a_prompt_gets_the_relevant_memories_within_the_budget_and_a_reviewer_gets_none() {
     let p = Project::new();
     let filler: String = (0..3_000)
         .map(|n| format!("- Module m{n} is old\n"))
@@ -182,10 +182,9 @@ fn remembering_is_no_progress_and_dirties_no_tree() {
     p.set("limits.idle_turns", 2)
         .agent(r#"ralph memory add "Thought $$"; ralph tools task add "Task $$""#);
     p.run(&["Think hard"]).exits(LIMIT);
-    assert_eq!(
-        (remembered(&p).len(), p.turns().len(), p.uncommitted()),
-        (2, 2, vec![])
-    );
+    assert_eq!(remembered(&p).len(), 2);
+    assert_eq!(p.turns().len(), 2);
+    assert_eq!(p.uncommitted(), [""; 0]);
     assert_has(
         &p.turn(2).prompt,
         &[
@@ -197,16 +196,15 @@ fn remembering_is_no_progress_and_dirties_no_tree() {
 
 #[test]
 fn a_memory_that_an_agent_cleans_away_comes_back() {
-    for (is_tracked, mischief) in [(false, "git clean -qfdx"), (true, "git reset -q --hard")] {
+    for (is_tracked, damage) in [(false, "git clean -qfdx"), (true, "git reset -q --hard")] {
         let p = Project::new();
         if is_tracked {
             p.ok(&["memory", "init"]);
         }
-        p.stories(1).agent(&format!(
-            "ralph memory add Precious; {mischief}; work; claim"
-        ));
+        p.stories(1)
+            .agent(&format!("ralph memory add Precious; {damage}; work; claim"));
         p.run(&[]).exits(DONE);
-        assert_eq!(remembered(&p), vec!["Precious".to_owned()]);
+        assert_eq!(remembered(&p), ["Precious"]);
         assert_eq!(p.ever_committed(FILE), is_tracked);
     }
 }
@@ -239,10 +237,9 @@ fn tasks_take_the_flags_that_hats_are_told_to_use() {
 
     task(&["start", id.trim()]);
     let shown: Value = task(&["show", id.trim(), "--format", "json"]).json();
-    assert_eq!(
-        [&shown["title"], &shown["description"], &shown["status"]],
-        ["Dig it", "Deep", "in_progress"]
-    );
+    assert_eq!(shown["title"], "Dig it");
+    assert_eq!(shown["description"], "Deep");
+    assert_eq!(shown["status"], "in_progress");
     task(&["close", id.trim()]);
     task(&["ready"]).says(&["Draw water"]);
     assert_lacks(&task(&["list", "-d", "1"]).stdout, &["Dig"]);

@@ -10,12 +10,6 @@ use crate::support::*;
 
 const SUCCEED: &str = r#"work; finish "$(claim)""#;
 
-fn fragile(stories: usize) -> Project {
-    let p = Project::new();
-    p.stories(stories).set("limits.attempts", 1);
-    p
-}
-
 fn in_an_hour() -> i64 {
     Timestamp::now().as_second() + 3600
 }
@@ -28,7 +22,7 @@ fn waits_until(p: &Project) -> Timestamp {
 
 #[test]
 fn a_usage_limit_is_waited_out_and_the_work_so_far_is_kept() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     p.agent(
         r#"if first_time; then
              touch half; note reset $(($(date +%s) + 1))
@@ -45,7 +39,7 @@ fn a_usage_limit_is_waited_out_and_the_work_so_far_is_kept() {
 
 #[test]
 fn a_long_wait_survives_a_crash_and_resume_cuts_it_short() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     let reset = in_an_hour();
     p.streaming_agent(&format!(
         r#"if first_time; then
@@ -64,8 +58,8 @@ fn a_long_wait_survives_a_crash_and_resume_cuts_it_short() {
 }
 
 #[test]
-fn a_passing_error_in_a_review_repeats_only_the_review() {
-    let p = fragile(1);
+fn a_transient_error_in_a_review_repeats_only_the_review() {
+    let p = Project::with_one_attempt(1);
     p.reviewed_agent(
         "work; claim",
         "first_time && echo 'API Error: 529 Overloaded' >&2 && exit 1; verdict pass",
@@ -77,7 +71,7 @@ fn a_passing_error_in_a_review_repeats_only_the_review() {
 
 #[test]
 fn an_expired_login_waits_for_a_person_and_probes_slowly() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     p.streaming_agent(&format!(
         r#"noted login || fail 'Who are you?' '"api_error_status": 401'; {SUCCEED}"#
     ));
@@ -90,8 +84,8 @@ fn an_expired_login_waits_for_a_person_and_probes_slowly() {
 }
 
 #[test]
-fn fallbacks_stand_in_one_after_another() {
-    let p = fragile(2);
+fn fallbacks_are_used_one_after_another() {
+    let p = Project::with_one_attempt(2);
     p.agent(&format!(
         "echo 'Claude AI usage limit reached|{}'; exit 1",
         in_an_hour()
@@ -112,7 +106,7 @@ fn fallbacks_stand_in_one_after_another() {
 
 #[test]
 fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     p.set("review", true)
         .streaming_agent("echo 'Run the install script again.' >&2; exit 1");
     let hollow = p.script(
@@ -137,7 +131,7 @@ fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
 
 #[test]
 fn a_stall_before_any_model_answered_is_killed_and_spends_no_attempt() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     p.set("committee.stall", "1s").streaming_agent("hang");
     p.set(
         "fallback",
@@ -145,7 +139,7 @@ fn a_stall_before_any_model_answered_is_killed_and_spends_no_attempt() {
     )
     .run(&[])
     .exits(DONE);
-    assert_has(&p.applied("kill").reason, &["stalled"]);
+    assert_has(&p.await_applied("kill").reason, &["stalled"]);
     let calls: Vec<_> = p
         .all_calls()
         .into_iter()
@@ -159,7 +153,7 @@ fn a_stall_before_any_model_answered_is_killed_and_spends_no_attempt() {
 
 #[test]
 fn a_changed_file_shows_that_a_model_answered() {
-    let p = fragile(2);
+    let p = Project::with_one_attempt(2);
     p.agent(r#"work; on S1 && echo 'out of cheese' >&2 && exit 1; echo "You've hit your limit""#);
     p.set("limits.turns", 1)
         .run(&[])
@@ -169,8 +163,8 @@ fn a_changed_file_shows_that_a_model_answered() {
 }
 
 #[test]
-fn the_quota_leaves_the_rest_of_an_allowance_to_its_owner() {
-    let p = fragile(3);
+fn a_run_waits_once_it_has_used_its_quota() {
+    let p = Project::with_one_attempt(3);
     let reset = in_an_hour();
     p.set("limits.quota", "80%").streaming_agent(&format!(
         r#"used=0.85; on S1 && used=0.75
@@ -182,8 +176,8 @@ fn the_quota_leaves_the_rest_of_an_allowance_to_its_owner() {
 }
 
 #[test]
-fn talk_of_limits_is_no_outage_whether_the_turn_succeeds_or_fails() {
-    let p = fragile(2);
+fn output_that_mentions_limits_is_no_outage_whether_the_turn_succeeds_or_fails() {
+    let p = Project::with_one_attempt(2);
     p.streaming_agent(&format!(
         r#"tool 'cat api.log' 'API Error: 429 Claude AI usage limit reached|{}'; work
            on S1 || exit 1; finish "Invalid API key is now handled. $(claim)""#,
@@ -196,7 +190,7 @@ fn talk_of_limits_is_no_outage_whether_the_turn_succeeds_or_fails() {
 
 #[test]
 fn what_a_person_commits_during_a_wait_is_theirs() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     p.agent("if first_time; then echo 'Error: out of credits' >&2; exit 1; fi; work; give_up 'too hard'")
         .start();
     until("the checkout to be handed over", || {
@@ -211,7 +205,7 @@ fn what_a_person_commits_during_a_wait_is_theirs() {
 
 #[test]
 fn a_commit_that_cannot_be_signed_waits_for_a_person_with_the_work_intact() {
-    let p = fragile(1);
+    let p = Project::with_one_attempt(1);
     p.agent("work; claim").commit("Start");
     p.git(&["config", "gpg.program", "false"]);
     p.git(&["config", "commit.gpgsign", "true"]);

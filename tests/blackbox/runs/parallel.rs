@@ -125,7 +125,7 @@ fn a_vote_kills_the_stalled_agent_and_not_its_neighbour() {
         .set("limits.attempts", 9);
     p.agent("if on S1; then linger; elif first_time; then hang; fi; work; claim");
     let busy = p.start_lingering();
-    p.applied("kill");
+    p.await_applied("kill");
     until("S2 to be done", || p.checkpoints() == ["S2"]);
     let was_restarted = p
         .votes()
@@ -188,7 +188,7 @@ fn a_failing_setup_ends_the_run_with_its_output_and_a_remedy() {
 }
 
 #[test]
-fn a_run_in_a_worktree_leaves_the_checkout_to_its_person() {
+fn a_run_in_a_worktree_does_not_touch_the_checkout() {
     let p = Project::new();
     p.stories(2)
         .agent("work; claim")
@@ -196,8 +196,8 @@ fn a_run_in_a_worktree_leaves_the_checkout_to_its_person() {
         .commit("Start");
     p.write("draft", "two\n").ok(&["run", "--worktree"]);
 
-    assert_eq!(p.branch().as_str(), "main");
-    assert_eq!(p.uncommitted(), vec![" M draft".to_owned()]);
+    assert_eq!(p.branch(), "main");
+    assert_eq!(p.uncommitted(), [" M draft"]);
     assert!(!p.has("S1.txt"));
     assert_has(
         &p.git(&["ls-tree", "--name-only", "ralph/work"]),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::*;
 
 #[test]
-fn a_report_tells_what_is_done_and_blocked_with_the_daemons_down() {
+fn a_report_lists_what_is_done_and_blocked_with_the_daemons_down() {
     let p = Project::new();
     p.stories(2)
         .agent("if on S2; then give_up 'ask @all for a <b>key</b>'; else work; claim; fi");

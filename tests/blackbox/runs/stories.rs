@@ -64,7 +64,7 @@ fn a_turn_is_told_its_own_story_and_where_it_is() {
         "an agent that echoes its prompt would claim"
     );
     assert_eq!(first.attempt, Some(1));
-    let run = p.newest()["id"].as_str().unwrap().to_owned();
+    let run = p.run_id();
     assert_has(
         &p.await_note("place"),
         &[&format!("{} {run} ralph ", p.dir.display())],
@@ -169,11 +169,11 @@ fn a_dry_run_says_what_would_happen_and_does_nothing() {
         .story(1, "passes", true)
         .story(2, "dependsOn", json!(["S3"]))
         .agent("work; claim");
-    let said: serde_json::Value = p.run(&["--dry-run", "--json"]).exits(DONE).json();
+    let output: serde_json::Value = p.run(&["--dry-run", "--json"]).exits(DONE).json();
 
-    assert_eq!(&said["stories"]["total"], &json!(3));
-    assert_eq!(&said["stories"]["done"], &json!(1));
-    assert_eq!(&said["next"], &json!("S3"));
-    assert_eq!(&said["gates"][0]["name"], &json!("check"));
+    assert_eq!(output["stories"]["total"], json!(3));
+    assert_eq!(output["stories"]["done"], json!(1));
+    assert_eq!(output["next"], json!("S3"));
+    assert_eq!(output["gates"][0]["name"], json!("check"));
     assert!(p.all_calls().is_empty() && !p.state.exists() && p.branch() == "main");
 }

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn a_task_goes_round_until_its_promise_passes_the_gates() {
+fn a_task_repeats_until_a_claim_passes_the_gates() {
     let p = Project::new();
     p.agent(
         "work; case $(wc -l < work.txt) in
@@ -22,7 +22,7 @@ fn a_task_goes_round_until_its_promise_passes_the_gates() {
 }
 
 #[test]
-fn a_promise_that_is_echoed_quoted_or_only_on_stderr_is_not_kept() {
+fn a_promise_that_is_echoed_quoted_or_only_on_stderr_is_no_claim() {
     let p = Project::new();
     p.agent(
         r#"work; case $(wc -l < work.txt) in

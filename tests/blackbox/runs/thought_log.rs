@@ -8,10 +8,11 @@ const LOG: &str = "logs/ai-thoughts.md";
 
 /// The task and phase of each entry, but for those about the run as a whole.
 fn headings(log: &str) -> Vec<String> {
-    let told = log
+    let entries = log
         .lines()
         .filter_map(|line| line.strip_prefix("## ")?.split_once(" | Task: "));
-    told.map(|(_, rest)| rest.replace(" | Phase:", ""))
+    entries
+        .map(|(_, rest)| rest.replace(" | Phase:", ""))
         .filter(|heading| !heading.ends_with(" run"))
         .collect()
 }
@@ -105,10 +106,8 @@ fn a_restart_repeats_no_entry_and_a_projects_own_log_is_left_alone() {
         ["Made S1", "Made S2", "began"].map(|words| log.matches(words).count()),
         [1, 1, 1]
     );
-    assert_eq!(
-        (p.read(LOG), p.uncommitted()),
-        ("Ours\n".to_owned(), vec![])
-    );
+    assert_eq!(p.read(LOG), "Ours\n");
+    assert_eq!(p.uncommitted(), [""; 0]);
 }
 
 #[test]
@@ -161,7 +160,7 @@ fn a_note_that_is_out_of_place_or_too_much_is_refused_with_the_reason() {
 }
 
 #[test]
-fn hats_get_memories_and_their_events_are_told() {
+fn hats_get_memories_and_their_events_are_logged() {
     let p = Project::new();
     let hat = |trigger, topic| json!({"triggers": [trigger], "publishes": [topic]});
     p.set(
@@ -177,13 +176,13 @@ fn hats_get_memories_and_their_events_are_told() {
         &p.calls("hat")[1].prompt,
         &["The saw pulls left", "ralph note"],
     );
-    let told = [
+    let entries = [
         "Phase: hat joiner",
         "> Glue or nails",
         "> four legs",
         "Published `wood.cut`",
         "It goes to joiner",
     ];
-    assert_has(&p.read(LOG), &told);
+    assert_has(&p.read(LOG), &entries);
     assert_eq!(p.uncommitted(), [""; 0]);
 }

@@ -145,14 +145,13 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
 
 #[test]
 fn long_notes_in_utf16_outlive_an_agents_utf8_and_a_rollback() {
-    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     let history = format!("{}\r\n", "日記 ".repeat(1_000)).repeat(1_500);
     let notes = format!("## Codebase Patterns\r\n- Use céntimos\r\n---\r\n{history}");
     let p = Project::new();
     p.stories(2)
         .agent("work; on S1 && echo 'A café note' >> progress.txt; claim")
         .commit("Start");
-    p.write("progress.txt", utf16(&format!("\u{feff}{notes}")));
+    p.write("progress.txt", utf16(&notes));
     assert_lacks(&p.ralph(&["run"]).exits(DONE).text(), &["were lost"]);
     assert_has(&p.turn(2).prompt, &["- Use céntimos"]);
 

@@ -18,7 +18,7 @@ fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 #[track_caller]
-fn refuses(p: &Project, args: &[&str], code: i32, words: &[&str]) {
+fn assert_refused(p: &Project, args: &[&str], code: i32, words: &[&str]) {
     let before = contents(&p.dir);
     let output = p.ralph(args);
     assert_has(&output.exits(code).stderr, words);
@@ -32,7 +32,7 @@ fn refuses(p: &Project, args: &[&str], code: i32, words: &[&str]) {
     );
 }
 
-fn ready() -> Project {
+fn ready_project() -> Project {
     let p = Project::new();
     p.stories(1).agent("work; claim").commit("Start");
     p
@@ -50,7 +50,7 @@ fn doctor_names_a_git_that_is_too_old() {
 
 #[test]
 fn task_files() {
-    let p = ready();
+    let p = ready_project();
     let plan = |stories: &[&str]| {
         let stories: Vec<_> = stories
             .iter()
@@ -92,15 +92,15 @@ fn task_files() {
         ),
     ];
     for (text, words) in mistakes {
-        refuses(p.write("prd.json", text), &["run"], ERROR, words);
+        assert_refused(p.write("prd.json", text), &["run"], ERROR, words);
     }
-    refuses(
+    assert_refused(
         p.remove("prd.json"),
         &["run"],
         ERROR,
         &["prd.json", "ralph init"],
     );
-    refuses(
+    assert_refused(
         p.write("TASK.md", " \n"),
         &["run"],
         ERROR,
@@ -110,7 +110,7 @@ fn task_files() {
 
 #[test]
 fn configuration() {
-    let p = ready();
+    let p = ready_project();
     let mistakes: [(&str, &[&str]); 8] = [
         (
             "limits:\n  idle_trns: 2",
@@ -131,7 +131,7 @@ fn configuration() {
         ("gates: [unclosed", &["ralph.yml:"]),
     ];
     for (text, words) in mistakes {
-        refuses(
+        assert_refused(
             p.write("ralph.yml", format!("agent: {{command: agent}}\n{text}\n")),
             &["run"],
             ERROR,
@@ -140,29 +140,29 @@ fn configuration() {
     }
     p.write("ralph.yml", "agent: {command: agent}")
         .write(".ralph/prompts/review.md", "fine\n{% if %}");
-    refuses(&p, &["run"], ERROR, &["review.md:2"]);
+    assert_refused(&p, &["run"], ERROR, &["review.md:2"]);
     p.remove(".ralph/prompts/review.md")
         .write(p.home().join(".config/ralph/config.yml"), "reveiw: true");
-    refuses(&p, &["run"], ERROR, &["config.yml:1", "review"]);
+    assert_refused(&p, &["run"], ERROR, &["config.yml:1", "review"]);
 }
 
 #[test]
 fn agents_that_are_not_there() {
-    let p = ready();
-    refuses(
+    let p = ready_project();
+    assert_refused(
         &p,
         &["run", "--agent", "cluade"],
         ERROR,
         &["cluade", "claude"],
     );
-    refuses(
+    assert_refused(
         &p,
         &["run", "--agent", "codex"],
         ERROR,
         &["codex", "install"],
     );
-    refuses(p.remove(p.bin().join("agent")), &["run"], ERROR, &["agent"]);
-    refuses(
+    assert_refused(p.remove(p.bin().join("agent")), &["run"], ERROR, &["agent"]);
+    assert_refused(
         p.remove("ralph.yml"),
         &["run"],
         ERROR,
@@ -173,35 +173,35 @@ fn agents_that_are_not_there() {
 
 #[test]
 fn command_lines() {
-    let p = ready();
-    refuses(&p, &["resmue"], USAGE, &["resmue", "ralph resume"]);
-    refuses(&p, &["run", "--detatch"], USAGE, &["--detach"]);
-    refuses(&p, &["run", "-m", "many"], USAGE, &["many"]);
-    refuses(&p, &["run", ""], USAGE, &["empty"]);
-    refuses(
+    let p = ready_project();
+    assert_refused(&p, &["resmue"], USAGE, &["resmue", "ralph resume"]);
+    assert_refused(&p, &["run", "--detatch"], USAGE, &["--detach"]);
+    assert_refused(&p, &["run", "-m", "many"], USAGE, &["many"]);
+    assert_refused(&p, &["run", ""], USAGE, &["empty"]);
+    assert_refused(
         &p,
         &["committee", "propose", "explode", "--reason", "fun"],
         USAGE,
         &["explode", "rollback"],
     );
-    refuses(&p, &["run", "plan.json"], ERROR, &["plan.json"]);
-    refuses(&p, &["run", "-d", "nowhere"], ERROR, &["nowhere"]);
+    assert_refused(&p, &["run", "plan.json"], ERROR, &["plan.json"]);
+    assert_refused(&p, &["run", "-d", "nowhere"], ERROR, &["nowhere"]);
 }
 
 #[test]
 fn folders_that_are_not_ready() {
     let p = Project::bare("photos", "state");
     p.write("cat.jpg", "meow").stories(1).agent("work; claim");
-    refuses(&p, &["run"], ERROR, &["not a git repository", "git init"]);
+    assert_refused(&p, &["run"], ERROR, &["not a git repository", "git init"]);
 
-    let p = ready();
-    refuses(
+    let p = ready_project();
+    assert_refused(
         p.write(".git/MERGE_HEAD", p.head()),
         &["run"],
         ERROR,
         &["merge"],
     );
-    refuses(
+    assert_refused(
         p.remove(".git/MERGE_HEAD").remove(p.bin().join("git")),
         &["run"],
         ERROR,

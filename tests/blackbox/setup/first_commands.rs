@@ -22,7 +22,7 @@ fn the_demo_needs_no_agent_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn the_drill_proves_the_chain() {
+fn the_drill_needs_an_installed_agent_and_then_passes() {
     let p = Project::new();
     p.ralph(&["committee", "drill"])
         .exits(ERROR)
@@ -33,7 +33,7 @@ fn the_drill_proves_the_chain() {
 }
 
 #[test]
-fn the_drill_fails_if_the_members_let_everything_go() {
+fn the_drill_fails_if_the_members_reject_every_proposal() {
     let p = Project::new();
     p.members(["vote reject"; 3])
         .ralph(&["committee", "drill"])

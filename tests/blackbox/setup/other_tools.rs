@@ -36,10 +36,8 @@ fn a_snarktank_folder_runs_and_is_archived_for_the_next_feature() {
     );
     assert_has(&archived("progress.txt"), &["ralph/basket"]);
     assert_lacks(&p.read("scripts/ralph/progress.txt"), &["ralph/basket"]);
-    assert_eq!(
-        (p.branch(), p.uncommitted()),
-        ("ralph/checkout".into(), vec![])
-    );
+    assert_eq!(p.branch(), "ralph/checkout");
+    assert_eq!(p.uncommitted(), [""; 0]);
 }
 
 #[test]
@@ -175,12 +173,6 @@ fn a_prompt_with_boxes_stays_one_task_for_ralph_orchestrator() {
 #[test]
 fn a_utf16_plan_is_marked_in_its_own_words_and_saved_as_utf8() {
     let p = Project::new();
-    let utf16 = |text: &str| {
-        format!("\u{feff}{text}")
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<_>>()
-    };
     let plan = r#"{"Tasks": [{"ID": 1, "Name": "Old", "Status": "completed"}, {"ID": 2, "Name": "Née", "Status": "pending"}]}"#;
     p.write("prd.json", utf16(plan))
         .agent("work; claim")

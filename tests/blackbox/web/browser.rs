@@ -28,33 +28,33 @@ fn a_live_run_is_watched_paused_and_resumed_and_agents_markup_stays_text() {
     let site = Site::serve(&p, &[]);
     let browser = Chromium::start(&p);
     browser.open(site.address.split_once('?').unwrap().0);
-    browser.sees("body", &["The token is missing"]);
+    browser.await_text("body", &["The token is missing"]);
     assert_lacks(&browser.text("body"), &["Parts"]);
     browser.errors();
 
     let stays_text = |selector| {
-        browser.sees(selector, &[MARKUP]);
+        browser.await_text(selector, &[MARKUP]);
         let made = "[window.ran ?? 0, document.querySelectorAll('main script, main img').length]";
         assert_eq!(browser.evaluate(made), json!([0, 0]));
     };
     browser.open(&site.address);
-    browser.sees("#heading", &["Parts", "running"]);
-    browser.sees("#panel", &["1 of 2", "Timeline", "still at it"]);
+    browser.await_text("#heading", &["Parts", "running"]);
+    browser.await_text("#panel", &["1 of 2", "Timeline", "still at it"]);
     stays_text(".tail");
 
     browser.click("controls", "Pause");
-    browser.sees("#heading .badge", &["paused"]);
+    browser.await_text("#heading .badge", &["paused"]);
     assert_eq!(p.run_state(), "paused");
     browser.click("controls", "Resume");
-    browser.sees("#heading .badge", &["running"]);
+    browser.await_text("#heading .badge", &["running"]);
     assert_eq!(p.run_state(), "running");
 
     browser.click("tabs", "votes");
     p.ok(&["committee", "propose", "kill", "--reason", "a bad feeling"]);
     browser.click("panel", "pause");
-    browser.sees("#item", &["Override: pause"]);
+    browser.await_text("#item", &["Override: pause"]);
     browser.click("panel", "kill");
-    browser.sees(
+    browser.await_text(
         "#item",
         &[
             "a bad feeling",
@@ -69,18 +69,18 @@ fn a_live_run_is_watched_paused_and_resumed_and_agents_markup_stays_text() {
     browser.click("tabs", "changes");
     stays_text(".diff");
     browser.click("tabs", "thoughts");
-    browser.sees("#panel", &["checkpoint", "operator", "committee"]);
+    browser.await_text("#panel", &["checkpoint", "operator", "committee"]);
     stays_text("#panel");
     browser.click("tabs", "committee");
-    browser.sees("#panel", &["Alpha", "Beta", "Gamma", "Next patrol\nin "]);
+    browser.await_text("#panel", &["Alpha", "Beta", "Gamma", "Next patrol\nin "]);
     browser.click("tabs", "output");
     stays_text("#item");
 
     p.note("released");
-    browser.sees("#heading .badge", &["done"]);
+    browser.await_text("#heading .badge", &["done"]);
     assert_eq!(browser.errors(), json!([]));
     drop(site);
-    browser.sees("#trouble", &["cannot be reached"]);
+    browser.await_text("#trouble", &["cannot be reached"]);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     let p = live_run();
     let site = Site::serve(&p, &[]);
     let browser = Chromium::start(&p);
-    browser.become_a_phone();
+    browser.emulate_phone();
     browser.open(&site.address);
     for view in [
         "output",
@@ -116,7 +116,7 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     browser.tab_to("Stop");
     for dismissal in [ESCAPE, ENTER] {
         browser.press([ENTER]);
-        browser.sees("dialog[open]", &["Stop the run?"]);
+        browser.await_text("dialog[open]", &["Stop the run?"]);
         browser.press([dismissal]);
         until("the focus to come back", || {
             browser.text(":focus") == "Stop"
@@ -128,14 +128,14 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     browser.press([ENTER].into_iter().chain("Mind the gap".chars()));
     browser.tab_to("Send");
     browser.press([ENTER]);
-    browser.sees("#toast", &["will be told"]);
+    browser.await_text("#toast", &["will be told"]);
     assert_has(&p.events("guidance")[0].payload, &["Mind the gap"]);
 
     browser.click("controls", "Kill");
     p.ok(&["kill"]);
     let later = p.lingering();
     browser.click("dialog", "Kill");
-    browser.sees("dialog [role=alert]", &["the attempt has ended"]);
+    browser.await_text("dialog [role=alert]", &["the attempt has ended"]);
     assert!(is_alive(later.pid));
     assert_has(&browser.errors().to_string(), &["409"]);
     browser.press([ESCAPE]);
@@ -166,7 +166,7 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
             p.lingering();
         }
     }
-    browser.sees("#heading .badge", &["stopped"]);
+    browser.await_text("#heading .badge", &["stopped"]);
     assert_eq!(browser.errors(), json!([]));
 }
 
@@ -186,7 +186,7 @@ fn a_plan_is_answered_read_and_approved_with_no_daemon_up() {
     browser.press("Offline".chars());
     browser.click("dialog", "Send");
     browser.click("request", "prd.json");
-    browser.sees("#item", &["US-2"]);
+    browser.await_text("#item", &["US-2"]);
     assert_has(
         &p.calls("prd")[0].prompt,
         &["They chose: fancy 2", "Offline"],
@@ -194,16 +194,16 @@ fn a_plan_is_answered_read_and_approved_with_no_daemon_up() {
 
     let good = p.read("prd.json");
     p.write("prd.json", "{oops");
-    browser.sees("#item", &["{oops"]);
+    browser.await_text("#item", &["{oops"]);
     browser.click("request", "Approve");
     browser.click("dialog", "Approve");
-    browser.sees("dialog [role=alert]", &["prd.json:1"]);
+    browser.await_text("dialog [role=alert]", &["prd.json:1"]);
     p.write("prd.json", good);
     browser.click("dialog", "Approve");
-    browser.sees("dialog [role=alert]", &["files have changed"]);
+    browser.await_text("dialog [role=alert]", &["files have changed"]);
     browser.press([ESCAPE]);
     browser.click("request", "Approve");
     browser.click("dialog", "Approve");
-    browser.sees("#heading .badge", &["done"]);
-    browser.sees("#panel .columns .rows", &["US-1", "US-2", "done"]);
+    browser.await_text("#heading .badge", &["done"]);
+    browser.await_text("#panel .columns .rows", &["US-1", "US-2", "done"]);
 }

@@ -63,12 +63,13 @@ impl<'p> Chromium<'p> {
         });
         let mut args = FLAGS.to_vec();
         args.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let wanted = json!({"capabilities": {"alwaysMatch": {
+        let capabilities = json!({"capabilities": {"alwaysMatch": {
             "goog:chromeOptions": {"binary": installed("chromium"), "args": args},
             "goog:loggingPrefs": {"browser": "SEVERE"},
         }}});
         let host = format!("127.0.0.1:{port}");
-        let opened = http::send(&host, "POST /session", &[], &wanted.to_string()).is(200);
+        let opened =
+            http::send(&host, "POST /session", &[], &capabilities.to_string()).expect_status(200);
         let session = serde_json::from_str::<Value>(&opened).unwrap()["value"]["sessionId"].take();
         Self {
             _driver: driver,
@@ -114,7 +115,7 @@ impl<'p> Chromium<'p> {
 
     /// Waits until each of `parts` is to be seen there.
     #[track_caller]
-    pub fn sees(&self, selector: &str, parts: &[&str]) {
+    pub fn await_text(&self, selector: &str, parts: &[&str]) {
         until(&format!("{parts:?} in {selector}"), || {
             let text = self.text(selector);
             parts.iter().all(|part| text.contains(part))
@@ -157,7 +158,7 @@ impl<'p> Chromium<'p> {
         });
     }
 
-    pub fn become_a_phone(&self) {
+    pub fn emulate_phone(&self) {
         let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
         self.command(
             "goog/cdp/execute",

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 
 /// An answer whose body is still to be read.
 pub struct Reply {
@@ -28,7 +28,7 @@ pub fn send(host: &str, request: &str, headers: &[(&str, &str)], body: &str) -> 
         write!(text, "{name}: {value}\r\n").unwrap();
     }
     let mut stream = TcpStream::connect(host).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
         .write_all(format!("{text}\r\n{body}").as_bytes())
         .unwrap();
@@ -59,22 +59,22 @@ impl Reply {
 
     /// The body, which must come with this status.
     #[track_caller]
-    pub fn is(self, status: u16) -> String {
+    pub fn expect_status(self, status: u16) -> String {
         let found = self.status;
         let text = self.text();
         assert_eq!(found, status, "{text}");
         text
     }
 
-    /// Reads a feed up to the next `part` that `is_wanted`. No event is split between chunks, so their
+    /// Reads a feed up to the next `part` that `matches`. No event is split between chunks, so their
     /// framing is only lines to pass over.
-    pub fn part(&mut self, part: &str, mut is_wanted: impl FnMut(&Value) -> bool) -> Value {
+    pub fn part(&mut self, part: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
         let began = std::time::Instant::now();
         let mut lines = self.body.by_ref().lines().map(Result::unwrap);
-        while let Some(line) = lines.next().filter(|_| began.elapsed() < PATIENCE) {
+        while let Some(line) = lines.next().filter(|_| began.elapsed() < TIMEOUT) {
             if line.strip_prefix("event: ") == Some(part) {
                 let data = serde_json::from_str(&lines.next().unwrap()["data: ".len()..]).unwrap();
-                if is_wanted(&data) {
+                if matches(&data) {
                     return data;
                 }
             }

@@ -57,7 +57,3 @@ impl<'p> Site<'p> {
         http::send(&self.host, &format!("POST {path}"), &[], &order.to_string())
     }
 }
-
-fn run_id(p: &Project) -> String {
-    p.newest()["id"].as_str().unwrap().to_owned()
-}

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
-use super::{Site, http, run_id};
+use super::{Site, http};
 use crate::support::*;
 
 fn order(action: &str) -> Value {
@@ -14,11 +14,11 @@ fn order(action: &str) -> Value {
 }
 
 #[test]
-fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
+fn nothing_is_shown_or_done_without_the_token_or_for_another_site() {
     let p = Project::new();
     p.stories(1).agent("linger").start_lingering();
     let site = Site::serve(&p, &["--allow-host", "ralph.example"]);
-    let run = run_id(&p);
+    let run = p.run_id();
     assert!(site.host.starts_with("127.0.0.1:"));
     let send = |request: &str, headers: &[(&str, &str)]| {
         http::send(&site.host, request, headers, &order("pause").to_string())
@@ -28,15 +28,15 @@ fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
     let others = ["GET /", "GET /api/feed", "GET /api/votes/v-1"].map(str::to_owned);
     let pause = format!("POST /api/runs/{run}/control");
     for request in of_run.iter().chain(&others).chain([&pause]) {
-        assert_has(&send(request, &[]).is(401), &["ralph web"]);
-        send(&format!("{request}?token={}", "0".repeat(32)), &[]).is(401);
+        assert_has(&send(request, &[]).expect_status(401), &["ralph web"]);
+        send(&format!("{request}?token={}", "0".repeat(32)), &[]).expect_status(401);
         let request = site.with_token(request);
         assert_has(
-            &send(&request, &[("Host", "other.example")]).is(403),
+            &send(&request, &[("Host", "other.example")]).expect_status(403),
             &["--allow-host"],
         );
         for origin in ["https://other.example", "http://127.0.0.1:1", "null"] {
-            send(&request, &[("Origin", origin)]).is(403);
+            send(&request, &[("Origin", origin)]).expect_status(403);
         }
     }
     assert_eq!(p.run_state(), "running");
@@ -52,10 +52,10 @@ fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
             ("Origin", "https://ralph.example"),
         ],
     )
-    .is(200);
+    .expect_status(200);
     assert_eq!(p.run_state(), "paused");
     assert_lacks(
-        &DaemonKind::BOTH.map(|role| p.daemon_log(role)).concat(),
+        &DaemonKind::BOTH.map(|kind| p.daemon_log(kind)).concat(),
         &[&site.token],
     );
 }
@@ -68,30 +68,43 @@ fn orders_are_the_operators_and_refusals_are_passed_on() {
         .agent("if on S2; then linger; fi; work; claim")
         .start_lingering();
     let site = Site::serve(&p, &[]);
-    let run = run_id(&p);
+    let run = p.run_id();
     site.control(&run, &json!({"guide": "Wear a helmet"}))
-        .is(200);
-    site.control(&run, &order("kill")).is(200);
+        .expect_status(200);
+    site.control(&run, &order("kill")).expect_status(200);
     assert!(!is_alive(agent.pid));
     assert_has(&p.lingering().prompt, &["Wear a helmet"]);
-    site.control(&run, &order("stop")).is(200);
-    let vote = p.applied("stop");
-    assert_eq!([vote.outcome, vote.reason], ["override", "from the page"]);
+    site.control(&run, &order("stop")).expect_status(200);
+    let vote = p.await_applied("stop");
+    assert_eq!(vote.outcome, "override");
+    assert_eq!(vote.reason, "from the page");
 
-    assert_has(&site.control(&run, &order("kill")).is(409), &["has ended"]);
-    site.control(&run, &json!("approve")).is(409);
-    assert_has(&site.control(&run, &order("explode")).is(400), &["explode"]);
-    assert_has(&site.control("r-0", &order("stop")).is(409), &["no run"]);
-    assert_has(&site.get("/api/runs/..%2F../logs/1").is(409), &["no run"]);
+    assert_has(
+        &site.control(&run, &order("kill")).expect_status(409),
+        &["has ended"],
+    );
+    site.control(&run, &json!("approve")).expect_status(409);
+    assert_has(
+        &site.control(&run, &order("explode")).expect_status(400),
+        &["explode"],
+    );
+    assert_has(
+        &site.control("r-0", &order("stop")).expect_status(409),
+        &["no run"],
+    );
+    assert_has(
+        &site.get("/api/runs/..%2F../logs/1").expect_status(409),
+        &["no run"],
+    );
 
     p.ok(&["shutdown"]);
     p.note("released");
-    site.control(&run, &order("resume")).is(200);
+    site.control(&run, &order("resume")).expect_status(200);
     p.ralph(&["wait"]).exits(DONE);
 }
 
 #[test]
-fn a_page_that_an_agent_serves_steers_nothing() {
+fn a_page_that_an_agent_serves_cannot_control_the_run() {
     let p = Project::new();
     p.stories(1)
         .agent(r#"ralph web --port 0 > "$SCRATCH/printed" & linger"#)
@@ -104,9 +117,9 @@ fn a_page_that_an_agent_serves_steers_nothing() {
         .unwrap()
         .split_once('/')
         .unwrap();
-    let request = format!("POST /api/runs/{}/control{query}", run_id(&p));
+    let request = format!("POST /api/runs/{}/control{query}", p.run_id());
     assert_has(
-        &http::send(host, &request, &[], &order("stop").to_string()).is(409),
+        &http::send(host, &request, &[], &order("stop").to_string()).expect_status(409),
         &["an agent"],
     );
     assert_eq!(p.run_state(), "running");
@@ -127,7 +140,7 @@ fn a_finished_run_is_read_with_the_daemons_down() {
     until("the daemons to leave", || {
         DaemonKind::BOTH
             .into_iter()
-            .all(|role| p.daemon_pid(role).is_none())
+            .all(|kind| p.daemon_pid(kind).is_none())
     });
     let past = feed.part("past", |past| {
         past["whole"]["stories"][0]["state"] == "done"
@@ -139,8 +152,8 @@ fn a_finished_run_is_read_with_the_daemons_down() {
         .find(|step| step["step"] == "implement")
         .unwrap();
     let read = |path: String| {
-        site.get(&format!("/api/runs/{}/{path}", run_id(&p)))
-            .is(200)
+        site.get(&format!("/api/runs/{}/{path}", p.run_id()))
+            .expect_status(200)
     };
     assert_has(&read(format!("logs/{}", turn["id"])), &["musing"]);
     assert_has(
@@ -166,17 +179,17 @@ fn a_browser_that_stops_reading_holds_up_no_run_and_no_other_browser() {
     let site = Site::serve(&p, &[]);
     let mut stalled = site.get("/api/feed");
     let mut reading = site.get("/api/feed");
-    let tells = |past: &Value, words: &str| past["news"].to_string().contains(words);
+    let mentions = |past: &Value, words: &str| past["news"].to_string().contains(words);
     for n in 0..UPDATES {
         p.ok(&["guide", &format!("hint {n}")]);
-        reading.part("past", |past| tells(past, &format!("hint {n}")));
+        reading.part("past", |past| mentions(past, &format!("hint {n}")));
     }
     p.finish().exits(LIMIT);
 
     let mut updates = 0;
     stalled.part("past", |past| {
         updates += 1;
-        tells(past, "S2: done")
+        mentions(past, "S2: done")
     });
     assert!(
         updates < UPDATES,

@@ -24,7 +24,7 @@ fn sample(p: &Project) -> Vec<Value> {
         ));
     p.start_lingering();
     p.ok(&["committee", "propose", "kill", "--reason", "a bad feeling"]);
-    p.closed("kill");
+    p.await_closed("kill");
     let export = p.ok(&["export"]).stdout;
     p.ok(&["stop"]);
     p.ok(&["shutdown"]);

@@ -59,7 +59,7 @@ impl Turn {
     }
 
     /// The step, the story and the attempt.
-    pub fn place(&self) -> (&str, &str, &str) {
+    pub fn position(&self) -> (&str, &str, &str) {
         (
             self.var("RALPH_STEP"),
             self.var("RALPH_STORY"),

@@ -17,7 +17,7 @@ const TRACKED: [&str; 2] = ["essay.txt", "docs/guide.txt"];
 
 pub struct Person<'p> {
     p: &'p Project,
-    dice: StdRng,
+    rng: StdRng,
     /// Numbers each line, branch and tag.
     made: usize,
     /// Where they left each branch but the run's, and each tag.
@@ -32,34 +32,34 @@ pub struct Person<'p> {
 }
 
 impl<'p> Person<'p> {
-    pub fn furnish(p: &Project) {
+    pub fn write_tracked_files(p: &Project) {
         for file in TRACKED {
             p.write(file, "To begin with\n");
         }
     }
 
-    pub fn new(p: &'p Project, dice: StdRng) -> Self {
+    pub fn new(p: &'p Project, rng: StdRng) -> Self {
         let refs = BTreeMap::from([("refs/heads/main".to_owned(), p.head())]);
-        let (commits, edits, untracked, stash) = Default::default();
+
         Self {
             p,
-            dice,
+            rng,
             made: 0,
             refs,
-            commits,
-            edits,
-            untracked,
-            stash,
+            commits: Vec::new(),
+            edits: Vec::new(),
+            untracked: Vec::new(),
+            stash: String::new(),
         }
     }
 
     /// What can be done without the checkout, which a live run owns.
     pub fn work_beside_the_run(&mut self) {
-        if self.dice.random_bool(0.5) {
+        if self.rng.random_bool(0.5) {
             self.tag("main");
         }
         // Git lets no other worktree have the branch that the checkout is on.
-        if self.dice.random_bool(0.5) && self.p.branch() == BRANCH {
+        if self.rng.random_bool(0.5) && self.p.branch() == BRANCH {
             let main = self.refs["refs/heads/main"].clone();
             let line = self.line();
             let commit = self
@@ -79,8 +79,8 @@ impl<'p> Person<'p> {
 
     pub fn work_in_the_checkout(&mut self) {
         self.note_kept_edits();
-        for _ in 0..self.dice.random_range(1..6) {
-            match self.dice.random_range(0..9) {
+        for _ in 0..self.rng.random_range(1..6) {
+            match self.rng.random_range(0..9) {
                 0 | 1 => self.edit(),
                 2 => self.write_new_file(),
                 3 | 4 => self.commit(),
@@ -92,16 +92,16 @@ impl<'p> Person<'p> {
     }
 
     /// Commits their edits, and goes back to the run's branch.
-    pub fn make_way(&mut self) {
+    pub fn return_to_run_branch(&mut self) {
         self.note_kept_edits();
         if self.p.branch() != BRANCH {
             self.commit();
-            self.leave_for(&[BRANCH]);
+            self.try_switch(&[BRANCH]);
         }
         // A crash can leave the index behind `HEAD`, and git then refuses to switch.
         if self.p.branch() != BRANCH {
             self.git(&["reset", "--quiet"]);
-            self.leave_for(&[BRANCH]);
+            self.try_switch(&[BRANCH]);
         }
     }
 
@@ -175,7 +175,7 @@ impl<'p> Person<'p> {
     }
 
     fn edit(&mut self) {
-        let file = *TRACKED.choose(&mut self.dice).unwrap();
+        let file = *TRACKED.choose(&mut self.rng).unwrap();
         self.append(file);
     }
 
@@ -188,7 +188,7 @@ impl<'p> Person<'p> {
     fn commit(&mut self) {
         self.edit();
         // `--all` takes an agent's unfinished edits along.
-        let files = if self.dice.random_bool(0.3) {
+        let files = if self.rng.random_bool(0.3) {
             &["--all"]
         } else {
             &TRACKED[..]
@@ -232,15 +232,15 @@ impl<'p> Person<'p> {
             &["--detach", "main"],
             &["--create", &new],
         ];
-        let place = *places.choose(&mut self.dice).unwrap();
-        self.leave_for(place);
+        let place = *places.choose(&mut self.rng).unwrap();
+        self.try_switch(place);
         if self.p.branch() == new {
             self.refs.insert(format!("refs/heads/{new}"), self.p.head());
         }
     }
 
     /// Switches, unless git refuses to for the files' sake.
-    fn leave_for(&mut self, place: &[&str]) {
+    fn try_switch(&mut self, place: &[&str]) {
         if self.p.branch().is_empty() {
             self.tag("HEAD");
         }
@@ -285,7 +285,7 @@ impl<'p> Person<'p> {
         self.p.git(args);
     }
 
-    fn log(&self, deed: &str) {
-        self.p.remark(&format!("The person: {deed}"));
+    fn log(&self, action: &str) {
+        self.p.add_to_transcript(&format!("The person: {action}"));
     }
 }
