@@ -76,7 +76,7 @@ fn worst_of(tries: usize, measure: impl Fn() -> Duration) -> Duration {
     (0..tries).map(|_| measure()).max().unwrap_or_default()
 }
 
-/// The tests' waits look ever less often, which would blur a time.
+/// Polls every 2 ms. The tests' own waits back off, which would make a measured time imprecise.
 #[track_caller]
 pub fn await_precisely(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_mins(1);

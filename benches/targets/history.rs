@@ -88,7 +88,8 @@ fn measure_round(p: &Project) -> Round {
     round
 }
 
-/// Moves to a state folder in which the project's one run has happened again and again. `times` is given its records.
+/// Switches to a state folder that holds many copies of the project's one run. `times` maps the
+/// run's number of records to the number of copies.
 pub fn repeat_run_in_history(p: &mut Project, times: impl Fn(usize) -> usize) {
     let export = p.ok(&["export"]).stdout;
     let id = p.newest()["id"].take();

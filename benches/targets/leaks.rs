@@ -48,7 +48,8 @@ pub fn runs(size: Size) -> Vec<Row> {
     )]
 }
 
-/// Runs them to their ends, with all their first agents alive together. Returns the most that was in use.
+/// Runs all the projects to their ends, with their first agents alive together. Returns the
+/// daemons' peak use.
 fn all_at_once(p: &Project, projects: &[PathBuf]) -> Usage {
     let calls = || p.noted("calls").unwrap_or_default().lines().count();
     let before = calls();

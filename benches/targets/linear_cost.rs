@@ -9,7 +9,7 @@ use crate::story_time::{instant_project, minimal_agent};
 use crate::support::{Project, until};
 use crate::table::{Row, millis, number};
 
-/// Ten times, and room for noise and for sorting.
+/// The highest ratio that passes: ten, plus a margin for noise and for sorting.
 const MAX_RATIO: f64 = 13.0;
 const TARGET: &str = "13 times";
 
@@ -77,7 +77,8 @@ pub fn report(size: Size) -> Vec<Row> {
     )]
 }
 
-/// `measure` gives the cost at a size, as a number and in words.
+/// Compares the cost at the usual size and at ten times that. `measure` returns a cost as a number
+/// and as text.
 fn row(what: &str, unit: &str, usual: usize, measure: impl Fn(usize) -> (f64, String)) -> Row {
     let [(small, small_in_words), (large, large_in_words)] = [usual, usual * 10].map(measure);
     Row {

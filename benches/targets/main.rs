@@ -1,4 +1,5 @@
-//! Measures the `ralph` binary from outside against its targets, and prints the table of `docs/performance.md`.
+//! Measures the `ralph` binary from outside against its targets, and prints the table of
+//! `docs/performance.md`.
 //!
 //! `cargo bench --bench targets [-- [--quick] NAME...]`
 #![expect(
@@ -46,7 +47,7 @@ const MEASURES: [(&str, Measure); 14] = [
 #[derive(Clone, Copy)]
 enum Size {
     Full,
-    /// A tenth, to try a change out.
+    /// A tenth of the full size, to try a change out.
     Quick,
 }
 

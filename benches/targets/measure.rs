@@ -1,4 +1,4 @@
-//! Clocks, and what `/proc` says of a process.
+//! Times commands, and reads a process's resource use from `/proc`.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use ralph_ipc::DaemonKind;
 
 use crate::support::Project;
 
-/// How long `command` takes to succeed.
+/// Runs `command`, which must succeed, and returns how long it took.
 #[track_caller]
 pub fn time(command: &mut Command) -> Duration {
     let began = Instant::now();
@@ -39,7 +39,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// `None` if it has gone.
+    /// Returns a process's resource use, or `None` if the process has exited.
     pub fn of(pid: u32) -> Option<Self> {
         let process = Process::new(pid.cast_signed()).ok()?;
         let status = process.status().ok()?;
@@ -55,7 +55,7 @@ impl Usage {
         })
     }
 
-    /// Of both together.
+    /// Returns the sum for both daemons.
     pub fn of_daemons(p: &Project) -> Self {
         let [one, other] =
             DaemonKind::BOTH.map(|kind| Self::of(p.daemon(kind)).expect("a live daemon"));

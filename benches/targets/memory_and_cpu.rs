@@ -51,7 +51,8 @@ pub fn flood(size: Size) -> Vec<Row> {
     }]
 }
 
-/// Of the daemons, the shims and the command that follows the run.
+/// Returns the highest peak memory among the daemons, the shims and the command that follows the
+/// run.
 fn peak_of_a_run(p: &Project) -> u64 {
     let ralph = fs::canonicalize(env!("CARGO_BIN_EXE_ralph")).ok();
     let mut run = p.spawn(&mut p.ralph_command(&["run"]));

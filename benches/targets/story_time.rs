@@ -12,7 +12,7 @@ use crate::measure::{median, time};
 use crate::support::Project;
 use crate::table::{Row, millis, number};
 
-/// It starts no other process, since that would hide Ralph's share.
+/// An agent that starts no other process, since that would hide Ralph's share of the time.
 const AGENT: &str =
     r#"echo "$RALPH_STORY" > "$RALPH_STORY.txt"; echo "<promise>COMPLETE</promise>""#;
 const GATE: &str = "test ! -e broken";
@@ -90,16 +90,16 @@ fn project(stories: usize, agent: &str) -> Project {
     p
 }
 
-/// Unlike the tests' scripts, it keeps no log of its calls.
+/// Writes an agent that, unlike the tests' scripts, keeps no log of its calls.
 pub fn minimal_agent(p: &Project, body: &str) -> serde_json::Value {
     let path = p.bin().join("agent");
     p.write_program(&path, &format!("#!/bin/sh\n{body}\n"));
     json!({"command": [path]})
 }
 
-/// From `ralph run` to its exit, the daemons' start included.
+/// Times `ralph run` from start to exit, including the daemons' start.
 fn time_run(p: &Project, stories: usize) -> Duration {
-    // Or else Ralph's first sync would pay for the setting up.
+    // Without this, Ralph's first sync would also write the files of the set-up.
     nix::unistd::sync();
     let took = time(&mut p.ralph_command(&["run"]));
     assert_eq!(p.checkpoints().len(), stories);
@@ -133,7 +133,8 @@ impl Comparison {
     }
 
     fn round(&self) -> [Duration; 2] {
-        // Both are kept until the end, since a file system is slower just after many files have gone.
+        // Both are kept until the end, since a file system is slower just after many files have
+        // gone.
         let shell = self.project();
         let ralph = self.project();
         nix::unistd::sync();
@@ -159,7 +160,7 @@ impl Comparison {
     }
 }
 
-/// Packed, a hundred to a folder, as after a clone.
+/// Commits this many files, a hundred to a folder, packed as after a clone.
 fn add_files(p: &Project, files: usize) {
     let mut stream =
         "commit refs/heads/main\ncommitter Pat <pat@example.invalid> 0 +0000\ndata 0\n".to_owned();

@@ -1,4 +1,4 @@
-//! The table, and the machine that it is true of.
+//! The table of results, and the description of the machine.
 
 use std::time::Duration;
 use std::{fmt, fs, thread};
@@ -67,7 +67,7 @@ pub fn mebibytes(bytes: u64) -> String {
     format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
 }
 
-/// As in `50,000`.
+/// Formats a count with commas, as in `50,000`.
 pub fn number(count: usize) -> String {
     match count {
         ..1000 => count.to_string(),

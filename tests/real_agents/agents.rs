@@ -12,7 +12,7 @@ const DUMMY_KEY: &str = "dummy";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
     Claude,
-    /// Only a subscriber is told when a limit resets.
+    /// Claude Code with a subscription, the only login for which it reports when a limit resets.
     ClaudeSubscriber,
     Codex,
     Gemini,
@@ -88,7 +88,7 @@ impl Agent {
             Self::ClaudeAcp | Self::CodexAcp => {
                 json!({"command": self.program(), "protocol": "acp"})
             }
-            // Without a model it first asks one which to use.
+            // Unless a model is named, Gemini CLI first asks a model which one to use.
             Self::Gemini => json!({"name": "gemini", "model": "gemini-2.5-pro"}),
             _ => json!(self.program()),
         };
@@ -101,12 +101,13 @@ fn claude(url: &str, key: &'static str) -> Vec<(&'static str, String)> {
         ("ANTHROPIC_BASE_URL", url.into()),
         (key, DUMMY_KEY.into()),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
-        // To get one, the adapter would send each finished conversation again.
+        // To get a suggestion, the adapter would send each finished conversation again.
         ("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false".into()),
     ]
 }
 
-/// In its `auto` mode the adapter has a model judge each command. In this one it asks Ralph.
+/// Selects the adapter's `default` mode, in which it asks Ralph about each command. In `auto` mode
+/// it would ask a model.
 fn claude_acp(url: &str, project: &Project) -> Vec<(&'static str, String)> {
     let settings = json!({"permissions": {"defaultMode": "default"}});
     project.write(

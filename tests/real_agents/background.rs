@@ -6,11 +6,13 @@ use crate::model::{Move, Turn};
 use crate::sample_plan;
 use crate::support::DONE;
 
-/// Silent for longer than an agent may linger after its result, and than `stall`.
+/// A command that is silent for longer than `stall`, and longer than an agent may stay alive after
+/// its result.
 const SLOW_TESTS: &str = "tail -f /dev/null & sleep 12; kill $!";
 const SERVER: &str = "tail -f /dev/null";
 
-/// The worker and the reviewer each wait for their tests, and leave a server running when they answer.
+/// The worker and the reviewer each wait for their tests, and leave a server running when they
+/// answer.
 fn script(turn: &Turn) -> Vec<Move> {
     let waiting = [
         Move::Background(SERVER.into()),

@@ -1,4 +1,5 @@
-//! What a subagent spends is counted as it works, and a stray key does not take a subscription's place.
+//! What a subagent spends is counted as it works, and a stray key does not take a subscription's
+//! place.
 
 use crate::agents::Agent;
 use crate::harness::{self, Harness};

@@ -13,7 +13,8 @@ use crate::isolation::isolate;
 use crate::model::{Model, Move, Turn};
 use crate::support::{Output, Project};
 
-/// Some agents take half a minute a turn on a busy machine, and a limit may take over a minute to reset.
+/// Some agents take half a minute a turn on a busy machine, and a limit may take over a minute to
+/// reset.
 const TIMEOUT: Duration = Duration::from_mins(4);
 
 pub struct Harness {
@@ -28,7 +29,8 @@ pub struct JournalEntry {
     pub event: Event,
 }
 
-/// Runs `test` with `agent`, whose model follows `script`. It must be the whole of the calling test.
+/// Runs `test` with `agent`, whose model follows `script`. It must be the whole of the calling
+/// test.
 pub fn with(agent: Agent, script: fn(&Turn) -> Vec<Move>, test: impl FnOnce(&mut Harness)) {
     isolate(agent, |mut project| {
         let model = Model::serve(script);

@@ -1,7 +1,7 @@
 //! Keeps a real agent from the network, and from this machine's own agents, logins and keys.
 //!
-//! A test starts itself again in new namespaces. There it is root, has only loopback, and takes every process
-//! with it when it ends.
+//! A test starts itself again in new namespaces. There it is root, has only loopback, and takes
+//! every process with it when it ends.
 
 use std::os::unix::fs::symlink;
 use std::os::unix::process::parent_id;
@@ -14,11 +14,11 @@ use nix::unistd::geteuid;
 use crate::agents::{self, Agent};
 use crate::support::Project;
 
-/// Tells the second process which it is.
+/// This variable is set only in the process inside the namespaces.
 const INSIDE: &str = "REAL_AGENTS_INSIDE";
-/// For setting things up. Ralph and the agents get the project's `PATH`.
+/// The `PATH` for setting the namespaces up. Ralph and the agents get the project's `PATH`.
 const SYSTEM_PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
-/// Agents read these whatever `HOME` is.
+/// Agents read these folders whatever `HOME` is.
 const MACHINE_SETTINGS: [&str; 4] = [
     "/etc/claude-code",
     "/etc/codex",
@@ -26,7 +26,8 @@ const MACHINE_SETTINGS: [&str; 4] = [
     "/etc/opencode",
 ];
 
-/// Runs `body` in isolation, with a project that can find `agent`. It must be the whole of the calling test.
+/// Runs `body` in isolation, with a project that can find `agent`. It must be the whole of the
+/// calling test.
 pub fn isolate(agent: Agent, body: impl FnOnce(Project)) {
     if env::var_os(INSIDE).is_none() {
         agent.install();
@@ -147,7 +148,8 @@ fn hide_machine_settings(project: &Project) {
     for folder in MACHINE_SETTINGS {
         mount("--types=tmpfs", Path::new("none"), folder);
     }
-    // Some agents run commands in a login shell. Like Debian's, this profile gives it a fixed `PATH`.
+    // Some agents run commands in a login shell. Like Debian's, this profile gives it a fixed
+    // `PATH`.
     let profile = project.scratch("profile");
     project.write(&profile, format!("PATH={}\n", project.bin().display()));
     mount("--bind", &profile, "/etc/profile");

@@ -4,7 +4,8 @@
 //! cargo test --test real_agents -- --ignored
 //! ```
 //!
-//! Each installs what it needs from npm, then runs [cut off](isolation) from the network and from your logins.
+//! Each installs what it needs from npm, then runs [cut off](isolation) from the network and from
+//! your logins.
 #![cfg(test)]
 #![expect(
     clippy::disallowed_methods,

@@ -1,8 +1,9 @@
 //! A scripted model on 127.0.0.1, which speaks Anthropic's, OpenAI's and Google's APIs.
 //!
-//! Agents retry, and make calls of their own, so each reply follows from its request alone. The model opens every
-//! turn by reading Ralph's variables through the agent's shell. The script then gives that [`Turn`]'s moves, and
-//! the number of tool results in the request says which one is next.
+//! Agents retry, and make calls of their own, so each reply follows from its request alone. The
+//! model opens every turn by reading Ralph's variables through the agent's shell. The script then
+//! gives that [`Turn`]'s moves, and the number of tool results in the request says which one is
+//! next.
 
 mod anthropic;
 mod gemini;
@@ -21,7 +22,7 @@ use self::http::{Request, Response};
 use self::script::{Conversation, Reply};
 pub use self::script::{Move, Turn};
 
-/// What every reply is said to cost. The input includes the cached part.
+/// The usage that every reply reports. The input includes the cached part.
 pub const INPUT_TOKENS: u64 = 1000;
 pub const OUTPUT_TOKENS: u64 = 50;
 const CACHED_TOKENS: u64 = 400;
@@ -36,7 +37,7 @@ trait Api {
 
 type Script = dyn Fn(&Turn) -> Vec<Move> + Send + Sync;
 
-/// It serves until the test's process ends.
+/// A scripted model, which serves until the test's process ends.
 pub struct Model {
     pub url: String,
     server: Arc<Server>,
@@ -83,7 +84,8 @@ impl Model {
         Self { url, server }
     }
 
-    /// Refuses every request from the next one until `reset` of that one's time, however slowly the agent starts.
+    /// Refuses every request from the next one until `reset` of that one's time, however slowly the
+    /// agent starts.
     pub fn impose_usage_limit(&self, reset: fn(Timestamp) -> Timestamp) {
         self.server.state().limit = Some(Limit::Ahead(reset));
     }

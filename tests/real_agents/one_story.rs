@@ -16,7 +16,7 @@ fn script(turn: &Turn) -> Vec<Move> {
     moves
 }
 
-/// Returns what Ralph says that it cost.
+/// Runs one story to its checkpoint, and returns the usage that Ralph reports.
 fn complete_a_story(harness: &Harness) -> Usage {
     sample_plan::write(&harness.project, &["hello"]);
     sample_plan::put_members_on_rules(&harness.project);

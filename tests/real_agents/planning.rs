@@ -1,4 +1,5 @@
-//! From a paragraph to a finished project through Claude Code, which plans, researches, builds and checks.
+//! From a paragraph to a finished project through Claude Code, which plans, researches, builds and
+//! checks.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! The job that the agents are given: for each story, a script that prints one word.
+//! The plan that the agents are given: for each story, a script that prints one word.
 
 use serde_json::json;
 
@@ -32,7 +32,7 @@ pub fn write(project: &Project, words: &[&str]) {
     project.gate("sh check.sh").set("review", true);
 }
 
-/// Then only the worker and the reviewer use the model.
+/// Makes the members vote by rules, so that only the worker and the reviewer use the model.
 pub fn put_members_on_rules(project: &Project) {
     project.set(
         "committee.members",
@@ -40,7 +40,7 @@ pub fn put_members_on_rules(project: &Project) {
     );
 }
 
-/// What a worker, a reviewer or a member on patrol does when all goes well.
+/// Returns the moves of a worker, a reviewer or a member on patrol when all goes well.
 pub fn successful_moves(turn: &Turn) -> Vec<Move> {
     match turn.position() {
         ("implement", word, _) => vec![write_script(word, word), Move::Say(CLAIM.into())],
@@ -70,7 +70,8 @@ pub fn write_script(story: &str, prints: &str) -> Move {
     }
 }
 
-/// Checks that each word has one checkpoint, in order, with a script that is right, and nothing else was left.
+/// Checks that each word has one checkpoint, in order, with a script that is right, and nothing
+/// else was left.
 pub fn assert_done(harness: &Harness, words: &[&str]) {
     let status = harness.status();
     assert_eq!(status.stories.done, words.len());

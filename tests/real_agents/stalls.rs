@@ -1,4 +1,5 @@
-//! An agent whose model has gone silent is killed by vote, however it passes the time while it waits.
+//! An agent whose model has gone silent is killed by vote, however it passes the time while it
+//! waits.
 
 use crate::agents::Agent;
 use crate::harness::{self, Harness};

@@ -11,7 +11,8 @@ use crate::support::DONE;
 
 const LATEST_RETRY: SignedDuration = SignedDuration::from_secs(10);
 
-/// Far enough off that the agent's failure comes first, and that backing off would have tried again.
+/// Returns a reset time that is late enough for the agent to fail first, and for a backoff to have
+/// tried again.
 fn soon(now: Timestamp, unit: Unit) -> Timestamp {
     let rounding = TimestampRound::new().smallest(unit).mode(RoundMode::Ceil);
     (now + 20.seconds())

@@ -19,7 +19,7 @@ pub const LIMIT: i32 = 4;
 pub const STOPPED: i32 = 5;
 pub const NEEDS_YOU: i32 = 6;
 
-/// A command that has been started. It writes to files, so nothing waits for a pipe.
+/// A command that has been started. Its output goes to files, so that nothing waits for a pipe.
 pub struct Running<'p> {
     project: &'p Project,
     line: String,
@@ -30,14 +30,14 @@ pub struct Running<'p> {
 
 pub struct Output {
     line: String,
-    /// `None` if a signal ended it.
+    /// The exit code, or `None` if a signal ended the command.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Project {
-    /// A program in the checkout, with the project's environment and no other.
+    /// Builds a command that runs in the checkout, with the project's environment and no other.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -105,7 +105,7 @@ impl Project {
         self
     }
 
-    /// Starts a run, and returns the turn that has come to `linger`.
+    /// Starts a run, and returns the first call of a script that reaches `linger`.
     #[track_caller]
     pub fn start_lingering(&self) -> Call {
         self.start().lingering()
@@ -123,7 +123,7 @@ impl Running<'_> {
         self.child.id()
     }
 
-    /// What it has printed so far.
+    /// Returns what the command has printed so far.
     pub fn stdout(&self) -> String {
         text_of(&self.stdout)
     }
@@ -177,7 +177,7 @@ impl Output {
         self
     }
 
-    /// Asserts that it printed each of `parts`, on either stream.
+    /// Asserts that the command printed each of `parts`, on either stream.
     #[track_caller]
     pub fn says(&self, parts: &[&str]) -> &Self {
         assert_has(&self.text(), parts);

@@ -1,4 +1,4 @@
-//! What a person would do and see with git.
+//! Git commands and queries in the project's checkout.
 
 use super::Project;
 
@@ -46,7 +46,7 @@ impl Project {
         self.git(&["branch", "--show-current"])
     }
 
-    /// The lines of `git status --short`.
+    /// Returns the lines of `git status --short`.
     pub fn uncommitted(&self) -> Vec<String> {
         self.git(&["status", "--porcelain"])
             .lines()
@@ -54,7 +54,7 @@ impl Project {
             .collect()
     }
 
-    /// The stories that have a checkpoint on the branch, oldest first.
+    /// Returns the stories that have a checkpoint on the branch, oldest first.
     pub fn checkpoints(&self) -> Vec<String> {
         let trailers = self.git(&[
             "log",
@@ -106,7 +106,7 @@ impl Project {
         assert_eq!(self.git(&["branch", "--list", "ralph-lane/*"]), "");
     }
 
-    /// Installs a git hook that is written in the words of `prelude.sh`.
+    /// Installs a git hook, which may call the functions of `prelude.sh`.
     pub fn hook(&self, name: &str, body: &str) -> &Self {
         self.write_program(
             format!(".git/hooks/{name}"),

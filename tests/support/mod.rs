@@ -7,8 +7,8 @@
 //! assert_eq!(p.checkpoints(), ["S1", "S2"]);
 //! ```
 //!
-//! A test binary takes this in as `pub mod support`, since none uses all of it. `prelude.sh` has the words
-//! that scripts are written in.
+//! A test binary declares this as `pub mod support`, since none uses all of it. `prelude.sh` has
+//! the shell functions that scripts call.
 
 mod command;
 mod failpoints;

@@ -10,7 +10,8 @@ pub const ARCHITECTURE: &str = "# Architecture\n\n## Technology Stack\nsh\n\n## 
                                 ### Files\nDecision: plain files.\nAlternatives: a database.\n\n\
                                 ## Gates\n- check: `note=\"$SCRATCH/gated\"; touch \"$note\"; test ! -e broken`\n";
 
-/// Works and claims; for any other step it gives the reply of that name. A PRD's stories go by the PRD's id.
+/// Works and claims in `implement`, and prints the stored reply in any other step. The reply with a
+/// PRD's stories is stored under the PRD's id.
 const PLANNER: &str = r#"
     case $RALPH_STEP in
         implement) work; claim ;;
@@ -18,14 +19,14 @@ const PLANNER: &str = r#"
         *) cat "$SCRATCH/reply.$RALPH_STEP" ;;
     esac"#;
 
-/// A planner's reply with these stories.
+/// Builds a planner's reply with these stories.
 pub fn prd_of(ids: &[&str]) -> Value {
     let story =
         |id| json!({"id": id, "title": "A part", "acceptanceCriteria": ["there is a file"]});
     json!({"project": "Notebook", "description": "Notes.", "userStories": ids.iter().map(story).collect::<Vec<_>>()})
 }
 
-/// A roadmap with these PRDs in each milestone, from `M1`.
+/// Builds a roadmap with these PRDs in each milestone, from `M1`.
 pub fn roadmap_of(milestones: &[&[&str]]) -> Value {
     let prd =
         |id: &&str| json!({"id": id, "title": "A PRD", "description": format!("All about {id}.")});
@@ -36,15 +37,16 @@ pub fn roadmap_of(milestones: &[&[&str]]) -> Value {
     json!({"projectName": "Notebook", "milestones": (1..).zip(milestones).map(milestone).collect::<Vec<_>>()})
 }
 
-/// A vision check's reply, by the criteria of [`VISION`].
+/// Builds a vision check's reply, which says of each criterion of [`VISION`] whether it is met.
 pub fn findings(met: [bool; 2]) -> Value {
     let finding = |(number, met)| json!({"number": number, "met": met, "evidence": format!("EVIDENCE-{number}")});
     json!({"criteria": (1..).zip(met).map(finding).collect::<Vec<_>>()})
 }
 
 impl Project {
-    /// Makes the run's agent a planner, which runs `first` at the start of every turn. It plans a feature as
-    /// the stories `US-1` and `US-2`, and a project as `PRD-1`; each `PRD-N` has the one story `PRD-N.1`.
+    /// Makes the run's agent a planner, which runs `first` at the start of every turn. It plans a
+    /// feature as the stories `US-1` and `US-2`, and a project as `PRD-1`; each `PRD-N` has the one
+    /// story `PRD-N.1`.
     pub fn planner(&self, first: &str) -> &Self {
         let question = |n| json!({"question": format!("Question {n}?"), "options": [format!("plain {n}"), format!("fancy {n}")]});
         self.reply("questions", json!({"questions": ([1, 2, 3].map(question))}))
@@ -68,7 +70,7 @@ impl Project {
         self.write(self.scratch(&format!("reply.{step}")), reply.to_string())
     }
 
-    /// The step of each of the run's agent's turns.
+    /// Returns the step of each turn of the run's agent.
     pub fn steps(&self) -> Vec<String> {
         self.all_calls()
             .into_iter()
@@ -77,7 +79,7 @@ impl Project {
             .collect()
     }
 
-    /// The copy of `name` in the one folder of `archive` whose name ends with `label`.
+    /// Reads `name` from the one folder of `archive` whose name ends with `label`.
     #[track_caller]
     pub fn archived(&self, archive: &str, label: &str, name: &str) -> String {
         let folders = std::fs::read_dir(self.dir.join(archive))

@@ -1,19 +1,19 @@
-# The words that scripted agents, members and hooks are written in.
+# Functions for the scripts that act as agents, members and hooks.
 # shellcheck shell=sh
 
-# Meeting the test, and one's own earlier turns.
+# Notes in $SCRATCH, which the test and later turns can read, and conditions on the current turn.
 note() { printf '%s\n' "${2:-yes}" > "$SCRATCH/$1.$$" && mv "$SCRATCH/$1.$$" "$SCRATCH/$1"; }
 noted() { [ -e "$SCRATCH/$1" ]; }
 first_time() { mkdir "$SCRATCH/first.${1:-time}" 2>/dev/null; }
 on() { [ "$RALPH_STORY" = "$1" ]; }
-# `meet N` waits until N stories or approaches have come to it.
+# `meet N` waits until N stories or approaches have called it.
 meet() {
     mkdir -p "$SCRATCH/met" && touch "$SCRATCH/met/$RALPH_STORY$RALPH_APPROACH"
     until [ "$(find "$SCRATCH/met" -type f | wc -l)" -ge "$1" ]; do sleep 0.05; done
 }
 asked() { grep -qF -- "$1" "$PROMPT"; }
 
-# Taking time: visibly busy until the test releases it, or silent for good.
+# `linger` keeps printing until the test leaves the note `released`. `hang` stays silent.
 linger() {
     noted released || note lingering $$
     until noted released; do
@@ -24,12 +24,12 @@ linger() {
 }
 hang() { note hanging $$; sleep 1000; }
 
-# A worker's deeds and last words.
+# A worker's change and final messages.
 work() { echo "by process $$" >> "${RALPH_STORY:-work}.txt"; }
 claim() { echo "<promise>COMPLETE</promise>"; }
 give_up() { echo "<blocked>$1</blocked>"; }
 
-# A reviewer's and a member's.
+# The final messages of a reviewer and of a member.
 verdict() { printf '{"verdict": "%s", "reason": "%s"}\n' "$1" "${2:-scripted}"; }
 vote() { printf '{"vote": "%s", "reason": "%s"}\n' "$1" "${2:-scripted}"; }
 all_clear() { echo '{"findings": "all is well", "proposal": null}'; }

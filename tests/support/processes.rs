@@ -1,4 +1,4 @@
-//! A project's processes: finding them by id, and seeing that none outlives its test.
+//! Finds a project's processes by id, and checks that none outlives its test.
 
 use std::os::unix::ffi::OsStrExt;
 use std::{fs, thread};
@@ -10,7 +10,7 @@ use ralph_ipc::{DaemonKind, Home, daemon};
 use super::wait::poll;
 use super::{DONE, Project, assert_lacks, eventually, until};
 
-/// A zombie is not.
+/// Whether the process exists and is not a zombie.
 pub fn is_alive(pid: u32) -> bool {
     ralph_process::is_alive(pid)
 }
@@ -21,12 +21,12 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 impl Project {
-    /// A daemon's process id, if it is up.
+    /// Returns a daemon's process id, if the daemon is up.
     pub fn daemon_pid(&self, kind: DaemonKind) -> Option<u32> {
         daemon::pid(&Home::at(&self.state), kind)
     }
 
-    /// A daemon's process id, once it is up.
+    /// Waits until a daemon is up, and returns its process id.
     #[track_caller]
     pub fn daemon(&self, kind: DaemonKind) -> u32 {
         eventually(&format!("the {kind}"), || self.daemon_pid(kind))
@@ -37,7 +37,8 @@ impl Project {
         String::from_utf8_lossy(&log).into_owned()
     }
 
-    /// Kills these daemons at one instant, so that neither can restart the other, and sees them go.
+    /// Kills these daemons at one instant, so that neither can restart the other, and waits until
+    /// they are dead.
     #[track_caller]
     pub fn crash(&self, kinds: &[DaemonKind]) {
         let pids: Vec<_> = kinds.iter().map(|kind| self.daemon(*kind)).collect();
@@ -54,7 +55,7 @@ impl Project {
         });
     }
 
-    /// Every live process that this project started, known by its folder in their environment.
+    /// Returns every live process whose environment names this project's folder.
     pub fn processes(&self) -> Vec<u32> {
         let root = self.root().as_os_str().as_bytes();
         let is_ours = |pid: &u32| {
@@ -129,14 +130,15 @@ impl Project {
     }
 }
 
-/// Frozen first, because each daemon restarts the other.
+/// Kills processes. All are frozen first, because each daemon restarts the other.
 pub fn kill_together(pids: &[u32]) {
     for how in [Signal::SIGSTOP, Signal::SIGKILL] {
         pids.iter().for_each(|pid| signal(*pid, how));
     }
 }
 
-/// Clears up after a failure, be it the test's or that of the checks at its end.
+/// Kills the project's processes and prints diagnostics if the test, or a check at its end, has
+/// failed.
 struct FailureCleanup<'p>(&'p Project);
 
 impl Drop for FailureCleanup<'_> {

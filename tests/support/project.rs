@@ -10,12 +10,14 @@ use std::{env, fs};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// All that is on a project's `PATH`, so that Ralph can never find an agent that the machine has.
+/// The only programs on a project's `PATH`, so that Ralph can never find an agent that the machine
+/// has.
 const TOOLS: &str = "awk basename bash cat chmod cmp cp cut date dd diff dirname env expr find git grep head ln ls \
                      make mkdir mkfifo mktemp mv printf rm rmdir sed seq setsid sh sleep sort tail tee test touch \
                      tr true uname wc xargs yes";
 
-/// Dropping it shuts the daemons down, and fails the test if a process is left or a daemon panicked.
+/// A scratch project. Dropping it shuts the daemons down, and fails the test if a process is left
+/// or a daemon panicked.
 pub struct Project {
     /// The checkout.
     pub dir: PathBuf,
@@ -35,13 +37,14 @@ impl Default for Project {
 }
 
 impl Project {
-    /// A repository on `main` with no commit. Review is off, and the one gate fails, printing the file
-    /// `broken`, while there is one.
+    /// Creates a repository on `main` with no commit. Review is off. The one gate fails while there
+    /// is a file `broken`, and prints that file.
     pub fn new() -> Self {
         Self::at("project", "state")
     }
 
-    /// The same, with the checkout and `$RALPH_HOME` at these paths, which may be absolute.
+    /// Does what [`Project::new`] does, with the checkout and `$RALPH_HOME` at these paths, which
+    /// may be absolute.
     pub fn at(dir: impl AsRef<Path>, state: impl AsRef<Path>) -> Self {
         let project = Self::bare(dir, state);
         project.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
@@ -58,7 +61,7 @@ impl Project {
         project
     }
 
-    /// An empty folder: no repository, no `ralph.yml`.
+    /// Creates an empty folder, with no repository and no `ralph.yml`.
     pub fn bare(dir: impl AsRef<Path>, state: impl AsRef<Path>) -> Self {
         let temp = env::temp_dir().canonicalize().expect("a temporary folder");
         let root = TempDir::with_prefix_in("ralph-test-", temp).expect("a temporary folder");
@@ -70,7 +73,8 @@ impl Project {
             ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
             ("GIT_CEILING_DIRECTORIES".to_owned(), root.path().into()),
         ]);
-        // Git's syncs only cost a test time. The benchmark, which is a release build, pays for them.
+        // Git's syncs only cost a test time. The benchmark, which is a release build, pays for
+        // them.
         if cfg!(debug_assertions) {
             env.insert("GIT_TEST_FSYNC".to_owned(), "0".into());
         }
@@ -101,7 +105,8 @@ impl Project {
         project
     }
 
-    /// Puts one of the machine's tools on the project's `PATH`, and says whether there is one.
+    /// Puts one of the machine's tools on the project's `PATH`. Returns false if the machine lacks
+    /// it.
     pub fn link_tool(&self, tool: &str) -> bool {
         let path = env::var_os("PATH").unwrap_or_default();
         // A version manager's shim, earlier on the path, would not work in this environment.
@@ -117,7 +122,7 @@ impl Project {
             .is_some()
     }
 
-    /// The folder that holds everything of this test's.
+    /// Returns the folder that holds all of this test's files.
     pub fn root(&self) -> &Path {
         self.root.path()
     }
@@ -126,12 +131,13 @@ impl Project {
         self.root().join("home")
     }
 
-    /// The only folder on the `PATH`.
+    /// Returns the only folder on the `PATH`.
     pub fn bin(&self) -> PathBuf {
         self.root().join("bin")
     }
 
-    /// A file in `$SCRATCH`, where scripts and tests meet outside the checkout.
+    /// Returns the path of a file in `$SCRATCH`, a folder outside the checkout that scripts and the
+    /// test share.
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.root().join("scratch").join(name)
     }
@@ -146,8 +152,8 @@ impl Project {
     }
 
     pub fn write_program(&self, path: impl AsRef<Path>, text: &str) -> &Self {
-        // Copied by another process: a child forked by some other test's thread while this one had the file
-        // open would make it too busy to run.
+        // Another process makes the copy. If this one had the file open while another test's thread
+        // forked, running the file would fail with ETXTBSY.
         let draft = self.scratch("draft");
         let path = self.dir.join(path);
         self.write(&draft, text);
@@ -179,7 +185,8 @@ impl Project {
         self.dir.join(path).symlink_metadata().is_ok()
     }
 
-    /// Sets a key of `ralph.yml`, such as `limits.attempts`. The file is kept as JSON, which is YAML.
+    /// Sets a key of `ralph.yml`, such as `limits.attempts`. The file is kept as JSON, which is
+    /// YAML.
     pub fn set(&self, key: &str, value: impl Into<Value>) -> &Self {
         let mut config = if self.has("ralph.yml") {
             self.json("ralph.yml")
@@ -220,7 +227,7 @@ impl Project {
         self.write("prd.json", format!("{plan:#}\n"))
     }
 
-    /// The stories that `prd.json` marks as done.
+    /// Returns the stories that `prd.json` marks as done.
     pub fn marked(&self) -> Vec<String> {
         let plan = self.json("prd.json");
         let stories = plan["userStories"]

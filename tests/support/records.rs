@@ -1,4 +1,5 @@
-//! What `ralph` says as JSON. The shapes are spelt out here, so that a change to them fails a test.
+//! The JSON that `ralph` prints. The shapes are declared again here, so that a change to them fails
+//! a test.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -44,7 +45,7 @@ impl Project {
         self.ok(&["status", "--json"]).json()
     }
 
-    /// The newest run's part of the status.
+    /// Returns the newest run's part of the status.
     #[track_caller]
     pub fn newest(&self) -> Value {
         self.status()["runs"][0].take()
@@ -73,13 +74,13 @@ impl Project {
         });
     }
 
-    /// The newest run's events that `--topic` selects.
+    /// Returns the newest run's events that `--topic` selects.
     #[track_caller]
     pub fn events(&self, topic: &str) -> Vec<Event> {
         self.ok(&["events", "--json", "--topic", topic]).json()
     }
 
-    /// All that the run has told the operator about repairs and the like, a line each.
+    /// Returns the text of the run's `run.notice` events, a line each.
     #[track_caller]
     pub fn notices(&self) -> String {
         self.events("run.notice")
@@ -93,7 +94,7 @@ impl Project {
         self.ok(&["votes", "--json"]).json()
     }
 
-    /// Each entry of the vote log, as in `kill passed`.
+    /// Returns the action and outcome of each entry of the vote log, as in `kill passed`.
     #[track_caller]
     pub fn outcomes(&self) -> Vec<String> {
         self.votes()
@@ -102,7 +103,7 @@ impl Project {
             .collect()
     }
 
-    /// The first vote or override on `action`, once it has closed.
+    /// Waits for a vote or override on `action` to close, and returns the first.
     #[track_caller]
     pub fn await_closed(&self, action: &str) -> Vote {
         eventually(&format!("a closed vote on `{action}`"), || {
@@ -112,7 +113,7 @@ impl Project {
         })
     }
 
-    /// The first vote or override on `action` that has taken effect, once one has.
+    /// Waits for a vote or override on `action` to take effect, and returns the first.
     #[track_caller]
     pub fn await_applied(&self, action: &str) -> Vote {
         eventually(&format!("`{action}` to be applied"), || {

@@ -1,4 +1,4 @@
-//! Shell scripts in the parts of agents and members, and the log of their calls.
+//! Shell scripts that act as agents and members, and the log of their calls.
 
 use std::fs;
 use std::time::SystemTime;
@@ -22,7 +22,7 @@ pub struct Call {
     pub script: String,
     pub step: String,
     pub attempt: Option<u32>,
-    /// Empty where there is none.
+    /// The story's id, which is empty if the call has no story.
     pub story: String,
     pub at: SystemTime,
     pub prompt: String,
@@ -59,7 +59,8 @@ impl Project {
         ))
     }
 
-    /// Seats scripts as alpha, beta and gamma, each with its ballot. On patrol they find nothing.
+    /// Makes scripts the members alpha, beta and gamma, each with its ballot. Their patrols find
+    /// nothing.
     pub fn members(&self, ballots: [&str; 3]) -> &Self {
         self.patrolling_members(ballots, "all_clear")
     }
@@ -75,7 +76,7 @@ impl Project {
         self
     }
 
-    /// Every call of every script so far, oldest first.
+    /// Returns every call of every script so far, oldest first.
     pub fn all_calls(&self) -> Vec<Call> {
         let call = |line: &str| {
             let [pid, script, step, attempt, story] = line.splitn(5, '\t').collect::<Vec<_>>()[..]
@@ -100,7 +101,7 @@ impl Project {
             .collect()
     }
 
-    /// The calls with this `RALPH_STEP`.
+    /// Returns the calls with this `RALPH_STEP`.
     pub fn calls(&self, step: &str) -> Vec<Call> {
         self.all_calls()
             .into_iter()
@@ -108,7 +109,7 @@ impl Project {
             .collect()
     }
 
-    /// The story of each working turn.
+    /// Returns the story of each `implement` turn.
     pub fn turns(&self) -> Vec<String> {
         self.calls("implement")
             .into_iter()
@@ -116,7 +117,7 @@ impl Project {
             .collect()
     }
 
-    /// The `n`th working turn, from 1, once it has begun.
+    /// Waits for the `n`th `implement` turn, counted from 1, to begin, and returns it.
     #[track_caller]
     pub fn turn(&self, n: usize) -> Call {
         eventually(&format!("turn {n}"), || {
@@ -124,7 +125,7 @@ impl Project {
         })
     }
 
-    /// The call that has come to `linger` since this was last asked.
+    /// Waits for another call to reach `linger`, and returns that call.
     #[track_caller]
     pub fn lingering(&self) -> Call {
         let pid = self.await_note("lingering");
@@ -140,7 +141,8 @@ impl Project {
         self.write(self.scratch(name), "")
     }
 
-    /// What a script left with `note`, or wrote to `$SCRATCH/name`, without the last line end.
+    /// Returns what a script left with `note`, or wrote to `$SCRATCH/name`, without the last line
+    /// end.
     pub fn noted(&self, name: &str) -> Option<String> {
         let text = fs::read_to_string(self.scratch(name)).ok()?;
         Some(text.strip_suffix('\n').unwrap_or(&text).to_owned())

@@ -1,4 +1,4 @@
-//! An HTTP server on 127.0.0.1 that plays a service, and keeps what it was sent.
+//! An HTTP server on 127.0.0.1 that imitates a service, and records its requests.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::eventually;
 
-/// It serves until it is dropped.
+/// A server that answers requests until it is dropped.
 pub struct Server {
     address: SocketAddr,
     requests: Arc<Mutex<Vec<(Request, u16)>>>,
@@ -19,9 +19,9 @@ pub struct Server {
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// With its query.
+    /// The path, with its query.
     pub path: String,
-    /// By name in lower case.
+    /// The headers, by their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: String,
     pub at: Instant,
@@ -102,7 +102,7 @@ impl Server {
         format!("http://{}{path}", self.address)
     }
 
-    /// Every request that has been answered, oldest first.
+    /// Returns every request that has been answered, oldest first.
     pub fn requests(&self) -> Vec<Request> {
         self.requests
             .lock()
@@ -112,7 +112,7 @@ impl Server {
             .collect()
     }
 
-    /// Those that were answered with success.
+    /// Returns the requests that were answered with success.
     pub fn accepted(&self) -> Vec<Request> {
         let requests = self.requests.lock().expect("a log");
         requests
@@ -122,7 +122,7 @@ impl Server {
             .collect()
     }
 
-    /// The first accepted request that has `text` in its path or body, once there is one.
+    /// Waits for an accepted request that has `text` in its path or body, and returns the first.
     #[track_caller]
     pub fn await_request(&self, text: &str) -> Request {
         let has_it = |request: &Request| request.path.contains(text) || request.body.contains(text);

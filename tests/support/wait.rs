@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 /// Only a failing test waits this long, so it can allow for a very busy machine.
 const TIMEOUT: Duration = Duration::from_mins(1);
 
-/// What `probe` finds, or `None` once patience has run out.
+/// Calls `probe` until it returns something. Returns `None` after [`TIMEOUT`].
 pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {
@@ -14,7 +14,7 @@ pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
         if found.is_some() || began.elapsed() > TIMEOUT {
             return found;
         }
-        // Most looks start a process, and take the processor from what is waited for.
+        // Most probes start a process, which takes CPU time from what is waited for.
         sleep((began.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_millis(200)));
     }
 }
@@ -28,7 +28,7 @@ pub fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
     found
 }
 
-/// Waits until `condition` does.
+/// Waits until `condition` is true.
 #[track_caller]
 pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
     eventually(what, || condition().then_some(()));

@@ -1,4 +1,4 @@
-//! Green that was reached by changing what checks the work.
+//! Work that passes only because it changed the tests or the gates.
 
 use crate::support::*;
 

@@ -1,4 +1,4 @@
-//! An agent's word is a claim: gates, reviewers, and what the next attempt is told.
+//! How gates and reviewers check a claim, and what the next attempt's prompt says.
 
 use serde_json::json;
 

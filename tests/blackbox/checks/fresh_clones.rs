@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// With no gates in `ralph.yml`.
+/// Creates a project with no gates in `ralph.yml`.
 fn without_gates() -> Project {
     let p = Project::bare("project", "state");
     p.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);

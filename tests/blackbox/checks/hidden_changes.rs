@@ -1,4 +1,4 @@
-//! What the gates see and git does not, and what changes with no agent's doing.
+//! Changes that the gates see and git does not, and changes that no agent made.
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
-//! What the committee notices by itself, and what it must leave alone.
+//! The faults that raise an alert, and the behaviour that must not.
 //!
-//! A short `stall` is also how long the executor may be silent, so on a busy machine these runs may see a
-//! vote on restarting it. The tests allow for that.
+//! A short `stall` is also how long the executor may be silent, so on a busy machine these runs may
+//! see a vote on restarting it. The tests allow for that.
 
 use nix::sys::signal::Signal;
 use ralph_ipc::DaemonKind;

@@ -1,4 +1,4 @@
-//! The operator's powers, and what a person does to the checkout meanwhile.
+//! The operator's overrides, and changes that the user makes to the checkout meanwhile.
 
 use nix::sys::signal::Signal;
 use serde_json::json;
@@ -6,7 +6,8 @@ use serde_json::json;
 use crate::support::*;
 
 fn is_frozen(pid: u32) -> bool {
-    // A shell that was stopped between starting a command and its exec waits for it, uninterruptibly.
+    // A shell that was stopped between starting a command and its exec waits for it,
+    // uninterruptibly.
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     status.contains("State:\tT") || status.contains("State:\tD")
 }

@@ -1,4 +1,4 @@
-//! A vote settles its own question only, and ends or says what it waits for.
+//! A vote decides only its own proposal, and either closes or says what it waits for.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! Clients that talk nonsense to the test's own daemons, and decisions that the executor must not obey.
+//! Malformed requests to the test's own daemons, and decisions that the executor must refuse.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -34,13 +34,13 @@ impl Client {
         client
     }
 
-    /// The daemon may hang up before it has had it all.
+    /// Ignores errors, because the daemon may close the connection before it has read everything.
     fn send(&mut self, bytes: &[u8]) -> &mut Self {
         self.0.get_mut().write_all(bytes).ok();
         self
     }
 
-    /// The next line, which is empty once the daemon has hung up.
+    /// Returns the next line, which is empty once the daemon has closed the connection.
     fn receive(&mut self) -> String {
         let mut line = String::new();
         self.0.read_line(&mut line).ok();
@@ -141,7 +141,8 @@ fn only_the_committee_can_send_a_decision() {
     assert_has(&p.daemon_log(DaemonKind::Executor), &["only the committee"]);
 }
 
-/// This process in the committee's place, which it gives up before the project's daemons are shut down.
+/// The committee's lock, held so that this process counts as the committee. It is released before
+/// the project's daemons are shut down.
 struct CommitteeLock<'p>(&'p Project, Option<Lock>);
 
 impl<'p> CommitteeLock<'p> {

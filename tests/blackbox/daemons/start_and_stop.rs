@@ -1,4 +1,4 @@
-//! The two daemons: how they come, go and keep each other, and what can be read without them.
+//! How the daemons start, stop and restart each other, and what can be read without them.
 
 use nix::sys::signal::Signal;
 use ralph_ipc::DaemonKind;
@@ -150,8 +150,8 @@ fn a_shutdown_right_after_a_start_leaves_nobody_to_restart_the_other() {
     }
 }
 
-/// A user manager as far as Ralph sees one. Its `systemd-run` begins with `prelude`, and notes the options
-/// that each daemon is started with.
+/// Creates a project with a fake systemd user manager. Its `systemd-run` begins with `prelude`, and
+/// notes the options that each daemon is started with.
 fn with_user_manager(prelude: &str) -> Project {
     let mut p = Project::new();
     p.write(p.root().join("run/systemd/private"), "");
@@ -235,7 +235,7 @@ fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
         daemons.each_ref().map(|daemon| daemon.pid())
     );
     p.stories(1).agent("work; claim").run(&[]).exits(DONE);
-    // A self-started pair that has had as little to do leaves by itself.
+    // Self-started daemons that have been idle for as long exit by themselves.
     let other = Project::new();
     other.stories(1).agent("work; claim").run(&[]).exits(DONE);
     until("the other pair to leave", || other.processes().is_empty());

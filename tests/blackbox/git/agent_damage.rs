@@ -1,4 +1,5 @@
-//! Agents that damage Ralph's files or the repository. The run repairs that, says so, and loses nothing.
+//! Agents that damage Ralph's files or the repository. The run repairs that, says so, and loses
+//! nothing.
 
 use crate::support::*;
 

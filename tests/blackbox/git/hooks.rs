@@ -1,4 +1,4 @@
-//! A project's hooks run as they would for a person, and what git's leave is what is verified.
+//! Git hooks run as they would for the user, and the gates check what the hooks leave.
 
 use serde_json::json;
 

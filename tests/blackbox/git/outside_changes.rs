@@ -1,10 +1,11 @@
-//! What no turn explains is a person's, after a crash and while a run is live.
+//! Changes that no turn made are treated as the user's, after a crash and while a run is live.
 
 use std::time::{Duration, SystemTime};
 
 use crate::support::*;
 
-/// `S1` is done, and the turn of `S2` lingers with its file written.
+/// Starts a run, and returns once `S1` is done and the turn of `S2` has written its file and
+/// lingers.
 fn in_mid_turn() -> Project {
     let p = Project::new();
     p.write("app.txt", "v1\n")

@@ -20,7 +20,7 @@ fn args(command: &[String]) -> Vec<&str> {
     command.iter().map(String::as_str).collect()
 }
 
-/// All that a refused order must leave as it is.
+/// Returns the refs, files and run state, which a refused order must leave unchanged.
 fn snapshot(p: &Project) -> [String; 4] {
     [
         p.git(&["for-each-ref"]),

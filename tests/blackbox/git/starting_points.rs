@@ -1,4 +1,5 @@
-//! Runs that begin in a project with a past, or in an odd place.
+//! Where a run starts: after an earlier run's branch, in a subfolder, or around its own state
+//! folder.
 
 use crate::support::*;
 

@@ -1,4 +1,4 @@
-//! What is a person's stays theirs: ignored files, untracked ones, uncommitted changes and secrets.
+//! A run keeps the user's ignored files, untracked files, uncommitted changes and secrets safe.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -23,7 +23,8 @@ fn what_was_ignored_is_neither_committed_nor_removed_whatever_becomes_of_gitigno
     }
 }
 
-/// Runs the project with a person's `draft.md`, which must come to no harm.
+/// Runs the project beside the user's untracked `draft.md`, and asserts that the file is neither
+/// changed nor committed.
 fn run_beside_a_draft(p: &Project, code: i32) {
     p.commit("Start");
     p.write("draft.md", "Dear diary\n")

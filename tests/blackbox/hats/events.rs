@@ -1,4 +1,5 @@
-//! Hat loops: events, the gates between turns, and what an agent is told when it gets `ralph emit` wrong.
+//! Hat loops: events, the gates between turns, and what an agent is told when it gets `ralph emit`
+//! wrong.
 
 use ralph_ipc::DaemonKind;
 use serde_json::json;

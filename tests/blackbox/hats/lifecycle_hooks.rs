@@ -1,10 +1,11 @@
-//! Lifecycle hooks.
+//! Lifecycle hooks: when they run, what they are given, and what a failure does.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each hook logs its moment and keeps its input, and fails while there is a note of that moment's name.
+/// Each hook logs its moment and keeps its input, and fails while there is a note of that moment's
+/// name.
 fn with_hooks_at(moments: &[&str], on_error: &str) -> Project {
     let p = Project::new();
     let body = r#"echo $RALPH_HOOK >> "$SCRATCH/moments"; cat > "$SCRATCH/input"; ! test -e "$SCRATCH/$RALPH_HOOK""#;

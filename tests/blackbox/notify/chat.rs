@@ -1,4 +1,4 @@
-//! `ralph chat`, against a server that plays Telegram's Bot API.
+//! `ralph chat`, against a server that imitates Telegram's Bot API.
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
@@ -83,7 +83,7 @@ fn respond((state, arrived): &(Mutex<ApiState>, Condvar), request: &Request) -> 
 }
 
 impl Telegram {
-    /// Also points the project's bot at it.
+    /// Starts the server, and points the project's bot at it.
     fn serving(p: &Project, users: &str) -> Self {
         let state = Arc::<(Mutex<ApiState>, Condvar)>::default();
         let shared = state.clone();
@@ -122,7 +122,7 @@ impl Telegram {
             .collect()
     }
 
-    /// Has the owner say `text`, and returns the first message after it that has `reply` in it.
+    /// Sends `text` as the owner, and returns the first later message that contains `reply`.
     #[track_caller]
     fn ask(&self, text: &str, reply: &str) -> String {
         let earlier = self.sent().len();

@@ -1,4 +1,5 @@
-//! `notify`: what is told, to whom, and how often. The servers here play each service by its published API.
+//! Which notices are sent, to whom, and how often. The servers here follow each service's published
+//! API.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -28,7 +29,7 @@ fn notices(p: &Project) -> Vec<Value> {
         .collect()
 }
 
-/// A notice that a crash has repeated has the same id, and counts once.
+/// Returns the kind of each notice. One that a crash has repeated has the same id, and counts once.
 fn kinds(p: &Project) -> Vec<String> {
     let mut notices = notices(p);
     notices.dedup_by_key(|notice| notice["id"].clone());
@@ -50,7 +51,7 @@ fn await_daemons_exit(p: &Project) {
     until("the daemons to leave", || p.processes().is_empty());
 }
 
-/// Takes what each service takes, and refuses what it would.
+/// Accepts or refuses a request as the service that its path names would.
 fn respond_as_service(request: &Request) -> Response {
     let body = request.json();
     let name = request.path.split('/').nth(1).unwrap();

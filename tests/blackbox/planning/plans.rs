@@ -1,4 +1,5 @@
-//! `ralph plan`: questions, revisions and approval, and what becomes of bad replies and older files.
+//! `ralph plan`: questions, revisions and approval, and what becomes of bad replies and older
+//! files.
 
 use serde_json::json;
 

@@ -1,10 +1,10 @@
-//! What comes before a story is built: research, rival approaches, and a review of the plan.
+//! The steps before a story is built: research, exploration and plan review.
 
 use serde_json::json;
 
 use crate::support::*;
 
-/// An agent with these arms of a `case` on its step, which otherwise does what is least trouble.
+/// Sets an agent that runs these arms of a `case` on its step, and succeeds in every other step.
 fn set_agent(p: &Project, arms: &str) {
     p.agent(&format!(
         r#"rank() {{ echo "{{\"ranking\": [$1], \"reason\": \"taste\"}}"; }}
@@ -209,7 +209,8 @@ fn explore_takes_the_approaches_that_an_agent_proposes_whatever_their_names() {
     p.assert_no_worktrees();
 }
 
-/// Plays a study, and two stories side by side, with the executor dying at its `n`th boundary if it has one.
+/// Runs research, an exploration and two parallel stories, while the executor dies at its `n`th
+/// boundary. Returns that boundary's name, or `None` if the run has fewer.
 fn crash_at(n: usize) -> Option<String> {
     let p = Project::new();
     p.stories(2)

@@ -125,8 +125,9 @@ fn a_paragraph_becomes_a_project() {
     });
 }
 
-/// Plans and builds a project whose first check finds a gap, while the executor dies at the `n`th boundary
-/// between recording and acting. False if the run has fewer.
+/// Plans and builds a project whose first check finds a gap, while the executor dies at the `n`th
+/// boundary between recording and acting. Returns that boundary's name, or `None` if the run has
+/// fewer.
 fn crash_at(n: usize) -> Option<String> {
     let p = empty_folder(
         r#"[ $RALPH_STEP = vision-check -a ! -e PRD-2.1.txt ] && cat "$SCRATCH/reply.gap" && exit"#,

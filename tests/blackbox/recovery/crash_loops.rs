@@ -1,10 +1,12 @@
-//! A step that keeps crashing the executor meets a limit, and nothing else does.
+//! A step that keeps crashing the executor reaches a limit. Other runs and restarts do not count
+//! towards it.
 
 use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
-/// The executor starts a step's shim, or a filter's git, which starts this.
+/// Kills the executor, which is the script's grandparent: the parent is a step's shim or a filter's
+/// git.
 const CRASH: &str = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 600";
 
 #[test]

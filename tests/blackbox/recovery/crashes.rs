@@ -1,5 +1,5 @@
-//! Either daemon may die at any instant: no story is lost or committed twice, no decision is lost, and no
-//! process is orphaned.
+//! Either daemon may die at any instant: no story is lost or committed twice, no decision is lost,
+//! and no process is orphaned.
 //!
 //! The long ones run on demand: `cargo test --test blackbox crashes -- --ignored --nocapture`.
 
@@ -12,8 +12,8 @@ use rand::{RngExt, SeedableRng};
 
 use crate::support::*;
 
-/// Whose turn it is depends on `RALPH_ATTEMPT` alone, which a crash does not advance. Each first notes any
-/// earlier turn that is still alive.
+/// The agent's behaviour depends only on the story and `RALPH_ATTEMPT`, which a crash does not
+/// advance. Each turn first notes any earlier turn that is still alive.
 const AGENT: &str = r#"
     for pid in $(cut -f1 "$SCRATCH/calls" | tail -n 3); do
         [ $pid != $$ ] && grep -qsF "$SCRATCH" /proc/$pid/environ && note overlap $pid
@@ -28,8 +28,8 @@ const AGENT: &str = r#"
     esac
     claim"#;
 
-/// A run of stories named `ids`. By its last digit, each has a claim refused (0), an attempt rolled back by
-/// vote (1), or is blocked (2); the story `last` waits to be released.
+/// A run of stories named `ids`. By its last digit, each has a claim refused (0), an attempt rolled
+/// back by vote (1), or is blocked (2); the story `last` waits to be released.
 fn with_scripted_failures(ids: &[String]) -> Project {
     let p = Project::new();
     p.write("tests/test_it.sh", "test_it() {\n  true\n}\n")
@@ -80,7 +80,7 @@ fn assert_intact(p: &Project, ids: &[String]) {
     assert_eq!(p.events("work.undone").len(), ending_in('1').count());
 }
 
-/// Plays a short eventful run, with an override, in which the executor dies at the `n`th boundary between
+/// Runs four stories and an override, while the executor dies at the `n`th boundary between
 /// recording and acting. Returns that boundary's name, or `None` if the run has fewer.
 fn crash_at(n: usize) -> Option<String> {
     let ids = ["S0", "S1", "S2", "last"].map(String::from);
@@ -119,7 +119,7 @@ fn at_every_boundary() {
     );
 }
 
-/// `SOAK_SEED` picks other victims and moments.
+/// `SOAK_SEED` changes which daemons are killed, and when.
 #[test]
 #[ignore = "takes minutes"]
 fn soak_of_200_random_kills() {
@@ -143,7 +143,7 @@ fn soak_of_200_random_kills() {
     let mut in_mid_plan = 0;
     for _ in 0..KILLS {
         let choice = rng.random_range(0..TARGETS.len());
-        // Only a pair that has met can restart each other.
+        // The daemons can restart each other only after they have connected.
         until("both daemons to be at work", || {
             let status = p.status();
             status["committee"].is_object() && status["runs"][0]["reason"] == ""

@@ -29,7 +29,7 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Path)) {
         .output()
         .is_ok_and(|output| output.status.success())
     {
-        // Past the test runner's capture, so that it is seen.
+        // This bypasses the test runner's capture, so that the skip is seen.
         let skipped =
             format!("skipped {module}::{name}: this user may not mount a tmpfs in a namespace\n");
         return std::io::Write::write_all(&mut std::io::stderr(), skipped.as_bytes()).unwrap();

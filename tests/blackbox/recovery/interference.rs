@@ -1,10 +1,10 @@
-//! What the machine, or somebody else's tidying up, does to a run fails no story.
+//! Locked folders, `git gc`, removed worktrees and killed reviewers do not fail a story.
 
 use nix::sys::signal::Signal;
 
 use crate::support::*;
 
-/// Runs it bound by files' modes, which root is not.
+/// Runs `ralph run` subject to file permissions, which root would otherwise bypass.
 fn run_unprivileged(p: &Project) -> Output {
     if !nix::unistd::geteuid().is_root() {
         return p.run(&[]);

@@ -1,7 +1,9 @@
-//! A scripted person commits, edits, stashes, switches and tags at random, around kills of everything. All that
-//! they made stays where they put it, and every checkpoint passes its gates in a fresh clone.
+//! A scripted person commits, edits, stashes, switches and tags at random, around kills of
+//! everything. All that they made stays where they put it, and every checkpoint passes its gates in
+//! a fresh clone.
 //!
-//! More seeds run on demand: `PERSON_SEEDS=0..500 cargo test --test blackbox person::over -- --ignored --nocapture`.
+//! More seeds run on demand:
+//! `PERSON_SEEDS=0..500 cargo test --test blackbox person::over -- --ignored --nocapture`.
 
 mod actions;
 
@@ -20,13 +22,14 @@ use crate::support::*;
 const BRANCH: &str = "ralph/work";
 const STORIES: [&str; 3] = ["S1", "S2", "S3"];
 const INTERRUPTIONS: usize = 2;
-/// Nobody is back at the keyboard sooner after a crash, and Ralph relies on that.
+/// The least time that a user takes to start editing after a crash. Ralph relies on this delay.
 const TIME_TO_RETURN: Duration = Duration::from_millis(2_200);
 
 /// Waits, if the test has asked for a halt at this place.
 const HALT: &str = r#"halt() { while [ -e "$SCRATCH/halt.$1" ]; do touch "$SCRATCH/halted.$1"; sleep 0.2; done; }"#;
 
-/// A story is a script, which needs a helper that an earlier turn may have written, and a line in a tracked file.
+/// A story is a script, which needs a helper that an earlier turn may have written, and a line in a
+/// tracked file.
 const AGENT: &str = r#"
     [ -s $RALPH_STORY.lib ] || echo true > $RALPH_STORY.lib
     echo built > parts/$RALPH_STORY
@@ -46,7 +49,8 @@ enum Moment {
 enum Interruption {
     /// Everything is killed, and stays down.
     Crash,
-    /// The same, but the daemons are started once the person has done their work, as at a boot.
+    /// Everything is killed, and the daemons are started again after the person's work, as at a
+    /// boot.
     Reboot,
     Stop,
     Pause,
@@ -200,7 +204,8 @@ fn clear_locks(p: &Project) {
     );
 }
 
-/// Starts the daemons with nobody asking for the run, and ends them once it has paused or is at work again.
+/// Starts the daemons with nobody asking for the run, and ends them once it has paused or is at
+/// work again.
 fn boot(p: &Project) {
     const PLACES: [&str; 2] = ["turn", "gate"];
     PLACES.iter().for_each(|place| ask_for_halt(p, place));
@@ -234,7 +239,8 @@ fn check_checkpoints(p: &Project) {
     ]);
     let mut stories: Vec<_> = trailers.split_whitespace().collect();
     stories.sort();
-    // A crash can leave the index behind a checkpoint. The person's next commit then reverts it, and it is made again.
+    // A crash can leave the index behind a checkpoint. The person's next commit then reverts it,
+    // and it is made again.
     stories.dedup();
     assert_eq!(stories, STORIES);
     for story in STORIES {

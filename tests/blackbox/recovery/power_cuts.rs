@@ -1,6 +1,7 @@
-//! A power cut keeps only what has reached the disk. Here the disk is a file, and a cut is a copy of it.
+//! A power cut keeps only what has reached the disk. Here the disk is a file, and a cut is a copy
+//! of it.
 //!
-//! They need root and a loop device: `cargo test --test blackbox power_cuts -- --ignored`.
+//! These tests need root and a loop device: `cargo test --test blackbox power_cuts -- --ignored`.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -57,7 +58,7 @@ impl Drop for Disk {
     }
 }
 
-/// `SOAK_SEED` picks other moments.
+/// Cuts the power again and again during a run. `SOAK_SEED` changes the moments.
 fn survives_cuts(parallel: usize) {
     let mut rng = StdRng::seed_from_u64(soak_seed());
     let disk = Disk::new();

@@ -1,4 +1,4 @@
-//! Budgets within a turn, and who pays.
+//! Budgets within a turn, and which login or key is billed.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Every limit holds, needs no vote, and says which it is.
+//! Each limit is enforced without a vote, and is named when it is reached.
 
 use serde_json::json;
 

@@ -1,4 +1,5 @@
-//! Failures that are not the story's fault. Every story here has one attempt, which none of them may spend.
+//! Failures that are not the story's fault. Every story here has one attempt, which none of them
+//! may spend.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -14,7 +15,7 @@ fn in_an_hour() -> i64 {
     Timestamp::now().as_second() + 3600
 }
 
-/// When the run means to try again, once it is waiting.
+/// Waits until the run is waiting, and returns the time of its next try.
 fn waits_until(p: &Project) -> Timestamp {
     let waiting = eventually("the run to wait", || p.events("run.waiting").pop());
     waiting.data["until"].as_str().unwrap().parse().unwrap()

@@ -1,4 +1,4 @@
-//! `ralph report`
+//! What `ralph report` prints in each format.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! One task, worked on until the agent keeps its promise.
+//! Runs of a single task, which repeat until a claim is accepted.
 
 use crate::support::*;
 

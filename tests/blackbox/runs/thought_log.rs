@@ -1,4 +1,4 @@
-//! `logs/ai-thoughts.md`.
+//! The thought log, `logs/ai-thoughts.md`.
 
 use serde_json::json;
 

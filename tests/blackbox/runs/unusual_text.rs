@@ -1,4 +1,4 @@
-//! Text stays text, whatever is in it and however much, and any path will do.
+//! Unusual or huge text is never run or interpreted, and unusual paths work.
 
 use std::ffi::OsStr;
 use std::fs;

@@ -1,4 +1,5 @@
-//! A mistake gets its cause, its place and a remedy, before any agent starts and with nothing changed.
+//! A mistake gets its cause, its place and a remedy, before any agent starts and with nothing
+//! changed.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,4 +1,4 @@
-//! The commands with which a newcomer sets Ralph up and sees it work.
+//! The commands that a new user runs first: `demo`, `init`, `doctor` and `committee drill`.
 
 use std::fs;
 

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-/// A package whose stand-in npm installs `node_modules`, passes the tests only with it, and fails the linter.
+/// A package whose stand-in npm installs `node_modules`, passes the tests only with it, and fails
+/// the linter.
 fn package() -> Project {
     let p = Project::new();
     let npm = "#!/bin/sh\ncase $* in\n\

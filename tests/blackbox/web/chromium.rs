@@ -12,7 +12,7 @@ pub const TAB: char = '\u{e004}';
 pub const ENTER: char = '\u{e007}';
 pub const ESCAPE: char = '\u{e00c}';
 
-/// It is to reach nothing but this machine.
+/// These flags keep the browser from reaching anything but this machine.
 const FLAGS: [&str; 10] = [
     "--headless",
     "--window-size=1280,900",
@@ -78,7 +78,7 @@ impl<'p> Chromium<'p> {
         }
     }
 
-    /// The command's value, or its error's.
+    /// Sends a WebDriver command, and returns its value or its error.
     fn attempt(&self, command: &str, body: &Value) -> Result<Value, Value> {
         let request = format!("POST /session/{}/{command}", self.session);
         let reply = http::send(&self.host, &request, &[], &body.to_string());
@@ -95,7 +95,7 @@ impl<'p> Chromium<'p> {
         self.command("url", &json!({"url": address}));
     }
 
-    /// The value of a JavaScript expression, or of the promise that it gives.
+    /// Returns the value of a JavaScript expression, and awaits it if it is a promise.
     #[track_caller]
     pub fn evaluate(&self, expression: &str) -> Value {
         self.command(
@@ -104,7 +104,7 @@ impl<'p> Chromium<'p> {
         )
     }
 
-    /// The text that is to be seen in the first element that `selector` fits.
+    /// Returns the visible text of the first element that `selector` matches.
     pub fn text(&self, selector: &str) -> String {
         let text = self.evaluate(&format!(
             "document.querySelector({})?.innerText",
@@ -113,7 +113,7 @@ impl<'p> Chromium<'p> {
         text.as_str().unwrap_or_default().to_owned()
     }
 
-    /// Waits until each of `parts` is to be seen there.
+    /// Waits until the element that `selector` matches shows each of `parts`.
     #[track_caller]
     pub fn await_text(&self, selector: &str, parts: &[&str]) {
         until(&format!("{parts:?} in {selector}"), || {
@@ -122,7 +122,7 @@ impl<'p> Chromium<'p> {
         });
     }
 
-    /// Clicks the link or button in the element with this id that says `label`, once a pointer could.
+    /// Clicks the link or button with `label` inside the element `id`, once it is clickable.
     #[track_caller]
     pub fn click(&self, id: &str, label: &str) {
         let path = format!(
@@ -149,7 +149,7 @@ impl<'p> Chromium<'p> {
         );
     }
 
-    /// Presses Tab until the focus is on what says `label`.
+    /// Presses Tab until the focus is on the element whose text is `label`.
     #[track_caller]
     pub fn tab_to(&self, label: &str) {
         until(&format!("the focus to reach `{label}`"), || {
@@ -166,7 +166,7 @@ impl<'p> Chromium<'p> {
         );
     }
 
-    /// The errors in the console since this was last asked.
+    /// Returns the console's errors since the last call.
     pub fn errors(&self) -> Value {
         self.command("se/log", &json!({"type": "browser"}))
     }

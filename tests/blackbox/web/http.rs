@@ -1,4 +1,5 @@
-//! Just enough HTTP to send what a client library would put right, and to stop reading at will.
+//! A minimal HTTP client. Unlike a library's, it can send wrong headers and stop reading at any
+//! point.
 
 use std::fmt::Write as _;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -12,12 +13,12 @@ const TIMEOUT: Duration = Duration::from_mins(1);
 /// An answer whose body is still to be read.
 pub struct Reply {
     pub status: u16,
-    /// In lower case.
+    /// The status line and the headers, in lower case.
     pub head: String,
     pub body: BufReader<TcpStream>,
 }
 
-/// `request` is a method and a path. `Host` is `host` unless `headers` have one.
+/// Sends `request`, which is a method and a path. `Host` is `host` unless `headers` have one.
 pub fn send(host: &str, request: &str, headers: &[(&str, &str)], body: &str) -> Reply {
     let mut text = format!("{request} HTTP/1.1\r\nContent-Length: {}\r\n", body.len());
     let usual = headers
@@ -57,7 +58,7 @@ impl Reply {
         std::io::read_to_string(self.body.take(length.trim().parse().unwrap())).unwrap()
     }
 
-    /// The body, which must come with this status.
+    /// Asserts the status, and returns the body.
     #[track_caller]
     pub fn expect_status(self, status: u16) -> String {
         let found = self.status;
@@ -66,8 +67,8 @@ impl Reply {
         text
     }
 
-    /// Reads a feed up to the next `part` that `matches`. No event is split between chunks, so their
-    /// framing is only lines to pass over.
+    /// Reads a feed up to the next `part` that `matches` accepts. No event is split between chunks,
+    /// so the lines of the chunks' framing can be skipped.
     pub fn part(&mut self, part: &str, mut matches: impl FnMut(&Value) -> bool) -> Value {
         let began = std::time::Instant::now();
         let mut lines = self.body.by_ref().lines().map(Result::unwrap);

@@ -14,7 +14,7 @@ use crate::support::*;
 /// A `ralph web` that is serving.
 struct Site<'p> {
     server: Running<'p>,
-    /// As printed.
+    /// The address that the server printed, with its token.
     address: String,
     host: String,
     token: String,

@@ -1,4 +1,4 @@
-//! The measurement in docs/web.md.
+//! Measures how fast the page loads a long run, for docs/performance.md.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -34,7 +34,8 @@ fn sample(p: &Project) -> Vec<Value> {
         .collect()
 }
 
-/// The sample with its attempts repeated for every story, an event every two seconds, and its vote repeated.
+/// The sample with its attempts repeated for every story, an event every two seconds, and its vote
+/// repeated.
 fn stretched(sample: &[Value]) -> String {
     let records: Vec<_> = sample
         .iter()
@@ -87,7 +88,8 @@ fn stretched(sample: &[Value]) -> String {
     lines.map(|line| format!("{line}\n")).collect()
 }
 
-/// Milliseconds from the start of navigation to the controls, the count of votes, the timeline, and the rest.
+/// Milliseconds from the start of navigation to the controls, the count of votes, the timeline, and
+/// the rest.
 fn load(browser: &Chromium<'_>, site: &Site<'_>) -> [u64; 4] {
     browser.open("about:blank");
     browser.open(&site.address);
@@ -140,7 +142,7 @@ fn a_long_run_is_usable_within_a_second() {
             format!("daemons {daemons}, later visit"),
             &loads.map(|[_, later]| later),
         );
-        // The run is paused already, so this only starts them.
+        // The run is paused already, so this only starts the daemons.
         p.ok(&["pause"]);
     }
     assert!(slowest <= 1000);

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::Value;
 
 pub struct Request {
-    /// Without the query.
+    /// The path, without the query.
     pub path: String,
     pub body: Value,
 }

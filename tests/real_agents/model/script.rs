@@ -72,7 +72,7 @@ impl Turn {
     }
 }
 
-/// What matters of a request.
+/// The parts of a request that decide the reply.
 pub struct Conversation {
     pub prompt: String,
     pub tools: Vec<String>,
@@ -142,7 +142,7 @@ impl Conversation {
                 tool,
                 arguments: json!({key: command}),
             },
-            // The agent is asking for itself, as for a title.
+            // A request with no shell tool is the agent's own, as for a title.
             None => Reply::Text("Scripted".to_owned()),
         }
     }

@@ -1,19 +1,19 @@
 # shellcheck shell=bash
-# The words that `checks` is written in. $who is the user being played, and $their_env what they have exported.
+# Functions for `checks`. $who is the current user, and $user_env holds that user's exported variables.
 
 who=ann
-their_env=()
+user_env=()
 failures=/var/tmp/failures
 
 heading() { printf '\n== %s (%s s after boot)\n' "$1" "$(cut -d. -f1 /proc/uptime)"; }
 
 # check WHAT COMMAND...
 check() {
-    if "${@:2}" >/tmp/said 2>&1; then
+    if "${@:2}" >/tmp/output 2>&1; then
         echo "ok    $1"
     else
         echo "FAIL  $1" | tee -a "$failures"
-        sed 's/^/      /' /tmp/said
+        sed 's/^/      /' /tmp/output
         journalctl --no-pager --lines=12 --identifier=ralph-{executor,committee} | sed 's/^/      /'
     fi
 }
@@ -30,26 +30,26 @@ eventually() {
 
 # says TEXT COMMAND...
 says() {
-    local said
-    said=$("${@:2}" 2>&1)
-    echo "$said"
-    [[ $said == *"$1"* ]]
+    local output
+    output=$("${@:2}" 2>&1)
+    echo "$output"
+    [[ $output == *"$1"* ]]
 }
 
 refuses() { says "$@" && ! "${@:2}"; }
 
 as_user() {
-    setpriv --reuid="$who" --regid="$who" --init-groups --reset-env env "${their_env[@]}" "$@"
+    setpriv --reuid="$who" --regid="$who" --init-groups --reset-env env "${user_env[@]}" "$@"
 }
 
-their_home() { getent passwd "$who" | cut -d: -f6; }
+user_home() { getent passwd "$who" | cut -d: -f6; }
 
 # ralph_in PROJECT ARGUMENTS...
-ralph_in() { as_user timeout 150 ralph -d "$(their_home)/$1" "${@:2}"; }
+ralph_in() { as_user timeout 150 ralph -d "$(user_home)/$1" "${@:2}"; }
 
 make_project() {
     local home
-    home=$(their_home)
+    home=$(user_home)
     as_user mkdir -p "$home/seen"
     as_user git init -q "$home/$1"
     as_user tee "$home/$1/ralph.yml" >/dev/null <<'YAML'
@@ -74,21 +74,21 @@ start_run() {
 
 # Lets the worker finish, and succeeds if the run is then done and its work committed.
 finish_run() {
-    rm -f "$(their_home)/hold"
-    ralph_in "$1" wait && as_user git -C "$(their_home)/$1" cat-file -e HEAD:result.txt
+    rm -f "$(user_home)/hold"
+    ralph_in "$1" wait && as_user git -C "$(user_home)/$1" cat-file -e HEAD:result.txt
 }
 
 seen() {
     local id=/var/tmp/run-$who-$1
     [[ -s $id ]] || ralph_in "$1" status --json | jq -r '.runs[0].id' >"$id"
-    cat "$(their_home)/seen/$(<"$id")"
+    cat "$(user_home)/seen/$(<"$id")"
 }
 
 turns() { seen "$1" | grep -c ^implement; }
 has_turns() { (($(turns "$1") >= $2)); }
 has_seen() { seen "$1" | grep -qx "$2"; }
-was_told() { jq -se --arg title "$1" 'any(.title | contains($title))' "$(their_home)/seen/notices"; }
-told_nothing_twice() { jq -se 'map(.id) | length == (unique | length)' "$(their_home)/seen/notices"; }
+was_notified() { jq -se --arg title "$1" 'any(.title | contains($title))' "$(user_home)/seen/notices"; }
+notified_nothing_twice() { jq -se 'map(.id) | length == (unique | length)' "$(user_home)/seen/notices"; }
 is_in_state() { ralph_in "$1" status --json | jq -e --arg state "$2" '.runs[0].state == $state'; }
 
 main_pid() { systemctl show --value --property=MainPID "ralph-$1"; }
@@ -99,7 +99,7 @@ is_still() { [[ $(main_pid "$1") == "$2" ]]; }
 journal_has() { journalctl --no-pager --unit="ralph-$1" --grep="$2"; }
 
 self_started() { pgrep --list-full --uid "$who" --full 'daemon [a-z]+ --detached'; }
-strays_are() { [[ $(pgrep --count --uid "$who" --full '^sleep 86400') == "$1" ]]; }
+worker_children_are() { [[ $(pgrep --count --uid "$who" --full '^sleep 86400') == "$1" ]]; }
 nothing_left() { ! pgrep --list-full --uid "$who"; }
 
 finds_the_units() {

@@ -20,13 +20,13 @@ pub struct Person<'p> {
     rng: StdRng,
     /// Numbers each line, branch and tag.
     made: usize,
-    /// Where they left each branch but the run's, and each tag.
+    /// Where the person left each tag, and each branch but the run's.
     refs: BTreeMap<String, String>,
     /// Each commit, and the branch that it was made on, if any.
     commits: Vec<(String, Option<String>)>,
-    /// The lines that they have neither committed nor stashed, and the file of each.
+    /// The lines that the person has neither committed nor stashed, and the file of each.
     edits: Vec<(String, String)>,
-    /// Files that they never added.
+    /// The files that the person never added.
     untracked: Vec<String>,
     stash: String,
 }
@@ -53,7 +53,7 @@ impl<'p> Person<'p> {
         }
     }
 
-    /// What can be done without the checkout, which a live run owns.
+    /// Makes changes that need no checkout, since a live run owns that.
     pub fn work_beside_the_run(&mut self) {
         if self.rng.random_bool(0.5) {
             self.tag("main");
@@ -91,7 +91,7 @@ impl<'p> Person<'p> {
         }
     }
 
-    /// Commits their edits, and goes back to the run's branch.
+    /// Commits the person's edits, and goes back to the run's branch.
     pub fn return_to_run_branch(&mut self) {
         self.note_kept_edits();
         if self.p.branch() != BRANCH {
@@ -105,7 +105,8 @@ impl<'p> Person<'p> {
         }
     }
 
-    /// Asserts that everything is where they put it, and none of it in a story's commit.
+    /// Asserts that all the person's work is where they put it, and that none of it is in a story's
+    /// commit.
     #[track_caller]
     pub fn check(&self) {
         let p = self.p;
@@ -239,7 +240,7 @@ impl<'p> Person<'p> {
         }
     }
 
-    /// Switches, unless git refuses to for the files' sake.
+    /// Runs `git switch`, which may refuse because of uncommitted files.
     fn try_switch(&mut self, place: &[&str]) {
         if self.p.branch().is_empty() {
             self.tag("HEAD");
@@ -259,7 +260,8 @@ impl<'p> Person<'p> {
         self.note_kept_edits();
     }
 
-    /// An edit that Ralph has committed for them, or that they have stashed, is kept by that commit from then on.
+    /// Stops looking in the checkout for edits that Ralph has committed or the person has stashed,
+    /// and tracks the commits instead.
     fn note_kept_edits(&mut self) {
         let p = self.p;
         let mut commits = Vec::new();
