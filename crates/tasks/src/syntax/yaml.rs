@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, StructureStyle};
 use jsonc_parser::ast::{
     Array, BooleanLit, NullKeyword, NumberLit, Object, ObjectProp, ObjectPropName, StringLit, Value,
 };
 use jsonc_parser::common::{Range as Span, Ranged};
 use serde_json::{Value as Json, json};
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, StructureStyle};
 
 use super::jsonc::{self, MAX_DEPTH, Member};
 use crate::edit::{self, Edit, Side};
