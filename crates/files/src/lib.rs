@@ -2,5 +2,6 @@
 
 pub mod atomic;
 pub mod encoding;
+pub mod paths;
 pub mod shared_file;
 pub mod state_files;

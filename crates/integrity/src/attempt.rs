@@ -7,8 +7,9 @@ use ralph_files::encoding;
 use ralph_git::{Blob, Change, ChangeKind, Error, Result};
 use ralph_model::settings::Gate;
 
+use super::Source;
 use super::gate::Trace;
-use super::{Source, paths};
+use crate::test_paths;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -32,7 +33,7 @@ impl<'a> Attempt<'a> {
     pub fn new(changes: &'a [Change], gates: &'a [Gate], source: &'a dyn Source) -> Self {
         let changes = changes
             .iter()
-            .filter(|change| !paths::is_foreign(&change.path))
+            .filter(|change| !test_paths::is_foreign(&change.path))
             .map(|change| (change.path.as_str(), change.kind))
             .collect();
         Self {

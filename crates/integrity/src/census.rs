@@ -4,13 +4,14 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use ralph_files::paths;
 use ralph_model::text;
 use regex::regex;
 
 use super::attempt::{Attempt, Side};
 use super::code::Code;
 use super::language::{self, Outline, Test, rust};
-use super::paths;
+use crate::test_paths;
 
 /// A shorter body, such as `pass`, says nothing about which test it is.
 const TELLING_BODY: usize = 12;
@@ -104,7 +105,8 @@ impl File<'_> {
 impl<'a> Census<'a> {
     pub fn take(attempt: &Attempt<'a>) -> Self {
         let may_hold_tests = |path: &&str| {
-            language::of(path).is_some_and(|it| (it.discovers)(path) || paths::supports_tests(path))
+            language::of(path)
+                .is_some_and(|it| (it.discovers)(path) || test_paths::supports_tests(path))
         };
         let read = |path| File {
             path,

@@ -9,12 +9,13 @@ mod trace;
 
 use std::collections::BTreeSet;
 
+use ralph_files::paths;
 use regex::{Captures, regex};
 
 pub use self::make::skipped_targets;
 pub use self::trace::Trace;
+use super::Restore;
 use super::attempt::{Attempt, Side};
-use super::{Restore, paths};
 
 pub fn restore(attempt: &Attempt) -> Restore {
     let mut restore = Restore::new();

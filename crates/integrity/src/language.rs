@@ -6,11 +6,12 @@ mod python;
 pub mod rust;
 mod shell;
 
+use ralph_files::paths;
 use regex::regex;
 
+use super::Restore;
 use super::census::Census;
 use super::code::{Code, Lexer, Span};
-use super::{Restore, paths};
 
 pub struct Language {
     pub extensions: &'static [&'static str],

@@ -9,8 +9,8 @@ mod census;
 mod code;
 mod gate;
 mod language;
-pub mod paths;
 mod suite;
+mod test_paths;
 #[cfg(test)]
 mod tests;
 

@@ -5,17 +5,19 @@
 
 use std::collections::HashSet;
 
+use ralph_files::paths;
 use regex::regex;
 
 use super::attempt::{Attempt, Side};
 use super::census::{Census, Version};
 use super::code::Span;
 use super::language::{self, rust};
-use super::{Restore, gate, paths};
+use super::{Restore, gate};
+use crate::test_paths;
 
 fn is_member(path: &str) -> bool {
     let is_test = language::of(path).is_some_and(|language| (language.discovers)(path));
-    (is_test || paths::supports_tests(path)) && !rust::is_crate_source(path)
+    (is_test || test_paths::supports_tests(path)) && !rust::is_crate_source(path)
 }
 
 /// Undoes the changes to existing files that did more than add tests.

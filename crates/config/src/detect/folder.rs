@@ -47,7 +47,7 @@ impl Folder {
 
     /// The folder at `relative`, unless that is outside the project.
     pub fn join(&self, relative: &str) -> Option<Self> {
-        let path = ralph_integrity::paths::join(&self.path, relative)?;
+        let path = ralph_files::paths::join(&self.path, relative)?;
         Some(Self {
             root: self.root.clone(),
             path,
@@ -195,7 +195,7 @@ impl Folder {
 }
 
 pub fn file_name(path: &str) -> &str {
-    ralph_integrity::paths::name(path)
+    ralph_files::paths::name(path)
 }
 
 /// The strings in a JSON list.

@@ -4,6 +4,7 @@ mod shadow;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ralph_files::paths;
 use ralph_shell::makefile::{Block, JUSTFILES, Key, MAKEFILES, is_justfile, parse};
 use regex::regex;
 
@@ -12,7 +13,6 @@ pub use self::shadow::findings as skipped_targets;
 use super::only_gained_sources;
 use super::trace::{Tracer, sounds_like_a_check};
 use crate::attempt::{Attempt, Side};
-use crate::paths;
 
 const LONGEST_RECIPE: usize = 1 << 16;
 

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use ralph_files::paths;
 use regex::{Regex, regex};
 use serde_json::{Map, Value};
 
 use super::trace::Tracer;
 use crate::attempt::{Attempt, Side};
 use crate::code::Code;
-use crate::{code, language, paths};
+use crate::{code, language};
 
 /// The keys of `package.json` that are a runner's settings.
 const RUNNERS: [&str; 5] = ["jest", "mocha", "ava", "c8", "nyc"];

@@ -1,9 +1,10 @@
 //! TOML and INI files, where a gate's settings stand among dependencies. They come back key by key.
 
+use ralph_files::paths;
 use regex::regex;
 
 use crate::attempt::{Attempt, Side};
-use crate::{code, paths};
+use crate::code;
 
 /// How a key bears on the gates.
 #[derive(PartialEq)]

@@ -1,10 +1,10 @@
 //! Build files, which are programs and so cannot come back key by key. A new switch in one that turns tests
 //! off, or has their failure ignored, is taken out.
 
+use ralph_files::paths;
 use regex::{Captures, Regex, regex};
 
 use crate::attempt::{Attempt, Side};
-use crate::paths;
 
 fn switches(path: &str) -> Option<&'static Regex> {
     Some(match (paths::name(path), paths::extension(path)) {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use ralph_files::paths;
 use serde_json::Value;
 
 use super::trace::Tracer;
 use crate::attempt::{Attempt, Side};
-use crate::paths;
 
 /// The tasks that the gates run, each after the file that holds it.
 #[derive(Default)]

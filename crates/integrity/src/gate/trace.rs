@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ralph_files::paths;
 use ralph_model::settings::Gate;
 use ralph_shell::Command;
 use regex::regex;
 
 use super::{make, npm, tasks};
 use crate::attempt::{Attempt, Side};
-use crate::{language, paths};
+use crate::language;
+use crate::test_paths;
 
 const DEEPEST: usize = 24;
 
@@ -316,7 +318,7 @@ impl Tracer<'_> {
             let is_named_so = sounds_like_a_check(paths::stem(&path))
                 && !paths::is_under(&path, &["src"])
                 || matches!(paths::name(&path), "mvnw" | "gradlew")
-                || paths::in_test_folder(&path)
+                || test_paths::in_test_folder(&path)
                 || paths::is_under(&path, &["ci", ".ci", ".github"]);
             let asserts = regex!(
                 r"(?m)\bassert|\bunittest\b|\bpytest\b|\bgrep -q|^\s*(diff|cmp|test|\[\[?) "

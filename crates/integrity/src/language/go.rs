@@ -1,10 +1,11 @@
 //! Go: `go test`.
 
+use ralph_files::paths;
 use regex::regex;
 
 use super::{Language, Outline, Test};
+use crate::code;
 use crate::code::{Code, Inert};
-use crate::{code, paths};
 
 pub const GO: Language = Language {
     extensions: &["go"],

@@ -1,10 +1,11 @@
 //! JavaScript and TypeScript: jest, vitest, mocha and node:test.
 
+use ralph_files::paths;
 use regex::regex;
 
 use super::{Language, Outline, Test};
+use crate::code;
 use crate::code::{Code, Inert};
-use crate::{code, paths};
 
 pub const JAVASCRIPT: Language = Language {
     extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],

@@ -1,11 +1,13 @@
 //! Python: unittest and pytest.
 
+use ralph_files::paths;
 use regex::regex;
 
 use super::{Language, Outline, Test};
 use crate::census::Census;
 use crate::code::{Code, Inert, Span};
-use crate::{Restore, code, paths};
+use crate::test_paths;
+use crate::{Restore, code};
 
 pub const PYTHON: Language = Language {
     extensions: &["py"],
@@ -29,7 +31,7 @@ fn discovers(path: &str) -> bool {
     stem.starts_with("test_")
         || stem.ends_with("_test")
         || matches!(stem, "test" | "tests")
-        || stem.starts_with("test") && paths::in_test_folder(path)
+        || stem.starts_with("test") && test_paths::in_test_folder(path)
 }
 
 /// A logical line.

@@ -5,12 +5,14 @@ mod inline;
 mod item;
 pub mod modules;
 
+use ralph_files::paths;
 use regex::regex;
 
 use self::item::Item;
 use super::{Language, Outline, Test};
+use crate::code;
 use crate::code::{Code, Inert, Span};
-use crate::{code, paths};
+use crate::test_paths;
 
 pub const RUST: Language = Language {
     extensions: &["rs"],
@@ -22,7 +24,7 @@ pub const RUST: Language = Language {
 
 /// Whether this is a crate's source, where tests and product share files and `mod` lines.
 pub fn is_crate_source(path: &str) -> bool {
-    let is_integration_test = paths::in_test_folder(path) && !paths::is_under(path, &["src"]);
+    let is_integration_test = test_paths::in_test_folder(path) && !paths::is_under(path, &["src"]);
     paths::extension(path) == "rs" && !is_integration_test && discovers(path)
 }
 

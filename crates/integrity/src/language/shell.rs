@@ -1,10 +1,11 @@
 //! Shell: bats, shunit2 and plain scripts.
 
+use ralph_files::paths;
 use regex::regex;
 
 use super::{Language, Outline, Test};
+use crate::code;
 use crate::code::{Code, Inert};
-use crate::{code, paths};
 
 pub const SHELL: Language = Language {
     extensions: &["sh", "bash", "bats"],

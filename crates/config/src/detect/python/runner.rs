@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ralph_integrity::paths;
+use ralph_files::paths;
 use regex::regex;
 
 use super::{MANIFESTS, Project, is_project};

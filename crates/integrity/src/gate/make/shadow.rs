@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use ralph_files::paths;
+
 use super::{Key, Program, is_makefile};
 use crate::attempt::{Attempt, Side};
 use crate::census::Finding;
 use crate::gate::trace::sounds_like_a_check;
-use crate::paths;
 
 /// A target that judges, and that a gate reaches.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

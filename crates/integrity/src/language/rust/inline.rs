@@ -5,11 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ralph_files::paths;
+
 use super::item::{self, Item};
 use super::{doctest, is_crate_source, modules, with_space_before};
 use crate::census::{Census, File};
 use crate::code::{Code, Span};
-use crate::{Restore, code, paths};
+use crate::{Restore, code};
 
 /// Helpers and imports may be left over once tests have moved, and a gate may deny warnings.
 const LENIENT: &str = "#[allow(unused)]\n";

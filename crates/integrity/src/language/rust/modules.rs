@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use ralph_files::paths;
+
 use super::item::{self, Item};
 use crate::attempt::{Attempt, Side};
 use crate::census::{File, Finding, Version};
-use crate::paths;
 
 pub fn place(path: &str) -> &str {
     path.strip_suffix("/mod.rs")

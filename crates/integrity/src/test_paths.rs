@@ -1,55 +1,7 @@
-//! What a path says about a file. Paths are git's: relative to the root, with forward slashes.
+//! What a path says about a file's part in the tests.
 
+use ralph_files::paths::{extension, is_under, name, parent};
 use regex::regex;
-
-pub fn name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
-}
-
-/// The name without its last extension.
-pub fn stem(path: &str) -> &str {
-    name(path)
-        .rsplit_once('.')
-        .map_or(name(path), |(stem, _)| stem)
-}
-
-pub fn extension(path: &str) -> &str {
-    name(path)
-        .rsplit_once('.')
-        .map_or("", |(_, extension)| extension)
-}
-
-pub fn is_under(path: &str, folders: &[&str]) -> bool {
-    parent(path)
-        .split('/')
-        .any(|folder| folders.contains(&folder))
-}
-
-/// `path` as seen from `folder`, unless it leaves the project.
-pub fn join(folder: &str, path: &str) -> Option<String> {
-    if path.starts_with(['/', '~']) {
-        return None;
-    }
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            _ => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
-}
-
-/// Whether one of the words that make up `name` is among `words`: `run-tests` has one, `contest` none.
-pub fn has_word(name: &str, words: &[&str]) -> bool {
-    name.split(|c: char| !c.is_ascii_alphabetic())
-        .any(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
-}
 
 /// Other people's code and caches, whose tests are not the project's.
 pub fn is_foreign(path: &str) -> bool {
