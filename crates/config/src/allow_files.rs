@@ -1,6 +1,6 @@
 //! `allow_files`: what may go into checkpoints although it looks like a secret, bulk or a cache.
 
-use ralph_git::compile_patterns;
+use ignore::gitignore::GitignoreBuilder;
 
 use super::error::Error;
 use super::field::Field;
@@ -29,7 +29,11 @@ fn pattern(item: &Field) -> Result<String, Error> {
     let pattern = text
         .strip_prefix("./")
         .map_or_else(|| text.clone(), |rest| format!("/{rest}"));
-    match compile_patterns(std::slice::from_ref(&pattern)) {
+    let mut builder = GitignoreBuilder::new(".");
+    match builder
+        .add_line(None, &pattern)
+        .and_then(|builder| builder.build())
+    {
         Ok(_) => Ok(pattern),
         Err(why) => Err(item.error(format!("must have patterns as in .gitignore: {why}"))),
     }

@@ -5,6 +5,7 @@
 
 mod agent;
 mod allow_files;
+pub mod commit_message;
 pub mod detect;
 mod error;
 mod field;

@@ -196,7 +196,7 @@ fn commit(field: &Field) -> Result<String, Error> {
         ));
     }
     let template = field.text()?;
-    ralph_git::commit_message::check(&template)
+    crate::commit_message::check(&template)
         .map(|()| template)
         .map_err(|predicate| field.error(predicate))
 }

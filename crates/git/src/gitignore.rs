@@ -27,7 +27,7 @@ pub(crate) fn literal(path: &GitPath) -> String {
 }
 
 /// Compiles patterns from Ralph's settings, and refuses a broken one.
-pub fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
+pub(crate) fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(".");
     patterns
         .iter()

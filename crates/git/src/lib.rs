@@ -20,7 +20,6 @@
 
 mod checkout;
 mod command;
-pub mod commit_message;
 mod config_guard;
 mod copy_untracked;
 mod disk;
@@ -54,7 +53,6 @@ pub use self::config_guard::Setup;
 pub use self::copy_untracked::Copies;
 pub use self::disk::change_time::is_newer;
 pub use self::error::{Error, Result};
-pub use self::gitignore::compile_patterns;
 pub use self::heartbeat::{Heartbeat, LastActive};
 pub use self::merged_branch::MergedBranch;
 pub use self::new_project::{Scaffold, is_empty_but_for, is_empty_folder};

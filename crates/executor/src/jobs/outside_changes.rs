@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use ralph_git::commit_message::trailer_value;
+use ralph_config::commit_message::trailer_value;
 use ralph_git::{ForeignChanges, Heartbeat, LastActive, Refs, Repo};
 use ralph_model::event::Dispute;
 use ralph_model::plan::Story;

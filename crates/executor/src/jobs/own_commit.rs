@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
+use ralph_config::commit_message::Message;
 use ralph_git::Checkout;
-use ralph_git::commit_message::Message;
 use ralph_model::{Event, StepId, StoryId, text};
 
 use super::context::{LaneHandle, RecordedPlan, Workdir};

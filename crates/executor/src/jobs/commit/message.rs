@@ -1,7 +1,7 @@
 //! Words a checkpoint's message: its subject, its body and its trailers.
 
 use anyhow::Result;
-use ralph_git::commit_message::Message;
+use ralph_config::commit_message::Message;
 use ralph_model::work::Subject;
 
 use crate::failure::SetupError;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use ralph_git::commit_message::trailer_value;
+use ralph_config::commit_message::trailer_value;
 use ralph_git::{Commit, Repo};
 use ralph_ipc::request::Runs;
 use ralph_model::{Event, Oid, RunId, StoryId};

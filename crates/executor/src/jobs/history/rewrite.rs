@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ralph_config::commit_message::Message;
 use ralph_git::Commit;
-use ralph_git::commit_message::Message;
 use ralph_model::planning::Workspace;
 use ralph_model::power::Scope;
 use ralph_model::{Event, Oid, StoryId, VoteId, text};

@@ -7,8 +7,6 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use ralph_model::text;
 use serde::Serialize;
 
-use crate::error::Result;
-
 /// The longest line that those tools accept by default, in characters.
 const WIDTH: usize = 72;
 const MAX_TEMPLATE_BYTES: usize = 1_000;
