@@ -3,9 +3,10 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use anyhow::{Error, Result};
 use ralph_files::encoding;
-use ralph_git::{Blob, Change, ChangeKind, Error, Result};
 use ralph_model::settings::Gate;
+use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
 use super::Source;
 use super::gate::Trace;
@@ -30,7 +31,7 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(changes: &'a [Change], gates: &'a [Gate], source: &'a dyn Source) -> Self {
+    pub fn new(changes: &'a [FileChange], gates: &'a [Gate], source: &'a dyn Source) -> Self {
         let changes = changes
             .iter()
             .filter(|change| !test_paths::is_foreign(&change.path))

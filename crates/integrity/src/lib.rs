@@ -16,8 +16,9 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ralph_git::{Blob, Change, Result};
+use anyhow::Result;
 use ralph_model::settings::Gate;
+use ralph_model::tree::{Blob, FileChange};
 
 use self::attempt::Attempt;
 use self::census::{Census, Finding};
@@ -56,7 +57,7 @@ type Restore = BTreeMap<String, Option<Vec<u8>>>;
 
 /// Looks at what an attempt changed since the last checkpoint, reading only the files that could matter.
 /// If one of them cannot be read, there is no verdict.
-pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
+pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
     let attempt = Attempt::new(changes, gates, source);
     let census = Census::take(&attempt);
     let mut findings = census.findings(&attempt);

@@ -8,10 +8,11 @@ mod rust;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Result, bail};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use ralph_git::{Blob, Change, ChangeKind, Error, Result};
 use ralph_model::settings::Gate;
+use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
 use super::{Source, Suspicion, examine};
 
@@ -85,7 +86,7 @@ fn a_changed_fixture_that_is_too_large_to_read_is_a_finding() {
     let findings = |path: &str, kind| {
         let project = Project::new(&[(path, HUGE)], &[Edit::Append(path, "more")]);
         examine(
-            &[Change {
+            &[FileChange {
                 path: path.into(),
                 kind,
             }],
@@ -108,7 +109,7 @@ struct Broken;
 
 impl Source for Broken {
     fn before(&self, _: &str) -> Result<Blob> {
-        Err(Error::NotInstalled)
+        bail!("unreadable")
     }
 
     fn after(&self, path: &str) -> Result<Blob> {
@@ -116,7 +117,7 @@ impl Source for Broken {
     }
 
     fn had(&self, _: &str) -> Result<bool> {
-        Err(Error::NotInstalled)
+        bail!("unreadable")
     }
 
     fn is_empty_folder(&self, _: &str) -> bool {
@@ -126,14 +127,12 @@ impl Source for Broken {
 
 #[test]
 fn a_test_that_cannot_be_read_is_not_taken_for_unchanged() {
-    let change = Change {
+    let change = FileChange {
         path: "tests/test_sub.py".into(),
         kind: ChangeKind::Modified,
     };
-    assert!(matches!(
-        examine(&[change], &[], &Broken),
-        Err(Error::NotInstalled)
-    ));
+    let error = examine(&[change], &[], &Broken).unwrap_err();
+    assert_eq!(error.to_string(), "unreadable");
 }
 
 impl Project {
@@ -176,7 +175,7 @@ impl Project {
                 (_, None) => ChangeKind::Deleted,
                 _ => ChangeKind::Modified,
             };
-            Some(Change {
+            Some(FileChange {
                 path: path.clone(),
                 kind,
             })

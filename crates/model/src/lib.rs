@@ -33,6 +33,7 @@ pub mod settings;
 pub mod status;
 pub mod subject;
 pub mod text;
+pub mod tree;
 pub mod turn;
 pub mod verify;
 pub mod vote;

@@ -9,10 +9,10 @@ pub mod verify;
 use std::time::Instant;
 
 use anyhow::Result;
-use ralph_git::Change;
 use ralph_model::Oid;
 use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
+use ralph_model::tree::FileChange;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_process::Program;
@@ -93,7 +93,7 @@ fn snapshot_after_gates(workdir: &mut Workdir) -> Result<Oid> {
 }
 
 /// Returns the tree as the gates have left it, and how it differs from `before`.
-async fn tree_since(lane: &LaneHandle, before: Oid) -> Result<(Oid, Vec<Change>)> {
+async fn tree_since(lane: &LaneHandle, before: Oid) -> Result<(Oid, Vec<FileChange>)> {
     lane.with_workdir(move |_, workdir| {
         let tree = snapshot_after_gates(workdir)?;
         if tree == before {

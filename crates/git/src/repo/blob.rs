@@ -3,33 +3,12 @@
 use std::ffi::OsString;
 
 use ralph_model::Oid;
+use ralph_model::tree::Blob;
 
 use super::Repo;
 use crate::error::Result;
 
 const LARGEST_BLOB: usize = 8 << 20;
-
-/// What a tree holds at a path.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Blob {
-    /// Nothing, a folder or a submodule.
-    #[default]
-    Absent,
-    TooLarge,
-    Content(Vec<u8>),
-}
-
-impl Blob {
-    /// The most that is read of a file to compare or restore it.
-    pub const LARGEST: usize = 64 << 20;
-
-    pub fn content(self) -> Option<Vec<u8>> {
-        match self {
-            Self::Content(content) => Some(content),
-            _ => None,
-        }
-    }
-}
 
 impl Repo {
     /// Returns the file at `path`, if it has at most `limit` bytes. One that git lists and cannot read is an error.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ralph_model::tree::{ChangeKind, FileChange};
 use ralph_model::{Oid, text};
 
 use super::Repo;
@@ -53,7 +54,7 @@ impl Edit {
     }
 }
 
-impl From<Edit> for Change {
+impl From<Edit> for FileChange {
     fn from(edit: Edit) -> Self {
         let kind = match (edit.old, edit.new) {
             (None, _) => ChangeKind::Added,
@@ -71,9 +72,9 @@ impl Repo {
     }
 
     /// Returns the files that differ between two commits or trees.
-    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<FileChange>> {
         let edits = self.edits(from, to)?;
-        Ok(edits.into_iter().map(Change::from).collect())
+        Ok(edits.into_iter().map(FileChange::from).collect())
     }
 
     pub(crate) fn edited_paths(&self, from: &Oid, to: &Oid) -> Result<BTreeSet<GitPath>> {
@@ -176,19 +177,4 @@ impl Repo {
     pub(crate) fn existing_tree(&self, treeish: &Oid) -> Result<Option<Oid>> {
         self.object(&format!("{treeish}^{{tree}}"))
     }
-}
-
-/// How one file differs between two trees. A rename is a deletion and an addition.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    /// Has `\xNN` for each byte that is not printable UTF-8. Functions that take a path as text read that back.
-    pub path: String,
-    pub kind: ChangeKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
 }

@@ -7,9 +7,10 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use ralph_git::{
-    Actor, Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result, is_newer, turn_identity,
+    Actor, Adopted, Checkout, Copies, Repaired, Repo, Result, is_newer, turn_identity,
 };
 use ralph_model::policy::Policy;
+use ralph_model::tree::ChangeKind;
 use ralph_model::{Env, Oid};
 use tempfile::TempDir;
 

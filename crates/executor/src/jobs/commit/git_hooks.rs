@@ -5,8 +5,9 @@ use std::io::{self, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ralph_git::{Blob, Change, Checkout, CommitCommand};
+use ralph_git::{Checkout, CommitCommand};
 use ralph_model::policy::Policy;
+use ralph_model::tree::{Blob, FileChange};
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use ralph_process::{Exit, Program};
@@ -60,7 +61,7 @@ impl GitCommit<'_> {
             let tree = workdir.checkout.snapshot()?;
             let repo = workdir.checkout.repo();
             let mut earlier = Vec::new();
-            for Change { path, .. } in repo.changes(base, &tree)? {
+            for FileChange { path, .. } in repo.changes(base, &tree)? {
                 match repo.read_blob(base, &path, Blob::LARGEST)? {
                     Blob::TooLarge => {}
                     blob => earlier.push((path, blob.content())),

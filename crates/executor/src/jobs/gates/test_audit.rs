@@ -1,9 +1,10 @@
 //! Finds out whether work passes the gates only because it has changed the tests.
 
 use anyhow::Result;
-use ralph_git::{Blob, Repo};
+use ralph_git::Repo;
 use ralph_integrity::{Source, Suspicion};
 use ralph_model::settings::Gate;
+use ralph_model::tree::Blob;
 use ralph_model::turn::Step;
 use ralph_model::verify::Bend;
 use ralph_model::{Event, Oid};
@@ -83,7 +84,7 @@ pub fn examine(repo: &Repo, gates: &[Gate], before: &Oid, after: &Oid) -> Result
         before,
         after,
     };
-    Ok(ralph_integrity::examine(&changes, gates, &versions)?)
+    ralph_integrity::examine(&changes, gates, &versions)
 }
 
 struct Versions<'a> {
@@ -93,16 +94,16 @@ struct Versions<'a> {
 }
 
 impl Source for Versions<'_> {
-    fn before(&self, path: &str) -> ralph_git::Result<Blob> {
-        self.repo.read_blob(self.before, path, Blob::LARGEST)
+    fn before(&self, path: &str) -> Result<Blob> {
+        Ok(self.repo.read_blob(self.before, path, Blob::LARGEST)?)
     }
 
-    fn after(&self, path: &str) -> ralph_git::Result<Blob> {
-        self.repo.read_blob(self.after, path, Blob::LARGEST)
+    fn after(&self, path: &str) -> Result<Blob> {
+        Ok(self.repo.read_blob(self.after, path, Blob::LARGEST)?)
     }
 
-    fn had(&self, path: &str) -> ralph_git::Result<bool> {
-        self.repo.holds(self.before, path)
+    fn had(&self, path: &str) -> Result<bool> {
+        Ok(self.repo.holds(self.before, path)?)
     }
 
     fn is_empty_folder(&self, path: &str) -> bool {

@@ -3,9 +3,10 @@
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
-use ralph_git::{Actor, Blob};
+use ralph_git::Actor;
 use ralph_model::Oid;
 use ralph_model::power::Scope;
+use ralph_model::tree::Blob;
 use ralph_model::verify::GateRun;
 
 use super::branch::Branch;
