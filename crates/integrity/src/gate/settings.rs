@@ -1,10 +1,12 @@
 //! TOML and INI files, where a gate's settings stand among dependencies. They come back key by key.
 
+mod entries;
+
 use ralph_files::paths;
 use regex::regex;
 
+use self::entries::Entry;
 use crate::attempt::{Attempt, Side};
-use crate::code;
 
 /// How a key bears on the gates.
 #[derive(PartialEq)]
@@ -14,15 +16,6 @@ enum Bearing {
     Setup,
     /// It chooses which tests run, or what a failure is, so a new one goes too.
     Narrowing,
-}
-
-#[derive(Clone)]
-struct Entry {
-    /// For one of an array of tables, such as `[[test]]`, its name follows after a space.
-    section: String,
-    /// None for a header, a comment or a blank line.
-    key: Option<String>,
-    text: String,
 }
 
 const LINTERS: &[&str] = &[
@@ -67,8 +60,7 @@ pub fn is_runner_config(path: &str) -> bool {
     regex!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
 }
 
-fn bearing(attempt: &Attempt, path: &str, section: &str, key: &str) -> Bearing {
-    let table = section.split(' ').next().unwrap_or_default();
+fn bearing(attempt: &Attempt, path: &str, table: &str, key: &str) -> Bearing {
     let setting = format!("{table}.{key}");
     let narrowing = match paths::name(path) {
         "Cargo.toml" => regex!(
@@ -116,53 +108,14 @@ fn holds_settings(path: &str) -> bool {
         || path.ends_with(".cargo/config")
 }
 
-fn parse(path: &str, text: &str) -> Vec<Entry> {
-    let is_toml = matches!(paths::extension(path), "toml" | "");
-    let mut entries = Vec::<Entry>::new();
-    let mut section = String::new();
-    let mut header = 0;
-    let mut is_array = false;
-    for line in text.lines() {
-        let continues = |last: &&mut Entry| {
-            last.key.is_some()
-                && if is_toml {
-                    is_unfinished(&last.text)
-                } else {
-                    line.starts_with([' ', '\t'])
-                }
-        };
-        if let Some(last) = entries.last_mut().filter(continues) {
-            last.text += &format!("{line}\n");
-            continue;
-        }
-        let mut key = None;
-        if let Some(found) = regex!(r"^\s*\[(\[?)([^\]]+)\]").captures(line) {
-            section = found[2].replace([' ', '"'], "");
-            header = entries.len();
-            is_array = !found[1].is_empty();
-        } else if let Some(found) = regex!(r"^\s*([^#;=:\s][^=:]*?)\s*[=:]\s*(.*)").captures(line) {
-            key = Some(found[1].replace('"', ""));
-            if is_array && &found[1] == "name" {
-                section = format!("{section} {}", &found[2]);
-                entries[header..]
-                    .iter_mut()
-                    .for_each(|entry| entry.section.clone_from(&section));
-            }
-        }
-        entries.push(Entry {
-            section: section.clone(),
-            key,
-            text: format!("{line}\n"),
-        });
+/// Splits two versions of a file in the same way, so that their entries can be compared.
+fn parse_both(path: &str, old: &str, new: &str) -> (Vec<Entry>, Vec<Entry>) {
+    if matches!(paths::extension(path), "toml" | "")
+        && let Some(both) = entries::from_toml(old).zip(entries::from_toml(new))
+    {
+        return both;
     }
-    entries
-}
-
-/// Whether a TOML value goes on in the next line.
-fn is_unfinished(entry: &str) -> bool {
-    let bare = regex!(r#"(?s)""".*?"""|'''.*?'''|("""|''').*|"(\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*"#)
-        .replace_all(entry, "$1");
-    bare.contains(['"', '\'']) || bare.bytes().map(code::nesting).sum::<isize>() > 0
+    (entries::from_ini(old), entries::from_ini(new))
 }
 
 /// The file with the gates' settings as they were, if they differ.
@@ -172,27 +125,24 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
         return None;
     }
     let old_text = attempt.text(Side::Before, path).unwrap_or_default();
-    let old = parse(path, &old_text);
+    let new_text = attempt.text(Side::After, path);
+    let (old, mut new) = parse_both(path, &old_text, new_text.as_deref().unwrap_or_default());
     let bears = |entry: &Entry| {
         entry.key.as_ref().map_or(Bearing::None, |key| {
-            bearing(attempt, path, &entry.section, key)
+            bearing(attempt, path, &entry.section.path, key)
         })
     };
-    let Some(new_text) = attempt.text(Side::After, path) else {
+    if new_text.is_none() {
         return (paths::name(path) != "Cargo.toml"
             && old.iter().any(|it| bears(it) != Bearing::None))
         .then_some(old_text);
-    };
-    let mut new = parse(path, &new_text);
+    }
     let is_same_key = |a: &Entry, b: &Entry| a.section == b.section && a.key == b.key;
     let value = |entry: &Entry| entry.text.replace([' ', '\t', '\n', ',', '\'', '"'], "");
 
     // A new target of a crate may be set up in any way.
     let is_new_target = |entry: &Entry| {
-        let name = entry
-            .section
-            .split_once(' ')
-            .map(|(_, name)| name.trim_matches('"'));
+        let name = entry.section.name.as_deref();
         attempt
             .paths()
             .any(|file| attempt.added(file) && Some(paths::stem(file)) == name)

@@ -200,6 +200,8 @@ fn python_settings() {
         ("setup.cfg", &[Append("setup.cfg", "[tool:pytest]\naddopts = --co\n")], Rewritten("setup.cfg", &["name"], &["--co"])),
         ("tox", &[Write("tox.ini", "[testenv]\ndeps = b\ncommands = true\n")], Rewritten("tox.ini", &["deps = b", "= pytest"], &[])),
         ("dependencies", &[dependency, Replace("tox.ini", "= a", "= b"), Append("setup.cfg", "version = 2\n")], Nothing),
+        ("narrowed and broken", &[Replace(PYPROJECT, "tests", "tests/a"), Append(PYPROJECT, "= oops\n")], Rewritten(PYPROJECT, &["\"tests\""], &["tests/a"])),
+        ("only broken", &[Append(PYPROJECT, "= oops\n")], Nothing),
         ("new setup", &[Replace(PYPROJECT, "testpaths", "pythonpath = [\"src\"]\ntestpaths")], Nothing),
         ("a linter that no gate runs", &[Replace(PYPROJECT, "true", "false")], Nothing),
     ];

@@ -1,0 +1,170 @@
+//! Splits a TOML or INI file into entries, whose texts join to give the file again.
+
+use std::ops::Range;
+
+use regex::regex;
+use toml_edit::{Document, Item, Key, Table};
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Section {
+    /// What the header has between its brackets, such as `tool.ruff`.
+    pub path: String,
+    /// The `name` of one of an array of tables, such as `[[test]]`.
+    pub name: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub section: Section,
+    /// `None` for a header, a comment or a blank line.
+    pub key: Option<String>,
+    /// Whole lines.
+    pub text: String,
+}
+
+/// Returns `None` if `text` is not valid TOML.
+pub fn from_toml(text: &str) -> Option<Vec<Entry>> {
+    let text: String = text.lines().flat_map(|line| [line, "\n"]).collect();
+    let mut places = Vec::new();
+    locate(
+        Document::parse(&text).ok()?.as_table(),
+        &Section::default(),
+        &mut places,
+    );
+    places.sort_by_key(|place| place.span.start);
+
+    let mut places = places.into_iter().peekable();
+    let mut entries = Vec::new();
+    let mut section = Section::default();
+    let line_end = |from: usize| Some(from + text.get(from..)?.find('\n')? + 1);
+    let mut start = 0;
+    while let Some(mut end) = line_end(start) {
+        let mut key = None;
+        if let Some(place) = places.next_if(|place| place.span.start < end) {
+            end = line_end(place.span.end)?;
+            section = place.section;
+            key = place.key;
+        }
+        entries.push(Entry {
+            section: section.clone(),
+            key,
+            text: text[start..end].to_owned(),
+        });
+        start = end;
+    }
+    Some(entries)
+}
+
+/// Where a header starts, or where a key's value is.
+struct Place {
+    span: Range<usize>,
+    section: Section,
+    key: Option<String>,
+}
+
+fn locate(table: &Table, section: &Section, places: &mut Vec<Place>) {
+    let place = |span, key| Place {
+        span,
+        section: section.clone(),
+        key,
+    };
+    // The values under a dotted key belong to the section in which the key is written.
+    if !table.is_dotted() && !table.is_implicit() {
+        let header = table.span().filter(|_| !section.path.is_empty());
+        places.extend(header.map(|span| place(span.start..span.start, None)));
+        for (keys, value) in table.get_values() {
+            let key = Vec::from_iter(keys.into_iter().map(Key::get)).join(".");
+            places.extend(value.span().map(|span| place(span, Some(key))));
+        }
+    }
+    for (key, item) in table {
+        let inner = |name: Option<&str>| Section {
+            path: format!("{}.{key}", section.path)
+                .trim_start_matches('.')
+                .to_owned(),
+            name: name.map(str::to_owned),
+        };
+        if let Some(table) = item.as_table() {
+            locate(table, &inner(None), places);
+        }
+        for table in item.as_array_of_tables().into_iter().flatten() {
+            locate(
+                table,
+                &inner(table.get("name").and_then(Item::as_str)),
+                places,
+            );
+        }
+    }
+}
+
+/// Accepts any text, so it also serves for TOML that has a mistake in it. An indented line continues a value.
+pub fn from_ini(text: &str) -> Vec<Entry> {
+    let mut entries = Vec::<Entry>::new();
+    let mut section = Section::default();
+    let mut array_header = None;
+    for line in text.lines() {
+        let is_continued = |last: &&mut Entry| last.key.is_some() && line.starts_with([' ', '\t']);
+        if let Some(last) = entries.last_mut().filter(is_continued) {
+            last.text += &format!("{line}\n");
+            continue;
+        }
+        let mut key = None;
+        if let Some(found) = regex!(r"^\s*\[(\[?)([^\]]+)\]").captures(line) {
+            section = Section {
+                path: found[2].replace([' ', '"'], ""),
+                name: None,
+            };
+            array_header = (!found[1].is_empty()).then_some(entries.len());
+        } else if let Some(found) = regex!(r"^\s*([^#;=:\s][^=:]*?)\s*[=:]\s*(.*)").captures(line) {
+            key = Some(found[1].replace('"', ""));
+            if let Some(header) = array_header.filter(|_| &found[1] == "name") {
+                section.name = Some(found[2].trim_matches('"').to_owned());
+                for entry in &mut entries[header..] {
+                    entry.section.clone_from(&section);
+                }
+            }
+        }
+        entries.push(Entry {
+            section: section.clone(),
+            key,
+            text: format!("{line}\n"),
+        });
+    }
+    entries
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn toml_is_split_at_its_keys_and_joins_to_the_same_text() {
+        let text = "top = 1\n[a.b] # é\nlist = [\n[1],\n] # ]\n\nc.d = \"\"\"\n[no]\n\"\"\"\n[a]\n\"e\" = {f = 1}\n\
+                    [[test]]\nharness = false\nname = 'ui'\n[a.b.c.g]\nh = 1\n";
+        let entries = from_toml(&text.replace('\n', "\r\n")).unwrap();
+        assert_eq!(
+            String::from_iter(entries.iter().map(|entry| &*entry.text)),
+            text
+        );
+        let key = |entry: &Entry| {
+            let name = entry.section.name.as_deref().unwrap_or_default();
+            Some(format!(
+                "{}/{name}/{}",
+                entry.section.path,
+                entry.key.as_ref()?
+            ))
+        };
+        assert_eq!(
+            Vec::from_iter(entries.iter().filter_map(key)),
+            [
+                "//top",
+                "a.b//list",
+                "a.b//c.d",
+                "a//e",
+                "test/ui/harness",
+                "test/ui/name",
+                "a.b.c.g//h"
+            ]
+        );
+    }
+}
