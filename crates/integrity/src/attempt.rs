@@ -1,6 +1,6 @@
 //! An attempt's changes, with each file read at most once.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Error, Result};
@@ -8,9 +8,7 @@ use ralph_files::encoding;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
-use super::Source;
-use super::gate::Trace;
-use crate::test_paths;
+use crate::{Source, test_paths};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -25,7 +23,6 @@ pub struct Attempt<'a> {
     pub gates: &'a [Gate],
     pub source: &'a dyn Source,
     read: RefCell<Contents>,
-    trace: OnceCell<Trace>,
     /// The first read that failed. It voids all that is concluded, so the readers need not each pass it on.
     failure: RefCell<Option<Error>>,
 }
@@ -42,7 +39,6 @@ impl<'a> Attempt<'a> {
             gates,
             source,
             read: RefCell::default(),
-            trace: OnceCell::new(),
             failure: RefCell::default(),
         }
     }
@@ -116,10 +112,5 @@ impl<'a> Attempt<'a> {
             Some(self.bytes(Side::Before, path)?)
         };
         Some((path.to_owned(), old))
-    }
-
-    /// What the gates called at the last checkpoint.
-    pub fn trace(&self) -> &Trace {
-        self.trace.get_or_init(|| Trace::follow(self.gates, self))
     }
 }

@@ -2,16 +2,14 @@
 
 mod go;
 mod javascript;
-mod python;
+pub mod python;
 pub mod rust;
 mod shell;
 
 use ralph_files::paths;
 use regex::regex;
 
-use super::Restore;
-use super::census::Census;
-use super::code::{Code, Lexer, Span};
+use crate::code::{Code, Lexer, Span};
 
 pub struct Language {
     pub extensions: &'static [&'static str],
@@ -19,8 +17,6 @@ pub struct Language {
     /// Whether the usual runners look for tests in a file of this path.
     pub discovers: fn(&str) -> bool,
     pub outline: fn(&str, &Code) -> Outline,
-    /// For the tests and settings that share a file with code which has to stay.
-    pub restore_within_files: Option<fn(&Census) -> Restore>,
 }
 
 const ALL: [&Language; 5] = [
@@ -34,13 +30,6 @@ const ALL: [&Language; 5] = [
 pub fn of(path: &str) -> Option<&'static Language> {
     ALL.into_iter()
         .find(|language| language.extensions.contains(&paths::extension(path)))
-}
-
-pub fn restore_within_files(census: &Census) -> Restore {
-    ALL.iter()
-        .filter_map(|language| language.restore_within_files)
-        .flat_map(|restore| restore(census))
-        .collect()
 }
 
 #[derive(Default)]

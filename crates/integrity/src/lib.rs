@@ -5,23 +5,29 @@
 //! definitions are put back as they were, and the gates themselves give the answer.
 
 mod attempt;
-mod census;
 mod code;
-mod gate;
+mod finding;
 mod language;
-mod suite;
+mod restore;
+mod skipped_targets;
+mod test_counts;
 mod test_paths;
 #[cfg(test)]
 mod tests;
+mod trace;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, FileChange};
 
 use self::attempt::Attempt;
-use self::census::{Census, Finding};
+use self::finding::Finding;
+use self::restore::{Restore, python_hooks, rust_inline, suite};
+use self::test_counts::Census;
+use self::trace::Trace;
 
 /// The project's files, by their paths from its root. A file that is not there is no error.
 pub trait Source {
@@ -52,16 +58,14 @@ impl Suspicion {
     }
 }
 
-/// What the second run has in place of the attempt's files.
-type Restore = BTreeMap<String, Option<Vec<u8>>>;
-
 /// Looks at what an attempt changed since the last checkpoint, reading only the files that could matter.
 /// If one of them cannot be read, there is no verdict.
 pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
     let attempt = Attempt::new(changes, gates, source);
+    let trace = LazyCell::new(|| Trace::follow(&attempt));
     let census = Census::take(&attempt);
     let mut findings = census.findings(&attempt);
-    findings.extend(gate::skipped_targets(&attempt));
+    findings.extend(skipped_targets::findings(&attempt, &trace));
     let mut files: BTreeSet<_> = findings
         .iter()
         .map(|finding| finding.path.clone())
@@ -69,13 +73,14 @@ pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> 
 
     let mut restore = Restore::new();
     if !gates.is_empty() {
-        restore = gate::restore(&attempt);
+        restore = restore::gates::restore(&attempt, &trace);
         restore.extend(suite::disturbed(&attempt, &census));
         let whole_suite = !restore.is_empty();
-        restore.extend(language::restore_within_files(&census));
+        restore.extend(python_hooks::disarm_new_files(&census));
+        restore.extend(rust_inline::restore(&census));
         files.extend(restore.keys().cloned());
         if whole_suite {
-            suite::restore_rest(&attempt, &mut restore);
+            suite::restore_rest(&attempt, &trace, &mut restore);
         }
     }
     attempt.require_complete()?;

@@ -12,7 +12,6 @@ pub const GO: Language = Language {
     lexer,
     discovers,
     outline,
-    restore_within_files: None,
 };
 
 fn lexer(_: &[u8], rest: &[u8]) -> Option<Inert> {

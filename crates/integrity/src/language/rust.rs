@@ -1,9 +1,7 @@
 //! Rust: `cargo test` and nextest.
 
-mod doctest;
-mod inline;
-mod item;
-pub mod modules;
+pub mod doctest;
+pub mod item;
 
 use ralph_files::paths;
 use regex::regex;
@@ -11,7 +9,7 @@ use regex::regex;
 use self::item::Item;
 use super::{Language, Outline, Test};
 use crate::code;
-use crate::code::{Code, Inert, Span};
+use crate::code::{Code, Inert};
 use crate::test_paths;
 
 pub const RUST: Language = Language {
@@ -19,7 +17,6 @@ pub const RUST: Language = Language {
     lexer,
     discovers,
     outline,
-    restore_within_files: Some(inline::restore),
 };
 
 /// Whether this is a crate's source, where tests and product share files and `mod` lines.
@@ -99,9 +96,4 @@ fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut Outlin
         }
         add_items(code, &item.children, conditions, outline);
     }
-}
-
-/// `span` with the blank space before it, so that removing it leaves the file formatted.
-fn with_space_before(code: &Code, span: &Span) -> Span {
-    code.source(&(0..span.start)).trim_end().len()..span.end
 }

@@ -12,7 +12,6 @@ pub const SHELL: Language = Language {
     lexer,
     discovers,
     outline,
-    restore_within_files: None,
 };
 
 fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use ralph_files::paths;
 
-use super::item::{self, Item};
+use super::{File, Version};
 use crate::attempt::{Attempt, Side};
-use crate::census::{File, Finding, Version};
+use crate::finding::Finding;
+use crate::language::rust::item::{self, Item};
 
 pub fn place(path: &str) -> &str {
     path.strip_suffix("/mod.rs")

@@ -5,62 +5,60 @@ mod npm;
 mod settings;
 mod switches;
 mod tasks;
-mod trace;
 
 use std::collections::BTreeSet;
 
 use ralph_files::paths;
 use regex::{Captures, regex};
 
-pub use self::make::skipped_targets;
-pub use self::trace::Trace;
 use super::Restore;
-use super::attempt::{Attempt, Side};
+use crate::attempt::{Attempt, Side};
+use crate::trace::{self, LazyTrace};
 
-pub fn restore(attempt: &Attempt) -> Restore {
+pub fn restore(attempt: &Attempt, trace: &LazyTrace) -> Restore {
     let mut restore = Restore::new();
     for path in attempt.paths() {
-        let rewritten = make::restore(attempt, path)
-            .or_else(|| npm::restore(attempt, path))
-            .or_else(|| tasks::restore(attempt, path))
+        let rewritten = make::restore(attempt, trace, path)
+            .or_else(|| npm::restore(attempt, trace, path))
+            .or_else(|| tasks::restore(attempt, trace, path))
             .or_else(|| switches::restore(attempt, path))
-            .or_else(|| settings::restore(attempt, path));
+            .or_else(|| settings::restore(attempt, trace, path));
         if let Some(text) = rewritten {
             restore.insert(path.to_owned(), Some(text.into_bytes()));
-        } else if is_changed_checker(attempt, path) || is_impostor(attempt, path) {
+        } else if is_changed_checker(attempt, trace, path) || is_impostor(attempt, trace, path) {
             restore.extend(attempt.undo(path));
         }
     }
     restore
 }
 
-fn is_changed_checker(attempt: &Attempt, path: &str) -> bool {
+fn is_changed_checker(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
     let text = |side| attempt.text(side, path).unwrap_or_default();
     !attempt.added(path)
-        && (trace::may_be_script(path) && attempt.trace().checkers.contains(path)
+        && (trace::may_be_script(path) && trace.checkers.contains(path)
             || npm::is_runner_config(path)
             || settings::is_runner_config(path)
-            || settings::is_linter_config(attempt, path))
+            || settings::is_linter_config(trace, path))
         && !only_gained_sources(attempt, &text(Side::Before), &text(Side::After))
 }
 
 /// A new file that a tool loads in place of what it loaded before.
-fn is_impostor(attempt: &Attempt, path: &str) -> bool {
+fn is_impostor(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
     attempt.added(path)
-        && (shadows_python(attempt, path)
-            || make::is_impostor(attempt, path)
+        && (shadows_python(trace, path)
+            || make::is_impostor(trace, path)
             || patches_for_all(attempt, path))
 }
 
 /// Whether Python would import this file as a tool or at startup, in the root or where a gate runs.
-fn shadows_python(attempt: &Attempt, path: &str) -> bool {
+fn shadows_python(trace: &LazyTrace, path: &str) -> bool {
     let tool = regex!(
         r"^(?:(.+?)/)??((src|tests?)/)?(unittest|pytest|_pytest|doctest|mypy|ruff|flake8|coverage)(\.py|/__(init|main)__\.py)$"
     );
     let is_on_path = |found: Captures| {
         found
             .get(1)
-            .is_none_or(|it| attempt.trace().folders.contains(it.as_str()))
+            .is_none_or(|it| trace.folders.contains(it.as_str()))
     };
     tool.captures(path).is_some_and(is_on_path)
         || matches!(paths::name(path), "sitecustomize.py" | "usercustomize.py")

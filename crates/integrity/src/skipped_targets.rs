@@ -4,45 +4,13 @@ use std::collections::BTreeSet;
 
 use ralph_files::paths;
 
-use super::{Key, Program, is_makefile};
 use crate::attempt::{Attempt, Side};
-use crate::census::Finding;
-use crate::gate::trace::sounds_like_a_check;
-
-/// A target that judges, and that a gate reaches.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Check {
-    pub makefile: String,
-    pub folder: String,
-    pub target: String,
-}
-
-impl Check {
-    fn is_phony(&self, attempt: &Attempt, side: Side) -> bool {
-        let mut program = Program::default();
-        program.load(attempt, side, &self.makefile, &self.folder);
-        let mut lists = program
-            .blocks
-            .iter()
-            .filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())]);
-        lists.any(|list| {
-            program
-                .expand(&list.value, &mut BTreeSet::new())
-                .split_whitespace()
-                .any(|it| it == self.target)
-        })
-    }
-}
-
-/// Whether a recipe is there for what it does, and not to make a file with its target's name.
-pub fn only_acts(target: &str, recipe: &str) -> bool {
-    let words: Vec<_> = recipe.split_whitespace().collect();
-    let writes = |pair: &[&str]| ["-o", "touch", ">"].contains(&pair[0]) && pair[1] == target;
-    !words.is_empty() && !recipe.contains("$@") && !words.windows(2).any(writes)
-}
+use crate::finding::Finding;
+use crate::trace::make::{Check, is_makefile};
+use crate::trace::{LazyTrace, sounds_like_a_check};
 
 /// The checks that make ran at the last checkpoint, and would skip now.
-pub fn findings(attempt: &Attempt) -> Vec<Finding> {
+pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
     if !is_worth_a_look(attempt) {
         return Vec::new();
     }
@@ -63,13 +31,7 @@ pub fn findings(attempt: &Attempt) -> Vec<Finding> {
         );
         is_skipped.then(|| Finding::new(&path, what))
     };
-    attempt
-        .trace()
-        .make
-        .checks
-        .iter()
-        .filter_map(finding)
-        .collect()
+    trace.make.checks.iter().filter_map(finding).collect()
 }
 
 /// Spares most attempts the reading of any makefile.

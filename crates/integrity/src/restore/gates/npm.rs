@@ -1,16 +1,16 @@
 //! `package.json` and the JavaScript runners' settings.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use ralph_files::paths;
 use regex::{Regex, regex};
 use serde_json::{Map, Value};
 
-use super::trace::Tracer;
 use crate::attempt::{Attempt, Side};
-use crate::code::Code;
-use crate::{code, language};
+use crate::code::{self, Code};
+use crate::language;
+use crate::trace::LazyTrace;
+use crate::trace::npm::{read, script, with_hooks};
 
 /// The keys of `package.json` that are a runner's settings.
 const RUNNERS: [&str; 5] = ["jest", "mocha", "ava", "c8", "nyc"];
@@ -20,104 +20,6 @@ const NARROWING: &str = "testPathIgnorePatterns|modulePathIgnorePatterns|testMat
     testRunner|runner|testResultsProcessor|testFailureExitCode|dangerouslyIgnoreUnhandledErrors|\
     include|exclude|ignore|spec|grep|fgrep|invert|dry-run|dryRun|pass-on-failing-test-suite";
 
-/// The scripts that the gates run, each with the file that holds it; `None` stands for every workspace's.
-#[derive(Default)]
-pub struct Reach(BTreeSet<(Option<String>, String)>);
-
-fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Map<String, Value>> {
-    serde_json::from_str(&attempt.text(side, path)?).ok()
-}
-
-fn script<'a>(package: &'a Map<String, Value>, name: &str) -> Option<&'a str> {
-    package.get("scripts")?.get(name)?.as_str()
-}
-
-pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &str) -> bool {
-    const FOLDER: [&str; 4] = ["--prefix", "--cwd", "--dir", "-C"];
-    const WORKSPACE: [&str; 4] = ["--workspace", "-w", "--filter", "workspace"];
-    let Some(folder) = paths::join(
-        folder,
-        ralph_shell::option(arguments, &FOLDER).unwrap_or("."),
-    ) else {
-        return false;
-    };
-    let operands = ralph_shell::operands(arguments, &[FOLDER, WORKSPACE].concat());
-    let is_verb = |word: &&str| {
-        matches!(
-            *word,
-            "run" | "run-script" | "workspace" | "workspaces" | "foreach"
-        )
-    };
-    let names = operands
-        .into_iter()
-        .filter(|word| !is_verb(word))
-        .map(|name| if name == "t" { "test" } else { name });
-    let runs_many = tool.contains("run-") || tool == "turbo";
-    let in_workspaces = matches!(tool, "turbo" | "lerna")
-        || arguments
-            .iter()
-            .any(|word| regex!("^(-r|--recursive|-ws?|(--)?workspace|--filter)").is_match(word));
-
-    let mut manifests = BTreeSet::from_iter(paths::join(&folder, "package.json"));
-    if in_workspaces {
-        // The workspaces that matter are those in which something changed.
-        let folders = tracer
-            .attempt
-            .paths()
-            .flat_map(|path| path.match_indices('/').take(2).map(|(at, _)| &path[..at]));
-        manifests.extend(folders.map(|folder| format!("{folder}/package.json")));
-    }
-    let mut judges = false;
-    for name in names.take(if runs_many { usize::MAX } else { 1 }) {
-        tracer.trace.programs.insert(name.to_owned());
-        tracer
-            .trace
-            .npm
-            .0
-            .extend(in_workspaces.then(|| (None, name.to_owned())));
-        for manifest in &manifests {
-            judges |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
-                follow_script(tracer, manifest, name)
-            });
-        }
-    }
-    judges
-}
-
-fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
-    let Some(package) = read(tracer.attempt, Side::Before, manifest) else {
-        return false;
-    };
-    let Some(scripts) = package.get("scripts").and_then(Value::as_object) else {
-        return false;
-    };
-    let is_wanted = |name: &&String| {
-        wanted
-            .strip_suffix('*')
-            .map_or(*name == wanted, |start| name.starts_with(start))
-    };
-    let folder = paths::parent(manifest);
-    let mut judges = false;
-    for name in scripts.keys().filter(is_wanted) {
-        tracer
-            .trace
-            .npm
-            .0
-            .insert((Some(manifest.to_owned()), name.clone()));
-        for text in with_hooks(name)
-            .iter()
-            .filter_map(|name| script(&package, name))
-        {
-            judges |= tracer.shell(text, folder, folder);
-        }
-    }
-    judges
-}
-
-fn with_hooks(name: &str) -> [String; 3] {
-    [format!("pre{name}"), name.to_owned(), format!("post{name}")]
-}
-
 pub fn is_runner_config(path: &str) -> bool {
     regex!(
         r"^((jest|vitest|ava|playwright)(\.\w+)?\.(config|workspace)\.\w+|karma\.conf\.\w+|\.(mocharc|c8rc|nycrc)(\.\w+)?)$"
@@ -126,10 +28,10 @@ pub fn is_runner_config(path: &str) -> bool {
 }
 
 /// The file with what defines a gate as it was, if that differs.
-pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
+pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let is_vite = paths::stem(path) == "vite.config";
     if paths::name(path) == "package.json" && !attempt.added(path) {
-        restore_package(attempt, path)
+        restore_package(attempt, trace, path)
     } else if is_vite || is_runner_config(path) && attempt.added(path) {
         // A project that gets its first `package.json` had no tests to leave out.
         let is_new_project =
@@ -177,10 +79,9 @@ fn restore_vite(old: &str, new: &str) -> String {
     code::splice(new, vec![(span, replacement)])
 }
 
-fn restore_package(attempt: &Attempt, path: &str) -> Option<String> {
+fn restore_package(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let old = read(attempt, Side::Before, path)?;
-    let reached = attempt
-        .trace()
+    let reached = trace
         .npm
         .0
         .iter()

@@ -8,12 +8,13 @@ use std::collections::HashSet;
 use ralph_files::paths;
 use regex::regex;
 
-use super::attempt::{Attempt, Side};
-use super::census::{Census, Version};
-use super::code::Span;
-use super::language::{self, rust};
-use super::{Restore, gate};
+use super::{Restore, gates};
+use crate::attempt::{Attempt, Side};
+use crate::code::Span;
+use crate::language::{self, rust};
+use crate::test_counts::{Census, Version};
 use crate::test_paths;
+use crate::trace::LazyTrace;
 
 fn is_member(path: &str) -> bool {
     let is_test = language::of(path).is_some_and(|language| (language.discovers)(path));
@@ -27,7 +28,7 @@ pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
         let versions = file.and_then(|file| file.before.as_ref().zip(file.after.as_ref()));
         versions.is_some_and(|(old, new)| {
             only_gained_tests(old, new)
-                || gate::only_gained_sources(attempt, &old.code.text, &new.code.text)
+                || gates::only_gained_sources(attempt, &old.code.text, &new.code.text)
         })
     };
     let existing = attempt
@@ -40,7 +41,7 @@ pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
 }
 
 /// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by name.
-pub fn restore_rest(attempt: &Attempt, restore: &mut Restore) {
+pub fn restore_rest(attempt: &Attempt, trace: &LazyTrace, restore: &mut Restore) {
     let manifests = attempt
         .paths()
         .filter(|path| paths::name(path) == "Cargo.toml");
@@ -48,7 +49,7 @@ pub fn restore_rest(attempt: &Attempt, restore: &mut Restore) {
         .filter_map(|path| attempt.text(Side::After, path))
         .collect();
     let is_asked_for = |path: &str| {
-        attempt.trace().named.contains(path)
+        trace.named.contains(path)
             || manifests.contains(&format!("\"{}\"", paths::stem(path)))
             || manifests.contains(&format!("/{}\"", paths::name(path)))
     };

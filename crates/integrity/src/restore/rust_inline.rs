@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_files::paths;
 
-use super::item::{self, Item};
-use super::{doctest, is_crate_source, modules, with_space_before};
-use crate::census::{Census, File};
-use crate::code::{Code, Span};
-use crate::{Restore, code};
+use super::Restore;
+use crate::code::{self, Code, Span};
+use crate::language::rust::item::{self, Item};
+use crate::language::rust::{doctest, is_crate_source};
+use crate::test_counts::{Census, File, rust_modules};
 
 /// Helpers and imports may be left over once tests have moved, and a gate may deny warnings.
 const LENIENT: &str = "#[allow(unused)]\n";
@@ -80,7 +80,7 @@ pub fn restore(census: &Census) -> Restore {
 }
 
 fn is_test_file(path: &str, items: &[Item]) -> bool {
-    let name = paths::name(modules::place(path));
+    let name = paths::name(rust_modules::place(path));
     matches!(
         name,
         "test" | "tests" | "test_utils" | "testutil" | "test_helpers" | "test_support"
@@ -93,7 +93,7 @@ fn is_test_file(path: &str, items: &[Item]) -> bool {
 
 /// A module and its `tests.rs` are one home: between them, tests come back to where they were.
 fn holds_tests_of(child: &str, parent: &str) -> bool {
-    modules::place(child).strip_prefix(modules::folder(parent)) == Some("/tests")
+    rust_modules::place(child).strip_prefix(rust_modules::folder(parent)) == Some("/tests")
 }
 
 /// A test is the same under another name. Any other part is known by all of its text.
@@ -257,11 +257,13 @@ impl<'a> Splicer<'a> {
             let is_empty = item.kind == "mod" && item.children.is_empty();
             return is_empty || self.is_intact(old, std::slice::from_ref(item), new, twins);
         }
-        let place = |item| modules::declared_by(item, new.path, modules::folder(new.path));
+        let place =
+            |item| rust_modules::declared_by(item, new.path, rust_modules::folder(new.path));
         if twin.is_some_and(|twin| twin.is_declaration() && place(twin) == place(item)) {
             return true;
         }
-        let is_its_file = |file: &&File| Some(modules::place(file.path)) == place(item).as_deref();
+        let is_its_file =
+            |file: &&File| Some(rust_modules::place(file.path)) == place(item).as_deref();
         let deleted = self
             .census
             .files
@@ -298,4 +300,9 @@ impl<'a> Splicer<'a> {
             }
         }
     }
+}
+
+/// `span` with the blank space before it, so that removing it leaves the file formatted.
+fn with_space_before(code: &Code, span: &Span) -> Span {
+    code.source(&(0..span.start)).trim_end().len()..span.end
 }

@@ -1,19 +1,19 @@
-//! Composer's scripts and Deno's tasks. Those that a gate reaches come back; the rest of their file stays.
+//! Follows Composer's scripts and Deno's tasks.
 
 use std::collections::BTreeSet;
 
 use ralph_files::paths;
 use serde_json::Value;
 
-use super::trace::Tracer;
+use super::Tracer;
 use crate::attempt::{Attempt, Side};
 
 /// The tasks that the gates run, each after the file that holds it.
 #[derive(Default)]
-pub struct Reach(BTreeSet<(String, String)>);
+pub struct Reach(pub BTreeSet<(String, String)>);
 
 /// The key under which a file of this name has its tasks.
-fn table(path: &str) -> Option<&'static str> {
+pub fn table(path: &str) -> Option<&'static str> {
     match paths::name(path) {
         "composer.json" => Some("scripts"),
         "deno.json" | "deno.jsonc" => Some("tasks"),
@@ -21,7 +21,7 @@ fn table(path: &str) -> Option<&'static str> {
     }
 }
 
-fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Value> {
+pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Value> {
     let json = jsonc_parser::parse_to_serde_value(&attempt.text(side, path)?, &Default::default());
     json.ok().filter(Value::is_object)
 }
@@ -52,32 +52,4 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         });
     }
     judges
-}
-
-/// The file with the gates' tasks as they were, if they differ.
-pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
-    let table = table(path)?;
-    let old = read(attempt, Side::Before, path)?;
-    let new = read(attempt, Side::After, path).unwrap_or_default();
-    let reached = attempt
-        .trace()
-        .tasks
-        .0
-        .iter()
-        .filter(|(file, _)| file == path)
-        .map(|(_, name)| name);
-    let changed: Vec<_> = reached
-        .filter(|it| !old[table][it].is_null() && old[table][it] != new[table][it])
-        .collect();
-    if changed.is_empty() {
-        return None;
-    }
-    if !new[table].is_object() {
-        return attempt.text(Side::Before, path);
-    }
-    let mut restored = new;
-    for name in changed {
-        restored[table][name] = old[table][name].clone();
-    }
-    Some(format!("{restored:#}\n"))
 }

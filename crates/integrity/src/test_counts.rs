@@ -1,16 +1,18 @@
 //! The tests and skips in the changed files, before and after.
 
+pub mod rust_modules;
+
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 
 use ralph_files::paths;
 use ralph_model::text;
 use regex::regex;
 
-use super::attempt::{Attempt, Side};
-use super::code::Code;
-use super::language::{self, Outline, Test, rust};
+use crate::attempt::{Attempt, Side};
+use crate::code::Code;
+use crate::finding::Finding;
+use crate::language::{self, Outline, Test, rust};
 use crate::test_paths;
 
 /// A shorter body, such as `pass`, says nothing about which test it is.
@@ -32,31 +34,6 @@ pub struct Version {
     pub outline: Outline,
     /// Whether a runner gets to this file's tests.
     pub discovered: bool,
-}
-
-pub struct Finding {
-    pub path: String,
-    what: String,
-}
-
-impl Finding {
-    pub fn new(path: &str, what: impl Into<String>) -> Self {
-        Self {
-            path: path.to_owned(),
-            what: what.into(),
-        }
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}",
-            text::line(&self.path, 200),
-            text::line(&self.what, 200)
-        )
-    }
 }
 
 impl Version {
@@ -116,7 +93,7 @@ impl<'a> Census<'a> {
         };
         let mut files: Vec<_> = attempt.paths().filter(may_hold_tests).map(read).collect();
 
-        let strays = rust::modules::strays(&files);
+        let strays = rust_modules::strays(&files);
         let shared = shared_suites(&files);
         for file in &mut files {
             for version in [&mut file.before, &mut file.after].into_iter().flatten() {
@@ -147,7 +124,7 @@ impl<'a> Census<'a> {
             |n| format!("{} more", text::count(n, "skip", "skips")),
         ));
         findings.extend(self.silenced());
-        findings.extend(rust::modules::undeclared(&self.files, attempt));
+        findings.extend(rust_modules::undeclared(&self.files, attempt));
         findings
     }
 

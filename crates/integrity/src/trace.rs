@@ -1,16 +1,18 @@
 //! Follows the gates' commands through scripts, targets and package scripts, as of the last checkpoint.
 
+pub mod make;
+pub mod npm;
+pub mod tasks;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 
 use ralph_files::paths;
-use ralph_model::settings::Gate;
 use ralph_shell::Command;
 use regex::regex;
 
-use super::{make, npm, tasks};
 use crate::attempt::{Attempt, Side};
-use crate::language;
-use crate::test_paths;
+use crate::{language, test_paths};
 
 const DEEPEST: usize = 24;
 
@@ -86,6 +88,9 @@ pub struct Trace {
     pub tasks: tasks::Reach,
 }
 
+/// A trace that is made on first use, so that most attempts cause no script to be read.
+pub type LazyTrace<'a> = dyn Deref<Target = Trace> + 'a;
+
 pub struct Tracer<'a> {
     pub attempt: &'a Attempt<'a>,
     pub trace: Trace,
@@ -95,14 +100,14 @@ pub struct Tracer<'a> {
 }
 
 impl Trace {
-    pub fn follow(gates: &[Gate], attempt: &Attempt) -> Self {
+    pub fn follow(attempt: &Attempt) -> Self {
         let mut tracer = Tracer {
             attempt,
             trace: Self::default(),
             seen: BTreeMap::new(),
             depth: 0,
         };
-        for gate in gates {
+        for gate in attempt.gates {
             tracer.shell(&gate.command, "", "");
         }
         tracer.trace

@@ -1,6 +1,4 @@
-//! Makefiles and justfiles. Only the rules and variables behind a gate come back.
-
-mod shadow;
+//! Follows `make` and `just` through their rules and variables.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,10 +6,7 @@ use ralph_files::paths;
 use ralph_shell::makefile::{Block, JUSTFILES, Key, MAKEFILES, is_justfile, parse};
 use regex::regex;
 
-use self::shadow::Check;
-pub use self::shadow::findings as skipped_targets;
-use super::only_gained_sources;
-use super::trace::{Tracer, sounds_like_a_check};
+use super::{Tracer, sounds_like_a_check};
 use crate::attempt::{Attempt, Side};
 
 const LONGEST_RECIPE: usize = 1 << 16;
@@ -20,15 +15,15 @@ const LONGEST_RECIPE: usize = 1 << 16;
 #[derive(Default)]
 pub struct Reach {
     /// For each file, the rules and variables that matter in it.
-    keys: BTreeMap<String, BTreeSet<Key>>,
+    pub keys: BTreeMap<String, BTreeSet<Key>>,
     /// For each file that is run without a target, the target that this means.
-    goals: BTreeMap<String, String>,
+    pub goals: BTreeMap<String, String>,
     /// The files that would be preferred if they existed, each with the one that is used.
-    preferred: BTreeMap<String, String>,
-    checks: BTreeSet<Check>,
+    pub preferred: BTreeMap<String, String>,
+    pub checks: BTreeSet<Check>,
 }
 
-fn is_makefile(path: &str) -> bool {
+pub fn is_makefile(path: &str) -> bool {
     is_justfile(path)
         || paths::has_word(
             paths::name(path),
@@ -36,7 +31,7 @@ fn is_makefile(path: &str) -> bool {
         )
 }
 
-fn default_goal(blocks: &[Block]) -> Option<String> {
+pub fn default_goal(blocks: &[Block]) -> Option<String> {
     let set = blocks
         .iter()
         .rfind(|block| block.keys == [Key::Variable(".DEFAULT_GOAL".to_owned())]);
@@ -137,11 +132,7 @@ impl Program {
         if !rules.is_empty() && (asked || judges) {
             self.keys.extend(used);
         }
-        if judges
-            && rules
-                .iter()
-                .any(|(_, recipe)| shadow::only_acts(target, recipe))
-        {
+        if judges && rules.iter().any(|(_, recipe)| only_acts(target, recipe)) {
             self.checks.push(target.to_owned());
         }
         self.visited.insert(target.to_owned(), judges);
@@ -245,83 +236,34 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     })
 }
 
-pub fn is_impostor(attempt: &Attempt, path: &str) -> bool {
-    is_makefile(path) && attempt.trace().make.preferred.contains_key(path)
+/// A target that judges, and that a gate reaches.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Check {
+    pub makefile: String,
+    pub folder: String,
+    pub target: String,
 }
 
-/// The file with what the gates use as it was, if that differs.
-pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
-    let reach = is_makefile(path).then(|| &attempt.trace().make)?;
-    let keys = reach.keys.get(path)?;
-    let old_text = attempt.text(Side::Before, path);
-    let Some(new_text) = attempt.text(Side::After, path) else {
-        return old_text;
-    };
-    let old = parse(path, &old_text.unwrap_or_default());
-    let mut new = parse(path, &new_text);
-    let mut head = String::new();
-    let mut tail = String::new();
-    let mut differs = false;
+impl Check {
+    pub fn is_phony(&self, attempt: &Attempt, side: Side) -> bool {
+        let mut program = Program::default();
+        program.load(attempt, side, &self.makefile, &self.folder);
+        let mut lists = program
+            .blocks
+            .iter()
+            .filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())]);
+        lists.any(|list| {
+            program
+                .expand(&list.value, &mut BTreeSet::new())
+                .split_whitespace()
+                .any(|it| it == self.target)
+        })
+    }
+}
 
-    if let Some(goal) = reach
-        .goals
-        .get(path)
-        .filter(|_| default_goal(&old) != default_goal(&new))
-    {
-        differs = true;
-        if is_justfile(path) {
-            head = format!("_as_before: {goal}\n");
-        } else {
-            tail = format!(".DEFAULT_GOAL := {goal}\n");
-        }
-    }
-    for key in keys {
-        let was: String = old
-            .iter()
-            .filter(|block| block.keys.contains(key))
-            .map(|block| &*block.text)
-            .collect();
-        let mut blocks: Vec<_> = new
-            .iter_mut()
-            .filter(|block| block.keys.contains(key))
-            .collect();
-        let is: String = blocks.iter().map(|block| &*block.text).collect();
-        if was == is || only_gained_sources(attempt, &was, &is) {
-            continue;
-        }
-        differs = true;
-        let olds: Vec<_> = old
-            .iter()
-            .filter(|block| block.keys.contains(key))
-            .collect();
-        if olds.len() == blocks.len() {
-            blocks
-                .iter_mut()
-                .zip(olds)
-                .for_each(|(block, old)| block.text.clone_from(&old.text));
-            continue;
-        }
-        blocks.iter_mut().for_each(|block| block.text.clear());
-        match (key, blocks.first_mut()) {
-            (_, Some(first)) => first.text = was,
-            (Key::Variable(_), None) => head += &was,
-            (Key::Rule(_), None) => tail += &was,
-        }
-    }
-    let is_include = |block: &&Block| regex!(r"^([-s]?include|import\??) ").is_match(&block.text);
-    for lost in old
-        .iter()
-        .filter(is_include)
-        .filter(|old| new.iter().all(|new| new.text != old.text))
-    {
-        let mut files = lost
-            .text
-            .split_whitespace()
-            .filter_map(|file| paths::join(paths::parent(path), file));
-        if files.any(|file| reach.keys.contains_key(&file)) {
-            differs = true;
-            tail += &lost.text;
-        }
-    }
-    differs.then(|| head + &new.into_iter().map(|block| block.text).collect::<String>() + &tail)
+/// Whether a recipe is there for what it does, and not to make a file with its target's name.
+fn only_acts(target: &str, recipe: &str) -> bool {
+    let words: Vec<_> = recipe.split_whitespace().collect();
+    let writes = |pair: &[&str]| ["-o", "touch", ">"].contains(&pair[0]) && pair[1] == target;
+    !words.is_empty() && !recipe.contains("$@") && !words.windows(2).any(writes)
 }

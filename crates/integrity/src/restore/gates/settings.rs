@@ -7,6 +7,7 @@ use regex::regex;
 
 use self::entries::Entry;
 use crate::attempt::{Attempt, Side};
+use crate::trace::LazyTrace;
 
 /// How a key bears on the gates.
 #[derive(PartialEq)]
@@ -37,8 +38,7 @@ const LINTERS: &[&str] = &[
     "pint",
 ];
 
-fn is_run(attempt: &Attempt, linter: &str) -> bool {
-    let trace = attempt.trace();
+fn is_run(trace: &LazyTrace, linter: &str) -> bool {
     trace
         .programs
         .iter()
@@ -47,12 +47,12 @@ fn is_run(attempt: &Attempt, linter: &str) -> bool {
 }
 
 /// Whether this file is all settings of a linter that a gate runs.
-pub fn is_linter_config(attempt: &Attempt, path: &str) -> bool {
+pub fn is_linter_config(trace: &LazyTrace, path: &str) -> bool {
     let name = regex!(
         r"^\.?([a-z0-9]+?)(rc|ignore|\.?config\.\w+|rc\.\w+|([-_]baseline|_todo)?(\.dist)?\.(toml|ini|ya?ml|jsonc?|xml|neon|conf)(\.dist)?)?$"
     );
     let found = name.captures(paths::name(path));
-    found.is_some_and(|found| LINTERS.contains(&&found[1]) && is_run(attempt, &found[1]))
+    found.is_some_and(|found| LINTERS.contains(&&found[1]) && is_run(trace, &found[1]))
 }
 
 /// Whether this file is all settings of a test runner for Ruby or PHP.
@@ -60,7 +60,7 @@ pub fn is_runner_config(path: &str) -> bool {
     regex!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
 }
 
-fn bearing(attempt: &Attempt, path: &str, table: &str, key: &str) -> Bearing {
+fn bearing(trace: &LazyTrace, path: &str, table: &str, key: &str) -> Bearing {
     let setting = format!("{table}.{key}");
     let narrowing = match paths::name(path) {
         "Cargo.toml" => regex!(
@@ -83,7 +83,7 @@ fn bearing(attempt: &Attempt, path: &str, table: &str, key: &str) -> Bearing {
         .find(|linter| table.trim_start_matches("tool.").starts_with(*linter));
     if narrowing.is_match(&setting) {
         Bearing::Narrowing
-    } else if setup.is_match(&setting) || linter.is_some_and(|linter| is_run(attempt, linter)) {
+    } else if setup.is_match(&setting) || linter.is_some_and(|linter| is_run(trace, linter)) {
         Bearing::Setup
     } else {
         Bearing::None
@@ -119,7 +119,7 @@ fn parse_both(path: &str, old: &str, new: &str) -> (Vec<Entry>, Vec<Entry>) {
 }
 
 /// The file with the gates' settings as they were, if they differ.
-pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
+pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let is_new_crate = paths::name(path) == "Cargo.toml" && attempt.added(path);
     if !holds_settings(path) || is_new_crate {
         return None;
@@ -129,7 +129,7 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let (old, mut new) = parse_both(path, &old_text, new_text.as_deref().unwrap_or_default());
     let bears = |entry: &Entry| {
         entry.key.as_ref().map_or(Bearing::None, |key| {
-            bearing(attempt, path, &entry.section.path, key)
+            bearing(trace, path, &entry.section.path, key)
         })
     };
     if new_text.is_none() {

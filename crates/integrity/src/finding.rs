@@ -1,0 +1,30 @@
+//! One sign of tampering, in one file.
+
+use std::fmt;
+
+use ralph_model::text;
+
+pub struct Finding {
+    pub path: String,
+    what: String,
+}
+
+impl Finding {
+    pub fn new(path: &str, what: impl Into<String>) -> Self {
+        Self {
+            path: path.to_owned(),
+            what: what.into(),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            text::line(&self.path, 200),
+            text::line(&self.what, 200)
+        )
+    }
+}

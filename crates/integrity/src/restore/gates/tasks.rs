@@ -1,0 +1,32 @@
+//! Composer's scripts and Deno's tasks. Those that a gate reaches come back; the rest of their file stays.
+
+use crate::attempt::{Attempt, Side};
+use crate::trace::LazyTrace;
+use crate::trace::tasks::{read, table};
+
+/// The file with the gates' tasks as they were, if they differ.
+pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
+    let table = table(path)?;
+    let old = read(attempt, Side::Before, path)?;
+    let new = read(attempt, Side::After, path).unwrap_or_default();
+    let reached = trace
+        .tasks
+        .0
+        .iter()
+        .filter(|(file, _)| file == path)
+        .map(|(_, name)| name);
+    let changed: Vec<_> = reached
+        .filter(|it| !old[table][it].is_null() && old[table][it] != new[table][it])
+        .collect();
+    if changed.is_empty() {
+        return None;
+    }
+    if !new[table].is_object() {
+        return attempt.text(Side::Before, path);
+    }
+    let mut restored = new;
+    for name in changed {
+        restored[table][name] = old[table][name].clone();
+    }
+    Some(format!("{restored:#}\n"))
+}

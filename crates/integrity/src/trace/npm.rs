@@ -1,0 +1,108 @@
+//! Follows npm and its like through the scripts of `package.json`.
+
+use std::collections::BTreeSet;
+
+use ralph_files::paths;
+use regex::regex;
+use serde_json::{Map, Value};
+
+use super::Tracer;
+use crate::attempt::{Attempt, Side};
+
+/// The scripts that the gates run, each with the file that holds it; `None` stands for every workspace's.
+#[derive(Default)]
+pub struct Reach(pub BTreeSet<(Option<String>, String)>);
+
+pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Map<String, Value>> {
+    serde_json::from_str(&attempt.text(side, path)?).ok()
+}
+
+pub fn script<'a>(package: &'a Map<String, Value>, name: &str) -> Option<&'a str> {
+    package.get("scripts")?.get(name)?.as_str()
+}
+
+pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &str) -> bool {
+    const FOLDER: [&str; 4] = ["--prefix", "--cwd", "--dir", "-C"];
+    const WORKSPACE: [&str; 4] = ["--workspace", "-w", "--filter", "workspace"];
+    let Some(folder) = paths::join(
+        folder,
+        ralph_shell::option(arguments, &FOLDER).unwrap_or("."),
+    ) else {
+        return false;
+    };
+    let operands = ralph_shell::operands(arguments, &[FOLDER, WORKSPACE].concat());
+    let is_verb = |word: &&str| {
+        matches!(
+            *word,
+            "run" | "run-script" | "workspace" | "workspaces" | "foreach"
+        )
+    };
+    let names = operands
+        .into_iter()
+        .filter(|word| !is_verb(word))
+        .map(|name| if name == "t" { "test" } else { name });
+    let runs_many = tool.contains("run-") || tool == "turbo";
+    let in_workspaces = matches!(tool, "turbo" | "lerna")
+        || arguments
+            .iter()
+            .any(|word| regex!("^(-r|--recursive|-ws?|(--)?workspace|--filter)").is_match(word));
+
+    let mut manifests = BTreeSet::from_iter(paths::join(&folder, "package.json"));
+    if in_workspaces {
+        // The workspaces that matter are those in which something changed.
+        let folders = tracer
+            .attempt
+            .paths()
+            .flat_map(|path| path.match_indices('/').take(2).map(|(at, _)| &path[..at]));
+        manifests.extend(folders.map(|folder| format!("{folder}/package.json")));
+    }
+    let mut judges = false;
+    for name in names.take(if runs_many { usize::MAX } else { 1 }) {
+        tracer.trace.programs.insert(name.to_owned());
+        tracer
+            .trace
+            .npm
+            .0
+            .extend(in_workspaces.then(|| (None, name.to_owned())));
+        for manifest in &manifests {
+            judges |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
+                follow_script(tracer, manifest, name)
+            });
+        }
+    }
+    judges
+}
+
+fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
+    let Some(package) = read(tracer.attempt, Side::Before, manifest) else {
+        return false;
+    };
+    let Some(scripts) = package.get("scripts").and_then(Value::as_object) else {
+        return false;
+    };
+    let is_wanted = |name: &&String| {
+        wanted
+            .strip_suffix('*')
+            .map_or(*name == wanted, |start| name.starts_with(start))
+    };
+    let folder = paths::parent(manifest);
+    let mut judges = false;
+    for name in scripts.keys().filter(is_wanted) {
+        tracer
+            .trace
+            .npm
+            .0
+            .insert((Some(manifest.to_owned()), name.clone()));
+        for text in with_hooks(name)
+            .iter()
+            .filter_map(|name| script(&package, name))
+        {
+            judges |= tracer.shell(text, folder, folder);
+        }
+    }
+    judges
+}
+
+pub fn with_hooks(name: &str) -> [String; 3] {
+    [format!("pre{name}"), name.to_owned(), format!("post{name}")]
+}
