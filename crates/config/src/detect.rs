@@ -1,22 +1,13 @@
 //! The gates and the setup command that a project's own files suggest.
 //!
-//! Each ecosystem has a module with one function, from a [`Folder`] to what it finds there. Detection only
-//! reads files, so it gives the same gates on every machine.
+//! Detection only reads files, so it gives the same gates on every machine.
 
 mod calls;
-mod cargo;
 pub mod ci;
-mod cmake;
-mod deno;
-mod dotnet;
+mod ecosystems;
 mod folder;
-mod go;
-mod jvm;
-mod node;
-mod php;
-mod python;
-mod recipes;
-mod ruby;
+mod kind;
+mod package_json;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -30,111 +21,14 @@ use ralph_tasks::roadmap;
 use regex::regex;
 
 use self::calls::Call;
+use self::ecosystems::{ECOSYSTEMS, Found, Install, recipes};
 use self::folder::Folder;
-use super::installed;
-
-const ECOSYSTEMS: [fn(&Folder) -> Option<Found>; 10] = [
-    node::detect,
-    deno::detect,
-    cargo::detect,
-    python::detect,
-    go::detect,
-    jvm::detect,
-    dotnet::detect,
-    ruby::detect,
-    php::detect,
-    cmake::detect,
-];
+use self::kind::Kind;
+use crate::installed;
 
 /// The gates for a project that configures none.
 pub fn detect_gates(root: &Path) -> Vec<Gate> {
     Detected::in_project(root).gates()
-}
-
-/// What a check looks at, in the order in which a folder's gates run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
-    Types,
-    Lint,
-    Test,
-}
-
-impl Kind {
-    const ALL: [Self; 3] = [Self::Types, Self::Lint, Self::Test];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Types => "typecheck",
-            Self::Lint => "lint",
-            Self::Test => "test",
-        }
-    }
-
-    /// What projects call a script, task or target of this kind, the likeliest first.
-    fn script_names(self) -> &'static [&'static str] {
-        match self {
-            Self::Types => &[
-                "typecheck",
-                "type-check",
-                "check-types",
-                "check:types",
-                "types:check",
-                "lint:types",
-                "tsc",
-            ],
-            Self::Lint => &["lint", "lint:check", "lint:ci", "check:lint", "eslint"],
-            Self::Test => &[
-                "test",
-                "test:ci",
-                "test:run",
-                "test:once",
-                "test:unit",
-                "tests",
-            ],
-        }
-    }
-}
-
-/// What one ecosystem has in one folder.
-#[derive(Default)]
-struct Found {
-    /// Commands that run in that folder.
-    checks: Vec<(Kind, String)>,
-    install: Option<Install>,
-}
-
-impl Found {
-    fn add(&mut self, kind: Kind, command: impl Into<String>) {
-        self.checks.push((kind, command.into()));
-    }
-
-    fn has(&self, kind: Kind) -> bool {
-        self.checks.iter().any(|(found, _)| *found == kind)
-    }
-}
-
-/// A command that installs dependencies.
-#[derive(Clone, Debug, PartialEq)]
-struct Install {
-    folder: Folder,
-    command: String,
-    /// The folder that it fills, unless that is outside the project.
-    target: Option<&'static str>,
-}
-
-impl Install {
-    fn new(folder: &Folder, command: impl Into<String>, target: Option<&'static str>) -> Self {
-        Self {
-            folder: folder.clone(),
-            command: command.into(),
-            target,
-        }
-    }
-
-    /// `None` where the project's files do not tell.
-    fn is_done(&self) -> Option<bool> {
-        self.target.map(|target| self.folder.has(target))
-    }
 }
 
 /// A command with the folder that it runs in.

@@ -10,14 +10,14 @@ use ralph_model::text;
 pub struct Error(String);
 
 impl Error {
-    pub(super) fn new(message: impl fmt::Display) -> Self {
+    pub fn new(message: impl fmt::Display) -> Self {
         Self(text::printable(&message.to_string()))
     }
 }
 
 /// Where a value was given: `ralph.yml:3`, or a flag.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Place(String);
+pub struct Place(String);
 
 impl Place {
     pub fn new(name: impl Into<String>) -> Self {
@@ -35,13 +35,13 @@ impl Place {
 
 /// A value that can only be judged once every layer is known.
 #[derive(Clone, Debug)]
-pub(super) struct Placed<T> {
+pub struct Placed<T> {
     pub value: T,
     pub place: Place,
 }
 
 /// `word` without what people vary freely: letter case, and how its parts are joined.
-pub(super) fn folded(word: &str) -> String {
+pub fn folded(word: &str) -> String {
     word.chars()
         .filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace())
         .flat_map(char::to_lowercase)
@@ -49,7 +49,7 @@ pub(super) fn folded(word: &str) -> String {
 }
 
 /// The one of `known` that `word` is most likely a slip for. Of a dotted path, the last part is compared.
-pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = folded(&text::head(word, 80));
     let score = |path: &'a str| {
         let name = folded(path.rsplit('.').next()?);
@@ -67,7 +67,7 @@ pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 /// The remedy for a `word` that is none of `known`.
-pub(super) fn suggestion(word: &str, known: &[&str]) -> String {
+pub fn suggestion(word: &str, known: &[&str]) -> String {
     match nearest(word, known) {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("use one of {}", known.join(", ")),

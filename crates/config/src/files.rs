@@ -1,6 +1,5 @@
 //! Reading configuration and prompt files, within limits.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
@@ -9,21 +8,17 @@ use std::sync::LazyLock;
 use ralph_files::encoding;
 use regex::{Captures, Regex};
 
-use super::error::{Error, Place, suggestion};
-use crate::prompt;
+use crate::error::{Error, Place};
 
 const MAX_BYTES: u64 = 1 << 20;
-/// A prompt is recorded with the run's settings, and sent with every turn.
-const MAX_PROMPT_BYTES: u64 = 64 << 10;
-
-pub(super) struct File {
+pub struct File {
     /// What messages call it.
     pub shown: String,
     pub text: String,
 }
 
 /// The first of `names` that is in `dir`, which messages call `shown_dir`.
-pub(super) fn first(
+pub fn first(
     dir: &Path,
     shown_dir: &Path,
     names: [&str; 2],
@@ -47,7 +42,7 @@ pub(super) fn first(
 }
 
 /// The file that `--config` names.
-pub(super) fn named(path: &Path, root: &Path) -> Result<File, Error> {
+pub fn named(path: &Path, root: &Path) -> Result<File, Error> {
     let shown = path
         .strip_prefix(root)
         .unwrap_or(path)
@@ -84,7 +79,7 @@ fn unpasted(text: &str) -> String {
 }
 
 /// A file's text, with `\n` for every line end.
-pub(super) fn read(path: &Path, limit: u64) -> Result<String, String> {
+pub fn read(path: &Path, limit: u64) -> Result<String, String> {
     let unreadable = |error: io::Error| format!("cannot be read: {error}; mend or remove it");
     // Opening a pipe would wait for ever.
     if !path.metadata().map_err(unreadable)?.is_file() {
@@ -102,62 +97,4 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<String, String> {
     }
     let text = encoding::decode(&bytes).map_err(|error| error.to_string())?;
     Ok(encoding::normalize_newlines(&text))
-}
-
-/// The project's own prompts, by name.
-pub(super) fn prompts(
-    root: &Path,
-    warnings: &mut Vec<String>,
-) -> Result<BTreeMap<String, String>, Error> {
-    let listed = fs::read_dir(root.join(prompt::DIR)).and_then(|entries| {
-        entries
-            .map(|entry| Ok(entry?.path()))
-            .collect::<io::Result<Vec<_>>>()
-    });
-    let mut paths = match listed {
-        Ok(paths) => paths,
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            Vec::new()
-        }
-        Err(error) => return Err(Place::new(prompt::DIR).error(format!("cannot be read: {error}"))),
-    };
-    paths.sort();
-
-    let mut prompts = BTreeMap::new();
-    for path in paths {
-        let file = path.file_name().unwrap_or_default().to_string_lossy();
-        let lowercase = file.to_lowercase();
-        let Some(name) = lowercase
-            .strip_suffix(".md")
-            .filter(|name| !name.starts_with('.'))
-        else {
-            continue;
-        };
-        let place = Place::new(format!("{}/{file}", prompt::DIR));
-        if !prompt::NAMES.contains(&name) {
-            let remedy = suggestion(name, &prompt::NAMES);
-            warnings.push(place.warning(format!(
-                "not used, since Ralph has no prompt of this name; {remedy}"
-            )));
-            continue;
-        }
-        let text = read(&path, MAX_PROMPT_BYTES).map_err(|cause| place.error(cause))?;
-        if text.trim().is_empty() {
-            return Err(
-                place.error("is empty; write the prompt, or remove the file to use Ralph's own")
-            );
-        }
-        prompt::check(name, &text).map_err(Error::new)?;
-        if prompts.insert(name.to_owned(), text).is_some() {
-            return Err(
-                place.error("differs from another file's name only in letter case; keep one")
-            );
-        }
-    }
-    Ok(prompts)
 }

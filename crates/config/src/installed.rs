@@ -5,25 +5,25 @@ use std::path::{Path, PathBuf};
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Settings};
 
-use super::agent::{self, Draft, KNOWN, Known};
-use super::error::{Error, Place};
+use crate::error::{Error, Place};
+use crate::layer::agent::{self, Draft, KNOWN, Known};
 
 /// The program that would be started for `agent` in `root`.
 pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
     find(agent.command.first()?, root, env)
 }
 
-pub(super) fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
+pub fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
     which::which_in(program, Some(ralph_model::policy::search_path(env)), root).ok()
 }
 
-pub(super) fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {
+pub fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {
     KNOWN
         .iter()
         .find(|known| find(known.name, root, env).is_some())
 }
 
-pub(super) fn default_agent(root: &Path, env: &Env) -> Draft {
+pub fn default_agent(root: &Path, env: &Env) -> Draft {
     Draft::named(
         first_installed(root, env).unwrap_or(&KNOWN[0]).name,
         Place::default(),

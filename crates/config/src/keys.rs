@@ -3,11 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::Config;
-use super::table::Source;
-
-/// Stands for a name of the user's own, such as a hat's.
-pub(super) const ANY: &str = "*";
+use crate::Config;
+use crate::reader::{ANY, Source};
 
 /// Each key's path, such as `["roles", "*", "agent"]`. The keys of an agent are listed only under `agent`.
 pub fn keys() -> BTreeSet<Vec<String>> {

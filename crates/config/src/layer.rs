@@ -1,21 +1,26 @@
 //! What one source says, and how it lies over another.
 
+pub mod agent;
+pub mod hats;
+pub mod memories;
+pub mod notify;
+
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use ralph_model::Member;
 use ralph_model::hooks::Hook;
-use ralph_model::settings::{Gate, Input, Judge, RunOptions};
-use ralph_model::{Member, quantity};
+use ralph_model::settings::{Gate, Input, Judge};
 
-use super::agent::{self, Draft};
-use super::error::{Error, Place, Placed};
-use super::hats::Roster;
-use super::memories::Memories;
+use self::agent::Draft;
+use self::hats::Roster;
+use self::memories::Memories;
+use crate::error::Placed;
 
 /// `None` leaves a value to the layers below.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layer {
+pub struct Layer {
     pub agent: Option<Draft>,
     /// What to choose from, if no layer names an agent.
     pub agent_priority: Option<Vec<Draft>>,
@@ -26,7 +31,7 @@ pub(super) struct Layer {
     /// An inner `None` lifts the command that a lower layer sets.
     pub setup: Option<Option<String>>,
     pub copy: Option<Vec<String>>,
-    pub notify: Option<Vec<super::notify::Draft>>,
+    pub notify: Option<Vec<notify::Draft>>,
     pub allow_files: Option<Vec<String>>,
     pub parallel: Option<u32>,
     pub roles: BTreeMap<String, Role>,
@@ -44,20 +49,20 @@ pub(super) struct Layer {
 
 /// The one list of `gates`, by who checks.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Gates {
+pub struct Gates {
     pub commands: Vec<Gate>,
     pub judges: Vec<Judge>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Role {
+pub struct Role {
     pub instructions: Option<String>,
     pub agent: Option<Draft>,
 }
 
 /// An inner `None` lifts a limit that a lower layer sets.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Limits {
+pub struct Limits {
     pub attempts: Option<u32>,
     pub turns: Option<u32>,
     pub turn: Option<Duration>,
@@ -70,7 +75,7 @@ pub(super) struct Limits {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Committee {
+pub struct Committee {
     pub patrol_min: Option<Placed<Duration>>,
     pub patrol_max: Option<Duration>,
     pub stall: Option<Duration>,
@@ -80,32 +85,12 @@ pub(super) struct Committee {
 
 /// What casts a member's ballots.
 #[derive(Clone, Debug)]
-pub(super) enum Seat {
+pub enum Seat {
     Rules,
     Agent(Box<Draft>),
 }
 
 impl Layer {
-    pub fn from_flags(options: &RunOptions, root: &Path) -> Result<Self, Error> {
-        let iterations = options.max_iterations.map(|count| match count {
-            1..=quantity::MAX_COUNT => Ok(Some(count)),
-            _ => Err(format!("must be from 1 to {}", quantity::MAX_COUNT)),
-        });
-        let run = options
-            .timeout
-            .map(|timeout| quantity::time_limit(timeout).map(Some));
-        Ok(Self {
-            agent: agent_from_flags(options, root)?,
-            promise: flag("--promise", options.promise.as_deref().map(promise))?,
-            limits: Limits {
-                iterations: flag("--max-iterations", iterations)?,
-                run: flag("--timeout", run)?,
-                ..Limits::default()
-            },
-            ..Self::default()
-        })
-    }
-
     pub fn over(self, below: Self) -> Self {
         Self {
             agent: agent_over(self.agent, below.agent),
@@ -198,43 +183,8 @@ fn each_over<K: Ord, V>(
     all
 }
 
-fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>, Error> {
-    value
-        .transpose()
-        .map_err(|cause| Place::new(name).error(cause))
-}
-
-fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, Error> {
-    let command = flag(
-        "--command",
-        options
-            .command
-            .as_deref()
-            .map(|line| agent::split_command(line, root)),
-    )?;
-    let args = flag(
-        "--command-args",
-        options.command_args.as_deref().map(agent::split),
-    )?;
-    let draft = match (&options.agent, command) {
-        (Some(_), Some(_)) => {
-            return Err(Error::new(
-                "--agent and --command both choose the agent; give one",
-            ));
-        }
-        (Some(name), None) => Draft::named(name, Place::new("--agent")),
-        (None, Some(command)) => Draft::acp(command, Place::new("--command")),
-        (None, None) if args.is_some() => Draft {
-            place: Place::new("--command-args"),
-            ..Draft::default()
-        },
-        (None, None) => return Ok(None),
-    };
-    Ok(Some(Draft { args, ..draft }))
-}
-
 /// A phrase that an agent can repeat inside the tag. The error continues a sentence about its key.
-pub(super) fn promise(text: &str) -> Result<String, String> {
+pub fn promise(text: &str) -> Result<String, String> {
     const MAX_BYTES: usize = 1000;
     let phrase = text.trim();
     if phrase.is_empty() {

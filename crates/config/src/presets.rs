@@ -1,6 +1,6 @@
 //! Ready-made sets of hats, for `ralph init --preset`.
 
-use super::Starter;
+use crate::Starter;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Preset {

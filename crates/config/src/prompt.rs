@@ -1,5 +1,7 @@
 //! Prompts: Markdown templates that a project may replace with its own.
 
+pub(crate) mod overrides;
+
 use std::collections::BTreeMap;
 
 use minijinja::syntax::SyntaxConfig;
@@ -78,7 +80,7 @@ impl Template {
 }
 
 /// Refuses a project's template whose syntax is wrong.
-pub(crate) fn check(name: &str, source: &str) -> Result<(), Error> {
+fn check(name: &str, source: &str) -> Result<(), Error> {
     environment()
         .and_then(|environment| environment.template_from_str(source).map(drop))
         .map_err(|error| override_error(name, &error))

@@ -7,18 +7,13 @@ use std::path::Path;
 use ralph_model::settings::{AgentSpec, CommitteeSettings, Limits, Protocol, Role};
 use ralph_model::{Env, Member, Settings, text};
 
-use super::RunKind;
-use super::agent::Draft;
-use super::detect::Detected;
-use super::error::{Error, Placed};
-use super::layer::{self, Gates, Layer, Seat};
+use crate::RunKind;
+use crate::detect::Detected;
+use crate::error::{Error, Placed};
+use crate::layer::agent::Draft;
+use crate::layer::{self, Gates, Layer, Seat};
 
-pub(super) fn settings(
-    layer: Layer,
-    kind: RunKind,
-    root: &Path,
-    env: &Env,
-) -> Result<Settings, Error> {
+pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings, Error> {
     let defaults = Settings::default();
     let worker = layer.agent.unwrap_or_default();
     let agent = worker.spec(root, env)?;

@@ -6,8 +6,8 @@ use ralph_model::Env;
 use ralph_model::settings::Gate;
 use regex::regex;
 
-use super::detect::Detected;
-use super::installed::first_installed;
+use crate::detect::Detected;
+use crate::installed::first_installed;
 
 /// The agent, gates and setup command that were found.
 pub struct Starter {
@@ -94,7 +94,7 @@ fn items(prefix: &str, gates: &[Gate]) -> String {
 fn scalar(text: &str) -> String {
     let is_plain =
         regex!(r"^[A-Za-z.(][ -~]*$").is_match(text) && !regex!(r": | #|[: ]$").is_match(text);
-    if is_plain && !super::yaml::is_null(text) {
+    if is_plain && !crate::yaml::is_null(text) {
         text.to_owned()
     } else {
         serde_json::Value::from(text).to_string()

@@ -14,8 +14,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use ralph_model::Member;
-use ralph_model::settings::{AgentSpec, Gate, Limits, PromptVia, Protocol};
+use ralph_model::settings::{AgentSpec, Gate, Input, Limits, PromptVia, Protocol, RunOptions};
+use ralph_model::{Env, Member, Settings};
 
 use super::*;
 

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 32;
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub struct Node {
     pub line: usize,
     pub value: Value,
 }
@@ -41,7 +41,7 @@ impl Node {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Value {
+pub enum Value {
     Null,
     Text(String),
     List(Vec<Node>),
@@ -49,14 +49,14 @@ pub(super) enum Value {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub struct Entry {
     pub key: String,
     pub line: usize,
     pub node: Node,
 }
 
 #[derive(Debug)]
-pub(super) struct Fault {
+pub struct Fault {
     pub line: usize,
     pub message: String,
 }
@@ -68,7 +68,7 @@ fn fault(line: usize, message: impl Into<String>) -> Fault {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+pub fn parse(text: &str) -> Result<Node, Fault> {
     // The parser takes one for the end of the text, and would drop the rest in silence.
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
         return Err(fault(line + 1, "this line holds a zero byte; remove it"));
@@ -97,7 +97,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     Ok(document)
 }
 
-pub(super) fn is_null(plain: &str) -> bool {
+pub fn is_null(plain: &str) -> bool {
     matches!(plain, "" | "~") || plain.eq_ignore_ascii_case("null")
 }
 

@@ -1,12 +1,16 @@
 //! All that a command runs, through the project's package scripts, tasks, targets and shell scripts.
 
+pub mod make;
+mod package_scripts;
+pub mod tasks;
+
 use std::collections::BTreeSet;
 
 use regex::regex;
 
+use super::Kind;
 use super::folder::{Folder, file_name};
 use super::tools::{self, Tool};
-use super::{Kind, deno, node, php, recipes};
 
 /// How many scripts one command is followed through, and how deep.
 const MAX_SCRIPTS: usize = 500;
@@ -47,7 +51,7 @@ impl Call {
         self.tools().next().is_some()
     }
 
-    pub(super) fn is_of(&self, kind: Kind) -> bool {
+    pub fn is_of(&self, kind: Kind) -> bool {
         self.tools().any(|tool| tool.kind == kind)
     }
 
@@ -72,9 +76,9 @@ impl Call {
     fn scripts(&self) -> Vec<Script> {
         let file = |path: &str| vec![(self.folder.clone(), self.folder.text(path))];
         match self.program() {
-            "make" | "gmake" | "just" => recipes::scripts(self),
-            "composer" => php::scripts(self),
-            "deno" => deno::scripts(self),
+            "make" | "gmake" | "just" => make::scripts(self),
+            "composer" => tasks::composer(self),
+            "deno" => tasks::deno(self),
             "sh" | "bash" => match ralph_shell::option(self.arguments(), &["-c", "-ec"]) {
                 Some(inline) => vec![(self.folder.clone(), inline.to_owned())],
                 None => ralph_shell::operands(self.arguments(), &["-o"])
@@ -82,7 +86,7 @@ impl Call {
                     .map_or_else(Vec::new, |it| file(it)),
             },
             program if program.ends_with(".sh") => file(&self.words[0]),
-            _ => node::scripts(self),
+            _ => package_scripts::scripts(self),
         }
     }
 }

@@ -9,7 +9,7 @@ use super::Kind::{self, Lint, Test, Types};
 /// A check, under one name however it is started.
 #[derive(Debug)]
 pub struct Tool {
-    pub(super) kind: Kind,
+    pub kind: Kind,
     pub name: &'static str,
     /// Matches whole words from the start of a command line.
     pattern: &'static str,

@@ -3,6 +3,7 @@ use proptest::test_runner::RngSeed;
 use ralph_model::quantity::parse_duration;
 
 use super::*;
+use crate::reader::Source;
 
 /// Pieces that are each likely to mean something to one of the readers.
 const PIECES: [&str; 28] = [

@@ -1,0 +1,38 @@
+//! What Composer's scripts and Deno's tasks run.
+
+use serde_json::Value;
+
+use super::{Call, Script};
+use crate::detect::folder::Folder;
+
+pub fn deno_settings(folder: &Folder) -> Option<Value> {
+    folder
+        .first(&["deno.json", "deno.jsonc"])
+        .map(|file| folder.json(file))
+}
+
+/// What `deno task` starts.
+pub fn deno(call: &Call) -> Vec<Script> {
+    let operands = ralph_shell::operands(call.arguments(), &[]);
+    let (["task", name, ..], Some(settings)) = (&operands[..], deno_settings(&call.folder)) else {
+        return Vec::new();
+    };
+    ralph_shell::task_lines(&settings["tasks"][name])
+        .into_iter()
+        .map(|line| (call.folder.clone(), line))
+        .collect()
+}
+
+/// What a Composer script runs.
+pub fn composer(call: &Call) -> Vec<Script> {
+    let operands = ralph_shell::operands(call.arguments(), &[]);
+    let name = operands
+        .into_iter()
+        .find(|word| !matches!(*word, "run" | "run-script"))
+        .unwrap_or_default();
+    let lines = ralph_shell::task_lines(&call.folder.json("composer.json")["scripts"][name]);
+    lines
+        .into_iter()
+        .map(|line| (call.folder.clone(), line))
+        .collect()
+}

@@ -1,0 +1,77 @@
+//! PHP, with Composer.
+
+use super::{Found, Install};
+use crate::detect::folder::Folder;
+use crate::detect::{Kind, calls};
+
+const MANIFEST: &str = "composer.json";
+
+/// Each with the names, or their beginnings, that its settings file may have.
+const TOOLS: [(Kind, &[&str], &str); 7] = [
+    (
+        Kind::Types,
+        &["phpstan.neon", "phpstan.dist.neon"],
+        "phpstan analyse --no-progress",
+    ),
+    (Kind::Types, &["psalm.xml"], "psalm --no-progress"),
+    (Kind::Lint, &["phpcs.xml", ".phpcs.xml"], "phpcs"),
+    (
+        Kind::Lint,
+        &[".php-cs-fixer.php", ".php-cs-fixer.dist.php"],
+        "php-cs-fixer fix --dry-run --diff",
+    ),
+    (Kind::Lint, &["pint.json"], "pint --test"),
+    (Kind::Test, &["phpunit.xml", "phpunit.dist.xml"], "phpunit"),
+    (Kind::Test, &["behat.yml"], "behat"),
+];
+
+pub fn detect(folder: &Folder) -> Option<Found> {
+    let manifest = folder.has(MANIFEST).then(|| folder.json(MANIFEST))?;
+    let programs = ralph_shell::quote(
+        manifest["config"]["bin-dir"]
+            .as_str()
+            .unwrap_or("vendor/bin"),
+    );
+    let requires = |package: &str| !manifest["require-dev"][package].is_null();
+    let install = Install::new(folder, "composer install --no-interaction", Some("vendor"));
+    let mut found = Found {
+        install: Some(install),
+        ..Found::default()
+    };
+    let names = folder.names();
+    for kind in Kind::ALL {
+        let also: &[&str] = if kind == Kind::Types {
+            &["analyse", "analyze", "phpstan", "psalm"]
+        } else {
+            &[]
+        };
+        let scripts = kind
+            .script_names()
+            .iter()
+            .chain(also)
+            .filter(|it| !manifest["scripts"][it].is_null());
+        // Composer would end a script after five minutes.
+        let mut commands = scripts.map(|name| format!("composer run-script --timeout=0 {name}"));
+        if let Some(command) = commands.find(|command| calls::is_fit(folder, command)) {
+            found.add(kind, command);
+            continue;
+        }
+        for (_, files, command) in TOOLS.iter().filter(|(of, ..)| *of == kind) {
+            if names
+                .iter()
+                .any(|name| files.iter().any(|file| name.starts_with(file)))
+            {
+                let command = if *command == "phpunit" && requires("pestphp/pest") {
+                    "pest"
+                } else {
+                    command
+                };
+                found.add(kind, format!("{programs}/{command}"));
+            }
+        }
+    }
+    if !found.has(Kind::Test) && requires("phpunit/phpunit") && folder.has("tests") {
+        found.add(Kind::Test, format!("{programs}/phpunit tests"));
+    }
+    Some(found)
+}

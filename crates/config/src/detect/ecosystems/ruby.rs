@@ -1,0 +1,66 @@
+//! Ruby, with Bundler.
+
+use regex::regex;
+
+use super::{Found, Install};
+use crate::detect::Kind;
+use crate::detect::folder::Folder;
+
+/// How many files in `spec` are read to see whether they are Minitest's.
+const MAX_SPECS_READ: usize = 200;
+
+const CHECKERS: [(Kind, &str, &str); 3] = [
+    (Kind::Types, "sorbet/config", "srb tc"),
+    (Kind::Types, "Steepfile", "steep check"),
+    (Kind::Lint, ".standard.yml", "standardrb"),
+];
+
+pub fn detect(folder: &Folder) -> Option<Found> {
+    let gemfile = folder.first(&["Gemfile", "gems.rb"])?;
+    let mut found = Found {
+        install: Some(Install::new(folder, "bundle install", None)),
+        ..Found::default()
+    };
+    for (kind, _, command) in CHECKERS
+        .iter()
+        .filter(|(_, settings, _)| folder.has(settings))
+    {
+        found.add(*kind, format!("bundle exec {command}"));
+    }
+    if folder.has(".rubocop.yml") && !found.has(Kind::Lint) {
+        found.add(Kind::Lint, "bundle exec rubocop");
+    }
+
+    let has_ruby_in = |name| {
+        folder
+            .join(name)
+            .is_some_and(|it| it.files().any(|file| file.ends_with(".rb")))
+    };
+    let names_minitest = |spec: Folder| {
+        let mut files = spec
+            .files()
+            .filter(|file| file.ends_with(".rb"))
+            .take(MAX_SPECS_READ);
+        files.any(|file| regex!(r#"require\W+minitest/(autorun|spec)"#).is_match(&spec.text(&file)))
+    };
+    if !folder.has(".rspec") && folder.join("spec").is_some_and(names_minitest) {
+        let runner = r#"ruby -Ilib -Itest -Ispec -e 'Dir["./spec/**/*_{spec,test}.rb"].each { |file| require file }'"#;
+        found.add(Kind::Test, format!("bundle exec {runner}"));
+    } else if folder.has(".rspec")
+        || has_ruby_in("spec")
+        || folder.has("spec") && folder.text(gemfile).contains("rspec")
+    {
+        found.add(Kind::Test, "bundle exec rspec");
+    }
+    if has_ruby_in("test") {
+        let runner = if folder.has("bin/rails") && folder.has("config/application.rb") {
+            "rails test"
+        } else if regex!(r"TestTask|task\W+test\b").is_match(&folder.text("Rakefile")) {
+            "rake test"
+        } else {
+            r#"ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |file| require file }'"#
+        };
+        found.add(Kind::Test, format!("bundle exec {runner}"));
+    }
+    Some(found)
+}

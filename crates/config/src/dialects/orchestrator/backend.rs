@@ -1,0 +1,187 @@
+//! ralph-orchestrator's backends, as agents.
+
+use std::path::Path;
+
+use ralph_model::Env;
+use ralph_model::settings::Protocol;
+use ralph_model::text::shown;
+
+use crate::error::{Error, folded};
+use crate::layer::agent::{Delivery, Draft, KNOWN};
+use crate::reader::{Field, Table};
+use crate::{installed, ralph_yml};
+
+/// Its backends that Ralph does not know by name, and the command lines that run them unattended.
+const OTHER_BACKENDS: [(&str, &str); 6] = [
+    ("kiro", "kiro-cli chat --no-interactive --trust-all-tools"),
+    ("kiro-acp", "kiro-cli acp"),
+    ("forge", "forge"),
+    ("copilot", "copilot --allow-all-tools"),
+    ("pi", "pi -p --no-session"),
+    ("roo", "roo --print --ephemeral"),
+];
+
+/// The order in which it looks for a backend, unless `agent_priority` gives one.
+const PRIORITY: [&str; 11] = [
+    "claude", "kiro", "kiro-acp", "gemini", "codex", "forge", "amp", "copilot", "opencode", "pi",
+    "roo",
+];
+
+/// `cli`, or a hat's `backend`, in which `name_key` names the backend.
+pub fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Error> {
+    let mut table = field.table()?;
+    let backend = table.take(name_key);
+    let mut draft = Draft {
+        place: backend.as_ref().unwrap_or(field).place(),
+        command: table.read("command", ralph_yml::command)?,
+        args: table.read("args", ralph_yml::args)?,
+        ..Draft::default()
+    };
+    let mode = table.take("prompt_mode");
+    let flag = table.take("prompt_flag").filter(|flag| !flag.is(&[""]));
+    table.finish_leniently()?;
+
+    let is_a_hats_own = name_key == "type" && draft.command.is_some();
+    if backend
+        .as_ref()
+        .map_or(is_a_hats_own, |backend| backend.is(&["custom"]))
+    {
+        if draft.command.is_none() {
+            let cause = format!("is `custom`, which needs `{}.command`; add it", field.path);
+            return Err(backend.as_ref().unwrap_or(field).error(cause));
+        }
+        let mode = mode.map_or(Ok(Delivery::Argument), |mode| mode.choice(&Delivery::NAMES))?;
+        draft.prompt = Some(mode);
+        match mode {
+            Delivery::Argument => draft.prompt_flag = flag.as_ref().map(Field::text).transpose()?,
+            Delivery::Stdin => flag.iter().for_each(Field::ignored),
+        }
+        return Ok(Some(draft));
+    }
+    match backend {
+        Some(backend) if !backend.is(&["auto"]) => draft = named(name_of(&backend)?, draft),
+        // Beside a named backend, which is Claude by default, `command` only replaces the program.
+        _ if draft.command.is_some() => draft.name = Some("claude".to_owned()),
+        _ => {}
+    }
+    mode.iter().chain(&flag).for_each(Field::ignored);
+    Ok((draft.names_a_program() || draft.args.is_some()).then_some(draft))
+}
+
+/// The backend that `field` names, by its own name or by its product's, such as `claude-code`.
+fn name_of(field: &Field) -> Result<&'static str, Error> {
+    let names = KNOWN
+        .iter()
+        .map(|known| known.name)
+        .chain(["auto", "custom"]);
+    let names: Vec<_> = names
+        .chain(OTHER_BACKENDS.map(|(name, _)| name))
+        .map(|name| (name, name))
+        .collect();
+    let written = folded(field.scalar().unwrap_or_default());
+    let product = written.strip_suffix("code").or(written.strip_suffix("cli"));
+    names
+        .iter()
+        .find(|(name, _)| Some(*name) == product)
+        .map_or_else(|| field.choice(&names), |(name, _)| Ok(*name))
+}
+
+/// `draft` as the agent of the backend `name`.
+fn named(name: &str, mut draft: Draft) -> Draft {
+    draft.name = Some(name.to_owned());
+    if let Some((_, line)) = OTHER_BACKENDS.into_iter().find(|(other, _)| *other == name) {
+        let mut words = line.split(' ').map(str::to_owned);
+        let program = Vec::from_iter(words.next());
+        draft.command.get_or_insert(program).extend(words);
+        match name {
+            "kiro-acp" => draft.protocol = Some(Protocol::Acp),
+            "forge" | "copilot" => draft.prompt_flag = Some("-p".to_owned()),
+            _ => draft.prompt = Some(Delivery::Argument),
+        }
+    }
+    draft
+}
+
+/// A name, `{type, args}` or `{command, args}`.
+pub fn hat_backend(field: &Field) -> Result<Draft, Error> {
+    let the_runs_own = Draft {
+        place: field.place(),
+        ..Draft::default()
+    };
+    if field.is_table() {
+        Ok(agent(field, "type")?.unwrap_or(the_runs_own))
+    } else if field.is(&["auto", "custom"]) {
+        Ok(the_runs_own)
+    } else {
+        Ok(named(name_of(field)?, the_runs_own))
+    }
+}
+
+/// The old flat `agent`, if it names a backend that Ralph's own `agent` would refuse.
+pub fn flat_backend(table: &mut Table) -> Result<Option<Draft>, Error> {
+    let is_other = |field: &Field| field.is(&OTHER_BACKENDS.map(|(name, _)| name));
+    table
+        .take_if("agent", is_other)
+        .as_ref()
+        .map(hat_backend)
+        .transpose()
+}
+
+/// The backends that `auto` chooses from, if `agent_priority` orders them or `adapters` turns one off.
+pub fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
+    let mut disabled = Vec::new();
+    let mut place = None;
+    for (name, field) in table.open("adapters")?.take_all() {
+        let mut adapter = field.table()?;
+        if adapter.read("enabled", Field::boolean)? == Some(false) {
+            disabled.push(folded(name));
+            place = Some(field.place());
+        }
+        adapter.finish_leniently()?;
+    }
+    let mut names = Vec::new();
+    for item in table.take("agent_priority").iter().flat_map(Field::items) {
+        place = Some(item.place());
+        match name_of(&item) {
+            Ok(name) if PRIORITY.contains(&name) => names.push(name),
+            _ => item.warn(format!(
+                "has {}, which is no backend here",
+                shown(&item.text()?)
+            )),
+        }
+    }
+    let Some(place) = place else { return Ok(None) };
+    if names.is_empty() {
+        names.extend(PRIORITY);
+    }
+    names.retain(|name| !disabled.contains(&folded(name)));
+    if names.is_empty() {
+        return Err(
+            place.error("`adapters` turns off every backend of `agent_priority`; enable one")
+        );
+    }
+    let draft = |name| {
+        named(
+            name,
+            Draft {
+                place: place.clone(),
+                ..Draft::default()
+            },
+        )
+    };
+    Ok(Some(names.into_iter().map(draft).collect()))
+}
+
+/// With none of `priority` installed it is the first, so that the error names an agent that is wanted.
+pub fn first_installed(priority: &[Draft], root: &Path, env: &Env) -> Option<Draft> {
+    let is_installed = |draft: &&Draft| {
+        draft
+            .spec(root, env)
+            .is_ok_and(|agent| installed::locate(&agent, root, env).is_some())
+    };
+    priority
+        .iter()
+        .find(is_installed)
+        .or(priority.first())
+        .cloned()
+}

@@ -1,0 +1,121 @@
+//! ralph-orchestrator's lifecycle hooks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ralph_model::hooks::{Hook, Moment};
+use ralph_model::text;
+use ralph_model::text::shown;
+
+use crate::error::{Error, Placed};
+use crate::ralph_yml;
+use crate::reader::Field;
+use crate::yaml::{Entry, Value};
+
+/// In the order in which they run.
+const EVENTS: [(&str, Moment); 8] = [
+    ("pre.loop.start", Moment::Start),
+    ("post.loop.start", Moment::Start),
+    ("pre.iteration.start", Moment::Iteration),
+    ("post.iteration.start", Moment::Iteration),
+    ("pre.loop.complete", Moment::Complete),
+    ("post.loop.complete", Moment::Complete),
+    ("pre.loop.error", Moment::Error),
+    ("post.loop.error", Moment::Error),
+];
+const NEVER_HAPPEN: [&str; 4] = [
+    "pre.plan.created",
+    "post.plan.created",
+    "pre.human.interact",
+    "post.human.interact",
+];
+/// A blocked run waits for `ralph resume`, so it is a suspended one too.
+const BLOCKS: [(&str, bool); 3] = [("warn", false), ("block", true), ("suspend", true)];
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
+    let mut table = field.table()?;
+    let enabled = table.read("enabled", Field::boolean)?;
+    let mut defaults = table.open("defaults")?;
+    let timeout = defaults
+        .read("timeout_seconds", Field::seconds)?
+        .unwrap_or(TIMEOUT);
+    let mut events = table.open("events")?;
+    let mut hooks = Vec::new();
+    for (event, moment) in EVENTS {
+        for item in events.take(event).iter().flat_map(Field::items) {
+            hooks.push(hook(&item, event, moment, timeout)?);
+        }
+    }
+    events.ignore(&NEVER_HAPPEN);
+    events.finish()?;
+    defaults.finish_leniently()?;
+    table.finish_leniently()?;
+    if enabled.is_none() && !hooks.is_empty() {
+        field.warn("has no effect without `enabled: true`");
+    }
+    Ok(field.placed(if enabled == Some(true) {
+        hooks
+    } else {
+        Vec::new()
+    }))
+}
+
+fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<Hook, Error> {
+    let mut table = item.table()?;
+    let name = table.read("name", Field::text)?;
+    let command = table
+        .read("command", ralph_yml::command)?
+        .unwrap_or_default();
+    let cwd = table.read("cwd", Field::text)?.map(PathBuf::from);
+    let env = table.read("env", variables)?.unwrap_or_default();
+    let blocks = table
+        .read("on_error", |field| field.choice(&BLOCKS))?
+        .unwrap_or(false);
+    let timeout = table
+        .read("timeout_seconds", Field::seconds)?
+        .unwrap_or(timeout);
+    table.finish_leniently()?;
+    if command.first().is_none_or(String::is_empty) {
+        return Err(item.error("has a hook with no `command`; add one"));
+    }
+    let name = text::line(&name.unwrap_or_else(|| command.join(" ")), 60);
+    Ok(Hook {
+        name,
+        moment,
+        event: event.to_owned(),
+        command,
+        cwd,
+        env,
+        timeout,
+        blocks,
+    })
+}
+
+/// Taken as written. It is no `Table`, to which `http_proxy` and `HTTP_PROXY` are one key.
+fn variables(field: &Field) -> Result<BTreeMap<String, String>, Error> {
+    let Value::Map(entries) = &field.node.value else {
+        return Err(field.error("must be a table of `NAME: value`"));
+    };
+    let variable = |Entry { key, line, node }: &Entry| {
+        let refusal = |cause: &str| {
+            Field {
+                line: *line,
+                ..field.clone()
+            }
+            .error(format!("{cause} {}", shown(key)))
+        };
+        match &node.value {
+            _ if key.is_empty() || key.contains(['=', '\0']) => {
+                Err(refusal("cannot have a variable named"))
+            }
+            Value::Null => Ok((key.clone(), String::new())),
+            Value::Text(value) if !value.contains('\0') => Ok((key.clone(), value.clone())),
+            _ => Err(refusal(
+                "needs plain text, in quotes if it has brackets, for",
+            )),
+        }
+    };
+    entries.iter().map(variable).collect()
+}

@@ -1,0 +1,65 @@
+//! The layer that the flags of `ralph run` make.
+
+use std::path::Path;
+
+use ralph_model::quantity;
+use ralph_model::settings::RunOptions;
+
+use crate::error::{Error, Place};
+use crate::layer::agent::{self, Draft};
+use crate::layer::{Layer, Limits, promise};
+
+pub fn read(options: &RunOptions, root: &Path) -> Result<Layer, Error> {
+    let iterations = options.max_iterations.map(|count| match count {
+        1..=quantity::MAX_COUNT => Ok(Some(count)),
+        _ => Err(format!("must be from 1 to {}", quantity::MAX_COUNT)),
+    });
+    let run = options
+        .timeout
+        .map(|timeout| quantity::time_limit(timeout).map(Some));
+    Ok(Layer {
+        agent: agent_from_flags(options, root)?,
+        promise: flag("--promise", options.promise.as_deref().map(promise))?,
+        limits: Limits {
+            iterations: flag("--max-iterations", iterations)?,
+            run: flag("--timeout", run)?,
+            ..Limits::default()
+        },
+        ..Layer::default()
+    })
+}
+
+fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>, Error> {
+    value
+        .transpose()
+        .map_err(|cause| Place::new(name).error(cause))
+}
+
+fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, Error> {
+    let command = flag(
+        "--command",
+        options
+            .command
+            .as_deref()
+            .map(|line| agent::split_command(line, root)),
+    )?;
+    let args = flag(
+        "--command-args",
+        options.command_args.as_deref().map(agent::split),
+    )?;
+    let draft = match (&options.agent, command) {
+        (Some(_), Some(_)) => {
+            return Err(Error::new(
+                "--agent and --command both choose the agent; give one",
+            ));
+        }
+        (Some(name), None) => Draft::named(name, Place::new("--agent")),
+        (None, Some(command)) => Draft::acp(command, Place::new("--command")),
+        (None, None) if args.is_some() => Draft {
+            place: Place::new("--command-args"),
+            ..Draft::default()
+        },
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(Draft { args, ..draft }))
+}

@@ -1,0 +1,247 @@
+//! An agent as far as it has been described, and the [`AgentSpec`] that it comes to.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use ralph_model::Env;
+use ralph_model::billing::{Billing, Price};
+use ralph_model::settings::{AgentSpec, PromptVia, Protocol};
+use ralph_model::text::shown;
+
+use crate::error::{Error, Place, Placed, nearest};
+
+/// An agent that can be asked for by name, which is also its program's.
+pub struct Known {
+    pub name: &'static str,
+    pub protocol: Protocol,
+    pub npm_package: &'static str,
+}
+
+pub static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
+    let known = |&protocol: &Protocol| {
+        Some(Known {
+            name: protocol.name(),
+            protocol,
+            npm_package: protocol.npm_package()?,
+        })
+    };
+    Protocol::ALL.iter().filter_map(known).collect()
+});
+
+pub fn known(name: &str) -> Option<&'static Known> {
+    KNOWN
+        .iter()
+        .find(|known| known.name.eq_ignore_ascii_case(name))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Stdin,
+    Argument,
+}
+
+impl Delivery {
+    pub const NAMES: [(&str, Self); 3] = [
+        ("stdin", Self::Stdin),
+        ("argument", Self::Argument),
+        ("arg", Self::Argument),
+    ];
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub place: Place,
+    /// A known agent, or any label for `command`.
+    pub name: Option<String>,
+    pub command: Option<Vec<String>>,
+    pub protocol: Option<Protocol>,
+    pub model: Option<Placed<String>>,
+    pub args: Option<Vec<String>>,
+    pub prompt: Option<Delivery>,
+    pub prompt_flag: Option<String>,
+    pub billing: Option<Billing>,
+    pub price: Option<Price>,
+}
+
+impl Draft {
+    pub fn named(name: &str, place: Place) -> Self {
+        Self {
+            place,
+            name: Some(name.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    pub fn acp(command: Vec<String>, place: Place) -> Self {
+        Self {
+            place,
+            command: Some(command),
+            protocol: Some(Protocol::Acp),
+            ..Self::default()
+        }
+    }
+
+    pub fn known(&self) -> Option<&'static Known> {
+        known(self.name.as_deref()?)
+    }
+
+    pub fn names_a_program(&self) -> bool {
+        self.name.is_some() || self.command.is_some()
+    }
+
+    /// Takes what it lacks from `below`, unless that is another agent, whose model and flags would not suit.
+    pub fn over(self, below: Option<Self>) -> Self {
+        let is_same = |below: &Self| match (&self.name, &self.command) {
+            (Some(name), _) => below
+                .name
+                .as_ref()
+                .is_some_and(|other| other.eq_ignore_ascii_case(name)),
+            (None, Some(_)) => self.command == below.command,
+            (None, None) => true,
+        };
+        let Some(below) = below.filter(is_same) else {
+            return self;
+        };
+        let keeps_flag = self.prompt != Some(Delivery::Stdin);
+        Self {
+            place: self.place,
+            billing: self.billing.or(below.billing),
+            // Another model has another price.
+            price: self.price.or(below
+                .price
+                .filter(|_| self.model.is_none() || below.model.is_none())),
+            name: self.name.or(below.name),
+            command: self.command.or(below.command),
+            protocol: self.protocol.or(below.protocol),
+            model: self.model.or(below.model),
+            args: self.args.or(below.args),
+            prompt: self
+                .prompt
+                .or(below.prompt.filter(|_| self.prompt_flag.is_none())),
+            prompt_flag: self
+                .prompt_flag
+                .or(below.prompt_flag.filter(|_| keeps_flag)),
+        }
+    }
+
+    /// The program and its first arguments, as written.
+    pub fn words(&self) -> Result<Vec<String>, Error> {
+        let words = self
+            .command
+            .clone()
+            .or_else(|| Some(vec![self.known()?.name.to_owned()]));
+        words.ok_or_else(|| {
+            self.place
+                .error(unknown_name(self.name.as_deref().unwrap_or_default()))
+        })
+    }
+
+    pub fn spec(&self, root: &Path, env: &Env) -> Result<AgentSpec, Error> {
+        let mut command = self.words()?;
+        let Some(program) = command.first_mut().filter(|program| !program.is_empty()) else {
+            return Err(self
+                .place
+                .error("the agent's command is empty; name the program to run"));
+        };
+        let known = self.known();
+        let label = known.map(|known| known.name).or(self.name.as_deref());
+        let name =
+            ralph_model::text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
+        *program = anchored(program, root, env).map_err(|cause| self.place.error(cause))?;
+
+        let protocol = self
+            .protocol
+            .or(known.map(|known| known.protocol))
+            .unwrap_or_default();
+        let takes_no_model = match protocol {
+            Protocol::Text => Some("a `text` agent; put the agent's own flag for it in `args`"),
+            Protocol::Amp => Some("which chooses its own; put `--mode` in `args`"),
+            _ => None,
+        };
+        if let Some((model, why)) = self.model.as_ref().zip(takes_no_model) {
+            return Err(model
+                .place
+                .error(format!("`model` cannot be passed to {name}, {why}")));
+        }
+        Ok(AgentSpec {
+            prompt: self
+                .prompt_via(protocol)
+                .map_err(|cause| self.place.error(cause))?,
+            name,
+            protocol,
+            command,
+            model: self.model.clone().map(|model| model.value),
+            args: self.args.clone().unwrap_or_default(),
+            billing: self.billing,
+            price: self.price,
+            payer: None,
+        })
+    }
+
+    fn prompt_via(&self, protocol: Protocol) -> Result<PromptVia, &'static str> {
+        match (self.prompt, self.prompt_flag.clone()) {
+            (None | Some(Delivery::Stdin), None) => Ok(PromptVia::Stdin),
+            _ if protocol != Protocol::Text => Err(
+                "only a `text` agent takes its prompt as an argument; remove `prompt` and `prompt_flag`",
+            ),
+            (Some(Delivery::Stdin), Some(_)) => {
+                Err("`prompt_flag` needs `prompt: argument`, not `stdin`")
+            }
+            (_, flag) => Ok(PromptVia::Argument { flag }),
+        }
+    }
+}
+
+fn unknown_name(name: &str) -> String {
+    let names: Vec<_> = KNOWN.iter().map(|known| known.name).collect();
+    let remedy = match nearest(name, &[&names[..], &["rules"]].concat()) {
+        Some("rules") if name.eq_ignore_ascii_case("rules") => {
+            "only a committee member votes by rule".to_owned()
+        }
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!(
+            "use one of {}, or `agent: {{command: [PROGRAM, FLAG]}}`",
+            names.join(", ")
+        ),
+    };
+    format!(
+        "{} is not an agent that Ralph knows by name; {remedy}",
+        shown(name)
+    )
+}
+
+/// Reviewers and members work in clones, where a relative path would mean another file, or none.
+fn anchored(program: &str, root: &Path, env: &Env) -> Result<String, String> {
+    if !program.contains('/') {
+        return Ok(program.to_owned());
+    }
+    let path = match (program.strip_prefix("~/"), env.get("HOME")) {
+        (Some(rest), Some(home)) => Path::new(home).join(rest),
+        _ => root.join(program),
+    };
+    path.components()
+        .collect::<PathBuf>()
+        .into_os_string()
+        .into_string()
+        .map_err(|_| {
+            format!(
+                "the full path of {} is not UTF-8; put the program on PATH and name it alone",
+                shown(program)
+            )
+        })
+}
+
+/// Words as a shell would split them, with nothing expanded. The error continues a sentence about the key.
+pub fn split(line: &str) -> Result<Vec<String>, String> {
+    shlex::split(line)
+        .ok_or_else(|| "ends inside quotes or after a backslash; close or remove them".to_owned())
+}
+
+/// Like [`split`], but the path of a file that exists stays whole, spaces and all.
+pub fn split_command(line: &str, root: &Path) -> Result<Vec<String>, String> {
+    if line.contains('/') && root.join(line).is_file() {
+        Ok(vec![line.to_owned()])
+    } else {
+        split(line)
+    }
+}

@@ -1,0 +1,85 @@
+//! Where notices go, as a file describes it. No message here repeats a value, since any may hold a token.
+
+use ralph_model::Env;
+use ralph_model::notify::{Address, Format, Secret, Target, Webhook};
+use ralph_model::secrets::NOTIFY_PREFIX;
+
+use crate::error::{Error, Place};
+
+/// A target whose variables have yet to be looked up.
+#[derive(Clone, Debug)]
+pub enum Draft {
+    Command(Secret),
+    Webhook {
+        place: Place,
+        format: Option<Format>,
+        address: Value,
+        secret: Option<Value>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Written(Secret),
+    Variable(String),
+}
+
+impl Draft {
+    /// The project's file is committed, and agents read it.
+    pub fn check_fit_for_project(&self) -> Result<(), Error> {
+        let Self::Webhook {
+            place,
+            address,
+            secret,
+            ..
+        } = self
+        else {
+            return Ok(());
+        };
+        let is_local =
+            |text: &Secret| Address::parse(text.reveal()).is_some_and(|to| to.is_loopback());
+        if matches!(address, Value::Written(text) if !is_local(text))
+            || matches!(secret, Some(Value::Written(_)))
+        {
+            return Err(place.error(format!(
+                "`notify` has an address or secret written out, in a file that is committed and that agents \
+                 read; put it in a variable and write ${NOTIFY_PREFIX}NAME here, or move `notify` to \
+                 ~/.config/ralph/config.yml"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The error is a warning: a project's file may name a variable that only some of its people have.
+    pub fn resolve(&self, env: &Env) -> Result<Target, String> {
+        let (place, format, address, secret) = match self {
+            Self::Command(line) => return Ok(Target::Command(line.clone())),
+            Self::Webhook {
+                place,
+                format,
+                address,
+                secret,
+            } => (place, format, address, secret),
+        };
+        let left_out =
+            |why: String| place.warning(format!("this webhook gets no notices, since {why}"));
+        let look_up = |value: &Value| match value {
+            Value::Written(text) => Ok(text.clone()),
+            Value::Variable(name) => match env.get(name).map(str::trim) {
+                None | Some("") => Err(left_out(format!(
+                    "{name} is not set; export it, or add it to keys.env"
+                ))),
+                Some(text) => Ok(Secret::new(text)),
+            },
+        };
+        let address = Address::parse(look_up(address)?.reveal()).ok_or_else(|| {
+            left_out("its variable holds no http or https address; mend that".to_owned())
+        })?;
+        let secret = secret.as_ref().map(look_up).transpose()?;
+        Ok(Target::Webhook(Webhook {
+            format: format.unwrap_or_else(|| Format::of(&address)),
+            address,
+            secret,
+        }))
+    }
+}

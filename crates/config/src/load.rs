@@ -1,0 +1,209 @@
+//! Loads the user's file and the project's, and stacks them with the flags.
+
+use std::path::{Path, PathBuf};
+
+use ralph_model::notify::Target;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::{Env, Settings};
+
+use crate::dialects::{Dialect, orchestrator, ralph_any};
+use crate::error::Error;
+use crate::layer::{Layer, hats, notify};
+use crate::reader::{Source, Table};
+use crate::{FILES, RunKind, files, flags, installed, prompt, ralph_yml, resolve, yaml};
+
+/// The user's file and the project's, parsed.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    user: Layer,
+    project: Layer,
+    dialect: Dialect,
+    warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub settings: Settings,
+    pub warnings: Vec<String>,
+}
+
+impl Config {
+    /// Reads the user's file and the one in `root`. Neither need exist.
+    pub fn load(root: &Path, env: &Env) -> Result<Self, Error> {
+        Self::load_with(root, None, env)
+    }
+
+    /// The same, but a `chosen` file is read in place of the one in `root`, and must exist.
+    pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self, Error> {
+        let mut config = Self::default();
+        if let Some(dir) = user_dir(env)
+            && let Some(file) = files::first(
+                &dir,
+                &dir,
+                ["config.yml", "config.yaml"],
+                &mut config.warnings,
+            )?
+        {
+            config.read_user(&Source::new(&file.shown, root), &file.text)?;
+        }
+        let file = match chosen {
+            Some(path) => Some(files::named(path, root)?),
+            None => files::first(root, Path::new(""), FILES, &mut config.warnings)?,
+        };
+        if let Some(file) = file {
+            config.read_project(&Source::new(&file.shown, root), &file.text)?;
+        }
+        Ok(config)
+    }
+
+    fn read_user(&mut self, source: &Source, text: &str) -> Result<(), Error> {
+        let document =
+            yaml::parse(text).map_err(|fault| source.place(fault.line).error(fault.message))?;
+        let mut table = Table::root(source, &document)?;
+        self.user = ralph_yml::read(&mut table)?;
+        table.finish()
+    }
+
+    pub(crate) fn read_project(&mut self, source: &Source, text: &str) -> Result<(), Error> {
+        let is_ralph_any = ralph_any::recognises(text);
+        let document = yaml::parse(&ralph_any::as_yaml(text, is_ralph_any, source))
+            .map_err(|fault| source.place(fault.line).error(fault.message))?;
+        let mut table = Table::root(source, &document)?;
+        if is_ralph_any {
+            self.dialect = Dialect::RalphAny;
+        } else if orchestrator::recognises(&table) {
+            self.dialect = Dialect::Orchestrator;
+        }
+
+        // Where two keys mean the same, the one that is read first wins.
+        let backend = match self.dialect {
+            Dialect::Orchestrator => orchestrator::flat_backend(&mut table)?,
+            Dialect::Native | Dialect::RalphAny => None,
+        };
+        self.project = ralph_yml::read(&mut table)?;
+        self.project.agent = self.project.agent.take().or(backend);
+        self.project
+            .notify
+            .iter()
+            .flatten()
+            .try_for_each(notify::Draft::check_fit_for_project)?;
+        table.end_own_keys();
+        ralph_any::read(&mut table, &mut self.project)?;
+        orchestrator::read(&mut table, &mut self.project)?;
+        match self.dialect {
+            Dialect::Orchestrator | Dialect::RalphAny => table.finish_leniently()?,
+            Dialect::Native => table.finish()?,
+        }
+        self.warnings.extend(source.take_warnings());
+        Ok(())
+    }
+
+    /// The task that the project's file names itself. A file's path is absolute.
+    pub fn input(&self) -> Option<Input> {
+        self.project.input.clone()
+    }
+
+    /// The kind of run that the project's file is written for.
+    pub fn likely_kind(&self) -> RunKind {
+        if self.project.hats.is_some() || self.project.hooks.is_some() {
+            RunKind::Loop
+        } else {
+            RunKind::Stories
+        }
+    }
+
+    /// Whether the project's file was written for ralph-any.
+    pub fn is_ralph_any(&self) -> bool {
+        self.dialect == Dialect::RalphAny
+    }
+
+    /// Whether `PROMPT.md` or the like is the prompt of a loop, whatever it looks like.
+    pub fn expects_a_prompt(&self) -> bool {
+        self.dialect != Dialect::Native || self.likely_kind() == RunKind::Loop
+    }
+
+    /// ralph-any's `working_dir`, made absolute.
+    pub fn working_dir(&self) -> Option<&Path> {
+        self.project.working_dir.as_deref()
+    }
+
+    /// Who is told of a run, and a warning for each who cannot be. It is no part of the [`Settings`], which
+    /// go in the journal. `env` must have the key file's variables too.
+    pub fn notify(&self, env: &Env) -> (Vec<Target>, Vec<String>) {
+        let mut targets = Vec::new();
+        let mut warnings = Vec::new();
+        let Some(drafts) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
+            return (targets, warnings);
+        };
+        for draft in drafts {
+            match draft.resolve(env) {
+                Ok(target) if targets.contains(&target) => {}
+                Ok(target) => targets.push(target),
+                Err(warning) => warnings.push(warning),
+            }
+        }
+        (targets, warnings)
+    }
+
+    /// What is in force for a run in `root`. No agent need be installed: see [`crate::check_installed`].
+    pub fn settings(
+        &self,
+        root: &Path,
+        options: &RunOptions,
+        kind: RunKind,
+        env: &Env,
+    ) -> Result<Resolved, Error> {
+        let mut flags = flags::read(options, root)?;
+        if self.dialect == Dialect::RalphAny && options.command.is_some() {
+            ralph_any::keep_command_args(&mut flags, &self.project);
+        }
+        let defaults = match self.dialect {
+            Dialect::Orchestrator => orchestrator::defaults(kind),
+            Dialect::RalphAny => ralph_any::defaults(kind),
+            Dialect::Native if options.command.is_some() => ralph_any::defaults(kind),
+            Dialect::Native => Layer::default(),
+        };
+        let preferred = orchestrator::first_installed(
+            self.project.agent_priority.as_deref().unwrap_or_default(),
+            root,
+            env,
+        );
+        let agent = preferred.unwrap_or_else(|| installed::default_agent(root, env));
+        let base = Layer {
+            agent: Some(agent),
+            ..Layer::default()
+        };
+        let mut layer = [defaults, self.user.clone(), self.project.clone(), flags]
+            .into_iter()
+            .fold(base, |below, layer| layer.over(below));
+
+        let mut warnings = [self.warnings.clone(), self.notify(env).1].concat();
+        let prompts = prompt::overrides::read(root, &mut warnings)?;
+        if kind == RunKind::Stories {
+            warnings.extend(orchestrator::drop_what_needs_a_loop(&mut layer));
+        }
+        let roster = layer.hats.clone();
+        let settings = Settings {
+            prompts,
+            ..resolve::settings(layer, kind, root, env)?
+        };
+        warnings.extend(
+            roster
+                .iter()
+                .zip(&settings.hats)
+                .flat_map(|(roster, hats)| hats::lint(roster, hats)),
+        );
+        Ok(Resolved { settings, warnings })
+    }
+}
+
+fn user_dir(env: &Env) -> Option<PathBuf> {
+    let var = |name| {
+        env.get(name)
+            .map(Path::new)
+            .filter(|path| path.is_absolute())
+    };
+    var("XDG_CONFIG_HOME")
+        .map(|dir| dir.join("ralph"))
+        .or_else(|| Some(var("HOME")?.join(".config/ralph")))
+}

@@ -1,0 +1,234 @@
+//! Reads Ralph's own keys, in `ralph.yml` and in the user's file.
+
+mod allow_files;
+pub mod gates;
+mod memories;
+mod notify;
+mod price;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ralph_model::Member;
+use ralph_model::billing::Billing;
+use ralph_model::settings::Protocol;
+
+use crate::commit_message;
+use crate::error::{Error, Placed};
+use crate::layer::agent::{self, Delivery, Draft};
+use crate::layer::{self, Committee, Layer, Limits, Role, Seat};
+use crate::reader::{Field, Table};
+
+/// The steps that can have an agent of their own. `plan` stands for all the steps of planning.
+const STEPS: [&str; 7] = [
+    "implement",
+    "review",
+    "research",
+    "plan-review",
+    "explore",
+    "judge",
+    "plan",
+];
+const MAX_PARALLEL: u32 = 32;
+
+pub fn read(table: &mut Table) -> Result<Layer, Error> {
+    Ok(Layer {
+        agent: table
+            .take("agent")
+            .filter(|field| !field.is(&["auto"]))
+            .as_ref()
+            .map(agent)
+            .transpose()?,
+        fallback: table.read("fallback", |field| {
+            field.items().iter().map(agent).collect()
+        })?,
+        gates: table.read("gates", |field| gates::read(field, Table::finish))?,
+        review: table.read("review", Field::boolean)?,
+        commit: table.read("commit", commit)?,
+        setup: table.read("setup", setup)?,
+        copy: table.read("copy", |field| {
+            field.items().iter().map(Field::text).collect()
+        })?,
+        notify: table.read("notify", notify::read)?,
+        allow_files: table.read("allow_files", allow_files::read)?,
+        parallel: table.read("parallel", |field| field.count_in(1..=MAX_PARALLEL))?,
+        roles: table.section("roles", roles)?,
+        steps: table.read("steps", steps)?.unwrap_or_default(),
+        promise: table.read("promise", promise)?,
+        limits: table.section("limits", limits)?,
+        committee: table.section("committee", committee)?,
+        memories: table.read("memories", memories::read)?.unwrap_or_default(),
+        ..Layer::default()
+    })
+}
+
+pub fn agent(field: &Field) -> Result<Draft, Error> {
+    let draft = if field.is_table() {
+        agent_table(field)?
+    } else {
+        Draft::named(&field.text()?, field.place())
+    };
+    if draft.names_a_program() {
+        // A misspelt name is refused even while another layer hides it.
+        draft.words()?;
+    } else if draft.protocol.is_some() {
+        return Err(field.error("has a `protocol` but no program; add `command`"));
+    }
+    Ok(draft)
+}
+
+fn agent_table(field: &Field) -> Result<Draft, Error> {
+    let mut table = field.table()?;
+    let draft = Draft {
+        place: field.place(),
+        name: table.read("name", Field::text)?,
+        command: table.read("command", command)?,
+        protocol: table.read("protocol", |field| {
+            field.choice(&Vec::from_iter(
+                Protocol::ALL
+                    .iter()
+                    .map(|&protocol| (protocol.name(), protocol)),
+            ))
+        })?,
+        model: table.read("model", |field| Ok(field.placed(field.text()?)))?,
+        args: table.read("args", args)?,
+        prompt: table.read("prompt", |field| field.choice(&Delivery::NAMES))?,
+        prompt_flag: table.read("prompt_flag", Field::text)?,
+        billing: table.read("billing", |field| field.choice(&Billing::NAMES))?,
+        price: table.read("price", price::read)?,
+    };
+    table.finish().map(|()| draft)
+}
+
+pub fn command(field: &Field) -> Result<Vec<String>, Error> {
+    field.words(|line| agent::split_command(line, field.source.root))
+}
+
+pub fn args(field: &Field) -> Result<Vec<String>, Error> {
+    field.words(agent::split)
+}
+
+pub fn promise(field: &Field) -> Result<String, Error> {
+    layer::promise(&field.text()?).map_err(|predicate| field.error(predicate))
+}
+
+fn commit(field: &Field) -> Result<String, Error> {
+    if field.boolean().is_ok() {
+        return Err(field.error(
+            "is the subject of a checkpoint, such as `\"feat: {{ title }}\"`; Ralph always commits",
+        ));
+    }
+    let template = field.text()?;
+    commit_message::check(&template)
+        .map(|()| template)
+        .map_err(|predicate| field.error(predicate))
+}
+
+fn setup(field: &Field) -> Result<Option<String>, Error> {
+    if field.is(&["", "false"]) {
+        Ok(None)
+    } else {
+        field.or_none(Field::text)
+    }
+}
+
+fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>, Error> {
+    let role = |(name, field): (&str, Field)| {
+        let mut table = field.table()?;
+        let role = Role {
+            instructions: table.read("instructions", Field::text)?,
+            agent: table.read("agent", agent)?,
+        };
+        table.finish().map(|()| (name.trim().to_lowercase(), role))
+    };
+    table.take_all().into_iter().map(role).collect()
+}
+
+fn steps(field: &Field) -> Result<BTreeMap<String, Draft>, Error> {
+    let mut table = field.table()?;
+    let mut steps = BTreeMap::new();
+    for step in STEPS {
+        steps.extend(
+            table
+                .read(step, agent)?
+                .map(|agent| (step.to_owned(), agent)),
+        );
+    }
+    table.finish().map(|()| steps)
+}
+
+fn limits(table: &mut Table) -> Result<Limits, Error> {
+    Ok(Limits {
+        attempts: table.read("attempts", Field::count)?,
+        turns: table.read("turns", Field::count)?,
+        turn: table.read("turn", Field::duration)?,
+        iterations: table.read("iterations", iterations)?,
+        run: table.read("run", |field| field.or_none(Field::duration))?,
+        idle_turns: table.read("idle_turns", Field::count)?,
+        tokens: table.read("tokens", |field| {
+            field.or_none(|field| Ok(field.placed(field.tokens()?)))
+        })?,
+        cost_usd: table.read("cost_usd", cost)?,
+        quota: table.read("quota", |field| {
+            field.or_none(|field| Ok(field.placed(field.share()?)))
+        })?,
+    })
+}
+
+pub fn iterations(field: &Field) -> Result<Option<u32>, Error> {
+    field.or_none(Field::count)
+}
+
+pub fn cost(field: &Field) -> Result<Option<Placed<f64>>, Error> {
+    field.or_none(|field| Ok(field.placed(field.dollars()?)))
+}
+
+fn committee(table: &mut Table) -> Result<Committee, Error> {
+    let (patrol_min, patrol_max) = table.section("patrol", |patrol| {
+        let min = patrol.read("min", |field| Ok(field.placed(field.duration()?)))?;
+        Ok((min, patrol.read("max", Field::duration)?))
+    })?;
+    Ok(Committee {
+        patrol_min,
+        patrol_max,
+        stall: table.read("stall", stall)?,
+        ballot: table.read("ballot", Field::duration)?,
+        members: table.section("members", |members| {
+            let mut seats = BTreeMap::new();
+            for member in Member::ALL {
+                seats.extend(
+                    members
+                        .read(member.name(), seat)?
+                        .flatten()
+                        .map(|seat| (member, seat)),
+                );
+            }
+            Ok(seats)
+        })?,
+    })
+}
+
+/// It also paces the daemons' heartbeats.
+fn stall(field: &Field) -> Result<Duration, Error> {
+    match field.duration()? {
+        stall if stall < Duration::from_millis(100) => Err(field.error("must be at least 100ms")),
+        stall => Ok(stall),
+    }
+}
+
+/// `NAME`, `rules`, or a table with either, or an agent's table, under `agent`.
+fn seat(field: &Field) -> Result<Option<Seat>, Error> {
+    let seat = |field: &Field| {
+        if field.is(&["rules"]) {
+            Ok(Seat::Rules)
+        } else {
+            agent(field).map(|draft| Seat::Agent(Box::new(draft)))
+        }
+    };
+    if !field.is_table() {
+        return seat(field).map(Some);
+    }
+    let mut table = field.table()?;
+    let seat = table.read("agent", seat)?;
+    table.finish().map(|()| seat)
+}

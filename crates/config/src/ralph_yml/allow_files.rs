@@ -1,0 +1,40 @@
+//! `allow_files`: what may go into checkpoints although it looks like a secret, bulk or a cache.
+
+use ignore::gitignore::GitignoreBuilder;
+
+use crate::error::Error;
+use crate::reader::Field;
+
+const MOST_PATTERNS: usize = 200;
+
+pub fn read(field: &Field) -> Result<Vec<String>, Error> {
+    let items = field.items();
+    if items.len() > MOST_PATTERNS {
+        return Err(field.error(format!(
+            "has more than {MOST_PATTERNS} patterns; name folders, or use `*`"
+        )));
+    }
+    items.iter().map(pattern).collect()
+}
+
+fn pattern(item: &Field) -> Result<String, Error> {
+    // As a pattern, `true` would allow only a file of that name.
+    if item.boolean().is_ok() {
+        return Err(
+            item.error("must be a list of patterns as in .gitignore, such as `tests/keys/*.pem`")
+        );
+    }
+    let text = item.text()?;
+    // In .gitignore, `./a` matches nothing.
+    let pattern = text
+        .strip_prefix("./")
+        .map_or_else(|| text.clone(), |rest| format!("/{rest}"));
+    let mut builder = GitignoreBuilder::new(".");
+    match builder
+        .add_line(None, &pattern)
+        .and_then(|builder| builder.build())
+    {
+        Ok(_) => Ok(pattern),
+        Err(why) => Err(item.error(format!("must have patterns as in .gitignore: {why}"))),
+    }
+}

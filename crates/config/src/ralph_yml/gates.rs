@@ -1,0 +1,90 @@
+//! Reads the key `gates`.
+
+use ralph_model::quantity::MAX_COUNT;
+use ralph_model::settings::{Gate, Judge};
+use ralph_model::text;
+
+use crate::error::Error;
+use crate::layer::Gates;
+use crate::reader::{Field, Table};
+
+/// `finish` deals with the unknown keys of each gate.
+pub fn read<'a>(
+    field: &Field<'a>,
+    finish: fn(Table<'a>) -> Result<(), Error>,
+) -> Result<Gates, Error> {
+    // As a command, `true` would call every claim verified.
+    if field.boolean().is_ok() || field.is(&["none", "auto", "detect"]) {
+        return Err(field.error(
+            "must be a list of commands; write `[]` for none, or remove it to detect them",
+        ));
+    }
+    let mut gates = Gates::default();
+    for item in field.items() {
+        if item.is_table() {
+            gate_table(&item, finish, &mut gates)?;
+        } else {
+            let command = item.text()?;
+            gates
+                .commands
+                .push(Gate::new(text::line(&command, 60), command));
+        }
+    }
+    Ok(gates)
+}
+
+fn gate_table<'a>(
+    item: &Field<'a>,
+    finish: fn(Table<'a>) -> Result<(), Error>,
+    gates: &mut Gates,
+) -> Result<(), Error> {
+    let mut table = item.table()?;
+    let name = table.read("name", Field::text)?;
+    let command = table.read("command", Field::text)?;
+    let criterion = table.read("judge", criterion)?;
+    let on_fail = table
+        .take("on_fail")
+        .filter(|hint| !hint.is(&[""]))
+        .as_ref()
+        .map(Field::text)
+        .transpose()?;
+    let timeout = table.read("timeout", Field::duration)?;
+    let retries = table.read("retries", |field| field.count_in(0..=MAX_COUNT))?;
+    finish(table)?;
+    let name_or = |check: &String| text::line(name.as_ref().unwrap_or(check), 60);
+    match (command, criterion) {
+        (Some(command), None) => gates.commands.push(Gate {
+            name: name_or(&command),
+            command,
+            on_fail,
+            timeout: timeout.unwrap_or(Gate::DEFAULT_TIMEOUT),
+            retries: retries.unwrap_or(0),
+        }),
+        (None, Some(_)) if timeout.is_some() || retries.is_some() => {
+            return Err(item.error(
+                "has a `judge` with `timeout` or `retries`, which are for commands; remove them",
+            ));
+        }
+        (None, Some(criterion)) => gates.judges.push(Judge {
+            name: name_or(&criterion),
+            criterion,
+            on_fail,
+        }),
+        (Some(_), Some(_)) => {
+            return Err(
+                item.error("has a gate with both `command` and `judge`; make two gates of it")
+            );
+        }
+        (None, None) => return Err(item.error("has a gate with no `command`; add one")),
+    }
+    Ok(())
+}
+
+fn criterion(field: &Field) -> Result<String, Error> {
+    match field.boolean() {
+        Ok(_) => {
+            Err(field.error("must say what is to hold, such as `Every error names its remedy`"))
+        }
+        Err(_) => field.text(),
+    }
+}

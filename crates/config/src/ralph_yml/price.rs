@@ -1,0 +1,40 @@
+//! An agent's `price`.
+
+use ralph_model::billing::Price;
+use ralph_model::quantity;
+
+use crate::error::Error;
+use crate::reader::Field;
+
+/// Dollars for a million tokens. No model comes near it.
+const HIGHEST: f64 = 10_000.0;
+
+pub fn read(field: &Field) -> Result<Price, Error> {
+    let mut table = field.table()?;
+    let input = table.read("input", rate)?;
+    let output = table.read("output", rate)?;
+    let cached = table.read("cached", rate)?;
+    table.finish()?;
+    let price = input
+        .zip(output)
+        .map(|(input, output)| Price::new(input, output));
+    let price = price.ok_or_else(|| {
+        field.error("needs `input` and `output`, in dollars for a million tokens")
+    })?;
+    Ok(Price {
+        cached: cached.unwrap_or(price.cached),
+        ..price
+    })
+}
+
+fn rate(field: &Field) -> Result<f64, Error> {
+    let rate = field
+        .scalar()
+        .and_then(|text| quantity::number(text.strip_prefix('$').unwrap_or(text)));
+    rate.filter(|rate| (0.0..=HIGHEST).contains(rate))
+        .ok_or_else(|| {
+            field.error(format!(
+                "must be the dollars for a million tokens, from 0 to {HIGHEST}, such as `2.50`"
+            ))
+        })
+}

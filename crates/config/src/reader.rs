@@ -1,0 +1,287 @@
+//! Reads the values of a configuration file as the types that their keys call for.
+
+mod table;
+
+use std::cell::RefCell;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
+
+use ralph_model::quantity;
+use ralph_model::text::shown;
+
+pub use self::table::Table;
+use crate::error::{Error, Place, Placed, folded, suggestion};
+use crate::yaml::{Node, Value};
+
+/// Stands for a name of the user's own, such as a hat's.
+pub const ANY: &str = "*";
+
+/// The file that is being read.
+pub struct Source<'a> {
+    name: &'a str,
+    /// What its relative paths start from.
+    pub root: &'a Path,
+    warnings: RefCell<Vec<(usize, String)>>,
+    /// Each key that a reader has asked for, after its table's prefix.
+    pub asked: RefCell<Vec<(String, String)>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(name: &'a str, root: &'a Path) -> Self {
+        Self {
+            name,
+            root,
+            warnings: RefCell::default(),
+            asked: RefCell::default(),
+        }
+    }
+
+    pub fn place(&self, line: usize) -> Place {
+        Place::new(format!("{}:{line}", self.name))
+    }
+
+    pub fn warn(&self, line: usize, message: impl fmt::Display) {
+        self.warnings
+            .borrow_mut()
+            .push((line, self.place(line).warning(message)));
+    }
+
+    /// In the order of their lines.
+    pub fn take_warnings(&self) -> impl Iterator<Item = String> {
+        let mut warnings = self.warnings.take();
+        warnings.sort();
+        warnings.into_iter().map(|(_, warning)| warning)
+    }
+}
+
+#[derive(Clone)]
+pub struct Field<'a> {
+    pub source: &'a Source<'a>,
+    /// Such as `limits.attempts`.
+    pub path: String,
+    pub line: usize,
+    pub node: &'a Node,
+}
+
+impl<'a> Field<'a> {
+    pub fn place(&self) -> Place {
+        self.source.place(self.line)
+    }
+
+    pub fn placed<T>(&self, value: T) -> Placed<T> {
+        Placed {
+            value,
+            place: self.place(),
+        }
+    }
+
+    /// `predicate` continues a sentence that starts with the key.
+    pub fn error(&self, predicate: impl fmt::Display) -> Error {
+        self.place()
+            .error(format!("{} {predicate}", shown(&self.path)))
+    }
+
+    pub fn warn(&self, predicate: impl fmt::Display) {
+        self.source
+            .warn(self.line, format!("{} {predicate}", shown(&self.path)));
+    }
+
+    /// Warns that this key, or each key directly under it, does nothing.
+    pub fn ignored(&self) {
+        let warn = |line, path: &str| {
+            self.source
+                .warn(line, format!("{} has no effect here", shown(path)))
+        };
+        match &self.node.value {
+            Value::Map(entries) if !entries.is_empty() => {
+                for entry in entries {
+                    warn(entry.line, &format!("{}.{}", self.path, entry.key));
+                }
+            }
+            _ => warn(self.line, &self.path),
+        }
+    }
+
+    pub fn overruled(&self) {
+        self.warn("has no effect, since another key in this file sets the same thing");
+    }
+
+    fn expected(&self, wanted: &str) -> Error {
+        let found = match &self.node.value {
+            Value::Null => "nothing".to_owned(),
+            Value::Text(text) => shown(text),
+            Value::List(_) => "a list".to_owned(),
+            Value::Map(_) => "a table".to_owned(),
+        };
+        self.error(format!("must be {wanted}, not {found}"))
+    }
+
+    pub fn is_table(&self) -> bool {
+        matches!(self.node.value, Value::Map(_))
+    }
+
+    pub fn scalar(&self) -> Option<&'a str> {
+        match &self.node.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Whether the value is one of these keywords.
+    pub fn is(&self, keywords: &[&str]) -> bool {
+        self.scalar().is_some_and(|text| {
+            keywords
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(text.trim()))
+        })
+    }
+
+    pub fn table(&self) -> Result<Table<'a>, Error> {
+        match &self.node.value {
+            Value::Map(entries) => Table::new(self.source, format!("{}.", self.path), entries),
+            _ => Err(self.expected("a table of `key: value`")),
+        }
+    }
+
+    /// The items of a list. Any other value is a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        match &self.node.value {
+            Value::List(nodes) => nodes
+                .iter()
+                .map(|node| Self {
+                    node,
+                    line: node.line,
+                    ..self.clone()
+                })
+                .collect(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// Text exactly as it was written, which may be empty.
+    fn word(&self) -> Result<&'a str, Error> {
+        match self.scalar() {
+            Some(text) if text.contains('\0') => Err(self.error("holds a zero byte; remove it")),
+            Some(text) => Ok(text),
+            None => Err(self.expected("text (in quotes, if it has brackets or `: `)")),
+        }
+    }
+
+    pub fn text(&self) -> Result<String, Error> {
+        match self.word()?.trim() {
+            "" => Err(self.error("is empty; give it a value, or remove it")),
+            text => Ok(text.to_owned()),
+        }
+    }
+
+    /// A list of words, or a string that `split` makes one of.
+    pub fn words(
+        &self,
+        split: impl FnOnce(&str) -> Result<Vec<String>, String>,
+    ) -> Result<Vec<String>, Error> {
+        match &self.node.value {
+            Value::Text(_) => split(self.word()?).map_err(|predicate| self.error(predicate)),
+            Value::List(_) => self
+                .items()
+                .iter()
+                .map(|item| item.word().map(str::to_owned))
+                .collect(),
+            _ => Err(self.expected("a list of words, or a string of them")),
+        }
+    }
+
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
+        let text = self.text()?;
+        let chosen = choices
+            .iter()
+            .find(|(name, _)| folded(name) == folded(&text));
+        chosen.map(|(_, value)| *value).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            self.error(format!(
+                "cannot be {}; {}",
+                shown(&text),
+                suggestion(&text, &names)
+            ))
+        })
+    }
+
+    pub fn boolean(&self) -> Result<bool, Error> {
+        match (
+            self.is(&["true", "yes", "on"]),
+            self.is(&["false", "no", "off"]),
+        ) {
+            (false, false) => Err(self.expected("`true` or `false`")),
+            (yes, _) => Ok(yes),
+        }
+    }
+
+    fn parsed<T>(&self, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T, Error> {
+        self.scalar()
+            .and_then(|text| parse(text.trim()))
+            .ok_or_else(|| self.expected(wanted))
+    }
+
+    pub fn count_in(&self, range: RangeInclusive<u32>) -> Result<u32, Error> {
+        let wanted = format!("a whole number from {} to {}", range.start(), range.end());
+        self.parsed(&wanted, |text| {
+            quantity::count(text).filter(|count| range.contains(count))
+        })
+    }
+
+    pub fn count(&self) -> Result<u32, Error> {
+        self.count_in(1..=quantity::MAX_COUNT)
+    }
+
+    pub fn tokens(&self) -> Result<u64, Error> {
+        self.parsed(
+            "a whole number above 0, such as `500000`, `500k` or `2M`",
+            quantity::tokens,
+        )
+    }
+
+    pub fn dollars(&self) -> Result<f64, Error> {
+        self.parsed(
+            "an amount above 0, such as `20` or `2.50`",
+            quantity::dollars,
+        )
+    }
+
+    pub fn share(&self) -> Result<f64, Error> {
+        self.parsed(
+            "a share above 0% and up to 100%, such as `80%`",
+            quantity::share,
+        )
+    }
+
+    /// A duration with its unit: a bare `30` could as well be minutes as seconds.
+    pub fn duration(&self) -> Result<Duration, Error> {
+        if self.scalar().and_then(quantity::number).is_some() {
+            return Err(self.expected("a duration with a unit, such as `90s`, `10m` or `2h`"));
+        }
+        self.seconds()
+    }
+
+    /// A duration, in seconds unless it has a unit.
+    pub fn seconds(&self) -> Result<Duration, Error> {
+        let text = self
+            .scalar()
+            .ok_or_else(|| self.expected("a duration, such as `90s`, `10m` or `2h`"))?;
+        quantity::parse_seconds(text)
+            .and_then(quantity::time_limit)
+            .map_err(|cause| self.error(format!("is wrong: {cause}")))
+    }
+
+    /// A limit that `none` lifts.
+    pub fn or_none<T>(
+        &self,
+        read: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        if self.is(&["none", "off", "unlimited"]) {
+            Ok(None)
+        } else {
+            read(self).map(Some)
+        }
+    }
+}

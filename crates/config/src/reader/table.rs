@@ -1,0 +1,206 @@
+//! A YAML table whose every key is accounted for: read, warned of, or refused.
+
+use std::collections::HashMap;
+
+use ralph_model::text::shown;
+
+use super::{ANY, Field, Source};
+use crate::error::{Error, folded, nearest, suggestion};
+use crate::yaml::{Entry, Node, Value};
+
+pub struct Table<'a> {
+    source: &'a Source<'a>,
+    /// The path to this table with a final dot, or nothing at the top.
+    prefix: String,
+    unread: Vec<&'a Entry>,
+    /// The keys that were asked for, here and in sections below. Suggestions come from them.
+    known: Vec<String>,
+    /// How many of them a message lists. The rest are other tools'.
+    listed: usize,
+}
+
+impl<'a> Table<'a> {
+    pub fn root(source: &'a Source<'a>, document: &'a Node) -> Result<Self, Error> {
+        match &document.value {
+            Value::Null => Self::new(source, String::new(), &[]),
+            Value::Map(entries) => Self::new(source, String::new(), entries),
+            Value::Text(_) | Value::List(_) => Err(source
+                .place(document.line)
+                .error("expected lines of `key: value`, such as `agent: claude`")),
+        }
+    }
+
+    pub fn new(
+        source: &'a Source<'a>,
+        prefix: String,
+        entries: &'a [Entry],
+    ) -> Result<Self, Error> {
+        let mut lines = HashMap::new();
+        for entry in entries {
+            if let Some(first) = lines.insert(folded(&entry.key), entry.line) {
+                let key = shown(&format!("{prefix}{}", entry.key));
+                let message = format!("{key} is already set on line {first}; keep one of the two");
+                return Err(source.place(entry.line).error(message));
+            }
+        }
+        Ok(Self {
+            source,
+            prefix,
+            unread: entries.iter().collect(),
+            known: Vec::new(),
+            listed: usize::MAX,
+        })
+    }
+
+    /// Keys that are asked for from here on are understood, but not advertised.
+    pub fn end_own_keys(&mut self) {
+        self.listed = self.known.len();
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.position(key).is_some()
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        let key = folded(key);
+        self.unread
+            .iter()
+            .position(|entry| folded(&entry.key) == key)
+    }
+
+    fn field(&self, entry: &'a Entry) -> Field<'a> {
+        Field {
+            source: self.source,
+            path: format!("{}{}", self.prefix, entry.key),
+            line: entry.line,
+            node: &entry.node,
+        }
+    }
+
+    /// The value of `key`. A key with no value is as good as absent.
+    pub fn take(&mut self, key: &str) -> Option<Field<'a>> {
+        self.known.push(key.to_owned());
+        self.source
+            .asked
+            .borrow_mut()
+            .push((self.prefix.clone(), key.to_owned()));
+        let entry = self.unread.remove(self.position(key)?);
+        (!matches!(entry.node.value, Value::Null)).then(|| self.field(entry))
+    }
+
+    /// The value of `key`, if `is_wanted`. Otherwise it is left for another reader.
+    pub fn take_if(
+        &mut self,
+        key: &str,
+        is_wanted: impl FnOnce(&Field<'a>) -> bool,
+    ) -> Option<Field<'a>> {
+        is_wanted(&self.field(self.unread[self.position(key)?]))
+            .then(|| self.take(key))
+            .flatten()
+    }
+
+    /// Every key that has a value, for a table whose keys are the user's own words.
+    pub fn take_all(&mut self) -> Vec<(&'a str, Field<'a>)> {
+        self.source
+            .asked
+            .borrow_mut()
+            .push((self.prefix.clone(), ANY.to_owned()));
+        let entries = std::mem::take(&mut self.unread).into_iter();
+        let set = entries.filter(|entry| !matches!(entry.node.value, Value::Null));
+        set.map(|entry| (entry.key.as_str(), self.field(entry)))
+            .collect()
+    }
+
+    pub fn read<T>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        self.take(key).as_ref().map(read).transpose()
+    }
+
+    /// Reads another tool's `key` into `slot`, unless a key of the same meaning has filled it.
+    pub fn fill<T>(
+        &mut self,
+        slot: &mut Option<T>,
+        key: &str,
+        read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
+    ) -> Result<(), Error> {
+        match self.take(key) {
+            Some(field) if slot.is_some() => field.overruled(),
+            Some(field) => *slot = Some(read(&field)?),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The table under `key`, which is empty if there is none.
+    pub fn open(&mut self, key: &str) -> Result<Self, Error> {
+        let prefix = format!("{}{key}.", self.prefix);
+        self.take(key).map_or_else(
+            || Self::new(self.source, prefix, &[]),
+            |field| field.table(),
+        )
+    }
+
+    /// Reads the table under `key`, and refuses the keys that `read` leaves in it.
+    pub fn section<T>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut section = self.open(key)?;
+        let value = read(&mut section)?;
+        self.known
+            .extend(section.known.iter().map(|inner| format!("{key}.{inner}")));
+        section.finish().map(|()| value)
+    }
+
+    /// Warns of each of `keys` that is set.
+    pub fn ignore(&mut self, keys: &[&str]) {
+        for key in keys {
+            if let Some(position) = self.position(key) {
+                let entry = self.unread.remove(position);
+                self.field(entry).ignored();
+            }
+        }
+    }
+
+    /// Refuses a key that nobody asked for.
+    pub fn finish(self) -> Result<(), Error> {
+        self.unread
+            .first()
+            .map_or(Ok(()), |entry| Err(self.unknown(entry)))
+    }
+
+    /// For a tool that ignores unknown keys: refuses only one that looks like a slip, and warns of the rest.
+    pub fn finish_leniently(self) -> Result<(), Error> {
+        for entry in &self.unread {
+            if nearest(&entry.key, &self.known()).is_some() {
+                return Err(self.unknown(entry));
+            }
+            self.field(entry).ignored();
+        }
+        Ok(())
+    }
+
+    fn known(&self) -> Vec<&str> {
+        self.known.iter().map(String::as_str).collect()
+    }
+
+    fn unknown(&self, entry: &'a Entry) -> Error {
+        let known = self.known();
+        let candidates = match nearest(&entry.key, &known) {
+            Some(near) => vec![near],
+            None => known
+                .into_iter()
+                .take(self.listed)
+                .filter(|path| !path.contains('.'))
+                .collect(),
+        };
+        self.field(entry).error(format!(
+            "is not a known key; {}",
+            suggestion(&entry.key, &candidates)
+        ))
+    }
+}
