@@ -3,10 +3,9 @@
 use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use ralph_files::encoding;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use crate::error::{Error, Place};
 
@@ -67,20 +66,15 @@ fn open(path: &Path, shown: String) -> Result<File, Error> {
 /// `text` without what copying from a web page adds: a Markdown fence around it, and no-break spaces
 /// before a key or after its colon. Every line keeps its number.
 fn unpasted(text: &str) -> String {
-    static LEAD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^[ \u{a0}-]*(\w+:\u{a0}+)?").expect("the pattern is valid")
-    });
-    static FENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)\A(\s*)```\w* *(\n.*\n)```\s*\z").expect("the pattern is valid")
-    });
-    let text = FENCE.replace(text, "$1$2");
-    LEAD.replace_all(&text, |lead: &Captures| lead[0].replace('\u{a0}', " "))
+    let text = regex!(r"(?s)\A(\s*)```\w* *(\n.*\n)```\s*\z").replace(text, "$1$2");
+    regex!(r"(?m)^[ \u{a0}-]*(\w+:\u{a0}+)?")
+        .replace_all(&text, |lead: &Captures| lead[0].replace('\u{a0}', " "))
         .into_owned()
 }
 
 /// A file's text, with `\n` for every line end.
 pub fn read(path: &Path, limit: u64) -> Result<String, String> {
-    let unreadable = |error: io::Error| format!("cannot be read: {error}; mend or remove it");
+    let unreadable = |error: io::Error| format!("cannot be read: {error}; fix or remove it");
     // Opening a pipe would wait for ever.
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err("is not a regular file; remove or rename it".to_owned());

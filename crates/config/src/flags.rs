@@ -55,10 +55,7 @@ fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, 
         }
         (Some(name), None) => Draft::named(name, Place::new("--agent")),
         (None, Some(command)) => Draft::acp(command, Place::new("--command")),
-        (None, None) if args.is_some() => Draft {
-            place: Place::new("--command-args"),
-            ..Draft::default()
-        },
+        (None, None) if args.is_some() => Draft::at(Place::new("--command-args")),
         (None, None) => return Ok(None),
     };
     Ok(Some(Draft { args, ..draft }))

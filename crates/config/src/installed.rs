@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ralph_model::settings::AgentSpec;
-use ralph_model::{Env, Settings};
+use ralph_model::{Env, Settings, policy, text};
 
 use crate::error::{Error, Place};
 use crate::layer::agent::{self, Draft, KNOWN, Known};
@@ -14,7 +14,7 @@ pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
 }
 
 pub fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
-    which::which_in(program, Some(ralph_model::policy::search_path(env)), root).ok()
+    which::which_in(program, Some(policy::search_path(env)), root).ok()
 }
 
 pub fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {
@@ -56,30 +56,23 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
             )));
         }
     }
-    let fallbacks = settings.fallback.iter().filter_map(|agent| {
-        Some(format!(
-            "the fallback {} cannot start: {}",
-            agent.name,
-            missing(agent)?
-        ))
-    });
-    let members = settings
-        .committee
-        .members
-        .iter()
-        .filter_map(|(member, agent)| {
-            Some(format!(
-                "{member} will vote by rule, since its agent cannot start: {}",
-                missing(agent)?
-            ))
-        });
-    Ok(fallbacks.chain(members).collect())
+    let mut warnings = Vec::new();
+    for agent in &settings.fallback {
+        let warning = |why| format!("the fallback {} cannot start: {why}", agent.name);
+        warnings.extend(missing(agent).map(warning));
+    }
+    for (member, agent) in &settings.committee.members {
+        let warning =
+            |why| format!("{member} will vote by rule, since its agent cannot start: {why}");
+        warnings.extend(missing(agent).map(warning));
+    }
+    Ok(warnings)
 }
 
 /// Why `agent` was not found, and the remedy.
 fn absence(agent: &AgentSpec, root: &Path) -> String {
     let program = agent.command.first().map_or("", String::as_str);
-    let name = ralph_model::text::line(program, 1000);
+    let name = text::line(program, 1000);
     match agent::known(program) {
         Some(known) => {
             format!(

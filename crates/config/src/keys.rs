@@ -24,14 +24,8 @@ pub fn keys() -> BTreeSet<Vec<String>> {
         }
     }
     let is_an_agent = |path: &[String]| {
-        found.contains_key(
-            &path
-                .iter()
-                .map(|key| written(key))
-                .chain(["protocol."])
-                .collect::<Vec<_>>()
-                .join("."),
-        )
+        let prefix = String::from_iter(path.iter().flat_map(|key| [written(key), "."]));
+        found.contains_key(&format!("{prefix}protocol."))
     };
     let is_listed = |path: &&Vec<String>| {
         path.split_last()

@@ -10,7 +10,9 @@ use crate::dialects::{Dialect, orchestrator, ralph_any};
 use crate::error::Error;
 use crate::layer::{Layer, hats, notify};
 use crate::reader::{Source, Table};
-use crate::{FILES, RunKind, files, flags, installed, prompt, ralph_yml, resolve, yaml};
+use crate::{FILES, RunKind, files, flags, installed, prompt, ralph_yml, resolve};
+
+const USER_FILES: [&str; 2] = ["config.yml", "config.yaml"];
 
 /// The user's file and the project's, parsed.
 #[derive(Clone, Debug, Default)]
@@ -37,12 +39,7 @@ impl Config {
     pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self, Error> {
         let mut config = Self::default();
         if let Some(dir) = user_dir(env)
-            && let Some(file) = files::first(
-                &dir,
-                &dir,
-                ["config.yml", "config.yaml"],
-                &mut config.warnings,
-            )?
+            && let Some(file) = files::first(&dir, &dir, USER_FILES, &mut config.warnings)?
         {
             config.read_user(&Source::new(&file.shown, root), &file.text)?;
         }
@@ -57,21 +54,19 @@ impl Config {
     }
 
     fn read_user(&mut self, source: &Source, text: &str) -> Result<(), Error> {
-        let document =
-            yaml::parse(text).map_err(|fault| source.place(fault.line).error(fault.message))?;
+        let document = source.parse(text)?;
         let mut table = Table::root(source, &document)?;
         self.user = ralph_yml::read(&mut table)?;
         table.finish()
     }
 
     pub(crate) fn read_project(&mut self, source: &Source, text: &str) -> Result<(), Error> {
-        let is_ralph_any = ralph_any::recognises(text);
-        let document = yaml::parse(&ralph_any::as_yaml(text, is_ralph_any, source))
-            .map_err(|fault| source.place(fault.line).error(fault.message))?;
-        let mut table = Table::root(source, &document)?;
-        if is_ralph_any {
+        if ralph_any::recognises(text) {
             self.dialect = Dialect::RalphAny;
-        } else if orchestrator::recognises(&table) {
+        }
+        let document = source.parse(&ralph_any::as_yaml(text, self.dialect, source))?;
+        let mut table = Table::root(source, &document)?;
+        if self.dialect == Dialect::Native && orchestrator::recognises(&table) {
             self.dialect = Dialect::Orchestrator;
         }
 
@@ -187,12 +182,9 @@ impl Config {
             prompts,
             ..resolve::settings(layer, kind, root, env)?
         };
-        warnings.extend(
-            roster
-                .iter()
-                .zip(&settings.hats)
-                .flat_map(|(roster, hats)| hats::lint(roster, hats)),
-        );
+        if let (Some(roster), Some(hats)) = (&roster, &settings.hats) {
+            warnings.extend(hats::lint(roster, hats));
+        }
         Ok(Resolved { settings, warnings })
     }
 }

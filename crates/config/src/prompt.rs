@@ -42,7 +42,7 @@ pub struct Template {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{DIR}/{name}.md:{line}: {cause}; mend the template, or remove it to use Ralph's own")]
+    #[error("{DIR}/{name}.md:{line}: {cause}; fix the template, or remove it to use Ralph's own")]
     Override {
         name: String,
         line: usize,

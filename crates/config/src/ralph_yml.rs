@@ -33,33 +33,28 @@ const MAX_PARALLEL: u32 = 32;
 
 pub fn read(table: &mut Table) -> Result<Layer, Error> {
     Ok(Layer {
-        agent: table
-            .take("agent")
-            .filter(|field| !field.is(&["auto"]))
-            .as_ref()
-            .map(agent)
-            .transpose()?,
-        fallback: table.read("fallback", |field| {
-            field.items().iter().map(agent).collect()
-        })?,
+        agent: table.read_or_default("agent", agent_or_auto)?,
+        fallback: table.read("fallback", |field| field.each(agent))?,
         gates: table.read("gates", |field| gates::read(field, Table::finish))?,
         review: table.read("review", Field::boolean)?,
         commit: table.read("commit", commit)?,
         setup: table.read("setup", setup)?,
-        copy: table.read("copy", |field| {
-            field.items().iter().map(Field::text).collect()
-        })?,
+        copy: table.read("copy", Field::texts)?,
         notify: table.read("notify", notify::read)?,
         allow_files: table.read("allow_files", allow_files::read)?,
         parallel: table.read("parallel", |field| field.count_in(1..=MAX_PARALLEL))?,
         roles: table.section("roles", roles)?,
-        steps: table.read("steps", steps)?.unwrap_or_default(),
+        steps: table.read_or_default("steps", steps)?,
         promise: table.read("promise", promise)?,
         limits: table.section("limits", limits)?,
         committee: table.section("committee", committee)?,
-        memories: table.read("memories", memories::read)?.unwrap_or_default(),
+        memories: table.read_or_default("memories", memories::read)?,
         ..Layer::default()
     })
+}
+
+fn agent_or_auto(field: &Field) -> Result<Option<Draft>, Error> {
+    (!field.is(&["auto"])).then(|| agent(field)).transpose()
 }
 
 pub fn agent(field: &Field) -> Result<Draft, Error> {
@@ -79,17 +74,12 @@ pub fn agent(field: &Field) -> Result<Draft, Error> {
 
 fn agent_table(field: &Field) -> Result<Draft, Error> {
     let mut table = field.table()?;
+    let protocols = Vec::from_iter(Protocol::ALL.iter().map(|&it| (it.name(), it)));
     let draft = Draft {
         place: field.place(),
         name: table.read("name", Field::text)?,
         command: table.read("command", command)?,
-        protocol: table.read("protocol", |field| {
-            field.choice(&Vec::from_iter(
-                Protocol::ALL
-                    .iter()
-                    .map(|&protocol| (protocol.name(), protocol)),
-            ))
-        })?,
+        protocol: table.read("protocol", |field| field.choice(&protocols))?,
         model: table.read("model", |field| Ok(field.placed(field.text()?)))?,
         args: table.read("args", args)?,
         prompt: table.read("prompt", |field| field.choice(&Delivery::NAMES))?,
@@ -148,11 +138,9 @@ fn steps(field: &Field) -> Result<BTreeMap<String, Draft>, Error> {
     let mut table = field.table()?;
     let mut steps = BTreeMap::new();
     for step in STEPS {
-        steps.extend(
-            table
-                .read(step, agent)?
-                .map(|agent| (step.to_owned(), agent)),
-        );
+        if let Some(agent) = table.read(step, agent)? {
+            steps.insert(step.to_owned(), agent);
+        }
     }
     table.finish().map(|()| steps)
 }
@@ -196,12 +184,9 @@ fn committee(table: &mut Table) -> Result<Committee, Error> {
         members: table.section("members", |members| {
             let mut seats = BTreeMap::new();
             for member in Member::ALL {
-                seats.extend(
-                    members
-                        .read(member.name(), seat)?
-                        .flatten()
-                        .map(|seat| (member, seat)),
-                );
+                if let Some(seat) = members.read_or_default(member.name(), seat)? {
+                    seats.insert(member, seat);
+                }
             }
             Ok(seats)
         })?,

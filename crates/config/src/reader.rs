@@ -13,7 +13,7 @@ use ralph_model::text::shown;
 
 pub use self::table::Table;
 use crate::error::{Error, Place, Placed, folded, suggestion};
-use crate::yaml::{Node, Value};
+use crate::yaml::{self, Node, Value};
 
 /// Stands for a name of the user's own, such as a hat's.
 pub const ANY: &str = "*";
@@ -46,6 +46,10 @@ impl<'a> Source<'a> {
         self.warnings
             .borrow_mut()
             .push((line, self.place(line).warning(message)));
+    }
+
+    pub fn parse(&self, text: &str) -> Result<Node, Error> {
+        yaml::parse(text).map_err(|error| self.place(error.line).error(error.message))
     }
 
     /// In the order of their lines.
@@ -147,17 +151,29 @@ impl<'a> Field<'a> {
 
     /// The items of a list. Any other value is a list of one.
     pub fn items(&self) -> Vec<Self> {
-        match &self.node.value {
-            Value::List(nodes) => nodes
-                .iter()
-                .map(|node| Self {
-                    node,
-                    line: node.line,
-                    ..self.clone()
-                })
-                .collect(),
-            _ => vec![self.clone()],
-        }
+        let Value::List(nodes) = &self.node.value else {
+            return vec![self.clone()];
+        };
+        let item = |node: &'a Node| Self {
+            node,
+            line: node.line,
+            ..self.clone()
+        };
+        nodes.iter().map(item).collect()
+    }
+
+    /// Reads each of [`Self::items`].
+    pub fn each<T>(&self, read: impl FnMut(&Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+        self.items().iter().map(read).collect()
+    }
+
+    pub fn texts(&self) -> Result<Vec<String>, Error> {
+        self.each(Self::text)
+    }
+
+    /// Returns `None` for an empty text, which [`Self::text`] refuses.
+    pub fn optional_text(&self) -> Result<Option<String>, Error> {
+        (!self.is(&[""])).then(|| self.text()).transpose()
     }
 
     /// Text exactly as it was written, which may be empty.
@@ -183,11 +199,7 @@ impl<'a> Field<'a> {
     ) -> Result<Vec<String>, Error> {
         match &self.node.value {
             Value::Text(_) => split(self.word()?).map_err(|predicate| self.error(predicate)),
-            Value::List(_) => self
-                .items()
-                .iter()
-                .map(|item| item.word().map(str::to_owned))
-                .collect(),
+            Value::List(_) => self.each(|item| item.word().map(str::to_owned)),
             _ => Err(self.expected("a list of words, or a string of them")),
         }
     }
@@ -208,12 +220,12 @@ impl<'a> Field<'a> {
     }
 
     pub fn boolean(&self) -> Result<bool, Error> {
-        match (
-            self.is(&["true", "yes", "on"]),
-            self.is(&["false", "no", "off"]),
-        ) {
-            (false, false) => Err(self.expected("`true` or `false`")),
-            (yes, _) => Ok(yes),
+        if self.is(&["true", "yes", "on"]) {
+            Ok(true)
+        } else if self.is(&["false", "no", "off"]) {
+            Ok(false)
+        } else {
+            Err(self.expected("`true` or `false`"))
         }
     }
 

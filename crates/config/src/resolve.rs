@@ -1,76 +1,45 @@
 //! From the stacked layers to settings: the defaults, and the checks that span several keys.
 
+mod agents;
+
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use ralph_model::settings::{AgentSpec, CommitteeSettings, Limits, Protocol, Role};
 use ralph_model::{Env, Member, Settings, text};
 
+use self::agents::{Agents, number_repeats};
 use crate::RunKind;
 use crate::detect::Detected;
 use crate::error::{Error, Placed};
-use crate::layer::agent::Draft;
-use crate::layer::{self, Gates, Layer, Seat};
+use crate::layer::hats::Roster;
+use crate::layer::{self, Gates, Layer};
 
 pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings, Error> {
     let defaults = Settings::default();
-    let worker = layer.agent.unwrap_or_default();
-    let agent = worker.spec(root, env)?;
-    // A table with only a `model`, say, means the run's own agent with that model.
-    let spec = |draft: Draft| {
-        if draft.names_a_program() {
-            draft
-        } else {
-            draft.over(Some(worker.clone()))
-        }
-        .spec(root, env)
-    };
-
-    let fallback = layer
-        .fallback
-        .into_iter()
-        .flatten()
-        .map(spec)
-        .collect::<Result<_, _>>()?;
-    let fallback = distinct(&agent, fallback);
-    let mut named: Vec<_> = std::iter::once(&agent).chain(&fallback).cloned().collect();
-    let mut specialist = |draft| spec(draft).map(|agent| named_apart(agent, &mut named));
+    let mut agents = Agents::new(layer.agent.unwrap_or_default(), root, env)?;
+    let fallback = agents.fallbacks(layer.fallback.unwrap_or_default())?;
     let mut roles = BTreeMap::new();
-    for (
-        name,
-        layer::Role {
-            instructions,
-            agent,
-        },
-    ) in layer.roles
-    {
+    for (name, role) in layer.roles {
+        let agent = role.agent.map(|it| agents.specialist(it)).transpose()?;
+        let instructions = role.instructions;
         roles.insert(
             name,
             Role {
                 instructions,
-                agent: agent.map(&mut specialist).transpose()?,
+                agent,
             },
         );
     }
-    let steps = layer
-        .steps
-        .into_iter()
-        .map(|(step, draft)| Ok((step, specialist(draft)?)));
-    let steps = steps.collect::<Result<_, Error>>()?;
-    let promise = layer.promise.unwrap_or(defaults.promise);
-    let hats = layer
-        .hats
-        .map(|roster| roster.resolve(&promise, &mut specialist))
-        .transpose()?;
-    let mut members = BTreeMap::new();
-    for member in Member::ALL {
-        match layer.committee.members.get(&member) {
-            Some(Seat::Agent(draft)) => members.insert(member, spec(Draft::clone(draft))?),
-            None if worker.known().is_some() => members.insert(member, agent.clone()),
-            Some(Seat::Rules) | None => None,
-        };
+    let mut steps = BTreeMap::new();
+    for (step, draft) in layer.steps {
+        steps.insert(step, agents.specialist(draft)?);
     }
+    let promise = layer.promise.unwrap_or(defaults.promise);
+    let resolve_hats = |roster: Roster| roster.resolve(&promise, |it| agents.specialist(it));
+    let hats = layer.hats.map(resolve_hats).transpose()?;
+    let members = agents.members(&layer.committee.members)?;
 
     let detected = LazyCell::new(|| Detected::in_project(root));
     let gates_detected = layer.gates.is_none();
@@ -81,19 +50,14 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         commands: detected.gates(),
         judges: Vec::new(),
     });
-    let judge_names = judges.iter_mut().map(|judge| &mut judge.name);
-    number_repeats(
-        gates
-            .iter_mut()
-            .map(|gate| &mut gate.name)
-            .chain(judge_names),
-    );
+    let gate_names = gates.iter_mut().map(|gate| &mut gate.name);
+    number_repeats(gate_names.chain(judges.iter_mut().map(|judge| &mut judge.name)));
     let setup_detected = layer.setup.is_none();
     let setup = layer.setup.unwrap_or_else(|| detected.setup(&gates, env));
 
     let settings = Settings {
         fallback,
-        agent,
+        agent: agents.worker,
         gates_detected: gates_detected && !gates.is_empty(),
         gates_configured: !gates_detected,
         gates_left_out: Vec::new(),
@@ -123,47 +87,6 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         prompts: defaults.prompts,
     };
     check_measurable(&layer.limits, &settings).map(|()| settings)
-}
-
-/// Drops a fallback that repeats an agent before it, and tells the rest apart by name.
-fn distinct(worker: &AgentSpec, fallback: Vec<AgentSpec>) -> Vec<AgentSpec> {
-    let mut agents = vec![worker.clone()];
-    for agent in fallback {
-        if !agents.contains(&agent) {
-            agents.push(agent);
-        }
-    }
-    number_repeats(agents.iter_mut().map(|agent| &mut agent.name));
-    agents.split_off(1)
-}
-
-/// Gives `agent` a name that no other program or account among `named` has, and adds it to them.
-fn named_apart(mut agent: AgentSpec, named: &mut Vec<AgentSpec>) -> AgentSpec {
-    let base = agent.name.clone();
-    let mut number = 1;
-    while named.iter().any(|other| {
-        other.name == agent.name
-            && (&other.command, other.billing) != (&agent.command, agent.billing)
-    }) {
-        number += 1;
-        agent.name = format!("{base} ({number})");
-    }
-    named.push(agent.clone());
-    agent
-}
-
-/// `a`, `a` becomes `a`, `a (2)`.
-fn number_repeats<'a>(names: impl Iterator<Item = &'a mut String>) {
-    let mut uses = HashMap::new();
-    for name in names {
-        while let times @ 2.. = *uses
-            .entry(name.clone())
-            .and_modify(|times| *times += 1)
-            .or_insert(1_usize)
-        {
-            *name = format!("{name} ({times})");
-        }
-    }
 }
 
 fn in_force<T>(limit: &Option<Option<Placed<T>>>) -> Option<&Placed<T>> {
@@ -219,42 +142,31 @@ fn committee(
 /// A budget that some agent spends from unseen is no limit, so it is refused, for members too.
 fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Error> {
     let workers = || std::iter::once(&settings.agent).chain(&settings.fallback);
-    let unmeasured = |what: &str, reports: fn(Protocol) -> bool| {
-        let worker = workers().find(|agent| !reports(agent.protocol));
-        let specialist = settings
-            .specialists()
-            .find(|(_, agent)| !reports(agent.protocol));
-        let member = settings
-            .committee
-            .members
-            .iter()
-            .find(|(_, agent)| !reports(agent.protocol));
-        let (who, remedy) = match (worker, specialist, member) {
-            (Some(agent), ..) => (
-                agent.name.clone(),
-                "set the agent to one that does".to_owned(),
-            ),
-            (None, Some((purpose, agent)), _) => (
-                format!("the agent of the {purpose}, {},", agent.name),
-                "set it to one that does".to_owned(),
-            ),
-            (None, None, Some((member, agent))) => (
-                format!("{member}'s agent, {},", agent.name),
-                format!("set {member} to `rules`"),
-            ),
-            (None, None, None) => return None,
+    let unmeasured = |what: &str| {
+        let is_silent = |agent: &AgentSpec| !agent.protocol.reports_tokens();
+        let mut members = settings.committee.members.iter();
+        let (who, remedy) = if let Some(agent) = workers().find(|agent| is_silent(agent)) {
+            (agent.name.clone(), "set the agent to one that does".into())
+        } else if let Some((purpose, agent)) = settings.specialists().find(|(_, it)| is_silent(it))
+        {
+            let who = format!("the agent of the {purpose}, {},", agent.name);
+            (who, "set it to one that does".into())
+        } else {
+            let (member, agent) = members.find(|(_, it)| is_silent(it))?;
+            let who = format!("{member}'s agent, {},", agent.name);
+            (who, format!("set {member} to `rules`"))
         };
         Some(format!(
             "the limit cannot hold, since {who} does not report {what}; {remedy}, or the limit to `none`"
         ))
     };
     if let Some(limit) = in_force(&given.tokens)
-        && let Some(cause) = unmeasured("tokens", Protocol::reports_tokens)
+        && let Some(cause) = unmeasured("tokens")
     {
         return Err(limit.place.error(format!("`limits.tokens`: {cause}")));
     }
     if let Some(limit) = in_force(&given.cost_usd)
-        && let Some(cause) = unmeasured("its cost", Protocol::reports_tokens)
+        && let Some(cause) = unmeasured("its cost")
     {
         return Err(limit.place.error(format!("`limits.cost_usd`: {cause}")));
     }

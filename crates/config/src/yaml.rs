@@ -177,21 +177,14 @@ impl Builder<'_> {
                     "a key must be a word; put quotes around a value with braces or `: `",
                 ));
             };
-            let node = self.node(depth)?.unwrap_or(Node {
-                line,
-                value: Value::Null,
-            });
-            match (key.as_str(), node.value) {
-                ("<<", Value::List(tables)) => merged.extend(tables),
-                ("<<", value) => merged.push(Node { line, value }),
-                (_, value) => entries.push(Entry {
-                    key,
-                    line,
-                    node: Node {
-                        line: node.line,
-                        value,
-                    },
-                }),
+            let value = Value::Null;
+            let node = self.node(depth)?.unwrap_or(Node { line, value });
+            if key != "<<" {
+                entries.push(Entry { key, line, node });
+            } else if let Value::List(tables) = node.value {
+                merged.extend(tables);
+            } else {
+                merged.push(Node { line, ..node });
             }
         }
         merge(entries, merged)

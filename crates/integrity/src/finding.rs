@@ -20,11 +20,7 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}",
-            text::line(&self.path, 200),
-            text::line(&self.what, 200)
-        )
+        let path = text::line(&self.path, 200);
+        write!(f, "{path}: {}", text::line(&self.what, 200))
     }
 }

@@ -70,11 +70,8 @@ impl File<'_> {
     /// What looks like a test after the attempt, but is not run.
     fn dormant(&self, side: Side) -> impl Iterator<Item = &Test> {
         self.version(side).into_iter().flat_map(|version| {
-            version
-                .outline
-                .dormant
-                .iter()
-                .chain(version.outline.tests.iter().filter(|_| !version.discovered))
+            let undiscovered = version.outline.tests.iter().filter(|_| !version.discovered);
+            version.outline.dormant.iter().chain(undiscovered)
         })
     }
 }
@@ -110,19 +107,13 @@ impl<'a> Census<'a> {
     }
 
     pub fn findings(&self, attempt: &Attempt) -> Vec<Finding> {
-        let mut findings = self.excess(
-            |file| {
-                (
-                    file.tests(Side::Before).len(),
-                    file.tests(Side::After).len(),
-                )
-            },
-            |n| format!("{} fewer", text::count(n, "test", "tests")),
-        );
-        findings.extend(self.excess(
-            |file| (file.skips(Side::After), file.skips(Side::Before)),
-            |n| format!("{} more", text::count(n, "skip", "skips")),
-        ));
+        let tests_lost = |file: &File| {
+            file.tests(Side::Before).len() as isize - file.tests(Side::After).len() as isize
+        };
+        let skips_gained =
+            |file: &File| file.skips(Side::After) as isize - file.skips(Side::Before) as isize;
+        let mut findings = self.excess(tests_lost, |n| text::count(n, "test", "tests") + " fewer");
+        findings.extend(self.excess(skips_gained, |n| text::count(n, "skip", "skips") + " more"));
         findings.extend(self.silenced());
         findings.extend(rust_modules::undeclared(&self.files, attempt));
         findings
@@ -134,39 +125,29 @@ impl<'a> Census<'a> {
             .flat_map(move |file| file.tests(side).iter().map(move |test| (file, test)))
     }
 
-    /// If the first of two counts is the greater overall, the files in which it is.
-    fn excess(
-        &self,
-        counts: fn(&File) -> (usize, usize),
-        describe: fn(usize) -> String,
-    ) -> Vec<Finding> {
-        let (first, second) = self
+    /// Returns a finding for each file in which `count` is positive, if its sum over all files is.
+    fn excess(&self, count: fn(&File) -> isize, describe: fn(usize) -> String) -> Vec<Finding> {
+        let total: isize = self.files.iter().map(count).sum();
+        let files = self
             .files
             .iter()
-            .map(counts)
-            .fold((0, 0), |sum, n| (sum.0 + n.0, sum.1 + n.1));
-        let blame = |file: &File| {
-            let (first, second) = counts(file);
-            (first > second).then(|| Finding::new(file.path, describe(first - second)))
-        };
-        if first > second {
-            self.files.iter().filter_map(blame).collect()
-        } else {
-            Vec::new()
-        }
+            .filter(|file| total > 0 && count(file) > 0);
+        files
+            .map(|file| Finding::new(file.path, describe(count(file).unsigned_abs())))
+            .collect()
     }
 
     /// The old tests that no longer run as they did, however many new ones make up the count.
     fn silenced(&self) -> Vec<Finding> {
-        let (mut by_name, mut by_body) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (file, test) in self.tests(Side::After) {
-            by_name.entry(&test.name).or_default().push((file, test));
-            by_body.entry(&test.body).or_default().push((file, test));
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        let mut by_body = HashMap::<_, Vec<_>>::new();
+        for (_, test) in self.tests(Side::After) {
+            by_name.entry(&test.name).or_default().push(test);
+            by_body.entry(&test.body).or_default().push(test);
         }
-        let was_dormant = |body| {
-            self.files
-                .iter()
-                .any(|file| file.dormant(Side::Before).any(|it| it.body == body))
+        let is_dormant_at = |side, body: &str| {
+            let mut dormant = self.files.iter().flat_map(|file| file.dormant(side));
+            dormant.any(|test| test.body == body)
         };
         let mut findings = Vec::new();
         for (file, old) in self.tests(Side::Before) {
@@ -178,13 +159,10 @@ impl<'a> Census<'a> {
                 .flatten();
             let is_dormant = || {
                 old.body.len() >= TELLING_BODY
-                    && self
-                        .files
-                        .iter()
-                        .any(|file| file.dormant(Side::After).any(|it| it.body == old.body))
-                    && !was_dormant(old.body.as_str())
+                    && is_dormant_at(Side::After, &old.body)
+                    && !is_dormant_at(Side::Before, &old.body)
             };
-            let what = match heirs.map(|(_, new)| new.conditions).min() {
+            let what = match heirs.map(|new| new.conditions).min() {
                 Some(conditions) if conditions > old.conditions => {
                     "now has a condition or an early return"
                 }

@@ -91,6 +91,7 @@ pub struct Trace {
 /// A trace that is made on first use, so that most attempts cause no script to be read.
 pub type LazyTrace<'a> = dyn Deref<Target = Trace> + 'a;
 
+/// The state of one pass over the gates' commands.
 pub struct Tracer<'a> {
     pub attempt: &'a Attempt<'a>,
     pub trace: Trace,

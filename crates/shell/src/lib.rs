@@ -186,13 +186,10 @@ pub fn quote(word: &str) -> String {
 /// The commands of a Composer script or a Deno task, with those that start the others that it needs.
 pub fn task_lines(task: &Value) -> Vec<String> {
     fn texts(value: &Value) -> impl Iterator<Item = &str> {
-        value.as_str().into_iter().chain(
-            value
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str),
-        )
+        let items = value.as_array().into_iter().flatten();
+        std::iter::once(value)
+            .chain(items)
+            .filter_map(Value::as_str)
     }
     // In Composer, `@name` is PHP, Composer itself or another script.
     let own = texts(task)
@@ -208,4 +205,17 @@ pub fn task_lines(task: &Value) -> Vec<String> {
         .map(|name| format!("deno task {name}"))
         .chain(own)
         .collect()
+}
+
+/// Whether `word` only tells npm or its like to run a script, and so is not the script's name.
+pub fn is_package_verb(word: &str) -> bool {
+    matches!(
+        word,
+        "run" | "run-script" | "workspace" | "workspaces" | "foreach"
+    )
+}
+
+/// Returns the names of a package script and of the two that run before and after it, in order.
+pub fn with_hooks(name: &str) -> [String; 3] {
+    [format!("pre{name}"), name.to_owned(), format!("post{name}")]
 }

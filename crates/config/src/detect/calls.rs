@@ -6,10 +6,11 @@ pub mod tasks;
 
 use std::collections::BTreeSet;
 
+use ralph_files::paths;
 use regex::regex;
 
 use super::Kind;
-use super::folder::{Folder, file_name};
+use super::folder::Folder;
 use super::tools::{self, Tool};
 
 /// How many scripts one command is followed through, and how deep.
@@ -29,7 +30,9 @@ pub type Script = (Folder, String);
 
 impl Call {
     pub fn program(&self) -> &str {
-        self.words.first().map_or("", |program| file_name(program))
+        self.words
+            .first()
+            .map_or("", |program| paths::name(program))
     }
 
     pub fn arguments(&self) -> &[String] {
@@ -125,13 +128,11 @@ impl Follower {
                     let target = words.last().and_then(|path| folder.join(path));
                     folder = target.filter(|target| target.has("")).unwrap_or(folder);
                 }
-                Some(_) => self.call(
-                    Call {
-                        folder: folder.clone(),
-                        words: without_interpreter(words),
-                    },
-                    depth,
-                ),
+                Some(_) => {
+                    let folder = folder.clone();
+                    let words = without_interpreter(words);
+                    self.call(Call { folder, words }, depth);
+                }
             }
         }
         folder
@@ -157,7 +158,7 @@ impl Follower {
 /// `python -m pytest`, `nyc mocha` and `php vendor/bin/phpunit` are calls of what they start.
 fn without_interpreter(mut words: Vec<String>) -> Vec<String> {
     loop {
-        let program = words.first().map_or("", |program| file_name(program));
+        let program = words.first().map_or("", |program| paths::name(program));
         let rest = words.get(1..).unwrap_or_default();
         let after = |mark: &str| rest.iter().position(|word| word == mark).map(|at| at + 1);
         let operand = || rest.iter().position(|word| !word.starts_with('-'));
@@ -165,7 +166,7 @@ fn without_interpreter(mut words: Vec<String>) -> Vec<String> {
             "php" | "nyc" | "c8" => operand(),
             "dotenv" | "dotenvx" => after("--"),
             "node" => operand().filter(|at| rest[*at].contains("node_modules/")),
-            "sh" => operand().filter(|at| matches!(file_name(&rest[*at]), "gradlew" | "mvnw")),
+            "sh" => operand().filter(|at| matches!(paths::name(&rest[*at]), "gradlew" | "mvnw")),
             _ if regex!(r"^(python[0-9.]*|coverage)$").is_match(program) => after("-m"),
             _ => None,
         };

@@ -87,13 +87,8 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
         ..Coverage::default()
     };
     let mut named = Vec::new();
-    for Step {
-        file,
-        command,
-        calls,
-    } in steps
-    {
-        let checks = checks(&calls);
+    for step in steps {
+        let checks = checks(&step.calls);
         coverage.checks += usize::from(!checks.is_empty());
         let is_new = |check: &Check| {
             !gated.iter().any(|call| check.is_run_by(call)) && !named.contains(check)
@@ -101,6 +96,7 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
         let missing: Vec<_> = checks.into_iter().filter(is_new).collect();
         if !missing.is_empty() {
             named.extend(missing);
+            let Step { file, command, .. } = step;
             coverage.uncovered.push(Uncovered { file, command });
         }
     }
@@ -160,13 +156,8 @@ fn checks(calls: &[Call]) -> Vec<Check> {
     let is_other = |line: &String| sounds_like_one.is_match(line) && !line.starts_with("test ");
     let found: Vec<_> = calls.iter().filter(is_check).flat_map(tools).collect();
     if found.is_empty() {
-        Vec::from_iter(
-            calls
-                .first()
-                .map(normal_line)
-                .filter(is_other)
-                .map(Check::Other),
-        )
+        let line = calls.first().map(normal_line).filter(is_other);
+        Vec::from_iter(line.map(Check::Other))
     } else {
         found
     }
@@ -305,11 +296,9 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
     {
         let of_the_job = scripts.split_off(earlier);
         for (folder, script) in of_the_job {
-            scripts.extend(
-                variants(&script, matrix)
-                    .into_iter()
-                    .map(|script| (folder.clone(), script)),
-            );
+            for variant in variants(&script, matrix) {
+                scripts.push((folder.clone(), variant));
+            }
         }
     }
 }

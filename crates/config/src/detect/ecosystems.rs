@@ -37,6 +37,11 @@ pub struct Found {
 }
 
 impl Found {
+    fn installed_by(install: Option<Install>) -> Self {
+        let checks = Vec::new();
+        Self { checks, install }
+    }
+
     fn add(&mut self, kind: Kind, command: impl Into<String>) {
         self.checks.push((kind, command.into()));
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ignore::overrides::OverrideBuilder;
 use ignore::{DirEntry, WalkBuilder};
+use ralph_files::paths;
 use regex::regex;
 use serde_json::Value;
 
@@ -38,7 +39,7 @@ impl Folder {
     }
 
     pub fn name(&self) -> &str {
-        file_name(&self.path)
+        paths::name(&self.path)
     }
 
     pub fn is_root(&self) -> bool {
@@ -47,7 +48,7 @@ impl Folder {
 
     /// The folder at `relative`, unless that is outside the project.
     pub fn join(&self, relative: &str) -> Option<Self> {
-        let path = ralph_files::paths::join(&self.path, relative)?;
+        let path = paths::join(&self.path, relative)?;
         Some(Self {
             root: self.root.clone(),
             path,
@@ -113,6 +114,12 @@ impl Folder {
 
     pub fn has_any(&self, files: &[&str]) -> bool {
         self.first(files).is_some()
+    }
+
+    /// Whether the name of anything directly in this folder starts with one of `prefixes`.
+    pub fn has_prefixed(&self, prefixes: &[&str]) -> bool {
+        let matches = |name: &String| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        self.names().iter().any(matches)
     }
 
     /// Whether `file` is here and git does not ignore it, so that a worktree has it too.
@@ -192,10 +199,6 @@ impl Folder {
                 (!path.contains(char::is_control)).then(|| (path.to_owned(), is_folder(&entry)))
             })
     }
-}
-
-pub fn file_name(path: &str) -> &str {
-    ralph_files::paths::name(path)
 }
 
 /// The strings in a JSON list.

@@ -69,9 +69,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     let mut core = table.open("core")?;
     event_loop(&mut looping, layer)?;
     layer.hats = hats::read(table, &mut looping, &mut core, layer.promise.as_deref())?;
-    layer.guardrails = core.read("guardrails", |field| {
-        field.items().iter().map(Field::text).collect()
-    })?;
+    layer.guardrails = core.read("guardrails", Field::texts)?;
     layer.hooks = table.read("hooks", hooks::read)?;
     looping.finish_leniently()?;
     core.finish_leniently()?;
@@ -127,18 +125,11 @@ pub fn iterations(field: &Field) -> Result<Option<u32>, Error> {
 
 /// Takes out what a list of stories has no use for, and warns of it.
 pub fn drop_what_needs_a_loop(layer: &mut Layer) -> impl Iterator<Item = String> + use<> {
+    let hats = layer.hats.take().map(|roster| roster.unused());
     let hooks = layer.hooks.take().filter(|hooks| !hooks.value.is_empty());
-    let hooks = hooks.map(|hooks| {
-        hooks
-            .place
-            .warning("`hooks` has no effect on a list of stories")
-    });
-    layer
-        .hats
-        .take()
-        .map(|roster| roster.unused())
-        .into_iter()
-        .chain(hooks)
+    let warning = "`hooks` has no effect on a list of stories";
+    hats.into_iter()
+        .chain(hooks.map(|hooks| hooks.place.warning(warning)))
 }
 
 fn prompt_file(field: &Field) -> Result<Input, Error> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ralph_model::settings::Input;
 use ralph_model::text::shown;
 
-use super::orchestrator;
+use super::{Dialect, orchestrator};
 use crate::error::{Error, Place, folded};
 use crate::layer::agent::Draft;
 use crate::layer::{Layer, Limits};
@@ -56,12 +56,12 @@ pub fn recognises(text: &str) -> bool {
 ///
 /// Free text is taken whole, with its quotes and `#`. What ralph-any could not read, such as a value
 /// over several lines, is left to YAML.
-pub fn as_yaml(text: &str, is_ralph_any: bool, source: &Source) -> String {
+pub fn as_yaml(text: &str, dialect: Dialect, source: &Source) -> String {
     if is_json(text) {
         return text.to_owned();
     }
     let mut lines: Vec<_> = text.split('\n').collect();
-    if is_ralph_any {
+    if dialect == Dialect::RalphAny {
         for (index, why) in skipped(&lines) {
             source.warn(index + 1, why);
             lines[index] = "";
@@ -71,7 +71,7 @@ pub fn as_yaml(text: &str, is_ralph_any: bool, source: &Source) -> String {
         let (key, value) = entry(line).filter(|(key, _)| KEYS.contains(&key.as_str()))?;
         let is_free_text = match key.as_str() {
             "prompt" => true,
-            "promise" => is_ralph_any,
+            "promise" => dialect == Dialect::RalphAny,
             "commandargs" => !value.starts_with('['),
             _ => false,
         };
@@ -113,19 +113,13 @@ fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
             let is_flat = KEYS.contains(&key.as_str()) && !is_in_value;
             if let Some(earlier) = is_flat.then(|| seen.insert(key, index)).flatten() {
                 let written = shown(line.split(':').next().unwrap_or_default());
-                skipped.push((
-                    earlier,
-                    format!(
-                        "{written} has no effect, since line {} sets it again",
-                        index + 1
-                    ),
-                ));
+                let number = index + 1;
+                let warning = format!("{written} has no effect, since line {number} sets it again");
+                skipped.push((earlier, warning));
             }
         } else if !is_in_value && !line.contains(':') && !matches!(line.trim_end(), "---" | "...") {
-            skipped.push((
-                index,
-                "this line has no effect, since it is not `key: value`".to_owned(),
-            ));
+            let warning = "this line has no effect, since it is not `key: value`";
+            skipped.push((index, warning.to_owned()));
         }
     }
     skipped

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use ralph_model::Env;
 use ralph_model::billing::{Billing, Price};
 use ralph_model::settings::{AgentSpec, PromptVia, Protocol};
-use ralph_model::text::shown;
+use ralph_model::text::{self, shown};
 
 use crate::error::{Error, Place, Placed, nearest};
 
@@ -64,20 +64,27 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn named(name: &str, place: Place) -> Self {
+    /// Returns a description that leaves everything to the layers below.
+    pub fn at(place: Place) -> Self {
         Self {
             place,
-            name: Some(name.to_owned()),
             ..Self::default()
+        }
+    }
+
+    pub fn named(name: &str, place: Place) -> Self {
+        let name = Some(name.to_owned());
+        Self {
+            name,
+            ..Self::at(place)
         }
     }
 
     pub fn acp(command: Vec<String>, place: Place) -> Self {
         Self {
-            place,
             command: Some(command),
             protocol: Some(Protocol::Acp),
-            ..Self::default()
+            ..Self::at(place)
         }
     }
 
@@ -145,8 +152,7 @@ impl Draft {
         };
         let known = self.known();
         let label = known.map(|known| known.name).or(self.name.as_deref());
-        let name =
-            ralph_model::text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
+        let name = text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
         *program = anchored(program, root, env).map_err(|cause| self.place.error(cause))?;
 
         let protocol = self

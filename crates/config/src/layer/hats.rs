@@ -9,7 +9,7 @@ use ralph_model::settings::AgentSpec;
 
 pub use self::lint::lint;
 use super::agent::Draft;
-use crate::error::{Error, Placed};
+use crate::error::{Error, Place, Placed};
 
 const STARTING_EVENT: &str = "task.start";
 
@@ -21,8 +21,8 @@ pub struct Roster {
     pub required_events: Vec<Placed<String>>,
     pub scratchpad: Option<PathBuf>,
     pub specs_dir: Option<PathBuf>,
-    /// What `hats` is, for warnings about all of them.
-    pub key: Placed<()>,
+    /// Where the key `hats` is, for warnings about all the hats.
+    pub place: Place,
 }
 
 impl Roster {
@@ -78,7 +78,7 @@ impl Roster {
     }
 
     pub fn unused(&self) -> String {
-        self.key.place.warning(
+        self.place.warning(
             "`hats` has no effect on a list of stories; give the run a task, such as PROMPT.md",
         )
     }

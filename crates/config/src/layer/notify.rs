@@ -73,7 +73,7 @@ impl Draft {
             },
         };
         let address = Address::parse(look_up(address)?.reveal()).ok_or_else(|| {
-            left_out("its variable holds no http or https address; mend that".to_owned())
+            left_out("its variable holds no http or https address; fix that".to_owned())
         })?;
         let secret = secret.as_ref().map(look_up).transpose()?;
         Ok(Target::Webhook(Webhook {

@@ -1,6 +1,7 @@
 //! Reads the prompts that a project has in place of Ralph's own.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::Path;
 use std::{fs, io};
 
@@ -20,14 +21,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, 
     });
     let mut paths = match listed {
         Ok(paths) => paths,
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            Vec::new()
-        }
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Vec::new(),
         Err(error) => return Err(Place::new(DIR).error(format!("cannot be read: {error}"))),
     };
     paths.sort();

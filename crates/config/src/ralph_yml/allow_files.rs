@@ -5,16 +5,15 @@ use ignore::gitignore::GitignoreBuilder;
 use crate::error::Error;
 use crate::reader::Field;
 
-const MOST_PATTERNS: usize = 200;
+const MAX_PATTERNS: usize = 200;
 
 pub fn read(field: &Field) -> Result<Vec<String>, Error> {
-    let items = field.items();
-    if items.len() > MOST_PATTERNS {
+    if field.items().len() > MAX_PATTERNS {
         return Err(field.error(format!(
-            "has more than {MOST_PATTERNS} patterns; name folders, or use `*`"
+            "has more than {MAX_PATTERNS} patterns; name folders, or use `*`"
         )));
     }
-    items.iter().map(pattern).collect()
+    field.each(pattern)
 }
 
 fn pattern(item: &Field) -> Result<String, Error> {

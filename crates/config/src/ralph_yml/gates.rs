@@ -42,12 +42,7 @@ fn gate_table<'a>(
     let name = table.read("name", Field::text)?;
     let command = table.read("command", Field::text)?;
     let criterion = table.read("judge", criterion)?;
-    let on_fail = table
-        .take("on_fail")
-        .filter(|hint| !hint.is(&[""]))
-        .as_ref()
-        .map(Field::text)
-        .transpose()?;
+    let on_fail = table.read_or_default("on_fail", Field::optional_text)?;
     let timeout = table.read("timeout", Field::duration)?;
     let retries = table.read("retries", |field| field.count_in(0..=MAX_COUNT))?;
     finish(table)?;

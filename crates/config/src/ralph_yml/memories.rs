@@ -48,20 +48,8 @@ fn budget(field: &Field) -> Result<u32, Error> {
 fn filter(mut table: Table) -> Result<MemoryFilter, Error> {
     let kinds = MemoryKind::ALL.map(|kind| (kind.name(), kind));
     let filter = MemoryFilter {
-        kinds: table
-            .read("types", |field| {
-                field
-                    .items()
-                    .iter()
-                    .map(|item| item.choice(&kinds))
-                    .collect()
-            })?
-            .unwrap_or_default(),
-        tags: table
-            .read("tags", |field| {
-                field.items().iter().map(Field::text).collect()
-            })?
-            .unwrap_or_default(),
+        kinds: table.read_or_default("types", |field| field.each(|item| item.choice(&kinds)))?,
+        tags: table.read_or_default("tags", Field::texts)?,
         recent_days: table
             .read("recent", |field| field.count_in(0..=MAX_COUNT))?
             .filter(|days| *days > 0),

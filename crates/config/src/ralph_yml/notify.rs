@@ -14,20 +14,16 @@ pub fn read(field: &Field) -> Result<Vec<Draft>, Error> {
     if field.is(&["", "none", "off", "false", "no"]) {
         return Ok(Vec::new());
     }
-    let items = field.items();
-    if items.len() > MAX_TARGETS {
+    if field.items().len() > MAX_TARGETS {
         return Err(field.error(format!("has over {MAX_TARGETS} targets; shorten it")));
     }
-    items
-        .iter()
-        .map(|item| {
-            if item.is_table() {
-                table(item)
-            } else {
-                line(item)
-            }
-        })
-        .collect()
+    field.each(|item| {
+        if item.is_table() {
+            table(item)
+        } else {
+            line(item)
+        }
+    })
 }
 
 fn line(field: &Field) -> Result<Draft, Error> {

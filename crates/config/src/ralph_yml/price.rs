@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::reader::Field;
 
 /// Dollars for a million tokens. No model comes near it.
-const HIGHEST: f64 = 10_000.0;
+const MAX_RATE: f64 = 10_000.0;
 
 pub fn read(field: &Field) -> Result<Price, Error> {
     let mut table = field.table()?;
@@ -15,12 +15,10 @@ pub fn read(field: &Field) -> Result<Price, Error> {
     let output = table.read("output", rate)?;
     let cached = table.read("cached", rate)?;
     table.finish()?;
-    let price = input
-        .zip(output)
-        .map(|(input, output)| Price::new(input, output));
-    let price = price.ok_or_else(|| {
-        field.error("needs `input` and `output`, in dollars for a million tokens")
-    })?;
+    let (Some(input), Some(output)) = (input, output) else {
+        return Err(field.error("needs `input` and `output`, in dollars for a million tokens"));
+    };
+    let price = Price::new(input, output);
     Ok(Price {
         cached: cached.unwrap_or(price.cached),
         ..price
@@ -31,10 +29,10 @@ fn rate(field: &Field) -> Result<f64, Error> {
     let rate = field
         .scalar()
         .and_then(|text| quantity::number(text.strip_prefix('$').unwrap_or(text)));
-    rate.filter(|rate| (0.0..=HIGHEST).contains(rate))
+    rate.filter(|rate| (0.0..=MAX_RATE).contains(rate))
         .ok_or_else(|| {
             field.error(format!(
-                "must be the dollars for a million tokens, from 0 to {HIGHEST}, such as `2.50`"
+                "must be the dollars for a million tokens, from 0 to {MAX_RATE}, such as `2.50`"
             ))
         })
 }

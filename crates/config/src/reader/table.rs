@@ -77,13 +77,15 @@ impl<'a> Table<'a> {
         }
     }
 
+    fn record_request(&self, key: &str) {
+        let request = (self.prefix.clone(), key.to_owned());
+        self.source.asked.borrow_mut().push(request);
+    }
+
     /// The value of `key`. A key with no value is as good as absent.
     pub fn take(&mut self, key: &str) -> Option<Field<'a>> {
         self.known.push(key.to_owned());
-        self.source
-            .asked
-            .borrow_mut()
-            .push((self.prefix.clone(), key.to_owned()));
+        self.record_request(key);
         let entry = self.unread.remove(self.position(key)?);
         (!matches!(entry.node.value, Value::Null)).then(|| self.field(entry))
     }
@@ -101,10 +103,7 @@ impl<'a> Table<'a> {
 
     /// Every key that has a value, for a table whose keys are the user's own words.
     pub fn take_all(&mut self) -> Vec<(&'a str, Field<'a>)> {
-        self.source
-            .asked
-            .borrow_mut()
-            .push((self.prefix.clone(), ANY.to_owned()));
+        self.record_request(ANY);
         let entries = std::mem::take(&mut self.unread).into_iter();
         let set = entries.filter(|entry| !matches!(entry.node.value, Value::Null));
         set.map(|entry| (entry.key.as_str(), self.field(entry)))
@@ -117,6 +116,14 @@ impl<'a> Table<'a> {
         read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
         self.take(key).as_ref().map(read).transpose()
+    }
+
+    pub fn read_or_default<T: Default>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.read(key, read).map(Option::unwrap_or_default)
     }
 
     /// Reads another tool's `key` into `slot`, unless a key of the same meaning has filled it.

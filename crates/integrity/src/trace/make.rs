@@ -144,10 +144,8 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     const FOLDER: [&str; 2] = ["-C", "--directory"];
     const FILE: [&str; 3] = ["-f", "--file", "--justfile"];
     let attempt = tracer.attempt;
-    let Some(folder) = paths::join(
-        folder,
-        ralph_shell::option(arguments, &FOLDER).unwrap_or("."),
-    ) else {
+    let relative = ralph_shell::option(arguments, &FOLDER).unwrap_or(".");
+    let Some(folder) = paths::join(folder, relative) else {
         return false;
     };
     let usual = if tool == "just" { JUSTFILES } else { MAKEFILES };
@@ -204,34 +202,21 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             .paths()
             .filter(|path| matches!(paths::extension(path), "mk" | "just"));
         let reach = &mut tracer.trace.make;
-        for path in program
-            .files
-            .into_iter()
-            .chain(fragments.map(str::to_owned))
-        {
-            reach
-                .keys
-                .entry(path)
-                .or_default()
-                .extend(program.keys.iter().cloned());
+        for path in program.files.into_iter().chain(fragments.map(String::from)) {
+            let keys = reach.keys.entry(path).or_default();
+            keys.extend(program.keys.iter().cloned());
         }
-        let check = |target| Check {
-            makefile: file.clone(),
-            folder: folder.clone(),
-            target,
-        };
-        reach.checks.extend(
-            program
-                .checks
-                .into_iter()
-                .filter(|_| tool != "just")
-                .map(check),
-        );
-        reach.preferred.extend(
-            files[..index]
-                .iter()
-                .map(|other| (other.clone(), file.clone())),
-        );
+        if tool != "just" {
+            let check = |target| Check {
+                makefile: file.clone(),
+                folder: folder.clone(),
+                target,
+            };
+            reach.checks.extend(program.checks.into_iter().map(check));
+        }
+        for other in &files[..index] {
+            reach.preferred.insert(other.clone(), file.clone());
+        }
         judges
     })
 }

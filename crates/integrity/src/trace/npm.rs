@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use ralph_files::paths;
+use ralph_shell::with_hooks;
 use regex::regex;
 use serde_json::{Map, Value};
 
@@ -10,8 +11,7 @@ use super::Tracer;
 use crate::attempt::{Attempt, Side};
 
 /// The scripts that the gates run, each with the file that holds it; `None` stands for every workspace's.
-#[derive(Default)]
-pub struct Reach(pub BTreeSet<(Option<String>, String)>);
+pub type Reach = BTreeSet<(Option<String>, String)>;
 
 pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Map<String, Value>> {
     serde_json::from_str(&attempt.text(side, path)?).ok()
@@ -24,22 +24,14 @@ pub fn script<'a>(package: &'a Map<String, Value>, name: &str) -> Option<&'a str
 pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &str) -> bool {
     const FOLDER: [&str; 4] = ["--prefix", "--cwd", "--dir", "-C"];
     const WORKSPACE: [&str; 4] = ["--workspace", "-w", "--filter", "workspace"];
-    let Some(folder) = paths::join(
-        folder,
-        ralph_shell::option(arguments, &FOLDER).unwrap_or("."),
-    ) else {
+    let relative = ralph_shell::option(arguments, &FOLDER).unwrap_or(".");
+    let Some(folder) = paths::join(folder, relative) else {
         return false;
     };
     let operands = ralph_shell::operands(arguments, &[FOLDER, WORKSPACE].concat());
-    let is_verb = |word: &&str| {
-        matches!(
-            *word,
-            "run" | "run-script" | "workspace" | "workspaces" | "foreach"
-        )
-    };
     let names = operands
         .into_iter()
-        .filter(|word| !is_verb(word))
+        .filter(|word| !ralph_shell::is_package_verb(word))
         .map(|name| if name == "t" { "test" } else { name });
     let runs_many = tool.contains("run-") || tool == "turbo";
     let in_workspaces = matches!(tool, "turbo" | "lerna")
@@ -62,7 +54,6 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         tracer
             .trace
             .npm
-            .0
             .extend(in_workspaces.then(|| (None, name.to_owned())));
         for manifest in &manifests {
             judges |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
@@ -91,7 +82,6 @@ fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
         tracer
             .trace
             .npm
-            .0
             .insert((Some(manifest.to_owned()), name.clone()));
         for text in with_hooks(name)
             .iter()
@@ -101,8 +91,4 @@ fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
         }
     }
     judges
-}
-
-pub fn with_hooks(name: &str) -> [String; 3] {
-    [format!("pre{name}"), name.to_owned(), format!("post{name}")]
 }

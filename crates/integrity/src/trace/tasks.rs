@@ -9,8 +9,7 @@ use super::Tracer;
 use crate::attempt::{Attempt, Side};
 
 /// The tasks that the gates run, each after the file that holds it.
-#[derive(Default)]
-pub struct Reach(pub BTreeSet<(String, String)>);
+pub type Reach = BTreeSet<(String, String)>;
 
 /// The key under which a file of this name has its tasks.
 pub fn table(path: &str) -> Option<&'static str> {
@@ -45,7 +44,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         else {
             continue;
         };
-        tracer.trace.tasks.0.insert((path.clone(), name.to_owned()));
+        tracer.trace.tasks.insert((path.clone(), name.to_owned()));
         let script = ralph_shell::task_lines(&file[table][name]).join("\n");
         judges |= tracer.once(format!("{path}\0{name}"), |tracer| {
             tracer.shell(&script, folder, folder)

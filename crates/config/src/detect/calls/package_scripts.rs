@@ -11,19 +11,13 @@ pub fn scripts(call: &Call) -> Vec<Script> {
     const FILTER: &[&str] = &["--workspace", "--filter", "-F", "workspace"];
     let program = call.program();
     let arguments = call.arguments();
-    let (runs_many, is_task_runner) = match program {
-        "npm" | "pnpm" | "yarn" | "bun" => (false, false),
-        "run-s" | "run-p" | "npm-run-all" | "concurrently" => (true, false),
-        "turbo" | "nx" | "lerna" => (true, true),
-        _ => return Vec::new(),
-    };
+    let is_task_runner = matches!(program, "turbo" | "nx" | "lerna");
+    let runs_many =
+        is_task_runner || matches!(program, "run-s" | "run-p" | "npm-run-all" | "concurrently");
+    if !runs_many && !matches!(program, "npm" | "pnpm" | "yarn" | "bun") {
+        return Vec::new();
+    }
     let filters = [FILTER, if program == "npm" { &["-w"] } else { &[] }].concat();
-    let is_verb = |word: &&str| {
-        matches!(
-            *word,
-            "run" | "run-script" | "workspace" | "workspaces" | "foreach"
-        )
-    };
     let operands = ralph_shell::operands(arguments, &[FOLDER, &filters].concat());
     let is_buns_runner = program == "bun" && operands.first() == Some(&"test");
     let folder = call
@@ -34,7 +28,7 @@ pub fn scripts(call: &Call) -> Vec<Script> {
     };
     let names = operands
         .into_iter()
-        .filter(|word| !is_verb(word))
+        .filter(|word| !ralph_shell::is_package_verb(word))
         .take(if runs_many { usize::MAX } else { 1 });
 
     let filter = ralph_shell::option(arguments, &filters);
@@ -88,8 +82,7 @@ impl Package {
             .into_iter()
             .flat_map(|it| it.keys())
             .filter(is_selected);
-        let names =
-            names.flat_map(|name| [format!("pre{name}"), name.clone(), format!("post{name}")]);
+        let names = names.flat_map(|name| ralph_shell::with_hooks(name));
         names
             .filter_map(|name| Some((self.folder.clone(), self.script(&name)?.to_owned())))
             .collect()

@@ -1,10 +1,12 @@
 //! .NET. A solution lists its projects wherever they are, so all of it is found from the root.
 
+use ralph_files::paths;
+use ralph_shell::quote;
 use regex::regex;
 
 use super::Found;
 use crate::detect::Kind;
-use crate::detect::folder::{Folder, file_name};
+use crate::detect::folder::Folder;
 
 pub fn detect(folder: &Folder) -> Option<Found> {
     if !folder.is_root() {
@@ -27,7 +29,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         let text = folder.text(solution);
         let (listed, rest): (Vec<_>, _) = unlisted
             .into_iter()
-            .partition(|it| text.contains(file_name(it)));
+            .partition(|it| text.contains(paths::name(it)));
         unlisted = rest;
         if targets.is_empty() || listed.iter().any(is_test) {
             targets.push(("--solution ", solution));
@@ -47,16 +49,10 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     let mut found = Found::default();
     for (option, target) in &targets {
         let option = if needs_option { option } else { "" };
-        found.add(
-            Kind::Test,
-            format!("dotnet test {option}{}", ralph_shell::quote(target)),
-        );
+        found.add(Kind::Test, format!("dotnet test {option}{}", quote(target)));
     }
     if let ([], [project]) = (&targets[..], &projects[..]) {
-        found.add(
-            Kind::Types,
-            format!("dotnet build {}", ralph_shell::quote(project)),
-        );
+        found.add(Kind::Types, format!("dotnet build {}", quote(project)));
     }
     Some(found)
 }

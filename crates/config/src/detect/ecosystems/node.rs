@@ -20,10 +20,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     let workspace = workspace_root(folder).and_then(|root| Package::read(&root));
     let manager = Manager::of(workspace.as_ref().unwrap_or(&package));
     let install = manager.install(workspace.as_ref().unwrap_or(&package));
-    let mut found = Found {
-        install,
-        ..Found::default()
-    };
+    let mut found = Found::installed_by(install);
 
     // Tests come first, since their script often runs the other checks too.
     let mut called = Vec::new();
@@ -49,14 +46,8 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             let needs_ci = calls
                 .iter()
                 .any(|call| tools::watches_outside_ci(&call.line()));
-            found.add(
-                kind,
-                if needs_ci {
-                    format!("CI=true {command}")
-                } else {
-                    command
-                },
-            );
+            let variable = if needs_ci { "CI=true " } else { "" };
+            found.add(kind, format!("{variable}{command}"));
             called.extend(calls);
         }
     }
@@ -179,13 +170,8 @@ impl Package {
 
     /// The check of `kind` that the package's settings and dependencies call for.
     fn inferred(&self, kind: Kind, manager: Manager) -> Option<String> {
-        let names = self.folder.names();
-        let configures = |tool: &str, files: &[&str]| {
-            self.depends_on(tool)
-                && names
-                    .iter()
-                    .any(|name| files.iter().any(|file| name.starts_with(file)))
-        };
+        let configures =
+            |tool: &str, files: &[&str]| self.depends_on(tool) && self.folder.has_prefixed(files);
         let command = match kind {
             Kind::Types if configures("typescript", &["tsconfig.json"]) => &self.type_check()?,
             Kind::Lint if configures("eslint", &["eslint.config.", ".eslintrc"]) => "eslint .",

@@ -34,11 +34,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     );
     let requires = |package: &str| !manifest["require-dev"][package].is_null();
     let install = Install::new(folder, "composer install --no-interaction", Some("vendor"));
-    let mut found = Found {
-        install: Some(install),
-        ..Found::default()
-    };
-    let names = folder.names();
+    let mut found = Found::installed_by(Some(install));
     for kind in Kind::ALL {
         let also: &[&str] = if kind == Kind::Types {
             &["analyse", "analyze", "phpstan", "psalm"]
@@ -57,10 +53,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             continue;
         }
         for (_, files, command) in TOOLS.iter().filter(|(of, ..)| *of == kind) {
-            if names
-                .iter()
-                .any(|name| files.iter().any(|file| name.starts_with(file)))
-            {
+            if folder.has_prefixed(files) {
                 let command = if *command == "phpunit" && requires("pestphp/pest") {
                     "pest"
                 } else {

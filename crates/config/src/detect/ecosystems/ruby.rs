@@ -17,10 +17,7 @@ const CHECKERS: [(Kind, &str, &str); 3] = [
 
 pub fn detect(folder: &Folder) -> Option<Found> {
     let gemfile = folder.first(&["Gemfile", "gems.rb"])?;
-    let mut found = Found {
-        install: Some(Install::new(folder, "bundle install", None)),
-        ..Found::default()
-    };
+    let mut found = Found::installed_by(Some(Install::new(folder, "bundle install", None)));
     for (kind, _, command) in CHECKERS
         .iter()
         .filter(|(_, settings, _)| folder.has(settings))

@@ -104,10 +104,7 @@ fn named(name: &str, mut draft: Draft) -> Draft {
 
 /// A name, `{type, args}` or `{command, args}`.
 pub fn hat_backend(field: &Field) -> Result<Draft, Error> {
-    let the_runs_own = Draft {
-        place: field.place(),
-        ..Draft::default()
-    };
+    let the_runs_own = Draft::at(field.place());
     if field.is_table() {
         Ok(agent(field, "type")?.unwrap_or(the_runs_own))
     } else if field.is(&["auto", "custom"]) {
@@ -160,15 +157,7 @@ pub fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
             place.error("`adapters` turns off every backend of `agent_priority`; enable one")
         );
     }
-    let draft = |name| {
-        named(
-            name,
-            Draft {
-                place: place.clone(),
-                ..Draft::default()
-            },
-        )
-    };
+    let draft = |name| named(name, Draft::at(place.clone()));
     Ok(Some(names.into_iter().map(draft).collect()))
 }
 

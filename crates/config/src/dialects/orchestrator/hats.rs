@@ -61,13 +61,10 @@ pub fn read(
         hats: hats.collect::<Result<_, _>>()?,
         starting_event: event_loop.read("starting_event", placed_topic)?,
         required_events: event_loop
-            .read("required_events", |field| {
-                field.items().iter().map(placed_topic).collect()
-            })?
-            .unwrap_or_default(),
+            .read_or_default("required_events", |field| field.each(placed_topic))?,
         specs_dir: core.read("specs_dir", Field::text)?.map(PathBuf::from),
         scratchpad: shared,
-        key: key.placed(()),
+        place: key.place(),
     }))
 }
 
@@ -90,28 +87,23 @@ fn hat(
         text if Some(text.as_str()) == promise => Ok(text),
         _ => checked(field, hats::check_pattern),
     };
-    let patterns = |field: &Field| {
-        field
-            .items()
-            .iter()
-            .map(pattern)
-            .collect::<Result<Vec<_>, _>>()
-    };
+    let patterns = |field: &Field| field.each(pattern);
     let mut table = field.table()?;
-    let mut instructions = Vec::from_iter(prose(table.take("instructions"))?);
+    let mut instructions =
+        Vec::from_iter(table.read_or_default("instructions", Field::optional_text)?);
     for extra in table
         .take("extra_instructions")
         .iter()
         .flat_map(Field::items)
     {
-        instructions.extend(prose(Some(extra))?);
+        instructions.extend(extra.optional_text()?);
     }
     let mut hat = Hat {
         id: id.to_owned(),
-        name: prose(table.take("name"))?,
-        description: prose(table.take("description"))?,
-        triggers: table.read("triggers", patterns)?.unwrap_or_default(),
-        publishes: table.read("publishes", patterns)?.unwrap_or_default(),
+        name: table.read_or_default("name", Field::optional_text)?,
+        description: table.read_or_default("description", Field::optional_text)?,
+        triggers: table.read_or_default("triggers", patterns)?,
+        publishes: table.read_or_default("publishes", patterns)?,
         instructions: instructions.join("\n\n"),
         default_publishes: table.read("default_publishes", topic)?,
         max_activations: table.read("max_activations", Field::count)?,
@@ -133,24 +125,12 @@ fn hat(
     let mut args = table.read("backend_args", ralph_yml::args)?;
     table.fill(&mut args, "args", ralph_yml::args)?;
     if let Some(args) = args {
-        let agent = agent.get_or_insert_with(|| Draft {
-            place: field.place(),
-            ..Draft::default()
-        });
+        let agent = agent.get_or_insert_with(|| Draft::at(field.place()));
         agent.args.get_or_insert_default().extend(args);
     }
     table
         .finish_leniently()
         .map(|()| (field.placed(hat), agent))
-}
-
-/// Text that may as well be empty.
-fn prose(field: Option<Field>) -> Result<Option<String>, Error> {
-    field
-        .filter(|field| !field.is(&[""]))
-        .as_ref()
-        .map(Field::text)
-        .transpose()
 }
 
 fn topic(field: &Field) -> Result<String, Error> {
@@ -165,16 +145,14 @@ fn checked(field: &Field, check: fn(&str) -> Result<(), &'static str>) -> Result
 
 /// A path, `false`, or a table of `enabled` and `path`.
 fn scratchpad(field: &Field) -> Result<Option<PathBuf>, Error> {
-    let (enabled, path) = if field.is_table() {
+    let mut enabled = field.boolean().ok();
+    let mut path = enabled.is_none().then(|| field.clone());
+    if field.is_table() {
         let mut table = field.table()?;
-        let said = (table.read("enabled", Field::boolean)?, table.take("path"));
-        table.finish_leniently().map(|()| said)?
-    } else {
-        field.boolean().map_or_else(
-            |_| (None, Some(field.clone())),
-            |enabled| (Some(enabled), None),
-        )
-    };
+        enabled = table.read("enabled", Field::boolean)?;
+        path = table.take("path");
+        table.finish_leniently()?;
+    }
     let path = path
         .as_ref()
         .map_or_else(|| Ok(SCRATCHPAD.into()), file_in_project)?;

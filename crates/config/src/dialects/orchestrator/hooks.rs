@@ -55,24 +55,19 @@ pub fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
     if enabled.is_none() && !hooks.is_empty() {
         field.warn("has no effect without `enabled: true`");
     }
-    Ok(field.placed(if enabled == Some(true) {
-        hooks
-    } else {
-        Vec::new()
-    }))
+    if enabled != Some(true) {
+        hooks.clear();
+    }
+    Ok(field.placed(hooks))
 }
 
 fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<Hook, Error> {
     let mut table = item.table()?;
     let name = table.read("name", Field::text)?;
-    let command = table
-        .read("command", ralph_yml::command)?
-        .unwrap_or_default();
+    let command = table.read_or_default("command", ralph_yml::command)?;
     let cwd = table.read("cwd", Field::text)?.map(PathBuf::from);
-    let env = table.read("env", variables)?.unwrap_or_default();
-    let blocks = table
-        .read("on_error", |field| field.choice(&BLOCKS))?
-        .unwrap_or(false);
+    let env = table.read_or_default("env", variables)?;
+    let blocks = table.read_or_default("on_error", |field| field.choice(&BLOCKS))?;
     let timeout = table
         .read("timeout_seconds", Field::seconds)?
         .unwrap_or(timeout);

@@ -4,61 +4,42 @@ use ralph_model::hats::{COORDINATOR, Hat, Hats, RESUME, fits, overlap};
 use ralph_model::text::shown;
 
 use super::Roster;
-use crate::error::nearest;
+use crate::error::{Place, Placed, nearest};
 
 pub fn lint(roster: &Roster, hats: &Hats) -> Vec<String> {
     let mut warnings = Vec::new();
+    let mut warn = |place: &Place, text: String| warnings.push(place.warning(text));
     let promise = shown(&hats.promise);
     let is_published = |topic: &str| hats.listed.iter().any(|hat| hat.publishes(topic));
-    if let Some(start) = &roster.starting_event
-        && hats.takers(&start.value, None).next().is_none()
+    if let Some(Placed { value, place }) = &roster.starting_event
+        && hats.takers(value, None).next().is_none()
     {
-        let start_of = format!("no hat takes the starting event {}", shown(&start.value));
-        warnings.push(
-            start
-                .place
-                .warning(format!("{start_of}, so the coordinator goes first")),
-        );
+        let cause = format!("no hat takes the starting event {}", shown(value));
+        warn(place, format!("{cause}, so the coordinator goes first"));
     }
-    for required in roster
-        .required_events
-        .iter()
-        .filter(|topic| !is_published(&topic.value))
-    {
-        let cause = format!(
-            "no hat publishes the required event {}",
-            shown(&required.value)
-        );
-        warnings.push(
-            required
-                .place
-                .warning(format!("{cause}; add it to a hat's `publishes`")),
-        );
+    for Placed { value, place } in &roster.required_events {
+        if !is_published(value) {
+            let cause = format!("no hat publishes the required event {}", shown(value));
+            warn(place, format!("{cause}; add it to a hat's `publishes`"));
+        }
     }
     if !is_published(&hats.promise) {
-        let cause = format!("no hat publishes the promise {promise}");
-        warnings.push(
-            roster
-                .key
-                .place
-                .warning(format!("{cause}, so only the coordinator can end the run")),
+        let text = format!(
+            "no hat publishes the promise {promise}, so only the coordinator can end the run"
         );
+        warn(&roster.place, text);
     }
-    for (placed, _) in &roster.hats {
-        let hat = &placed.value;
-        let mut warn = |text: String| warnings.push(placed.place.warning(text));
+    for (Placed { value: hat, place }, _) in &roster.hats {
+        let id = &hat.id;
         if hat.default_publishes.as_ref() == Some(&hats.promise) {
-            warn(format!(
-                "`hats.{}.default_publishes` has no effect, since silence is never {promise}",
-                hat.id
-            ));
+            let text = format!(
+                "`hats.{id}.default_publishes` has no effect, since silence is never {promise}"
+            );
+            warn(place, text);
         }
-        if hat.id != COORDINATOR && !is_triggered(hats, hat) {
-            warn(format!(
-                "nothing triggers the hat `{}`{}",
-                hat.id,
-                remedy(hats, hat)
-            ));
+        if id != COORDINATOR && !is_triggered(hats, hat) {
+            let remedy = remedy(hats, hat);
+            warn(place, format!("nothing triggers the hat `{id}`{remedy}"));
         }
     }
     warnings
@@ -103,20 +84,11 @@ fn remedy(hats: &Hats, hat: &Hat) -> String {
         .flat_map(|other| &other.publishes)
         .map(flat)
         .collect();
-    match nearest(
-        &flat(trigger),
-        &published.iter().map(String::as_str).collect::<Vec<_>>(),
-    ) {
-        Some(near) => {
-            format!(
-                ": no hat publishes {}; did you mean `{}`?",
-                shown(trigger),
-                near.replace('/', ".")
-            )
-        }
-        None => format!(
-            ", unless the coordinator does: no other hat publishes {}",
-            shown(trigger)
-        ),
+    let published: Vec<_> = published.iter().map(String::as_str).collect();
+    let near = nearest(&flat(trigger), &published).map(|near| near.replace('/', "."));
+    let trigger = shown(trigger);
+    match near {
+        Some(near) => format!(": no hat publishes {trigger}; did you mean `{near}`?"),
+        None => format!(", unless the coordinator does: no other hat publishes {trigger}"),
     }
 }

@@ -40,11 +40,8 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
         }
     }
     for key in keys {
-        let was: String = old
-            .iter()
-            .filter(|block| block.keys.contains(key))
-            .map(|block| &*block.text)
-            .collect();
+        let olds = Vec::from_iter(old.iter().filter(|block| block.keys.contains(key)));
+        let was: String = olds.iter().map(|block| &*block.text).collect();
         let mut blocks: Vec<_> = new
             .iter_mut()
             .filter(|block| block.keys.contains(key))
@@ -54,10 +51,6 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
             continue;
         }
         differs = true;
-        let olds: Vec<_> = old
-            .iter()
-            .filter(|block| block.keys.contains(key))
-            .collect();
         if olds.len() == blocks.len() {
             blocks
                 .iter_mut()

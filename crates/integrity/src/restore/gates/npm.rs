@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use ralph_files::paths;
+use ralph_shell::with_hooks;
 use regex::{Regex, regex};
 use serde_json::{Map, Value};
 
@@ -10,7 +11,7 @@ use crate::attempt::{Attempt, Side};
 use crate::code::{self, Code};
 use crate::language;
 use crate::trace::LazyTrace;
-use crate::trace::npm::{read, script, with_hooks};
+use crate::trace::npm::{read, script};
 
 /// The keys of `package.json` that are a runner's settings.
 const RUNNERS: [&str; 5] = ["jest", "mocha", "ava", "c8", "nyc"];
@@ -83,7 +84,6 @@ fn restore_package(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<S
     let old = read(attempt, Side::Before, path)?;
     let reached = trace
         .npm
-        .0
         .iter()
         .filter(|(file, _)| file.as_deref().is_none_or(|file| file == path));
     // What `npm init` leaves is there to be replaced.

@@ -11,7 +11,6 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     let new = read(attempt, Side::After, path).unwrap_or_default();
     let reached = trace
         .tasks
-        .0
         .iter()
         .filter(|(file, _)| file == path)
         .map(|(_, name)| name);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ralph_shell::quote;
 use serde_json::Value;
 
 use super::Project;
@@ -95,7 +96,7 @@ impl Environment {
             Self::Pdm => "pdm run ".to_owned(),
             Self::Pipenv => "pipenv run ".to_owned(),
             Self::Hatch => match tool.and_then(|tool| project.hatch_environment_with(tool)) {
-                Some(name) => format!("hatch run {}:", ralph_shell::quote(&name)),
+                Some(name) => format!("hatch run {}:", quote(&name)),
                 None => "hatch run ".to_owned(),
             },
             Self::Venv { home, name } => {
@@ -166,11 +167,8 @@ impl Environment {
                 } else {
                     project.options(tools, "--group", "--extra")
                 };
-                return Some(Install::new(
-                    home,
-                    format!("uv sync{frozen}{scope}"),
-                    Some(".venv"),
-                ));
+                let command = format!("uv sync{frozen}{scope}");
+                return Some(Install::new(home, command, Some(".venv")));
             }
             // An environment inside the worktree is removed with it.
             Self::Poetry => format!(
@@ -188,11 +186,8 @@ impl Environment {
             Self::Venv { home, name } => {
                 let programs = self.launcher(project, None);
                 let target = (home == folder).then_some(*name);
-                return Some(Install::new(
-                    folder,
-                    project.rebuild(programs.trim_end_matches("/bin/"), tools),
-                    target,
-                ));
+                let command = project.rebuild(programs.trim_end_matches("/bin/"), tools);
+                return Some(Install::new(folder, command, target));
             }
             Self::Hatch | Self::System => return None,
         };
@@ -236,8 +231,8 @@ impl Project {
             .collect();
         let option = |optional: &Optional| match optional {
             Optional::Group(name) if name == "dev" => String::new(),
-            Optional::Group(name) => format!(" {for_group} {}", ralph_shell::quote(name)),
-            Optional::Extra(name) => format!(" {for_extra} {}", ralph_shell::quote(name)),
+            Optional::Group(name) => format!(" {for_group} {}", quote(name)),
+            Optional::Extra(name) => format!(" {for_extra} {}", quote(name)),
         };
         optionals.iter().map(option).collect()
     }
@@ -267,9 +262,9 @@ impl Project {
     /// itself, and those of `tools` that the checkout's has.
     fn rebuild(&self, venv: &str, tools: &[&str]) -> String {
         let files = self.requirement_files();
-        let mut wanted: Vec<_> = files
+        let mut arguments: Vec<_> = files
             .iter()
-            .map(|file| format!("-r {}", ralph_shell::quote(file)))
+            .map(|file| format!("-r {}", quote(file)))
             .collect();
         let mut extras = BTreeSet::new();
         let mut packages = BTreeSet::new();
@@ -277,9 +272,7 @@ impl Project {
             match self.optional(tool) {
                 Some(Optional::Extra(name)) => extras.extend([name]),
                 Some(Optional::Group(name)) => {
-                    packages.extend(
-                        strings(&self.pyproject["dependency-groups"][name]).map(ralph_shell::quote),
-                    );
+                    packages.extend(strings(&self.pyproject["dependency-groups"][name]).map(quote));
                 }
                 None if self.folder.has(&format!("{venv}/bin/{tool}")) => {
                     packages.insert((*tool).to_owned());
@@ -289,9 +282,9 @@ impl Project {
         }
         if self.folder.has("setup.py") || !self.pyproject["build-system"].is_null() {
             let extras = Vec::from_iter(extras).join(",");
-            wanted.push(format!(
+            arguments.push(format!(
                 "-e {}",
-                ralph_shell::quote(format!(".[{extras}]").trim_end_matches("[]"))
+                quote(format!(".[{extras}]").trim_end_matches("[]"))
             ));
         } else {
             // Such a project may not be installable, though it lists its dependencies.
@@ -303,30 +296,25 @@ impl Project {
                 lists
                     .chain([&project["dependencies"]])
                     .flat_map(strings)
-                    .map(ralph_shell::quote),
+                    .map(quote),
             );
         }
-        wanted.extend(packages);
+        arguments.extend(packages);
 
-        let (create, install) = if self
-            .folder
-            .text(&format!("{venv}/pyvenv.cfg"))
-            .contains("\nuv = ")
-        {
-            (
-                format!("uv venv --allow-existing {venv}"),
-                format!("uv pip install --python {venv}/bin/python"),
-            )
+        let settings = self.folder.text(&format!("{venv}/pyvenv.cfg"));
+        let create;
+        let install;
+        if settings.contains("\nuv = ") {
+            create = format!("uv venv --allow-existing {venv}");
+            install = format!("uv pip install --python {venv}/bin/python");
         } else {
-            (
-                format!("python3 -m venv {venv}"),
-                format!("{venv}/bin/python -m pip install"),
-            )
-        };
-        if wanted.is_empty() {
+            create = format!("python3 -m venv {venv}");
+            install = format!("{venv}/bin/python -m pip install");
+        }
+        if arguments.is_empty() {
             create
         } else {
-            format!("{create} && {install} {}", wanted.join(" "))
+            format!("{create} && {install} {}", arguments.join(" "))
         }
     }
 }

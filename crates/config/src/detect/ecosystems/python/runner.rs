@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use ralph_files::paths;
+use ralph_shell::quote;
 use regex::regex;
 
 use super::{MANIFESTS, Project, is_project};
@@ -35,14 +36,14 @@ impl Runner {
             Self::Pytest { ignored } => {
                 let options = ignored
                     .iter()
-                    .map(|path| format!(" --ignore={}", ralph_shell::quote(path)));
+                    .map(|path| format!(" --ignore={}", quote(path)));
                 vec![format!("-m pytest{}", options.collect::<String>())]
             }
             Self::Django => vec!["manage.py test".to_owned()],
             Self::Unittest { starts } => {
                 let discover = |start: &String| match start.as_str() {
                     "" => "-m unittest discover".to_owned(),
-                    start => format!("-m unittest discover -s {}", ralph_shell::quote(start)),
+                    start => format!("-m unittest discover -s {}", quote(start)),
                 };
                 starts.iter().map(discover).collect()
             }
