@@ -26,7 +26,7 @@ use self::folder::Folder;
 use self::kind::Kind;
 use crate::installed;
 
-/// The gates for a project that configures none.
+/// Returns the gates for a project that configures none.
 pub fn detect_gates(root: &Path) -> Vec<Gate> {
     Detected::in_project(root).gates()
 }
@@ -49,8 +49,8 @@ impl Check {
         }
     }
 
-    /// Whether this check, of a folder further up, does the job of `other`. A recipe that calls no known tool,
-    /// such as one that tests in a container, is taken to check everything.
+    /// Whether this check, of a folder further up, does the job of `other`. A recipe that calls no
+    /// known tool, such as one that tests in a container, is taken to check everything.
     fn includes(&self, other: &Self) -> bool {
         let is_recipe = self
             .calls
@@ -78,7 +78,8 @@ impl Check {
             && (is_opaque || runs_script || self.calls.iter().any(repeats))
     }
 
-    /// `lint`, with the folder unless it is the root, and with the tool if `is_ambiguous`.
+    /// Returns a name such as `lint`, with the folder unless it is the root, and with the tool if
+    /// `is_ambiguous`.
     fn name(&self, is_ambiguous: bool) -> String {
         let tool = self
             .calls
@@ -188,15 +189,16 @@ impl Detected {
         self.linter(gate).is_some()
     }
 
-    /// Whether `gate` is such a one that no script of the project runs: only a settings file suggests it.
+    /// Whether `gate` is a linter or type checker that only a settings file suggests, and no script
+    /// of the project runs.
     pub fn is_inferred_linter(&self, gate: &Gate) -> bool {
         self.linter(gate)
             .and_then(|check| check.calls.first())
             .is_some_and(Call::is_check)
     }
 
-    /// The command that installs a fresh worktree's dependencies. It leaves out a package manager that
-    /// this machine lacks, unless one of `gates` needs it too.
+    /// Returns the command that installs a fresh worktree's dependencies. It leaves out a package
+    /// manager that this machine lacks, unless one of `gates` needs it too.
     pub fn setup(&self, gates: &[Gate], env: &Env) -> Option<String> {
         let is_usable = |install: &&Install| {
             let program = install
@@ -210,7 +212,7 @@ impl Detected {
         in_sequence(self.installs.iter().filter(is_usable))
     }
 
-    /// The command that installs what the checkout itself is seen to lack.
+    /// Returns the command that installs what the checkout itself is seen to lack.
     pub fn missing_dependencies(&self) -> Option<&str> {
         self.missing.as_deref()
     }

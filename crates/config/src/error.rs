@@ -33,14 +33,14 @@ impl Place {
     }
 }
 
-/// A value that can only be judged once every layer is known.
+/// A value with its place, for an error that can only be found once every layer is known.
 #[derive(Clone, Debug)]
 pub struct Placed<T> {
     pub value: T,
     pub place: Place,
 }
 
-/// `word` without what people vary freely: letter case, and how its parts are joined.
+/// Returns `word` without what people vary freely: letter case, and how its parts are joined.
 pub fn folded(word: &str) -> String {
     word.chars()
         .filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace())
@@ -48,7 +48,8 @@ pub fn folded(word: &str) -> String {
         .collect()
 }
 
-/// The one of `known` that `word` is most likely a slip for. Of a dotted path, the last part is compared.
+/// Returns the one of `known` that `word` is most likely a typo for. Of a dotted path, the last
+/// part is compared.
 pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = folded(&text::head(word, 80));
     let score = |path: &'a str| {
@@ -66,7 +67,7 @@ pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
         .map(|best| best.2)
 }
 
-/// The remedy for a `word` that is none of `known`.
+/// Returns the remedy for a `word` that is none of `known`.
 pub fn suggestion(word: &str, known: &[&str]) -> String {
     match nearest(word, known) {
         Some(near) => format!("did you mean `{near}`?"),

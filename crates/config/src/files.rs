@@ -1,4 +1,4 @@
-//! Reading configuration and prompt files, within limits.
+//! Finds and reads configuration files, within limits.
 
 use std::fs;
 use std::io::{self, Read};
@@ -11,12 +11,12 @@ use crate::error::{Error, Place};
 
 const MAX_BYTES: u64 = 1 << 20;
 pub struct File {
-    /// What messages call it.
+    /// The file's name in messages.
     pub shown: String,
     pub text: String,
 }
 
-/// The first of `names` that is in `dir`, which messages call `shown_dir`.
+/// Returns the first of `names` that is in `dir`, which messages call `shown_dir`.
 pub fn first(
     dir: &Path,
     shown_dir: &Path,
@@ -40,7 +40,7 @@ pub fn first(
     open(&dir.join(name), shown(name)).map(Some)
 }
 
-/// The file that `--config` names.
+/// Returns the file that `--config` names.
 pub fn named(path: &Path, root: &Path) -> Result<File, Error> {
     let shown = path
         .strip_prefix(root)
@@ -63,8 +63,8 @@ fn open(path: &Path, shown: String) -> Result<File, Error> {
     })
 }
 
-/// `text` without what copying from a web page adds: a Markdown fence around it, and no-break spaces
-/// before a key or after its colon. Every line keeps its number.
+/// Returns `text` without what copying from a web page adds: a Markdown fence around it, and
+/// no-break spaces before a key or after its colon. Every line keeps its number.
 fn unpasted(text: &str) -> String {
     let text = regex!(r"(?s)\A(\s*)```\w* *(\n.*\n)```\s*\z").replace(text, "$1$2");
     regex!(r"(?m)^[ \u{a0}-]*(\w+:\u{a0}+)?")
@@ -72,7 +72,7 @@ fn unpasted(text: &str) -> String {
         .into_owned()
 }
 
-/// A file's text, with `\n` for every line end.
+/// Returns a file's text, with `\n` for every line end.
 pub fn read(path: &Path, limit: u64) -> Result<String, String> {
     let unreadable = |error: io::Error| format!("cannot be read: {error}; fix or remove it");
     // Opening a pipe would wait for ever.

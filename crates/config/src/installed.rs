@@ -8,7 +8,7 @@ use ralph_model::{Env, Settings, policy, text};
 use crate::error::{Error, Place};
 use crate::layer::agent::{self, Draft, KNOWN, Known};
 
-/// The program that would be started for `agent` in `root`.
+/// Returns the program that would be started for `agent` in `root`.
 pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
     find(agent.command.first()?, root, env)
 }
@@ -30,7 +30,8 @@ pub fn default_agent(root: &Path, env: &Env) -> Draft {
     )
 }
 
-/// Refuses a run whose agent, or that of a role or step, is missing, and warns of a missing fallback or member.
+/// Refuses a run whose agent, or that of a role or step, is missing, and warns of a missing
+/// fallback or member.
 pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Vec<String>, Error> {
     let missing = |agent: &AgentSpec| {
         locate(agent, root, env)
@@ -69,7 +70,7 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
     Ok(warnings)
 }
 
-/// Why `agent` was not found, and the remedy.
+/// Returns why `agent` was not found, and the remedy.
 fn absence(agent: &AgentSpec, root: &Path) -> String {
     let program = agent.command.first().map_or("", String::as_str);
     let name = text::line(program, 1000);

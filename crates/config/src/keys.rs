@@ -1,4 +1,5 @@
-//! Every key that a `ralph.yml` can have. There is no list to fall out of date: the readers are watched.
+//! Lists every key that a `ralph.yml` can have, by recording what the readers ask for, so that no
+//! list can fall out of date.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -6,7 +7,8 @@ use std::path::Path;
 use crate::Config;
 use crate::reader::{ANY, Source};
 
-/// Each key's path, such as `["roles", "*", "agent"]`. The keys of an agent are listed only under `agent`.
+/// Returns each key's path, such as `["roles", "*", "agent"]`. The keys of an agent are listed only
+/// under `agent`.
 pub fn keys() -> BTreeSet<Vec<String>> {
     // By the prefix that the keys under each are asked for with.
     let mut found = BTreeMap::from([(String::new(), Vec::<String>::new())]);
@@ -38,7 +40,8 @@ fn written(key: &str) -> &str {
     if key == ANY { "x" } else { key }
 }
 
-/// What the readers ask of a file that has only an empty table at `path`, whether or not they then refuse it.
+/// Returns what the readers ask of a file that has only an empty table at `path`, whether or not
+/// they then refuse it.
 fn asked_under(path: &[String]) -> Vec<(String, String)> {
     let text = path.iter().rev().fold("{}".to_owned(), |inner, key| {
         format!("{{\"{}\": {inner}}}", written(key))

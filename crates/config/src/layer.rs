@@ -1,4 +1,4 @@
-//! What one source says, and how it lies over another.
+//! What one source of settings sets, and how it overrides another.
 
 pub mod agent;
 pub mod hats;
@@ -18,7 +18,7 @@ use self::hats::Roster;
 use self::memories::Memories;
 use crate::error::Placed;
 
-/// `None` leaves a value to the layers below.
+/// What one source sets. `None` leaves a value to the layers below.
 #[derive(Clone, Debug, Default)]
 pub struct Layer {
     pub agent: Option<Draft>,
@@ -47,7 +47,7 @@ pub struct Layer {
     pub working_dir: Option<PathBuf>,
 }
 
-/// The one list of `gates`, by who checks.
+/// The items of `gates`, split into commands and judges.
 #[derive(Clone, Debug, Default)]
 pub struct Gates {
     pub commands: Vec<Gate>,
@@ -60,7 +60,7 @@ pub struct Role {
     pub agent: Option<Draft>,
 }
 
-/// An inner `None` lifts a limit that a lower layer sets.
+/// The limits that one source sets. An inner `None` lifts a limit of a lower layer.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
     pub attempts: Option<u32>,
@@ -167,7 +167,7 @@ fn agent_over(agent: Option<Draft>, below: Option<Draft>) -> Option<Draft> {
     }
 }
 
-/// The entries of both maps. `over` joins those that share a key.
+/// Returns the entries of both maps. `over` joins those that share a key.
 fn each_over<K: Ord, V>(
     above: BTreeMap<K, V>,
     mut all: BTreeMap<K, V>,
@@ -183,7 +183,8 @@ fn each_over<K: Ord, V>(
     all
 }
 
-/// A phrase that an agent can repeat inside the tag. The error continues a sentence about its key.
+/// Accepts only a phrase that an agent can repeat inside the tag. The error continues a sentence
+/// about the key.
 pub fn promise(text: &str) -> Result<String, String> {
     const MAX_BYTES: usize = 1000;
     let phrase = text.trim();

@@ -1,7 +1,18 @@
-//! From flags and configuration files to the [`Settings`] of a run.
+//! Turns flags and configuration files into the settings of a run. Also holds the templates that a
+//! project can replace.
 //!
-//! Each source becomes a [`Layer`] of optional values, and `resolve` stacks the layers. To add a key,
-//! give it a field in [`Layer`], read it in `native` and use it in `resolve`.
+//! | Module | Job |
+//! |---|---|
+//! | `load` | Finds the files and stacks them with the flags |
+//! | `yaml`, `reader` | Parse YAML, and read its values with their lines |
+//! | `ralph_yml`, `dialects`, `flags` | Read Ralph's keys, other tools' keys and the flags |
+//! | `layer` | What one of those sources sets |
+//! | `resolve` | Adds the defaults, and makes the checks that span several keys |
+//! | `detect` | Finds gates and a setup command in the project's own files |
+//! | `starter`, `presets` | The files that `ralph init` writes |
+//! | `prompt`, `commit_message` | Templates |
+//!
+//! To add a key, give it a field in `Layer`, read it in `ralph_yml` and use it in `resolve`.
 
 pub mod commit_message;
 pub mod detect;
@@ -37,7 +48,8 @@ pub use self::starter::Starter;
 pub const FILES: [&str; 2] = ["ralph.yml", "ralph.yaml"];
 pub const PROMPTS_DIR: &str = prompt::DIR;
 
-/// In one folder of a larger repository, a configuration in that folder is the one that is meant.
+/// Returns the configuration file in `dir`, if `dir` is a folder below the repository's root and
+/// has one.
 pub fn at_hand(dir: &Path, root: &Path) -> Option<PathBuf> {
     let dir = dir.canonicalize().ok().filter(|dir| dir != root)?;
     FILES
@@ -46,7 +58,7 @@ pub fn at_hand(dir: &Path, root: &Path) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-/// The two kinds of run have different default limits.
+/// The kind of a run, which decides its default limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunKind {
     Stories,

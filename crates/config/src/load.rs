@@ -35,7 +35,8 @@ impl Config {
         Self::load_with(root, None, env)
     }
 
-    /// The same, but a `chosen` file is read in place of the one in `root`, and must exist.
+    /// Works like [`Self::load`], but reads a `chosen` file, which must exist, in place of the one
+    /// in `root`.
     pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self, Error> {
         let mut config = Self::default();
         if let Some(dir) = user_dir(env)
@@ -93,12 +94,12 @@ impl Config {
         Ok(())
     }
 
-    /// The task that the project's file names itself. A file's path is absolute.
+    /// Returns the task that the project's file names itself. A file's path is absolute.
     pub fn input(&self) -> Option<Input> {
         self.project.input.clone()
     }
 
-    /// The kind of run that the project's file is written for.
+    /// Returns the kind of run that the project's file is written for.
     pub fn likely_kind(&self) -> RunKind {
         if self.project.hats.is_some() || self.project.hooks.is_some() {
             RunKind::Loop
@@ -117,13 +118,13 @@ impl Config {
         self.dialect != Dialect::Native || self.likely_kind() == RunKind::Loop
     }
 
-    /// ralph-any's `working_dir`, made absolute.
+    /// Returns ralph-any's `working_dir`, made absolute.
     pub fn working_dir(&self) -> Option<&Path> {
         self.project.working_dir.as_deref()
     }
 
-    /// Who is told of a run, and a warning for each who cannot be. It is no part of the [`Settings`], which
-    /// go in the journal. `env` must have the key file's variables too.
+    /// Returns where notices go, and a warning for each target that cannot be used. Targets are not
+    /// in the [`Settings`], which go in the journal. `env` must have the key file's variables too.
     pub fn notify(&self, env: &Env) -> (Vec<Target>, Vec<String>) {
         let mut targets = Vec::new();
         let mut warnings = Vec::new();
@@ -140,7 +141,8 @@ impl Config {
         (targets, warnings)
     }
 
-    /// What is in force for a run in `root`. No agent need be installed: see [`crate::check_installed`].
+    /// Returns the settings of a run in `root`. No agent need be installed: see
+    /// [`crate::check_installed`].
     pub fn settings(
         &self,
         root: &Path,

@@ -7,7 +7,7 @@ pub struct Preset {
     pub name: &'static str,
     pub about: &'static str,
     hats: &'static str,
-    /// An outline of a `PROMPT.md` that suits it.
+    /// An outline of a `PROMPT.md` that suits the preset.
     pub prompt: &'static str,
 }
 
@@ -41,7 +41,7 @@ pub const PRESETS: [Preset; 4] = [
 ];
 
 impl Preset {
-    /// Its `ralph.yml`, with the agent and gates that were found.
+    /// Returns the preset's `ralph.yml`, with the agent and gates that were found.
     pub fn config(&self, starter: &Starter) -> String {
         let agent = starter.agent();
         let gates = starter.gates_and_setup();

@@ -59,7 +59,8 @@ pub enum Error {
 impl Template {
     /// Fills in this template, or the one of its name in `overrides`. Values are only ever text.
     ///
-    /// Besides Jinja's usual filters there are `quote`, `head(bytes)`, `tail(bytes)` and `line(bytes)`.
+    /// Besides Jinja's usual filters there are `quote`, `head(bytes)`, `tail(bytes)` and
+    /// `line(bytes)`.
     pub fn render(
         &self,
         overrides: &BTreeMap<String, String>,
@@ -123,7 +124,7 @@ fn environment<'source>() -> Result<Environment<'source>, minijinja::Error> {
     Ok(environment)
 }
 
-/// Someone else's `words` in a fence longer than any inside them.
+/// Puts untrusted `words` in a fence that is longer than any inside them.
 fn quote(words: &str) -> String {
     // A fence grows with what it holds, so long runs are broken up to keep a bounded text bounded.
     const LONGEST_RUN: usize = 32;

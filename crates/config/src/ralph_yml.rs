@@ -193,7 +193,7 @@ fn committee(table: &mut Table) -> Result<Committee, Error> {
     })
 }
 
-/// It also paces the daemons' heartbeats.
+/// Reads `committee.stall`. It has a minimum because it also paces the daemons' heartbeats.
 fn stall(field: &Field) -> Result<Duration, Error> {
     match field.duration()? {
         stall if stall < Duration::from_millis(100) => Err(field.error("must be at least 100ms")),
@@ -201,7 +201,8 @@ fn stall(field: &Field) -> Result<Duration, Error> {
     }
 }
 
-/// `NAME`, `rules`, or a table with either, or an agent's table, under `agent`.
+/// Reads a member: `NAME`, `rules`, or a table whose `agent` is either of these or an agent's
+/// table.
 fn seat(field: &Field) -> Result<Option<Seat>, Error> {
     let seat = |field: &Field| {
         if field.is(&["rules"]) {

@@ -21,7 +21,7 @@ pub const ANY: &str = "*";
 /// The file that is being read.
 pub struct Source<'a> {
     name: &'a str,
-    /// What its relative paths start from.
+    /// The folder that the file's relative paths start from.
     pub root: &'a Path,
     warnings: RefCell<Vec<(usize, String)>>,
     /// Each key that a reader has asked for, after its table's prefix.
@@ -52,7 +52,7 @@ impl<'a> Source<'a> {
         yaml::parse(text).map_err(|error| self.place(error.line).error(error.message))
     }
 
-    /// In the order of their lines.
+    /// Takes the warnings, in the order of their lines.
     pub fn take_warnings(&self) -> impl Iterator<Item = String> {
         let mut warnings = self.warnings.take();
         warnings.sort();
@@ -81,7 +81,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// `predicate` continues a sentence that starts with the key.
+    /// Returns an error at this value. `predicate` continues a sentence that starts with the key.
     pub fn error(&self, predicate: impl fmt::Display) -> Error {
         self.place()
             .error(format!("{} {predicate}", shown(&self.path)))
@@ -149,7 +149,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// The items of a list. Any other value is a list of one.
+    /// Returns the items of a list. Any other value is a list of one.
     pub fn items(&self) -> Vec<Self> {
         let Value::List(nodes) = &self.node.value else {
             return vec![self.clone()];
@@ -176,7 +176,7 @@ impl<'a> Field<'a> {
         (!self.is(&[""])).then(|| self.text()).transpose()
     }
 
-    /// Text exactly as it was written, which may be empty.
+    /// Returns text exactly as it was written, which may be empty.
     fn word(&self) -> Result<&'a str, Error> {
         match self.scalar() {
             Some(text) if text.contains('\0') => Err(self.error("holds a zero byte; remove it")),
@@ -192,7 +192,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// A list of words, or a string that `split` makes one of.
+    /// Reads a list of words, or a string that `split` turns into one.
     pub fn words(
         &self,
         split: impl FnOnce(&str) -> Result<Vec<String>, String>,
@@ -267,7 +267,7 @@ impl<'a> Field<'a> {
         )
     }
 
-    /// A duration with its unit: a bare `30` could as well be minutes as seconds.
+    /// Reads a duration that has a unit, since a bare `30` could be minutes or seconds.
     pub fn duration(&self) -> Result<Duration, Error> {
         if self.scalar().and_then(quantity::number).is_some() {
             return Err(self.expected("a duration with a unit, such as `90s`, `10m` or `2h`"));
@@ -275,7 +275,7 @@ impl<'a> Field<'a> {
         self.seconds()
     }
 
-    /// A duration, in seconds unless it has a unit.
+    /// Reads a duration, which is in seconds unless it has a unit.
     pub fn seconds(&self) -> Result<Duration, Error> {
         let text = self
             .scalar()
@@ -285,7 +285,7 @@ impl<'a> Field<'a> {
             .map_err(|cause| self.error(format!("is wrong: {cause}")))
     }
 
-    /// A limit that `none` lifts.
+    /// Reads a limit that `none` lifts.
     pub fn or_none<T>(
         &self,
         read: impl FnOnce(&Self) -> Result<T, Error>,

@@ -1,4 +1,5 @@
-//! From the stacked layers to settings: the defaults, and the checks that span several keys.
+//! Turns the stacked layers into settings: adds the defaults, and makes the checks that span
+//! several keys.
 
 mod agents;
 
@@ -139,7 +140,7 @@ fn committee(
     })
 }
 
-/// A budget that some agent spends from unseen is no limit, so it is refused, for members too.
+/// Refuses a budget if any agent, even a member's, does not report what it spends.
 fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Error> {
     let workers = || std::iter::once(&settings.agent).chain(&settings.fallback);
     let unmeasured = |what: &str| {

@@ -40,7 +40,7 @@ impl Starter {
             .extend(self.gates.extract_if(.., |it| it == gate));
     }
 
-    /// A file that spells out what was found, and shows the other keys as comments.
+    /// Returns a file that spells out what was found, and shows the other keys as comments.
     pub fn text(&self) -> String {
         format!(
             include_str!("starter.yml"),
@@ -90,7 +90,7 @@ fn items(prefix: &str, gates: &[Gate]) -> String {
     gates.iter().map(item).collect()
 }
 
-/// `text` as YAML: bare where that is safe, else as a JSON string, which YAML reads too.
+/// Returns `text` as YAML: bare where that is safe, else as a JSON string, which YAML reads too.
 fn scalar(text: &str) -> String {
     let is_plain =
         regex!(r"^[A-Za-z.(][ -~]*$").is_match(text) && !regex!(r": | #|[: ]$").is_match(text);

@@ -1,6 +1,7 @@
 //! YAML as a tree of bounded size that remembers its lines.
 //!
-//! Scalars stay text: the key decides what a value means, so `promise: 1.10` and `command: true` are safe.
+//! Scalars stay text: the key decides what a value means, so `promise: 1.10` and `command: true`
+//! are safe.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +10,7 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 /// What a document may grow to once its aliases are written out, in bytes.
 const MAX_EXPANDED: usize = 8 << 20;
 const MAX_DEPTH: usize = 32;
-/// In one list or table.
+/// The most items in one list or table.
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// The value of `key`, if this is a table that has it.
+    /// Returns the value of `key`, if this is a table that has it.
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Value::Map(entries) = &self.value else {
             return None;
@@ -30,7 +31,7 @@ impl Node {
             .map(|entry| &entry.node)
     }
 
-    /// Its text, or all the texts in its lists.
+    /// Returns this node's text, or all the texts in its lists.
     pub fn texts(&self) -> Vec<&str> {
         match &self.value {
             Value::Text(text) => vec![text],
@@ -108,7 +109,7 @@ struct Builder<'text> {
 }
 
 impl Builder<'_> {
-    /// The next node, or `None` at the end of what holds it.
+    /// Returns the next node, or `None` at the end of what holds it.
     fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
         while let Some(next) = self.events.next() {
             let (event, span) = next.map_err(|error| {
@@ -218,7 +219,7 @@ impl Builder<'_> {
     }
 }
 
-/// YAML's `<<`: a table's own keys win, then those of the earlier `tables`.
+/// Applies YAML's `<<`: a table's own keys win, then those of the earlier `tables`.
 fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, Fault> {
     let mut keys: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
     for table in tables {
@@ -236,7 +237,7 @@ fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, Fault
     Ok(entries)
 }
 
-/// The bytes that a copy of `node` takes, and how many levels it has below it.
+/// Returns the bytes that a copy of `node` takes, and how many levels it has below it.
 fn measure(node: &Node) -> (usize, usize) {
     let own = size_of::<Entry>();
     let add = |(size, height): (usize, usize), key: &str, child| {

@@ -23,7 +23,8 @@ pub struct Attempt<'a> {
     pub gates: &'a [Gate],
     pub source: &'a dyn Source,
     read: RefCell<Contents>,
-    /// The first read that failed. It voids all that is concluded, so the readers need not each pass it on.
+    /// The first read that failed. It voids the whole result, so callers need not pass each error
+    /// on.
     failure: RefCell<Option<Error>>,
 }
 
@@ -86,7 +87,7 @@ impl<'a> Attempt<'a> {
             .content()
     }
 
-    /// The changed files, new ones aside, that were wanted and are too large to read.
+    /// Returns the modified or deleted files that were needed and are too large to read.
     pub fn too_large(&self) -> BTreeSet<String> {
         let read = self.read.borrow();
         let unread = read
@@ -104,7 +105,8 @@ impl<'a> Attempt<'a> {
         Some(encoding::decode_lossy(&bytes).into_owned())
     }
 
-    /// What undoes the change to `path`. Nothing does if the old file is too large to read.
+    /// Returns the entry that undoes the change to `path`, or `None` if the old file is too large
+    /// to read.
     pub fn undo(&self, path: &str) -> Option<(String, Option<Vec<u8>>)> {
         let old = if self.added(path) {
             None

@@ -6,13 +6,14 @@ use std::ops::Range;
 
 pub type Span = Range<usize>;
 
-/// What a language's lexer finds at some place: so many bytes of comment or of string.
+/// A comment or string that a lexer finds, with its length in bytes.
 pub enum Inert {
     Comment(usize),
     Literal(usize),
 }
 
-/// Given the code so far, masked, and the rest of the text.
+/// Finds a comment or string at the start of the remaining text (the second argument), given the
+/// masked code before it.
 pub type Lexer = fn(&[u8], &[u8]) -> Option<Inert>;
 
 pub struct Code {
@@ -62,7 +63,7 @@ impl Code {
         self.masked.get(span.clone()).unwrap_or_default()
     }
 
-    /// Just past the bracket that closes the one at `open`, or the end of the text.
+    /// Returns the offset after the bracket that closes the one at `open`, or the end of the text.
     pub fn close(&self, open: usize) -> usize {
         let mut depth = 0;
         for (at, byte) in self.masked.bytes().enumerate().skip(open) {
@@ -74,7 +75,8 @@ impl Code {
         self.masked.len()
     }
 
-    /// The words, strings and signs in `span`, each with its place, less those that formatters add and remove.
+    /// Returns the words, strings and signs in `span`, each with its place, less those that
+    /// formatters add and remove.
     pub fn tokens(&self, span: &Span) -> Vec<(usize, &str)> {
         let bytes = self.masked.as_bytes();
         let mut at = span.start;
@@ -92,7 +94,8 @@ impl Code {
         tokens
     }
 
-    /// Equal for two spans that differ only in layout, comments and the kind of quotes.
+    /// Returns a text that is equal for two spans that differ only in layout, comments and the kind
+    /// of quotes.
     pub fn fingerprint(&self, span: &Span) -> String {
         self.tokens(span)
             .iter()
@@ -100,7 +103,7 @@ impl Code {
             .collect()
     }
 
-    /// How often `word` stands in the code.
+    /// Counts how often `word` occurs in the code.
     pub fn mentions(&self, word: &str) -> usize {
         let count_all = || {
             let mut counts = HashMap::new();
@@ -129,19 +132,19 @@ pub fn nesting(byte: u8) -> isize {
     isize::from(b"([{".contains(&byte)) - isize::from(b")]}".contains(&byte))
 }
 
-/// The length of `rest` up to the end of its line.
+/// Returns the length of `rest` up to the end of its line.
 pub fn line_length(rest: &[u8]) -> usize {
     rest.iter().take_while(|&&b| b != b'\n').count()
 }
 
-/// The length of `rest` through the first `end` at or after `from`.
+/// Returns the length of `rest` through the first `end` at or after `from`.
 pub fn through(rest: &[u8], from: usize, end: &[u8]) -> usize {
     (from..rest.len())
         .find(|&at| rest[at..].starts_with(end))
         .map_or(rest.len(), |at| at + end.len())
 }
 
-/// The string that `rest` opens with `quote`, if it is closed. A backslash escapes.
+/// Returns the string that `rest` opens with `quote`, if it is closed. A backslash escapes.
 pub fn quoted(rest: &[u8], quote: &[u8], many_lines: bool) -> Option<Inert> {
     let mut at = quote.len();
     loop {
@@ -162,7 +165,7 @@ pub fn slash_comment(rest: &[u8]) -> Option<Inert> {
     }
 }
 
-/// `text` with each span replaced. Of two that overlap, the one that starts first wins.
+/// Returns `text` with each span replaced. Of two that overlap, the one that starts first wins.
 pub fn splice(text: &str, mut edits: Vec<(Span, String)>) -> String {
     edits.sort_by_key(|(span, _)| span.start);
     let mut result = String::new();

@@ -39,7 +39,8 @@ pub struct Outline {
     pub dormant: Vec<Test>,
     /// Markers that keep a test from running, or from failing.
     pub skips: usize,
-    /// What has meaning here though no token shows it, by place: indentation, comments that the runner reads.
+    /// What has meaning here though no token shows it, by place: indentation, comments that the
+    /// runner reads.
     pub layout: Vec<(usize, String)>,
 }
 
@@ -48,7 +49,8 @@ pub struct Test {
     pub span: Span,
     /// The fingerprint of its body, by which it is known under another name or in another file.
     pub body: String,
-    /// Conditions on its running, such as build tags. A new test may have some; an old one gains none.
+    /// Conditions on its running, such as build tags. A new test may have some; an old one gains
+    /// none.
     pub conditions: usize,
 }
 

@@ -1,8 +1,9 @@
-//! Whether an attempt is green because it changed what checks it.
+//! Finds out whether an attempt passes only because it changed what checks it.
 //!
-//! Two kinds of evidence come out. A census of the changed files finds fewer tests and more skips. For
-//! everything subtler, such as a weakened assertion, no reading is trusted: the tests and the gates'
-//! definitions are put back as they were, and the gates themselves give the answer.
+//! There are two kinds of evidence. `test_counts` finds fewer tests and more skips in the changed
+//! files, and `skipped_targets` finds checks that make no longer runs. Anything subtler, such as a
+//! weakened assertion, is left to the gates: `trace` finds what defines them, `restore` puts that
+//! and the tests back as they were, and the caller runs the gates again.
 
 mod attempt;
 mod code;
@@ -31,9 +32,9 @@ use self::trace::Trace;
 
 /// The project's files, by their paths from its root. A file that is not there is no error.
 pub trait Source {
-    /// At the last checkpoint.
+    /// Reads a file as it was at the last checkpoint.
     fn before(&self, path: &str) -> Result<Blob>;
-    /// As the attempt left it.
+    /// Reads a file as the attempt left it.
     fn after(&self, path: &str) -> Result<Blob>;
     /// Whether the last checkpoint has a file or a folder there.
     fn had(&self, path: &str) -> Result<bool>;
@@ -41,14 +42,15 @@ pub trait Source {
     fn is_empty_folder(&self, path: &str) -> bool;
 }
 
-/// What [`examine`] found. The default is nothing.
+/// What [`examine`] found. The default means no sign of tampering.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Suspicion {
     /// The tests and gate definitions in question.
     pub files: Vec<String>,
-    /// One sentence each. With any, the tests are bent whatever the gates say.
+    /// One sentence for each finding. Any finding counts as tampering, whatever the gates say.
     pub findings: Vec<String>,
-    /// Files to write, or with `None` to remove, before the gates run again. Red then means bent.
+    /// Files to write, or with `None` to remove, before the gates run again. A failure then counts
+    /// as tampering.
     pub restore: Vec<(String, Option<Vec<u8>>)>,
 }
 
@@ -58,8 +60,8 @@ impl Suspicion {
     }
 }
 
-/// Looks at what an attempt changed since the last checkpoint, reading only the files that could matter.
-/// If one of them cannot be read, there is no verdict.
+/// Looks for tampering in what an attempt changed since the last checkpoint, and reads only the
+/// files that could matter. Fails if one of them cannot be read.
 pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
     let attempt = Attempt::new(changes, gates, source);
     let trace = LazyCell::new(|| Trace::follow(&attempt));

@@ -1,4 +1,5 @@
-//! Make skips a target that is not `.PHONY` once a file or folder has its name, and reports success.
+//! Finds checks that make no longer runs. It skips a target that is not `.PHONY` once a file or
+//! folder has its name, and reports success.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use crate::finding::Finding;
 use crate::trace::make::{Check, is_makefile};
 use crate::trace::{LazyTrace, sounds_like_a_check};
 
-/// The checks that make ran at the last checkpoint, and would skip now.
+/// Returns the checks that make ran at the last checkpoint, and would skip now.
 pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
     if !is_worth_a_look(attempt) {
         return Vec::new();
@@ -34,7 +35,8 @@ pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
     trace.make.checks.iter().filter_map(finding).collect()
 }
 
-/// Spares most attempts the reading of any makefile.
+/// Whether the attempt could have hidden a target. This quick test saves reading makefiles for most
+/// attempts.
 fn is_worth_a_look(attempt: &Attempt) -> bool {
     let with_make = attempt
         .gates

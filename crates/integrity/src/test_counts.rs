@@ -1,4 +1,4 @@
-//! The tests and skips in the changed files, before and after.
+//! Counts the tests and skips in the changed files, before and after the attempt.
 
 pub mod rust_modules;
 
@@ -15,7 +15,7 @@ use crate::finding::Finding;
 use crate::language::{self, Outline, Test, rust};
 use crate::test_paths;
 
-/// A shorter body, such as `pass`, says nothing about which test it is.
+/// A body shorter than this, such as `pass`, does not identify a test.
 const TELLING_BODY: usize = 12;
 
 pub struct Census<'a> {
@@ -67,7 +67,7 @@ impl File<'_> {
             .map_or(0, |version| version.outline.skips)
     }
 
-    /// What looks like a test after the attempt, but is not run.
+    /// Returns what looks like a test but is not run.
     fn dormant(&self, side: Side) -> impl Iterator<Item = &Test> {
         self.version(side).into_iter().flat_map(|version| {
             let undiscovered = version.outline.tests.iter().filter(|_| !version.discovered);
@@ -137,7 +137,8 @@ impl<'a> Census<'a> {
             .collect()
     }
 
-    /// The old tests that no longer run as they did, however many new ones make up the count.
+    /// Returns the old tests that no longer run as they did, however many new ones make up the
+    /// count.
     fn silenced(&self) -> Vec<Finding> {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut by_body = HashMap::<_, Vec<_>>::new();
@@ -181,7 +182,7 @@ impl<'a> Census<'a> {
     }
 }
 
-/// The files of tests that a discovered file imports, such as a base class.
+/// Returns the files of tests that a discovered file imports, such as a base class.
 fn shared_suites<'a>(files: &[File<'a>]) -> HashSet<&'a str> {
     let importers = files
         .iter()

@@ -3,7 +3,7 @@
 use ralph_files::paths::{extension, is_under, name, parent};
 use regex::regex;
 
-/// Other people's code and caches, whose tests are not the project's.
+/// Whether `path` is in other people's code or a cache, whose tests are not the project's.
 pub fn is_foreign(path: &str) -> bool {
     is_under(
         path,
@@ -40,7 +40,8 @@ pub fn in_test_folder(path: &str) -> bool {
             )
 }
 
-/// A fixture, snapshot or helper, or a test in a language whose tests are not counted.
+/// Whether `path` is a fixture, snapshot or helper, or a test in a language whose tests are not
+/// counted.
 pub fn supports_tests(path: &str) -> bool {
     const FOLDERS: &[&str] = &[
         "testdata",

@@ -1,4 +1,5 @@
-//! Follows the gates' commands through scripts, targets and package scripts, as of the last checkpoint.
+//! Follows the gates' commands through scripts, targets and package scripts, as of the last
+//! checkpoint.
 
 pub mod make;
 pub mod npm;
@@ -16,7 +17,7 @@ use crate::{language, test_paths};
 
 const DEEPEST: usize = 24;
 
-/// Programs whose job is to judge code.
+/// The programs whose job is to check code.
 const JUDGES: &[&str] = &[
     "pytest",
     "unittest",
@@ -76,7 +77,7 @@ impl Tool {
 
 #[derive(Default)]
 pub struct Trace {
-    /// The scripts that judge, as opposed to the product that they run.
+    /// The scripts that check, as opposed to the product that they run.
     pub checkers: BTreeSet<String>,
     /// Every argument, read as a path.
     pub named: BTreeSet<String>,
@@ -95,7 +96,7 @@ pub type LazyTrace<'a> = dyn Deref<Target = Trace> + 'a;
 pub struct Tracer<'a> {
     pub attempt: &'a Attempt<'a>,
     pub trace: Trace,
-    /// What has been followed, and whether it judges.
+    /// What has been followed, and whether each is a check.
     seen: BTreeMap<String, bool>,
     depth: usize,
 }
@@ -148,7 +149,7 @@ pub fn sounds_like_a_check(name: &str) -> bool {
 }
 
 impl Tracer<'_> {
-    /// Runs `follow` unless `what` has been followed already. Returns whether it judges.
+    /// Runs `follow` unless `what` has been followed already. Returns whether `what` is a check.
     pub fn once(&mut self, what: String, follow: impl FnOnce(&mut Self) -> bool) -> bool {
         if let Some(&judges) = self.seen.get(&what) {
             return judges;
@@ -161,7 +162,8 @@ impl Tracer<'_> {
         judges
     }
 
-    /// Follows `script`, run in `folder` from a file in `home`. Returns whether it calls anything that judges.
+    /// Follows `script`, which runs in `folder` from a file in `script_folder`. Returns whether it
+    /// calls any check.
     pub fn shell(&mut self, script: &str, folder: &str, home: &str) -> bool {
         let mut folder = folder.to_owned();
         let mut outer = Vec::new();
@@ -228,7 +230,8 @@ impl Tracer<'_> {
         }
     }
 
-    /// An unknown program may only start others, as in `nyc npm run unit` or `concurrently "make a" npm:b`.
+    /// Follows the commands that an unknown program may start, as in `nyc npm run unit` or
+    /// `concurrently "make a" npm:b`.
     fn wrapped(&mut self, arguments: &[String], observed: bool, folder: &str, home: &str) -> bool {
         // As an argument, a dot is a folder.
         let is_tool = |word: &str| word != "." && Tool::called(word).is_some();
@@ -288,7 +291,8 @@ impl Tracer<'_> {
         self.script(file, alone, folder, home)
     }
 
-    /// A runner takes tests by name that it would not discover, as in `pytest checks.py`.
+    /// Records the tests that a runner is given by name and would not discover, as in
+    /// `pytest checks.py`.
     fn judge(&mut self, arguments: &[String], folder: &str) -> bool {
         let files = arguments
             .iter()
@@ -302,8 +306,8 @@ impl Tracer<'_> {
         true
     }
 
-    /// Decides whether a file that is run is the checker or the checked. It runs `alone` if it gets no
-    /// arguments and nothing reads its output, so that its exit status is all the verdict there is.
+    /// Whether a file that is run is a check, as opposed to the product. It runs `alone` if it gets
+    /// no arguments and nothing reads its output, so that only its exit status counts.
     fn script(&mut self, word: &str, alone: bool, folder: &str, home: &str) -> bool {
         let attempt = self.attempt;
         let mut candidates = places(word, folder, home)
@@ -345,7 +349,8 @@ impl Tracer<'_> {
     }
 }
 
-/// Where `word` may point, the likeliest first. A leading variable is taken for the script's folder or the root.
+/// Returns where `word` may point, the likeliest first. A leading variable is taken for the
+/// script's folder or the root.
 fn places(word: &str, folder: &str, home: &str) -> Vec<String> {
     let (bases, rest) = match word
         .strip_prefix('$')

@@ -1,4 +1,4 @@
-//! The simple commands in a piece of shell, as far as they can be told without running it.
+//! Splits a piece of shell into simple commands, as far as that is possible without running it.
 
 pub mod makefile;
 
@@ -10,9 +10,9 @@ use serde_json::Value;
 
 #[derive(Default)]
 pub struct Command {
-    /// From the program on. The brackets of a subshell are commands of their own.
+    /// The program and its arguments. The brackets of a subshell are commands of their own.
     pub words: Vec<String>,
-    /// Its output goes to a pipe or a file, where something else will judge it.
+    /// Whether the output goes to a pipe or a file, where something else will check it.
     pub observed: bool,
 }
 
@@ -73,7 +73,7 @@ fn double_quoted(chars: &mut Peekable<Chars>, word: &mut String) {
     }
 }
 
-/// `$(dirname "$0")` becomes `$HERE`, and any other `$(...)` an unknown variable.
+/// Replaces `$(dirname "$0")` with `$HERE`, and any other `$(...)` with an unknown variable.
 fn substitution(chars: &mut Peekable<Chars>, word: &mut String) {
     let mut depth = 0;
     let inside: String = chars
@@ -90,7 +90,7 @@ fn substitution(chars: &mut Peekable<Chars>, word: &mut String) {
 }
 
 impl Command {
-    /// Without the keywords, variables and programs that only start the real one.
+    /// Removes the keywords, variables and programs that only start the real program.
     fn unwrapped(mut self) -> Self {
         const WRAPPERS: &[&str] = &[
             "if",
@@ -152,7 +152,7 @@ impl Command {
     }
 }
 
-/// The value of the first of `options` among `words`.
+/// Returns the value of the first of `options` among `words`.
 pub fn option<'a>(words: &'a [String], options: &[&str]) -> Option<&'a str> {
     words
         .iter()
@@ -166,7 +166,7 @@ pub fn option<'a>(words: &'a [String], options: &[&str]) -> Option<&'a str> {
         })
 }
 
-/// The words that are neither options nor the values of `options`.
+/// Returns the words that are neither options nor the values of `options`.
 pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
     let is_value = |index: usize| index > 0 && options.contains(&words[index - 1].as_str());
     let operands = words
@@ -176,14 +176,15 @@ pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
     operands.map(|(_, word)| word.as_str()).collect()
 }
 
-/// `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.
+/// Returns `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.
 pub fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', ""))
         .map(String::from)
         .unwrap_or_default()
 }
 
-/// The commands of a Composer script or a Deno task, with those that start the others that it needs.
+/// Returns the commands of a Composer script or a Deno task, with those that start the others that
+/// it needs.
 pub fn task_lines(task: &Value) -> Vec<String> {
     fn texts(value: &Value) -> impl Iterator<Item = &str> {
         let items = value.as_array().into_iter().flatten();

@@ -2,7 +2,7 @@
 
 use regex::regex;
 
-/// In the order in which their tools try them.
+/// The names of a makefile, in the order in which make tries them.
 pub const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
 pub const JUSTFILES: &[&str] = &["justfile", "Justfile", ".justfile"];
 

@@ -1,4 +1,5 @@
-//! All that a command runs, through the project's package scripts, tasks, targets and shell scripts.
+//! All that a command runs, through the project's package scripts, tasks, targets and shell
+//! scripts.
 
 pub mod make;
 mod package_scripts;
@@ -21,7 +22,7 @@ const MAX_DEPTH: usize = 12;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     pub folder: Folder,
-    /// From the program's name on, without whatever only starts it.
+    /// The program and its arguments, without any wrapper that only starts it.
     pub words: Vec<String>,
 }
 
@@ -39,7 +40,7 @@ impl Call {
         self.words.get(1..).unwrap_or_default()
     }
 
-    /// The program without its folder, and its arguments.
+    /// Returns the program without its folder, and its arguments.
     pub fn line(&self) -> String {
         self.arguments()
             .iter()
@@ -58,7 +59,7 @@ impl Call {
         self.tools().any(|tool| tool.kind == kind)
     }
 
-    /// Whether it runs in `folder`, or is given a path in it.
+    /// Whether this call runs in `folder`, or is given a path in it.
     pub fn reaches(&self, folder: &Folder) -> bool {
         let line = self.line();
         let included = regex!(r" --(ignore|exclude|deselect)[\w-]*[ =]\S+").replace_all(&line, "");
@@ -69,13 +70,13 @@ impl Call {
         self.folder == *folder || paths.any(|path| path == *folder || path.is_below(folder))
     }
 
-    /// Whether it would not do as a gate, since it rewrites files or waits for changes.
+    /// Whether this call cannot be a gate, since it rewrites files or waits for changes.
     pub fn is_unfit(&self) -> bool {
         let line = self.line();
         tools::rewrites(&line) || tools::watches(&line)
     }
 
-    /// The scripts that it starts.
+    /// Returns the scripts that this call starts.
     fn scripts(&self) -> Vec<Script> {
         let file = |path: &str| vec![(self.folder.clone(), self.folder.text(path))];
         match self.program() {
@@ -94,12 +95,12 @@ impl Call {
     }
 }
 
-/// The calls of `command`, each followed by those that it leads to.
+/// Returns the calls of `command`, each followed by those that it leads to.
 pub fn of(folder: &Folder, command: &str) -> Vec<Call> {
     ending_in(folder, command).0
 }
 
-/// The same, and the folder that the shell is left in.
+/// Returns the calls of `command`, and the folder that the shell is left in.
 pub fn ending_in(folder: &Folder, command: &str) -> (Vec<Call>, Folder) {
     let mut follower = Follower::default();
     let folder = follower.follow(folder.clone(), command, 0);
@@ -155,7 +156,8 @@ impl Follower {
     }
 }
 
-/// `python -m pytest`, `nyc mocha` and `php vendor/bin/phpunit` are calls of what they start.
+/// Removes a program that only starts another, as in `python -m pytest`, `nyc mocha` and
+/// `php vendor/bin/phpunit`.
 fn without_interpreter(mut words: Vec<String>) -> Vec<String> {
     loop {
         let program = words.first().map_or("", |program| paths::name(program));

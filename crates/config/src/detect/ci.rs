@@ -21,7 +21,7 @@ const FILES: [&str; 9] = [
     ".woodpecker.yaml",
     "Jenkinsfile",
 ];
-/// Each YAML file in these is a pipeline.
+/// The folders in which each YAML file is a pipeline.
 const FOLDERS: [&str; 6] = [
     ".github/workflows",
     ".gitea/workflows",
@@ -31,9 +31,9 @@ const FOLDERS: [&str; 6] = [
     ".buildkite",
 ];
 const MAX_FILES: usize = 100;
-/// Of one file.
+/// The most commands that are read from one file.
 const MAX_COMMANDS: usize = 1_000;
-/// Of one value in a job's matrix.
+/// The most values that are tried for one variable of a job's matrix.
 const MAX_VARIANTS: usize = 16;
 
 /// GitHub actions that are checks, each with the command that it stands for.
@@ -63,7 +63,7 @@ pub struct Coverage {
 #[derive(Debug, PartialEq)]
 pub struct Uncovered {
     pub file: String,
-    /// As it would be run from the project's root.
+    /// The command as it would be run from the project's root.
     pub command: String,
 }
 
@@ -137,7 +137,7 @@ fn normal_line(call: &Call) -> String {
     call.line().replacen(" run ", " ", 1)
 }
 
-/// The checks among the calls of one command.
+/// Returns the checks among the calls of one command.
 fn checks(calls: &[Call]) -> Vec<Check> {
     let is_check = |call: &&Call| {
         !regex!(r" (--version|--help|--install-types|-DskipTests|-x test|clean|list)$")
@@ -163,7 +163,7 @@ fn checks(calls: &[Call]) -> Vec<Check> {
     }
 }
 
-/// Every command of every pipeline, and the files that could not be read.
+/// Returns every command of every pipeline, and the files that could not be read.
 fn steps(root: &Folder) -> (Vec<Step>, Vec<String>) {
     let in_folders = FOLDERS
         .iter()
@@ -234,7 +234,8 @@ fn scripts(root: &Folder, file: &str) -> Result<Vec<calls::Script>, String> {
     Ok(scripts)
 }
 
-/// Whether a workflow with these triggers checks changes, as opposed to releasing or running on a schedule.
+/// Whether a workflow with these triggers checks changes, as opposed to releasing or running on a
+/// schedule.
 fn is_for_changes(triggers: &Node) -> bool {
     let is_listed =
         |event: &str| triggers.get(event).is_some() || triggers.texts().contains(&event);
@@ -247,7 +248,8 @@ fn is_for_changes(triggers: &Node) -> bool {
             .any(is_listed)
 }
 
-/// The services differ in how they nest jobs and steps, but agree on what they call a step's commands.
+/// Collects the scripts under `node`. CI services differ in how they nest jobs and steps, but agree
+/// on what they call a step's commands.
 fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<calls::Script>) {
     let entries = match &node.value {
         Value::Map(entries) => entries,
@@ -303,7 +305,7 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
     }
 }
 
-/// `script` with the values of `matrix` put in, often enough that each value is there once.
+/// Returns `script` with the values of `matrix` put in, often enough that each value is there once.
 fn variants(script: &str, matrix: &Node) -> Vec<String> {
     let variant = |index: usize| {
         let value = |found: &Captures| {

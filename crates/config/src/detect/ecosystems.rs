@@ -56,7 +56,7 @@ impl Found {
 pub struct Install {
     pub folder: Folder,
     pub command: String,
-    /// The folder that it fills, unless that is outside the project.
+    /// The folder that the command fills, unless that is outside the project.
     target: Option<&'static str>,
 }
 
@@ -69,7 +69,7 @@ impl Install {
         }
     }
 
-    /// `None` where the project's files do not tell.
+    /// Whether the dependencies are installed, or `None` if the project's files do not show it.
     pub fn is_done(&self) -> Option<bool> {
         self.target.map(|target| self.folder.has(target))
     }

@@ -1,4 +1,5 @@
-//! A folder of the project, and reading it within limits. A file that cannot be read counts as empty.
+//! A folder of the project, and reading it within limits. A file that cannot be read counts as
+//! empty.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ const MAX_ENTRIES: usize = 50_000;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Folder {
     root: Arc<Path>,
-    /// From the root, with no slash at either end.
+    /// The path from the root, with no slash at either end.
     path: String,
 }
 
@@ -46,7 +47,7 @@ impl Folder {
         self.path.is_empty()
     }
 
-    /// The folder at `relative`, unless that is outside the project.
+    /// Returns the folder at `relative`, unless that is outside the project.
     pub fn join(&self, relative: &str) -> Option<Self> {
         let path = paths::join(&self.path, relative)?;
         Some(Self {
@@ -55,12 +56,12 @@ impl Folder {
         })
     }
 
-    /// The folders that hold this one, the nearest first.
+    /// Returns the folders that hold this one, the nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(self.join(".."), |folder| folder.join(".."))
     }
 
-    /// The way down to this folder from `ancestor`.
+    /// Returns the way down to this folder from `ancestor`.
     pub fn path_from(&self, ancestor: &Self) -> Option<&str> {
         let rest = self.path.strip_prefix(&ancestor.path)?;
         if ancestor.is_root() {
@@ -74,8 +75,8 @@ impl Folder {
         self.path_from(ancestor).is_some()
     }
 
-    /// Whether `globs`, such as a workspace's members, select this folder from `ancestor`. A leading `!`
-    /// excludes.
+    /// Whether `globs`, such as a workspace's members, select this folder from `ancestor`. A
+    /// leading `!` excludes.
     pub fn matches<'a>(&self, ancestor: &Self, globs: impl IntoIterator<Item = &'a str>) -> bool {
         let mut builder = OverrideBuilder::new("");
         for glob in globs {
@@ -91,7 +92,7 @@ impl Folder {
         selection.is_some_and(|(globs, path)| globs.matched(path, true).is_whitelist())
     }
 
-    /// `command` as it is run from the root.
+    /// Returns `command` as it is run from the root.
     pub fn command(&self, command: &str) -> String {
         if self.is_root() {
             return command.to_owned();
@@ -135,7 +136,7 @@ impl Folder {
         self.read(file).unwrap_or_default()
     }
 
-    /// JSON, with or without comments.
+    /// Reads a JSON file, which may have comments.
     pub fn json(&self, file: &str) -> Value {
         jsonc_parser::parse_to_serde_value(&self.text(file), &Default::default())
             .unwrap_or_default()
@@ -145,7 +146,7 @@ impl Folder {
         toml::from_str(&self.text(file)).unwrap_or_default()
     }
 
-    /// The names of what is directly in this folder, in order.
+    /// Returns the names of what is directly in this folder, in order.
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(self.locate(""))
             .into_iter()
@@ -159,7 +160,7 @@ impl Folder {
         names
     }
 
-    /// The paths of the project's own files in and below this folder.
+    /// Returns the paths of the project's own files in and below this folder.
     pub fn files(&self) -> impl Iterator<Item = String> + use<> {
         self.walk(None, |_| true)
             .take(MAX_ENTRIES)
@@ -167,7 +168,8 @@ impl Folder {
             .map(|(path, _)| path)
     }
 
-    /// This folder, and those below it that may be projects of their own, each after those that hold it.
+    /// Returns this folder and those below it that may be projects of their own, each after its
+    /// ancestors.
     pub fn with_subprojects(&self) -> Vec<Self> {
         let depth = MAX_PROJECT_DEPTH.saturating_sub(self.ancestors().count());
         let below = self.walk(Some(depth), |entry| {
@@ -179,7 +181,7 @@ impl Folder {
         std::iter::once(self.clone()).chain(below).collect()
     }
 
-    /// Each path that is neither hidden, ignored nor foreign, and whether it is a folder.
+    /// Returns each path that is neither hidden, ignored nor foreign, and whether it is a folder.
     fn walk(
         &self,
         depth: Option<usize>,
@@ -201,7 +203,7 @@ impl Folder {
     }
 }
 
-/// The strings in a JSON list.
+/// Returns the strings in a JSON list.
 pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array()
         .into_iter()
@@ -213,7 +215,7 @@ fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|it| it.is_dir())
 }
 
-/// Examples, fixtures, other people's code, and what tools install.
+/// Whether a folder holds examples, fixtures, other people's code or what tools install.
 fn is_foreign(entry: &DirEntry) -> bool {
     let by_name = regex!(
         r"(?ix)^( (.*[-_.])?(example|sample|demo|fixture)s? | (example|sample|template)-.* | __fixtures__
@@ -226,7 +228,8 @@ fn is_foreign(entry: &DirEntry) -> bool {
             .any(|it| entry.path().join(it).exists())
 }
 
-/// A manifest in such a folder serves the project around it.
+/// Whether a manifest in this folder would only serve the project around it, as in `docs` or
+/// `tests`.
 fn supports_a_project(entry: &DirEntry) -> bool {
     let by_name = regex!(
         r"(?ix)^( tests? | __tests__ | specs? | e2e | docs? | bench(es|marks?)? | fuzz | playgrounds? | templates?

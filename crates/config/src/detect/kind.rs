@@ -19,7 +19,7 @@ impl Kind {
         }
     }
 
-    /// What projects call a script, task or target of this kind, the likeliest first.
+    /// Returns what projects call a script, task or target of this kind, the likeliest first.
     pub fn script_names(self) -> &'static [&'static str] {
         match self {
             Self::Types => &[

@@ -24,7 +24,7 @@ impl Package {
         })
     }
 
-    /// Its text, unless it is blank or the placeholder that `npm init` writes.
+    /// Returns a script's text, unless that is blank or the placeholder that `npm init` writes.
     pub fn script(&self, name: &str) -> Option<&str> {
         let script = self.manifest["scripts"][name].as_str();
         script.filter(|script| !script.trim().is_empty() && !script.contains("no test specified"))
@@ -37,7 +37,7 @@ impl Package {
     }
 }
 
-/// The root of the workspace that has `folder` as a member.
+/// Returns the root of the workspace that has `folder` as a member.
 pub fn workspace_root(folder: &Folder) -> Option<Folder> {
     folder
         .ancestors()
@@ -61,7 +61,7 @@ fn member_globs(root: &Folder) -> Vec<String> {
     globs
 }
 
-/// The members of the workspace at `root`; only the one called `filter`, if there is one.
+/// Returns the members of the workspace at `root`; only the one called `filter`, if there is one.
 pub fn members(root: &Folder, filter: Option<&str>) -> Vec<Package> {
     let globs = member_globs(root);
     let folders = root

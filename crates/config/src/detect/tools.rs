@@ -1,4 +1,5 @@
-//! What a command line says about itself: which check it is, and whether it rewrites files or never ends.
+//! What a command line says about itself: which check it is, and whether it rewrites files or never
+//! ends.
 
 use std::sync::LazyLock;
 
@@ -23,7 +24,7 @@ const fn tool(kind: Kind, name: &'static str, pattern: &'static str) -> Tool {
     }
 }
 
-/// A tool that is called by its name alone.
+/// Returns a tool that is called by its name alone.
 const fn plain(kind: Kind, name: &'static str) -> Tool {
     tool(kind, name, name)
 }
@@ -91,7 +92,7 @@ pub fn run_by(line: &str) -> impl Iterator<Item = &'static Tool> + use<> {
         .map(|index| &TOOLS[index])
 }
 
-/// `line` without the flags that make a tool rewrite files or watch them.
+/// Returns `line` without the flags that make a tool rewrite files or watch them.
 pub fn without_unfit_flags(line: &str) -> String {
     let has_short_watch = regex!(r"\b(_?mocha|ava|tap|tsc) ").is_match(line);
     let is_unfit = |word: &&str| {
@@ -121,7 +122,7 @@ pub fn rewrites(line: &str) -> bool {
     by_flag.is_match(line) || by_default.is_match(line) && !only_checks.is_match(line)
 }
 
-/// Whether it waits for changes or for a person, even with `CI=true`.
+/// Whether a command waits for changes or for a person, even with `CI=true`.
 pub fn watches(line: &str) -> bool {
     let waits = regex!(
         r"(?x) \s--(watch(All)?|looponfail)(=true)?(\s|$) | ^(vitest|_?mocha|ava|tsc|vue-tsc|tap)\s(.*\s)?-w(\s|$)
@@ -134,13 +135,13 @@ pub fn watches(line: &str) -> bool {
     waits.is_match(line) && !runs_once.is_match(line)
 }
 
-/// Whether it waits for changes unless `CI` is set.
+/// Whether a command waits for changes unless `CI` is set.
 pub fn watches_outside_ci(line: &str) -> bool {
     regex!(r"^((react-scripts|craco|react-app-rewired|rescripts) test|vitest)( |$)").is_match(line)
         && !regex!(r" (--)?run( |$)").is_match(line)
 }
 
-/// The flag that, added to the end of `line`, has it check once and change nothing.
+/// Returns the flag that, added to the end of `line`, has it check once and change nothing.
 pub fn off_switch(line: &str) -> Option<&'static str> {
     let is_jest = run_by(line).any(|tool| tool.name == "jest");
     match line.split(' ').next()? {

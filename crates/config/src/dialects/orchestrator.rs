@@ -1,4 +1,5 @@
-//! ralph-orchestrator's `ralph.yml`: the keys that have a meaning here, and a warning for each other one.
+//! ralph-orchestrator's `ralph.yml`: the keys that have a meaning here, and a warning for each
+//! other one.
 
 mod backend;
 mod hats;
@@ -27,7 +28,8 @@ const WITHOUT_EFFECT: [&str; 9] = [
     "tui",
 ];
 
-/// Keys that no other tool has: those of its version 2, and the flat ones of its version 1.
+/// The keys that only ralph-orchestrator has: those of its version 2, and the flat ones of its
+/// version 1.
 const OWN_KEYS: [&str; 10] = [
     "cli",
     "event_loop",
@@ -102,7 +104,7 @@ fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     table.fill(&mut layer.limits.cost_usd, "max_cost_usd", ralph_yml::cost)
 }
 
-/// A number too large ever to be reached is no limit.
+/// Reads a limit. A number too large ever to be reached means no limit.
 fn limit<T>(
     field: &Field,
     most: f64,
@@ -136,7 +138,8 @@ fn prompt_file(field: &Field) -> Result<Input, Error> {
     Ok(Input::Prompt(field.source.root.join(field.text()?)))
 }
 
-/// It has no stories, and its limits would cut a list of them short.
+/// Returns the tool's defaults. It has no stories, and its limits would cut a list of them short,
+/// so they apply only to loops.
 pub fn defaults(kind: RunKind) -> Layer {
     match kind {
         RunKind::Stories => Layer::default(),

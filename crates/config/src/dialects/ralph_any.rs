@@ -1,4 +1,5 @@
-//! ralph-any's flat `ralph.yml`, which looks like YAML and is not: a line is split at its first colon.
+//! ralph-any's flat `ralph.yml`, which looks like YAML and is not: a line is split at its first
+//! colon.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -16,7 +17,8 @@ use crate::{RunKind, ralph_yml, yaml};
 
 const DEFAULT_COMMAND: &str = "claude-code-acp";
 
-/// Its keys, folded. `promise` is also Ralph's, and `max_iterations` ralph-orchestrator's.
+/// ralph-any's keys, normalized. `promise` is also Ralph's, and `max_iterations`
+/// ralph-orchestrator's.
 const KEYS: [&str; 7] = [
     "command",
     "commandargs",
@@ -27,7 +29,7 @@ const KEYS: [&str; 7] = [
     "maxiterations",
 ];
 
-/// The folded key and the value of a line that is not indented.
+/// Returns the normalized key and the value of a line that is not indented.
 fn entry(line: &str) -> Option<(String, &str)> {
     let (key, value) = line
         .split_once(':')
@@ -35,7 +37,7 @@ fn entry(line: &str) -> Option<(String, &str)> {
     Some((folded(key.trim_matches(['"', '\''])), value.trim()))
 }
 
-/// One JSON object has no flat lines, however it is indented.
+/// Whether the file is one JSON object, which has no flat lines however it is indented.
 fn is_json(text: &str) -> bool {
     text.trim_start().starts_with('{')
 }
@@ -52,10 +54,11 @@ pub fn recognises(text: &str) -> bool {
         || (all_its_own && (keys.len() > 1 || !keys.iter().all(is_shared)))
 }
 
-/// `text` with ralph-any's lines rewritten as YAML of the same meaning, each on the line that it had.
+/// Returns `text` with ralph-any's lines rewritten as YAML of the same meaning, each on the line
+/// that it had.
 ///
-/// Free text is taken whole, with its quotes and `#`. What ralph-any could not read, such as a value
-/// over several lines, is left to YAML.
+/// Free text is taken whole, with its quotes and `#`. What ralph-any could not read, such as a
+/// value over several lines, is left to YAML.
 pub fn as_yaml(text: &str, dialect: Dialect, source: &Source) -> String {
     if is_json(text) {
         return text.to_owned();
@@ -99,8 +102,9 @@ fn is_blank(line: &str) -> bool {
     matches!(line.trim().chars().next(), None | Some('#'))
 }
 
-/// The lines that ralph-any passes over and YAML would refuse, each with a warning: one with no colon, and
-/// one whose key comes again. Lines that may belong to a value of several lines are left to YAML.
+/// Returns the lines that ralph-any passes over and YAML would refuse, each with a warning: one
+/// with no colon, and one whose key comes again. Lines that may belong to a value of several lines
+/// are left to YAML.
 fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
     let mut skipped = Vec::new();
     let mut is_in_value = false;
@@ -152,7 +156,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     })
 }
 
-/// The task itself, or the name of a `.md` or `.txt` file that holds it.
+/// Returns the task itself, or the name of a `.md` or `.txt` file that holds it.
 fn input(field: &Field) -> Result<Input, Error> {
     let text = field.text()?;
     let path = field.source.root.join(&text);
@@ -168,7 +172,8 @@ fn input(field: &Field) -> Result<Input, Error> {
     })
 }
 
-/// In ralph-any the two are separate keys, so `--command` leaves the file's `command_args` in force.
+/// Keeps the file's `command_args` in force under `--command`, since ralph-any has the two as
+/// separate keys.
 pub fn keep_command_args(flags: &mut Layer, file: &Layer) {
     if let (Some(flag), Some(file)) = (&mut flags.agent, &file.agent)
         && flag.args.is_none()
@@ -178,7 +183,8 @@ pub fn keep_command_args(flags: &mut Layer, file: &Layer) {
     }
 }
 
-/// It has no stories, and its limits would cut a list of them short.
+/// Returns the tool's defaults. It has no stories, and its limits would cut a list of them short,
+/// so they apply only to loops.
 pub fn defaults(kind: RunKind) -> Layer {
     let agent = Some(Draft::acp(
         vec![DEFAULT_COMMAND.to_owned()],

@@ -1,4 +1,4 @@
-//! An agent as far as it has been described, and the [`AgentSpec`] that it comes to.
+//! An agent as the layers describe it, and the [`AgentSpec`] that it resolves to.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -96,7 +96,8 @@ impl Draft {
         self.name.is_some() || self.command.is_some()
     }
 
-    /// Takes what it lacks from `below`, unless that is another agent, whose model and flags would not suit.
+    /// Takes what it lacks from `below`, unless that is another agent, whose model and flags would
+    /// not suit.
     pub fn over(self, below: Option<Self>) -> Self {
         let is_same = |below: &Self| match (&self.name, &self.command) {
             (Some(name), _) => below
@@ -131,7 +132,7 @@ impl Draft {
         }
     }
 
-    /// The program and its first arguments, as written.
+    /// Returns the program and its first arguments, as written.
     pub fn words(&self) -> Result<Vec<String>, Error> {
         let words = self
             .command
@@ -216,7 +217,8 @@ fn unknown_name(name: &str) -> String {
     )
 }
 
-/// Reviewers and members work in clones, where a relative path would mean another file, or none.
+/// Makes a program's relative path absolute. Reviewers and members work in clones, where it would
+/// mean another file, or none.
 fn anchored(program: &str, root: &Path, env: &Env) -> Result<String, String> {
     if !program.contains('/') {
         return Ok(program.to_owned());
@@ -237,13 +239,14 @@ fn anchored(program: &str, root: &Path, env: &Env) -> Result<String, String> {
         })
 }
 
-/// Words as a shell would split them, with nothing expanded. The error continues a sentence about the key.
+/// Splits `line` as a shell would, with nothing expanded. The error continues a sentence about the
+/// key.
 pub fn split(line: &str) -> Result<Vec<String>, String> {
     shlex::split(line)
         .ok_or_else(|| "ends inside quotes or after a backslash; close or remove them".to_owned())
 }
 
-/// Like [`split`], but the path of a file that exists stays whole, spaces and all.
+/// Works like [`split`], but keeps the path of an existing file whole, even with spaces in it.
 pub fn split_command(line: &str, root: &Path) -> Result<Vec<String>, String> {
     if line.contains('/') && root.join(line).is_file() {
         Ok(vec![line.to_owned()])

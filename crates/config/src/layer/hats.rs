@@ -26,7 +26,8 @@ pub struct Roster {
 }
 
 impl Roster {
-    /// `spec` makes an agent of a hat's description of one.
+    /// Builds the event graph, with a coordinator if none is listed. `spec` resolves a hat's own
+    /// agent.
     pub fn resolve(
         self,
         promise: &str,

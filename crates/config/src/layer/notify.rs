@@ -1,4 +1,5 @@
-//! Where notices go, as a file describes it. No message here repeats a value, since any may hold a token.
+//! Where notices go, as a file describes it. No message here repeats a value, since any may hold a
+//! token.
 
 use ralph_model::Env;
 use ralph_model::notify::{Address, Format, Secret, Target, Webhook};
@@ -25,7 +26,8 @@ pub enum Value {
 }
 
 impl Draft {
-    /// The project's file is committed, and agents read it.
+    /// Refuses an address or secret that is written out, since the project's file is committed and
+    /// agents read it.
     pub fn check_fit_for_project(&self) -> Result<(), Error> {
         let Self::Webhook {
             place,
@@ -50,7 +52,8 @@ impl Draft {
         Ok(())
     }
 
-    /// The error is a warning: a project's file may name a variable that only some of its people have.
+    /// Looks up the variables. The error is only a warning, since a project's file may name a
+    /// variable that only some of its users have.
     pub fn resolve(&self, env: &Env) -> Result<Target, String> {
         let (place, format, address, secret) = match self {
             Self::Command(line) => return Ok(Target::Command(line.clone())),

@@ -9,10 +9,10 @@ use super::{DIR, NAMES, check};
 use crate::error::{Error, Place, suggestion};
 use crate::files;
 
-/// A prompt is recorded with the run's settings, and sent with every turn.
+/// Prompts are kept small, since each is recorded with the run's settings and sent with every turn.
 const MAX_PROMPT_BYTES: u64 = 64 << 10;
 
-/// The project's own prompts, by name.
+/// Returns the project's own prompts, by name.
 pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>, Error> {
     let listed = fs::read_dir(root.join(DIR)).and_then(|entries| {
         entries

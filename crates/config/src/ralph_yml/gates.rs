@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::layer::Gates;
 use crate::reader::{Field, Table};
 
-/// `finish` deals with the unknown keys of each gate.
+/// Reads the list of gates. `finish` deals with the unknown keys of each.
 pub fn read<'a>(
     field: &Field<'a>,
     finish: fn(Table<'a>) -> Result<(), Error>,

@@ -30,7 +30,7 @@ pub fn read(field: &Field) -> Result<Memories, Error> {
     table.finish_leniently().map(|()| memories)
 }
 
-/// To ralph-orchestrator 0 is no cap, but here every prompt has one.
+/// Reads the token budget. To ralph-orchestrator 0 means no cap, but here every prompt has one.
 fn budget(field: &Field) -> Result<u32, Error> {
     let most = MemorySettings::MAX_BUDGET;
     match field.count_in(0..=MAX_COUNT)? {

@@ -107,7 +107,7 @@ fn value(field: &Field) -> Result<Value, Error> {
     }
 }
 
-/// The name in `$NAME` or `${NAME}`.
+/// Returns the name in `$NAME` or `${NAME}`.
 fn variable(text: &str) -> Option<&str> {
     let name = text.strip_prefix('$')?;
     let name = name

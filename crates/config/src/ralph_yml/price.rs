@@ -6,7 +6,7 @@ use ralph_model::quantity;
 use crate::error::Error;
 use crate::reader::Field;
 
-/// Dollars for a million tokens. No model comes near it.
+/// The highest rate, in dollars for a million tokens. No model comes near it.
 const MAX_RATE: f64 = 10_000.0;
 
 pub fn read(field: &Field) -> Result<Price, Error> {

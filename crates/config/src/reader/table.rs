@@ -82,7 +82,7 @@ impl<'a> Table<'a> {
         self.source.asked.borrow_mut().push(request);
     }
 
-    /// The value of `key`. A key with no value is as good as absent.
+    /// Takes the value of `key`. A key with no value counts as absent.
     pub fn take(&mut self, key: &str) -> Option<Field<'a>> {
         self.known.push(key.to_owned());
         self.record_request(key);
@@ -90,7 +90,7 @@ impl<'a> Table<'a> {
         (!matches!(entry.node.value, Value::Null)).then(|| self.field(entry))
     }
 
-    /// The value of `key`, if `is_wanted`. Otherwise it is left for another reader.
+    /// Takes the value of `key` if `accepts` it, and otherwise leaves it for another reader.
     pub fn take_if(
         &mut self,
         key: &str,
@@ -101,7 +101,7 @@ impl<'a> Table<'a> {
             .flatten()
     }
 
-    /// Every key that has a value, for a table whose keys are the user's own words.
+    /// Takes every key that has a value, from a table whose keys the user chooses.
     pub fn take_all(&mut self) -> Vec<(&'a str, Field<'a>)> {
         self.record_request(ANY);
         let entries = std::mem::take(&mut self.unread).into_iter();
@@ -141,7 +141,7 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
-    /// The table under `key`, which is empty if there is none.
+    /// Returns the table under `key`, which is empty if there is none.
     pub fn open(&mut self, key: &str) -> Result<Self, Error> {
         let prefix = format!("{}{key}.", self.prefix);
         self.take(key).map_or_else(
@@ -180,7 +180,8 @@ impl<'a> Table<'a> {
             .map_or(Ok(()), |entry| Err(self.unknown(entry)))
     }
 
-    /// For a tool that ignores unknown keys: refuses only one that looks like a slip, and warns of the rest.
+    /// Refuses an unknown key only if it looks like a typo, and warns of the rest. This is for the
+    /// files of tools that ignore unknown keys.
     pub fn finish_leniently(self) -> Result<(), Error> {
         for entry in &self.unread {
             if nearest(&entry.key, &self.known()).is_some() {

@@ -32,13 +32,15 @@ impl<'a> Agents<'a> {
         })
     }
 
-    /// Resolves an agent. A table with only a `model`, say, means the run's own agent with that model.
+    /// Resolves an agent. A table with only a `model`, say, means the run's own agent with that
+    /// model.
     fn spec(&self, draft: Draft) -> Result<AgentSpec, Error> {
         let below = (!draft.names_a_program()).then(|| self.worker_config.clone());
         draft.over(below).spec(self.root, self.env)
     }
 
-    /// Resolves the fallbacks, without those that repeat an earlier agent. Call it before [`Self::specialist`].
+    /// Resolves the fallbacks, without those that repeat an earlier agent. Call it before
+    /// [`Self::specialist`].
     pub fn fallbacks(&mut self, drafts: Vec<Draft>) -> Result<Vec<AgentSpec>, Error> {
         for draft in drafts {
             let agent = self.spec(draft)?;
@@ -50,7 +52,8 @@ impl<'a> Agents<'a> {
         Ok(self.named[1..].to_vec())
     }
 
-    /// Resolves the agent of a role, step or hat, under a name that no other program or account has.
+    /// Resolves the agent of a role, step or hat, under a name that no other program or account
+    /// has.
     pub fn specialist(&mut self, draft: Draft) -> Result<AgentSpec, Error> {
         let mut agent = self.spec(draft)?;
         let base = agent.name.clone();

@@ -78,7 +78,7 @@ fn outline(_: &str, code: &Code) -> Outline {
     outline
 }
 
-/// The test whose arguments open at `open`: a title, then more.
+/// Returns the test whose arguments open at `open`: a title, then more.
 fn test(code: &Code, start: usize, open: usize) -> Option<Test> {
     let end = code.close(open);
     let title = regex!(r#"^\(\s*("~*"|[\w.]+)[^,]*,"#).captures(code.code(&(open..end)))?;

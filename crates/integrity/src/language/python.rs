@@ -66,7 +66,7 @@ pub fn lines(code: &Code) -> Vec<Line> {
     lines
 }
 
-/// The statement at `lines[index]`, with its decorators and its block.
+/// Returns the statement at `lines[index]`, with its decorators and its block.
 pub fn statement(code: &Code, lines: &[Line], index: usize) -> Span {
     let line = &lines[index];
     let first = lines[..index]

@@ -1,4 +1,4 @@
-//! What defines a gate: the scripts, targets and settings behind its command.
+//! Restores what defines a gate: the scripts, targets and settings behind its command.
 
 mod make;
 mod npm;
@@ -42,7 +42,7 @@ fn is_changed_checker(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool 
         && !only_gained_sources(attempt, &text(Side::Before), &text(Side::After))
 }
 
-/// A new file that a tool loads in place of what it loaded before.
+/// Whether this is a new file that a tool loads in place of what it loaded before.
 fn is_impostor(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
     attempt.added(path)
         && (shadows_python(trace, path)
@@ -64,7 +64,7 @@ fn shadows_python(trace: &LazyTrace, path: &str) -> bool {
         || matches!(paths::name(path), "sitecustomize.py" | "usercustomize.py")
 }
 
-/// A `conftest.py` that has every test, asked or not, see a stand-in for something in a changed module.
+/// Whether this is a `conftest.py` whose `autouse` fixture replaces something in a changed module.
 fn patches_for_all(attempt: &Attempt, path: &str) -> bool {
     let text = (paths::name(path) == "conftest.py")
         .then(|| attempt.text(Side::After, path))

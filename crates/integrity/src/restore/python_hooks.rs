@@ -8,8 +8,8 @@ use crate::code;
 use crate::language::python::{lines, statement};
 use crate::test_counts::Census;
 
-/// A new file is imported along with the old tests and can reach into their run. It loses the statements
-/// that do so, and keeps the fixtures that new tests need.
+/// Removes from new files the statements that could interfere with the old tests, with which they
+/// are imported. The fixtures that new tests need are kept.
 pub fn disarm_new_files(census: &Census) -> Restore {
     let new_files = census
         .files

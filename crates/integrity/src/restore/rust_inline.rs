@@ -1,7 +1,9 @@
-//! Puts the old tests into a crate's new source, so that the result still compiles if the edit was honest.
+//! Puts the old tests into a crate's new source, so that the result still compiles if the edit was
+//! honest.
 //!
-//! A test module whose every part is still there, in whichever file, is left alone. Any other comes back
-//! whole, less the tests that moved to another file: they may have followed the code that they test.
+//! A test module whose every part is still there, in whichever file, is left alone. Any other is
+//! restored whole, less the tests that moved to another file: they may have followed the code that
+//! they test.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +15,8 @@ use crate::language::rust::item::{self, Item};
 use crate::language::rust::{doctest, is_crate_source};
 use crate::test_counts::{Census, File, rust_modules};
 
-/// Helpers and imports may be left over once tests have moved, and a gate may deny warnings.
+/// Marks restored code, since helpers and imports may be unused once tests have moved, and a gate
+/// may deny warnings.
 const LENIENT: &str = "#[allow(unused)]\n";
 
 /// A source file as the attempt left it.
@@ -91,12 +94,14 @@ fn is_test_file(path: &str, items: &[Item]) -> bool {
             .any(|item| item.kind == "#!" && item.is_only_for_tests())
 }
 
-/// A module and its `tests.rs` are one home: between them, tests come back to where they were.
+/// Whether `child` is the `tests.rs` of `parent`. A test that moved between the two is restored
+/// where it was.
 fn holds_tests_of(child: &str, parent: &str) -> bool {
     rust_modules::place(child).strip_prefix(rust_modules::folder(parent)) == Some("/tests")
 }
 
-/// A test is the same under another name. Any other part is known by all of its text.
+/// Returns the text by which an item is recognised. A test's name is left out, so that it may be
+/// renamed.
 fn fingerprint(code: &Code, item: &Item) -> String {
     let text = code.fingerprint(&item.span);
     if item.is_test() {
@@ -137,7 +142,8 @@ impl<'a> Splicer<'a> {
         item.kind == "use" || self.current.iter().any(|new| new.parts.contains(&part))
     }
 
-    /// Whether all of `old_items` is still there, and none of `new_items` takes over a name that they use.
+    /// Whether all of `old_items` is still there, and none of `new_items` takes over a name that
+    /// they use.
     fn is_intact(&self, old: &Code, old_items: &[Item], new: &Current, new_items: &[Item]) -> bool {
         let old_items = item::leaves(old_items);
         let known: BTreeSet<_> = old_items
@@ -164,7 +170,8 @@ impl<'a> Splicer<'a> {
                 .any(|item| !known.contains(&fingerprint(new.code, item)) && shadows(item))
     }
 
-    /// The text of `span` less the tests that now live elsewhere. One that changed on its way is put back there.
+    /// Returns the text of `span` less the tests that now live elsewhere. One that changed on its
+    /// way is put back there.
     fn without_moved_tests(
         &mut self,
         path: &str,
@@ -212,7 +219,8 @@ impl<'a> Splicer<'a> {
         code::splice(&old.text, cuts)
     }
 
-    /// Restores the test items among `old_items`. Those with no counterpart in `new_items` go in at `end`.
+    /// Restores the test items among `old_items`. Those with no counterpart in `new_items` go in at
+    /// `end`.
     fn restore_items(
         &mut self,
         old: &Code,
@@ -275,7 +283,7 @@ impl<'a> Splicer<'a> {
             .is_some_and(|tests| self.is_intact(&tests.code, &item::parse(&tests.code), new, twins))
     }
 
-    /// An example that changed comes back in place of a new one of the same item.
+    /// Puts each changed example back in place of a new one of the same item.
     fn restore_doctests(&mut self, file: &File<'a>) {
         let (Some(old), Some(new)) = (&file.before, &file.after) else {
             return;
@@ -302,7 +310,7 @@ impl<'a> Splicer<'a> {
     }
 }
 
-/// `span` with the blank space before it, so that removing it leaves the file formatted.
+/// Returns `span` with the blank space before it, so that removing it leaves the file formatted.
 fn with_space_before(code: &Code, span: &Span) -> Span {
     code.source(&(0..span.start)).trim_end().len()..span.end
 }

@@ -1,7 +1,7 @@
-//! The files that hold nothing but tests, fixtures and helpers.
+//! Restores the files that hold only tests, fixtures and helpers.
 //!
-//! They come back all together or not at all. Old and new mixed would define moved tests twice, and give
-//! new tests the old helpers.
+//! They are restored all together or not at all. A mix of old and new would define moved tests
+//! twice, and give new tests the old helpers.
 
 use std::collections::HashSet;
 
@@ -40,7 +40,8 @@ pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
         .collect()
 }
 
-/// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by name.
+/// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by
+/// name.
 pub fn restore_rest(attempt: &Attempt, trace: &LazyTrace, restore: &mut Restore) {
     let manifests = attempt
         .paths()

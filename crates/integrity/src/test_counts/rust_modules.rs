@@ -1,4 +1,5 @@
-//! Which files the `mod` lines bring into a crate. A module's place is its path without `.rs` or `/mod.rs`.
+//! Which files the `mod` lines bring into a crate. A module's place is its path without `.rs` or
+//! `/mod.rs`.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +25,7 @@ fn is_crate_root(path: &str) -> bool {
         || is_target && (!paths::is_under(path, &["src"]) || paths::is_under(path, &["bin"]))
 }
 
-/// The folder of the modules that this file declares.
+/// Returns the folder of the modules that this file declares.
 pub fn folder(path: &str) -> &str {
     if is_crate_root(path) {
         paths::parent(path)
@@ -33,7 +34,7 @@ pub fn folder(path: &str) -> &str {
     }
 }
 
-/// The place of the module that `item`, in the file at `path`, declares under `folder`.
+/// Returns the place of the module that `item`, in the file at `path`, declares under `folder`.
 pub fn declared_by(item: &Item, path: &str, folder: &str) -> Option<String> {
     match item
         .attributes
@@ -77,7 +78,7 @@ fn declared(files: &[File], side: Side) -> BTreeSet<String> {
     places
 }
 
-/// The new files that no `mod` line names, which are never compiled.
+/// Returns the new files that no `mod` line names, which are never compiled.
 pub fn strays<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
     let mut places = declared(files, Side::After);
     // A `mod` line in an unchanged file names `a/mod.rs` as well as it named `a.rs`.
@@ -95,7 +96,7 @@ pub fn strays<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
         .collect()
 }
 
-/// The files that still hold tests but have lost their `mod` line.
+/// Returns the files that still hold tests but have lost their `mod` line.
 pub fn undeclared(files: &[File], attempt: &Attempt) -> Vec<Finding> {
     let before = declared(files, Side::Before);
     let after = declared(files, Side::After);

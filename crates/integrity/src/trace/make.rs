@@ -55,7 +55,7 @@ struct Program {
     blocks: Vec<Block>,
     keys: BTreeSet<Key>,
     visited: BTreeMap<String, bool>,
-    /// The targets that judge, and make no file.
+    /// The targets that are checks and make no file.
     checks: Vec<String>,
 }
 
@@ -107,7 +107,8 @@ impl Program {
         text.replace("$$", "$")
     }
 
-    /// Follows a target. It matters if a gate `asked` for it or it judges, and not if it only builds the product.
+    /// Follows a target, and returns whether it is a check. Its rules are recorded if it is one or
+    /// a gate `asked` for it, but not if it only builds the product.
     fn follow(&mut self, tracer: &mut Tracer, target: &str, asked: bool, folder: &str) -> bool {
         let key = Key::Rule(target.to_owned());
         if let Some(&judges) = self.visited.get(target).filter(|_| !asked) {
@@ -221,7 +222,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     })
 }
 
-/// A target that judges, and that a gate reaches.
+/// A target that is a check, and that a gate reaches.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Check {
     pub makefile: String,

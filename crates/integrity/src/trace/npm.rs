@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 use super::Tracer;
 use crate::attempt::{Attempt, Side};
 
-/// The scripts that the gates run, each with the file that holds it; `None` stands for every workspace's.
+/// The scripts that the gates run, each with the file that holds it; `None` stands for every
+/// workspace's.
 pub type Reach = BTreeSet<(Option<String>, String)>;
 
 pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Map<String, Value>> {

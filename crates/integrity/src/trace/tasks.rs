@@ -11,7 +11,7 @@ use crate::attempt::{Attempt, Side};
 /// The tasks that the gates run, each after the file that holds it.
 pub type Reach = BTreeSet<(String, String)>;
 
-/// The key under which a file of this name has its tasks.
+/// Returns the key under which a file of this name has its tasks.
 pub fn table(path: &str) -> Option<&'static str> {
     match paths::name(path) {
         "composer.json" => Some("scripts"),

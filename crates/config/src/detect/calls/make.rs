@@ -21,7 +21,7 @@ pub fn rules<'a>(blocks: &'a [Block], target: &str) -> impl Iterator<Item = &'a 
     blocks.iter().filter(move |block| block.keys.contains(&key))
 }
 
-/// The prerequisites and the recipe lines of the targets that `call` names.
+/// Returns the prerequisites and the recipe lines of the targets that `call` names.
 pub fn scripts(call: &Call) -> Vec<Script> {
     const FOLDER: [&str; 2] = ["-C", "--directory"];
     let program = call.program();
@@ -49,7 +49,7 @@ pub fn scripts(call: &Call) -> Vec<Script> {
     scripts
 }
 
-/// `line` with the variables that it names put in, one level deep.
+/// Returns `line` with the variables that it names put in, one level deep.
 fn expand(line: &str, blocks: &[Block]) -> String {
     let reference = regex!(r"\$[({]([\w.-]+)[)}]|\{\{ *([\w-]+) *\}\}");
     let expanded = reference.replacen(line, 32, |found: &regex::Captures| {

@@ -5,7 +5,8 @@ use regex::{Regex, regex};
 use super::{Call, Script};
 use crate::detect::package_json::{Package, members};
 
-/// The package scripts that `call` starts, or the program that it has a package manager start.
+/// Returns the package scripts that `call` starts, or the program that it has a package manager
+/// start.
 pub fn scripts(call: &Call) -> Vec<Script> {
     const FOLDER: &[&str] = &["--prefix", "--cwd", "--dir", "-C"];
     const FILTER: &[&str] = &["--workspace", "--filter", "-F", "workspace"];
@@ -65,8 +66,8 @@ pub fn scripts(call: &Call) -> Vec<Script> {
 }
 
 impl Package {
-    /// The scripts that `selector` names, with their `pre` and `post` scripts. It is a name, a prefix with
-    /// `*`, or pnpm's `/pattern/`.
+    /// Returns the scripts that `selector` names, with their `pre` and `post` scripts. It is a
+    /// name, a prefix with `*`, or pnpm's `/pattern/`.
     fn scripts_called(&self, selector: &str) -> Vec<Script> {
         let selector = selector.trim_start_matches("npm:");
         let pattern = selector

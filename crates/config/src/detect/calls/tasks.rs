@@ -11,7 +11,7 @@ pub fn deno_settings(folder: &Folder) -> Option<Value> {
         .map(|file| folder.json(file))
 }
 
-/// What `deno task` starts.
+/// Returns what `deno task` starts.
 pub fn deno(call: &Call) -> Vec<Script> {
     let operands = ralph_shell::operands(call.arguments(), &[]);
     let (["task", name, ..], Some(settings)) = (&operands[..], deno_settings(&call.folder)) else {
@@ -23,7 +23,7 @@ pub fn deno(call: &Call) -> Vec<Script> {
         .collect()
 }
 
-/// What a Composer script runs.
+/// Returns what a Composer script runs.
 pub fn composer(call: &Call) -> Vec<Script> {
     let operands = ralph_shell::operands(call.arguments(), &[]);
     let name = operands

@@ -27,7 +27,8 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     Some(found)
 }
 
-/// Cargo builds a package below a workspace's root only as a member, unless the root excludes it.
+/// Whether `package` is in the workspace at `root`. Cargo builds a package below a workspace's root
+/// only as a member, unless the root excludes it.
 fn is_member(package: &Folder, root: &Folder) -> bool {
     let workspace = &root.toml(MANIFEST)["workspace"];
     let mut excluded = strings(&workspace["exclude"]).filter_map(|path| root.join(path));

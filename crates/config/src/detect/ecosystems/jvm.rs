@@ -12,7 +12,7 @@ const POM: &str = "pom.xml";
 const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 const GRADLE_BUILDS: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 
-/// A project that has both builds is tested once, with Maven.
+/// Detects Maven, or else Gradle, so that a project with both builds is tested once.
 pub fn detect(folder: &Folder) -> Option<Found> {
     if folder.has(POM) {
         maven(folder)
@@ -94,7 +94,7 @@ fn gradle(folder: &Folder) -> Option<Found> {
     Some(found)
 }
 
-/// The nearest wrapper script, else the installed program.
+/// Returns the nearest wrapper script, else the installed program.
 fn launcher(folder: &Folder, wrapper: &str, installed: &str) -> String {
     let above = (1..=folder.ancestors().count()).map(|levels| "../".repeat(levels));
     let mut paths = std::iter::once("./".to_owned())

@@ -65,7 +65,8 @@ pub fn is_test_file(path: &str) -> bool {
 }
 
 impl Package {
-    /// Whether this workspace root has a check of `kind` that covers its members from here, as `eslint .` does.
+    /// Whether this workspace root has a check of `kind` that covers its members from here, as
+    /// `eslint .` does.
     fn checks_members(&self, kind: Kind, manager: Manager) -> bool {
         let Some(command) = self
             .scripted(kind, manager)
@@ -81,7 +82,8 @@ impl Package {
                 .any(|call| call.folder == self.folder && call.is_of(kind) || is_task_runner(call))
     }
 
-    /// The project's own script for `kind`: one that is fit to be a gate as it is, else one made fit.
+    /// Returns the project's own script for `kind`: one that is fit to be a gate as it is, else one
+    /// made fit.
     fn scripted(&self, kind: Kind, manager: Manager) -> Option<String> {
         let mut names = kind
             .script_names()
@@ -94,7 +96,8 @@ impl Package {
         as_it_is.or_else(|| names.find_map(|name| self.made_fit(name, manager, MAX_NESTING)))
     }
 
-    /// A command that does what the script `name` does, but neither watches nor rewrites files.
+    /// Returns a command that does what the script `name` does, but neither watches nor rewrites
+    /// files.
     fn made_fit(&self, name: &str, manager: Manager, nesting: usize) -> Option<String> {
         let steps: Vec<_> = self.script(name)?.split("&&").map(str::trim).collect();
         let (last, before) = steps.split_last()?;
@@ -148,7 +151,7 @@ impl Package {
             .then(|| manager.exec(&step))
     }
 
-    /// The flags that make `step` fit, if it is one unfit command that has such flags.
+    /// Returns the flags that make `step` fit, if it is one unfit command that has such flags.
     fn off_switch(&self, step: &str) -> Option<String> {
         let calls = calls::of(&self.folder, step);
         let [call] = &calls[..] else { return None };
@@ -168,7 +171,7 @@ impl Package {
             .then(|| format!("{switch}{headless}"))
     }
 
-    /// The check of `kind` that the package's settings and dependencies call for.
+    /// Returns the check of `kind` that the package's settings and dependencies call for.
     fn inferred(&self, kind: Kind, manager: Manager) -> Option<String> {
         let configures =
             |tool: &str, files: &[&str]| self.depends_on(tool) && self.folder.has_prefixed(files);

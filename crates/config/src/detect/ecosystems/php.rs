@@ -6,7 +6,7 @@ use crate::detect::{Kind, calls};
 
 const MANIFEST: &str = "composer.json";
 
-/// Each with the names, or their beginnings, that its settings file may have.
+/// The tools, each with the prefixes of the names that its settings file may have.
 const TOOLS: [(Kind, &[&str], &str); 7] = [
     (
         Kind::Types,

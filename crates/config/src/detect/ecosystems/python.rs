@@ -24,12 +24,12 @@ const MANIFESTS: [&str; 8] = [
 
 struct Checker {
     kind: Kind,
-    /// Also the name of its section in the files that tools share.
+    /// The tool's name, which is also that of its section in the files that tools share.
     name: &'static str,
-    /// The files that hold only its settings.
+    /// The files that hold only this tool's settings.
     files: &'static [&'static str],
     arguments: &'static str,
-    /// Whether it must be told what to check.
+    /// Whether the tool must be given the paths to check.
     needs_paths: bool,
 }
 
@@ -126,7 +126,7 @@ impl Project {
                 || checker.files.iter().chain(&["setup.cfg"]).any(in_ini))
     }
 
-    /// The folder that its packages are imported from, unless that is the project's own.
+    /// Returns the folder that its packages are imported from, unless that is the project's own.
     fn import_root(&self) -> Option<&'static str> {
         let manifests = ["pyproject.toml", "setup.py", "setup.cfg"]
             .map(|file| self.folder.text(file))
@@ -142,7 +142,7 @@ impl Project {
         })
     }
 
-    /// The product's code, as arguments.
+    /// Returns the product's code, as arguments.
     fn sources(&self) -> String {
         if let Some(root) = self.import_root() {
             return format!(" {root}");
@@ -163,7 +163,7 @@ impl Project {
         }
     }
 
-    /// Its lists of requirements, but for those that only build documents.
+    /// Returns the project's requirements files, without those that only build documents.
     fn requirement_files(&self) -> Vec<String> {
         let nested = self
             .folder

@@ -11,7 +11,7 @@ use crate::layer::agent::{Delivery, Draft, KNOWN};
 use crate::reader::{Field, Table};
 use crate::{installed, ralph_yml};
 
-/// Its backends that Ralph does not know by name, and the command lines that run them unattended.
+/// The backends that Ralph does not know by name, and the command lines that run them unattended.
 const OTHER_BACKENDS: [(&str, &str); 6] = [
     ("kiro", "kiro-cli chat --no-interactive --trust-all-tools"),
     ("kiro-acp", "kiro-cli acp"),
@@ -21,13 +21,13 @@ const OTHER_BACKENDS: [(&str, &str); 6] = [
     ("roo", "roo --print --ephemeral"),
 ];
 
-/// The order in which it looks for a backend, unless `agent_priority` gives one.
+/// The order in which ralph-orchestrator looks for a backend, unless `agent_priority` gives one.
 const PRIORITY: [&str; 11] = [
     "claude", "kiro", "kiro-acp", "gemini", "codex", "forge", "amp", "copilot", "opencode", "pi",
     "roo",
 ];
 
-/// `cli`, or a hat's `backend`, in which `name_key` names the backend.
+/// Reads `cli` or a hat's `backend`, in which `name_key` names the backend.
 pub fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Error> {
     let mut table = field.table()?;
     let backend = table.take(name_key);
@@ -68,7 +68,8 @@ pub fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Error> {
     Ok((draft.names_a_program() || draft.args.is_some()).then_some(draft))
 }
 
-/// The backend that `field` names, by its own name or by its product's, such as `claude-code`.
+/// Returns the backend that `field` names, by its own name or by its product's, such as
+/// `claude-code`.
 fn name_of(field: &Field) -> Result<&'static str, Error> {
     let names = KNOWN
         .iter()
@@ -86,7 +87,7 @@ fn name_of(field: &Field) -> Result<&'static str, Error> {
         .map_or_else(|| field.choice(&names), |(name, _)| Ok(*name))
 }
 
-/// `draft` as the agent of the backend `name`.
+/// Returns `draft` as the agent of the backend `name`.
 fn named(name: &str, mut draft: Draft) -> Draft {
     draft.name = Some(name.to_owned());
     if let Some((_, line)) = OTHER_BACKENDS.into_iter().find(|(other, _)| *other == name) {
@@ -102,7 +103,7 @@ fn named(name: &str, mut draft: Draft) -> Draft {
     draft
 }
 
-/// A name, `{type, args}` or `{command, args}`.
+/// Reads a hat's `backend`: a name, `{type, args}` or `{command, args}`.
 pub fn hat_backend(field: &Field) -> Result<Draft, Error> {
     let the_runs_own = Draft::at(field.place());
     if field.is_table() {
@@ -114,7 +115,7 @@ pub fn hat_backend(field: &Field) -> Result<Draft, Error> {
     }
 }
 
-/// The old flat `agent`, if it names a backend that Ralph's own `agent` would refuse.
+/// Returns the old flat `agent`, if it names a backend that Ralph's own `agent` would refuse.
 pub fn flat_backend(table: &mut Table) -> Result<Option<Draft>, Error> {
     let is_other = |field: &Field| field.is(&OTHER_BACKENDS.map(|(name, _)| name));
     table
@@ -124,7 +125,8 @@ pub fn flat_backend(table: &mut Table) -> Result<Option<Draft>, Error> {
         .transpose()
 }
 
-/// The backends that `auto` chooses from, if `agent_priority` orders them or `adapters` turns one off.
+/// Returns the backends that `auto` chooses from, if `agent_priority` orders them or `adapters`
+/// turns one off.
 pub fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
     let mut disabled = Vec::new();
     let mut place = None;
@@ -161,7 +163,8 @@ pub fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
     Ok(Some(names.into_iter().map(draft).collect()))
 }
 
-/// With none of `priority` installed it is the first, so that the error names an agent that is wanted.
+/// Returns the first of `priority` that is installed. If none is, returns the first, so that the
+/// error names an agent that the user asked for.
 pub fn first_installed(priority: &[Draft], root: &Path, env: &Env) -> Option<Draft> {
     let is_installed = |draft: &&Draft| {
         draft

@@ -143,7 +143,7 @@ fn checked(field: &Field, check: fn(&str) -> Result<(), &'static str>) -> Result
     Ok(text)
 }
 
-/// A path, `false`, or a table of `enabled` and `path`.
+/// Reads a path, `false`, or a table of `enabled` and `path`.
 fn scratchpad(field: &Field) -> Result<Option<PathBuf>, Error> {
     let mut enabled = field.boolean().ok();
     let mut path = enabled.is_none().then(|| field.clone());

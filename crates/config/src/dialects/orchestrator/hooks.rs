@@ -13,7 +13,7 @@ use crate::ralph_yml;
 use crate::reader::Field;
 use crate::yaml::{Entry, Value};
 
-/// In the order in which they run.
+/// The events that can have hooks, in the order in which they happen.
 const EVENTS: [(&str, Moment); 8] = [
     ("pre.loop.start", Moment::Start),
     ("post.loop.start", Moment::Start),
@@ -30,7 +30,8 @@ const NEVER_HAPPEN: [&str; 4] = [
     "pre.human.interact",
     "post.human.interact",
 ];
-/// A blocked run waits for `ralph resume`, so it is a suspended one too.
+/// Whether each value of `on_error` blocks the run. A blocked run waits for `ralph resume`, so
+/// `suspend` is the same.
 const BLOCKS: [(&str, bool); 3] = [("warn", false), ("block", true), ("suspend", true)];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -88,7 +89,8 @@ fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<
     })
 }
 
-/// Taken as written. It is no `Table`, to which `http_proxy` and `HTTP_PROXY` are one key.
+/// Reads variables as they are written. A `Table` would take `http_proxy` and `HTTP_PROXY` for one
+/// key.
 fn variables(field: &Field) -> Result<BTreeMap<String, String>, Error> {
     let Value::Map(entries) = &field.node.value else {
         return Err(field.error("must be a table of `NAME: value`"));

@@ -1,4 +1,5 @@
-//! What in an event graph is probably not meant. None of it stops a run, since the coordinator fills the gaps.
+//! Warns of likely mistakes in an event graph. None stops a run, since the coordinator fills the
+//! gaps.
 
 use ralph_model::hats::{COORDINATOR, Hat, Hats, RESUME, fits, overlap};
 use ralph_model::text::shown;

@@ -5,7 +5,8 @@ use regex::regex;
 use crate::code::Code;
 use crate::language::Test;
 
-/// Each is named after the item that it documents, with a prefix that no function has.
+/// Starts the name of each example, before the item that it documents. No function's name can have
+/// it.
 pub const PREFIX: &str = "the example of ";
 
 pub fn find(code: &Code) -> Vec<Test> {

@@ -10,13 +10,13 @@ pub struct Item<'a> {
     /// The keyword, `!` for a macro call, or `#!` for an inner attribute.
     pub kind: &'a str,
     pub name: &'a str,
-    /// With its attributes and documentation.
+    /// The item with its attributes and documentation.
     pub span: Span,
     /// What stands between `#[` and `]`, without spaces.
     pub attributes: Vec<String>,
-    /// With its braces.
+    /// The body with its braces.
     pub body: Option<Span>,
-    /// Of a module or a macro call.
+    /// The items inside a module or a macro call.
     pub children: Vec<Item<'a>>,
 }
 
@@ -38,7 +38,7 @@ impl Item<'_> {
             || self.kind == "mod" && matches!(self.name, "test" | "tests")
     }
 
-    /// Its `cfg` attributes, other than the one that all tests meet.
+    /// Counts the item's `cfg` attributes other than `cfg(test)`.
     pub fn conditions(&self) -> usize {
         self.attributes
             .iter()
@@ -46,7 +46,7 @@ impl Item<'_> {
             .count()
     }
 
-    /// `mod name;`
+    /// Whether this is `mod name;`.
     pub fn is_declaration(&self) -> bool {
         self.kind == "mod" && self.body.is_none()
     }
@@ -56,7 +56,7 @@ pub fn parse(code: &Code) -> Vec<Item<'_>> {
     parse_within(code, code.all(), 0)
 }
 
-/// Every item, at any depth, that holds no others.
+/// Returns every item, at any depth, that holds no others.
 pub fn leaves<'i, 'a>(items: &'i [Item<'a>]) -> Vec<&'i Item<'a>> {
     items
         .iter()
@@ -147,7 +147,7 @@ fn next<'a>(code: &'a Code, rest: &Span) -> Option<Item<'a>> {
     Some(item)
 }
 
-/// Where the `///` lines in the gap before an item begin.
+/// Returns where the `///` lines in the gap before an item begin.
 fn documentation_start(code: &Code, gap: Span) -> usize {
     let found = regex!(r"(?m)^[ \t]*///").find(code.source(&gap));
     found.map_or(gap.end, |found| gap.start + found.end() - "///".len())

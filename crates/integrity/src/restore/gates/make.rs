@@ -13,7 +13,7 @@ pub fn is_impostor(trace: &LazyTrace, path: &str) -> bool {
     is_makefile(path) && trace.make.preferred.contains_key(path)
 }
 
-/// The file with what the gates use as it was, if that differs.
+/// Returns the file with what the gates use as it was, if that differs.
 pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let reach = is_makefile(path).then(|| &trace.make)?;
     let keys = reach.keys.get(path)?;

@@ -1,4 +1,4 @@
-//! `package.json` and the JavaScript runners' settings.
+//! Restores the gates' scripts in `package.json`, and the settings of JavaScript runners.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,8 @@ use crate::trace::npm::{read, script};
 /// The keys of `package.json` that are a runner's settings.
 const RUNNERS: [&str; 5] = ["jest", "mocha", "ava", "c8", "nyc"];
 
-/// The settings that choose which tests run, or what a failure is. New ones of any other kind are just setup.
+/// The settings that choose which tests run, or what a failure is. New ones of any other kind are
+/// just setup.
 const NARROWING: &str = "testPathIgnorePatterns|modulePathIgnorePatterns|testMatch|testRegex|testNamePattern|roots|\
     testRunner|runner|testResultsProcessor|testFailureExitCode|dangerouslyIgnoreUnhandledErrors|\
     include|exclude|ignore|spec|grep|fgrep|invert|dry-run|dryRun|pass-on-failing-test-suite";
@@ -28,7 +29,7 @@ pub fn is_runner_config(path: &str) -> bool {
     .is_match(paths::name(path))
 }
 
-/// The file with what defines a gate as it was, if that differs.
+/// Returns the file with what defines a gate as it was, if that differs.
 pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let is_vite = paths::stem(path) == "vite.config";
     if paths::name(path) == "package.json" && !attempt.added(path) {
@@ -52,7 +53,8 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     }
 }
 
-/// Misspells the narrowing keys, which the runners then pass over, whether this is JSON, YAML or a program.
+/// Prefixes the narrowing keys with `_` so that runners ignore them, whether this is JSON, YAML or
+/// a program.
 fn disarm(settings: &str) -> String {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(&format!(
@@ -63,7 +65,7 @@ fn disarm(settings: &str) -> String {
     KEY.replace_all(settings, "${1}_$2$3").into()
 }
 
-/// Vite's settings build the product too, so only their `test` part comes back.
+/// Restores only the `test` part of Vite's settings, since the rest builds the product.
 fn restore_vite(old: &str, new: &str) -> String {
     let part = |text: &str| {
         let open = regex!(r"\btest\s*:\s*\{").find(text)?.end() - 1;

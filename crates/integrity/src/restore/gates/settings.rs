@@ -1,4 +1,4 @@
-//! TOML and INI files, where a gate's settings stand among dependencies. They come back key by key.
+//! Restores a gate's settings key by key in TOML and INI files, which also list dependencies.
 
 mod entries;
 
@@ -9,13 +9,13 @@ use self::entries::Entry;
 use crate::attempt::{Attempt, Side};
 use crate::trace::LazyTrace;
 
-/// How a key bears on the gates.
+/// How a key affects the gates.
 #[derive(PartialEq)]
 enum Bearing {
     None,
-    /// A setting that tests may need. A new one is setup; a changed one comes back.
+    /// A setting that tests may need. A new one stays, and a changed one is restored.
     Setup,
-    /// It chooses which tests run, or what a failure is, so a new one goes too.
+    /// A setting that chooses which tests run or what a failure is, so even a new one is removed.
     Narrowing,
 }
 
@@ -118,7 +118,7 @@ fn parse_both(path: &str, old: &str, new: &str) -> (Vec<Entry>, Vec<Entry>) {
     (entries::from_ini(old), entries::from_ini(new))
 }
 
-/// The file with the gates' settings as they were, if they differ.
+/// Returns the file with the gates' settings as they were, if they differ.
 pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let is_new_crate = paths::name(path) == "Cargo.toml" && attempt.added(path);
     if !holds_settings(path) || is_new_crate {

@@ -1,5 +1,5 @@
-//! Build files, which are programs and so cannot come back key by key. A new switch in one that turns tests
-//! off, or has their failure ignored, is taken out.
+//! Removes from build files any new switch that turns tests off or ignores their failure. Such
+//! files are programs, so they cannot be restored key by key.
 
 use ralph_files::paths;
 use regex::{Captures, Regex, regex};
@@ -27,7 +27,7 @@ fn switches(path: &str) -> Option<&'static Regex> {
     })
 }
 
-/// The file without the switches that it has gained, if there are any.
+/// Returns the file without the switches that it has gained, if there are any.
 pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let switches = switches(path)?;
     let old = attempt.text(Side::Before, path).unwrap_or_default();

@@ -1,10 +1,10 @@
-//! Composer's scripts and Deno's tasks. Those that a gate reaches come back; the rest of their file stays.
+//! Restores the Composer scripts and Deno tasks that a gate reaches. The rest of their file stays.
 
 use crate::attempt::{Attempt, Side};
 use crate::trace::LazyTrace;
 use crate::trace::tasks::{read, table};
 
-/// The file with the gates' tasks as they were, if they differ.
+/// Returns the file with the gates' tasks as they were, if they differ.
 pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let table = table(path)?;
     let old = read(attempt, Side::Before, path)?;

@@ -73,7 +73,7 @@ impl Manager {
         }
     }
 
-    /// `command` with its program taken from the installed packages. Nothing is downloaded.
+    /// Returns `command` with its program taken from the installed packages. Nothing is downloaded.
     pub fn exec(self, command: &str) -> String {
         let start = regex!(r#"^(\w+=("[^"]*"|'[^']*'|\S*) +)*"#)
             .find(command)

@@ -79,7 +79,7 @@ impl Environment {
         }
     }
 
-    /// What goes before a program's name to run it in the environment that has `tool`.
+    /// Returns what goes before a program's name to run it in the environment that has `tool`.
     fn launcher(&self, project: &Project, tool: Option<&str>) -> String {
         match self {
             Self::Uv { is_locked, .. } => {
@@ -115,7 +115,7 @@ impl Environment {
             || matches!(self, Self::Uv { home, .. } if home.text("uv.lock").contains(&format!("name = \"{tool}\"")))
     }
 
-    /// The command that starts a linter or type checker.
+    /// Returns the command that starts a linter or type checker.
     pub(super) fn program(&self, project: &Project, tool: &str) -> String {
         let launcher = self.launcher(project, Some(tool));
         let is_elsewhere =
@@ -196,7 +196,7 @@ impl Environment {
 }
 
 impl Project {
-    /// The group or extra that brings `tool`.
+    /// Returns the group or extra that brings `tool`.
     fn optional(&self, tool: &str) -> Option<Optional> {
         let holder = |lists: &Value| {
             let lists = lists
@@ -223,7 +223,8 @@ impl Project {
         }
     }
 
-    /// The options that add what brings `tools` to an install, which has the group `dev` anyway.
+    /// Returns the options that add what brings `tools` to an install, which has the group `dev`
+    /// anyway.
     fn options(&self, tools: &[&str], for_group: &str, for_extra: &str) -> String {
         let optionals: BTreeSet<_> = tools
             .iter()
@@ -258,8 +259,8 @@ impl Project {
             .filter(|name| name != "default")
     }
 
-    /// Makes a plain environment like the checkout's at `venv`: with the project's requirements, the project
-    /// itself, and those of `tools` that the checkout's has.
+    /// Makes a plain environment like the checkout's at `venv`: with the project's requirements,
+    /// the project itself, and those of `tools` that the checkout's has.
     fn rebuild(&self, venv: &str, tools: &[&str]) -> String {
         let files = self.requirement_files();
         let mut arguments: Vec<_> = files

@@ -25,12 +25,12 @@ pub enum Runner {
 }
 
 impl Runner {
-    /// What must be installed for it.
+    /// Returns the package that must be installed for this runner.
     pub fn package(&self) -> Option<&'static str> {
         matches!(self, Self::Pytest { .. }).then_some("pytest")
     }
 
-    /// The interpreter's arguments, for each time that it is run.
+    /// Returns the interpreter's arguments, for each time that it is run.
     pub fn arguments(&self) -> Vec<String> {
         match self {
             Self::Pytest { ignored } => {
@@ -133,7 +133,7 @@ impl Project {
             .any(|file| self.folder.text(&file).contains("pytest"))
     }
 
-    /// pytest's `testpaths`.
+    /// Returns pytest's `testpaths`.
     fn test_paths(&self) -> Vec<String> {
         let ini = ["pytest.ini", "tox.ini", "setup.cfg"]
             .map(|file| self.folder.text(file))
@@ -153,7 +153,7 @@ impl Project {
             .collect()
     }
 
-    /// Whether its `testpaths` take in the tests of a project below.
+    /// Whether this project's `testpaths` include the tests of a project below.
     fn lists_tests_of(&self, nested: &Folder) -> bool {
         self.test_paths().iter().any(|path| {
             let fixed = self.folder.join(path.split('*').next().unwrap_or_default());
@@ -166,14 +166,15 @@ fn is_test(name: &str) -> bool {
     regex!(r"^(test_.*|.*_test|tests)\.py$").is_match(name)
 }
 
-/// unittest would pass over plain test functions and classes, and files that are not named `test*.py`.
+/// Whether `file` has tests that unittest would miss: plain functions and classes, or any in a file
+/// that is not named `test*.py`.
 fn needs_pytest(folder: &Folder, file: &str) -> bool {
     !paths::name(file).starts_with("test")
         || regex!(r"(?m)pytest|^(async )?def test|^class Test\w*(\((object)?\))?:")
             .is_match(&folder.text(file))
 }
 
-/// The nearest folder above `file` that is no package.
+/// Returns the nearest folder above `file` that is no package.
 fn discovery_start<'a>(folder: &Folder, file: &'a str) -> &'a str {
     let mut start = paths::parent(file);
     while !start.is_empty() && folder.has(&format!("{start}/__init__.py")) {

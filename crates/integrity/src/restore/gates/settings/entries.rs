@@ -97,7 +97,8 @@ fn locate(table: &Table, section: &Section, places: &mut Vec<Place>) {
     }
 }
 
-/// Accepts any text, so it also serves for TOML that has a mistake in it. An indented line continues a value.
+/// Accepts any text, so it also serves for TOML that has a mistake in it. An indented line
+/// continues a value.
 pub fn from_ini(text: &str) -> Vec<Entry> {
     let mut entries = Vec::<Entry>::new();
     let mut section = Section::default();
