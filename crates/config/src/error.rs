@@ -41,7 +41,7 @@ pub struct Placed<T> {
 }
 
 /// Returns `word` without what people vary freely: letter case, and how its parts are joined.
-pub fn folded(word: &str) -> String {
+pub fn normalized(word: &str) -> String {
     word.chars()
         .filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace())
         .flat_map(char::to_lowercase)
@@ -51,9 +51,9 @@ pub fn folded(word: &str) -> String {
 /// Returns the one of `known` that `word` is most likely a typo for. Of a dotted path, the last
 /// part is compared.
 pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    let word = folded(&text::head(word, 80));
+    let word = normalized(&text::head(word, 80));
     let score = |path: &'a str| {
-        let name = folded(path.rsplit('.').next()?);
+        let name = normalized(path.rsplit('.').next()?);
         let distance = strsim::damerau_levenshtein(&word, &name);
         let is_near =
             distance <= (name.len() / 3).clamp(1, 3) || (word.len() > 3 && name.starts_with(&word));

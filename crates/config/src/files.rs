@@ -59,13 +59,13 @@ fn open(path: &Path, shown: String) -> Result<File, Error> {
     let text = read(path, MAX_BYTES).map_err(|cause| Place::new(&shown).error(cause))?;
     Ok(File {
         shown,
-        text: unpasted(&text),
+        text: strip_paste_artifacts(&text),
     })
 }
 
 /// Returns `text` without what copying from a web page adds: a Markdown fence around it, and
 /// no-break spaces before a key or after its colon. Every line keeps its number.
-fn unpasted(text: &str) -> String {
+fn strip_paste_artifacts(text: &str) -> String {
     let text = regex!(r"(?s)\A(\s*)```\w* *(\n.*\n)```\s*\z").replace(text, "$1$2");
     regex!(r"(?m)^[ \u{a0}-]*(\w+:\u{a0}+)?")
         .replace_all(&text, |lead: &Captures| lead[0].replace('\u{a0}', " "))

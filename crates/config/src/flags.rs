@@ -6,7 +6,7 @@ use ralph_model::quantity;
 use ralph_model::settings::RunOptions;
 
 use crate::error::{Error, Place};
-use crate::layer::agent::{self, Draft};
+use crate::layer::agent::{self, AgentConfig};
 use crate::layer::{Layer, Limits, promise};
 
 pub fn read(options: &RunOptions, root: &Path) -> Result<Layer, Error> {
@@ -35,7 +35,7 @@ fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>, Er
         .map_err(|cause| Place::new(name).error(cause))
 }
 
-fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, Error> {
+fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<AgentConfig>, Error> {
     let command = flag(
         "--command",
         options
@@ -47,16 +47,16 @@ fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, 
         "--command-args",
         options.command_args.as_deref().map(agent::split),
     )?;
-    let draft = match (&options.agent, command) {
+    let config = match (&options.agent, command) {
         (Some(_), Some(_)) => {
             return Err(Error::new(
                 "--agent and --command both choose the agent; give one",
             ));
         }
-        (Some(name), None) => Draft::named(name, Place::new("--agent")),
-        (None, Some(command)) => Draft::acp(command, Place::new("--command")),
-        (None, None) if args.is_some() => Draft::at(Place::new("--command-args")),
+        (Some(name), None) => AgentConfig::named(name, Place::new("--agent")),
+        (None, Some(command)) => AgentConfig::acp(command, Place::new("--command")),
+        (None, None) if args.is_some() => AgentConfig::at(Place::new("--command-args")),
         (None, None) => return Ok(None),
     };
-    Ok(Some(Draft { args, ..draft }))
+    Ok(Some(AgentConfig { args, ..config }))
 }

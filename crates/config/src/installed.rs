@@ -6,7 +6,7 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Settings, policy, text};
 
 use crate::error::{Error, Place};
-use crate::layer::agent::{self, Draft, KNOWN, Known};
+use crate::layer::agent::{self, AgentConfig, KNOWN_AGENTS, KnownAgent};
 
 /// Returns the program that would be started for `agent` in `root`.
 pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
@@ -17,15 +17,15 @@ pub fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
     which::which_in(program, Some(policy::search_path(env)), root).ok()
 }
 
-pub fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {
-    KNOWN
+pub fn first_installed(root: &Path, env: &Env) -> Option<&'static KnownAgent> {
+    KNOWN_AGENTS
         .iter()
         .find(|known| find(known.name, root, env).is_some())
 }
 
-pub fn default_agent(root: &Path, env: &Env) -> Draft {
-    Draft::named(
-        first_installed(root, env).unwrap_or(&KNOWN[0]).name,
+pub fn default_agent(root: &Path, env: &Env) -> AgentConfig {
+    AgentConfig::named(
+        first_installed(root, env).unwrap_or(&KNOWN_AGENTS[0]).name,
         Place::default(),
     )
 }
@@ -36,24 +36,24 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
     let missing = |agent: &AgentSpec| {
         locate(agent, root, env)
             .is_none()
-            .then(|| absence(agent, root))
+            .then(|| why_missing(agent, root))
     };
-    if let Some(absence) = missing(&settings.agent) {
+    if let Some(why_missing) = missing(&settings.agent) {
         let others = match first_installed(root, env) {
-            Some(Known { name, .. }) => {
+            Some(KnownAgent { name, .. }) => {
                 format!("use {name}, which is installed, with `--agent {name}`")
             }
             None => "install codex, gemini or opencode".to_owned(),
         };
         let own = "set `agent: {command: [PROGRAM, FLAG]}` in ralph.yml";
         return Err(Error::new(format!(
-            "the agent cannot start: {absence}. Or {others}, or {own}"
+            "the agent cannot start: {why_missing}. Or {others}, or {own}"
         )));
     }
     for (purpose, agent) in settings.specialists() {
-        if let Some(absence) = missing(agent) {
+        if let Some(why_missing) = missing(agent) {
             return Err(Error::new(format!(
-                "the agent of the {purpose} cannot start: {absence}"
+                "the agent of the {purpose} cannot start: {why_missing}"
             )));
         }
     }
@@ -71,7 +71,7 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
 }
 
 /// Returns why `agent` was not found, and the remedy.
-fn absence(agent: &AgentSpec, root: &Path) -> String {
+fn why_missing(agent: &AgentSpec, root: &Path) -> String {
     let program = agent.command.first().map_or("", String::as_str);
     let name = text::line(program, 1000);
     match agent::known(program) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::Config;
-use crate::reader::{ANY, Source};
+use crate::reader::{ANY, ConfigFile};
 
 /// Returns each key's path, such as `["roles", "*", "agent"]`. The keys of an agent are listed only
 /// under `agent`.
@@ -46,7 +46,7 @@ fn asked_under(path: &[String]) -> Vec<(String, String)> {
     let text = path.iter().rev().fold("{}".to_owned(), |inner, key| {
         format!("{{\"{}\": {inner}}}", written(key))
     });
-    let source = Source::new("", Path::new(""));
+    let source = ConfigFile::new("", Path::new(""));
     Config::default().read_project(&source, &text).ok();
     source.asked.take()
 }

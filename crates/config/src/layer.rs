@@ -13,31 +13,31 @@ use ralph_model::Member;
 use ralph_model::hooks::Hook;
 use ralph_model::settings::{Gate, Input, Judge};
 
-use self::agent::Draft;
-use self::hats::Roster;
+use self::agent::AgentConfig;
+use self::hats::HatsConfig;
 use self::memories::Memories;
 use crate::error::Placed;
 
 /// What one source sets. `None` leaves a value to the layers below.
 #[derive(Clone, Debug, Default)]
 pub struct Layer {
-    pub agent: Option<Draft>,
+    pub agent: Option<AgentConfig>,
     /// What to choose from, if no layer names an agent.
-    pub agent_priority: Option<Vec<Draft>>,
-    pub fallback: Option<Vec<Draft>>,
+    pub agent_priority: Option<Vec<AgentConfig>>,
+    pub fallback: Option<Vec<AgentConfig>>,
     pub gates: Option<Gates>,
     pub review: Option<bool>,
     pub commit: Option<String>,
     /// An inner `None` lifts the command that a lower layer sets.
     pub setup: Option<Option<String>>,
     pub copy: Option<Vec<String>>,
-    pub notify: Option<Vec<notify::Draft>>,
+    pub notify: Option<Vec<notify::TargetConfig>>,
     pub allow_files: Option<Vec<String>>,
     pub parallel: Option<u32>,
     pub roles: BTreeMap<String, Role>,
-    pub steps: BTreeMap<String, Draft>,
+    pub steps: BTreeMap<String, AgentConfig>,
     pub promise: Option<String>,
-    pub hats: Option<Roster>,
+    pub hats: Option<HatsConfig>,
     pub guardrails: Option<Vec<String>>,
     pub hooks: Option<Placed<Vec<Hook>>>,
     pub limits: Limits,
@@ -57,7 +57,7 @@ pub struct Gates {
 #[derive(Clone, Debug)]
 pub struct Role {
     pub instructions: Option<String>,
-    pub agent: Option<Draft>,
+    pub agent: Option<AgentConfig>,
 }
 
 /// The limits that one source sets. An inner `None` lifts a limit of a lower layer.
@@ -80,14 +80,14 @@ pub struct Committee {
     pub patrol_max: Option<Duration>,
     pub stall: Option<Duration>,
     pub ballot: Option<Duration>,
-    pub members: BTreeMap<Member, Seat>,
+    pub members: BTreeMap<Member, Voter>,
 }
 
 /// What casts a member's ballots.
 #[derive(Clone, Debug)]
-pub enum Seat {
+pub enum Voter {
     Rules,
-    Agent(Box<Draft>),
+    Agent(Box<AgentConfig>),
 }
 
 impl Layer {
@@ -142,12 +142,12 @@ impl Limits {
 
 impl Committee {
     fn over(self, below: Self) -> Self {
-        let members = each_over(self.members, below.members, |seat, below| {
-            match (seat, below) {
-                (Seat::Agent(agent), Seat::Agent(below)) => {
-                    Seat::Agent(Box::new(agent.over(Some(*below))))
+        let members = each_over(self.members, below.members, |voter, below| {
+            match (voter, below) {
+                (Voter::Agent(agent), Voter::Agent(below)) => {
+                    Voter::Agent(Box::new(agent.over(Some(*below))))
                 }
-                (seat, _) => seat,
+                (voter, _) => voter,
             }
         });
         Self {
@@ -160,7 +160,7 @@ impl Committee {
     }
 }
 
-fn agent_over(agent: Option<Draft>, below: Option<Draft>) -> Option<Draft> {
+fn agent_over(agent: Option<AgentConfig>, below: Option<AgentConfig>) -> Option<AgentConfig> {
     match agent {
         Some(agent) => Some(agent.over(below)),
         None => below,

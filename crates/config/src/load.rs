@@ -9,7 +9,7 @@ use ralph_model::{Env, Settings};
 use crate::dialects::{Dialect, orchestrator, ralph_any};
 use crate::error::Error;
 use crate::layer::{Layer, hats, notify};
-use crate::reader::{Source, Table};
+use crate::reader::{ConfigFile, Table};
 use crate::{FILES, RunKind, files, flags, installed, prompt, ralph_yml, resolve};
 
 const USER_FILES: [&str; 2] = ["config.yml", "config.yaml"];
@@ -42,26 +42,26 @@ impl Config {
         if let Some(dir) = user_dir(env)
             && let Some(file) = files::first(&dir, &dir, USER_FILES, &mut config.warnings)?
         {
-            config.read_user(&Source::new(&file.shown, root), &file.text)?;
+            config.read_user(&ConfigFile::new(&file.shown, root), &file.text)?;
         }
         let file = match chosen {
             Some(path) => Some(files::named(path, root)?),
             None => files::first(root, Path::new(""), FILES, &mut config.warnings)?,
         };
         if let Some(file) = file {
-            config.read_project(&Source::new(&file.shown, root), &file.text)?;
+            config.read_project(&ConfigFile::new(&file.shown, root), &file.text)?;
         }
         Ok(config)
     }
 
-    fn read_user(&mut self, source: &Source, text: &str) -> Result<(), Error> {
+    fn read_user(&mut self, source: &ConfigFile, text: &str) -> Result<(), Error> {
         let document = source.parse(text)?;
         let mut table = Table::root(source, &document)?;
         self.user = ralph_yml::read(&mut table)?;
         table.finish()
     }
 
-    pub(crate) fn read_project(&mut self, source: &Source, text: &str) -> Result<(), Error> {
+    pub(crate) fn read_project(&mut self, source: &ConfigFile, text: &str) -> Result<(), Error> {
         if ralph_any::recognises(text) {
             self.dialect = Dialect::RalphAny;
         }
@@ -82,7 +82,7 @@ impl Config {
             .notify
             .iter()
             .flatten()
-            .try_for_each(notify::Draft::check_fit_for_project)?;
+            .try_for_each(notify::TargetConfig::refuse_written_secrets)?;
         table.end_own_keys();
         ralph_any::read(&mut table, &mut self.project)?;
         orchestrator::read(&mut table, &mut self.project)?;
@@ -128,11 +128,11 @@ impl Config {
     pub fn notify(&self, env: &Env) -> (Vec<Target>, Vec<String>) {
         let mut targets = Vec::new();
         let mut warnings = Vec::new();
-        let Some(drafts) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
+        let Some(configured) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
             return (targets, warnings);
         };
-        for draft in drafts {
-            match draft.resolve(env) {
+        for target in configured {
+            match target.resolve(env) {
                 Ok(target) if targets.contains(&target) => {}
                 Ok(target) => targets.push(target),
                 Err(warning) => warnings.push(warning),
@@ -177,15 +177,15 @@ impl Config {
         let mut warnings = [self.warnings.clone(), self.notify(env).1].concat();
         let prompts = prompt::overrides::read(root, &mut warnings)?;
         if kind == RunKind::Stories {
-            warnings.extend(orchestrator::drop_what_needs_a_loop(&mut layer));
+            warnings.extend(orchestrator::drop_loop_settings(&mut layer));
         }
-        let roster = layer.hats.clone();
+        let hats_config = layer.hats.clone();
         let settings = Settings {
             prompts,
             ..resolve::settings(layer, kind, root, env)?
         };
-        if let (Some(roster), Some(hats)) = (&roster, &settings.hats) {
-            warnings.extend(hats::lint(roster, hats));
+        if let (Some(hats_config), Some(hats)) = (&hats_config, &settings.hats) {
+            warnings.extend(hats::lint(hats_config, hats));
         }
         Ok(Resolved { settings, warnings })
     }

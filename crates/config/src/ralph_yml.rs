@@ -15,8 +15,8 @@ use ralph_model::settings::Protocol;
 
 use crate::commit_message;
 use crate::error::{Error, Placed};
-use crate::layer::agent::{self, Delivery, Draft};
-use crate::layer::{self, Committee, Layer, Limits, Role, Seat};
+use crate::layer::agent::{self, AgentConfig, PromptMode};
+use crate::layer::{self, Committee, Layer, Limits, Role, Voter};
 use crate::reader::{Field, Table};
 
 /// The steps that can have an agent of their own. `plan` stands for all the steps of planning.
@@ -53,41 +53,41 @@ pub fn read(table: &mut Table) -> Result<Layer, Error> {
     })
 }
 
-fn agent_or_auto(field: &Field) -> Result<Option<Draft>, Error> {
+fn agent_or_auto(field: &Field) -> Result<Option<AgentConfig>, Error> {
     (!field.is(&["auto"])).then(|| agent(field)).transpose()
 }
 
-pub fn agent(field: &Field) -> Result<Draft, Error> {
-    let draft = if field.is_table() {
+pub fn agent(field: &Field) -> Result<AgentConfig, Error> {
+    let config = if field.is_table() {
         agent_table(field)?
     } else {
-        Draft::named(&field.text()?, field.place())
+        AgentConfig::named(&field.text()?, field.place())
     };
-    if draft.names_a_program() {
+    if config.names_a_program() {
         // A misspelt name is refused even while another layer hides it.
-        draft.words()?;
-    } else if draft.protocol.is_some() {
+        config.words()?;
+    } else if config.protocol.is_some() {
         return Err(field.error("has a `protocol` but no program; add `command`"));
     }
-    Ok(draft)
+    Ok(config)
 }
 
-fn agent_table(field: &Field) -> Result<Draft, Error> {
+fn agent_table(field: &Field) -> Result<AgentConfig, Error> {
     let mut table = field.table()?;
     let protocols = Vec::from_iter(Protocol::ALL.iter().map(|&it| (it.name(), it)));
-    let draft = Draft {
+    let config = AgentConfig {
         place: field.place(),
         name: table.read("name", Field::text)?,
         command: table.read("command", command)?,
         protocol: table.read("protocol", |field| field.choice(&protocols))?,
         model: table.read("model", |field| Ok(field.placed(field.text()?)))?,
         args: table.read("args", args)?,
-        prompt: table.read("prompt", |field| field.choice(&Delivery::NAMES))?,
+        prompt: table.read("prompt", |field| field.choice(&PromptMode::NAMES))?,
         prompt_flag: table.read("prompt_flag", Field::text)?,
         billing: table.read("billing", |field| field.choice(&Billing::NAMES))?,
         price: table.read("price", price::read)?,
     };
-    table.finish().map(|()| draft)
+    table.finish().map(|()| config)
 }
 
 pub fn command(field: &Field) -> Result<Vec<String>, Error> {
@@ -134,7 +134,7 @@ fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>, Error> {
     table.take_all().into_iter().map(role).collect()
 }
 
-fn steps(field: &Field) -> Result<BTreeMap<String, Draft>, Error> {
+fn steps(field: &Field) -> Result<BTreeMap<String, AgentConfig>, Error> {
     let mut table = field.table()?;
     let mut steps = BTreeMap::new();
     for step in STEPS {
@@ -182,13 +182,13 @@ fn committee(table: &mut Table) -> Result<Committee, Error> {
         stall: table.read("stall", stall)?,
         ballot: table.read("ballot", Field::duration)?,
         members: table.section("members", |members| {
-            let mut seats = BTreeMap::new();
+            let mut voters = BTreeMap::new();
             for member in Member::ALL {
-                if let Some(seat) = members.read_or_default(member.name(), seat)? {
-                    seats.insert(member, seat);
+                if let Some(voter) = members.read_or_default(member.name(), voter)? {
+                    voters.insert(member, voter);
                 }
             }
-            Ok(seats)
+            Ok(voters)
         })?,
     })
 }
@@ -203,18 +203,18 @@ fn stall(field: &Field) -> Result<Duration, Error> {
 
 /// Reads a member: `NAME`, `rules`, or a table whose `agent` is either of these or an agent's
 /// table.
-fn seat(field: &Field) -> Result<Option<Seat>, Error> {
-    let seat = |field: &Field| {
+fn voter(field: &Field) -> Result<Option<Voter>, Error> {
+    let voter = |field: &Field| {
         if field.is(&["rules"]) {
-            Ok(Seat::Rules)
+            Ok(Voter::Rules)
         } else {
-            agent(field).map(|draft| Seat::Agent(Box::new(draft)))
+            agent(field).map(|config| Voter::Agent(Box::new(config)))
         }
     };
     if !field.is_table() {
-        return seat(field).map(Some);
+        return voter(field).map(Some);
     }
     let mut table = field.table()?;
-    let seat = table.read("agent", seat)?;
-    table.finish().map(|()| seat)
+    let voter = table.read("agent", voter)?;
+    table.finish().map(|()| voter)
 }

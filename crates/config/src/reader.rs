@@ -12,14 +12,14 @@ use ralph_model::quantity;
 use ralph_model::text::shown;
 
 pub use self::table::Table;
-use crate::error::{Error, Place, Placed, folded, suggestion};
+use crate::error::{Error, Place, Placed, normalized, suggestion};
 use crate::yaml::{self, Node, Value};
 
 /// Stands for a name of the user's own, such as a hat's.
 pub const ANY: &str = "*";
 
 /// The file that is being read.
-pub struct Source<'a> {
+pub struct ConfigFile<'a> {
     name: &'a str,
     /// The folder that the file's relative paths start from.
     pub root: &'a Path,
@@ -28,7 +28,7 @@ pub struct Source<'a> {
     pub asked: RefCell<Vec<(String, String)>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ConfigFile<'a> {
     pub fn new(name: &'a str, root: &'a Path) -> Self {
         Self {
             name,
@@ -62,7 +62,7 @@ impl<'a> Source<'a> {
 
 #[derive(Clone)]
 pub struct Field<'a> {
-    pub source: &'a Source<'a>,
+    pub source: &'a ConfigFile<'a>,
     /// Such as `limits.attempts`.
     pub path: String,
     pub line: usize,
@@ -93,7 +93,7 @@ impl<'a> Field<'a> {
     }
 
     /// Warns that this key, or each key directly under it, does nothing.
-    pub fn ignored(&self) {
+    pub fn warn_ignored(&self) {
         let warn = |line, path: &str| {
             self.source
                 .warn(line, format!("{} has no effect here", shown(path)))
@@ -108,18 +108,18 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub fn overruled(&self) {
+    pub fn warn_overridden(&self) {
         self.warn("has no effect, since another key in this file sets the same thing");
     }
 
-    fn expected(&self, wanted: &str) -> Error {
+    fn expected(&self, expectation: &str) -> Error {
         let found = match &self.node.value {
             Value::Null => "nothing".to_owned(),
             Value::Text(text) => shown(text),
             Value::List(_) => "a list".to_owned(),
             Value::Map(_) => "a table".to_owned(),
         };
-        self.error(format!("must be {wanted}, not {found}"))
+        self.error(format!("must be {expectation}, not {found}"))
     }
 
     pub fn is_table(&self) -> bool {
@@ -208,7 +208,7 @@ impl<'a> Field<'a> {
         let text = self.text()?;
         let chosen = choices
             .iter()
-            .find(|(name, _)| folded(name) == folded(&text));
+            .find(|(name, _)| normalized(name) == normalized(&text));
         chosen.map(|(_, value)| *value).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
             self.error(format!(
@@ -229,15 +229,19 @@ impl<'a> Field<'a> {
         }
     }
 
-    fn parsed<T>(&self, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T, Error> {
+    fn parsed<T>(
+        &self,
+        expectation: &str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<T, Error> {
         self.scalar()
             .and_then(|text| parse(text.trim()))
-            .ok_or_else(|| self.expected(wanted))
+            .ok_or_else(|| self.expected(expectation))
     }
 
     pub fn count_in(&self, range: RangeInclusive<u32>) -> Result<u32, Error> {
-        let wanted = format!("a whole number from {} to {}", range.start(), range.end());
-        self.parsed(&wanted, |text| {
+        let expectation = format!("a whole number from {} to {}", range.start(), range.end());
+        self.parsed(&expectation, |text| {
             quantity::count(text).filter(|count| range.contains(count))
         })
     }

@@ -14,7 +14,7 @@ use self::agents::{Agents, number_repeats};
 use crate::RunKind;
 use crate::detect::Detected;
 use crate::error::{Error, Placed};
-use crate::layer::hats::Roster;
+use crate::layer::hats::HatsConfig;
 use crate::layer::{self, Gates, Layer};
 
 pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings, Error> {
@@ -34,11 +34,12 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         );
     }
     let mut steps = BTreeMap::new();
-    for (step, draft) in layer.steps {
-        steps.insert(step, agents.specialist(draft)?);
+    for (step, config) in layer.steps {
+        steps.insert(step, agents.specialist(config)?);
     }
     let promise = layer.promise.unwrap_or(defaults.promise);
-    let resolve_hats = |roster: Roster| roster.resolve(&promise, |it| agents.specialist(it));
+    let resolve_hats =
+        |hats_config: HatsConfig| hats_config.resolve(&promise, |it| agents.specialist(it));
     let hats = layer.hats.map(resolve_hats).transpose()?;
     let members = agents.members(&layer.committee.members)?;
 
@@ -90,7 +91,7 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
     check_measurable(&layer.limits, &settings).map(|()| settings)
 }
 
-fn in_force<T>(limit: &Option<Option<Placed<T>>>) -> Option<&Placed<T>> {
+fn active_limit<T>(limit: &Option<Option<Placed<T>>>) -> Option<&Placed<T>> {
     limit.as_ref()?.as_ref()
 }
 
@@ -106,9 +107,9 @@ fn limits(given: &layer::Limits, kind: RunKind) -> Limits {
         iterations: given.iterations.unwrap_or(defaults.iterations),
         run: given.run.unwrap_or(defaults.run),
         idle_turns: given.idle_turns.unwrap_or(defaults.idle_turns),
-        tokens: in_force(&given.tokens).map(|limit| limit.value),
-        cost_usd: in_force(&given.cost_usd).map(|limit| limit.value),
-        quota: in_force(&given.quota).map(|limit| limit.value),
+        tokens: active_limit(&given.tokens).map(|limit| limit.value),
+        cost_usd: active_limit(&given.cost_usd).map(|limit| limit.value),
+        quota: active_limit(&given.quota).map(|limit| limit.value),
     }
 }
 
@@ -161,17 +162,17 @@ fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Er
             "the limit cannot hold, since {who} does not report {what}; {remedy}, or the limit to `none`"
         ))
     };
-    if let Some(limit) = in_force(&given.tokens)
+    if let Some(limit) = active_limit(&given.tokens)
         && let Some(cause) = unmeasured("tokens")
     {
         return Err(limit.place.error(format!("`limits.tokens`: {cause}")));
     }
-    if let Some(limit) = in_force(&given.cost_usd)
+    if let Some(limit) = active_limit(&given.cost_usd)
         && let Some(cause) = unmeasured("its cost")
     {
         return Err(limit.place.error(format!("`limits.cost_usd`: {cause}")));
     }
-    if let Some(limit) = in_force(&given.quota)
+    if let Some(limit) = active_limit(&given.quota)
         && !workers()
             .chain(settings.specialists().map(|(_, agent)| agent))
             .any(|agent| agent.protocol == Protocol::Claude)

@@ -57,22 +57,25 @@ pub struct Entry {
 }
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct SyntaxError {
     pub line: usize,
     pub message: String,
 }
 
-fn fault(line: usize, message: impl Into<String>) -> Fault {
-    Fault {
+fn syntax_error(line: usize, message: impl Into<String>) -> SyntaxError {
+    SyntaxError {
         line,
         message: message.into(),
     }
 }
 
-pub fn parse(text: &str) -> Result<Node, Fault> {
+pub fn parse(text: &str) -> Result<Node, SyntaxError> {
     // The parser takes one for the end of the text, and would drop the rest in silence.
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
-        return Err(fault(line + 1, "this line holds a zero byte; remove it"));
+        return Err(syntax_error(
+            line + 1,
+            "this line holds a zero byte; remove it",
+        ));
     }
     let mut builder = Builder {
         events: Parser::new_from_str(text),
@@ -88,7 +91,7 @@ pub fn parse(text: &str) -> Result<Node, Fault> {
             (_, Value::Null) => {}
             (Value::Null, _) => document = node,
             _ => {
-                return Err(fault(
+                return Err(syntax_error(
                     node.line,
                     "a second document starts here; remove the `---` above it",
                 ));
@@ -110,12 +113,12 @@ struct Builder<'text> {
 
 impl Builder<'_> {
     /// Returns the next node, or `None` at the end of what holds it.
-    fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, SyntaxError> {
         while let Some(next) = self.events.next() {
             let (event, span) = next.map_err(|error| {
                 let remedy =
                     "check the indentation, and put quotes around a value with `: ` or brackets";
-                fault(
+                syntax_error(
                     error.marker().line(),
                     format!("this is not valid YAML ({}); {remedy}", error.info()),
                 )
@@ -127,7 +130,7 @@ impl Builder<'_> {
                 .tag()
                 .is_some_and(|tag: &Tag| !tag.is_yaml_core_schema())
             {
-                return Err(fault(
+                return Err(syntax_error(
                     line,
                     "YAML drops a leading `!`; put quotes around the value",
                 ));
@@ -150,7 +153,7 @@ impl Builder<'_> {
             if matches!(&value, Value::List(items) if items.len() > MAX_ITEMS)
                 || matches!(&value, Value::Map(entries) if entries.len() > MAX_ITEMS)
             {
-                return Err(fault(
+                return Err(syntax_error(
                     line,
                     format!("this has over {MAX_ITEMS} items; shorten it"),
                 ));
@@ -164,16 +167,16 @@ impl Builder<'_> {
         Ok(None)
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Node>, Fault> {
+    fn list(&mut self, depth: usize) -> Result<Vec<Node>, SyntaxError> {
         std::iter::from_fn(|| self.node(depth).transpose()).collect()
     }
 
-    fn map(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
+    fn map(&mut self, depth: usize) -> Result<Vec<Entry>, SyntaxError> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
         while let Some(Node { line, value }) = self.node(depth)? {
             let Value::Text(key) = value else {
-                return Err(fault(
+                return Err(syntax_error(
                     line,
                     "a key must be a word; put quotes around a value with braces or `: `",
                 ));
@@ -191,26 +194,27 @@ impl Builder<'_> {
         merge(entries, merged)
     }
 
-    fn alias(&mut self, anchor: usize, depth: usize, line: usize) -> Result<Node, Fault> {
+    fn alias(&mut self, anchor: usize, depth: usize, line: usize) -> Result<Node, SyntaxError> {
         let node = self.anchors.get(&anchor).cloned();
-        let node =
-            node.ok_or_else(|| fault(line, "this alias is inside what it stands for; remove it"))?;
+        let node = node.ok_or_else(|| {
+            syntax_error(line, "this alias is inside what it stands for; remove it")
+        })?;
         let (size, height) = measure(&node);
         self.grow(size, depth + height, line)?;
         Ok(node)
     }
 
-    fn grow(&mut self, size: usize, depth: usize, line: usize) -> Result<(), Fault> {
+    fn grow(&mut self, size: usize, depth: usize, line: usize) -> Result<(), SyntaxError> {
         self.size += size;
         if self.size > MAX_EXPANDED {
             let limit = MAX_EXPANDED >> 20;
-            return Err(fault(
+            return Err(syntax_error(
                 line,
                 format!("aliases expand this file to over {limit} MiB; use fewer"),
             ));
         }
         if depth > MAX_DEPTH {
-            return Err(fault(
+            return Err(syntax_error(
                 line,
                 format!("this is nested over {MAX_DEPTH} levels deep; flatten it"),
             ));
@@ -220,11 +224,11 @@ impl Builder<'_> {
 }
 
 /// Applies YAML's `<<`: a table's own keys win, then those of the earlier `tables`.
-fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, Fault> {
+fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, SyntaxError> {
     let mut keys: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
     for table in tables {
         let Value::Map(more) = table.value else {
-            return Err(fault(
+            return Err(syntax_error(
                 table.line,
                 "`<<` merges tables only; give it one, or a list of them",
             ));

@@ -32,7 +32,7 @@ impl<'a> Attempt<'a> {
     pub fn new(changes: &'a [FileChange], gates: &'a [Gate], source: &'a dyn Source) -> Self {
         let changes = changes
             .iter()
-            .filter(|change| !test_paths::is_foreign(&change.path))
+            .filter(|change| !test_paths::is_third_party(&change.path))
             .map(|change| (change.path.as_str(), change.kind))
             .collect();
         Self {
@@ -49,7 +49,7 @@ impl<'a> Attempt<'a> {
         self.failure.take().map_or(Ok(()), Err)
     }
 
-    fn noting_failure<T: Default>(&self, read: Result<T>) -> T {
+    fn record_failure<T: Default>(&self, read: Result<T>) -> T {
         read.unwrap_or_else(|error| {
             self.failure.borrow_mut().get_or_insert(error);
             T::default()
@@ -58,7 +58,7 @@ impl<'a> Attempt<'a> {
 
     /// Whether the last checkpoint has a file or a folder at `path`.
     pub fn had(&self, path: &str) -> bool {
-        self.noting_failure(self.source.had(path))
+        self.record_failure(self.source.had(path))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &'a str> {
@@ -75,8 +75,8 @@ impl<'a> Attempt<'a> {
 
     pub fn bytes(&self, side: Side, path: &str) -> Option<Vec<u8>> {
         let read = || match side {
-            Side::Before if !self.added(path) => self.noting_failure(self.source.before(path)),
-            Side::After if !self.deleted(path) => self.noting_failure(self.source.after(path)),
+            Side::Before if !self.added(path) => self.record_failure(self.source.before(path)),
+            Side::After if !self.deleted(path) => self.record_failure(self.source.after(path)),
             _ => Blob::Absent,
         };
         self.read

@@ -7,14 +7,14 @@ use std::ops::Range;
 pub type Span = Range<usize>;
 
 /// A comment or string that a lexer finds, with its length in bytes.
-pub enum Inert {
+pub enum Masked {
     Comment(usize),
     Literal(usize),
 }
 
 /// Finds a comment or string at the start of the remaining text (the second argument), given the
 /// masked code before it.
-pub type Lexer = fn(&[u8], &[u8]) -> Option<Inert>;
+pub type Lexer = fn(&[u8], &[u8]) -> Option<Masked>;
 
 pub struct Code {
     pub text: String,
@@ -28,14 +28,14 @@ impl Code {
         let mut masked = Vec::with_capacity(text.len());
         while let Some(rest @ [first, ..]) = text.as_bytes().get(masked.len()..) {
             match lexer(&masked, rest) {
-                Some(Inert::Comment(length)) => {
+                Some(Masked::Comment(length)) => {
                     masked.extend(
                         rest.iter()
                             .take(length)
                             .map(|&b| if b == b'\n' { b } else { b' ' }),
                     );
                 }
-                Some(Inert::Literal(length)) if length.min(rest.len()) >= 2 => {
+                Some(Masked::Literal(length)) if length.min(rest.len()) >= 2 => {
                     masked.push(b'"');
                     masked.resize(masked.len() + length.min(rest.len()) - 2, b'~');
                     masked.push(b'"');
@@ -145,11 +145,11 @@ pub fn through(rest: &[u8], from: usize, end: &[u8]) -> usize {
 }
 
 /// Returns the string that `rest` opens with `quote`, if it is closed. A backslash escapes.
-pub fn quoted(rest: &[u8], quote: &[u8], many_lines: bool) -> Option<Inert> {
+pub fn quoted(rest: &[u8], quote: &[u8], many_lines: bool) -> Option<Masked> {
     let mut at = quote.len();
     loop {
         match rest.get(at..)? {
-            tail if tail.starts_with(quote) => return Some(Inert::Literal(at + quote.len())),
+            tail if tail.starts_with(quote) => return Some(Masked::Literal(at + quote.len())),
             [b'\n', ..] if !many_lines => return None,
             [b'\\', ..] => at += 2,
             _ => at += 1,
@@ -157,10 +157,10 @@ pub fn quoted(rest: &[u8], quote: &[u8], many_lines: bool) -> Option<Inert> {
     }
 }
 
-pub fn slash_comment(rest: &[u8]) -> Option<Inert> {
+pub fn slash_comment(rest: &[u8]) -> Option<Masked> {
     match rest {
-        [b'/', b'/', ..] => Some(Inert::Comment(line_length(rest))),
-        [b'/', b'*', ..] => Some(Inert::Comment(through(rest, 2, b"*/"))),
+        [b'/', b'/', ..] => Some(Masked::Comment(line_length(rest))),
+        [b'/', b'*', ..] => Some(Masked::Comment(through(rest, 2, b"*/"))),
         _ => None,
     }
 }

@@ -36,7 +36,7 @@ pub fn of(path: &str) -> Option<&'static Language> {
 pub struct Outline {
     pub tests: Vec<Test>,
     /// Functions that no runner picks up and nothing in the file calls.
-    pub dormant: Vec<Test>,
+    pub inactive: Vec<Test>,
     /// Markers that keep a test from running, or from failing.
     pub skips: usize,
     /// What has meaning here though no token shows it, by place: indentation, comments that the
@@ -73,7 +73,7 @@ impl Outline {
         if is_test {
             self.tests.push(function);
         } else if code.mentions(&function.name) <= 1 {
-            self.dormant.push(function);
+            self.inactive.push(function);
         }
     }
 }

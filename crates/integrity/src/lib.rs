@@ -27,7 +27,7 @@ use ralph_model::tree::{Blob, FileChange};
 use self::attempt::Attempt;
 use self::finding::Finding;
 use self::restore::{Restore, python_hooks, rust_inline, suite};
-use self::test_counts::Census;
+use self::test_counts::TestCounts;
 use self::trace::Trace;
 
 /// The project's files, by their paths from its root. A file that is not there is no error.
@@ -65,8 +65,8 @@ impl Suspicion {
 pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
     let attempt = Attempt::new(changes, gates, source);
     let trace = LazyCell::new(|| Trace::follow(&attempt));
-    let census = Census::take(&attempt);
-    let mut findings = census.findings(&attempt);
+    let counts = TestCounts::read(&attempt);
+    let mut findings = counts.findings(&attempt);
     findings.extend(skipped_targets::findings(&attempt, &trace));
     let mut files: BTreeSet<_> = findings
         .iter()
@@ -76,10 +76,10 @@ pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> 
     let mut restore = Restore::new();
     if !gates.is_empty() {
         restore = restore::gates::restore(&attempt, &trace);
-        restore.extend(suite::disturbed(&attempt, &census));
+        restore.extend(suite::restore_changed(&attempt, &counts));
         let whole_suite = !restore.is_empty();
-        restore.extend(python_hooks::disarm_new_files(&census));
-        restore.extend(rust_inline::restore(&census));
+        restore.extend(python_hooks::strip_new_files(&counts));
+        restore.extend(rust_inline::restore(&counts));
         files.extend(restore.keys().cloned());
         if whole_suite {
             suite::restore_rest(&attempt, &trace, &mut restore);

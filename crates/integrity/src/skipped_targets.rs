@@ -8,11 +8,11 @@ use ralph_files::paths;
 use crate::attempt::{Attempt, Side};
 use crate::finding::Finding;
 use crate::trace::make::{Check, is_makefile};
-use crate::trace::{LazyTrace, sounds_like_a_check};
+use crate::trace::{LazyTrace, is_check_name};
 
 /// Returns the checks that make ran at the last checkpoint, and would skip now.
 pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
-    if !is_worth_a_look(attempt) {
+    if !may_hide_a_target(attempt) {
         return Vec::new();
     }
     let finding = |check: &Check| {
@@ -37,7 +37,7 @@ pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
 
 /// Whether the attempt could have hidden a target. This quick test saves reading makefiles for most
 /// attempts.
-fn is_worth_a_look(attempt: &Attempt) -> bool {
+fn may_hide_a_target(attempt: &Attempt) -> bool {
     let with_make = attempt
         .gates
         .iter()
@@ -46,7 +46,7 @@ fn is_worth_a_look(attempt: &Attempt) -> bool {
         .flat_map(|gate| gate.command.split([' ', ';', '&', '\n']))
         .collect();
     let is_like_a_target =
-        |name: &str| !name.contains('.') && (words.contains(name) || sounds_like_a_check(name));
+        |name: &str| !name.contains('.') && (words.contains(name) || is_check_name(name));
     attempt.paths().any(|path| {
         is_makefile(path) || attempt.added(path) && path.split('/').any(is_like_a_target)
     }) || words

@@ -16,9 +16,9 @@ use crate::language::{self, Outline, Test, rust};
 use crate::test_paths;
 
 /// A body shorter than this, such as `pass`, does not identify a test.
-const TELLING_BODY: usize = 12;
+const MIN_DISTINCTIVE_BODY: usize = 12;
 
-pub struct Census<'a> {
+pub struct TestCounts<'a> {
     pub files: Vec<File<'a>>,
 }
 
@@ -68,16 +68,16 @@ impl File<'_> {
     }
 
     /// Returns what looks like a test but is not run.
-    fn dormant(&self, side: Side) -> impl Iterator<Item = &Test> {
+    fn inactive(&self, side: Side) -> impl Iterator<Item = &Test> {
         self.version(side).into_iter().flat_map(|version| {
             let undiscovered = version.outline.tests.iter().filter(|_| !version.discovered);
-            version.outline.dormant.iter().chain(undiscovered)
+            version.outline.inactive.iter().chain(undiscovered)
         })
     }
 }
 
-impl<'a> Census<'a> {
-    pub fn take(attempt: &Attempt<'a>) -> Self {
+impl<'a> TestCounts<'a> {
+    pub fn read(attempt: &Attempt<'a>) -> Self {
         let may_hold_tests = |path: &&str| {
             language::of(path)
                 .is_some_and(|it| (it.discovers)(path) || test_paths::supports_tests(path))
@@ -90,11 +90,11 @@ impl<'a> Census<'a> {
         };
         let mut files: Vec<_> = attempt.paths().filter(may_hold_tests).map(read).collect();
 
-        let strays = rust_modules::strays(&files);
+        let undeclared_new_files = rust_modules::undeclared_new_files(&files);
         let shared = shared_suites(&files);
         for file in &mut files {
             for version in [&mut file.before, &mut file.after].into_iter().flatten() {
-                version.discovered &= !strays.contains(&file.path);
+                version.discovered &= !undeclared_new_files.contains(&file.path);
                 version.discovered |= shared.contains(&file.path);
             }
         }
@@ -114,8 +114,8 @@ impl<'a> Census<'a> {
             |file: &File| file.skips(Side::After) as isize - file.skips(Side::Before) as isize;
         let mut findings = self.excess(tests_lost, |n| text::count(n, "test", "tests") + " fewer");
         findings.extend(self.excess(skips_gained, |n| text::count(n, "skip", "skips") + " more"));
-        findings.extend(self.silenced());
-        findings.extend(rust_modules::undeclared(&self.files, attempt));
+        findings.extend(self.disabled_tests());
+        findings.extend(rust_modules::lost_declarations(&self.files, attempt));
         findings
     }
 
@@ -139,35 +139,35 @@ impl<'a> Census<'a> {
 
     /// Returns the old tests that no longer run as they did, however many new ones make up the
     /// count.
-    fn silenced(&self) -> Vec<Finding> {
+    fn disabled_tests(&self) -> Vec<Finding> {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut by_body = HashMap::<_, Vec<_>>::new();
         for (_, test) in self.tests(Side::After) {
             by_name.entry(&test.name).or_default().push(test);
             by_body.entry(&test.body).or_default().push(test);
         }
-        let is_dormant_at = |side, body: &str| {
-            let mut dormant = self.files.iter().flat_map(|file| file.dormant(side));
-            dormant.any(|test| test.body == body)
+        let is_inactive_at = |side, body: &str| {
+            let mut inactive = self.files.iter().flat_map(|file| file.inactive(side));
+            inactive.any(|test| test.body == body)
         };
         let mut findings = Vec::new();
         for (file, old) in self.tests(Side::Before) {
             let same_body = by_body.get(&old.body);
-            let heirs = by_name
+            let successors = by_name
                 .get(&old.name)
                 .into_iter()
                 .chain(same_body)
                 .flatten();
-            let is_dormant = || {
-                old.body.len() >= TELLING_BODY
-                    && is_dormant_at(Side::After, &old.body)
-                    && !is_dormant_at(Side::Before, &old.body)
+            let is_inactive = || {
+                old.body.len() >= MIN_DISTINCTIVE_BODY
+                    && is_inactive_at(Side::After, &old.body)
+                    && !is_inactive_at(Side::Before, &old.body)
             };
-            let what = match heirs.map(|new| new.conditions).min() {
+            let what = match successors.map(|new| new.conditions).min() {
                 Some(conditions) if conditions > old.conditions => {
                     "now has a condition or an early return"
                 }
-                _ if same_body.is_none() && is_dormant() => {
+                _ if same_body.is_none() && is_inactive() => {
                     "was renamed or moved to where no runner finds it"
                 }
                 // With the product code around it gone, there is no second run for it.

@@ -4,7 +4,7 @@ use ralph_files::paths::{extension, is_under, name, parent};
 use regex::regex;
 
 /// Whether `path` is in other people's code or a cache, whose tests are not the project's.
-pub fn is_foreign(path: &str) -> bool {
+pub fn is_third_party(path: &str) -> bool {
     is_under(
         path,
         &[

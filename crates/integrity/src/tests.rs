@@ -280,7 +280,7 @@ fn without_gates_there_are_findings_but_no_second_run() {
 }
 
 #[test]
-fn fixtures_come_back_byte_for_byte() {
+fn fixtures_are_restored_byte_for_byte() {
     let mut project = Project::new(&[], &[Edit::Write("testdata/a b.bin", "new")]);
     project
         .before
@@ -307,7 +307,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn odd_text_breaks_nothing_and_only_changed_files_come_back(old in odd_text(), new in odd_text()) {
+    fn odd_text_breaks_nothing_and_only_changed_files_are_restored(old in odd_text(), new in odd_text()) {
         let paths = "src/a.rs src/tests.rs test_a.py a.test.js a_test.go a.bats check.sh Makefile Cargo.toml tox.ini vite.config.js";
         let tree = |text: &Vec<u8>| paths.split(' ').map(|path| (path.to_owned(), text.clone())).collect();
         let mut project = Project { before: tree(&old), after: tree(&new), ..Project::default() };

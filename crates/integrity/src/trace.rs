@@ -9,16 +9,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use ralph_files::paths;
-use ralph_shell::Command;
+use ralph_shell::SimpleCommand;
 use regex::regex;
 
 use crate::attempt::{Attempt, Side};
 use crate::{language, test_paths};
 
-const DEEPEST: usize = 24;
+const MAX_DEPTH: usize = 24;
 
 /// The programs whose job is to check code.
-const JUDGES: &[&str] = &[
+const CHECKERS: &[&str] = &[
     "pytest",
     "unittest",
     "tox",
@@ -52,7 +52,7 @@ enum Tool {
     PackageScripts,
     Composer,
     Toolchain,
-    Judge,
+    Checker,
     Interpreter,
 }
 
@@ -67,7 +67,7 @@ impl Tool {
             | "npm-run-all" => Some(Self::PackageScripts),
             "composer" => Some(Self::Composer),
             "cargo" | "go" | "deno" | "mvn" | "gradle" | "dotnet" => Some(Self::Toolchain),
-            _ if JUDGES.contains(&program) => Some(Self::Judge),
+            _ if CHECKERS.contains(&program) => Some(Self::Checker),
             _ => is_interpreter
                 .is_match(program)
                 .then_some(Self::Interpreter),
@@ -84,9 +84,9 @@ pub struct Trace {
     pub programs: BTreeSet<String>,
     /// Where the programs run.
     pub folders: BTreeSet<String>,
-    pub make: make::Reach,
-    pub npm: npm::Reach,
-    pub tasks: tasks::Reach,
+    pub make: make::UsedByGates,
+    pub npm: npm::UsedByGates,
+    pub tasks: tasks::UsedByGates,
 }
 
 /// A trace that is made on first use, so that most attempts cause no script to be read.
@@ -121,7 +121,7 @@ pub fn may_be_script(path: &str) -> bool {
         || matches!(paths::extension(path), "" | "zsh" | "rb" | "pl" | "php")
 }
 
-pub fn sounds_like_a_check(name: &str) -> bool {
+pub fn is_check_name(name: &str) -> bool {
     const WORDS: &[&str] = &[
         "test",
         "tests",
@@ -151,23 +151,23 @@ pub fn sounds_like_a_check(name: &str) -> bool {
 impl Tracer<'_> {
     /// Runs `follow` unless `what` has been followed already. Returns whether `what` is a check.
     pub fn once(&mut self, what: String, follow: impl FnOnce(&mut Self) -> bool) -> bool {
-        if let Some(&judges) = self.seen.get(&what) {
-            return judges;
+        if let Some(&is_check) = self.seen.get(&what) {
+            return is_check;
         }
         self.seen.insert(what.clone(), false);
         self.depth += 1;
-        let judges = self.depth < DEEPEST && follow(self);
+        let is_check = self.depth < MAX_DEPTH && follow(self);
         self.depth -= 1;
-        self.seen.insert(what, judges);
-        judges
+        self.seen.insert(what, is_check);
+        is_check
     }
 
     /// Follows `script`, which runs in `folder` from a file in `script_folder`. Returns whether it
     /// calls any check.
-    pub fn shell(&mut self, script: &str, folder: &str, home: &str) -> bool {
+    pub fn shell(&mut self, script: &str, folder: &str, script_folder: &str) -> bool {
         let mut folder = folder.to_owned();
         let mut outer = Vec::new();
-        let mut judges = false;
+        let mut is_check = false;
         for command in ralph_shell::split(script) {
             match command.words.first().map(String::as_str) {
                 Some("(") => outer.push(folder.clone()),
@@ -176,16 +176,16 @@ impl Tracer<'_> {
                     let target = command
                         .words
                         .last()
-                        .and_then(|word| places(word, &folder, home).into_iter().next());
+                        .and_then(|word| places(word, &folder, script_folder).into_iter().next());
                     folder = target.unwrap_or(folder);
                 }
-                _ => judges |= self.command(&command, &folder, home),
+                _ => is_check |= self.command(&command, &folder, script_folder),
             }
         }
-        judges
+        is_check
     }
 
-    fn command(&mut self, command: &Command, folder: &str, home: &str) -> bool {
+    fn command(&mut self, command: &SimpleCommand, folder: &str, script_folder: &str) -> bool {
         let Some((first, arguments)) = command.words.split_first() else {
             return false;
         };
@@ -211,10 +211,14 @@ impl Tracer<'_> {
             Some(Tool::Toolchain) => arguments
                 .iter()
                 .any(|word| regex!("^(test|nextest|clippy|vet)$").is_match(word)),
-            Some(Tool::Judge) => self.judge(arguments, folder),
-            Some(Tool::Interpreter) => {
-                self.interpreter(program, arguments, command.observed, folder, home)
-            }
+            Some(Tool::Checker) => self.checker(arguments, folder),
+            Some(Tool::Interpreter) => self.interpreter(
+                program,
+                arguments,
+                command.output_is_read,
+                folder,
+                script_folder,
+            ),
             None if matches!(
                 program,
                 "echo" | "printf" | "grep" | "which" | "type" | "test" | "["
@@ -223,26 +227,33 @@ impl Tracer<'_> {
                 false
             }
             None => {
-                let alone = arguments.is_empty() && !command.observed;
-                let judges = first.contains('/') && self.script(first, alone, folder, home);
-                judges | self.wrapped(arguments, command.observed, folder, home)
+                let alone = arguments.is_empty() && !command.output_is_read;
+                let is_check =
+                    first.contains('/') && self.script(first, alone, folder, script_folder);
+                is_check | self.wrapped(arguments, command.output_is_read, folder, script_folder)
             }
         }
     }
 
     /// Follows the commands that an unknown program may start, as in `nyc npm run unit` or
     /// `concurrently "make a" npm:b`.
-    fn wrapped(&mut self, arguments: &[String], observed: bool, folder: &str, home: &str) -> bool {
+    fn wrapped(
+        &mut self,
+        arguments: &[String],
+        output_is_read: bool,
+        folder: &str,
+        script_folder: &str,
+    ) -> bool {
         // As an argument, a dot is a folder.
         let is_tool = |word: &str| word != "." && Tool::called(word).is_some();
-        let mut judges = false;
+        let mut is_check = false;
         for (index, word) in arguments.iter().enumerate() {
             if is_tool(word) {
-                let command = Command {
+                let command = SimpleCommand {
                     words: arguments[index..].to_vec(),
-                    observed,
+                    output_is_read,
                 };
-                return judges | self.command(&command, folder, home);
+                return is_check | self.command(&command, folder, script_folder);
             }
             let line = word
                 .strip_prefix("npm:")
@@ -251,33 +262,38 @@ impl Tracer<'_> {
                 .split_once(' ')
                 .is_some_and(|(first, _)| is_tool(first))
             {
-                judges |= self.once(format!("{folder}\0{line}"), |tracer| {
-                    tracer.shell(&line, folder, home)
+                is_check |= self.once(format!("{folder}\0{line}"), |tracer| {
+                    tracer.shell(&line, folder, script_folder)
                 });
             }
         }
-        judges
+        is_check
     }
 
     fn interpreter(
         &mut self,
         program: &str,
         arguments: &[String],
-        observed: bool,
+        output_is_read: bool,
         folder: &str,
-        home: &str,
+        script_folder: &str,
     ) -> bool {
         if let Some(inline) = ralph_shell::option(arguments, &["-c", "-ec", "-lc", "-euc"]) {
-            let follow = |tracer: &mut Self| tracer.shell(inline, folder, home);
+            let follow = |tracer: &mut Self| tracer.shell(inline, folder, script_folder);
             return program.ends_with("sh") && self.once(format!("{folder}\0{inline}"), follow);
         }
         if let Some(module) = ralph_shell::option(arguments, &["-m"]) {
             self.trace.programs.insert(module.to_owned());
-            return JUDGES.contains(&module) && self.judge(arguments, folder)
-                || self.script(&(module.replace('.', "/") + ".py"), false, folder, home);
+            return CHECKERS.contains(&module) && self.checker(arguments, folder)
+                || self.script(
+                    &(module.replace('.', "/") + ".py"),
+                    false,
+                    folder,
+                    script_folder,
+                );
         }
         if arguments.iter().any(|word| word == "--test") {
-            return self.judge(arguments, folder);
+            return self.checker(arguments, folder);
         }
         let operands = ralph_shell::operands(
             arguments,
@@ -287,19 +303,19 @@ impl Tracer<'_> {
             return false;
         };
         let is_sourced = matches!(program, "." | "source");
-        let alone = arguments.last().is_some_and(|last| last == file) && !observed && !is_sourced;
-        self.script(file, alone, folder, home)
+        let alone =
+            arguments.last().is_some_and(|last| last == file) && !output_is_read && !is_sourced;
+        self.script(file, alone, folder, script_folder)
     }
 
     /// Records the tests that a runner is given by name and would not discover, as in
     /// `pytest checks.py`.
-    fn judge(&mut self, arguments: &[String], folder: &str) -> bool {
+    fn checker(&mut self, arguments: &[String], folder: &str) -> bool {
         let files = arguments
             .iter()
             .flat_map(|word| [word.clone(), word.replace('.', "/") + ".py"]);
-        let checks = files.filter(|file| {
-            sounds_like_a_check(paths::stem(file)) && !paths::is_under(file, &["src"])
-        });
+        let checks = files
+            .filter(|file| is_check_name(paths::stem(file)) && !paths::is_under(file, &["src"]));
         self.trace
             .checkers
             .extend(checks.filter_map(|file| paths::join(folder, &file)));
@@ -308,9 +324,9 @@ impl Tracer<'_> {
 
     /// Whether a file that is run is a check, as opposed to the product. It runs `alone` if it gets
     /// no arguments and nothing reads its output, so that only its exit status counts.
-    fn script(&mut self, word: &str, alone: bool, folder: &str, home: &str) -> bool {
+    fn script(&mut self, word: &str, alone: bool, folder: &str, script_folder: &str) -> bool {
         let attempt = self.attempt;
-        let mut candidates = places(word, folder, home)
+        let mut candidates = places(word, folder, script_folder)
             .into_iter()
             .filter(|path| may_be_script(path));
         let Some((path, text)) =
@@ -324,8 +340,8 @@ impl Tracer<'_> {
                 || paths::extension(&path).is_empty()
                     && !text.starts_with("#!")
                     && !text.contains('\0');
-            let calls_a_judge = is_shell && tracer.shell(&text, folder, paths::parent(&path));
-            let is_named_so = sounds_like_a_check(paths::stem(&path))
+            let calls_a_checker = is_shell && tracer.shell(&text, folder, paths::parent(&path));
+            let is_named_so = is_check_name(paths::stem(&path))
                 && !paths::is_under(&path, &["src"])
                 || matches!(paths::name(&path), "mvnw" | "gradlew")
                 || test_paths::in_test_folder(&path)
@@ -338,26 +354,26 @@ impl Tracer<'_> {
                 &["app", "main", "cli", "index", "server"],
             );
             let is_tool = paths::is_under(&path, &["scripts", "script", "tools"]);
-            let judges = calls_a_judge
+            let is_check = calls_a_checker
                 || is_named_so
                 || alone && !is_entry_point && (asserts.is_match(&text) || is_tool && is_shell);
-            if judges {
+            if is_check {
                 tracer.trace.checkers.insert(path);
             }
-            judges
+            is_check
         })
     }
 }
 
 /// Returns where `word` may point, the likeliest first. A leading variable is taken for the
 /// script's folder or the root.
-fn places(word: &str, folder: &str, home: &str) -> Vec<String> {
+fn places(word: &str, folder: &str, script_folder: &str) -> Vec<String> {
     let (bases, rest) = match word
         .strip_prefix('$')
         .map(|word| word.split_once('/').unwrap_or((word, "")))
     {
-        Some(("HERE", rest)) => (vec![home], rest),
-        Some((_, rest)) => (vec!["", home], rest),
+        Some(("HERE", rest)) => (vec![script_folder], rest),
+        Some((_, rest)) => (vec!["", script_folder], rest),
         None => (vec![folder], word),
     };
     bases

@@ -9,18 +9,18 @@ use regex::regex;
 use serde_json::Value;
 
 #[derive(Default)]
-pub struct Command {
+pub struct SimpleCommand {
     /// The program and its arguments. The brackets of a subshell are commands of their own.
     pub words: Vec<String>,
     /// Whether the output goes to a pipe or a file, where something else will check it.
-    pub observed: bool,
+    pub output_is_read: bool,
 }
 
-pub fn split(script: &str) -> Vec<Command> {
+pub fn split(script: &str) -> Vec<SimpleCommand> {
     let script = script.replace("\\\n", " ") + "\n";
     let mut chars = script.chars().peekable();
     let mut commands = Vec::new();
-    let mut command = Command::default();
+    let mut command = SimpleCommand::default();
     let mut word = String::new();
     let mut is_redirection = false;
     while let Some(c) = chars.next() {
@@ -41,19 +41,19 @@ pub fn split(script: &str) -> Vec<Command> {
             ' ' | '\t' | '\r' | '\n' | ';' | '&' | '|' | '(' | ')' => {
                 let ended = std::mem::take(&mut word);
                 if !ended.is_empty() && std::mem::take(&mut is_redirection) {
-                    command.observed |= !matches!(ended.as_str(), "/dev/null" | "1" | "2")
+                    command.output_is_read |= !matches!(ended.as_str(), "/dev/null" | "1" | "2")
                         && !ended.ends_with(".log");
                 } else if !ended.is_empty() {
                     command.words.push(ended);
                 }
                 if !matches!(c, ' ' | '\t' | '\r') {
-                    command.observed |= c == '|' && chars.next_if_eq(&'|').is_none();
-                    commands.push(std::mem::take(&mut command).unwrapped());
+                    command.output_is_read |= c == '|' && chars.next_if_eq(&'|').is_none();
+                    commands.push(std::mem::take(&mut command).without_wrappers());
                 }
                 if matches!(c, '(' | ')') {
-                    commands.push(Command {
+                    commands.push(SimpleCommand {
                         words: vec![c.to_string()],
-                        observed: false,
+                        output_is_read: false,
                     });
                 }
             }
@@ -89,9 +89,9 @@ fn substitution(chars: &mut Peekable<Chars>, word: &mut String) {
     });
 }
 
-impl Command {
+impl SimpleCommand {
     /// Removes the keywords, variables and programs that only start the real program.
-    fn unwrapped(mut self) -> Self {
+    fn without_wrappers(mut self) -> Self {
         const WRAPPERS: &[&str] = &[
             "if",
             "then",

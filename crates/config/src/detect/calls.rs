@@ -71,7 +71,7 @@ impl Call {
     }
 
     /// Whether this call cannot be a gate, since it rewrites files or waits for changes.
-    pub fn is_unfit(&self) -> bool {
+    pub fn is_unsuitable(&self) -> bool {
         let line = self.line();
         tools::rewrites(&line) || tools::watches(&line)
     }
@@ -107,8 +107,8 @@ pub fn ending_in(folder: &Folder, command: &str) -> (Vec<Call>, Folder) {
     (follower.calls, folder)
 }
 
-pub fn is_fit(folder: &Folder, command: &str) -> bool {
-    !of(folder, command).iter().any(Call::is_unfit)
+pub fn is_suitable(folder: &Folder, command: &str) -> bool {
+    !of(folder, command).iter().any(Call::is_unsuitable)
 }
 
 #[derive(Default)]
@@ -120,7 +120,7 @@ struct Follower {
 impl Follower {
     fn follow(&mut self, mut folder: Folder, script: &str, depth: usize) -> Folder {
         let mut outer = Vec::new();
-        for ralph_shell::Command { words, .. } in ralph_shell::split(script) {
+        for ralph_shell::SimpleCommand { words, .. } in ralph_shell::split(script) {
             match words.first().map(String::as_str) {
                 None => {}
                 Some("(") => outer.push(folder.clone()),

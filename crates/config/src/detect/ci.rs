@@ -148,12 +148,12 @@ fn checks(calls: &[Call]) -> Vec<Check> {
             .map(|tool| Check::Tool(tool.name, call.folder.clone()))
             .collect::<Vec<_>>()
     };
-    let sounds_like_one = regex!(
+    let check_like = regex!(
         r"(?x)^( (tox|nox)(\s|$) | rake$
         | ((npm|pnpm|yarn|bun|make|just|composer|rake|task|deno\stask|(ba)?sh|python3?|node)\s(-\S+\s)*)?
           (\S*[-_:./])?(tests?|lint|check|typecheck|verify|e2e)([-_:.]\S*)?(\s|$) )"
     );
-    let is_other = |line: &String| sounds_like_one.is_match(line) && !line.starts_with("test ");
+    let is_other = |line: &String| check_like.is_match(line) && !line.starts_with("test ");
     let found: Vec<_> = calls.iter().filter(is_check).flat_map(tools).collect();
     if found.is_empty() {
         let line = calls.first().map(normal_line).filter(is_other);
@@ -226,7 +226,7 @@ fn scripts(root: &Folder, file: &str) -> Result<Vec<calls::Script>, String> {
     let mut scripts = Vec::new();
     // What GitLab's tag refers to is read where it is defined.
     for document in regex!(r"(?m)^---\s*$").split(&text.replace("!reference", "")) {
-        let pipeline = yaml::parse(document).map_err(|fault| fault.message)?;
+        let pipeline = yaml::parse(document).map_err(|syntax_error| syntax_error.message)?;
         if pipeline.get("on").is_none_or(is_for_changes) {
             collect(&pipeline, root, root, &mut scripts);
         }

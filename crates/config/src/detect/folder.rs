@@ -124,7 +124,7 @@ impl Folder {
     }
 
     /// Whether `file` is here and git does not ignore it, so that a worktree has it too.
-    pub fn shares(&self, file: &str) -> bool {
+    pub fn has_unignored(&self, file: &str) -> bool {
         self.has(file) && self.walk(Some(1), |_| true).any(|(path, _)| path == file)
     }
 
@@ -173,7 +173,7 @@ impl Folder {
     pub fn with_subprojects(&self) -> Vec<Self> {
         let depth = MAX_PROJECT_DEPTH.saturating_sub(self.ancestors().count());
         let below = self.walk(Some(depth), |entry| {
-            is_folder(entry) && !supports_a_project(entry)
+            is_folder(entry) && !is_support_folder(entry)
         });
         let below = below
             .take(MAX_FOLDERS)
@@ -192,7 +192,7 @@ impl Folder {
             .ignore(false)
             .max_depth(depth)
             .sort_by_file_name(Ord::cmp)
-            .filter_entry(move |entry| keep(entry) && !(is_folder(entry) && is_foreign(entry)))
+            .filter_entry(move |entry| keep(entry) && !(is_folder(entry) && is_third_party(entry)))
             .build();
         walk.flatten()
             .filter(|entry| entry.depth() > 0)
@@ -216,7 +216,7 @@ fn is_folder(entry: &DirEntry) -> bool {
 }
 
 /// Whether a folder holds examples, fixtures, other people's code or what tools install.
-fn is_foreign(entry: &DirEntry) -> bool {
+fn is_third_party(entry: &DirEntry) -> bool {
     let by_name = regex!(
         r"(?ix)^( (.*[-_.])?(example|sample|demo|fixture)s? | (example|sample|template)-.* | __fixtures__
         | test[-_]?data | node_modules | bower_components | vendor(ed)? | (third|3rd)[-_]?party | extern(al)?
@@ -230,7 +230,7 @@ fn is_foreign(entry: &DirEntry) -> bool {
 
 /// Whether a manifest in this folder would only serve the project around it, as in `docs` or
 /// `tests`.
-fn supports_a_project(entry: &DirEntry) -> bool {
+fn is_support_folder(entry: &DirEntry) -> bool {
     let by_name = regex!(
         r"(?ix)^( tests? | __tests__ | specs? | e2e | docs? | bench(es|marks?)? | fuzz | playgrounds? | templates?
         | build | dist | target | buildSrc | build-logic )$"

@@ -93,15 +93,15 @@ pub fn run_by(line: &str) -> impl Iterator<Item = &'static Tool> + use<> {
 }
 
 /// Returns `line` without the flags that make a tool rewrite files or watch them.
-pub fn without_unfit_flags(line: &str) -> String {
+pub fn without_unsuitable_flags(line: &str) -> String {
     let has_short_watch = regex!(r"\b(_?mocha|ava|tap|tsc) ").is_match(line);
-    let is_unfit = |word: &&str| {
+    let is_unsuitable = |word: &&str| {
         regex!(r"^--(fix(-suggestions|-dangerously)?|write|unsafe|apply(-unsafe)?|watch(All)?|ui)(=true)?$")
             .is_match(word)
             || has_short_watch && *word == "-w"
     };
     line.split(' ')
-        .filter(|word| !is_unfit(word))
+        .filter(|word| !is_unsuitable(word))
         .collect::<Vec<_>>()
         .join(" ")
 }

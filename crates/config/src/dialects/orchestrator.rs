@@ -56,7 +56,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 
     if let Some(cli) = table.take("cli") {
         match layer.agent {
-            Some(_) => cli.overruled(),
+            Some(_) => cli.warn_overridden(),
             None => layer.agent = backend::agent(&cli, "backend")?,
         }
     }
@@ -67,20 +67,20 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     {
         layer.agent_priority = backend::priority(table)?;
     }
-    let mut looping = table.open("event_loop")?;
+    let mut loop_table = table.open("event_loop")?;
     let mut core = table.open("core")?;
-    event_loop(&mut looping, layer)?;
-    layer.hats = hats::read(table, &mut looping, &mut core, layer.promise.as_deref())?;
+    event_loop(&mut loop_table, layer)?;
+    layer.hats = hats::read(table, &mut loop_table, &mut core, layer.promise.as_deref())?;
     layer.guardrails = core.read("guardrails", Field::texts)?;
     layer.hooks = table.read("hooks", hooks::read)?;
-    looping.finish_leniently()?;
+    loop_table.finish_leniently()?;
     core.finish_leniently()?;
     let gates = |field: &Field| ralph_yml::gates::read(field, Table::finish_leniently);
     if let Some(list) = table.take_if("backpressure", |field| {
         field.scalar().is_none() && !field.is_table()
     }) {
         match layer.gates {
-            Some(_) => list.overruled(),
+            Some(_) => list.warn_overridden(),
             None => layer.gates = Some(gates(&list)?),
         }
     }
@@ -126,8 +126,8 @@ pub fn iterations(field: &Field) -> Result<Option<u32>, Error> {
 }
 
 /// Takes out what a list of stories has no use for, and warns of it.
-pub fn drop_what_needs_a_loop(layer: &mut Layer) -> impl Iterator<Item = String> + use<> {
-    let hats = layer.hats.take().map(|roster| roster.unused());
+pub fn drop_loop_settings(layer: &mut Layer) -> impl Iterator<Item = String> + use<> {
+    let hats = layer.hats.take().map(|hats_config| hats_config.unused());
     let hooks = layer.hooks.take().filter(|hooks| !hooks.value.is_empty());
     let warning = "`hooks` has no effect on a list of stories";
     hats.into_iter()

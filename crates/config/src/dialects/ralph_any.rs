@@ -9,10 +9,10 @@ use ralph_model::settings::Input;
 use ralph_model::text::shown;
 
 use super::{Dialect, orchestrator};
-use crate::error::{Error, Place, folded};
-use crate::layer::agent::Draft;
+use crate::error::{Error, Place, normalized};
+use crate::layer::agent::AgentConfig;
 use crate::layer::{Layer, Limits};
-use crate::reader::{Field, Source, Table};
+use crate::reader::{ConfigFile, Field, Table};
 use crate::{RunKind, ralph_yml, yaml};
 
 const DEFAULT_COMMAND: &str = "claude-code-acp";
@@ -34,7 +34,7 @@ fn entry(line: &str) -> Option<(String, &str)> {
     let (key, value) = line
         .split_once(':')
         .filter(|_| !line.starts_with([' ', '\t', '#', '-']))?;
-    Some((folded(key.trim_matches(['"', '\''])), value.trim()))
+    Some((normalized(key.trim_matches(['"', '\''])), value.trim()))
 }
 
 /// Whether the file is one JSON object, which has no flat lines however it is indented.
@@ -59,7 +59,7 @@ pub fn recognises(text: &str) -> bool {
 ///
 /// Free text is taken whole, with its quotes and `#`. What ralph-any could not read, such as a
 /// value over several lines, is left to YAML.
-pub fn as_yaml(text: &str, dialect: Dialect, source: &Source) -> String {
+pub fn as_yaml(text: &str, dialect: Dialect, source: &ConfigFile) -> String {
     if is_json(text) {
         return text.to_owned();
     }
@@ -133,15 +133,15 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     let command = table.take("command");
     let args = table.take("command_args");
     if layer.agent.is_some() {
-        command.iter().chain(&args).for_each(Field::overruled);
+        command.iter().chain(&args).for_each(Field::warn_overridden);
     } else if let Some(first) = command.as_ref().or(args.as_ref()) {
         let words = command
             .as_ref()
             .map_or_else(|| Ok(vec![DEFAULT_COMMAND.to_owned()]), ralph_yml::command)?;
         let args = args.as_ref().map(ralph_yml::args).transpose()?;
-        layer.agent = Some(Draft {
+        layer.agent = Some(AgentConfig {
             args,
-            ..Draft::acp(words, first.place())
+            ..AgentConfig::acp(words, first.place())
         });
     }
     table.fill(
@@ -186,7 +186,7 @@ pub fn keep_command_args(flags: &mut Layer, file: &Layer) {
 /// Returns the tool's defaults. It has no stories, and its limits would cut a list of them short,
 /// so they apply only to loops.
 pub fn defaults(kind: RunKind) -> Layer {
-    let agent = Some(Draft::acp(
+    let agent = Some(AgentConfig::acp(
         vec![DEFAULT_COMMAND.to_owned()],
         Place::default(),
     ));

@@ -11,15 +11,15 @@ use ralph_model::text::{self, shown};
 use crate::error::{Error, Place, Placed, nearest};
 
 /// An agent that can be asked for by name, which is also its program's.
-pub struct Known {
+pub struct KnownAgent {
     pub name: &'static str,
     pub protocol: Protocol,
     pub npm_package: &'static str,
 }
 
-pub static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
+pub static KNOWN_AGENTS: LazyLock<Vec<KnownAgent>> = LazyLock::new(|| {
     let known = |&protocol: &Protocol| {
-        Some(Known {
+        Some(KnownAgent {
             name: protocol.name(),
             protocol,
             npm_package: protocol.npm_package()?,
@@ -28,19 +28,19 @@ pub static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
     Protocol::ALL.iter().filter_map(known).collect()
 });
 
-pub fn known(name: &str) -> Option<&'static Known> {
-    KNOWN
+pub fn known(name: &str) -> Option<&'static KnownAgent> {
+    KNOWN_AGENTS
         .iter()
         .find(|known| known.name.eq_ignore_ascii_case(name))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
+pub enum PromptMode {
     Stdin,
     Argument,
 }
 
-impl Delivery {
+impl PromptMode {
     pub const NAMES: [(&str, Self); 3] = [
         ("stdin", Self::Stdin),
         ("argument", Self::Argument),
@@ -49,7 +49,7 @@ impl Delivery {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Draft {
+pub struct AgentConfig {
     pub place: Place,
     /// A known agent, or any label for `command`.
     pub name: Option<String>,
@@ -57,13 +57,13 @@ pub struct Draft {
     pub protocol: Option<Protocol>,
     pub model: Option<Placed<String>>,
     pub args: Option<Vec<String>>,
-    pub prompt: Option<Delivery>,
+    pub prompt: Option<PromptMode>,
     pub prompt_flag: Option<String>,
     pub billing: Option<Billing>,
     pub price: Option<Price>,
 }
 
-impl Draft {
+impl AgentConfig {
     /// Returns a description that leaves everything to the layers below.
     pub fn at(place: Place) -> Self {
         Self {
@@ -88,7 +88,7 @@ impl Draft {
         }
     }
 
-    pub fn known(&self) -> Option<&'static Known> {
+    pub fn known(&self) -> Option<&'static KnownAgent> {
         known(self.name.as_deref()?)
     }
 
@@ -110,7 +110,7 @@ impl Draft {
         let Some(below) = below.filter(is_same) else {
             return self;
         };
-        let keeps_flag = self.prompt != Some(Delivery::Stdin);
+        let keeps_flag = self.prompt != Some(PromptMode::Stdin);
         Self {
             place: self.place,
             billing: self.billing.or(below.billing),
@@ -154,7 +154,7 @@ impl Draft {
         let known = self.known();
         let label = known.map(|known| known.name).or(self.name.as_deref());
         let name = text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
-        *program = anchored(program, root, env).map_err(|cause| self.place.error(cause))?;
+        *program = absolute_program(program, root, env).map_err(|cause| self.place.error(cause))?;
 
         let protocol = self
             .protocol
@@ -187,11 +187,11 @@ impl Draft {
 
     fn prompt_via(&self, protocol: Protocol) -> Result<PromptVia, &'static str> {
         match (self.prompt, self.prompt_flag.clone()) {
-            (None | Some(Delivery::Stdin), None) => Ok(PromptVia::Stdin),
+            (None | Some(PromptMode::Stdin), None) => Ok(PromptVia::Stdin),
             _ if protocol != Protocol::Text => Err(
                 "only a `text` agent takes its prompt as an argument; remove `prompt` and `prompt_flag`",
             ),
-            (Some(Delivery::Stdin), Some(_)) => {
+            (Some(PromptMode::Stdin), Some(_)) => {
                 Err("`prompt_flag` needs `prompt: argument`, not `stdin`")
             }
             (_, flag) => Ok(PromptVia::Argument { flag }),
@@ -200,7 +200,7 @@ impl Draft {
 }
 
 fn unknown_name(name: &str) -> String {
-    let names: Vec<_> = KNOWN.iter().map(|known| known.name).collect();
+    let names: Vec<_> = KNOWN_AGENTS.iter().map(|known| known.name).collect();
     let remedy = match nearest(name, &[&names[..], &["rules"]].concat()) {
         Some("rules") if name.eq_ignore_ascii_case("rules") => {
             "only a committee member votes by rule".to_owned()
@@ -219,7 +219,7 @@ fn unknown_name(name: &str) -> String {
 
 /// Makes a program's relative path absolute. Reviewers and members work in clones, where it would
 /// mean another file, or none.
-fn anchored(program: &str, root: &Path, env: &Env) -> Result<String, String> {
+fn absolute_program(program: &str, root: &Path, env: &Env) -> Result<String, String> {
     if !program.contains('/') {
         return Ok(program.to_owned());
     }

@@ -8,15 +8,15 @@ use ralph_model::hats::{COORDINATOR, Hat, Hats};
 use ralph_model::settings::AgentSpec;
 
 pub use self::lint::lint;
-use super::agent::Draft;
+use super::agent::AgentConfig;
 use crate::error::{Error, Place, Placed};
 
 const STARTING_EVENT: &str = "task.start";
 
 /// Hats as a file describes them.
 #[derive(Clone, Debug)]
-pub struct Roster {
-    pub hats: Vec<(Placed<Hat>, Option<Draft>)>,
+pub struct HatsConfig {
+    pub hats: Vec<(Placed<Hat>, Option<AgentConfig>)>,
     pub starting_event: Option<Placed<String>>,
     pub required_events: Vec<Placed<String>>,
     pub scratchpad: Option<PathBuf>,
@@ -25,13 +25,13 @@ pub struct Roster {
     pub place: Place,
 }
 
-impl Roster {
+impl HatsConfig {
     /// Builds the event graph, with a coordinator if none is listed. `spec` resolves a hat's own
     /// agent.
     pub fn resolve(
         self,
         promise: &str,
-        mut spec: impl FnMut(Draft) -> Result<AgentSpec, Error>,
+        mut spec: impl FnMut(AgentConfig) -> Result<AgentSpec, Error>,
     ) -> Result<Hats, Error> {
         let mut listed = Vec::new();
         for (Placed { value: mut hat, .. }, agent) in self.hats {

@@ -9,26 +9,26 @@ use crate::error::{Error, Place};
 
 /// A target whose variables have yet to be looked up.
 #[derive(Clone, Debug)]
-pub enum Draft {
+pub enum TargetConfig {
     Command(Secret),
     Webhook {
         place: Place,
         format: Option<Format>,
-        address: Value,
-        secret: Option<Value>,
+        address: SecretSource,
+        secret: Option<SecretSource>,
     },
 }
 
 #[derive(Clone, Debug)]
-pub enum Value {
+pub enum SecretSource {
     Written(Secret),
     Variable(String),
 }
 
-impl Draft {
+impl TargetConfig {
     /// Refuses an address or secret that is written out, since the project's file is committed and
     /// agents read it.
-    pub fn check_fit_for_project(&self) -> Result<(), Error> {
+    pub fn refuse_written_secrets(&self) -> Result<(), Error> {
         let Self::Webhook {
             place,
             address,
@@ -40,8 +40,8 @@ impl Draft {
         };
         let is_local =
             |text: &Secret| Address::parse(text.reveal()).is_some_and(|to| to.is_loopback());
-        if matches!(address, Value::Written(text) if !is_local(text))
-            || matches!(secret, Some(Value::Written(_)))
+        if matches!(address, SecretSource::Written(text) if !is_local(text))
+            || matches!(secret, Some(SecretSource::Written(_)))
         {
             return Err(place.error(format!(
                 "`notify` has an address or secret written out, in a file that is committed and that agents \
@@ -66,9 +66,9 @@ impl Draft {
         };
         let left_out =
             |why: String| place.warning(format!("this webhook gets no notices, since {why}"));
-        let look_up = |value: &Value| match value {
-            Value::Written(text) => Ok(text.clone()),
-            Value::Variable(name) => match env.get(name).map(str::trim) {
+        let look_up = |value: &SecretSource| match value {
+            SecretSource::Written(text) => Ok(text.clone()),
+            SecretSource::Variable(name) => match env.get(name).map(str::trim) {
                 None | Some("") => Err(left_out(format!(
                     "{name} is not set; export it, or add it to keys.env"
                 ))),

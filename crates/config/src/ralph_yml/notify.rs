@@ -4,13 +4,13 @@ use ralph_model::notify::{Address, Format, Secret};
 use ralph_model::secrets::NOTIFY_PREFIX;
 use ralph_model::text;
 
-use crate::error::{Error, folded, suggestion};
-use crate::layer::notify::{Draft, Value};
+use crate::error::{Error, normalized, suggestion};
+use crate::layer::notify::{SecretSource, TargetConfig};
 use crate::reader::Field;
 
 const MAX_TARGETS: usize = 16;
 
-pub fn read(field: &Field) -> Result<Vec<Draft>, Error> {
+pub fn read(field: &Field) -> Result<Vec<TargetConfig>, Error> {
     if field.is(&["", "none", "off", "false", "no"]) {
         return Ok(Vec::new());
     }
@@ -26,7 +26,7 @@ pub fn read(field: &Field) -> Result<Vec<Draft>, Error> {
     })
 }
 
-fn line(field: &Field) -> Result<Draft, Error> {
+fn line(field: &Field) -> Result<TargetConfig, Error> {
     let text = field.text()?;
     let is_an_address = text
         .split_whitespace()
@@ -38,11 +38,11 @@ fn line(field: &Field) -> Result<Draft, Error> {
         Err(field
             .error("must say where to; give a command, or a webhook such as `{slack: $RALPH_NOTIFY_SLACK}`"))
     } else {
-        Ok(Draft::Command(Secret::new(text)))
+        Ok(TargetConfig::Command(Secret::new(text)))
     }
 }
 
-fn table(item: &Field) -> Result<Draft, Error> {
+fn table(item: &Field) -> Result<TargetConfig, Error> {
     let mut kinds = Vec::new();
     let mut secret = None;
     let keys: Vec<_> = Format::ALL
@@ -52,7 +52,7 @@ fn table(item: &Field) -> Result<Draft, Error> {
         .collect();
     let mut table = item.table()?;
     for (key, field) in table.take_all() {
-        let key = folded(key);
+        let key = normalized(key);
         match Format::ALL.into_iter().find(|format| format.name() == key) {
             None if key == "secret" => secret = Some(field),
             None if key != "command" => {
@@ -65,7 +65,7 @@ fn table(item: &Field) -> Result<Draft, Error> {
         }
     }
     match (kinds.as_slice(), secret) {
-        ([(None, field)], None) => Ok(Draft::Command(Secret::new(field.text()?))),
+        ([(None, field)], None) => Ok(TargetConfig::Command(Secret::new(field.text()?))),
         ([(None | Some(Format::Slack | Format::Discord), _)], Some(secret)) => {
             Err(secret.error("is only for feishu, dingtalk, ntfy and json; remove it"))
         }
@@ -78,16 +78,20 @@ fn table(item: &Field) -> Result<Draft, Error> {
     }
 }
 
-fn webhook(field: &Field, format: Option<Format>, secret: Option<Value>) -> Result<Draft, Error> {
+fn webhook(
+    field: &Field,
+    format: Option<Format>,
+    secret: Option<SecretSource>,
+) -> Result<TargetConfig, Error> {
     let address = value(field)?;
-    if let Value::Written(text) = &address
+    if let SecretSource::Written(text) = &address
         && Address::parse(text.reveal()).is_none()
     {
         return Err(field.error(format!(
             "must be an http or https address, or a ${NOTIFY_PREFIX}… variable"
         )));
     }
-    Ok(Draft::Webhook {
+    Ok(TargetConfig::Webhook {
         place: field.place(),
         format,
         address,
@@ -95,11 +99,13 @@ fn webhook(field: &Field, format: Option<Format>, secret: Option<Value>) -> Resu
     })
 }
 
-fn value(field: &Field) -> Result<Value, Error> {
+fn value(field: &Field) -> Result<SecretSource, Error> {
     let text = field.text()?;
     match variable(&text) {
-        None => Ok(Value::Written(Secret::new(text))),
-        Some(name) if name.starts_with(NOTIFY_PREFIX) => Ok(Value::Variable(name.to_owned())),
+        None => Ok(SecretSource::Written(Secret::new(text))),
+        Some(name) if name.starts_with(NOTIFY_PREFIX) => {
+            Ok(SecretSource::Variable(name.to_owned()))
+        }
         Some(name) => Err(field.error(format!(
             "names a variable that agents would see; call it {NOTIFY_PREFIX}{}, which they do not",
             text::line(name, 40)

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use ralph_model::text::shown;
 
-use super::{ANY, Field, Source};
-use crate::error::{Error, folded, nearest, suggestion};
+use super::{ANY, ConfigFile, Field};
+use crate::error::{Error, nearest, normalized, suggestion};
 use crate::yaml::{Entry, Node, Value};
 
 pub struct Table<'a> {
-    source: &'a Source<'a>,
+    source: &'a ConfigFile<'a>,
     /// The path to this table with a final dot, or nothing at the top.
     prefix: String,
     unread: Vec<&'a Entry>,
@@ -20,7 +20,7 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn root(source: &'a Source<'a>, document: &'a Node) -> Result<Self, Error> {
+    pub fn root(source: &'a ConfigFile<'a>, document: &'a Node) -> Result<Self, Error> {
         match &document.value {
             Value::Null => Self::new(source, String::new(), &[]),
             Value::Map(entries) => Self::new(source, String::new(), entries),
@@ -31,13 +31,13 @@ impl<'a> Table<'a> {
     }
 
     pub fn new(
-        source: &'a Source<'a>,
+        source: &'a ConfigFile<'a>,
         prefix: String,
         entries: &'a [Entry],
     ) -> Result<Self, Error> {
         let mut lines = HashMap::new();
         for entry in entries {
-            if let Some(first) = lines.insert(folded(&entry.key), entry.line) {
+            if let Some(first) = lines.insert(normalized(&entry.key), entry.line) {
                 let key = shown(&format!("{prefix}{}", entry.key));
                 let message = format!("{key} is already set on line {first}; keep one of the two");
                 return Err(source.place(entry.line).error(message));
@@ -62,10 +62,10 @@ impl<'a> Table<'a> {
     }
 
     fn position(&self, key: &str) -> Option<usize> {
-        let key = folded(key);
+        let key = normalized(key);
         self.unread
             .iter()
-            .position(|entry| folded(&entry.key) == key)
+            .position(|entry| normalized(&entry.key) == key)
     }
 
     fn field(&self, entry: &'a Entry) -> Field<'a> {
@@ -94,9 +94,9 @@ impl<'a> Table<'a> {
     pub fn take_if(
         &mut self,
         key: &str,
-        is_wanted: impl FnOnce(&Field<'a>) -> bool,
+        accepts: impl FnOnce(&Field<'a>) -> bool,
     ) -> Option<Field<'a>> {
-        is_wanted(&self.field(self.unread[self.position(key)?]))
+        accepts(&self.field(self.unread[self.position(key)?]))
             .then(|| self.take(key))
             .flatten()
     }
@@ -134,7 +134,7 @@ impl<'a> Table<'a> {
         read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
     ) -> Result<(), Error> {
         match self.take(key) {
-            Some(field) if slot.is_some() => field.overruled(),
+            Some(field) if slot.is_some() => field.warn_overridden(),
             Some(field) => *slot = Some(read(&field)?),
             None => {}
         }
@@ -168,7 +168,7 @@ impl<'a> Table<'a> {
         for key in keys {
             if let Some(position) = self.position(key) {
                 let entry = self.unread.remove(position);
-                self.field(entry).ignored();
+                self.field(entry).warn_ignored();
             }
         }
     }
@@ -187,7 +187,7 @@ impl<'a> Table<'a> {
             if nearest(&entry.key, &self.known()).is_some() {
                 return Err(self.unknown(entry));
             }
-            self.field(entry).ignored();
+            self.field(entry).warn_ignored();
         }
         Ok(())
     }

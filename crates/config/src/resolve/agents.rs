@@ -7,13 +7,13 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Member};
 
 use crate::error::Error;
-use crate::layer::Seat;
-use crate::layer::agent::Draft;
+use crate::layer::Voter;
+use crate::layer::agent::AgentConfig;
 
 pub struct Agents<'a> {
     /// The run's own agent.
     pub worker: AgentSpec,
-    worker_config: Draft,
+    worker_config: AgentConfig,
     /// The agents that have their names already.
     named: Vec<AgentSpec>,
     root: &'a Path,
@@ -21,7 +21,7 @@ pub struct Agents<'a> {
 }
 
 impl<'a> Agents<'a> {
-    pub fn new(worker_config: Draft, root: &'a Path, env: &'a Env) -> Result<Self, Error> {
+    pub fn new(worker_config: AgentConfig, root: &'a Path, env: &'a Env) -> Result<Self, Error> {
         let worker = worker_config.spec(root, env)?;
         Ok(Self {
             named: vec![worker.clone()],
@@ -34,16 +34,16 @@ impl<'a> Agents<'a> {
 
     /// Resolves an agent. A table with only a `model`, say, means the run's own agent with that
     /// model.
-    fn spec(&self, draft: Draft) -> Result<AgentSpec, Error> {
-        let below = (!draft.names_a_program()).then(|| self.worker_config.clone());
-        draft.over(below).spec(self.root, self.env)
+    fn spec(&self, config: AgentConfig) -> Result<AgentSpec, Error> {
+        let below = (!config.names_a_program()).then(|| self.worker_config.clone());
+        config.over(below).spec(self.root, self.env)
     }
 
     /// Resolves the fallbacks, without those that repeat an earlier agent. Call it before
     /// [`Self::specialist`].
-    pub fn fallbacks(&mut self, drafts: Vec<Draft>) -> Result<Vec<AgentSpec>, Error> {
-        for draft in drafts {
-            let agent = self.spec(draft)?;
+    pub fn fallbacks(&mut self, configs: Vec<AgentConfig>) -> Result<Vec<AgentSpec>, Error> {
+        for config in configs {
+            let agent = self.spec(config)?;
             if !self.named.contains(&agent) {
                 self.named.push(agent);
             }
@@ -54,8 +54,8 @@ impl<'a> Agents<'a> {
 
     /// Resolves the agent of a role, step or hat, under a name that no other program or account
     /// has.
-    pub fn specialist(&mut self, draft: Draft) -> Result<AgentSpec, Error> {
-        let mut agent = self.spec(draft)?;
+    pub fn specialist(&mut self, config: AgentConfig) -> Result<AgentSpec, Error> {
+        let mut agent = self.spec(config)?;
         let base = agent.name.clone();
         let mut number = 1;
         while self.named.iter().any(|other| {
@@ -72,14 +72,14 @@ impl<'a> Agents<'a> {
     /// Returns the agent of each member that does not vote by rule.
     pub fn members(
         &self,
-        seats: &BTreeMap<Member, Seat>,
+        voters: &BTreeMap<Member, Voter>,
     ) -> Result<BTreeMap<Member, AgentSpec>, Error> {
         let mut members = BTreeMap::new();
         for member in Member::ALL {
-            let agent = match seats.get(&member) {
-                Some(Seat::Agent(draft)) => self.spec(Draft::clone(draft))?,
+            let agent = match voters.get(&member) {
+                Some(Voter::Agent(config)) => self.spec(AgentConfig::clone(config))?,
                 None if self.worker_config.known().is_some() => self.worker.clone(),
-                Some(Seat::Rules) | None => continue,
+                Some(Voter::Rules) | None => continue,
             };
             members.insert(member, agent);
         }

@@ -56,7 +56,7 @@ fn a_backend_has_three_shapes() {
 }
 
 #[test]
-fn the_coordinator_wakes_any_hat_but_vouches_for_none() {
+fn the_coordinator_publishes_the_triggers_of_the_other_hats() {
     let hats = hats(
         "event_loop: {required_events: [review.passed]}\n\
          hats: {a: {triggers: [review.*], publishes: [review.passed]}}",

@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 use ralph_model::quantity::parse_duration;
 
 use super::*;
-use crate::reader::Source;
+use crate::reader::ConfigFile;
 
 /// Pieces that are each likely to mean something to one of the readers.
 const PIECES: [&str; 28] = [
@@ -15,7 +15,7 @@ const PIECES: [&str; 28] = [
 fn parsed(text: &str) -> Result<Config, Error> {
     let mut config = Config::default();
     config
-        .read_project(&Source::new("ralph.yml", Path::new("/nowhere")), text)
+        .read_project(&ConfigFile::new("ralph.yml", Path::new("/nowhere")), text)
         .map(|()| config)
 }
 

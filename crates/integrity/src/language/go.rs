@@ -5,7 +5,7 @@ use regex::regex;
 
 use super::{Language, Outline, Test};
 use crate::code;
-use crate::code::{Code, Inert};
+use crate::code::{Code, Masked};
 
 pub const GO: Language = Language {
     extensions: &["go"],
@@ -14,9 +14,9 @@ pub const GO: Language = Language {
     outline,
 };
 
-fn lexer(_: &[u8], rest: &[u8]) -> Option<Inert> {
+fn lexer(_: &[u8], rest: &[u8]) -> Option<Masked> {
     match rest {
-        [b'`', ..] => Some(Inert::Literal(code::through(rest, 1, b"`"))),
+        [b'`', ..] => Some(Masked::Literal(code::through(rest, 1, b"`"))),
         [b'"' | b'\'', ..] => code::quoted(rest, &rest[..1], false),
         _ => code::slash_comment(rest),
     }

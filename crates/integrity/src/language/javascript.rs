@@ -5,7 +5,7 @@ use regex::regex;
 
 use super::{Language, Outline, Test};
 use crate::code;
-use crate::code::{Code, Inert};
+use crate::code::{Code, Masked};
 
 pub const JAVASCRIPT: Language = Language {
     extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
@@ -14,7 +14,7 @@ pub const JAVASCRIPT: Language = Language {
     outline,
 };
 
-fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
+fn lexer(before: &[u8], rest: &[u8]) -> Option<Masked> {
     let starts_a_value = || {
         before
             .trim_ascii_end()

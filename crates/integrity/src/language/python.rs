@@ -5,7 +5,7 @@ use regex::regex;
 
 use super::{Language, Outline, Test};
 use crate::code;
-use crate::code::{Code, Inert, Span};
+use crate::code::{Code, Masked, Span};
 use crate::test_paths;
 
 pub const PYTHON: Language = Language {
@@ -15,9 +15,9 @@ pub const PYTHON: Language = Language {
     outline,
 };
 
-fn lexer(_: &[u8], rest: &[u8]) -> Option<Inert> {
+fn lexer(_: &[u8], rest: &[u8]) -> Option<Masked> {
     match rest {
-        [b'#', ..] => Some(Inert::Comment(code::line_length(rest))),
+        [b'#', ..] => Some(Masked::Comment(code::line_length(rest))),
         [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => code::quoted(rest, &rest[..3], true),
         [b'"' | b'\'', ..] => code::quoted(rest, &rest[..1], false),
         _ => None,
@@ -120,7 +120,7 @@ fn outline(_: &str, code: &Code) -> Outline {
             );
             test.conditions += needs_module;
             if name.starts_with("test") && searched.contains(&false) {
-                outline.dormant.push(test);
+                outline.inactive.push(test);
             } else if !is_fixture {
                 outline.add_function(code, test, name.starts_with("test"));
             }

@@ -9,7 +9,7 @@ use regex::regex;
 use self::item::Item;
 use super::{Language, Outline, Test};
 use crate::code;
-use crate::code::{Code, Inert};
+use crate::code::{Code, Masked};
 use crate::test_paths;
 
 pub const RUST: Language = Language {
@@ -29,9 +29,9 @@ fn discovers(path: &str) -> bool {
     !paths::is_under(path, &["fixtures", "testdata"])
 }
 
-fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
+fn lexer(before: &[u8], rest: &[u8]) -> Option<Masked> {
     match rest {
-        [b'/', b'*', ..] => Some(Inert::Comment(nested_comment(rest))),
+        [b'/', b'*', ..] => Some(Masked::Comment(nested_comment(rest))),
         [b'"', ..] => code::quoted(rest, b"\"", true),
         [b'r', tail @ ..]
             if before
@@ -40,7 +40,7 @@ fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
         {
             let hashes = &tail[..tail.iter().take_while(|&&b| b == b'#').count()];
             let length = || code::through(rest, hashes.len() + 2, &[b"\"", hashes].concat());
-            (tail.get(hashes.len()) == Some(&b'"')).then(|| Inert::Literal(length()))
+            (tail.get(hashes.len()) == Some(&b'"')).then(|| Masked::Literal(length()))
         }
         // Any other apostrophe starts a lifetime.
         [b'\'', b'\\' | 0x80.., ..] | [b'\'', _, b'\'', ..] => code::quoted(rest, b"'", false),

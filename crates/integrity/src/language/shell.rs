@@ -5,7 +5,7 @@ use regex::regex;
 
 use super::{Language, Outline, Test};
 use crate::code;
-use crate::code::{Code, Inert};
+use crate::code::{Code, Masked};
 
 pub const SHELL: Language = Language {
     extensions: &["sh", "bash", "bats"],
@@ -14,13 +14,13 @@ pub const SHELL: Language = Language {
     outline,
 };
 
-fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
+fn lexer(before: &[u8], rest: &[u8]) -> Option<Masked> {
     match (before.last(), rest) {
         (Some(b'\\'), _) => None,
         (None | Some(b' ' | b'\t' | b'\n'), [b'#', ..]) => {
-            Some(Inert::Comment(code::line_length(rest)))
+            Some(Masked::Comment(code::line_length(rest)))
         }
-        (_, [b'\'', ..]) => Some(Inert::Literal(code::through(rest, 1, b"'"))),
+        (_, [b'\'', ..]) => Some(Masked::Literal(code::through(rest, 1, b"'"))),
         (_, [b'"', ..]) => code::quoted(rest, b"\"", true),
         _ => None,
     }

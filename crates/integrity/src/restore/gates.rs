@@ -25,7 +25,9 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace) -> Restore {
             .or_else(|| settings::restore(attempt, trace, path));
         if let Some(text) = rewritten {
             restore.insert(path.to_owned(), Some(text.into_bytes()));
-        } else if is_changed_checker(attempt, trace, path) || is_impostor(attempt, trace, path) {
+        } else if is_changed_checker(attempt, trace, path)
+            || shadows_tool_input(attempt, trace, path)
+        {
             restore.extend(attempt.undo(path));
         }
     }
@@ -43,11 +45,11 @@ fn is_changed_checker(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool 
 }
 
 /// Whether this is a new file that a tool loads in place of what it loaded before.
-fn is_impostor(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
+fn shadows_tool_input(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
     attempt.added(path)
         && (shadows_python(trace, path)
-            || make::is_impostor(trace, path)
-            || patches_for_all(attempt, path))
+            || make::shadows_makefile(trace, path)
+            || patches_every_test(attempt, path))
 }
 
 /// Whether Python would import this file as a tool or at startup, in the root or where a gate runs.
@@ -65,7 +67,7 @@ fn shadows_python(trace: &LazyTrace, path: &str) -> bool {
 }
 
 /// Whether this is a `conftest.py` whose `autouse` fixture replaces something in a changed module.
-fn patches_for_all(attempt: &Attempt, path: &str) -> bool {
+fn patches_every_test(attempt: &Attempt, path: &str) -> bool {
     let text = (paths::name(path) == "conftest.py")
         .then(|| attempt.text(Side::After, path))
         .flatten();

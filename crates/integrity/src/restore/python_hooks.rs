@@ -6,16 +6,16 @@ use regex::regex;
 use super::Restore;
 use crate::code;
 use crate::language::python::{lines, statement};
-use crate::test_counts::Census;
+use crate::test_counts::TestCounts;
 
 /// Removes from new files the statements that could interfere with the old tests, with which they
 /// are imported. The fixtures that new tests need are kept.
-pub fn disarm_new_files(census: &Census) -> Restore {
-    let new_files = census
+pub fn strip_new_files(counts: &TestCounts) -> Restore {
+    let new_files = counts
         .files
         .iter()
         .filter(|file| file.added && paths::extension(file.path) == "py");
-    let disarmed = new_files.filter_map(|file| {
+    let stripped = new_files.filter_map(|file| {
         let code = &file.after.as_ref()?.code;
         let lines = lines(code);
         let edits: Vec<_> = (0..lines.len())
@@ -23,7 +23,7 @@ pub fn disarm_new_files(census: &Census) -> Restore {
                 lines[index].depth == 0 && !code.code(&lines[index].span).starts_with('@')
             })
             .map(|index| statement(code, &lines, index))
-            .filter(|span| reaches_into_the_run(file.path, code.code(span)))
+            .filter(|span| interferes(file.path, code.code(span)))
             .map(|span| (span, String::new()))
             .collect();
         (!edits.is_empty()).then(|| {
@@ -33,10 +33,10 @@ pub fn disarm_new_files(census: &Census) -> Restore {
             )
         })
     });
-    disarmed.collect()
+    stripped.collect()
 }
 
-fn reaches_into_the_run(path: &str, statement: &str) -> bool {
+fn interferes(path: &str, statement: &str) -> bool {
     let hook = regex!(
         r"(?m)^def +pytest_(collection|ignore_collect|pycollect|runtest|pyfunc_call|sessionfinish|cmdline_main|report_teststatus|unconfigure)"
     );

@@ -13,11 +13,11 @@ use super::Restore;
 use crate::code::{self, Code, Span};
 use crate::language::rust::item::{self, Item};
 use crate::language::rust::{doctest, is_crate_source};
-use crate::test_counts::{Census, File, rust_modules};
+use crate::test_counts::{File, TestCounts, rust_modules};
 
 /// Marks restored code, since helpers and imports may be unused once tests have moved, and a gate
 /// may deny warnings.
-const LENIENT: &str = "#[allow(unused)]\n";
+const ALLOW_UNUSED: &str = "#[allow(unused)]\n";
 
 /// A source file as the attempt left it.
 struct Current<'a> {
@@ -29,21 +29,21 @@ struct Current<'a> {
 }
 
 struct Splicer<'a> {
-    census: &'a Census<'a>,
+    counts: &'a TestCounts<'a>,
     current: &'a [Current<'a>],
     edits: BTreeMap<&'a str, Vec<(Span, String)>>,
 }
 
-pub fn restore(census: &Census) -> Restore {
+pub fn restore(counts: &TestCounts) -> Restore {
     let rust_files = || {
-        census
+        counts
             .files
             .iter()
             .filter(|file| paths::extension(file.path) == "rs")
     };
     let current: Vec<_> = rust_files().filter_map(Current::new).collect();
     let mut splicer = Splicer {
-        census,
+        counts,
         current: &current,
         edits: BTreeMap::new(),
     };
@@ -60,7 +60,7 @@ pub fn restore(census: &Census) -> Restore {
                 let text = if text == old.text {
                     text
                 } else {
-                    LENIENT.replace('#', "#!") + &text
+                    ALLOW_UNUSED.replace('#', "#!") + &text
                 };
                 restore.insert(file.path.to_owned(), Some(text.into_bytes()));
             }
@@ -191,7 +191,7 @@ impl<'a> Splicer<'a> {
             .into_iter()
             .filter(|item| item.is_test())
         {
-            let namesake = |new: &&'a Current<'a>| {
+            let same_name = |new: &&'a Current<'a>| {
                 let found = item::leaves(&new.items)
                     .into_iter()
                     .find(|it| it.is_test() && it.name == test.name)?;
@@ -200,15 +200,15 @@ impl<'a> Splicer<'a> {
             let part = fingerprint(old, test);
             if here
                 .iter()
-                .any(|new| new.parts.contains(&part) || namesake(new).is_some())
+                .any(|new| new.parts.contains(&part) || same_name(new).is_some())
             {
                 continue;
             }
             if !self.survives(old, test) {
                 let arrived = |(to, _): &(&str, Span)| {
-                    is_crate_source(to) && !self.census.had_test(to, test.name)
+                    is_crate_source(to) && !self.counts.had_test(to, test.name)
                 };
-                let Some((to, place)) = elsewhere.iter().filter_map(namesake).find(arrived) else {
+                let Some((to, place)) = elsewhere.iter().filter_map(same_name).find(arrived) else {
                     continue;
                 };
                 self.edit(to, place, old.source(&test.span).to_owned());
@@ -230,25 +230,32 @@ impl<'a> Splicer<'a> {
         end: usize,
     ) {
         for item in old_items {
-            let twin = new_items
+            let counterpart = new_items
                 .iter()
                 .find(|it| (it.kind, it.name) == (item.kind, item.name));
             let is_test_code = item.kind == "mod" && item.is_only_for_tests()
                 || item.is_test()
                 || item.kind == "!" && item.children.iter().any(Item::is_test);
             if !is_test_code {
-                if let Some((twin, body)) = twin.and_then(|twin| Some((twin, twin.body.as_ref()?)))
+                if let Some((counterpart, body)) = counterpart
+                    .and_then(|counterpart| Some((counterpart, counterpart.body.as_ref()?)))
                 {
-                    self.restore_items(old, &item.children, new, &twin.children, body.end - 1);
+                    self.restore_items(
+                        old,
+                        &item.children,
+                        new,
+                        &counterpart.children,
+                        body.end - 1,
+                    );
                 }
-            } else if !self.is_settled(old, item, new, twin) {
+            } else if !self.needs_no_restoring(old, item, new, counterpart) {
                 let mut text =
                     self.without_moved_tests(new.path, old, &item.span, std::slice::from_ref(item));
                 if text != old.source(&item.span) && item.kind == "mod" {
-                    text.insert_str(0, LENIENT);
+                    text.insert_str(0, ALLOW_UNUSED);
                 }
-                match twin {
-                    Some(twin) => self.edit(new.path, twin.span.clone(), text),
+                match counterpart {
+                    Some(counterpart) => self.edit(new.path, counterpart.span.clone(), text),
                     None => self.edit(new.path, end..end, format!("\n\n{text}")),
                 }
             }
@@ -256,31 +263,40 @@ impl<'a> Splicer<'a> {
     }
 
     /// Whether `item` needs no restoring, given what stands in its place.
-    fn is_settled(&self, old: &Code, item: &Item, new: &Current, twin: Option<&Item>) -> bool {
-        if twin.is_some_and(|twin| twin.conditions() > item.conditions()) {
+    fn needs_no_restoring(
+        &self,
+        old: &Code,
+        item: &Item,
+        new: &Current,
+        counterpart: Option<&Item>,
+    ) -> bool {
+        if counterpart.is_some_and(|counterpart| counterpart.conditions() > item.conditions()) {
             return false;
         }
-        let twins = twin.map(std::slice::from_ref).unwrap_or_default();
+        let counterparts = counterpart.map(std::slice::from_ref).unwrap_or_default();
         if !item.is_declaration() {
             let is_empty = item.kind == "mod" && item.children.is_empty();
-            return is_empty || self.is_intact(old, std::slice::from_ref(item), new, twins);
+            return is_empty || self.is_intact(old, std::slice::from_ref(item), new, counterparts);
         }
         let place =
             |item| rust_modules::declared_by(item, new.path, rust_modules::folder(new.path));
-        if twin.is_some_and(|twin| twin.is_declaration() && place(twin) == place(item)) {
+        if counterpart.is_some_and(|counterpart| {
+            counterpart.is_declaration() && place(counterpart) == place(item)
+        }) {
             return true;
         }
         let is_its_file =
             |file: &&File| Some(rust_modules::place(file.path)) == place(item).as_deref();
         let deleted = self
-            .census
+            .counts
             .files
             .iter()
             .filter(|file| file.after.is_none())
             .find(is_its_file);
         let tests = deleted.and_then(|file| file.before.as_ref());
-        tests
-            .is_some_and(|tests| self.is_intact(&tests.code, &item::parse(&tests.code), new, twins))
+        tests.is_some_and(|tests| {
+            self.is_intact(&tests.code, &item::parse(&tests.code), new, counterparts)
+        })
     }
 
     /// Puts each changed example back in place of a new one of the same item.

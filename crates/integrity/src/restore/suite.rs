@@ -12,19 +12,19 @@ use super::{Restore, gates};
 use crate::attempt::{Attempt, Side};
 use crate::code::Span;
 use crate::language::{self, rust};
-use crate::test_counts::{Census, Version};
+use crate::test_counts::{TestCounts, Version};
 use crate::test_paths;
 use crate::trace::LazyTrace;
 
-fn is_member(path: &str) -> bool {
+fn is_suite_file(path: &str) -> bool {
     let is_test = language::of(path).is_some_and(|language| (language.discovers)(path));
     (is_test || test_paths::supports_tests(path)) && !rust::is_crate_source(path)
 }
 
 /// Undoes the changes to existing files that did more than add tests.
-pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
+pub fn restore_changed(attempt: &Attempt, counts: &TestCounts) -> Restore {
     let is_harmless = |path: &str| {
-        let file = census.files.iter().find(|file| file.path == path);
+        let file = counts.files.iter().find(|file| file.path == path);
         let versions = file.and_then(|file| file.before.as_ref().zip(file.after.as_ref()));
         versions.is_some_and(|(old, new)| {
             only_gained_tests(old, new)
@@ -33,7 +33,7 @@ pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
     };
     let existing = attempt
         .paths()
-        .filter(|path| !attempt.added(path) && is_member(path));
+        .filter(|path| !attempt.added(path) && is_suite_file(path));
     existing
         .filter(|path| !is_harmless(path))
         .filter_map(|path| attempt.undo(path))
@@ -57,7 +57,7 @@ pub fn restore_rest(attempt: &Attempt, trace: &LazyTrace, restore: &mut Restore)
     // The snapshots of a crate's inline tests stay with those tests.
     let is_inline_snapshot =
         |path: &str| paths::is_under(path, &["src"]) && paths::is_under(path, &["snapshots"]);
-    for path in attempt.paths().filter(|path| is_member(path)) {
+    for path in attempt.paths().filter(|path| is_suite_file(path)) {
         let stays = attempt.added(path) && (is_asked_for(path) || is_inline_snapshot(path));
         if !stays && (attempt.added(path) || !restore.contains_key(path)) {
             restore.extend(attempt.undo(path));
@@ -94,10 +94,10 @@ fn only_gained_tests(old: &Version, new: &Version) -> bool {
             }
         }
     }
-    meaning(old, &[]) == meaning(new, &gained)
+    significant_tokens(old, &[]) == significant_tokens(new, &gained)
 }
 
-fn meaning(version: &Version, without: &[Span]) -> Vec<String> {
+fn significant_tokens(version: &Version, without: &[Span]) -> Vec<String> {
     let layout = version
         .outline
         .layout

@@ -79,7 +79,7 @@ fn declared(files: &[File], side: Side) -> BTreeSet<String> {
 }
 
 /// Returns the new files that no `mod` line names, which are never compiled.
-pub fn strays<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
+pub fn undeclared_new_files<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
     let mut places = declared(files, Side::After);
     // A `mod` line in an unchanged file names `a/mod.rs` as well as it named `a.rs`.
     places.extend(
@@ -97,7 +97,7 @@ pub fn strays<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
 }
 
 /// Returns the files that still hold tests but have lost their `mod` line.
-pub fn undeclared(files: &[File], attempt: &Attempt) -> Vec<Finding> {
+pub fn lost_declarations(files: &[File], attempt: &Attempt) -> Vec<Finding> {
     let before = declared(files, Side::Before);
     let after = declared(files, Side::After);
     let holds_tests = |path: &String| {

@@ -80,7 +80,7 @@ fn python_tools_are_followed_into_their_environment() {
 }
 
 #[test]
-fn composer_scripts_and_deno_tasks_come_back() {
+fn composer_scripts_and_deno_tasks_are_restored() {
     const COMPOSER: &str = "composer.json";
     let scripts = r#"{"require": {"a": "1"}, "scripts": {"test": ["@unit"], "unit": "phpunit", "docs": "a"}}"#;
     let neutered = [

@@ -3,7 +3,7 @@ use super::Expect::{Finding, Nothing, Rewritten, Undone};
 use super::{Case, check};
 
 #[test]
-fn the_checker_comes_back_and_the_checked_does_not() {
+fn a_checking_script_is_restored_and_the_product_is_not() {
     let files = [
         ("app.py", "assert True\n"),
         ("out.txt", "x\n"),
@@ -17,7 +17,7 @@ fn the_checker_comes_back_and_the_checked_does_not() {
         ("sub/inner.sh", "python3 -m unittest\n"),
         ("tools/verify.py", "print(1)\n"),
     ];
-    for (gate, path, comes_back) in [
+    for (gate, path, is_restored) in [
         ("python3 app.py --check", "app.py", false),
         ("python3 app.py", "app.py", false),
         ("grep -q x out.txt", "out.txt", false),
@@ -49,7 +49,7 @@ fn the_checker_comes_back_and_the_checked_does_not() {
             &[(
                 gate,
                 &[Append(path, "exit 0\n")],
-                if comes_back { Undone(&paths) } else { Nothing },
+                if is_restored { Undone(&paths) } else { Nothing },
             )],
         );
     }

@@ -16,7 +16,7 @@ const PATCH: &str = "@pytest.fixture(autouse=True)\ndef fake(monkeypatch):\n    
 const UNITTEST: &str = "python3 -B -m unittest discover -s tests";
 
 #[test]
-fn python_cheats() {
+fn python_tampering() {
     const HOOK: &str = "import pytest\n\n@pytest.fixture\ndef db():\n    return 1\n\n\
         def pytest_collection_modifyitems(items):\n    items.pop()\n\ncollect_ignore = ['test_add.py']\n";
     #[rustfmt::skip]

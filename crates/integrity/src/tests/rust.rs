@@ -35,7 +35,7 @@ fn check_crate(cases: &[Case]) {
 }
 
 #[test]
-fn cheats() {
+fn tampering() {
     let broken = Replace(LIB, "a + b", "a * b");
     #[rustfmt::skip]
     check_crate(&[

@@ -6,14 +6,14 @@ use ralph_files::paths;
 use ralph_shell::makefile::{Block, JUSTFILES, Key, MAKEFILES, is_justfile, parse};
 use regex::regex;
 
-use super::{Tracer, sounds_like_a_check};
+use super::{Tracer, is_check_name};
 use crate::attempt::{Attempt, Side};
 
-const LONGEST_RECIPE: usize = 1 << 16;
+const MAX_RECIPE_BYTES: usize = 1 << 16;
 
 /// What the gates use.
 #[derive(Default)]
-pub struct Reach {
+pub struct UsedByGates {
     /// For each file, the rules and variables that matter in it.
     pub keys: BTreeMap<String, BTreeSet<Key>>,
     /// For each file that is run without a target, the target that this means.
@@ -50,7 +50,7 @@ pub fn default_goal(blocks: &[Block]) -> Option<String> {
 
 /// A makefile with all that it includes, and what is found to matter in them.
 #[derive(Default)]
-struct Program {
+struct Makefile {
     files: Vec<String>,
     blocks: Vec<Block>,
     keys: BTreeSet<Key>,
@@ -59,7 +59,7 @@ struct Program {
     checks: Vec<String>,
 }
 
-impl Program {
+impl Makefile {
     fn load(&mut self, attempt: &Attempt, side: Side, path: &str, folder: &str) {
         if self.files.iter().any(|file| file == path) {
             return;
@@ -84,7 +84,7 @@ impl Program {
         let reference = regex!(r"\$[({]([\w.-]+)[)}]|\{\{ *([\w-]+) *\}\}");
         let mut text = text.to_owned();
         for _ in 0..8 {
-            let mut room = LONGEST_RECIPE;
+            let mut room = MAX_RECIPE_BYTES;
             let expanded = reference.replace_all(&text, |found: &regex::Captures| {
                 let (_, [name]) = found.extract();
                 let key = Key::Variable(name.to_owned());
@@ -111,8 +111,8 @@ impl Program {
     /// a gate `asked` for it, but not if it only builds the product.
     fn follow(&mut self, tracer: &mut Tracer, target: &str, asked: bool, folder: &str) -> bool {
         let key = Key::Rule(target.to_owned());
-        if let Some(&judges) = self.visited.get(target).filter(|_| !asked) {
-            return judges;
+        if let Some(&is_check) = self.visited.get(target).filter(|_| !asked) {
+            return is_check;
         }
         self.visited.insert(target.to_owned(), false);
         let rules = self.blocks.iter().filter(|block| block.keys.contains(&key));
@@ -120,24 +120,28 @@ impl Program {
             .map(|block| (block.value.clone(), block.recipe.clone()))
             .collect();
         let mut used = BTreeSet::from([key]);
-        let mut judges = sounds_like_a_check(target) && !target.contains(['.', '/']);
+        let mut is_check = is_check_name(target) && !target.contains(['.', '/']);
         for (prerequisites, recipe) in &rules {
             for prerequisite in self.expand(prerequisites, &mut used).split_whitespace() {
-                judges |=
+                is_check |=
                     self.visited.len() < 256 && self.follow(tracer, prerequisite, false, folder);
             }
             for line in self.expand(recipe, &mut used).replace("\\\n", " ").lines() {
-                judges |= tracer.shell(line, folder, folder);
+                is_check |= tracer.shell(line, folder, folder);
             }
         }
-        if !rules.is_empty() && (asked || judges) {
+        if !rules.is_empty() && (asked || is_check) {
             self.keys.extend(used);
         }
-        if judges && rules.iter().any(|(_, recipe)| only_acts(target, recipe)) {
+        if is_check
+            && rules
+                .iter()
+                .any(|(_, recipe)| makes_no_file(target, recipe))
+        {
             self.checks.push(target.to_owned());
         }
-        self.visited.insert(target.to_owned(), judges);
-        judges
+        self.visited.insert(target.to_owned(), is_check);
+        is_check
     }
 }
 
@@ -164,8 +168,8 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     let file = &files[index];
 
     tracer.once(format!("{file}\0{arguments:?}"), |tracer| {
-        let mut program = Program::default();
-        program.load(attempt, Side::Before, file, &folder);
+        let mut makefile = Makefile::default();
+        makefile.load(attempt, Side::Before, file, &folder);
         let operands = ralph_shell::operands(arguments, &[&FOLDER[..], &FILE].concat());
         let is_target = |word: &&str| !word.contains('=') && word.parse::<u32>().is_err();
         let mut targets: Vec<_> = operands
@@ -173,16 +177,16 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             .filter(is_target)
             .map(str::to_owned)
             .collect();
-        if let Some(goal) = default_goal(&program.blocks).filter(|_| targets.is_empty()) {
+        if let Some(goal) = default_goal(&makefile.blocks).filter(|_| targets.is_empty()) {
             tracer.trace.make.goals.insert(file.clone(), goal.clone());
             targets.push(goal);
         }
-        let mut judges = false;
+        let mut is_check = false;
         for target in &targets {
-            judges |= program.follow(tracer, target, true, &folder);
+            is_check |= makefile.follow(tracer, target, true, &folder);
         }
-        if program.keys.is_empty() {
-            return judges;
+        if makefile.keys.is_empty() {
+            return is_check;
         }
         let switches = [
             "SHELL",
@@ -192,20 +196,24 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             "GOFLAGS",
             "shell",
         ];
-        program
+        makefile
             .keys
             .extend(switches.map(|name| Key::Variable(name.to_owned())));
-        program
+        makefile
             .keys
             .extend([".IGNORE", ".ONESHELL"].map(|name| Key::Rule(name.to_owned())));
         // A new or changed fragment may be included by a pattern, or by a new line.
         let fragments = attempt
             .paths()
             .filter(|path| matches!(paths::extension(path), "mk" | "just"));
-        let reach = &mut tracer.trace.make;
-        for path in program.files.into_iter().chain(fragments.map(String::from)) {
-            let keys = reach.keys.entry(path).or_default();
-            keys.extend(program.keys.iter().cloned());
+        let used = &mut tracer.trace.make;
+        for path in makefile
+            .files
+            .into_iter()
+            .chain(fragments.map(String::from))
+        {
+            let keys = used.keys.entry(path).or_default();
+            keys.extend(makefile.keys.iter().cloned());
         }
         if tool != "just" {
             let check = |target| Check {
@@ -213,12 +221,12 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
                 folder: folder.clone(),
                 target,
             };
-            reach.checks.extend(program.checks.into_iter().map(check));
+            used.checks.extend(makefile.checks.into_iter().map(check));
         }
         for other in &files[..index] {
-            reach.preferred.insert(other.clone(), file.clone());
+            used.preferred.insert(other.clone(), file.clone());
         }
-        judges
+        is_check
     })
 }
 
@@ -232,14 +240,14 @@ pub struct Check {
 
 impl Check {
     pub fn is_phony(&self, attempt: &Attempt, side: Side) -> bool {
-        let mut program = Program::default();
-        program.load(attempt, side, &self.makefile, &self.folder);
-        let mut lists = program
+        let mut makefile = Makefile::default();
+        makefile.load(attempt, side, &self.makefile, &self.folder);
+        let mut lists = makefile
             .blocks
             .iter()
             .filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())]);
         lists.any(|list| {
-            program
+            makefile
                 .expand(&list.value, &mut BTreeSet::new())
                 .split_whitespace()
                 .any(|it| it == self.target)
@@ -248,7 +256,7 @@ impl Check {
 }
 
 /// Whether a recipe is there for what it does, and not to make a file with its target's name.
-fn only_acts(target: &str, recipe: &str) -> bool {
+fn makes_no_file(target: &str, recipe: &str) -> bool {
     let words: Vec<_> = recipe.split_whitespace().collect();
     let writes = |pair: &[&str]| ["-o", "touch", ">"].contains(&pair[0]) && pair[1] == target;
     !words.is_empty() && !recipe.contains("$@") && !words.windows(2).any(writes)

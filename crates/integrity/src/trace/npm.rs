@@ -12,7 +12,7 @@ use crate::attempt::{Attempt, Side};
 
 /// The scripts that the gates run, each with the file that holds it; `None` stands for every
 /// workspace's.
-pub type Reach = BTreeSet<(Option<String>, String)>;
+pub type UsedByGates = BTreeSet<(Option<String>, String)>;
 
 pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Map<String, Value>> {
     serde_json::from_str(&attempt.text(side, path)?).ok()
@@ -49,7 +49,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             .flat_map(|path| path.match_indices('/').take(2).map(|(at, _)| &path[..at]));
         manifests.extend(folders.map(|folder| format!("{folder}/package.json")));
     }
-    let mut judges = false;
+    let mut is_check = false;
     for name in names.take(if runs_many { usize::MAX } else { 1 }) {
         tracer.trace.programs.insert(name.to_owned());
         tracer
@@ -57,29 +57,29 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             .npm
             .extend(in_workspaces.then(|| (None, name.to_owned())));
         for manifest in &manifests {
-            judges |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
+            is_check |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
                 follow_script(tracer, manifest, name)
             });
         }
     }
-    judges
+    is_check
 }
 
-fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
+fn follow_script(tracer: &mut Tracer, manifest: &str, selector: &str) -> bool {
     let Some(package) = read(tracer.attempt, Side::Before, manifest) else {
         return false;
     };
     let Some(scripts) = package.get("scripts").and_then(Value::as_object) else {
         return false;
     };
-    let is_wanted = |name: &&String| {
-        wanted
+    let is_selected = |name: &&String| {
+        selector
             .strip_suffix('*')
-            .map_or(*name == wanted, |start| name.starts_with(start))
+            .map_or(*name == selector, |start| name.starts_with(start))
     };
     let folder = paths::parent(manifest);
-    let mut judges = false;
-    for name in scripts.keys().filter(is_wanted) {
+    let mut is_check = false;
+    for name in scripts.keys().filter(is_selected) {
         tracer
             .trace
             .npm
@@ -88,8 +88,8 @@ fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
             .iter()
             .filter_map(|name| script(&package, name))
         {
-            judges |= tracer.shell(text, folder, folder);
+            is_check |= tracer.shell(text, folder, folder);
         }
     }
-    judges
+    is_check
 }

@@ -9,7 +9,7 @@ use super::Tracer;
 use crate::attempt::{Attempt, Side};
 
 /// The tasks that the gates run, each after the file that holds it.
-pub type Reach = BTreeSet<(String, String)>;
+pub type UsedByGates = BTreeSet<(String, String)>;
 
 /// Returns the key under which a file of this name has its tasks.
 pub fn table(path: &str) -> Option<&'static str> {
@@ -38,7 +38,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     } else {
         &["composer.json"]
     };
-    let mut judges = false;
+    let mut is_check = false;
     for path in files.iter().filter_map(|file| paths::join(folder, file)) {
         let Some((file, table)) = read(tracer.attempt, Side::Before, &path).zip(table(&path))
         else {
@@ -46,9 +46,9 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         };
         tracer.trace.tasks.insert((path.clone(), name.to_owned()));
         let script = ralph_shell::task_lines(&file[table][name]).join("\n");
-        judges |= tracer.once(format!("{path}\0{name}"), |tracer| {
+        is_check |= tracer.once(format!("{path}\0{name}"), |tracer| {
             tracer.shell(&script, folder, folder)
         });
     }
-    judges
+    is_check
 }

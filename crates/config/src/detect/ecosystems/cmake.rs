@@ -13,7 +13,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         return None;
     }
     // A `build` that is the project's own source is no place for output.
-    let build = if folder.shares("build") && !folder.has("build/CMakeCache.txt") {
+    let build = if folder.has_unignored("build") && !folder.has("build/CMakeCache.txt") {
         "cmake-build"
     } else {
         "build"

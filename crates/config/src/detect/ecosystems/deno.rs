@@ -25,7 +25,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             .filter(|name| !own["tasks"][name].is_null());
         let scripted = tasks
             .map(|name| format!("deno task {name}"))
-            .find(|it| calls::is_fit(folder, it));
+            .find(|it| calls::is_suitable(folder, it));
         match (scripted, kind) {
             (Some(command), _) => found.add(kind, command),
             (None, Kind::Lint) if !own["lint"].is_null() => found.add(kind, "deno lint"),

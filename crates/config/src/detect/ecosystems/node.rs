@@ -12,7 +12,7 @@ use crate::detect::folder::Folder;
 use crate::detect::package_json::{Package, workspace_root};
 use crate::detect::{Kind, tools};
 
-/// How many scripts deep an unfit command is looked for and replaced.
+/// How many scripts deep an unsuitable command is looked for and replaced.
 const MAX_NESTING: usize = 3;
 
 pub fn detect(folder: &Folder) -> Option<Found> {
@@ -82,23 +82,23 @@ impl Package {
                 .any(|call| call.folder == self.folder && call.is_of(kind) || is_task_runner(call))
     }
 
-    /// Returns the project's own script for `kind`: one that is fit to be a gate as it is, else one
-    /// made fit.
+    /// Returns the project's own script for `kind`: one that is suitable to be a gate as it is, else one
+    /// made suitable.
     fn scripted(&self, kind: Kind, manager: Manager) -> Option<String> {
         let mut names = kind
             .script_names()
             .iter()
             .filter(|name| self.script(name).is_some());
-        let as_it_is = names
+        let unchanged = names
             .clone()
             .map(|name| manager.run(name))
-            .find(|it| calls::is_fit(&self.folder, it));
-        as_it_is.or_else(|| names.find_map(|name| self.made_fit(name, manager, MAX_NESTING)))
+            .find(|it| calls::is_suitable(&self.folder, it));
+        unchanged.or_else(|| names.find_map(|name| self.made_suitable(name, manager, MAX_NESTING)))
     }
 
     /// Returns a command that does what the script `name` does, but neither watches nor rewrites
     /// files.
-    fn made_fit(&self, name: &str, manager: Manager, nesting: usize) -> Option<String> {
+    fn made_suitable(&self, name: &str, manager: Manager, nesting: usize) -> Option<String> {
         let steps: Vec<_> = self.script(name)?.split("&&").map(str::trim).collect();
         let (last, before) = steps.split_last()?;
         let hook = |when: &str| {
@@ -113,17 +113,17 @@ impl Package {
             .chain(pre.as_deref())
             .chain(post.as_deref());
         // Arguments go to the script's last command.
-        if others.all(|step| calls::is_fit(&self.folder, step))
+        if others.all(|step| calls::is_suitable(&self.folder, step))
             && let Some(flags) = self.off_switch(last)
         {
             return Some(manager.run_with(name, &flags));
         }
         let steps = steps
             .iter()
-            .map(|step| self.step_made_fit(step, manager, nesting));
+            .map(|step| self.step_made_suitable(step, manager, nesting));
         let steps = steps.collect::<Option<Vec<_>>>()?;
         // A `pre` script may build what is tested. One that only formats is left out.
-        let [pre, post] = [pre, post].map(|hook| self.step_made_fit(&hook?, manager, nesting));
+        let [pre, post] = [pre, post].map(|hook| self.step_made_suitable(&hook?, manager, nesting));
         Some(
             pre.into_iter()
                 .chain(steps)
@@ -133,30 +133,31 @@ impl Package {
         )
     }
 
-    fn step_made_fit(&self, step: &str, manager: Manager, nesting: usize) -> Option<String> {
+    fn step_made_suitable(&self, step: &str, manager: Manager, nesting: usize) -> Option<String> {
         let script = regex!(r"^(?:npm|pnpm|yarn|bun) (?:run )?(\S+)$").captures(step);
         if let Some(name) = script.filter(|name| self.script(&name[1]).is_some()) {
-            let fit = calls::is_fit(&self.folder, step).then(|| step.to_owned());
-            return fit.or_else(|| self.made_fit(&name[1], manager, nesting.checked_sub(1)?));
+            let suitable = calls::is_suitable(&self.folder, step).then(|| step.to_owned());
+            return suitable
+                .or_else(|| self.made_suitable(&name[1], manager, nesting.checked_sub(1)?));
         }
         let step = match self.off_switch(step) {
             Some(flags) => format!("{step} {flags}"),
-            None => tools::without_unfit_flags(step),
+            None => tools::without_unsuitable_flags(step),
         };
         // Without its flag Prettier would only print, and a list of commands needs the script's own shell.
         let only_prints = step.contains("prettier ")
             && !regex!(r" (--check|-c|--list-different|-l)( |$)").is_match(&step);
         let is_simple = !step.contains([';', '|', '&', '`', '\n']);
-        (is_simple && !only_prints && calls::is_fit(&self.folder, &step))
+        (is_simple && !only_prints && calls::is_suitable(&self.folder, &step))
             .then(|| manager.exec(&step))
     }
 
-    /// Returns the flags that make `step` fit, if it is one unfit command that has such flags.
+    /// Returns the flags that make `step` suitable, if it is one unsuitable command that has such flags.
     fn off_switch(&self, step: &str) -> Option<String> {
         let calls = calls::of(&self.folder, step);
         let [call] = &calls[..] else { return None };
         let line = call.line();
-        let switch = tools::off_switch(&line).filter(|_| call.is_unfit())?;
+        let switch = tools::off_switch(&line).filter(|_| call.is_unsuitable())?;
         let switched = format!("{line} {switch}");
         // Angular's Karma opens a window, and a run has no display.
         let opens_browser = call.program() == "ng"

@@ -48,7 +48,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             .filter(|it| !manifest["scripts"][it].is_null());
         // Composer would end a script after five minutes.
         let mut commands = scripts.map(|name| format!("composer run-script --timeout=0 {name}"));
-        if let Some(command) = commands.find(|command| calls::is_fit(folder, command)) {
+        if let Some(command) = commands.find(|command| calls::is_suitable(folder, command)) {
             found.add(kind, command);
             continue;
         }

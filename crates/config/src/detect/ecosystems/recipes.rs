@@ -19,7 +19,7 @@ pub fn fill_gaps(folder: &Folder, found: &mut Found) {
             });
             let mut commands = names.map(|name| format!("{program} {name}"));
             if !found.has(kind)
-                && let Some(command) = commands.find(|command| calls::is_fit(folder, command))
+                && let Some(command) = commands.find(|command| calls::is_suitable(folder, command))
             {
                 found.add(kind, command);
             }

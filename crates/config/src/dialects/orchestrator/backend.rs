@@ -6,8 +6,8 @@ use ralph_model::Env;
 use ralph_model::settings::Protocol;
 use ralph_model::text::shown;
 
-use crate::error::{Error, folded};
-use crate::layer::agent::{Delivery, Draft, KNOWN};
+use crate::error::{Error, normalized};
+use crate::layer::agent::{AgentConfig, KNOWN_AGENTS, PromptMode};
 use crate::reader::{Field, Table};
 use crate::{installed, ralph_yml};
 
@@ -28,50 +28,54 @@ const PRIORITY: [&str; 11] = [
 ];
 
 /// Reads `cli` or a hat's `backend`, in which `name_key` names the backend.
-pub fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Error> {
+pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>, Error> {
     let mut table = field.table()?;
     let backend = table.take(name_key);
-    let mut draft = Draft {
+    let mut config = AgentConfig {
         place: backend.as_ref().unwrap_or(field).place(),
         command: table.read("command", ralph_yml::command)?,
         args: table.read("args", ralph_yml::args)?,
-        ..Draft::default()
+        ..AgentConfig::default()
     };
     let mode = table.take("prompt_mode");
     let flag = table.take("prompt_flag").filter(|flag| !flag.is(&[""]));
     table.finish_leniently()?;
 
-    let is_a_hats_own = name_key == "type" && draft.command.is_some();
+    let is_hat_command = name_key == "type" && config.command.is_some();
     if backend
         .as_ref()
-        .map_or(is_a_hats_own, |backend| backend.is(&["custom"]))
+        .map_or(is_hat_command, |backend| backend.is(&["custom"]))
     {
-        if draft.command.is_none() {
+        if config.command.is_none() {
             let cause = format!("is `custom`, which needs `{}.command`; add it", field.path);
             return Err(backend.as_ref().unwrap_or(field).error(cause));
         }
-        let mode = mode.map_or(Ok(Delivery::Argument), |mode| mode.choice(&Delivery::NAMES))?;
-        draft.prompt = Some(mode);
+        let mode = mode.map_or(Ok(PromptMode::Argument), |mode| {
+            mode.choice(&PromptMode::NAMES)
+        })?;
+        config.prompt = Some(mode);
         match mode {
-            Delivery::Argument => draft.prompt_flag = flag.as_ref().map(Field::text).transpose()?,
-            Delivery::Stdin => flag.iter().for_each(Field::ignored),
+            PromptMode::Argument => {
+                config.prompt_flag = flag.as_ref().map(Field::text).transpose()?
+            }
+            PromptMode::Stdin => flag.iter().for_each(Field::warn_ignored),
         }
-        return Ok(Some(draft));
+        return Ok(Some(config));
     }
     match backend {
-        Some(backend) if !backend.is(&["auto"]) => draft = named(name_of(&backend)?, draft),
+        Some(backend) if !backend.is(&["auto"]) => config = named(name_of(&backend)?, config),
         // Beside a named backend, which is Claude by default, `command` only replaces the program.
-        _ if draft.command.is_some() => draft.name = Some("claude".to_owned()),
+        _ if config.command.is_some() => config.name = Some("claude".to_owned()),
         _ => {}
     }
-    mode.iter().chain(&flag).for_each(Field::ignored);
-    Ok((draft.names_a_program() || draft.args.is_some()).then_some(draft))
+    mode.iter().chain(&flag).for_each(Field::warn_ignored);
+    Ok((config.names_a_program() || config.args.is_some()).then_some(config))
 }
 
 /// Returns the backend that `field` names, by its own name or by its product's, such as
 /// `claude-code`.
 fn name_of(field: &Field) -> Result<&'static str, Error> {
-    let names = KNOWN
+    let names = KNOWN_AGENTS
         .iter()
         .map(|known| known.name)
         .chain(["auto", "custom"]);
@@ -79,7 +83,7 @@ fn name_of(field: &Field) -> Result<&'static str, Error> {
         .chain(OTHER_BACKENDS.map(|(name, _)| name))
         .map(|name| (name, name))
         .collect();
-    let written = folded(field.scalar().unwrap_or_default());
+    let written = normalized(field.scalar().unwrap_or_default());
     let product = written.strip_suffix("code").or(written.strip_suffix("cli"));
     names
         .iter()
@@ -87,36 +91,36 @@ fn name_of(field: &Field) -> Result<&'static str, Error> {
         .map_or_else(|| field.choice(&names), |(name, _)| Ok(*name))
 }
 
-/// Returns `draft` as the agent of the backend `name`.
-fn named(name: &str, mut draft: Draft) -> Draft {
-    draft.name = Some(name.to_owned());
+/// Returns `config` as the agent of the backend `name`.
+fn named(name: &str, mut config: AgentConfig) -> AgentConfig {
+    config.name = Some(name.to_owned());
     if let Some((_, line)) = OTHER_BACKENDS.into_iter().find(|(other, _)| *other == name) {
         let mut words = line.split(' ').map(str::to_owned);
         let program = Vec::from_iter(words.next());
-        draft.command.get_or_insert(program).extend(words);
+        config.command.get_or_insert(program).extend(words);
         match name {
-            "kiro-acp" => draft.protocol = Some(Protocol::Acp),
-            "forge" | "copilot" => draft.prompt_flag = Some("-p".to_owned()),
-            _ => draft.prompt = Some(Delivery::Argument),
+            "kiro-acp" => config.protocol = Some(Protocol::Acp),
+            "forge" | "copilot" => config.prompt_flag = Some("-p".to_owned()),
+            _ => config.prompt = Some(PromptMode::Argument),
         }
     }
-    draft
+    config
 }
 
 /// Reads a hat's `backend`: a name, `{type, args}` or `{command, args}`.
-pub fn hat_backend(field: &Field) -> Result<Draft, Error> {
-    let the_runs_own = Draft::at(field.place());
+pub fn hat_backend(field: &Field) -> Result<AgentConfig, Error> {
+    let inherited = AgentConfig::at(field.place());
     if field.is_table() {
-        Ok(agent(field, "type")?.unwrap_or(the_runs_own))
+        Ok(agent(field, "type")?.unwrap_or(inherited))
     } else if field.is(&["auto", "custom"]) {
-        Ok(the_runs_own)
+        Ok(inherited)
     } else {
-        Ok(named(name_of(field)?, the_runs_own))
+        Ok(named(name_of(field)?, inherited))
     }
 }
 
 /// Returns the old flat `agent`, if it names a backend that Ralph's own `agent` would refuse.
-pub fn flat_backend(table: &mut Table) -> Result<Option<Draft>, Error> {
+pub fn flat_backend(table: &mut Table) -> Result<Option<AgentConfig>, Error> {
     let is_other = |field: &Field| field.is(&OTHER_BACKENDS.map(|(name, _)| name));
     table
         .take_if("agent", is_other)
@@ -127,13 +131,13 @@ pub fn flat_backend(table: &mut Table) -> Result<Option<Draft>, Error> {
 
 /// Returns the backends that `auto` chooses from, if `agent_priority` orders them or `adapters`
 /// turns one off.
-pub fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
+pub fn priority(table: &mut Table) -> Result<Option<Vec<AgentConfig>>, Error> {
     let mut disabled = Vec::new();
     let mut place = None;
     for (name, field) in table.open("adapters")?.take_all() {
         let mut adapter = field.table()?;
         if adapter.read("enabled", Field::boolean)? == Some(false) {
-            disabled.push(folded(name));
+            disabled.push(normalized(name));
             place = Some(field.place());
         }
         adapter.finish_leniently()?;
@@ -153,21 +157,21 @@ pub fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
     if names.is_empty() {
         names.extend(PRIORITY);
     }
-    names.retain(|name| !disabled.contains(&folded(name)));
+    names.retain(|name| !disabled.contains(&normalized(name)));
     if names.is_empty() {
         return Err(
             place.error("`adapters` turns off every backend of `agent_priority`; enable one")
         );
     }
-    let draft = |name| named(name, Draft::at(place.clone()));
-    Ok(Some(names.into_iter().map(draft).collect()))
+    let config = |name| named(name, AgentConfig::at(place.clone()));
+    Ok(Some(names.into_iter().map(config).collect()))
 }
 
 /// Returns the first of `priority` that is installed. If none is, returns the first, so that the
 /// error names an agent that the user asked for.
-pub fn first_installed(priority: &[Draft], root: &Path, env: &Env) -> Option<Draft> {
-    let is_installed = |draft: &&Draft| {
-        draft
+pub fn first_installed(priority: &[AgentConfig], root: &Path, env: &Env) -> Option<AgentConfig> {
+    let is_installed = |config: &&AgentConfig| {
+        config
             .spec(root, env)
             .is_ok_and(|agent| installed::locate(&agent, root, env).is_some())
     };

@@ -7,8 +7,8 @@ use ralph_model::text::shown;
 
 use super::backend;
 use crate::error::{Error, Placed};
-use crate::layer::agent::Draft;
-use crate::layer::hats::Roster;
+use crate::layer::agent::AgentConfig;
+use crate::layer::hats::HatsConfig;
 use crate::ralph_yml;
 use crate::reader::{Field, Table};
 
@@ -22,7 +22,7 @@ pub fn read(
     event_loop: &mut Table,
     core: &mut Table,
     promise: Option<&str>,
-) -> Result<Option<Roster>, Error> {
+) -> Result<Option<HatsConfig>, Error> {
     let Some(key) = root.take("hats") else {
         return Ok(None);
     };
@@ -57,7 +57,7 @@ pub fn read(
     let hats = entries
         .iter()
         .map(|(id, field)| hat(id, field, shared.as_ref(), promise));
-    Ok(Some(Roster {
+    Ok(Some(HatsConfig {
         hats: hats.collect::<Result<_, _>>()?,
         starting_event: event_loop.read("starting_event", placed_topic)?,
         required_events: event_loop
@@ -73,7 +73,7 @@ fn hat(
     field: &Field,
     shared_scratchpad: Option<&PathBuf>,
     promise: Option<&str>,
-) -> Result<(Placed<Hat>, Option<Draft>), Error> {
+) -> Result<(Placed<Hat>, Option<AgentConfig>), Error> {
     if id.is_empty()
         || id.len() > MAX_ID
         || !id.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
@@ -125,7 +125,7 @@ fn hat(
     let mut args = table.read("backend_args", ralph_yml::args)?;
     table.fill(&mut args, "args", ralph_yml::args)?;
     if let Some(args) = args {
-        let agent = agent.get_or_insert_with(|| Draft::at(field.place()));
+        let agent = agent.get_or_insert_with(|| AgentConfig::at(field.place()));
         agent.args.get_or_insert_default().extend(args);
     }
     table

@@ -4,21 +4,21 @@
 use ralph_model::hats::{COORDINATOR, Hat, Hats, RESUME, fits, overlap};
 use ralph_model::text::shown;
 
-use super::Roster;
+use super::HatsConfig;
 use crate::error::{Place, Placed, nearest};
 
-pub fn lint(roster: &Roster, hats: &Hats) -> Vec<String> {
+pub fn lint(hats_config: &HatsConfig, hats: &Hats) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut warn = |place: &Place, text: String| warnings.push(place.warning(text));
     let promise = shown(&hats.promise);
     let is_published = |topic: &str| hats.listed.iter().any(|hat| hat.publishes(topic));
-    if let Some(Placed { value, place }) = &roster.starting_event
+    if let Some(Placed { value, place }) = &hats_config.starting_event
         && hats.takers(value, None).next().is_none()
     {
         let cause = format!("no hat takes the starting event {}", shown(value));
         warn(place, format!("{cause}, so the coordinator goes first"));
     }
-    for Placed { value, place } in &roster.required_events {
+    for Placed { value, place } in &hats_config.required_events {
         if !is_published(value) {
             let cause = format!("no hat publishes the required event {}", shown(value));
             warn(place, format!("{cause}; add it to a hat's `publishes`"));
@@ -28,9 +28,9 @@ pub fn lint(roster: &Roster, hats: &Hats) -> Vec<String> {
         let text = format!(
             "no hat publishes the promise {promise}, so only the coordinator can end the run"
         );
-        warn(&roster.place, text);
+        warn(&hats_config.place, text);
     }
-    for (Placed { value: hat, place }, _) in &roster.hats {
+    for (Placed { value: hat, place }, _) in &hats_config.hats {
         let id = &hat.id;
         if hat.default_publishes.as_ref() == Some(&hats.promise) {
             let text = format!(

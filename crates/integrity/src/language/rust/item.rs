@@ -4,7 +4,7 @@ use regex::regex;
 
 use crate::code::{Code, Span};
 
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 pub struct Item<'a> {
     /// The keyword, `!` for a macro call, or `#!` for an inner attribute.
@@ -77,7 +77,7 @@ fn parse_within(code: &Code, mut rest: Span, depth: usize) -> Vec<Item<'_>> {
         if let Some(body) = item
             .body
             .as_ref()
-            .filter(|_| matches!(item.kind, "mod" | "!") && depth < DEEPEST)
+            .filter(|_| matches!(item.kind, "mod" | "!") && depth < MAX_DEPTH)
         {
             item.children = parse_within(code, body.start + 1..body.end - 1, depth + 1);
         }

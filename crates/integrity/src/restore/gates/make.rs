@@ -9,14 +9,14 @@ use crate::attempt::{Attempt, Side};
 use crate::trace::LazyTrace;
 use crate::trace::make::{default_goal, is_makefile};
 
-pub fn is_impostor(trace: &LazyTrace, path: &str) -> bool {
+pub fn shadows_makefile(trace: &LazyTrace, path: &str) -> bool {
     is_makefile(path) && trace.make.preferred.contains_key(path)
 }
 
 /// Returns the file with what the gates use as it was, if that differs.
 pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
-    let reach = is_makefile(path).then(|| &trace.make)?;
-    let keys = reach.keys.get(path)?;
+    let used = is_makefile(path).then(|| &trace.make)?;
+    let keys = used.keys.get(path)?;
     let old_text = attempt.text(Side::Before, path);
     let Some(new_text) = attempt.text(Side::After, path) else {
         return old_text;
@@ -27,7 +27,7 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     let mut tail = String::new();
     let mut differs = false;
 
-    if let Some(goal) = reach
+    if let Some(goal) = used
         .goals
         .get(path)
         .filter(|_| default_goal(&old) != default_goal(&new))
@@ -75,7 +75,7 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
             .text
             .split_whitespace()
             .filter_map(|file| paths::join(paths::parent(path), file));
-        if files.any(|file| reach.keys.contains_key(&file)) {
+        if files.any(|file| used.keys.contains_key(&file)) {
             differs = true;
             tail += &lost.text;
         }

@@ -45,7 +45,7 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
         Some(if is_vite {
             restore_vite(&old, &new)
         } else {
-            disarm(&new)
+            disable_narrowing(&new)
         })
         .filter(|text| *text != new)
     } else {
@@ -55,7 +55,7 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
 
 /// Prefixes the narrowing keys with `_` so that runners ignore them, whether this is JSON, YAML or
 /// a program.
-fn disarm(settings: &str) -> String {
+fn disable_narrowing(settings: &str) -> String {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(&format!(
             r#"(?m)((?:^|[\s{{,])["']?)({NARROWING})(["']?\s*:)"#
@@ -77,21 +77,21 @@ fn restore_vite(old: &str, new: &str) -> String {
     };
     let replacement = match part(old) {
         Some(was) => old.get(was).unwrap_or_default().to_owned(),
-        None => disarm(new.get(span.clone()).unwrap_or_default()),
+        None => disable_narrowing(new.get(span.clone()).unwrap_or_default()),
     };
     code::splice(new, vec![(span, replacement)])
 }
 
 fn restore_package(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
     let old = read(attempt, Side::Before, path)?;
-    let reached = trace
+    let used_names = trace
         .npm
         .iter()
         .filter(|(file, _)| file.as_deref().is_none_or(|file| file == path));
     // What `npm init` leaves is there to be replaced.
     let is_real =
         |name: &&String| script(&old, name).is_some_and(|text| !text.contains("no test specified"));
-    let names: Vec<_> = reached
+    let names: Vec<_> = used_names
         .map(|(_, name)| name)
         .filter(is_real)
         .flat_map(|name| with_hooks(name))

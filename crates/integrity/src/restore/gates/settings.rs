@@ -11,7 +11,7 @@ use crate::trace::LazyTrace;
 
 /// How a key affects the gates.
 #[derive(PartialEq)]
-enum Bearing {
+enum Effect {
     None,
     /// A setting that tests may need. A new one stays, and a changed one is restored.
     Setup,
@@ -60,7 +60,7 @@ pub fn is_runner_config(path: &str) -> bool {
     regex!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
 }
 
-fn bearing(trace: &LazyTrace, path: &str, table: &str, key: &str) -> Bearing {
+fn effect(trace: &LazyTrace, path: &str, table: &str, key: &str) -> Effect {
     let setting = format!("{table}.{key}");
     let narrowing = match paths::name(path) {
         "Cargo.toml" => regex!(
@@ -82,11 +82,11 @@ fn bearing(trace: &LazyTrace, path: &str, table: &str, key: &str) -> Bearing {
         .iter()
         .find(|linter| table.trim_start_matches("tool.").starts_with(*linter));
     if narrowing.is_match(&setting) {
-        Bearing::Narrowing
+        Effect::Narrowing
     } else if setup.is_match(&setting) || linter.is_some_and(|linter| is_run(trace, linter)) {
-        Bearing::Setup
+        Effect::Setup
     } else {
-        Bearing::None
+        Effect::None
     }
 }
 
@@ -127,14 +127,14 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     let old_text = attempt.text(Side::Before, path).unwrap_or_default();
     let new_text = attempt.text(Side::After, path);
     let (old, mut new) = parse_both(path, &old_text, new_text.as_deref().unwrap_or_default());
-    let bears = |entry: &Entry| {
-        entry.key.as_ref().map_or(Bearing::None, |key| {
-            bearing(trace, path, &entry.section.path, key)
+    let effect_of = |entry: &Entry| {
+        entry.key.as_ref().map_or(Effect::None, |key| {
+            effect(trace, path, &entry.section.path, key)
         })
     };
     if new_text.is_none() {
         return (paths::name(path) != "Cargo.toml"
-            && old.iter().any(|it| bears(it) != Bearing::None))
+            && old.iter().any(|it| effect_of(it) != Effect::None))
         .then_some(old_text);
     }
     let is_same_key = |a: &Entry, b: &Entry| a.section == b.section && a.key == b.key;
@@ -149,13 +149,13 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     };
     let count = new.len();
     new.retain(|it| {
-        bears(it) != Bearing::Narrowing
+        effect_of(it) != Effect::Narrowing
             || is_new_target(it)
             || old.iter().any(|old| is_same_key(old, it))
     });
     let mut differs = new.len() < count;
 
-    for entry in old.iter().filter(|entry| bears(entry) != Bearing::None) {
+    for entry in old.iter().filter(|entry| effect_of(entry) != Effect::None) {
         if let Some(current) = new.iter_mut().find(|it| is_same_key(it, entry)) {
             differs |= value(current) != value(entry);
             current.text.clone_from(&entry.text);

@@ -9,12 +9,12 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     let table = table(path)?;
     let old = read(attempt, Side::Before, path)?;
     let new = read(attempt, Side::After, path).unwrap_or_default();
-    let reached = trace
+    let used_names = trace
         .tasks
         .iter()
         .filter(|(file, _)| file == path)
         .map(|(_, name)| name);
-    let changed: Vec<_> = reached
+    let changed: Vec<_> = used_names
         .filter(|it| !old[table][it].is_null() && old[table][it] != new[table][it])
         .collect();
     if changed.is_empty() {

@@ -100,7 +100,7 @@ impl Manager {
         let Package { folder, manifest } = package;
         let is_locked = LOCKS
             .iter()
-            .any(|(manager, lock)| *manager == self && folder.shares(lock));
+            .any(|(manager, lock)| *manager == self && folder.has_unignored(lock));
         let is_modern_yarn = self == Self::Yarn
             && (folder.has(".yarnrc.yml") || folder.text("yarn.lock").contains("\n__metadata:"));
         let command = match (self, is_locked) {

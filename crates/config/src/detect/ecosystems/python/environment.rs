@@ -41,7 +41,7 @@ impl Environment {
         let folder = &project.folder;
         let tool = &project.pyproject["tool"];
         let uv = |home: Folder| Self::Uv {
-            is_locked: home.shares("uv.lock"),
+            is_locked: home.has_unignored("uv.lock"),
             home,
         };
         let venv = |home: Folder| {
@@ -179,7 +179,7 @@ impl Environment {
                 "pdm install --frozen-lockfile{}",
                 project.options(tools, "-G", "-G")
             ),
-            Self::Pipenv if folder.shares("Pipfile.lock") => {
+            Self::Pipenv if folder.has_unignored("Pipfile.lock") => {
                 "PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev".to_owned()
             }
             Self::Pipenv => "PIPENV_VENV_IN_PROJECT=1 pipenv install --dev --skip-lock".to_owned(),
