@@ -46,7 +46,8 @@ pub use self::starter::Starter;
 
 /// The project's file is the first of these that exists.
 pub const FILES: [&str; 2] = ["ralph.yml", "ralph.yaml"];
-pub const PROMPTS_DIR: &str = prompt::DIR;
+/// Where a project keeps its own prompts, relative to its root.
+pub const PROMPTS_DIR: &str = ".ralph/prompts";
 
 /// Returns the configuration file in `dir`, if `dir` is a folder below the repository's root and
 /// has one.

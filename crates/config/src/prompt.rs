@@ -10,8 +10,7 @@ use minijinja::{AutoEscape, Environment};
 use ralph_model::text;
 use serde::Serialize;
 
-/// Where a project keeps its own prompts, relative to its root.
-pub const DIR: &str = ".ralph/prompts";
+use crate::PROMPTS_DIR;
 
 /// The prompts that a project can replace.
 pub const NAMES: [&str; 16] = [
@@ -42,7 +41,9 @@ pub struct Template {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{DIR}/{name}.md:{line}: {cause}; fix the template, or remove it to use Ralph's own")]
+    #[error(
+        "{PROMPTS_DIR}/{name}.md:{line}: {cause}; fix the template, or remove it to use Ralph's own"
+    )]
     Override {
         name: String,
         line: usize,

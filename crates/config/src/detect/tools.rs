@@ -24,7 +24,7 @@ const fn tool(kind: Kind, name: &'static str, pattern: &'static str) -> Tool {
     }
 }
 
-/// Returns a tool that is called by its name alone.
+/// Describes a tool that is called by its name alone.
 const fn plain(kind: Kind, name: &'static str) -> Tool {
     tool(kind, name, name)
 }

@@ -5,16 +5,16 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::Path;
 use std::{fs, io};
 
-use super::{DIR, NAMES, check};
+use super::{NAMES, check};
 use crate::error::{Error, Place, suggestion};
-use crate::files;
+use crate::{PROMPTS_DIR, files};
 
 /// Prompts are kept small, since each is recorded with the run's settings and sent with every turn.
 const MAX_PROMPT_BYTES: u64 = 64 << 10;
 
 /// Returns the project's own prompts, by name.
 pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>, Error> {
-    let listed = fs::read_dir(root.join(DIR)).and_then(|entries| {
+    let listed = fs::read_dir(root.join(PROMPTS_DIR)).and_then(|entries| {
         entries
             .map(|entry| Ok(entry?.path()))
             .collect::<io::Result<Vec<_>>>()
@@ -22,7 +22,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, 
     let mut paths = match listed {
         Ok(paths) => paths,
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Vec::new(),
-        Err(error) => return Err(Place::new(DIR).error(format!("cannot be read: {error}"))),
+        Err(error) => return Err(Place::new(PROMPTS_DIR).error(format!("cannot be read: {error}"))),
     };
     paths.sort();
 
@@ -36,7 +36,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, 
         else {
             continue;
         };
-        let place = Place::new(format!("{}/{file}", DIR));
+        let place = Place::new(format!("{}/{file}", PROMPTS_DIR));
         if !NAMES.contains(&name) {
             let remedy = suggestion(name, &NAMES);
             warnings.push(place.warning(format!(

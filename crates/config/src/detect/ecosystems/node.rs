@@ -82,8 +82,7 @@ impl Package {
                 .any(|call| call.folder == self.folder && call.is_of(kind) || is_task_runner(call))
     }
 
-    /// Returns the project's own script for `kind`: one that is suitable to be a gate as it is, else one
-    /// made suitable.
+    /// Returns the project's own script for `kind`, preferring one that can be a gate unchanged.
     fn scripted(&self, kind: Kind, manager: Manager) -> Option<String> {
         let mut names = kind
             .script_names()
@@ -152,7 +151,7 @@ impl Package {
             .then(|| manager.exec(&step))
     }
 
-    /// Returns the flags that make `step` suitable, if it is one unsuitable command that has such flags.
+    /// Returns the flags that keep `step` from watching or rewriting, if it is one such command.
     fn off_switch(&self, step: &str) -> Option<String> {
         let calls = calls::of(&self.folder, step);
         let [call] = &calls[..] else { return None };
