@@ -5,15 +5,15 @@
 //! Jobs follow from the stored state alone, so after a crash the same ones are wanted again.
 
 pub mod alerts;
+pub mod ballot_count;
 pub mod budget;
-pub mod calendar;
-pub mod case;
-pub mod log;
-pub mod outline;
-pub mod sitting;
-pub mod view;
-pub mod vitals;
-pub mod work;
+pub mod job;
+pub mod patrol_schedule;
+pub mod plan_summary;
+pub mod readings;
+pub mod run_view;
+pub mod supervised_run;
+pub mod vote_log;
 
 #[cfg(test)]
 pub mod tests;
@@ -27,9 +27,9 @@ use ralph_model::{Event, Member, Record, RunId, StoryId, VoteId};
 use rand::rngs::StdRng;
 
 use self::alerts::{Cause, Claim};
-use self::case::{Case, Moment, Unsaved};
-use self::log::Minute;
-use self::work::{Job, Report};
+use self::job::{Job, Report};
+use self::supervised_run::{Case, Moment, Unsaved};
+use self::vote_log::Minute;
 use crate::time::{Jump, after, between};
 
 /// How long an executor may take to start before its silence counts.
@@ -176,7 +176,7 @@ impl Mind {
             }
             (_, None) => {}
         }
-        if log::line_of(&record).is_some() {
+        if vote_log::line_of(&record).is_some() {
             self.minutes.push(Minute::Order(record));
         }
     }

@@ -1,9 +1,9 @@
 //! The daemon's loop: take in what has happened, let the mind advance, write it down, and only then act.
 
-mod alarm;
 mod clock;
-mod executor;
+mod executor_link;
 mod jobs;
+mod patrol_timer;
 mod requests;
 
 use std::time::Duration;
@@ -19,11 +19,11 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::clock::Clock;
-use self::executor::Attendance;
+use self::executor_link::Attendance;
 use self::jobs::Jobs;
 use self::requests::{Call, Desk};
 use crate::blocking;
-use crate::decide::case::Unsaved;
+use crate::decide::supervised_run::Unsaved;
 use crate::decide::{Changes, Mind, News};
 use crate::store::Ledger;
 use crate::time::between;
@@ -78,14 +78,14 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         progress: progress.subscribe(),
     };
     let mut helpers = JoinSet::new();
-    helpers.spawn(executor::follow(
+    helpers.spawn(executor_link::follow(
         home.clone(),
         host.keeper,
         cursor,
         post.clone(),
     ));
-    helpers.spawn(executor::attend(home, attendance.subscribe()));
-    helpers.spawn(alarm::ring(alarm.subscribe(), post));
+    helpers.spawn(executor_link::attend(home, attendance.subscribe()));
+    helpers.spawn(patrol_timer::ring(alarm.subscribe(), post));
     helpers.spawn(desk.serve(listener));
 
     (host.report)(Health::Ready);

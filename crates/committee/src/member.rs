@@ -1,6 +1,6 @@
 //! Asking a member's agent. It works in a throwaway clone, since no agent's read-only mode can be relied on.
 
-mod dossier;
+mod prompt;
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -22,10 +22,10 @@ use ralph_process::{Leash, Owner};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 
-pub use self::dossier::{Brief, Business};
+pub use self::prompt::{Brief, Business};
 use crate::blocking;
 use crate::decide::budget::Spender;
-use crate::decide::work::{Absence, Answer, Report};
+use crate::decide::job::{Absence, Answer, Report};
 
 /// A turn's last call is told of just before its answer, which is paid for and should not be cut off.
 const GRACE: Duration = Duration::from_millis(500);

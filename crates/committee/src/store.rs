@@ -16,8 +16,8 @@ use ralph_store::{Error, Store, Table};
 
 pub use self::restore::Restore;
 use crate::decide::Changes;
-use crate::decide::case::Case;
-use crate::decide::log::{self, Minute};
+use crate::decide::supervised_run::Case;
+use crate::decide::vote_log::{self, Minute};
 
 const CURSOR: &str = "cursor";
 const LOST_VOTE: &str = "the committee was restarted as the vote opened";
@@ -66,7 +66,7 @@ impl Ledger {
         for mut entry in self.votes.values("")? {
             match entry.outcome {
                 _ if cases.iter().any(|case| case.sitting(&entry.id).is_some()) => continue,
-                Outcome::Open => log::withdraw(&mut entry, LOST_VOTE, now),
+                Outcome::Open => vote_log::withdraw(&mut entry, LOST_VOTE, now),
                 Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
                     entry.note = Some(UNCONFIRMED.to_owned());
                 }
@@ -103,10 +103,10 @@ impl Ledger {
         match minute {
             Minute::Vote(entry) => self.votes.put(entry.id.as_str(), entry),
             Minute::Order(record) => {
-                let Some(id) = log::line_of(record) else {
+                let Some(id) = vote_log::line_of(record) else {
                     return Ok(());
                 };
-                let line = log::fold(self.votes.get(id.as_str())?, record);
+                let line = vote_log::fold(self.votes.get(id.as_str())?, record);
                 line.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
             }
             Minute::Patrol(entry) => {
@@ -122,8 +122,8 @@ impl Ledger {
         let stored = self.votes.values("")?.into_iter();
         let mut lines = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
         for record in unread {
-            if let Some(id) = log::line_of(record) {
-                let line = log::fold(lines.remove(id), record);
+            if let Some(id) = vote_log::line_of(record) {
+                let line = vote_log::fold(lines.remove(id), record);
                 lines.extend(line.map(|entry| (id.clone(), entry)));
             }
         }
@@ -198,7 +198,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::decide::sitting::Sitting;
+    use crate::decide::ballot_count::Sitting;
 
     fn record(seq: u64, event: Event) -> Record {
         Record {
@@ -320,7 +320,7 @@ mod tests {
 
     #[test]
     fn a_vote_that_lost_its_run_does_not_stay_open() {
-        let entry = log::entry(&proposal(), Timestamp::UNIX_EPOCH, "ann", "operator");
+        let entry = vote_log::entry(&proposal(), Timestamp::UNIX_EPOCH, "ann", "operator");
         let (_dir, store) = written(vec![Minute::Vote(Box::new(entry))]);
         store.recover(Timestamp::UNIX_EPOCH).unwrap();
         assert_eq!(
@@ -331,7 +331,7 @@ mod tests {
 
     #[test]
     fn a_power_that_was_never_confirmed_says_so_until_it_is() {
-        let entry = log::overridden(&proposal(), Timestamp::UNIX_EPOCH, "ann");
+        let entry = vote_log::overridden(&proposal(), Timestamp::UNIX_EPOCH, "ann");
         let (_dir, store) = written(vec![Minute::Vote(Box::new(entry))]);
         store.recover(Timestamp::UNIX_EPOCH).unwrap();
         let note = |unread: &[Record]| {

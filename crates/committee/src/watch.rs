@@ -1,7 +1,7 @@
 //! The watchers. They measure, and decide nothing.
 
-mod files;
-mod logs;
+mod file_changes;
+mod other_writers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,13 +15,13 @@ use ralph_ipc::{Home, saved_env, socket};
 use ralph_model::turn::Step;
 use ralph_model::{RunId, StepId, text};
 
-pub use self::files::FileWatcher;
-use self::files::{Context, Folder};
-use self::logs::Writers;
+pub use self::file_changes::FileWatcher;
+use self::file_changes::{Context, Folder};
+use self::other_writers::Writers;
 use crate::blocking;
-use crate::decide::view::View;
-use crate::decide::vitals::{Disk, Reading, Vitals};
-use crate::decide::work::Look;
+use crate::decide::job::Look;
+use crate::decide::readings::{Disk, Reading, Vitals};
+use crate::decide::run_view::View;
 use crate::time::between;
 
 /// How long the executor has to say what its agents are doing.

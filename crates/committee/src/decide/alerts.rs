@@ -9,21 +9,21 @@ use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
 
-use super::view::View;
-use super::vitals::{Disk, Reading, Vitals};
+use super::readings::{Disk, Reading, Vitals};
+use super::run_view::View;
 use crate::time::Jump;
 
-mod blocked;
-mod claim;
-mod disk;
-mod growth;
-mod held;
-mod review;
-mod silence;
+mod blocked_stories;
+mod full_disk;
+mod growing_plan;
+mod held_attempt;
+mod pause_review;
+mod requested_action;
+mod silent_executor;
 mod stall;
 mod tool_loop;
 
-pub use claim::Claim;
+pub use requested_action::Claim;
 
 macro_rules! causes {
     ($($module:ident::$name:ident),* $(,)?) => {
@@ -52,13 +52,13 @@ macro_rules! causes {
 }
 
 causes![
-    blocked::BlockedStories,
-    claim::Claim,
-    disk::FullDisk,
-    growth::GrowingPlan,
-    held::Held,
-    review::PauseReview,
-    silence::Silence,
+    blocked_stories::BlockedStories,
+    requested_action::Claim,
+    full_disk::FullDisk,
+    growing_plan::GrowingPlan,
+    held_attempt::Held,
+    pause_review::PauseReview,
+    silent_executor::Silence,
     stall::Stall,
     tool_loop::ToolLoop,
 ];

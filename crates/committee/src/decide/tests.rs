@@ -1,14 +1,14 @@
 //! The mind on a bench: a scripted run, a scripted world, and a clock that moves only when told.
 
 mod alerts;
-mod clocks;
+mod clock_jumps;
 mod interleavings;
 mod members;
 mod patrols;
+mod stuck_votes;
 mod subject_property;
 mod subjects;
 mod votes;
-mod waits;
 
 use std::collections::BTreeMap;
 
@@ -26,9 +26,9 @@ use ralph_model::work::Subject;
 use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 
-use super::sitting::Stage;
-use super::vitals::{Disk, Reading, Vitals};
-use super::work::{Absence, Answer, BallotReply};
+use super::ballot_count::Stage;
+use super::job::{Absence, Answer, BallotReply};
+use super::readings::{Disk, Reading, Vitals};
 use super::*;
 
 pub const LANE: LaneId = LaneId::CHECKOUT;

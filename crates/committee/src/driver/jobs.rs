@@ -18,12 +18,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::executor;
+use super::executor_link;
 use crate::blocking;
 use crate::decide::Mind;
-use crate::decide::case::Case;
-use crate::decide::sitting::Stage;
-use crate::decide::work::{Absence, Answer, Job, Report};
+use crate::decide::ballot_count::Stage;
+use crate::decide::job::{Absence, Answer, Job, Report};
+use crate::decide::supervised_run::Case;
 use crate::member::{self, Brief, Business, Summons};
 use crate::watch::{FileWatcher, Probe};
 
@@ -214,7 +214,7 @@ impl Jobs {
                 let wedged = sitting.executor;
                 Box::pin(async move {
                     let result = match checked {
-                        Ok(()) => executor::restart(&home, wedged).await,
+                        Ok(()) => executor_link::restart(&home, wedged).await,
                         Err(invalid) => Err(format!("the decision was not carried out: {invalid}")),
                     };
                     Some(Report::Restarted { vote, result })
@@ -286,7 +286,7 @@ fn send(
 ) -> Work {
     Box::pin(async move {
         tokio::select! {
-            refusal = executor::deliver(&home, &request) => {
+            refusal = executor_link::deliver(&home, &request) => {
                 refusal.iter().for_each(|why| tracing::warn!("the executor refused the committee: {why}"));
                 Some(report(refusal))
             }

@@ -19,11 +19,11 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Driver, Message, executor};
+use super::{Driver, Message, executor_link};
 use crate::blocking;
 use crate::decide::Question;
-use crate::decide::case::Case;
-use crate::decide::log::{self, Minute};
+use crate::decide::supervised_run::Case;
+use crate::decide::vote_log::{self, Minute};
 use crate::store::Ledger;
 
 /// How long a request waits for the committee to read the journal. The executor may be wedged.
@@ -164,15 +164,15 @@ impl Desk {
             reason: request.reason,
             subject: None,
         };
-        let mut entry = Box::new(log::overridden(
+        let mut entry = Box::new(vote_log::overridden(
             &order,
             Timestamp::now(),
             &blocking(move || peer.user()).await,
         ));
         self.call(|to| Call::Log(entry.clone(), to)).await?;
         let result =
-            executor::restart(&self.home, daemon::pid(&self.home, DaemonKind::Executor)).await;
-        log::confirm(&mut entry, result.clone());
+            executor_link::restart(&self.home, daemon::pid(&self.home, DaemonKind::Executor)).await;
+        vote_log::confirm(&mut entry, result.clone());
         self.call(|to| Call::Log(entry, to)).await?;
         Ok(result?)
     }

@@ -11,8 +11,8 @@ use ralph_model::{Event, Record, RunId};
 
 use super::Ledger;
 use crate::decide::Changes;
-use crate::decide::case::Case;
-use crate::decide::log::{self, Minute};
+use crate::decide::supervised_run::Case;
+use crate::decide::vote_log::{self, Minute};
 
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {
@@ -61,7 +61,7 @@ impl Restore {
         } else {
             self.cases.insert(record.run.clone(), case);
         }
-        if log::line_of(&record).is_some() {
+        if vote_log::line_of(&record).is_some() {
             self.store.write_minute(&Minute::Order(record))?;
         }
         Ok(())

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::decide::view::Turn;
+use crate::decide::run_view::Turn;
 use crate::time::{Jump, between};
 
 /// Above this share of a core, a silent agent is working.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::decide::view::Repeat;
+use crate::decide::run_view::Repeat;
 use crate::time::Jump;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::vote::Voice;
 
 use super::*;
-use crate::decide::work::{PatrolReply, Suggestion};
+use crate::decide::job::{PatrolReply, Suggestion};
 
 const HOUR: Duration = Duration::from_hours(1);
 

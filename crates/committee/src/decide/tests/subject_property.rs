@@ -14,7 +14,7 @@ use rand::seq::IndexedRandom;
 use self::executor::Executor;
 use self::world::{STORIES, World, story_id, story_index};
 use super::*;
-use crate::decide::work::{PatrolReply, Suggestion};
+use crate::decide::job::{PatrolReply, Suggestion};
 
 const SEEDS: u64 = 30;
 const MOVES: usize = 250;

@@ -6,7 +6,7 @@ use ralph_model::turn::Usage;
 
 use super::{Case, Unsaved};
 use crate::decide::budget::Spender;
-use crate::decide::view::Phase;
+use crate::decide::run_view::Phase;
 
 impl Case {
     /// Why no member's agent is asked, if none is.

@@ -6,8 +6,8 @@ use ralph_model::{Member, StoryId, VoteId, text};
 
 use super::{Case, Moment};
 use crate::decide::alerts::{Alert, Cause, Claim, Scene};
-use crate::decide::view::View;
-use crate::decide::work::{Job, Suggestion};
+use crate::decide::job::{Job, Suggestion};
+use crate::decide::run_view::View;
 
 const INSTRUCTIONS_BYTES: usize = 4000;
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Cause, Motion, Scene};
-use crate::decide::view::{Phase, View};
+use crate::decide::run_view::{Phase, View};
 
 /// How often a question is put, if the run keeps moving on before it is answered.
 const MAX_ASKINGS: u32 = 3;

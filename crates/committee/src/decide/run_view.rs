@@ -21,8 +21,8 @@ use ralph_model::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
-use super::outline::Outline;
-use super::vitals::Signs;
+use super::plan_summary::Outline;
+use super::readings::Signs;
 use crate::time::{after, doubled};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use ralph_model::vote::{Choice, Voice};
 use ralph_model::{Member, VoteId};
 
 use super::{Case, Moment, Unsaved};
-use crate::decide::sitting::Sitting;
+use crate::decide::ballot_count::Sitting;
 
 impl Case {
     /// Whether it is time for `member` to vote on `vote`, or else to patrol, by rule. An agent that the budget is

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::lock;
-use super::logs::{Logs, Version, Writers};
+use super::other_writers::{Logs, Version, Writers};
 use crate::time::after;
 
 /// Watches are the user's, shared with editors and with the agents' own tools.

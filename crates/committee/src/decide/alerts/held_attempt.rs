@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::decide::view::{Hold, View};
+use crate::decide::run_view::{Hold, View};
 
 /// How many files or findings the evidence lists.
 const LISTED: usize = 50;

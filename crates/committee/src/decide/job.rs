@@ -9,7 +9,7 @@ use ralph_model::{Member, StoryId, VoteId};
 use serde::{Deserialize, Deserializer};
 
 use super::budget::Spender;
-use super::vitals::Vitals;
+use super::readings::Vitals;
 
 /// Work on one run. It is wanted until its [`Report`] is in, and called off if it stops being wanted before.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,8 +7,8 @@ use ralph_model::turn::TurnResult;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
 use super::{Attempt, Hold, Lane, Phase, Repeat, Turn, View};
-use crate::decide::outline::{Growth, Standing};
-use crate::decide::vitals::Signs;
+use crate::decide::plan_summary::{Growth, Standing};
+use crate::decide::readings::Signs;
 
 const RECENT_EVENTS: usize = 30;
 

@@ -11,9 +11,9 @@ use rand::rngs::StdRng;
 
 use super::{Case, Moment, Unsaved};
 use crate::decide::alerts::{Cause, Scene};
-use crate::decide::calendar::Trigger;
-use crate::decide::log::Minute;
-use crate::decide::work::{Absence, PatrolReply};
+use crate::decide::job::{Absence, PatrolReply};
+use crate::decide::patrol_schedule::Trigger;
+use crate::decide::vote_log::Minute;
 use crate::time::between;
 
 const FINDINGS_BYTES: usize = 4000;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::decide::vitals::Disk;
+use crate::decide::readings::Disk;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FullDisk;

@@ -15,10 +15,10 @@ use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Member, Oid, StepId, StoryId, VoteId, text};
 use serde_json::{Value, json};
 
-use crate::decide::calendar::Errand;
-use crate::decide::outline::Standing;
-use crate::decide::view::{Attempt, Lane, Phase, View};
-use crate::decide::vitals::Vitals;
+use crate::decide::patrol_schedule::Errand;
+use crate::decide::plan_summary::Standing;
+use crate::decide::readings::Vitals;
+use crate::decide::run_view::{Attempt, Lane, Phase, View};
 use crate::time::between;
 
 const BALLOT: Template = Template {

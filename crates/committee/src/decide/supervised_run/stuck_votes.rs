@@ -9,8 +9,8 @@ use ralph_model::vote::Wait;
 use ralph_model::{Member, text};
 
 use super::{Case, Unsaved};
-use crate::decide::sitting::{Seat, Sitting, Stage};
-use crate::decide::work::Absence;
+use crate::decide::ballot_count::{Seat, Sitting, Stage};
+use crate::decide::job::Absence;
 use crate::time::between;
 
 /// After this many passing errors or restarts, a vote is no longer expected to end soon.

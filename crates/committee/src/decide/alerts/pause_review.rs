@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::decide::view::{Phase, View};
-use crate::decide::vitals::Disk;
+use crate::decide::readings::Disk;
+use crate::decide::run_view::{Phase, View};
 use crate::time::Jump;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -13,8 +13,8 @@ use ralph_model::{Member, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Scene};
-use super::log;
-use super::view::View;
+use super::run_view::View;
+use super::vote_log;
 
 const REASON_BYTES: usize = 2000;
 
@@ -90,7 +90,7 @@ impl Sitting {
             reason: motion.reason,
             subject: Some(alert.subject(scene.view)),
         };
-        let mut entry = log::entry(&proposal, scene.now, proposer, alert.trigger());
+        let mut entry = vote_log::entry(&proposal, scene.now, proposer, alert.trigger());
         entry.evidence = motion.evidence.as_object().cloned().unwrap_or_default();
         entry.evidence.retain(|_, value| !value.is_null());
         Self {

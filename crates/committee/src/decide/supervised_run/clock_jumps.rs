@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use ralph_model::power::Power;
 
 use super::{Case, Unsaved};
-use crate::decide::sitting::Stage;
-use crate::decide::view::Phase;
+use crate::decide::ballot_count::Stage;
+use crate::decide::run_view::Phase;
 use crate::time::Jump;
 
 impl Case {

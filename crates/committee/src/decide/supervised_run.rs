@@ -1,12 +1,12 @@
 //! One run under supervision: what is known of it, and the votes and patrols that it has going.
 
-mod clock;
-mod fallback;
+mod clock_jumps;
+mod patrol_proposals;
 mod patrols;
-mod proposals;
+mod rule_ballots;
 mod spending;
+mod stuck_votes;
 mod votes;
-mod waits;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -20,13 +20,13 @@ use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Claim, Scene};
+use super::ballot_count::{Sitting, Stage};
 use super::budget::Spender;
-use super::calendar::Calendar;
-use super::log::Minute;
-use super::sitting::{Sitting, Stage};
-use super::view::{Phase, View};
-use super::vitals::Vitals;
-use super::work::{Answer, Job, Look, Report};
+use super::job::{Answer, Job, Look, Report};
+use super::patrol_schedule::Calendar;
+use super::readings::Vitals;
+use super::run_view::{Phase, View};
+use super::vote_log::Minute;
 use crate::time::after;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::decide::view::View;
+use crate::decide::run_view::View;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Silence;

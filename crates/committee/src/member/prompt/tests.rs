@@ -9,9 +9,9 @@ use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
 use ralph_model::{Env, Event};
 
 use super::*;
-use crate::decide::calendar::Trigger;
-use crate::decide::log;
+use crate::decide::patrol_schedule::Trigger;
 use crate::decide::tests::{Bench, LANE};
+use crate::decide::vote_log;
 
 const PLANT: &str = "PLANTED";
 
@@ -106,7 +106,7 @@ impl Scene {
         let id = "v-1".into();
         let run = self.view.run.clone();
         let reason = self.words.clone();
-        let mut entry = log::entry(
+        let mut entry = vote_log::entry(
             &Proposal {
                 id,
                 run,

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Case, Moment, Unsaved};
 use crate::decide::alerts::{Alert, Cause, Claim};
-use crate::decide::log::{self, Minute};
-use crate::decide::sitting::{Sitting, Stage};
-use crate::decide::work::{Absence, BallotReply};
+use crate::decide::ballot_count::{Sitting, Stage};
+use crate::decide::job::{Absence, BallotReply};
+use crate::decide::vote_log::{self, Minute};
 use crate::time::{after, doubled};
 
 /// Who the log says proposed an alert's remedy.
@@ -86,7 +86,7 @@ impl Case {
                 let again = again
                     .map(|vote| format!("; asked again as {vote}"))
                     .unwrap_or_default();
-                log::withdraw(&mut entry, &(why + &again), moment.now);
+                vote_log::withdraw(&mut entry, &(why + &again), moment.now);
                 self.minute(Minute::Vote(Box::new(entry)));
             }
         }
@@ -206,7 +206,7 @@ impl Case {
         let sitting = &mut self.sittings[index];
         if let Stage::Restarting(decision) = &sitting.stage {
             sitting.stage = Stage::Delivering(decision.clone());
-            log::confirm(&mut sitting.entry, result);
+            vote_log::confirm(&mut sitting.entry, result);
             let entry = Box::new(sitting.entry.clone());
             self.minute(Minute::Vote(entry));
         }
