@@ -1,7 +1,7 @@
 //! All that the committee decides, with no I/O, no clock and no dice of its own.
 //!
-//! The driver tells the [`Mind`] what has happened, lets it [advance](Mind::advance), writes down what it
-//! [hands over](Mind::hand_over), and only then makes the jobs under way match [those it wants](Mind::jobs).
+//! The driver tells the [`Committee`] what has happened, lets it [advance](Committee::advance), writes down what it
+//! [hands over](Committee::hand_over), and only then makes the jobs under way match [those it wants](Committee::jobs).
 //! Jobs follow from the stored state alone, so after a crash the same ones are wanted again.
 
 pub mod alerts;
@@ -26,17 +26,17 @@ use ralph_model::power::Power;
 use ralph_model::{Event, Member, Record, RunId, StoryId, VoteId};
 use rand::rngs::StdRng;
 
-use self::alerts::{Cause, Claim};
-use self::job::{Job, Report};
-use self::supervised_run::{Case, Moment, Unsaved};
-use self::vote_log::Minute;
+use self::alerts::{Cause, RequestedAction};
+use self::job::{Job, JobReport};
+use self::supervised_run::{Context, SupervisedRun, Unsaved};
+use self::vote_log::LogEntry;
 use crate::time::{Jump, after, between};
 
 /// How long an executor may take to start before its silence counts.
 const START_UP: Duration = Duration::from_secs(15);
 
-pub struct Mind {
-    cases: BTreeMap<RunId, Case>,
+pub struct Committee {
+    runs: BTreeMap<RunId, SupervisedRun>,
     cursor: u64,
     executor: Option<Executor>,
     /// Whether it has caught up at any time. Until then, the stored cases may be long out of date.
@@ -45,7 +45,7 @@ pub struct Mind {
     awake: Option<(Timestamp, Duration)>,
     /// When the clock last jumped. A look that began before then is timed by another clock.
     jumped_at: Timestamp,
-    minutes: Vec<Minute>,
+    log_entries: Vec<LogEntry>,
     rng: StdRng,
 }
 
@@ -57,11 +57,11 @@ struct Executor {
 
 /// What comes from following the executor.
 #[derive(Debug)]
-pub enum News {
+pub enum FeedEvent {
     /// This process is the executor, and is being connected to.
     Found(u32),
     Record(Box<Record>),
-    Beat,
+    Heartbeat,
     Lost,
     /// The journal ends before the cursor, so it is not the one that was being read. It is read afresh.
     NewJournal,
@@ -69,17 +69,17 @@ pub enum News {
 
 /// What is to be stored, in this order.
 pub struct Changes {
-    pub minutes: Vec<Minute>,
-    pub cases: Vec<Case>,
+    pub log_entries: Vec<LogEntry>,
+    pub runs: Vec<SupervisedRun>,
     pub cursor: u64,
 }
 
 impl Changes {
     pub fn followed_by(mut self, newer: Self) -> Self {
-        self.minutes.extend(newer.minutes);
-        self.cases
-            .retain(|old| newer.cases.iter().all(|new| new.view.run != old.view.run));
-        self.cases.extend(newer.cases);
+        self.log_entries.extend(newer.log_entries);
+        self.runs
+            .retain(|old| newer.runs.iter().all(|new| new.view.run != old.view.run));
+        self.runs.extend(newer.runs);
         Self {
             cursor: newer.cursor,
             ..self
@@ -87,27 +87,32 @@ impl Changes {
     }
 }
 
-impl Mind {
-    pub fn new(cursor: u64, mut cases: Vec<Case>, now: Timestamp, rng: StdRng) -> Self {
-        cases.iter_mut().for_each(|case| case.reload(now));
-        cases.iter_mut().for_each(Case::bill_lost_turns);
+impl Committee {
+    pub fn new(cursor: u64, mut runs: Vec<SupervisedRun>, now: Timestamp, rng: StdRng) -> Self {
+        runs.iter_mut()
+            .for_each(|supervised| supervised.reload(now));
+        runs.iter_mut().for_each(SupervisedRun::bill_lost_turns);
         // Signs of life are stored only now and then, but always with a vote that rests on them.
-        for case in cases.iter_mut().filter(|case| case.sittings.is_empty()) {
-            case.view.restart_clocks(now);
+        for supervised in runs
+            .iter_mut()
+            .filter(|supervised| supervised.votes.is_empty())
+        {
+            supervised.view.restart_clocks(now);
         }
-        cases.iter_mut().for_each(|case| case.note_restart(now));
-        let cases = cases
+        runs.iter_mut()
+            .for_each(|supervised| supervised.note_restart(now));
+        let runs = runs
             .into_iter()
-            .map(|case| (case.view.run.clone(), case))
+            .map(|supervised| (supervised.view.run.clone(), supervised))
             .collect();
         Self {
-            cases,
+            runs,
             cursor,
             executor: None,
             informed: false,
             awake: None,
             jumped_at: Timestamp::MIN,
-            minutes: Vec::new(),
+            log_entries: Vec::new(),
             rng,
         }
     }
@@ -116,22 +121,24 @@ impl Mind {
         self.cursor
     }
 
-    pub fn case(&self, run: &RunId) -> Option<&Case> {
-        self.cases.get(run)
+    pub fn supervised(&self, run: &RunId) -> Option<&SupervisedRun> {
+        self.runs.get(run)
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.cases.values()
+    pub fn runs(&self) -> impl Iterator<Item = &SupervisedRun> {
+        self.runs.values()
     }
 
     /// Takes back a case that was closed.
-    pub fn reopen(&mut self, case: Case) {
-        self.cases.entry(case.view.run.clone()).or_insert(case);
+    pub fn reopen(&mut self, supervised: SupervisedRun) {
+        self.runs
+            .entry(supervised.view.run.clone())
+            .or_insert(supervised);
     }
 
-    pub fn follow(&mut self, news: News, now: Timestamp) {
-        match news {
-            News::Found(pid) => {
+    pub fn handle_feed(&mut self, event: FeedEvent, now: Timestamp) {
+        match event {
+            FeedEvent::Found(pid) => {
                 if self.executor.as_ref().is_none_or(|known| known.pid != pid) {
                     self.executor = Some(Executor {
                         pid,
@@ -140,18 +147,20 @@ impl Mind {
                     });
                 }
             }
-            News::Lost => self.executor = None,
-            News::NewJournal => {
+            FeedEvent::Lost => self.executor = None,
+            FeedEvent::NewJournal => {
                 self.cursor = 0;
-                self.cases.values_mut().for_each(|case| case.abandon(now));
+                self.runs
+                    .values_mut()
+                    .for_each(|supervised| supervised.abandon(now));
             }
-            News::Beat | News::Record(_) => {
+            FeedEvent::Heartbeat | FeedEvent::Record(_) => {
                 if let Some(executor) = &mut self.executor {
                     executor.silent_since = now;
-                    executor.caught_up |= matches!(news, News::Beat);
+                    executor.caught_up |= matches!(event, FeedEvent::Heartbeat);
                     self.informed |= executor.caught_up;
                 }
-                if let News::Record(record) = news {
+                if let FeedEvent::Record(record) = event {
                     self.take_in(record, now);
                 }
             }
@@ -160,71 +169,76 @@ impl Mind {
 
     fn take_in(&mut self, record: Box<Record>, now: Timestamp) {
         self.cursor = record.seq;
-        let moment = self.moment(&record.run, now);
-        match (&record.event, self.cases.get_mut(&record.run)) {
+        let cx = self.cx(&record.run, now);
+        match (&record.event, self.runs.get_mut(&record.run)) {
             // A case may have been stored after the cursor was.
-            (_, Some(case)) if record.seq <= case.view.seq => {}
+            (_, Some(supervised)) if record.seq <= supervised.view.seq => {}
             (Event::RunCreated(launch), _) => {
-                self.cases.insert(
+                self.runs.insert(
                     record.run.clone(),
-                    Case::new(&record, launch, now, &mut self.rng),
+                    SupervisedRun::new(&record, launch, now, &mut self.rng),
                 );
             }
-            (_, Some(case)) => {
-                case.take_in(&record, &moment, &mut self.rng);
-                self.minutes.append(&mut case.minutes);
+            (_, Some(supervised)) => {
+                supervised.take_in(&record, &cx, &mut self.rng);
+                self.log_entries.append(&mut supervised.log_entries);
             }
             (_, None) => {}
         }
-        if vote_log::line_of(&record).is_some() {
-            self.minutes.push(Minute::Order(record));
+        if vote_log::entry_id(&record).is_some() {
+            self.log_entries.push(LogEntry::Order(record));
         }
     }
 
-    pub fn hear(&mut self, run: &RunId, report: Report, now: Timestamp) {
-        if matches!(&report, Report::Measured(vitals) if !(self.jumped_at..=now).contains(&vitals.at))
+    pub fn handle_report(&mut self, run: &RunId, report: JobReport, now: Timestamp) {
+        if matches!(&report, JobReport::Measured(measurement) if !(self.jumped_at..=now).contains(&measurement.at))
         {
             return;
         }
-        let moment = self.moment(run, now);
-        if let Some(case) = self.cases.get_mut(run) {
-            case.hear(report, &moment, &mut self.rng);
-            self.minutes.append(&mut case.minutes);
+        let cx = self.cx(run, now);
+        if let Some(supervised) = self.runs.get_mut(run) {
+            supervised.handle_report(report, &cx, &mut self.rng);
+            self.log_entries.append(&mut supervised.log_entries);
         }
     }
 
     /// Files an operator's question.
-    pub fn propose(&mut self, question: Question, now: Timestamp) -> Result<VoteId, String> {
-        let Question {
+    pub fn propose(
+        &mut self,
+        question: OperatorProposal,
+        now: Timestamp,
+    ) -> Result<VoteId, String> {
+        let OperatorProposal {
             run,
             user,
             power,
             story,
             reason,
         } = question;
-        let moment = self.moment(&run, now);
-        let case = self.cases.get_mut(&run).ok_or_else(|| unknown(&run))?;
-        case.withdraw_outdated(&moment);
-        let claim = Claim::new(&case.scene(&moment), None, power, story.as_ref(), &reason)
-            .map_err(|why| format!("there is nothing to vote on: {why}; see `ralph status`"))?;
-        Ok(case.open(Cause::Claim(claim), &user, &moment))
+        let cx = self.cx(&run, now);
+        let supervised = self.runs.get_mut(&run).ok_or_else(|| unknown(&run))?;
+        supervised.withdraw_outdated(&cx);
+        let requested =
+            RequestedAction::new(&supervised.facts(&cx), None, power, story.as_ref(), &reason)
+                .map_err(|why| format!("there is nothing to vote on: {why}; see `ralph status`"))?;
+        Ok(supervised.open(Cause::RequestedAction(requested), &user, &cx))
     }
 
     pub fn wake(&mut self, run: &RunId, members: &[Member], now: Timestamp) -> Result<(), String> {
-        self.cases
+        self.runs
             .get_mut(run)
-            .map(|case| case.wake(members, now))
+            .map(|supervised| supervised.wake(members, now))
             .ok_or_else(|| unknown(run))
     }
 
     pub fn retry_members(&mut self, now: Timestamp) {
-        self.cases
+        self.runs
             .values_mut()
-            .for_each(|case| case.retry_members(now));
+            .for_each(|supervised| supervised.retry_members(now));
     }
 
-    pub fn minute(&mut self, minute: Minute) {
-        self.minutes.push(minute);
+    pub fn log(&mut self, log_entry: LogEntry) {
+        self.log_entries.push(log_entry);
     }
 
     /// Follows a jump of the wall clock, so that no wait is cut short or drawn out.
@@ -234,34 +248,36 @@ impl Mind {
         self.executor
             .iter_mut()
             .for_each(|executor| jump.shift(&mut executor.silent_since));
-        self.cases.values_mut().for_each(|case| case.shift(jump));
+        self.runs
+            .values_mut()
+            .for_each(|supervised| supervised.shift(jump));
     }
 
     /// Does all that the facts and the time call for.
     pub fn advance(&mut self, now: Timestamp) {
         if self.has_slept(now) {
-            self.excuse_silence(now);
+            self.restart_clocks(now);
         }
         self.awake = self
-            .most_impatient()
-            .map(|case| (now, case.view.settings.silence()));
+            .strictest_run()
+            .map(|supervised| (now, supervised.view.settings.silence()));
         let asker = self.silence(now);
         let common = self.moment_without_silence(now);
-        for (run, case) in &mut self.cases {
+        for (run, supervised) in &mut self.runs {
             let silent_for = asker
                 .as_ref()
                 .filter(|(asker, _)| asker == run)
                 .map(|(_, span)| *span);
             if self.informed || silent_for.is_some() {
-                case.advance(
-                    &Moment {
+                supervised.advance(
+                    &Context {
                         silent_for,
                         ..common
                     },
                     &mut self.rng,
                 );
             }
-            self.minutes.append(&mut case.minutes);
+            self.log_entries.append(&mut supervised.log_entries);
         }
     }
 
@@ -273,7 +289,7 @@ impl Mind {
     }
 
     /// Nobody is blamed for time in which nobody was listening.
-    fn excuse_silence(&mut self, now: Timestamp) {
+    fn restart_clocks(&mut self, now: Timestamp) {
         if let Some(executor) = &mut self.executor {
             executor.silent_since = if executor.caught_up {
                 now
@@ -281,31 +297,31 @@ impl Mind {
                 after(now, START_UP)
             };
         }
-        self.cases
+        self.runs
             .values_mut()
-            .for_each(|case| case.view.restart_clocks(now));
+            .for_each(|supervised| supervised.view.restart_clocks(now));
     }
 
     /// The run whose settings say how long the executor may be silent, and whose members vote on it.
-    fn most_impatient(&self) -> Option<&Case> {
-        self.cases()
-            .filter(|case| !case.view.has_ended())
-            .min_by_key(|case| case.view.settings.silence())
+    fn strictest_run(&self) -> Option<&SupervisedRun> {
+        self.runs()
+            .filter(|supervised| !supervised.view.has_ended())
+            .min_by_key(|supervised| supervised.view.settings.silence())
     }
 
     /// If the executor has been silent for too long: the run that asks about it, and how long.
     fn silence(&self, now: Timestamp) -> Option<(RunId, Duration)> {
         let silent_for = between(self.executor.as_ref()?.silent_since, now);
-        let case = self
-            .most_impatient()
-            .filter(|case| silent_for >= case.view.settings.silence())?;
-        Some((case.view.run.clone(), silent_for))
+        let supervised = self
+            .strictest_run()
+            .filter(|supervised| silent_for >= supervised.view.settings.silence())?;
+        Some((supervised.view.run.clone(), silent_for))
     }
 
-    fn moment_without_silence(&self, now: Timestamp) -> Moment {
+    fn moment_without_silence(&self, now: Timestamp) -> Context {
         let executor = self.executor.as_ref();
         let caught_up = executor.is_some_and(|executor| executor.caught_up);
-        Moment {
+        Context {
             now,
             caught_up,
             executor: executor.map(|executor| executor.pid),
@@ -313,12 +329,12 @@ impl Mind {
         }
     }
 
-    pub fn moment(&self, run: &RunId, now: Timestamp) -> Moment {
+    pub fn cx(&self, run: &RunId, now: Timestamp) -> Context {
         let silent_for = self
             .silence(now)
             .filter(|(asker, _)| asker == run)
             .map(|(_, span)| span);
-        Moment {
+        Context {
             silent_for,
             ..self.moment_without_silence(now)
         }
@@ -327,29 +343,29 @@ impl Mind {
     /// All that should be under way.
     pub fn jobs(&self, now: Timestamp) -> Vec<(RunId, Job)> {
         let is_active = self.informed || self.silence(now).is_some();
-        let cases = self.cases().filter(|_| is_active);
-        cases
-            .flat_map(|case| {
-                case.jobs(now)
-                    .into_iter()
-                    .map(|job| (case.view.run.clone(), job))
-            })
-            .collect()
+        let runs = self.runs().filter(|_| is_active);
+        runs.flat_map(|supervised| {
+            supervised
+                .jobs(now)
+                .into_iter()
+                .map(|job| (supervised.view.run.clone(), job))
+        })
+        .collect()
     }
 
     /// When to advance again if nothing happens, patrols aside.
     pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
         let limit = self
-            .most_impatient()
-            .map(|case| case.view.settings.silence());
+            .strictest_run()
+            .map(|supervised| supervised.view.settings.silence());
         let silence = self
             .executor
             .as_ref()
             .zip(limit)
             .map(|(executor, limit)| after(executor.silent_since, limit));
         let tick = limit.map(|limit| after(now, limit / 4));
-        self.cases()
-            .filter_map(Case::next_look)
+        self.runs()
+            .filter_map(SupervisedRun::next_measurement)
             .chain(silence)
             .chain(tick)
             .filter(|time| *time > now)
@@ -357,36 +373,36 @@ impl Mind {
     }
 
     pub fn next_patrol(&self) -> Option<Timestamp> {
-        self.cases().filter_map(Case::next_patrol).min()
+        self.runs().filter_map(SupervisedRun::next_patrol).min()
     }
 
     /// Whether a vote or patrol is live, or may turn out to be once it has caught up.
     pub fn is_busy(&self) -> bool {
-        !self.informed || self.cases().any(Case::is_busy)
+        !self.informed || self.runs().any(SupervisedRun::is_busy)
     }
 
     pub fn unsaved(&self) -> Unsaved {
-        let minuted = if self.minutes.is_empty() {
+        let minuted = if self.log_entries.is_empty() {
             Unsaved::Nothing
         } else {
             Unsaved::Decisions
         };
-        self.cases()
-            .map(|case| case.unsaved)
+        self.runs()
+            .map(|supervised| supervised.unsaved)
             .fold(minuted, Unsaved::max)
     }
 
     /// Gives up what is to be stored.
-    pub fn hand_over(&mut self) -> Changes {
+    pub fn take_changes(&mut self) -> Changes {
         let mut changes = Changes {
-            minutes: std::mem::take(&mut self.minutes),
-            cases: Vec::new(),
+            log_entries: std::mem::take(&mut self.log_entries),
+            runs: Vec::new(),
             cursor: self.cursor,
         };
-        for case in self.cases.values_mut() {
-            changes.minutes.append(&mut case.minutes);
-            if std::mem::take(&mut case.unsaved) != Unsaved::Nothing {
-                changes.cases.push(case.clone());
+        for supervised in self.runs.values_mut() {
+            changes.log_entries.append(&mut supervised.log_entries);
+            if std::mem::take(&mut supervised.unsaved) != Unsaved::Nothing {
+                changes.runs.push(supervised.clone());
             }
         }
         changes
@@ -394,13 +410,14 @@ impl Mind {
 
     /// Lets go of the cases that are closed and stored.
     pub fn forget_closed(&mut self) {
-        self.cases
-            .retain(|_, case| !case.is_closed() || case.unsaved != Unsaved::Nothing);
+        self.runs.retain(|_, supervised| {
+            !supervised.is_closed() || supervised.unsaved != Unsaved::Nothing
+        });
     }
 }
 
 /// An operator's `propose`.
-pub struct Question {
+pub struct OperatorProposal {
     pub run: RunId,
     pub user: String,
     pub power: Power,

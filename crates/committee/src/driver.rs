@@ -21,11 +21,11 @@ use tokio::time::Instant;
 use self::clock::Clock;
 use self::executor_link::Attendance;
 use self::jobs::Jobs;
-use self::requests::{Call, Desk};
+use self::requests::{Call, RequestServer};
 use crate::blocking;
 use crate::decide::supervised_run::Unsaved;
-use crate::decide::{Changes, Mind, News};
-use crate::store::Ledger;
+use crate::decide::{Changes, Committee, FeedEvent};
+use crate::store::CommitteeStore;
 use crate::time::between;
 
 /// How many messages may wait, and how many are taken in before the mind advances.
@@ -38,7 +38,7 @@ const IDLE: Duration = Duration::from_hours(1);
 enum Message {
     /// The executor has accepted the committee as a follower.
     Connected,
-    News(News),
+    FeedEvent(FeedEvent),
     /// A patrol may be due.
     Alarm,
     Call(Call),
@@ -48,15 +48,15 @@ enum Message {
 /// Runs the committee until it is told to stop, or a self-started executor says goodbye.
 pub async fn serve(home: Home, host: Host) -> Result<()> {
     let place = home.clone();
-    let (ledger, (cursor, cases)) = blocking(move || {
-        let ledger = Ledger::open(&place)?;
-        ledger
+    let (store, (cursor, runs)) = blocking(move || {
+        let store = CommitteeStore::open(&place)?;
+        store
             .recover(Timestamp::now())
-            .map(|recovered| (ledger, recovered))
+            .map(|recovered| (store, recovered))
     })
     .await?;
     let clock = Clock::read();
-    let mind = Mind::new(cursor, cases, clock.now(), rand::make_rng());
+    let committee = Committee::new(cursor, runs, clock.now(), rand::make_rng());
     let listener = Listener::bind(&home, DaemonKind::Committee)
         .await
         .with_context(|| {
@@ -65,15 +65,15 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
                 home.socket(DaemonKind::Committee).display()
             )
         })?;
-    let jobs = Jobs::new(home.clone(), &mind).await;
+    let jobs = Jobs::new(home.clone(), &committee).await;
 
     let (post, inbox) = mpsc::channel(BATCH);
     let attendance = watch::Sender::new(Attendance { cursor, busy: true });
     let progress = watch::Sender::new(cursor);
     let alarm = watch::Sender::new(None);
-    let desk = Desk {
+    let server = RequestServer {
         home: home.clone(),
-        ledger: ledger.clone(),
+        store: store.clone(),
         post: post.clone(),
         progress: progress.subscribe(),
     };
@@ -86,7 +86,7 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
     ));
     helpers.spawn(executor_link::attend(home, attendance.subscribe()));
     helpers.spawn(patrol_timer::ring(alarm.subscribe(), post));
-    helpers.spawn(desk.serve(listener));
+    helpers.spawn(server.serve(listener));
 
     (host.report)(Health::Ready);
     tracing::info!("the committee is sitting, from record {cursor}");
@@ -95,8 +95,8 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
     let mut driver = Driver {
         host,
         clock,
-        mind,
-        ledger,
+        committee,
+        store,
         jobs,
         attendance,
         progress,
@@ -114,8 +114,8 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
 struct Driver {
     host: Host,
     clock: Clock,
-    mind: Mind,
-    ledger: Ledger,
+    committee: Committee,
+    store: CommitteeStore,
     jobs: Jobs,
     attendance: watch::Sender<Attendance>,
     /// The mind's cursor, for requests that wait for it.
@@ -154,7 +154,7 @@ impl Driver {
                 finished = self.jobs.finished() => {
                     if let (run, Some(report)) = finished? {
                         let now = self.now();
-                        self.mind.hear(&run, report, now);
+                        self.committee.handle_report(&run, report, now);
                     }
                 }
                 Some(ended) = helpers.join_next() => ended.context("a task of the committee failed")?,
@@ -174,7 +174,7 @@ impl Driver {
                 jump.from,
                 jump.to
             );
-            self.mind.shift(jump);
+            self.committee.shift(jump);
         }
         self.clock.now()
     }
@@ -184,9 +184,9 @@ impl Driver {
             Signal::Stop => self.round.leave = true,
             Signal::Reload => {
                 tracing::info!("reading environments again, and trying unreachable members");
-                self.jobs.read_environments(&self.mind).await;
+                self.jobs.read_environments(&self.committee).await;
                 let now = self.now();
-                self.mind.retry_members(now);
+                self.committee.retry_members(now);
             }
         }
     }
@@ -194,11 +194,11 @@ impl Driver {
     async fn take_in(&mut self, message: Message) -> Result<()> {
         match message {
             Message::Connected => self.round.attend = true,
-            Message::News(News::Record(record)) => self.read(record).await?,
-            Message::News(news) => {
-                self.round.attend |= matches!(news, News::Beat);
+            Message::FeedEvent(FeedEvent::Record(record)) => self.read(record).await?,
+            Message::FeedEvent(event) => {
+                self.round.attend |= matches!(event, FeedEvent::Heartbeat);
                 let now = self.now();
-                self.mind.follow(news, now);
+                self.committee.handle_feed(event, now);
             }
             Message::Call(call) => self.answer(call).await?,
             Message::Alarm => {}
@@ -220,22 +220,22 @@ impl Driver {
             _ => {}
         }
         let now = self.now();
-        self.mind.follow(News::Record(record), now);
+        self.committee.handle_feed(FeedEvent::Record(record), now);
         // The executor stays until the last records of a run have been taken in.
         self.round.attend |= self
-            .mind
-            .case(&run)
-            .is_none_or(|case| case.view.has_ended());
+            .committee
+            .supervised(&run)
+            .is_none_or(|supervised| supervised.view.has_ended());
         Ok(())
     }
 
     /// Brings back the case of a run that had ended, if there is one.
     async fn recall(&mut self, run: &RunId) -> Result<()> {
-        if self.mind.case(run).is_none() {
-            let ledger = self.ledger.clone();
+        if self.committee.supervised(run).is_none() {
+            let store = self.store.clone();
             let run = run.clone();
-            if let Some(case) = blocking(move || ledger.closed_case(&run)).await? {
-                self.mind.reopen(case);
+            if let Some(supervised) = blocking(move || store.closed_run(&run)).await? {
+                self.committee.reopen(supervised);
             }
         }
         Ok(())
@@ -244,46 +244,46 @@ impl Driver {
     /// Returns how long to wait at most before coming round again.
     async fn act(&mut self) -> Result<Duration> {
         let now = self.now();
-        self.mind.advance(now);
+        self.committee.advance(now);
         let is_overdue = self.saved_at.elapsed() >= SAVE_EVERY;
-        match self.mind.unsaved() {
+        match self.committee.unsaved() {
             Unsaved::Decisions => self.save().await?,
-            Unsaved::Knowledge if is_overdue => self.save().await?,
+            Unsaved::Recoverable if is_overdue => self.save().await?,
             Unsaved::Nothing if is_overdue && self.unwritten.is_some() => self.save().await?,
             _ => {}
         }
         if self.unwritten.is_none() {
-            self.mind.forget_closed();
+            self.committee.forget_closed();
         }
         self.round.replies.drain(..).for_each(|reply| reply());
         let now = self.now();
         if !self.round.leave {
-            self.jobs.reconcile(&self.mind, now);
+            self.jobs.reconcile(&self.committee, now);
         }
-        let cursor = self.mind.cursor();
-        let busy = self.mind.is_busy() || self.jobs.has_members_out();
+        let cursor = self.committee.cursor();
+        let busy = self.committee.is_busy() || self.jobs.is_asking_members();
         if self.round.attend || self.attendance.borrow().busy != busy {
             self.attendance.send_replace(Attendance { cursor, busy });
         }
         self.progress.send_replace(cursor);
-        let next_patrol = self.mind.next_patrol();
+        let next_patrol = self.committee.next_patrol();
         self.alarm
             .send_if_modified(|set| std::mem::replace(set, next_patrol) != next_patrol);
         Ok(self
-            .mind
+            .committee
             .next_deadline(now)
             .map_or(IDLE, |deadline| between(now, deadline)))
     }
 
     /// On a full disk the committee sits on from memory, because that is when it is needed.
     async fn save(&mut self) -> Result<()> {
-        let newer = self.mind.hand_over();
+        let newer = self.committee.take_changes();
         let changes = match self.unwritten.take() {
             Some(older) => older.followed_by(newer),
             None => newer,
         };
-        let ledger = self.ledger.clone();
-        let (written, changes) = blocking(move || (ledger.write(&changes), changes)).await;
+        let store = self.store.clone();
+        let (written, changes) = blocking(move || (store.write(&changes), changes)).await;
         self.saved_at = Instant::now();
         match written {
             Err(error) if error.is_disk_full() => {
@@ -298,14 +298,14 @@ impl Driver {
     /// Open votes and patrols stay in the store, and go on at the next start.
     async fn leave(&mut self) -> Result<()> {
         (self.host.report)(Health::Stopping);
-        for (run, report) in self.jobs.call_off_all().await {
+        for (run, report) in self.jobs.cancel_all().await {
             let now = self.now();
-            self.mind.hear(&run, report, now);
+            self.committee.handle_report(&run, report, now);
         }
         tracing::info!("the committee has risen");
         self.save().await?;
-        let ledger = self.ledger.clone();
-        blocking(move || ledger.close()).await;
+        let store = self.store.clone();
+        blocking(move || store.close()).await;
         Ok(())
     }
 }

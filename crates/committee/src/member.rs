@@ -22,10 +22,10 @@ use ralph_process::{Leash, Owner};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 
-pub use self::prompt::{Brief, Business};
+pub use self::prompt::{PromptInput, Purpose};
 use crate::blocking;
-use crate::decide::budget::Spender;
-use crate::decide::job::{Absence, Answer, Report};
+use crate::decide::budget::MemberTurnId;
+use crate::decide::job::{Answer, JobReport, NoAnswer};
 
 /// A turn's last call is told of just before its answer, which is paid for and should not be cut off.
 const GRACE: Duration = Duration::from_millis(500);
@@ -36,20 +36,20 @@ pub fn clones(home: &Home) -> PathBuf {
 }
 
 /// One question for one member's agent.
-pub struct Summons {
+pub struct MemberRequest {
     pub home: Home,
     pub owner: Owner,
     pub agent: AgentSpec,
     /// The operator's, as last read. Its file goes when the run ends.
     pub env: Option<Env>,
-    pub brief: Brief,
-    pub progress: mpsc::UnboundedSender<(RunId, Report)>,
+    pub input: PromptInput,
+    pub progress: mpsc::UnboundedSender<(RunId, JobReport)>,
 }
 
-impl Summons {
+impl MemberRequest {
     /// Returns once the agent's processes and its clone have gone.
     pub async fn ask<T: Form>(self, leash: Leash) -> Answer<T> {
-        let limit = self.brief.view.settings.ballot;
+        let limit = self.input.view.settings.ballot;
         let mut asking = pin!(self.ask_in_a_clone(&leash));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
             return answer;
@@ -58,7 +58,7 @@ impl Summons {
         leash.cancel();
         let mut answer = asking.await;
         if was_wanted && answer.reply.is_err() {
-            answer.reply = Err(Absence::Failed(format!(
+            answer.reply = Err(NoAnswer::Failed(format!(
                 "no answer within {}",
                 text::duration(limit)
             )));
@@ -69,25 +69,25 @@ impl Summons {
     async fn ask_in_a_clone<T: Form>(self, leash: &Leash) -> Answer<T> {
         let owner = self.owner.clone();
         let progress = self.progress.clone();
-        let run = self.brief.view.run.clone();
+        let run = self.input.view.run.clone();
         let report = |report| drop(progress.send((run.clone(), report)));
-        let spender = Spender {
-            member: self.brief.member,
-            vote: self.brief.ballot().map(|(vote, _)| vote),
+        let member_turn = MemberTurnId {
+            member: self.input.member,
+            vote: self.input.ballot().map(|(vote, _)| vote),
         };
         let (turn, clone) = match blocking(move || self.prepare()).await {
             Ok(prepared) => prepared,
             Err(error) => {
                 return Answer {
-                    reply: Err(Absence::Failed(format!("{error:#}"))),
+                    reply: Err(NoAnswer::Failed(format!("{error:#}"))),
                     usage: Usage::default(),
                 };
             }
         };
         let pulse = watch::Sender::default();
         let spent = |usage| {
-            report(Report::Spending {
-                spender: spender.clone(),
+            report(JobReport::Spending {
+                member_turn: member_turn.clone(),
                 usage,
             })
         };
@@ -95,18 +95,18 @@ impl Summons {
             answer = ralph_agent::ask(&turn, &owner, leash, &pulse) => answer,
             never = follow_spending(pulse.subscribe(), spent) => match never {},
         };
-        if let Some(vote) = spender.vote.clone().filter(|_| may_have_voted(&answer)) {
-            report(Report::Unclear {
+        if let Some(vote) = member_turn.vote.clone().filter(|_| may_have_voted(&answer)) {
+            report(JobReport::Unclear {
                 vote,
-                member: spender.member,
+                member: member_turn.member,
             });
         }
         blocking(move || drop(clone)).await;
         let reply = answer.value.map_err(|ending| match ending {
-            _ if leash.is_cancelled() => Absence::CalledOff,
-            Ending::Out(outage) => Absence::Out(outage),
-            Ending::Failed { reason } => Absence::Failed(reason),
-            _ => Absence::Failed("it gave no answer".to_owned()),
+            _ if leash.is_cancelled() => NoAnswer::Cancelled,
+            Ending::Out(outage) => NoAnswer::Outage(outage),
+            Ending::Failed { reason } => NoAnswer::Failed(reason),
+            _ => NoAnswer::Failed("it gave no answer".to_owned()),
         });
         Answer {
             reply,
@@ -119,10 +119,10 @@ impl Summons {
             home,
             agent,
             env,
-            brief,
+            input,
             ..
         } = self;
-        let run = &brief.view.run;
+        let run = &input.view.run;
         let operator = saved_env::load(&home.run_env(run)).ok().or(env);
         let operator =
             operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
@@ -131,21 +131,21 @@ impl Summons {
         let mask = operator.mask();
 
         fs::create_dir_all(clones(&home))?;
-        let clone = TempDir::with_prefix_in(format!("{}-", brief.member), clones(&home))?;
+        let clone = TempDir::with_prefix_in(format!("{}-", input.member), clones(&home))?;
         let dir = clone.path().join("project");
-        let repo = Repo::open(&brief.view.dir, &operator).ok();
-        let cloned = repo.as_ref().zip(brief.work()).map(|(repo, work)| {
-            repo.throwaway_clone(&dir, work.base, work.tree, &brief.view.copy)
+        let repo = Repo::open(&input.view.dir, &operator).ok();
+        let cloned = repo.as_ref().zip(input.work()).map(|(repo, work)| {
+            repo.throwaway_clone(&dir, work.base, work.tree, &input.view.copy)
                 .inspect_err(|error| {
-                    tracing::warn!("{} has no clone of {run}: {error}", brief.member)
+                    tracing::warn!("{} has no clone of {run}: {error}", input.member)
                 })
         });
         // A wrecked repository or a full disk may be the very thing that it is asked about.
         fs::create_dir_all(&dir)?;
-        let prompt = brief.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
+        let prompt = input.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
         let prompt = mask.prompt(&prompt);
 
-        let record = MemberTurn::new(&home, run, brief.member, brief.ballot(), Timestamp::now());
+        let record = MemberTurn::new(&home, run, input.member, input.ballot(), Timestamp::now());
         let kept = fs::create_dir_all(home.member_logs(run))
             .and_then(|()| fs::write(record.prompt(), &prompt));
         if let Err(error) = kept {
@@ -153,15 +153,15 @@ impl Summons {
         }
 
         // The caller's limit, which covers a second asking too, comes first.
-        let limit = brief.view.settings.ballot.saturating_mul(2);
+        let limit = input.view.settings.ballot.saturating_mul(2);
         let scope = MemberScope {
             home: home.root(),
             run,
             step: record.step(),
-            member: brief.member,
-            story: brief.story(),
-            action: match &brief.business {
-                Business::Ballot { entry, .. } => Some(entry.action.name()),
+            member: input.member,
+            story: input.story(),
+            action: match &input.purpose {
+                Purpose::Ballot { entry, .. } => Some(entry.action.name()),
                 _ => None,
             },
         };

@@ -16,25 +16,25 @@ use ralph_store::{Error, Store, Table};
 
 pub use self::restore::Restore;
 use crate::decide::Changes;
-use crate::decide::supervised_run::Case;
-use crate::decide::vote_log::{self, Minute};
+use crate::decide::supervised_run::SupervisedRun;
+use crate::decide::vote_log::{self, LogEntry};
 
 const CURSOR: &str = "cursor";
 const LOST_VOTE: &str = "the committee was restarted as the vote opened";
 const UNCONFIRMED: &str = "the committee was restarted before it heard what came of this";
 
 #[derive(Clone)]
-pub struct Ledger {
+pub struct CommitteeStore {
     store: Store,
     marks: Table<u64>,
     /// The runs that are loaded at start. A run here is newer than its copy in `closed`.
-    live: Table<Case>,
-    closed: Table<Case>,
+    live: Table<SupervisedRun>,
+    closed: Table<SupervisedRun>,
     votes: Table<VoteEntry>,
     patrols: Table<PatrolEntry>,
 }
 
-impl Ledger {
+impl CommitteeStore {
     pub fn open(home: &Home) -> Result<Self, Error> {
         Store::open(&home.store(DaemonKind::Committee)).map(Self::new)
     }
@@ -61,11 +61,16 @@ impl Ledger {
 
     /// Returns the cursor and the live runs. An open vote that a crash parted from its run is withdrawn.
     /// An action that was never confirmed gets a note, until the journal shows its result.
-    pub fn recover(&self, now: Timestamp) -> Result<(u64, Vec<Case>), Error> {
-        let cases = self.live.values("")?;
+    pub fn recover(&self, now: Timestamp) -> Result<(u64, Vec<SupervisedRun>), Error> {
+        let runs = self.live.values("")?;
         for mut entry in self.votes.values("")? {
             match entry.outcome {
-                _ if cases.iter().any(|case| case.sitting(&entry.id).is_some()) => continue,
+                _ if runs
+                    .iter()
+                    .any(|supervised| supervised.active_vote(&entry.id).is_some()) =>
+                {
+                    continue;
+                }
                 Outcome::Open => vote_log::withdraw(&mut entry, LOST_VOTE, now),
                 Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
                     entry.note = Some(UNCONFIRMED.to_owned());
@@ -74,42 +79,42 @@ impl Ledger {
             }
             self.votes.put(entry.id.as_str(), &entry)?;
         }
-        Ok((self.cursor()?, cases))
+        Ok((self.cursor()?, runs))
     }
 
-    pub fn closed_case(&self, run: &RunId) -> Result<Option<Case>, Error> {
+    pub fn closed_run(&self, run: &RunId) -> Result<Option<SupervisedRun>, Error> {
         self.closed.get(run.as_str())
     }
 
     /// Returns once `changes` are on disk. After a failure they may be written again.
     pub fn write(&self, changes: &Changes) -> Result<(), Error> {
-        for minute in &changes.minutes {
-            self.write_minute(minute)?;
+        for log_entry in &changes.log_entries {
+            self.write_entry(log_entry)?;
         }
-        for case in &changes.cases {
-            let run = case.view.run.as_str();
-            if case.is_closed() {
-                self.closed.put(run, case)?;
+        for supervised in &changes.runs {
+            let run = supervised.view.run.as_str();
+            if supervised.is_closed() {
+                self.closed.put(run, supervised)?;
                 self.live.remove(run)?;
             } else {
-                self.live.put(run, case)?;
+                self.live.put(run, supervised)?;
             }
         }
         self.marks.put(CURSOR, &changes.cursor)?;
         self.store.sync()
     }
 
-    fn write_minute(&self, minute: &Minute) -> Result<(), Error> {
-        match minute {
-            Minute::Vote(entry) => self.votes.put(entry.id.as_str(), entry),
-            Minute::Order(record) => {
-                let Some(id) = vote_log::line_of(record) else {
+    fn write_entry(&self, log_entry: &LogEntry) -> Result<(), Error> {
+        match log_entry {
+            LogEntry::Vote(entry) => self.votes.put(entry.id.as_str(), entry),
+            LogEntry::Order(record) => {
+                let Some(id) = vote_log::entry_id(record) else {
                     return Ok(());
                 };
                 let line = vote_log::fold(self.votes.get(id.as_str())?, record);
                 line.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
             }
-            Minute::Patrol(entry) => {
+            LogEntry::Patrol(entry) => {
                 let micros = entry.at.as_microsecond();
                 let key = format!("{}/{micros:020}/{}", entry.run, entry.member);
                 self.patrols.put(&key, entry)
@@ -122,7 +127,7 @@ impl Ledger {
         let stored = self.votes.values("")?.into_iter();
         let mut lines = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
         for record in unread {
-            if let Some(id) = vote_log::line_of(record) {
+            if let Some(id) = vote_log::entry_id(record) {
                 let line = vote_log::fold(lines.remove(id), record);
                 lines.extend(line.map(|entry| (id.clone(), entry)));
             }
@@ -141,7 +146,7 @@ impl Ledger {
 
 /// The store, for reading while the committee is down. The committee cannot start until this is dropped.
 pub struct Archive {
-    store: Ledger,
+    store: CommitteeStore,
     cursor: u64,
 }
 
@@ -151,7 +156,7 @@ impl Archive {
         let Some(store) = Store::open_existing(&home.store(DaemonKind::Committee))? else {
             return Ok(None);
         };
-        let store = Ledger::new(store);
+        let store = CommitteeStore::new(store);
         let cursor = store.cursor()?;
         Ok(Some(Self { store, cursor }))
     }
@@ -198,7 +203,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::decide::ballot_count::Sitting;
+    use crate::decide::ballot_count::ActiveVote;
 
     fn record(seq: u64, event: Event) -> Record {
         Record {
@@ -221,13 +226,13 @@ mod tests {
         }
     }
 
-    fn written(minutes: Vec<Minute>) -> (tempfile::TempDir, Ledger) {
+    fn written(log_entries: Vec<LogEntry>) -> (tempfile::TempDir, CommitteeStore) {
         let dir = tempfile::tempdir().unwrap();
-        let store = Ledger::open(&Home::at(dir.path())).unwrap();
+        let store = CommitteeStore::open(&Home::at(dir.path())).unwrap();
         store
             .write(&Changes {
-                minutes,
-                cases: Vec::new(),
+                log_entries,
+                runs: Vec::new(),
                 cursor: 1,
             })
             .unwrap();
@@ -261,7 +266,7 @@ mod tests {
                 effect,
             },
         );
-        let (dir, store) = written(vec![Minute::Order(Box::new(ordered.clone()))]);
+        let (dir, store) = written(vec![LogEntry::Order(Box::new(ordered.clone()))]);
         drop(store);
 
         let archive = Archive::open(&Home::at(dir.path())).unwrap().unwrap();
@@ -296,10 +301,10 @@ mod tests {
         tar::Archive::new(GzDecoder::new(fixture))
             .unpack(&dir)
             .unwrap();
-        let store = Ledger::open(&Home::at(dir.path().join("state"))).unwrap();
+        let store = CommitteeStore::open(&Home::at(dir.path().join("state"))).unwrap();
 
-        assert_whole::<Case>(&store.store, "live");
-        assert_whole::<Case>(&store.store, "closed");
+        assert_whole::<SupervisedRun>(&store.store, "live");
+        assert_whole::<SupervisedRun>(&store.store, "closed");
         assert_whole::<VoteEntry>(&store.store, "votes");
         assert_whole::<PatrolEntry>(&store.store, "patrols");
         let (cursor, runs) = store.recover(Timestamp::UNIX_EPOCH).unwrap();
@@ -313,7 +318,7 @@ mod tests {
             fs::read_to_string("../../tests/fixtures/format-1-live/open-votes.jsonl").unwrap();
         assert_eq!(votes.lines().count(), 3);
         for json in votes.lines() {
-            let vote: Sitting = serde_json::from_str(json).unwrap();
+            let vote: ActiveVote = serde_json::from_str(json).unwrap();
             assert_json_include!(actual: vote, expected: json.parse::<Value>().unwrap());
         }
     }
@@ -321,7 +326,7 @@ mod tests {
     #[test]
     fn a_vote_that_lost_its_run_does_not_stay_open() {
         let entry = vote_log::entry(&proposal(), Timestamp::UNIX_EPOCH, "ann", "operator");
-        let (_dir, store) = written(vec![Minute::Vote(Box::new(entry))]);
+        let (_dir, store) = written(vec![LogEntry::Vote(Box::new(entry))]);
         store.recover(Timestamp::UNIX_EPOCH).unwrap();
         assert_eq!(
             store.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome,
@@ -332,7 +337,7 @@ mod tests {
     #[test]
     fn a_power_that_was_never_confirmed_says_so_until_it_is() {
         let entry = vote_log::overridden(&proposal(), Timestamp::UNIX_EPOCH, "ann");
-        let (_dir, store) = written(vec![Minute::Vote(Box::new(entry))]);
+        let (_dir, store) = written(vec![LogEntry::Vote(Box::new(entry))]);
         store.recover(Timestamp::UNIX_EPOCH).unwrap();
         let note = |unread: &[Record]| {
             store

@@ -16,12 +16,12 @@ use ralph_model::turn::Step;
 use ralph_model::{RunId, StepId, text};
 
 pub use self::file_changes::FileWatcher;
-use self::file_changes::{Context, Folder};
+use self::file_changes::{Context, WatchedTree};
 use self::other_writers::Writers;
 use crate::blocking;
-use crate::decide::job::Look;
-use crate::decide::readings::{Disk, Reading, Vitals};
-use crate::decide::run_view::View;
+use crate::decide::job::MeasureSpec;
+use crate::decide::readings::{Disk, Measurement, Reading};
+use crate::decide::run_view::RunView;
 use crate::time::between;
 
 /// How long the executor has to say what its agents are doing.
@@ -29,28 +29,28 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const PROCESSES_LISTED: usize = 20;
 
 /// Measures one run. Dropping it gives up the run's watches, and blocks.
-pub struct Probe {
+pub struct RunWatcher {
     home: Home,
     watcher: Arc<FileWatcher>,
-    folders: Mutex<BTreeMap<StepId, Folder>>,
+    folders: Mutex<BTreeMap<StepId, WatchedTree>>,
 }
 
 /// What is to be measured.
 struct Subject {
     run: RunId,
-    look: Look,
+    look: MeasureSpec,
     stall: Duration,
     checkout: PathBuf,
-    turns: Vec<Workplace>,
+    turns: Vec<WatchedTurn>,
 }
 
-struct Workplace {
+struct WatchedTurn {
     turn: StepId,
     dir: PathBuf,
     quiet_since: Timestamp,
 }
 
-impl Probe {
+impl RunWatcher {
     pub fn new(home: Home, watcher: Arc<FileWatcher>) -> Self {
         Self {
             home,
@@ -61,19 +61,19 @@ impl Probe {
 
     pub fn measure(
         self: Arc<Self>,
-        view: &View,
-        look: Look,
-    ) -> impl Future<Output = Vitals> + use<> {
+        view: &RunView,
+        look: MeasureSpec,
+    ) -> impl Future<Output = Measurement> + use<> {
         let turns = view.lanes.iter().filter_map(|(id, lane)| {
             let turn = lane.turn.as_ref()?;
             let dir = match turn.step {
                 Step::Review => self.home.clone_of(&view.run, *id),
                 _ => lane.attempt.as_ref()?.dir.clone(),
             };
-            Some(Workplace {
+            Some(WatchedTurn {
                 turn: turn.id,
                 dir,
-                quiet_since: turn.signs.quiet_since,
+                quiet_since: turn.activity.quiet_since,
             })
         });
         let turns = turns.collect();
@@ -86,11 +86,15 @@ impl Probe {
         };
         async move {
             let activity = activity(&self.home).await;
-            blocking(move || self.take_vitals(&subject, activity)).await
+            blocking(move || self.take_measurement(&subject, activity)).await
         }
     }
 
-    fn take_vitals(&self, subject: &Subject, activity: Option<Vec<TurnActivity>>) -> Vitals {
+    fn take_measurement(
+        &self,
+        subject: &Subject,
+        activity: Option<Vec<TurnActivity>>,
+    ) -> Measurement {
         lock(&self.folders).retain(|turn, _| subject.turns.iter().any(|place| place.turn == *turn));
         let turns = activity.map(|activity| {
             let readings = subject.turns.iter().filter_map(|place| {
@@ -104,7 +108,7 @@ impl Probe {
         let disks = [&subject.checkout, self.home.root()]
             .into_iter()
             .filter_map(disk);
-        Vitals {
+        Measurement {
             at: subject.look.at,
             turns,
             disk: disks.min_by_key(|disk| disk.headroom()),
@@ -114,12 +118,12 @@ impl Probe {
     fn read(
         &self,
         subject: &Subject,
-        place: &Workplace,
+        place: &WatchedTurn,
         activity: &TurnActivity,
     ) -> Option<Reading> {
         let shim = activity.shim?;
         let sample = ralph_process::sample(shim)?;
-        let Look { at, thorough } = subject.look;
+        let MeasureSpec { at, thorough } = subject.look;
         // The files matter only once an agent is quiet. Starting halfway leaves nothing to do at the deadline.
         let files_matter = thorough || between(place.quiet_since, at) >= subject.stall / 2;
         let processes = sample.processes.iter().take(PROCESSES_LISTED);
@@ -138,7 +142,7 @@ impl Probe {
         })
     }
 
-    fn last_change(&self, subject: &Subject, place: &Workplace, shim: u32) -> Option<Timestamp> {
+    fn last_change(&self, subject: &Subject, place: &WatchedTurn, shim: u32) -> Option<Timestamp> {
         // Git and the kernel name files by their real paths.
         let dir = place
             .dir

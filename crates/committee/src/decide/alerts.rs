@@ -9,8 +9,8 @@ use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
 
-use super::readings::{Disk, Reading, Vitals};
-use super::run_view::View;
+use super::readings::{Disk, Measurement, Reading};
+use super::run_view::RunView;
 use crate::time::Jump;
 
 mod blocked_stories;
@@ -23,20 +23,20 @@ mod silent_executor;
 mod stall;
 mod tool_loop;
 
-pub use requested_action::Claim;
+pub use requested_action::RequestedAction;
 
 macro_rules! causes {
-    ($($module:ident::$name:ident),* $(,)?) => {
+    ($($(#[$pin:meta])* $module:ident::$name:ident),* $(,)?) => {
         /// Why a vote was called. It is stored with the vote.
         #[derive(Clone, Debug, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
-        pub enum Cause { $($name($module::$name)),* }
+        pub enum Cause { $($(#[$pin])* $name($module::$name)),* }
 
         impl Cause {
             /// Every alert that the facts bear out.
-            pub fn raised(scene: &Scene) -> Vec<Self> {
+            pub fn raised(facts: &Facts) -> Vec<Self> {
                 let mut raised = Vec::new();
-                $(raised.extend($module::$name::raise(scene).into_iter().map(Self::$name));)*
+                $(raised.extend($module::$name::raise(facts).into_iter().map(Self::$name));)*
                 raised
             }
 
@@ -53,7 +53,8 @@ macro_rules! causes {
 
 causes![
     blocked_stories::BlockedStories,
-    requested_action::Claim,
+    #[serde(rename = "claim")]
+    requested_action::RequestedAction,
     full_disk::FullDisk,
     growing_plan::GrowingPlan,
     held_attempt::Held,
@@ -64,7 +65,7 @@ causes![
 ];
 
 pub trait Alert {
-    fn raise(scene: &Scene) -> Vec<Self>
+    fn raise(facts: &Facts) -> Vec<Self>
     where
         Self: Sized;
 
@@ -77,23 +78,23 @@ pub trait Alert {
     }
 
     /// What the members are shown. The vote is withdrawn if that changes, and its outcome applies to nothing else.
-    fn subject(&self, view: &View) -> VoteSubject {
+    fn subject(&self, view: &RunView) -> VoteSubject {
         view.subject(self.attempt())
     }
 
-    fn motion(&self, scene: &Scene) -> Motion;
+    fn remedy(&self, facts: &Facts) -> Remedy;
 
     /// Why the question no longer needs an answer, if that is so.
-    fn cleared(&self, scene: &Scene) -> Option<&'static str>;
+    fn cleared(&self, facts: &Facts) -> Option<&'static str>;
 
     /// The ballot of a member who goes by rule, on fresh measurements in which the cause has not cleared.
-    fn judge(&self, scene: &Scene) -> (Choice, String);
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String);
 
     /// Moves the times that it holds with the clock.
     fn shift(&mut self, _: Jump) {}
 
     /// How long it keeps quiet after its first vote. Each further vote doubles that, up to a point.
-    fn back_off(&self, view: &View) -> Duration {
+    fn back_off(&self, view: &RunView) -> Duration {
         view.settings.stall
     }
 
@@ -103,13 +104,13 @@ pub trait Alert {
     }
 
     /// Whether no measurement can show that a pause for it may be lifted.
-    fn is_a_matter_of_judgement(&self) -> bool {
+    fn needs_judgement(&self) -> bool {
         false
     }
 }
 
 /// What an alert puts to the vote.
-pub struct Motion {
+pub struct Remedy {
     pub power: Power,
     pub reason: String,
     /// A JSON object.
@@ -118,24 +119,24 @@ pub struct Motion {
 
 /// All that an alert may go by.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct Facts<'a> {
     pub now: Timestamp,
-    pub view: &'a View,
-    pub vitals: Option<&'a Vitals>,
+    pub view: &'a RunView,
+    pub measurement: Option<&'a Measurement>,
     /// How long the executor has been silent, if that is too long and this is the run that asks.
     pub silent_for: Option<Duration>,
     /// Whether the last voted pause was somebody's judgement rather than a watcher's measurement.
     pub paused_on_judgement: bool,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Facts<'a> {
     /// The latest reading of a turn, and when it was taken.
     pub fn reading(&self, turn: StepId) -> Option<(Timestamp, &'a Reading)> {
-        let vitals = self.vitals?;
-        Some((vitals.at, vitals.turns.as_ref()?.get(&turn)?))
+        let measurement = self.measurement?;
+        Some((measurement.at, measurement.turns.as_ref()?.get(&turn)?))
     }
 
     pub fn disk(&self) -> Option<Disk> {
-        self.vitals?.disk
+        self.measurement?.disk
     }
 }

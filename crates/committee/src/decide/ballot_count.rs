@@ -12,19 +12,19 @@ use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
 use ralph_model::{Member, text};
 use serde::{Deserialize, Serialize};
 
-use super::alerts::{Cause, Scene};
-use super::run_view::View;
+use super::alerts::{Cause, Facts};
+use super::run_view::RunView;
 use super::vote_log;
 
 const REASON_BYTES: usize = 2000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sitting {
+pub struct ActiveVote {
     pub cause: Cause,
     pub proposal: Proposal,
     /// Its line in the vote log, which holds the ballots.
     pub entry: VoteEntry,
-    pub stage: Stage,
+    pub stage: VoteStage,
     /// The executor that was up when the question was asked. A restart ends no other.
     pub executor: Option<u32>,
     /// The members whose agents have replied with something that was no clear ballot.
@@ -37,11 +37,12 @@ pub struct Sitting {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum VoteStage {
     /// `seats` are the members who have yet to vote in this round.
     Voting {
         round: u8,
-        seats: BTreeMap<Member, Seat>,
+        #[serde(rename = "seats")]
+        pending_ballots: BTreeMap<Member, PendingBallot>,
     },
     /// A restart has passed, and the committee is carrying it out.
     Restarting(Decision),
@@ -49,55 +50,56 @@ pub enum Stage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Seat {
+pub struct PendingBallot {
     /// The member votes once the run has been measured at or after this time.
     pub from: Timestamp,
     /// Why its agent is not being asked.
-    pub excuse: Option<String>,
+    #[serde(rename = "excuse")]
+    pub agent_error: Option<String>,
     pub outages: u32,
     /// The latest of those, for whose end the member waits.
     #[serde(default)]
     pub outage: Option<Outage>,
 }
 
-fn round(round: u8, now: Timestamp) -> Stage {
-    let seats = Member::ALL.map(|member| {
+fn round(round: u8, now: Timestamp) -> VoteStage {
+    let pending_ballots = Member::ALL.map(|member| {
         (
             member,
-            Seat {
+            PendingBallot {
                 from: now,
-                excuse: None,
+                agent_error: None,
                 outages: 0,
                 outage: None,
             },
         )
     });
-    Stage::Voting {
+    VoteStage::Voting {
         round,
-        seats: seats.into(),
+        pending_ballots: pending_ballots.into(),
     }
 }
 
-impl Sitting {
-    pub fn open(cause: Cause, proposer: &str, scene: &Scene, executor: Option<u32>) -> Self {
+impl ActiveVote {
+    pub fn open(cause: Cause, proposer: &str, facts: &Facts, executor: Option<u32>) -> Self {
         let alert = cause.alert();
-        let motion = alert.motion(scene);
+        let remedy = alert.remedy(facts);
         let proposal = Proposal {
             id: random::vote_id(),
-            run: scene.view.run.clone(),
+            run: facts.view.run.clone(),
             attempt: alert.attempt(),
-            power: motion.power,
-            reason: motion.reason,
-            subject: Some(alert.subject(scene.view)),
+            power: remedy.power,
+            reason: remedy.reason,
+            subject: Some(alert.subject(facts.view)),
         };
-        let mut entry = vote_log::entry(&proposal, scene.now, proposer, alert.trigger());
-        entry.evidence = motion.evidence.as_object().cloned().unwrap_or_default();
+        let mut entry = vote_log::entry(&proposal, facts.now, proposer, alert.trigger());
+        entry.evidence = remedy.evidence.as_object().cloned().unwrap_or_default();
         entry.evidence.retain(|_, value| !value.is_null());
         Self {
             cause,
             proposal,
             entry,
-            stage: round(1, scene.now),
+            stage: round(1, facts.now),
             executor,
             unclear: BTreeSet::new(),
             restarts: 0,
@@ -105,11 +107,11 @@ impl Sitting {
     }
 
     pub fn is_open(&self) -> bool {
-        matches!(self.stage, Stage::Voting { .. })
+        matches!(self.stage, VoteStage::Voting { .. })
     }
 
     /// What has happened to its subject since the members were asked.
-    pub fn change(&self, view: &View) -> Option<Change> {
+    pub fn change(&self, view: &RunView) -> Option<Change> {
         let Proposal {
             subject,
             power,
@@ -131,25 +133,33 @@ impl Sitting {
         );
         // A watcher's reason holds its latest measurements.
         let same_cause = self.entry.trigger == other.entry.trigger
-            && (!matches!(self.cause, Cause::Claim(_)) || ours.reason == theirs.reason);
+            && (!matches!(self.cause, Cause::RequestedAction(_)) || ours.reason == theirs.reason);
         same_cause && ours.attempt == theirs.attempt && (both_pause || ours.power == theirs.power)
     }
 
     /// Who has yet to vote, and in which round.
-    pub fn seats(&self) -> impl Iterator<Item = (u8, Member, &Seat)> {
+    pub fn pending_ballots(&self) -> impl Iterator<Item = (u8, Member, &PendingBallot)> {
         let voting = match &self.stage {
-            Stage::Voting { round, seats } => Some((*round, seats)),
-            Stage::Restarting(_) | Stage::Delivering(_) => None,
+            VoteStage::Voting {
+                round,
+                pending_ballots,
+            } => Some((*round, pending_ballots)),
+            VoteStage::Restarting(_) | VoteStage::Delivering(_) => None,
         };
-        voting
-            .into_iter()
-            .flat_map(|(round, seats)| seats.iter().map(move |(m, seat)| (round, *m, seat)))
+        voting.into_iter().flat_map(|(round, pending_ballots)| {
+            pending_ballots
+                .iter()
+                .map(move |(m, pending)| (round, *m, pending))
+        })
     }
 
     /// The seat of a member who has yet to vote in `round`, if that is the round under way.
-    pub fn seat(&mut self, member: Member, in_round: u8) -> Option<&mut Seat> {
+    pub fn pending_ballot(&mut self, member: Member, in_round: u8) -> Option<&mut PendingBallot> {
         match &mut self.stage {
-            Stage::Voting { round, seats } if *round == in_round => seats.get_mut(&member),
+            VoteStage::Voting {
+                round,
+                pending_ballots,
+            } if *round == in_round => pending_ballots.get_mut(&member),
             _ => None,
         }
     }
@@ -162,9 +172,12 @@ impl Sitting {
         (vote, reason): (Choice, String),
         by: Voice,
     ) {
-        if let Stage::Voting { round, seats } = &mut self.stage
+        if let VoteStage::Voting {
+            round,
+            pending_ballots,
+        } = &mut self.stage
             && *round == in_round
-            && seats.remove(&member).is_some()
+            && pending_ballots.remove(&member).is_some()
         {
             let reason = text::head(reason.trim(), REASON_BYTES).into_owned();
             self.entry.ballots.push(Ballot {
@@ -179,17 +192,20 @@ impl Sitting {
 
     /// Closes the vote if the ballots decide it, and otherwise starts the second round once all have spoken.
     pub fn count(&mut self, now: Timestamp) {
-        let Stage::Voting { seats, .. } = &self.stage else {
+        let VoteStage::Voting {
+            pending_ballots, ..
+        } = &self.stage
+        else {
             return;
         };
         if let Some(decision) = Decision::reach(&self.proposal, &self.entry.ballots, now) {
             self.entry.outcome = decision.outcome();
             self.entry.closed_at = Some(now);
             self.stage = match (decision.outcome(), &self.proposal.power) {
-                (Outcome::Passed, Power::Restart) => Stage::Restarting(decision),
-                _ => Stage::Delivering(decision),
+                (Outcome::Passed, Power::Restart) => VoteStage::Restarting(decision),
+                _ => VoteStage::Delivering(decision),
             };
-        } else if seats.is_empty() {
+        } else if pending_ballots.is_empty() {
             self.stage = round(2, now);
         }
     }

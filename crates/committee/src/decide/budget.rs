@@ -13,14 +13,14 @@ pub struct Budget {
     /// Of the workers' turns that are running.
     workers: BTreeMap<LaneId, Usage>,
     /// Of the members' turns that are running.
-    members: Vec<(Spender, Usage)>,
+    members: Vec<(MemberTurnId, Usage)>,
     /// Of those that have ended, until the journal has them.
     billed: VecDeque<Usage>,
 }
 
 /// A member's turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Spender {
+pub struct MemberTurnId {
     pub member: Member,
     /// `None` for a patrol.
     pub vote: Option<VoteId>,
@@ -61,20 +61,20 @@ impl Budget {
     }
 
     /// Notes what a member's turn has used so far.
-    pub fn spend(&mut self, spender: Spender, usage: Usage) {
-        self.members.retain(|(other, _)| *other != spender);
-        self.members.push((spender, usage));
+    pub fn spend(&mut self, member_turn: MemberTurnId, usage: Usage) {
+        self.members.retain(|(other, _)| *other != member_turn);
+        self.members.push((member_turn, usage));
     }
 
-    pub fn spenders(&self) -> impl Iterator<Item = &Spender> {
-        self.members.iter().map(|(spender, _)| spender)
+    pub fn member_turns(&self) -> impl Iterator<Item = &MemberTurnId> {
+        self.members.iter().map(|(member_turn, _)| member_turn)
     }
 
     /// Ends a member's turn, and returns what it is billed. One that gives no `total` has used what it last reported.
-    pub fn bill(&mut self, spender: &Spender, total: Usage) -> Option<Usage> {
+    pub fn bill(&mut self, member_turn: &MemberTurnId, total: Usage) -> Option<Usage> {
         let so_far = self
             .members
-            .extract_if(.., |(other, _)| other == spender)
+            .extract_if(.., |(other, _)| other == member_turn)
             .map(|(_, usage)| usage)
             .last();
         let bill = Some(total)

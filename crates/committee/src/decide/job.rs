@@ -8,10 +8,10 @@ use ralph_model::vote::Choice;
 use ralph_model::{Member, StoryId, VoteId};
 use serde::{Deserialize, Deserializer};
 
-use super::budget::Spender;
-use super::readings::Vitals;
+use super::budget::MemberTurnId;
+use super::readings::Measurement;
 
-/// Work on one run. It is wanted until its [`Report`] is in, and called off if it stops being wanted before.
+/// Work on one run. It is wanted until its [`JobReport`] is in, and called off if it stops being wanted before.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Job {
     Measure,
@@ -27,15 +27,15 @@ pub enum Job {
     /// Hand a decision to the executor.
     Deliver(VoteId),
     /// Hand the executor the first thing in the outbox.
-    Post,
+    SendUpdate,
 }
 
 #[derive(Debug)]
-pub enum Report {
-    Measured(Vitals),
+pub enum JobReport {
+    Measured(Measurement),
     /// What a member's turn has used so far. Its report is still to come.
     Spending {
-        spender: Spender,
+        member_turn: MemberTurnId,
         usage: Usage,
     },
     /// A member's agent said something that may have been meant as a ballot. Its report is still to come.
@@ -62,30 +62,30 @@ pub enum Report {
         vote: VoteId,
         refusal: Option<String>,
     },
-    Posted,
+    UpdateSent,
 }
 
 /// What came of asking a member's agent.
 #[derive(Debug)]
 pub struct Answer<T> {
-    pub reply: Result<T, Absence>,
+    pub reply: Result<T, NoAnswer>,
     pub usage: Usage,
 }
 
 #[derive(Debug)]
-pub enum Absence {
-    Out(Outage),
+pub enum NoAnswer {
+    Outage(Outage),
     Failed(String),
     /// Its answer was no longer wanted.
-    CalledOff,
+    Cancelled,
 }
 
-impl Absence {
+impl NoAnswer {
     /// What is wrong with the agent, if anything is.
     pub fn fault(&self) -> Option<&str> {
         match self {
-            Self::Out(Outage { message: why, .. }) | Self::Failed(why) => Some(why),
-            Self::CalledOff => None,
+            Self::Outage(Outage { message: why, .. }) | Self::Failed(why) => Some(why),
+            Self::Cancelled => None,
         }
     }
 }
@@ -120,7 +120,7 @@ fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error
 pub struct PatrolReply {
     #[serde(alias = "Findings", deserialize_with = "lenient::text")]
     pub findings: String,
-    pub proposal: Option<Suggestion>,
+    pub proposal: Option<PatrolProposal>,
     #[serde(default, deserialize_with = "lenient::optional_text")]
     pub guidance: Option<String>,
 }
@@ -132,7 +132,7 @@ impl Form for PatrolReply {
 /// A proposal in a member's words, which may make no sense.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Suggestion {
+pub struct PatrolProposal {
     #[serde(deserialize_with = "lenient::text")]
     pub action: String,
     #[serde(deserialize_with = "lenient::text")]
@@ -146,7 +146,7 @@ pub struct Suggestion {
 
 /// What a look at a run is to cover.
 #[derive(Clone, Copy, Debug)]
-pub struct Look {
+pub struct MeasureSpec {
     pub at: Timestamp,
     /// Something turns on it, so the files are looked at whatever that costs.
     pub thorough: bool,

@@ -17,31 +17,34 @@ const DAY: Duration = Duration::from_hours(24);
 const NOTES_KEPT: usize = 5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Calendar {
-    pub diaries: BTreeMap<Member, Diary>,
+pub struct PatrolSchedule {
+    #[serde(rename = "diaries")]
+    pub members: BTreeMap<Member, MemberSchedule>,
     daily: Timestamp,
 }
 
 /// One member's patrols of one run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Diary {
+pub struct MemberSchedule {
     pub next: Timestamp,
     pub last: Option<Timestamp>,
     /// The patrol under way. There is never a second behind it.
-    pub errand: Option<Errand>,
+    #[serde(rename = "errand")]
+    pub patrol: Option<Patrol>,
     /// What it found on its latest patrols.
     pub notes: VecDeque<String>,
     topics_covered: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Errand {
+pub struct Patrol {
     pub trigger: Trigger,
     pub topic: String,
     /// The member looks once the run has been measured at or after this time.
     pub from: Timestamp,
     /// Why its agent is not being asked.
-    pub excuse: Option<String>,
+    #[serde(rename = "excuse")]
+    pub agent_error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,70 +114,70 @@ fn draw(settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) -> Times
     )
 }
 
-impl Calendar {
+impl PatrolSchedule {
     pub fn new(settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) -> Self {
-        let diaries = Member::ALL.map(|member| {
+        let members = Member::ALL.map(|member| {
             let next = draw(settings, now, rng);
             (
                 member,
-                Diary {
+                MemberSchedule {
                     next,
                     last: None,
-                    errand: None,
+                    patrol: None,
                     notes: VecDeque::new(),
                     topics_covered: 0,
                 },
             )
         });
         Self {
-            diaries: diaries.into(),
+            members: members.into(),
             daily: after(now, DAY),
         }
     }
 
     pub fn redraw(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
-        self.diaries
+        self.members
             .values_mut()
-            .for_each(|diary| diary.next = draw(settings, now, rng));
+            .for_each(|schedule| schedule.next = draw(settings, now, rng));
         self.daily = after(now, DAY);
     }
 
     pub fn shift(&mut self, jump: Jump) {
         jump.shift_due(&mut self.daily);
-        for diary in self.diaries.values_mut() {
-            jump.shift_due(&mut diary.next);
-            diary
-                .errand
+        for schedule in self.members.values_mut() {
+            jump.shift_due(&mut schedule.next);
+            schedule
+                .patrol
                 .iter_mut()
-                .for_each(|errand| jump.shift(&mut errand.from));
+                .for_each(|patrol| jump.shift(&mut patrol.from));
         }
     }
 
     /// Puts nothing further off than a draw could.
     pub fn cap(&mut self, settings: &CommitteeSettings, now: Timestamp) {
         let latest = after(now, settings.patrol_max.max(settings.patrol_min));
-        self.diaries
+        self.members
             .values_mut()
-            .for_each(|diary| diary.next = diary.next.min(latest));
+            .for_each(|schedule| schedule.next = schedule.next.min(latest));
         self.daily = self.daily.min(after(now, DAY));
     }
 
     pub fn next(&self) -> Timestamp {
-        self.diaries
+        self.members
             .values()
-            .map(|diary| diary.next)
+            .map(|schedule| schedule.next)
             .fold(self.daily, Timestamp::min)
     }
 
     /// Starts what is due. The next time is drawn from now, so however many were missed, one is made up.
     pub fn fire(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
         for member in Member::ALL {
-            if let Some(diary) = self
-                .diaries
+            if let Some(schedule) = self
+                .members
                 .get_mut(&member)
-                .filter(|diary| diary.next <= now)
+                .filter(|schedule| schedule.next <= now)
             {
-                diary.next = draw(settings, now, rng);
+                schedule.next = draw(settings, now, rng);
                 self.send(member, Trigger::Timer, now);
             }
         }
@@ -186,23 +189,23 @@ impl Calendar {
 
     /// Sends `member` on patrol, unless it is out already.
     pub fn send(&mut self, member: Member, trigger: Trigger, now: Timestamp) {
-        let Some(diary) = self
-            .diaries
+        let Some(schedule) = self
+            .members
             .get_mut(&member)
-            .filter(|diary| diary.errand.is_none())
+            .filter(|schedule| schedule.patrol.is_none())
         else {
             return;
         };
         let topic = trigger.topic().unwrap_or_else(|| {
             let topics = topics(member);
-            diary.topics_covered += 1;
-            topics[(diary.topics_covered - 1) % topics.len()]
+            schedule.topics_covered += 1;
+            topics[(schedule.topics_covered - 1) % topics.len()]
         });
-        diary.errand = Some(Errand {
+        schedule.patrol = Some(Patrol {
             trigger,
             topic: topic.to_owned(),
             from: now,
-            excuse: None,
+            agent_error: None,
         });
     }
 
@@ -214,13 +217,13 @@ impl Calendar {
         settings: &CommitteeSettings,
         now: Timestamp,
     ) {
-        if self.errands().any(|(_, errand)| errand.trigger == trigger) {
+        if self.patrols().any(|(_, patrol)| patrol.trigger == trigger) {
             return;
         }
         let free = self
-            .diaries
+            .members
             .iter()
-            .filter(|(_, diary)| diary.errand.is_none())
+            .filter(|(_, schedule)| schedule.patrol.is_none())
             .map(|(member, _)| *member);
         if let Some(member) =
             free.max_by_key(|m| (settings.members.contains_key(m), *m == chartered))
@@ -229,30 +232,30 @@ impl Calendar {
         }
     }
 
-    pub fn errands(&self) -> impl Iterator<Item = (Member, &Errand)> {
-        self.diaries
+    pub fn patrols(&self) -> impl Iterator<Item = (Member, &Patrol)> {
+        self.members
             .iter()
-            .filter_map(|(member, diary)| Some((*member, diary.errand.as_ref()?)))
+            .filter_map(|(member, schedule)| Some((*member, schedule.patrol.as_ref()?)))
     }
 
-    pub fn errand(&mut self, member: Member) -> Option<&mut Errand> {
-        self.diaries.get_mut(&member)?.errand.as_mut()
+    pub fn patrol(&mut self, member: Member) -> Option<&mut Patrol> {
+        self.members.get_mut(&member)?.patrol.as_mut()
     }
 
-    pub fn come_back(&mut self, entry: &PatrolEntry) {
-        let Some(diary) = self.diaries.get_mut(&entry.member) else {
+    pub fn finish(&mut self, entry: &PatrolEntry) {
+        let Some(schedule) = self.members.get_mut(&entry.member) else {
             return;
         };
-        diary.errand = None;
-        diary.last = Some(entry.at);
-        diary.notes.push_back(format!(
+        schedule.patrol = None;
+        schedule.last = Some(entry.at);
+        schedule.notes.push_back(format!(
             "{:.0}, on {}: {}",
             entry.at,
             entry.topic,
             text::line(&entry.findings, 1000)
         ));
-        if diary.notes.len() > NOTES_KEPT {
-            diary.notes.pop_front();
+        if schedule.notes.len() > NOTES_KEPT {
+            schedule.notes.pop_front();
         }
     }
 }

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 const GOAL_BYTES: usize = 6000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outline {
+pub struct PlanSummary {
     pub goal: String,
     /// Empty in a task loop.
-    pub stories: Vec<Item>,
+    pub stories: Vec<StorySummary>,
     #[serde(default)]
     pub growth: Growth,
 }
@@ -51,25 +51,26 @@ impl Growth {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Item {
+pub struct StorySummary {
     pub id: StoryId,
     pub title: String,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub status: StoryStatus,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     depends_on: Vec<StoryId>,
 }
 
-impl Item {
-    fn of(story: &Story, known: Option<&Standing>) -> Self {
+impl StorySummary {
+    fn of(story: &Story, known: Option<&StoryStatus>) -> Self {
         Self {
             id: story.id.clone(),
             title: text::line(&story.title, 100),
             depends_on: story.depends_on.clone(),
-            standing: match (story.done, known) {
-                (true, Some(Standing::Accepted)) => Standing::Accepted,
-                (true, _) => Standing::Given,
-                (false, Some(Standing::Blocked)) => Standing::Blocked,
-                (false, _) => Standing::Open,
+            status: match (story.done, known) {
+                (true, Some(StoryStatus::Accepted)) => StoryStatus::Accepted,
+                (true, _) => StoryStatus::Given,
+                (false, Some(StoryStatus::Blocked)) => StoryStatus::Blocked,
+                (false, _) => StoryStatus::Open,
             },
         }
     }
@@ -77,7 +78,7 @@ impl Item {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum StoryStatus {
     Open,
     /// Marked done by someone other than this run.
     Given,
@@ -86,7 +87,7 @@ pub enum Standing {
     Blocked,
 }
 
-impl Standing {
+impl StoryStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -96,29 +97,29 @@ impl Standing {
     }
 }
 
-impl Outline {
+impl PlanSummary {
     pub fn of(goal: &Goal) -> Self {
-        let mut outline = Self::default();
+        let mut summary = Self::default();
         match goal {
-            Goal::Stories { plan, .. } => outline.replan(plan),
+            Goal::Stories { plan, .. } => summary.replan(plan),
             Goal::Planned(venture) => {
-                outline.goal = text::head(&venture.to_string(), GOAL_BYTES).into_owned();
+                summary.goal = text::head(&venture.to_string(), GOAL_BYTES).into_owned();
                 goal.plan()
                     .into_iter()
-                    .for_each(|plan| outline.replan(plan));
+                    .for_each(|plan| summary.replan(plan));
             }
             Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => {
-                outline.goal = text::head(text, GOAL_BYTES).into_owned()
+                summary.goal = text::head(text, GOAL_BYTES).into_owned()
             }
         }
-        outline
+        summary
     }
 
     pub fn replan(&mut self, plan: &Plan) {
         let known: BTreeMap<_, _> = self
             .stories
             .drain(..)
-            .map(|item| (item.id, item.standing))
+            .map(|item| (item.id, item.status))
             .collect();
         let goal = format!(
             "{}\n{}",
@@ -129,7 +130,7 @@ impl Outline {
         self.stories.extend(
             plan.stories
                 .iter()
-                .map(|story| Item::of(story, known.get(&story.id))),
+                .map(|story| StorySummary::of(story, known.get(&story.id))),
         );
     }
 
@@ -146,7 +147,7 @@ impl Outline {
         edit.apply(
             &mut self.stories,
             |item| &item.id,
-            |story, old| Item::of(story, old.map(|it| &it.standing)),
+            |story, old| StorySummary::of(story, old.map(|it| &it.status)),
         );
         self.note_growth(before);
     }
@@ -156,7 +157,7 @@ impl Outline {
             let open = self
                 .stories
                 .iter()
-                .filter(|item| item.standing == Standing::Open)
+                .filter(|item| item.status == StoryStatus::Open)
                 .count();
             self.growth = self.growth.after(open);
         }
@@ -166,9 +167,9 @@ impl Outline {
         self.stories.iter().any(|item| item.id == *story)
     }
 
-    pub fn mark(&mut self, story: &StoryId, standing: Standing) {
+    pub fn mark(&mut self, story: &StoryId, status: StoryStatus) {
         if let Some(item) = self.stories.iter_mut().find(|item| item.id == *story) {
-            item.standing = standing;
+            item.status = status;
         }
     }
 
@@ -176,9 +177,9 @@ impl Outline {
     pub fn rewind(&mut self, done: &[StoryId]) {
         for item in &mut self.stories {
             if done.contains(&item.id) {
-                item.standing = Standing::Accepted;
-            } else if item.standing == Standing::Accepted {
-                item.standing = Standing::Open;
+                item.status = StoryStatus::Accepted;
+            } else if item.status == StoryStatus::Accepted {
+                item.status = StoryStatus::Open;
             }
         }
     }
@@ -188,19 +189,19 @@ impl Outline {
         let unfinished = self
             .stories
             .iter()
-            .filter(|item| matches!(item.standing, Standing::Open | Standing::Blocked));
+            .filter(|item| matches!(item.status, StoryStatus::Open | StoryStatus::Blocked));
         let ids: BTreeSet<_> = unfinished.map(|item| &item.id).collect();
-        let is_ready = |item: &Item| !item.depends_on.iter().any(|id| ids.contains(id));
+        let is_ready = |item: &StorySummary| !item.depends_on.iter().any(|id| ids.contains(id));
         self.stories
             .iter()
-            .any(|item| item.standing == Standing::Open && is_ready(item))
+            .any(|item| item.status == StoryStatus::Open && is_ready(item))
     }
 
     pub fn progress(&self) -> Option<String> {
         let count = |name| {
             self.stories
                 .iter()
-                .filter(|item| item.standing.name() == name)
+                .filter(|item| item.status.name() == name)
                 .count()
         };
         let total = text::count(self.stories.len(), "story", "stories");

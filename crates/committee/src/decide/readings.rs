@@ -11,7 +11,7 @@ use crate::time::{Jump, after, between};
 
 /// One look at a run.
 #[derive(Clone, Debug, Serialize)]
-pub struct Vitals {
+pub struct Measurement {
     /// When the look began, so everything here is at least this fresh.
     pub at: Timestamp,
     /// The agents that are under way, or `None` if the executor did not answer.
@@ -20,7 +20,7 @@ pub struct Vitals {
     pub disk: Option<Disk>,
 }
 
-/// Its times are stamps of other clocks, which [`Signs`] puts on the committee's.
+/// Its times are stamps of other clocks, which [`ActivityHistory`] puts on the committee's.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Reading {
     pub last_output: Option<Timestamp>,
@@ -64,7 +64,7 @@ impl Disk {
 
 /// A turn's signs of life so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Signs {
+pub struct ActivityHistory {
     /// The last output, file change or moment within a tool's timeout, or when the clock was started.
     pub quiet_since: Timestamp,
     /// CPU time at moments that reach back just beyond one stall.
@@ -146,7 +146,7 @@ impl Stamps {
     }
 }
 
-impl Signs {
+impl ActivityHistory {
     pub fn of_new_turn(start: Timestamp) -> Self {
         Self {
             quiet_since: start,
@@ -207,10 +207,10 @@ impl Signs {
         }
         self.stamps.observe(at, reading);
         let waited = self.waits_until().map(|until| until.min(at));
-        let signs = [self.last_output(), self.last_change(), waited]
+        let activity = [self.last_output(), self.last_change(), waited]
             .into_iter()
             .flatten();
-        self.quiet_since = signs.fold(self.quiet_since, Timestamp::max);
+        self.quiet_since = activity.fold(self.quiet_since, Timestamp::max);
     }
 
     /// The share of one core that the turn used over the last stall's length.
@@ -236,10 +236,10 @@ mod tests {
             waits_until: Some(at(100)),
             ..Reading::default()
         };
-        let mut signs = Signs::of_new_turn(at(0));
+        let mut activity = ActivityHistory::of_new_turn(at(0));
         let quiet_since = [50, 130, 200].map(|now| {
-            signs.observe(at(now), Some(&reading), Duration::from_secs(10));
-            signs.quiet_since.as_second()
+            activity.observe(at(now), Some(&reading), Duration::from_secs(10));
+            activity.quiet_since.as_second()
         });
         assert_eq!(quiet_since, [50, 100, 100]);
     }

@@ -21,12 +21,12 @@ use ralph_model::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
-use super::plan_summary::Outline;
-use super::readings::Signs;
+use super::plan_summary::PlanSummary;
+use super::readings::ActivityHistory;
 use crate::time::{after, doubled};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct View {
+pub struct RunView {
     pub run: RunId,
     /// The last record folded in.
     pub seq: u64,
@@ -37,7 +37,8 @@ pub struct View {
     /// Patterns of the untracked files that members' clones get.
     #[serde(default)]
     pub copy: Vec<String>,
-    pub outline: Outline,
+    #[serde(rename = "outline")]
+    pub plan: PlanSummary,
     /// The run's checkout.
     pub dir: PathBuf,
     /// The commit that the run started from.
@@ -50,7 +51,8 @@ pub struct View {
     /// Voted pauses since work was last accepted.
     pub fruitless_pauses: u32,
     /// When something last happened that calls for a fresh look.
-    pub stirred_at: Timestamp,
+    #[serde(rename = "stirred_at")]
+    pub remeasure_at: Timestamp,
     pub usage: Usage,
     #[serde(default)]
     pub budget: Budget,
@@ -117,10 +119,12 @@ pub struct Hold {
 pub struct Turn {
     pub id: StepId,
     pub step: Step,
-    pub signs: Signs,
+    #[serde(rename = "signs")]
+    pub activity: ActivityHistory,
     pub repeat: Option<Repeat>,
     /// An order to end it has been accepted.
-    pub doomed: bool,
+    #[serde(rename = "doomed")]
+    pub is_being_killed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,7 +138,7 @@ pub struct Repeat {
     pub reported_at: Timestamp,
 }
 
-impl View {
+impl RunView {
     pub fn new(created: &Record, launch: &Launch) -> Self {
         Self {
             run: created.run.clone(),
@@ -144,14 +148,14 @@ impl View {
             prompts: launch.settings.prompts.clone(),
             gates: launch.settings.gates.clone(),
             copy: launch.settings.copy.clone(),
-            outline: Outline::of(&launch.goal),
+            plan: PlanSummary::of(&launch.goal),
             dir: launch.project.clone(),
             origin: None,
             base: None,
             lanes: BTreeMap::new(),
             blocked_in_a_row: Vec::new(),
             fruitless_pauses: 0,
-            stirred_at: created.at,
+            remeasure_at: created.at,
             usage: Usage::default(),
             budget: Budget::new(&launch.settings.limits),
             worked: Duration::ZERO,
@@ -176,20 +180,20 @@ impl View {
     }
 
     /// Why there is nothing left to vote on, if that is so.
-    pub fn over(&self) -> Option<&'static str> {
+    pub fn why_over(&self) -> Option<&'static str> {
         matches!(self.phase, Phase::Ending | Phase::Ended(_)).then_some("the run has ended")
     }
 
     /// Why the run is not the committee's to change, if it is not.
-    pub fn out_of_reach(&self) -> Option<&'static str> {
+    pub fn why_untouchable(&self) -> Option<&'static str> {
         let paused = "an operator has paused the run, and only `ralph resume` lifts that";
-        self.over()
+        self.why_over()
             .or(self.is_paused_by_operator().then_some(paused))
     }
 
     /// Why the run is not expected to move, if it is not.
-    pub fn halted(&self) -> Option<&'static str> {
-        self.over()
+    pub fn why_halted(&self) -> Option<&'static str> {
+        self.why_over()
             .or(matches!(self.phase, Phase::Paused { .. }).then_some("the run is paused"))
     }
 
@@ -240,7 +244,7 @@ impl View {
             .lanes
             .values()
             .filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
-        all.filter(|(_, turn)| !turn.doomed && self.halted().is_none())
+        all.filter(|(_, turn)| !turn.is_being_killed && self.why_halted().is_none())
     }
 
     pub fn turn(&self, id: StepId) -> Option<&Turn> {

@@ -19,26 +19,29 @@ use ralph_model::{Event, Member, Record, VoteId, text};
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
-use super::alerts::{Cause, Claim, Scene};
-use super::ballot_count::{Sitting, Stage};
-use super::budget::Spender;
-use super::job::{Answer, Job, Look, Report};
-use super::patrol_schedule::Calendar;
-use super::readings::Vitals;
-use super::run_view::{Phase, View};
-use super::vote_log::Minute;
+use super::alerts::{Cause, Facts, RequestedAction};
+use super::ballot_count::{ActiveVote, VoteStage};
+use super::budget::MemberTurnId;
+use super::job::{Answer, Job, JobReport, MeasureSpec};
+use super::patrol_schedule::PatrolSchedule;
+use super::readings::Measurement;
+use super::run_view::{Phase, RunView};
+use super::vote_log::LogEntry;
 use crate::time::after;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Case {
-    pub view: View,
+pub struct SupervisedRun {
+    pub view: RunView,
     /// Open votes, and closed ones that the executor does not have yet.
-    pub sittings: Vec<Sitting>,
-    pub calendar: Calendar,
+    #[serde(rename = "sittings")]
+    pub votes: Vec<ActiveVote>,
+    #[serde(rename = "calendar")]
+    pub schedule: PatrolSchedule,
     /// Guidance, bills and news for the executor.
     pub outbox: VecDeque<CommitteeUpdate>,
     /// Alerts that have had a vote and keep quiet for a while.
-    lulls: Vec<votes::Lull>,
+    #[serde(rename = "lulls")]
+    backoffs: Vec<votes::Backoff>,
     /// What was wrong with each member's agent, the last time it was tried.
     unreachable: BTreeMap<Member, String>,
     /// The members whose agents need a person, who has been told so.
@@ -46,18 +49,18 @@ pub struct Case {
     need_a_person: BTreeSet<Member>,
     paused_on_judgement: bool,
     /// Whether a person has been told that the budget leaves the run paused.
-    #[serde(default)]
-    told_of_budget: bool,
+    #[serde(default, rename = "told_of_budget")]
+    reported_stuck_pause: bool,
     /// What the clock read when it last advanced.
     #[serde(default)]
     advanced_at: Option<Timestamp>,
     /// The run as each member on patrol was shown it. After a restart the patrol begins again.
     #[serde(skip)]
-    shown: BTreeMap<Member, View>,
+    shown: BTreeMap<Member, RunView>,
     #[serde(skip)]
-    pub vitals: Option<Vitals>,
+    pub measurement: Option<Measurement>,
     #[serde(skip)]
-    pub(super) minutes: Vec<Minute>,
+    pub(super) log_entries: Vec<LogEntry>,
     #[serde(skip)]
     pub(super) unsaved: Unsaved,
 }
@@ -68,14 +71,14 @@ pub enum Unsaved {
     #[default]
     Nothing,
     /// What the journal or a new look would bring back.
-    Knowledge,
+    Recoverable,
     /// What the committee itself decided, which must be on disk before anyone hears of it.
     Decisions,
 }
 
 /// How things stand beyond the run.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub struct Context {
     pub now: Timestamp,
     /// Whether the view is of the present rather than of history.
     pub caught_up: bool,
@@ -83,39 +86,39 @@ pub struct Moment {
     pub silent_for: Option<Duration>,
 }
 
-impl Case {
+impl SupervisedRun {
     pub fn new(created: &Record, launch: &Launch, now: Timestamp, rng: &mut StdRng) -> Self {
-        let view = View::new(created, launch);
+        let view = RunView::new(created, launch);
         Self {
-            calendar: Calendar::new(&view.settings, now, rng),
+            schedule: PatrolSchedule::new(&view.settings, now, rng),
             view,
-            sittings: Vec::new(),
+            votes: Vec::new(),
             outbox: VecDeque::new(),
-            lulls: Vec::new(),
+            backoffs: Vec::new(),
             unreachable: BTreeMap::new(),
             need_a_person: BTreeSet::new(),
             paused_on_judgement: false,
-            told_of_budget: false,
+            reported_stuck_pause: false,
             advanced_at: None,
             shown: BTreeMap::new(),
-            vitals: None,
-            minutes: Vec::new(),
+            measurement: None,
+            log_entries: Vec::new(),
             unsaved: Unsaved::Decisions,
         }
     }
 
-    pub fn scene(&self, moment: &Moment) -> Scene<'_> {
-        Scene {
-            now: moment.now,
+    pub fn facts(&self, cx: &Context) -> Facts<'_> {
+        Facts {
+            now: cx.now,
             view: &self.view,
-            vitals: self.vitals.as_ref(),
-            silent_for: moment.silent_for,
+            measurement: self.measurement.as_ref(),
+            silent_for: cx.silent_for,
             paused_on_judgement: self.paused_on_judgement,
         }
     }
 
-    pub fn take_in(&mut self, record: &Record, moment: &Moment, rng: &mut StdRng) {
-        let patrol_span = |view: &View| {
+    pub fn take_in(&mut self, record: &Record, cx: &Context, rng: &mut StdRng) {
+        let patrol_span = |view: &RunView| {
             (
                 view.has_ended(),
                 view.settings.patrol_min,
@@ -123,29 +126,29 @@ impl Case {
             )
         };
         let before = patrol_span(&self.view);
-        self.view.fold(record, moment.now);
-        self.touch(Unsaved::Knowledge);
+        self.view.fold(record, cx.now);
+        self.touch(Unsaved::Recoverable);
         if before != patrol_span(&self.view) && !self.view.has_ended() {
-            self.calendar.redraw(&self.view.settings, moment.now, rng);
+            self.schedule.redraw(&self.view.settings, cx.now, rng);
             self.touch(Unsaved::Decisions);
         }
         match &record.event {
-            Event::VoteClosed(decision) => {
-                self.delivered(&decision.proposal().id, None, moment.now)
-            }
+            Event::VoteClosed(decision) => self.delivered(&decision.proposal().id, None, cx.now),
             Event::VoteRequested { power, reason } => {
-                match Claim::new(&self.scene(moment), None, power.clone(), None, reason) {
-                    Ok(claim) => _ = self.open(Cause::Claim(claim), "plan review", moment),
+                match RequestedAction::new(&self.facts(cx), None, power.clone(), None, reason) {
+                    Ok(requested) => {
+                        _ = self.open(Cause::RequestedAction(requested), "plan review", cx)
+                    }
                     Err(why) => tracing::info!("no vote on what a plan review asked for: {why}"),
                 }
             }
             Event::RunResumed { .. } => {
-                self.lulls.clear();
-                self.retry_members(moment.now);
+                self.backoffs.clear();
+                self.retry_members(cx.now);
             }
             _ => {}
         }
-        self.patrol_after(&record.event, moment);
+        self.patrol_after(&record.event, cx);
     }
 
     /// Closes the case of a run whose records have gone.
@@ -156,32 +159,32 @@ impl Case {
             reason: reason.to_owned(),
         });
         self.view.seq = 0;
-        self.call_back(reason, now);
+        self.cancel_patrols(reason, now);
         self.touch(Unsaved::Decisions);
     }
 
-    pub fn hear(&mut self, report: Report, moment: &Moment, rng: &mut StdRng) {
+    pub fn handle_report(&mut self, report: JobReport, cx: &Context, rng: &mut StdRng) {
         match report {
-            Report::Measured(vitals) => self.observe(vitals),
-            Report::Spending { spender, usage } => self.spend(spender, usage),
-            Report::Unclear { vote, member } => self.spoke_unclearly(&vote, member),
-            Report::Voted {
+            JobReport::Measured(measurement) => self.observe(measurement),
+            JobReport::Spending { member_turn, usage } => self.spend(member_turn, usage),
+            JobReport::Unclear { vote, member } => self.note_unclear_reply(&vote, member),
+            JobReport::Voted {
                 vote,
                 member,
                 round,
                 answer,
             } => {
                 self.account(member, Some(&vote), &answer);
-                self.voted(&vote, member, round, answer.reply, moment, rng);
+                self.handle_ballot(&vote, member, round, answer.reply, cx, rng);
             }
-            Report::Patrolled { member, answer } => {
+            JobReport::Patrolled { member, answer } => {
                 self.account(member, None, &answer);
-                self.patrolled(member, answer.reply, moment);
+                self.handle_patrol_reply(member, answer.reply, cx);
                 self.shown.remove(&member);
             }
-            Report::Restarted { vote, result } => self.restarted(&vote, result),
-            Report::Delivered { vote, refusal } => self.delivered(&vote, refusal, moment.now),
-            Report::Posted => {
+            JobReport::Restarted { vote, result } => self.restarted(&vote, result),
+            JobReport::Delivered { vote, refusal } => self.delivered(&vote, refusal, cx.now),
+            JobReport::UpdateSent => {
                 self.outbox.pop_front();
                 self.touch(Unsaved::Decisions);
             }
@@ -189,41 +192,41 @@ impl Case {
     }
 
     /// Does all that the facts and the time call for.
-    pub fn advance(&mut self, moment: &Moment, rng: &mut StdRng) {
-        self.keep_time(moment.now);
-        self.withdraw_outdated(moment);
-        self.raise_alerts(moment);
-        self.vote_by_rule(moment);
-        self.advance_patrols(moment, rng);
+    pub fn advance(&mut self, cx: &Context, rng: &mut StdRng) {
+        self.cap_due_times(cx.now);
+        self.withdraw_outdated(cx);
+        self.raise_alerts(cx);
+        self.vote_by_rule(cx);
+        self.advance_patrols(cx, rng);
         self.report_stuck_pause();
-        self.note_what_patrols_see(moment.now);
-        self.report_wait(moment.now);
+        self.remember_views_shown(cx.now);
+        self.report_wait(cx.now);
     }
 
-    fn observe(&mut self, vitals: Vitals) {
+    fn observe(&mut self, measurement: Measurement) {
         let stall = self.view.settings.stall;
-        if let Some(readings) = &vitals.turns {
+        if let Some(readings) = &measurement.turns {
             for turn in self.view.turns_mut() {
                 let reading = readings.get(&turn.id);
-                turn.signs.observe(vitals.at, reading, stall);
+                turn.activity.observe(measurement.at, reading, stall);
                 turn.repeat.take_if(|repeat| {
-                    repeat.reported_at <= vitals.at
+                    repeat.reported_at <= measurement.at
                         && reading.is_none_or(|now| now.repeats < repeat.times)
                 });
             }
         }
-        self.vitals = Some(vitals);
+        self.measurement = Some(measurement);
     }
 
     fn account<T>(&mut self, member: Member, vote: Option<&VoteId>, answer: &Answer<T>) {
-        match answer.reply.as_ref().map_err(|absence| absence.fault()) {
+        match answer.reply.as_ref().map_err(|no_answer| no_answer.fault()) {
             Ok(_) => drop(self.unreachable.remove(&member)),
             Err(Some(fault)) => drop(self.unreachable.insert(member, text::line(fault, 300))),
             Err(None) => {}
         }
         self.report_outage(member, answer.reply.as_ref().err());
         self.bill(
-            &Spender {
+            &MemberTurnId {
                 member,
                 vote: vote.cloned(),
             },
@@ -236,26 +239,28 @@ impl Case {
         self.unsaved = self.unsaved.max(unsaved);
     }
 
-    fn minute(&mut self, minute: Minute) {
-        self.minutes.push(minute);
+    fn log(&mut self, log_entry: LogEntry) {
+        self.log_entries.push(log_entry);
         self.touch(Unsaved::Decisions);
     }
 
     fn was_measured_since(&self, time: Timestamp) -> bool {
-        self.vitals.as_ref().is_some_and(|vitals| vitals.at >= time)
+        self.measurement
+            .as_ref()
+            .is_some_and(|measurement| measurement.at >= time)
     }
 
-    fn has_agent(&self, member: Member, excuse: Option<&String>) -> bool {
-        excuse.is_none()
+    fn has_agent(&self, member: Member, agent_error: Option<&String>) -> bool {
+        agent_error.is_none()
             && self.view.settings.members.contains_key(&member)
             && self.out_of_budget().is_none()
     }
 
     /// Whether a vote or patrol is live.
     pub fn is_busy(&self) -> bool {
-        !self.sittings.is_empty()
+        !self.votes.is_empty()
             || !self.outbox.is_empty()
-            || self.calendar.errands().next().is_some()
+            || self.schedule.patrols().next().is_some()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -265,15 +270,15 @@ impl Case {
     fn stall_deadlines(&self) -> impl Iterator<Item = Timestamp> {
         self.view
             .turns()
-            .map(|(_, turn)| after(turn.signs.quiet_since, self.view.settings.stall))
+            .map(|(_, turn)| after(turn.activity.quiet_since, self.view.settings.stall))
     }
 
     /// When the run is next measured. Every wait in a case ends with a look, so this is its only deadline.
-    pub fn next_look(&self) -> Option<Timestamp> {
+    pub fn next_measurement(&self) -> Option<Timestamp> {
         if self.is_closed() {
             return None;
         }
-        let Some(Vitals { at: last, .. }) = self.vitals else {
+        let Some(Measurement { at: last, .. }) = self.measurement else {
             return Some(Timestamp::MIN);
         };
         let period = (self.view.settings.stall / 8)
@@ -284,28 +289,28 @@ impl Case {
         };
         self.stall_deadlines()
             .chain(
-                self.sittings
+                self.votes
                     .iter()
-                    .flat_map(Sitting::seats)
-                    .map(|(.., seat)| seat.from),
+                    .flat_map(ActiveVote::pending_ballots)
+                    .map(|(.., pending)| pending.from),
             )
-            .chain(self.calendar.errands().map(|(_, errand)| errand.from))
-            .chain(self.lulls.iter().map(|lull| lull.until))
+            .chain(self.schedule.patrols().map(|(_, patrol)| patrol.from))
+            .chain(self.backoffs.iter().map(|backoff| backoff.until))
             .chain(review)
-            .chain([self.view.stirred_at, after(last, period)])
+            .chain([self.view.remeasure_at, after(last, period)])
             .filter(|time| *time > last)
             .min()
     }
 
-    pub fn look(&self, now: Timestamp) -> Look {
+    pub fn look(&self, now: Timestamp) -> MeasureSpec {
         let is_in_doubt = self.stall_deadlines().any(|deadline| deadline <= now)
             || self.view.turns().any(|(_, turn)| turn.repeat.is_some());
         // The search that led to a vote a moment ago is not made twice.
-        let just_searched = self.sittings.iter().any(|sitting| {
-            sitting.entry.proposer == votes::WATCHER
-                && now.duration_since(sitting.entry.at).unsigned_abs() < Duration::from_millis(200)
+        let just_searched = self.votes.iter().any(|active| {
+            active.entry.proposer == votes::WATCHER
+                && now.duration_since(active.entry.at).unsigned_abs() < Duration::from_millis(200)
         });
-        Look {
+        MeasureSpec {
             at: now,
             thorough: is_in_doubt && !just_searched,
         }
@@ -314,20 +319,20 @@ impl Case {
     /// All that should be under way.
     pub fn jobs(&self, now: Timestamp) -> Vec<Job> {
         let mut jobs = Vec::from_iter(
-            self.next_look()
+            self.next_measurement()
                 .filter(|due| *due <= now)
                 .map(|_| Job::Measure),
         );
-        for sitting in &self.sittings {
-            let vote = || sitting.proposal.id.clone();
-            match sitting.stage {
-                Stage::Restarting(_) => jobs.push(Job::Restart(vote())),
-                Stage::Delivering(_) => jobs.push(Job::Deliver(vote())),
-                Stage::Voting { .. } => {}
+        for active in &self.votes {
+            let vote = || active.proposal.id.clone();
+            match active.stage {
+                VoteStage::Restarting(_) => jobs.push(Job::Restart(vote())),
+                VoteStage::Delivering(_) => jobs.push(Job::Deliver(vote())),
+                VoteStage::Voting { .. } => {}
             }
-            for (round, member, seat) in sitting.seats() {
-                if self.has_agent(member, seat.excuse.as_ref())
-                    && self.was_measured_since(seat.from)
+            for (round, member, pending) in active.pending_ballots() {
+                if self.has_agent(member, pending.agent_error.as_ref())
+                    && self.was_measured_since(pending.from)
                 {
                     jobs.push(Job::Ballot {
                         vote: vote(),
@@ -337,14 +342,14 @@ impl Case {
                 }
             }
         }
-        for (member, errand) in self.calendar.errands() {
-            if self.has_agent(member, errand.excuse.as_ref())
-                && self.was_measured_since(errand.from)
+        for (member, patrol) in self.schedule.patrols() {
+            if self.has_agent(member, patrol.agent_error.as_ref())
+                && self.was_measured_since(patrol.from)
             {
                 jobs.push(Job::Patrol(member));
             }
         }
-        jobs.extend(self.outbox.front().map(|_| Job::Post));
+        jobs.extend(self.outbox.front().map(|_| Job::SendUpdate));
         jobs
     }
 
@@ -357,18 +362,18 @@ impl Case {
                 .map_or("rules", |agent| &agent.name)
         };
         let status = self
-            .calendar
-            .diaries
+            .schedule
+            .members
             .iter()
-            .map(|(member, diary)| MemberStatus {
+            .map(|(member, schedule)| MemberStatus {
                 name: *member,
                 backend: backend(member).to_owned(),
                 unreachable: match self.view.has_ended() {
                     true => self.unreachable.get(member).cloned(),
-                    false => self.excuse(*member, self.unreachable.get(member)),
+                    false => self.why_by_rule(*member, self.unreachable.get(member)),
                 },
-                last_patrol: diary.last,
-                next_patrol: (!self.view.has_ended()).then_some(diary.next),
+                last_patrol: schedule.last,
+                next_patrol: (!self.view.has_ended()).then_some(schedule.next),
             });
         status.collect()
     }

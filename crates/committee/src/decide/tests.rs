@@ -26,9 +26,9 @@ use ralph_model::work::Subject;
 use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 
-use super::ballot_count::Stage;
-use super::job::{Absence, Answer, BallotReply};
-use super::readings::{Disk, Reading, Vitals};
+use super::ballot_count::VoteStage;
+use super::job::{Answer, BallotReply, NoAnswer};
+use super::readings::{Disk, Measurement, Reading};
 use super::*;
 
 pub const LANE: LaneId = LaneId::CHECKOUT;
@@ -42,7 +42,7 @@ const ROOMY: Disk = Disk {
 
 /// What every agent is doing.
 #[derive(Clone, Copy, PartialEq)]
-enum Doing {
+enum Behaviour {
     Talking,
     Nothing,
     Writing,
@@ -51,11 +51,11 @@ enum Doing {
     Starting,
 }
 
-pub struct Bench {
-    mind: Mind,
+pub struct Harness {
+    committee: Committee,
     now: Timestamp,
     run: RunId,
-    doing: Doing,
+    behaviour: Behaviour,
     reading: Reading,
     disk: Disk,
     executor_beats: bool,
@@ -69,7 +69,7 @@ pub struct Bench {
     decisions: Vec<Decision>,
 }
 
-impl Bench {
+impl Harness {
     /// A run of five stories, whose members go by rule unless they are among `agents`.
     pub fn new(agents: &[Member]) -> Self {
         let mut settings = Settings::default();
@@ -81,11 +81,11 @@ impl Bench {
         let stories = (1..=5)
             .map(|n| Story::new(format!("US-{n}"), "A story"))
             .collect();
-        let mut bench = Self {
-            mind: Mind::new(0, Vec::new(), START, StdRng::seed_from_u64(1)),
+        let mut harness = Self {
+            committee: Committee::new(0, Vec::new(), START, StdRng::seed_from_u64(1)),
             now: START,
             run: "r-1".into(),
-            doing: Doing::Talking,
+            behaviour: Behaviour::Talking,
             reading: Reading {
                 last_change: Some(START),
                 ..Reading::default()
@@ -99,8 +99,8 @@ impl Bench {
             patrols: Vec::new(),
             decisions: Vec::new(),
         };
-        bench.connect();
-        bench.happen(Event::RunCreated(Box::new(Launch {
+        harness.connect();
+        harness.emit(Event::RunCreated(Box::new(Launch {
             project: "/project".into(),
             branch: "work".into(),
             options: RunOptions::default(),
@@ -115,39 +115,40 @@ impl Bench {
             warnings: Vec::new(),
             nothing_to_do: false,
         })));
-        bench
+        harness
     }
 
-    pub fn case(&self) -> &Case {
-        self.mind.case(&self.run).unwrap()
+    pub fn supervised(&self) -> &SupervisedRun {
+        self.committee.supervised(&self.run).unwrap()
     }
 
     fn connect(&mut self) {
-        self.mind.follow(News::Found(7), self.now);
+        self.committee.handle_feed(FeedEvent::Found(7), self.now);
         for record in self
             .journal
             .clone()
             .into_iter()
-            .skip(self.mind.cursor() as usize)
+            .skip(self.committee.cursor() as usize)
         {
-            self.mind.follow(News::Record(Box::new(record)), self.now);
+            self.committee
+                .handle_feed(FeedEvent::Record(Box::new(record)), self.now);
             self.settle();
         }
-        self.mind.follow(News::Beat, self.now);
+        self.committee.handle_feed(FeedEvent::Heartbeat, self.now);
         self.settle();
     }
 
     /// Loses all that was not stored.
     fn crash(&mut self) {
-        let cases = Vec::from_iter(
+        let runs = Vec::from_iter(
             self.stored
                 .1
                 .iter()
                 .map(|json| serde_json::from_str(json).unwrap()),
         );
-        self.mind = Mind::new(
+        self.committee = Committee::new(
             self.stored.0,
-            cases,
+            runs,
             self.now,
             StdRng::seed_from_u64(self.stored.0),
         );
@@ -171,11 +172,11 @@ impl Bench {
         self.journal[self.journal.len() - 1].clone()
     }
 
-    pub fn happen(&mut self, event: Event) -> u64 {
+    pub fn emit(&mut self, event: Event) -> u64 {
         self.now = after(self.now, Duration::from_millis(1));
         let record = self.journal(event);
-        self.mind
-            .follow(News::Record(Box::new(record.clone())), self.now);
+        self.committee
+            .handle_feed(FeedEvent::Record(Box::new(record.clone())), self.now);
         self.settle();
         record.seq
     }
@@ -188,9 +189,9 @@ impl Bench {
             number: 1,
             dir: "/".into(),
         };
-        let attempt = self.happen(begun);
+        let attempt = self.emit(begun);
         self.reading.cpu = Duration::ZERO;
-        self.happen(Event::StepStarted {
+        self.emit(Event::StepStarted {
             lane: LANE,
             step: Step::Implement,
             agent: Some("model".into()),
@@ -203,7 +204,7 @@ impl Bench {
     }
 
     fn pause(&mut self, by: Authority, review_at: Option<Timestamp>) {
-        self.happen(Event::RunPaused {
+        self.emit(Event::RunPaused {
             by,
             reason: "a reason".into(),
             review_at,
@@ -211,7 +212,7 @@ impl Bench {
     }
 
     fn end(&mut self, state: State) {
-        self.happen(Event::RunEnded(Ending {
+        self.emit(Event::RunEnded(Ending {
             state,
             reason: String::new(),
         }));
@@ -221,8 +222,8 @@ impl Bench {
         let run = self.run.clone();
         let user = "ann".to_owned();
         let reason = "it has stalled".to_owned();
-        let vote = self.mind.propose(
-            Question {
+        let vote = self.committee.propose(
+            OperatorProposal {
                 run,
                 user,
                 power,
@@ -235,14 +236,14 @@ impl Bench {
         vote
     }
 
-    fn hear(&mut self, report: Report) {
+    fn handle_report(&mut self, report: JobReport) {
         self.now = after(self.now, Duration::from_millis(1));
-        self.mind.hear(&self.run, report, self.now);
+        self.committee.handle_report(&self.run, report, self.now);
         self.settle();
     }
 
     fn jobs(&self) -> Vec<Job> {
-        self.mind
+        self.committee
             .jobs(self.now)
             .into_iter()
             .map(|(_, job)| job)
@@ -261,7 +262,7 @@ impl Bench {
         self.jobs().into_iter().filter_map(ballot).collect()
     }
 
-    fn answer(&mut self, who: Member, reply: Result<Choice, Absence>) {
+    fn answer(&mut self, who: Member, reply: Result<Choice, NoAnswer>) {
         let is_its = |job: &Job| matches!(job, Job::Ballot { member, .. } if *member == who);
         let Some(Job::Ballot {
             vote,
@@ -271,31 +272,31 @@ impl Bench {
         else {
             panic!("{who} is not being asked");
         };
-        self.hear(ballot(vote, member, round, reply));
+        self.handle_report(ballot(vote, member, round, reply));
     }
 
     /// Lets time pass, waking the mind only when it has asked for that.
     fn wait(&mut self, span: Duration) {
         let end = after(self.now, span);
         while self.now < end {
-            let patrol = self.mind.next_patrol().filter(|due| *due > self.now);
+            let patrol = self.committee.next_patrol().filter(|due| *due > self.now);
             let next = self
-                .mind
+                .committee
                 .next_deadline(self.now)
                 .into_iter()
                 .chain(patrol)
                 .fold(end, Timestamp::min);
-            match self.doing {
-                Doing::Talking => self.reading.last_output = Some(next),
-                Doing::Writing => self.reading.last_change = Some(next),
-                Doing::Computing(share) => {
+            match self.behaviour {
+                Behaviour::Talking => self.reading.last_output = Some(next),
+                Behaviour::Writing => self.reading.last_change = Some(next),
+                Behaviour::Computing(share) => {
                     self.reading.cpu += between(self.now, next).mul_f64(share)
                 }
-                Doing::Nothing | Doing::Starting => {}
+                Behaviour::Nothing | Behaviour::Starting => {}
             }
             self.now = next;
             if self.executor_beats {
-                self.mind.follow(News::Beat, self.now);
+                self.committee.handle_feed(FeedEvent::Heartbeat, self.now);
             }
             self.settle();
         }
@@ -304,32 +305,32 @@ impl Bench {
     /// Plays the driver until only members' agents, or time, could change anything.
     fn settle(&mut self) {
         loop {
-            self.mind.advance(self.now);
-            if self.mind.unsaved() == Unsaved::Decisions {
+            self.committee.advance(self.now);
+            if self.committee.unsaved() == Unsaved::Decisions {
                 self.store();
             }
             let Some(report) = self.jobs().into_iter().find_map(|job| self.perform(job)) else {
                 return;
             };
             self.now = after(self.now, Duration::from_millis(1));
-            self.mind.hear(&self.run, report, self.now);
+            self.committee.handle_report(&self.run, report, self.now);
         }
     }
 
-    fn perform(&mut self, job: Job) -> Option<Report> {
+    fn perform(&mut self, job: Job) -> Option<JobReport> {
         match job {
             Job::Measure => {
                 let turns = self
-                    .case()
+                    .supervised()
                     .view
                     .lanes
                     .values()
                     .filter_map(|lane| lane.turn.as_ref());
-                let turns = turns.filter(|_| self.doing != Doing::Starting);
+                let turns = turns.filter(|_| self.behaviour != Behaviour::Starting);
                 let readings: BTreeMap<_, _> =
                     turns.map(|turn| (turn.id, self.reading.clone())).collect();
                 let turns = self.executor_beats.then_some(readings);
-                Some(Report::Measured(Vitals {
+                Some(JobReport::Measured(Measurement {
                     at: self.now,
                     turns,
                     disk: Some(self.disk),
@@ -337,7 +338,7 @@ impl Bench {
             }
             Job::Deliver(vote) if self.executor_takes_decisions => {
                 self.take_decision(&vote);
-                Some(Report::Delivered {
+                Some(JobReport::Delivered {
                     vote,
                     refusal: None,
                 })
@@ -347,29 +348,31 @@ impl Bench {
     }
 
     fn take_decision(&mut self, vote: &VoteId) {
-        let Stage::Delivering(decision) = &self.case().sitting(vote).unwrap().stage else {
+        let VoteStage::Delivering(decision) = &self.supervised().active_vote(vote).unwrap().stage
+        else {
             panic!("still open")
         };
         self.decisions.push(decision.clone());
     }
 
     fn store(&mut self) {
-        let changes = self.mind.hand_over();
-        for minute in changes.minutes {
-            match minute {
-                Minute::Vote(entry) => match self.votes.iter_mut().find(|old| old.id == entry.id) {
+        let changes = self.committee.take_changes();
+        for log_entry in changes.log_entries {
+            match log_entry {
+                LogEntry::Vote(entry) => match self.votes.iter_mut().find(|old| old.id == entry.id)
+                {
                     Some(old) => *old = *entry,
                     None => self.votes.push(*entry),
                 },
-                Minute::Patrol(entry) => self.patrols.push(entry),
-                Minute::Order(_) => {}
+                LogEntry::Patrol(entry) => self.patrols.push(entry),
+                LogEntry::Order(_) => {}
             }
         }
-        let case = changes
-            .cases
+        let supervised = changes
+            .runs
             .first()
-            .map(|case| serde_json::to_string(case).unwrap());
-        self.stored = (changes.cursor, case.or(self.stored.1.take()));
+            .map(|supervised| serde_json::to_string(supervised).unwrap());
+        self.stored = (changes.cursor, supervised.or(self.stored.1.take()));
     }
 
     /// The vote log in brief.
@@ -381,12 +384,12 @@ impl Bench {
     }
 }
 
-fn ballot(vote: VoteId, member: Member, round: u8, reply: Result<Choice, Absence>) -> Report {
+fn ballot(vote: VoteId, member: Member, round: u8, reply: Result<Choice, NoAnswer>) -> JobReport {
     let reply = reply.map(|vote| BallotReply {
         vote,
         reason: format!("says {member}"),
     });
-    Report::Voted {
+    JobReport::Voted {
         vote,
         member,
         round,

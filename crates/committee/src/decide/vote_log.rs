@@ -10,7 +10,7 @@ use ralph_model::{Event, Record, VoteId};
 
 /// Something to be written down before anything is done about it.
 #[derive(Clone, Debug)]
-pub enum Minute {
+pub enum LogEntry {
     Vote(Box<VoteEntry>),
     /// A record that [is about](line_of) a line of the log.
     Order(Box<Record>),
@@ -66,7 +66,7 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 }
 
 /// The line that `record` makes or changes, if any.
-pub fn line_of(record: &Record) -> Option<&VoteId> {
+pub fn entry_id(record: &Record) -> Option<&VoteId> {
     match &record.event {
         Event::OrderAccepted(Order {
             id,

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Message;
 use crate::blocking;
-use crate::decide::News;
+use crate::decide::FeedEvent;
 use crate::watch::activity;
 
 /// How often an executor that is on its way is looked for.
@@ -64,12 +64,14 @@ pub async fn follow(home: Home, keeper: Keeper, cursor: u64, post: mpsc::Sender<
             failures = 0;
             continue;
         };
-        follower.tell(Message::News(News::Found(pid))).await;
+        follower
+            .tell(Message::FeedEvent(FeedEvent::Found(pid)))
+            .await;
         match follower.listen(&mut failures).await {
             Ok(()) if keeper == Keeper::Peer => return follower.tell(Message::Leave).await,
             Ok(()) => {
                 follower.is_wanted = false;
-                follower.tell(Message::News(News::Lost)).await;
+                follower.tell(Message::FeedEvent(FeedEvent::Lost)).await;
             }
             Err(error) if error.is_gone() => {}
             Err(error) => tracing::warn!("cannot follow the executor: {error}"),
@@ -112,7 +114,7 @@ impl Follower {
         let mut feed = self.subscribe(self.cursor.saturating_sub(1)).await?;
         self.is_wanted = true;
         loop {
-            let news = match feed.receive().await? {
+            let event = match feed.receive().await? {
                 Feed::Record(record) if record.seq == self.cursor => {
                     is_same_journal = true;
                     continue;
@@ -124,19 +126,19 @@ impl Follower {
                     );
                     self.cursor = 0;
                     is_same_journal = true;
-                    self.tell(Message::News(News::NewJournal)).await;
+                    self.tell(Message::FeedEvent(FeedEvent::NewJournal)).await;
                     feed = self.subscribe(0).await?;
                     continue;
                 }
                 Feed::Record(record) => {
                     self.cursor = record.seq;
-                    News::Record(record)
+                    FeedEvent::Record(record)
                 }
-                Feed::Beat => News::Beat,
+                Feed::Beat => FeedEvent::Heartbeat,
                 Feed::Goodbye => return Ok(()),
             };
             *failures = 0;
-            self.tell(Message::News(news)).await;
+            self.tell(Message::FeedEvent(event)).await;
         }
     }
 
@@ -163,7 +165,7 @@ impl Follower {
 
     /// Starts an executor, or gives others a moment to.
     async fn bring_up(&mut self) {
-        self.tell(Message::News(News::Lost)).await;
+        self.tell(Message::FeedEvent(FeedEvent::Lost)).await;
         if self.is_left_to_others().await {
             return sleep(NOW_AND_THEN).await;
         }

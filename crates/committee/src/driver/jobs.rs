@@ -20,36 +20,36 @@ use tokio::time::timeout;
 
 use super::executor_link;
 use crate::blocking;
-use crate::decide::Mind;
-use crate::decide::ballot_count::Stage;
-use crate::decide::job::{Absence, Answer, Job, Report};
-use crate::decide::supervised_run::Case;
-use crate::member::{self, Brief, Business, Summons};
-use crate::watch::{FileWatcher, Probe};
+use crate::decide::Committee;
+use crate::decide::ballot_count::VoteStage;
+use crate::decide::job::{Answer, Job, JobReport, NoAnswer};
+use crate::decide::supervised_run::SupervisedRun;
+use crate::member::{self, MemberRequest, PromptInput, Purpose};
+use crate::watch::{FileWatcher, RunWatcher};
 
 /// Enough for a member that ignores SIGTERM to be killed.
 const LEAVING_LIMIT: Duration = Duration::from_secs(7);
 
 /// A job's work, which reports nothing if it is called off before it has anything to say.
-type Work = Pin<Box<dyn Future<Output = Option<Report>> + Send>>;
+type Work = Pin<Box<dyn Future<Output = Option<JobReport>> + Send>>;
 
 pub struct Jobs {
     home: Home,
     owner: Owner,
     watcher: Arc<FileWatcher>,
-    probes: BTreeMap<RunId, Arc<Probe>>,
+    run_watchers: BTreeMap<RunId, Arc<RunWatcher>>,
     environments: BTreeMap<RunId, Env>,
     /// A job that was called off stays here until its processes have gone.
     leashes: BTreeMap<(RunId, Job), Leash>,
-    tasks: JoinSet<((RunId, Job), Option<Report>)>,
+    tasks: JoinSet<((RunId, Job), Option<JobReport>)>,
     /// What members' jobs report while they run.
-    progress: mpsc::UnboundedReceiver<(RunId, Report)>,
-    reporter: mpsc::UnboundedSender<(RunId, Report)>,
+    progress: mpsc::UnboundedReceiver<(RunId, JobReport)>,
+    reporter: mpsc::UnboundedSender<(RunId, JobReport)>,
 }
 
 impl Jobs {
     /// Clears away what an earlier committee left behind.
-    pub async fn new(home: Home, mind: &Mind) -> Self {
+    pub async fn new(home: Home, committee: &Committee) -> Self {
         let owner = Owner::new(home.root(), DaemonKind::Committee.name());
         owner.sweep().await;
         let clones = member::clones(&home);
@@ -58,26 +58,30 @@ impl Jobs {
         {
             tracing::warn!("cannot clear {}: {error}", member::clones(&home).display());
         }
-        let (probes, environments, leashes, tasks) = Default::default();
+        let (run_watchers, environments, leashes, tasks) = Default::default();
         let (reporter, progress) = mpsc::unbounded_channel();
         let watcher = FileWatcher::new(home.root());
         let mut jobs = Self {
             home,
             owner,
             watcher,
-            probes,
+            run_watchers,
             environments,
             leashes,
             tasks,
             progress,
             reporter,
         };
-        jobs.read_environments(mind).await;
+        jobs.read_environments(committee).await;
         jobs
     }
 
-    pub async fn read_environments(&mut self, mind: &Mind) {
-        for run in Vec::from_iter(mind.cases().map(|case| case.view.run.clone())) {
+    pub async fn read_environments(&mut self, committee: &Committee) {
+        for run in Vec::from_iter(
+            committee
+                .runs()
+                .map(|supervised| supervised.view.run.clone()),
+        ) {
             self.read_environment(&run).await;
         }
     }
@@ -90,14 +94,14 @@ impl Jobs {
         }
     }
 
-    pub fn has_members_out(&self) -> bool {
+    pub fn is_asking_members(&self) -> bool {
         self.leashes
             .keys()
             .any(|(_, job)| matches!(job, Job::Ballot { .. } | Job::Patrol(_)))
     }
 
-    pub fn reconcile(&mut self, mind: &Mind, now: Timestamp) {
-        let wanted = mind.jobs(now);
+    pub fn reconcile(&mut self, committee: &Committee, now: Timestamp) {
+        let wanted = committee.jobs(now);
         self.leashes
             .iter()
             .filter(|(key, _)| !wanted.contains(key))
@@ -107,23 +111,27 @@ impl Jobs {
                 continue;
             }
             let leash = Leash::default();
-            if let Some(work) = mind
-                .case(&key.0)
-                .and_then(|case| self.work(case, &key.1, &leash, now))
+            if let Some(work) = committee
+                .supervised(&key.0)
+                .and_then(|supervised| self.work(supervised, &key.1, &leash, now))
             {
                 self.leashes.insert(key.clone(), leash);
                 self.tasks.spawn(async move { (key, work.await) });
             }
         }
-        let is_closed = |run: &RunId| mind.case(run).is_none_or(Case::is_closed);
+        let is_closed = |run: &RunId| {
+            committee
+                .supervised(run)
+                .is_none_or(SupervisedRun::is_closed)
+        };
         self.environments.retain(|run, _| !is_closed(run));
-        for (_, probe) in self.probes.extract_if(.., |run, _| is_closed(run)) {
-            tokio::task::spawn_blocking(move || drop(probe));
+        for (_, run_watcher) in self.run_watchers.extract_if(.., |run, _| is_closed(run)) {
+            tokio::task::spawn_blocking(move || drop(run_watcher));
         }
     }
 
     /// Waits for the next job to finish or report progress. Cancelling this loses nothing.
-    pub async fn finished(&mut self) -> Result<(RunId, Option<Report>)> {
+    pub async fn finished(&mut self) -> Result<(RunId, Option<JobReport>)> {
         let joined = tokio::select! {
             // A job's progress must be heard before its end.
             biased;
@@ -136,10 +144,10 @@ impl Jobs {
     }
 
     /// Returns the last reports once every member's processes have gone.
-    pub async fn call_off_all(&mut self) -> Vec<(RunId, Report)> {
+    pub async fn cancel_all(&mut self) -> Vec<(RunId, JobReport)> {
         self.leashes.values().for_each(Leash::cancel);
         let mut reports = Vec::new();
-        while self.has_members_out()
+        while self.is_asking_members()
             && let Ok(Ok((run, report))) = timeout(LEAVING_LIMIT, self.finished()).await
         {
             reports.extend(report.map(|report| (run, report)));
@@ -147,35 +155,43 @@ impl Jobs {
         reports
     }
 
-    fn work(&mut self, case: &Case, job: &Job, leash: &Leash, now: Timestamp) -> Option<Work> {
+    fn work(
+        &mut self,
+        supervised: &SupervisedRun,
+        job: &Job,
+        leash: &Leash,
+        now: Timestamp,
+    ) -> Option<Work> {
         let home = self.home.clone();
         let leash = leash.clone();
         Some(match job.clone() {
             Job::Measure => {
-                let new_probe = || Arc::new(Probe::new(home, self.watcher.clone()));
-                let probe = self
-                    .probes
-                    .entry(case.view.run.clone())
-                    .or_insert_with(new_probe);
-                let vitals = probe.clone().measure(&case.view, case.look(now));
-                Box::pin(async { Some(Report::Measured(vitals.await)) })
+                let new_watcher = || Arc::new(RunWatcher::new(home, self.watcher.clone()));
+                let run_watcher = self
+                    .run_watchers
+                    .entry(supervised.view.run.clone())
+                    .or_insert_with(new_watcher);
+                let measurement = run_watcher
+                    .clone()
+                    .measure(&supervised.view, supervised.look(now));
+                Box::pin(async { Some(JobReport::Measured(measurement.await)) })
             }
             Job::Ballot {
                 vote,
                 member,
                 round,
             } => {
-                let sitting = case.sitting(&vote)?;
-                let entry = Box::new(sitting.entry.clone());
+                let active = supervised.active_vote(&vote)?;
+                let entry = Box::new(active.entry.clone());
                 let attempt = entry
                     .subject
                     .as_ref()
                     .and_then(|subject| Some(subject.attempt.as_ref()?.id));
                 let answer = ask(
-                    self.summons(
-                        case,
+                    self.member_request(
+                        supervised,
                         member,
-                        Business::Ballot {
+                        Purpose::Ballot {
                             entry,
                             attempt,
                             round,
@@ -184,7 +200,7 @@ impl Jobs {
                     leash,
                 );
                 Box::pin(async move {
-                    Some(Report::Voted {
+                    Some(JobReport::Voted {
                         vote,
                         member,
                         round,
@@ -193,69 +209,74 @@ impl Jobs {
                 })
             }
             Job::Patrol(member) => {
-                let errand = case.calendar.diaries.get(&member)?.errand.clone()?;
+                let patrol = supervised.schedule.members.get(&member)?.patrol.clone()?;
                 let answer = ask(
-                    self.summons(case, member, Business::Patrol { errand })?,
+                    self.member_request(supervised, member, Purpose::Patrol { patrol })?,
                     leash,
                 );
                 Box::pin(async move {
-                    Some(Report::Patrolled {
+                    Some(JobReport::Patrolled {
                         member,
                         answer: answer.await,
                     })
                 })
             }
             Job::Restart(vote) => {
-                let sitting = case.sitting(&vote)?;
-                let Stage::Restarting(decision) = &sitting.stage else {
+                let active = supervised.active_vote(&vote)?;
+                let VoteStage::Restarting(decision) = &active.stage else {
                     return None;
                 };
                 let checked = decision.check(now);
-                let wedged = sitting.executor;
+                let wedged = active.executor;
                 Box::pin(async move {
                     let result = match checked {
                         Ok(()) => executor_link::restart(&home, wedged).await,
                         Err(invalid) => Err(format!("the decision was not carried out: {invalid}")),
                     };
-                    Some(Report::Restarted { vote, result })
+                    Some(JobReport::Restarted { vote, result })
                 })
             }
             Job::Deliver(vote) => {
-                let Stage::Delivering(decision) = &case.sitting(&vote)?.stage else {
+                let VoteStage::Delivering(decision) = &supervised.active_vote(&vote)?.stage else {
                     return None;
                 };
                 let request = Decide(Box::new(decision.clone()));
-                send(home, request, leash, |refusal| Report::Delivered {
+                send(home, request, leash, |refusal| JobReport::Delivered {
                     vote,
                     refusal,
                 })
             }
-            Job::Post => send(home, case.outbox.front()?.clone(), leash, |_| {
-                Report::Posted
+            Job::SendUpdate => send(home, supervised.outbox.front()?.clone(), leash, |_| {
+                JobReport::UpdateSent
             }),
         })
     }
 
-    fn summons(&self, case: &Case, member: Member, business: Business) -> Option<Summons> {
-        let notes = case
-            .calendar
-            .diaries
+    fn member_request(
+        &self,
+        supervised: &SupervisedRun,
+        member: Member,
+        purpose: Purpose,
+    ) -> Option<MemberRequest> {
+        let notes = supervised
+            .schedule
+            .members
             .get(&member)?
             .notes
             .iter()
             .cloned()
             .collect();
-        Some(Summons {
+        Some(MemberRequest {
             home: self.home.clone(),
             owner: self.owner.clone(),
             progress: self.reporter.clone(),
-            agent: case.view.settings.members.get(&member)?.clone(),
-            env: self.environments.get(&case.view.run).cloned(),
-            brief: Brief {
+            agent: supervised.view.settings.members.get(&member)?.clone(),
+            env: self.environments.get(&supervised.view.run).cloned(),
+            input: PromptInput {
                 member,
-                business,
-                view: case.view.clone(),
-                vitals: case.vitals.clone(),
+                purpose,
+                view: supervised.view.clone(),
+                measurement: supervised.measurement.clone(),
                 notes,
             },
         })
@@ -264,16 +285,16 @@ impl Jobs {
 
 /// The member's time limit also ends the git that makes its clone. What cannot be cancelled, such as a read from a
 /// dead network disk, is left to finish and clean up by itself.
-async fn ask<T: Form>(summons: Summons, leash: Leash) -> Answer<T> {
-    let limit = summons.brief.view.settings.ballot;
-    let asking = tokio::spawn(async move { leash.scope(summons.ask(leash.clone())).await });
+async fn ask<T: Form>(request: MemberRequest, leash: Leash) -> Answer<T> {
+    let limit = request.input.view.settings.ballot;
+    let asking = tokio::spawn(async move { leash.scope(request.ask(leash.clone())).await });
     let why = match timeout(limit.saturating_add(LEAVING_LIMIT), asking).await {
         Ok(Ok(answer)) => return answer,
         Ok(Err(error)) => format!("it could not be asked: {error}"),
         Err(_) => format!("no answer within {}", text::duration(limit)),
     };
     Answer {
-        reply: Err(Absence::Failed(why)),
+        reply: Err(NoAnswer::Failed(why)),
         usage: Usage::default(),
     }
 }
@@ -282,7 +303,7 @@ fn send(
     home: Home,
     request: impl Request<Response = (), Envelope = ExecutorRequest> + Send + Sync + 'static,
     leash: Leash,
-    report: impl FnOnce(Option<String>) -> Report + Send + 'static,
+    report: impl FnOnce(Option<String>) -> JobReport + Send + 'static,
 ) -> Work {
     Box::pin(async move {
         tokio::select! {

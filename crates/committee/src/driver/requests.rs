@@ -21,10 +21,10 @@ use tokio::time::timeout;
 
 use super::{Driver, Message, executor_link};
 use crate::blocking;
-use crate::decide::Question;
-use crate::decide::supervised_run::Case;
-use crate::decide::vote_log::{self, Minute};
-use crate::store::Ledger;
+use crate::decide::OperatorProposal;
+use crate::decide::supervised_run::SupervisedRun;
+use crate::decide::vote_log::{self, LogEntry};
+use crate::store::CommitteeStore;
 
 /// How long a request waits for the committee to read the journal. The executor may be wedged.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
@@ -34,28 +34,28 @@ type ReplyTo<T> = oneshot::Sender<Reply<T>>;
 /// What only the loop can answer.
 pub enum Call {
     Status(Option<RunId>, ReplyTo<CommitteeStatus>),
-    Propose(Question, ReplyTo<VoteId>),
+    Propose(OperatorProposal, ReplyTo<VoteId>),
     Wake(RunId, Option<Member>, ReplyTo<()>),
     Log(Box<VoteEntry>, ReplyTo<()>),
 }
 
 #[derive(Clone)]
-pub struct Desk {
+pub struct RequestServer {
     pub home: Home,
-    pub ledger: Ledger,
+    pub store: CommitteeStore,
     pub post: mpsc::Sender<Message>,
     pub progress: watch::Receiver<u64>,
 }
 
-impl Desk {
+impl RequestServer {
     pub async fn serve(self, listener: Listener) {
         let mut clients = JoinSet::new();
         loop {
             tokio::select! {
                 client = listener.accept() => {
-                    let desk = self.clone();
+                    let server = self.clone();
                     clients.spawn(async move {
-                        if let Err(error) = desk.attend_to(client).await {
+                        if let Err(error) = server.attend_to(client).await {
                             tracing::warn!("dropped a client: {error}");
                         }
                     });
@@ -101,16 +101,16 @@ impl Desk {
     }
 
     async fn votes(self, ListVotes(filter): ListVotes) -> Reply<Vec<VoteEntry>> {
-        blocking(move || self.ledger.votes(&filter, &[]).map_err(refusal)).await
+        blocking(move || self.store.votes(&filter, &[]).map_err(refusal)).await
     }
 
     async fn patrols(self, ListPatrols(run): ListPatrols) -> Reply<Vec<PatrolEntry>> {
-        blocking(move || self.ledger.patrols(&run).map_err(refusal)).await
+        blocking(move || self.store.patrols(&run).map_err(refusal)).await
     }
 
     async fn propose(mut self, request: ProposeVote, peer: Peer) -> Reply<VoteId> {
         self.catch_up(&request.run).await;
-        let question = Question {
+        let question = OperatorProposal {
             run: request.run,
             user: blocking(move || peer.user()).await,
             power: request.power,
@@ -203,7 +203,7 @@ impl Driver {
             Call::Propose(question, to) => {
                 self.recall(&question.run).await?;
                 let now = self.now();
-                let vote = self.mind.propose(question, now);
+                let vote = self.committee.propose(question, now);
                 self.reply(to, vote);
             }
             Call::Wake(run, member, to) => {
@@ -212,11 +212,11 @@ impl Driver {
                     .as_ref()
                     .map_or(&Member::ALL[..], std::slice::from_ref);
                 let now = self.now();
-                let woken = self.mind.wake(&run, members, now);
+                let woken = self.committee.wake(&run, members, now);
                 self.reply(to, woken);
             }
             Call::Log(entry, to) => {
-                self.mind.minute(Minute::Vote(entry));
+                self.committee.log(LogEntry::Vote(entry));
                 self.reply(to, Ok(()));
             }
         }
@@ -231,15 +231,21 @@ impl Driver {
     }
 
     fn status(&self, run: Option<&RunId>) -> CommitteeStatus {
-        let case = match run {
-            Some(run) => self.mind.case(run),
-            None => self.mind.cases().max_by_key(|case| case.view.seq),
+        let supervised = match run {
+            Some(run) => self.committee.supervised(run),
+            None => self
+                .committee
+                .runs()
+                .max_by_key(|supervised| supervised.view.seq),
         };
-        let sittings = self.mind.cases().flat_map(|case| &case.sittings);
+        let votes = self
+            .committee
+            .runs()
+            .flat_map(|supervised| &supervised.votes);
         CommitteeStatus {
             pid: std::process::id(),
-            members: case.map(Case::members).unwrap_or_default(),
-            open_votes: sittings.filter(|sitting| sitting.is_open()).count(),
+            members: supervised.map(SupervisedRun::members).unwrap_or_default(),
+            open_votes: votes.filter(|active| active.is_open()).count(),
         }
     }
 }

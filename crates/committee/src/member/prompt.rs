@@ -15,10 +15,10 @@ use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Member, Oid, StepId, StoryId, VoteId, text};
 use serde_json::{Value, json};
 
-use crate::decide::patrol_schedule::Errand;
-use crate::decide::plan_summary::Standing;
-use crate::decide::readings::Vitals;
-use crate::decide::run_view::{Attempt, Lane, Phase, View};
+use crate::decide::patrol_schedule::Patrol;
+use crate::decide::plan_summary::StoryStatus;
+use crate::decide::readings::Measurement;
+use crate::decide::run_view::{Attempt, Lane, Phase, RunView};
 use crate::time::between;
 
 const BALLOT: Template = Template {
@@ -46,23 +46,23 @@ fn charter(member: Member) -> &'static str {
 }
 
 /// What the committee knew when it put a question to a member.
-pub struct Brief {
+pub struct PromptInput {
     pub member: Member,
-    pub business: Business,
-    pub view: View,
-    pub vitals: Option<Vitals>,
+    pub purpose: Purpose,
+    pub view: RunView,
+    pub measurement: Option<Measurement>,
     /// The member's own, from earlier patrols.
     pub notes: Vec<String>,
 }
 
-pub enum Business {
+pub enum Purpose {
     Ballot {
         entry: Box<VoteEntry>,
         attempt: Option<AttemptId>,
         round: u8,
     },
     Patrol {
-        errand: Errand,
+        patrol: Patrol,
     },
 }
 
@@ -72,23 +72,24 @@ pub struct Work<'a> {
     pub tree: Option<&'a Oid>,
 }
 
-impl Brief {
+impl PromptInput {
     /// The attempt that is voted on, if one is.
-    fn accused(&self) -> Option<&Attempt> {
-        match self.business {
-            Business::Ballot { attempt, .. } => self.view.attempt(attempt?),
-            Business::Patrol { .. } => None,
+    fn voted_attempt(&self) -> Option<&Attempt> {
+        match self.purpose {
+            Purpose::Ballot { attempt, .. } => self.view.attempt(attempt?),
+            Purpose::Patrol { .. } => None,
         }
     }
 
     /// The lane of that attempt, or else the first.
     fn lane(&self) -> Option<&Lane> {
-        let accused = self.accused().map(|attempt| attempt.id);
-        let holds_it = |lane: &&Lane| lane.attempt.as_ref().map(|attempt| attempt.id) == accused;
+        let voted_attempt = self.voted_attempt().map(|attempt| attempt.id);
+        let holds_it =
+            |lane: &&Lane| lane.attempt.as_ref().map(|attempt| attempt.id) == voted_attempt;
         self.view
             .lanes
             .values()
-            .find(|lane| accused.is_none() || holds_it(lane))
+            .find(|lane| voted_attempt.is_none() || holds_it(lane))
     }
 
     fn attempt(&self) -> Option<&Attempt> {
@@ -97,16 +98,16 @@ impl Brief {
 
     /// The vote and the round, unless it is a patrol.
     pub fn ballot(&self) -> Option<(VoteId, u8)> {
-        match &self.business {
-            Business::Ballot { entry, round, .. } => Some((entry.id.clone(), *round)),
-            Business::Patrol { .. } => None,
+        match &self.purpose {
+            Purpose::Ballot { entry, round, .. } => Some((entry.id.clone(), *round)),
+            Purpose::Patrol { .. } => None,
         }
     }
 
     pub fn story(&self) -> Option<&StoryId> {
-        match &self.business {
-            Business::Ballot { entry, .. } => entry.story.as_ref(),
-            Business::Patrol { .. } => None,
+        match &self.purpose {
+            Purpose::Ballot { entry, .. } => entry.story.as_ref(),
+            Purpose::Patrol { .. } => None,
         }
     }
 
@@ -148,8 +149,8 @@ impl Brief {
             .or(failure);
         let facts = json!({
             "has_clone": has_clone,
-            "goal": self.view.outline.goal,
-            "standing": self.standing(),
+            "goal": self.view.plan.goal,
+            "standing": self.run_status(),
             "plan": self.plan(),
             "gates": lines(self.view.gates.iter().map(|gate| format!("{}: {}", gate.name, gate.command))),
             "attempt": self.attempt().map(describe),
@@ -158,10 +159,10 @@ impl Brief {
             "output": self.lane().and_then(|lane| log(lane.last_turn?)),
             "failure": failure.map(|failure| format!("{failure}\n{}", log(failure.log).unwrap_or_default())),
             "diff": repo.and_then(|repo| self.diff(repo)),
-            "diff_is_of_attempt": self.accused().is_some(),
+            "diff_is_of_attempt": self.voted_attempt().is_some(),
             "notes": self.notes.join("\n"),
         });
-        let (template, mut context) = self.business();
+        let (template, mut context) = self.purpose();
         context["member"] = json!(self.member);
         context["charter"] = json!(charter(self.member).trim_end());
         context["dossier"] = json!(DOSSIER.render(&BTreeMap::new(), &facts)?);
@@ -173,9 +174,9 @@ impl Brief {
             })
     }
 
-    fn business(&self) -> (Template, Value) {
-        match &self.business {
-            Business::Ballot { entry, round, .. } => {
+    fn purpose(&self) -> (Template, Value) {
+        match &self.purpose {
+            Purpose::Ballot { entry, round, .. } => {
                 // Earlier rounds only: that is what keeps each round blind.
                 let earlier = entry.ballots.iter().filter(|ballot| ballot.round < *round);
                 let context = json!({
@@ -189,13 +190,13 @@ impl Brief {
                 });
                 (BALLOT, context)
             }
-            Business::Patrol { errand } => {
-                let has_ended = self.view.over().is_some();
+            Purpose::Patrol { patrol } => {
+                let has_ended = self.view.why_over().is_some();
                 let describe =
                     |action: &Action| json!({ "name": action, "summary": action.summary() });
                 let powers: Vec<_> = Action::ALL.iter().map(describe).collect();
-                let topic = &errand.topic;
-                let trigger = &errand.trigger;
+                let topic = &patrol.topic;
+                let trigger = &patrol.trigger;
                 (
                     PATROL,
                     json!({ "topic": topic, "trigger": trigger, "has_ended": has_ended, "powers": powers }),
@@ -213,7 +214,7 @@ impl Brief {
 
     fn diff(&self, repo: &Repo) -> Option<String> {
         let work = self.work()?;
-        let from = if self.accused().is_some() {
+        let from = if self.voted_attempt().is_some() {
             work.base
         } else {
             self.view.origin.as_ref()?
@@ -223,12 +224,12 @@ impl Brief {
             .ok()
     }
 
-    fn standing(&self) -> String {
-        let View {
+    fn run_status(&self) -> String {
+        let RunView {
             phase,
             usage,
             worked,
-            outline,
+            plan,
             ..
         } = &self.view;
         let mut facts = vec![match phase {
@@ -244,60 +245,63 @@ impl Brief {
                 text::line(&ending.reason, 500)
             ),
         }];
-        facts.extend(outline.progress());
+        facts.extend(plan.progress());
         facts.push(format!("{} of work", text::duration(*worked)));
         facts.push(format!(
             "reported spend: {} tokens, {}",
             usage.tokens(),
             usage.cost()
         ));
-        let disk = self.vitals.as_ref().and_then(|vitals| vitals.disk);
+        let disk = self
+            .measurement
+            .as_ref()
+            .and_then(|measurement| measurement.disk);
         facts.extend(disk.map(|disk| format!("{} MiB of disk free", disk.free_mib())));
         facts.join("\n")
     }
 
     /// From a little before the first unfinished story, since a long plan is cut.
     fn plan(&self) -> String {
-        let stories = &self.view.outline.stories;
+        let stories = &self.view.plan.stories;
         let done = stories
             .iter()
-            .take_while(|item| !matches!(item.standing, Standing::Open | Standing::Blocked));
+            .take_while(|item| !matches!(item.status, StoryStatus::Open | StoryStatus::Blocked));
         let shown = stories
             .iter()
             .skip(done.count().saturating_sub(20))
             .take(200);
-        lines(shown.map(|item| format!("[{}] {} {}", item.standing.name(), item.id, item.title)))
+        lines(shown.map(|item| format!("[{}] {} {}", item.status.name(), item.id, item.title)))
     }
 
     fn activity(&self) -> Option<String> {
-        let vitals = self.vitals.as_ref()?;
+        let measurement = self.measurement.as_ref()?;
         let turn = self.lane()?.turn.as_ref()?;
-        let reading = vitals.turns.as_ref()?.get(&turn.id)?;
-        let ago = |time| format!("{} ago", text::duration(between(time, vitals.at)));
+        let reading = measurement.turns.as_ref()?.get(&turn.id)?;
+        let ago = |time| format!("{} ago", text::duration(between(time, measurement.at)));
         let mut facts = vec![format!("step: {}", turn.step)];
-        let signs = &turn.signs;
+        let activity = &turn.activity;
         facts.push(format!(
             "last output: {}",
-            signs
+            activity
                 .last_output()
                 .map_or_else(|| "none yet".to_owned(), ago)
         ));
         facts.extend(
             reading
                 .last_change
-                .and(signs.last_change())
+                .and(activity.last_change())
                 .map(|time| format!("last file change: {}", ago(time))),
         );
-        let left = signs
+        let left = activity
             .waits_until()
-            .filter(|&until| until > vitals.at)
-            .map(|until| between(vitals.at, until));
+            .filter(|&until| until > measurement.at)
+            .map(|until| between(measurement.at, until));
         facts.extend(
             left.map(|left| format!("waiting for a tool, for at most {}", text::duration(left))),
         );
         facts.push(format!(
             "CPU: {:.1}% of a core",
-            turn.signs.cpu_share(vitals.at, reading) * 100.0
+            turn.activity.cpu_share(measurement.at, reading) * 100.0
         ));
         facts.push(format!("memory: {} MiB", reading.rss_bytes >> 20));
         facts.push(format!(

@@ -9,60 +9,60 @@ use ralph_model::status::PatrolEntry;
 use ralph_model::vote::VoteEntry;
 use ralph_model::{Event, Record, RunId};
 
-use super::Ledger;
+use super::CommitteeStore;
 use crate::decide::Changes;
-use crate::decide::supervised_run::Case;
-use crate::decide::vote_log::{self, Minute};
+use crate::decide::supervised_run::SupervisedRun;
+use crate::decide::vote_log::{self, LogEntry};
 
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {
-    store: Ledger,
+    store: CommitteeStore,
     /// The runs that have not ended so far.
-    cases: BTreeMap<RunId, Case>,
+    runs: BTreeMap<RunId, SupervisedRun>,
     cursor: u64,
 }
 
 impl Restore {
     pub fn begin(staging: &Home) -> Result<Self> {
         Ok(Self {
-            store: Ledger::open(staging)?,
-            cases: BTreeMap::new(),
+            store: CommitteeStore::open(staging)?,
+            runs: BTreeMap::new(),
             cursor: 0,
         })
     }
 
     pub fn vote(&self, entry: Box<VoteEntry>) -> Result<()> {
-        Ok(self.store.write_minute(&Minute::Vote(entry))?)
+        Ok(self.store.write_entry(&LogEntry::Vote(entry))?)
     }
 
     pub fn patrol(&self, entry: PatrolEntry) -> Result<()> {
-        Ok(self.store.write_minute(&Minute::Patrol(entry))?)
+        Ok(self.store.write_entry(&LogEntry::Patrol(entry))?)
     }
 
     /// Folds `record` into its run's view alone: what the record called for was done before the export.
     pub fn record(&mut self, record: Box<Record>) -> Result<()> {
         self.cursor = record.seq;
-        let known = match self.cases.remove(&record.run) {
-            None => self.store.closed_case(&record.run)?,
+        let known = match self.runs.remove(&record.run) {
+            None => self.store.closed_run(&record.run)?,
             live => live,
         };
-        let case = match (known, &record.event) {
-            (Some(mut case), _) => {
-                case.view.fold(&record, record.at);
-                case
+        let supervised = match (known, &record.event) {
+            (Some(mut supervised), _) => {
+                supervised.view.fold(&record, record.at);
+                supervised
             }
             (None, Event::RunCreated(launch)) => {
-                Case::new(&record, launch, Timestamp::now(), &mut rand::make_rng())
+                SupervisedRun::new(&record, launch, Timestamp::now(), &mut rand::make_rng())
             }
             (None, _) => bail!("run {} was never created", record.run),
         };
-        if case.is_closed() {
-            self.store.closed.put(record.run.as_str(), &case)?;
+        if supervised.is_closed() {
+            self.store.closed.put(record.run.as_str(), &supervised)?;
         } else {
-            self.cases.insert(record.run.clone(), case);
+            self.runs.insert(record.run.clone(), supervised);
         }
-        if vote_log::line_of(&record).is_some() {
-            self.store.write_minute(&Minute::Order(record))?;
+        if vote_log::entry_id(&record).is_some() {
+            self.store.write_entry(&LogEntry::Order(record))?;
         }
         Ok(())
     }
@@ -70,10 +70,10 @@ impl Restore {
     pub fn finish(self) -> Result<()> {
         // No imported run has an open vote, so this withdraws those that the log shows as open.
         self.store.recover(Timestamp::now())?;
-        let cases = self.cases.into_values().collect();
+        let runs = self.runs.into_values().collect();
         Ok(self.store.write(&Changes {
-            minutes: Vec::new(),
-            cases,
+            log_entries: Vec::new(),
+            runs,
             cursor: self.cursor,
         })?)
     }

@@ -50,15 +50,15 @@ impl FileWatcher {
         })
     }
 
-    pub fn folder(self: &Arc<Self>, root: &Path) -> Folder {
-        let stirred = Arc::new(AtomicBool::new(true));
+    pub fn folder(self: &Arc<Self>, root: &Path) -> WatchedTree {
+        let is_dirty = Arc::new(AtomicBool::new(true));
         let mut flags = lock(&self.flags);
         flags.retain(|(_, flag)| flag.strong_count() > 0);
-        flags.push((root.to_owned(), Arc::downgrade(&stirred)));
-        Folder {
+        flags.push((root.to_owned(), Arc::downgrade(&is_dirty)));
+        WatchedTree {
             watcher: self.clone(),
             root: root.to_owned(),
-            stirred,
+            is_dirty,
             watched: Some(BTreeSet::new()),
             known: None,
             logs: Logs::default(),
@@ -120,13 +120,13 @@ fn raise_flags(flags: &Flags, event: notify::Result<notify::Event>) {
 }
 
 /// One working tree.
-pub struct Folder {
+pub struct WatchedTree {
     watcher: Arc<FileWatcher>,
     root: PathBuf,
-    stirred: Arc<AtomicBool>,
+    is_dirty: Arc<AtomicBool>,
     /// `None` once it has proved too big to watch.
     watched: Option<BTreeSet<PathBuf>>,
-    known: Option<Survey>,
+    known: Option<Scan>,
     logs: Logs,
 }
 
@@ -138,13 +138,13 @@ pub struct Context {
 }
 
 #[derive(Clone, Copy)]
-struct Survey {
+struct Scan {
     /// A digest of every path but the logs', with each file's time.
     digest: u64,
     last_change: Timestamp,
 }
 
-impl Folder {
+impl WatchedTree {
     /// `None` for a tree that is too big to watch, unless `thorough` has it searched.
     pub fn last_change(
         &mut self,
@@ -158,20 +158,20 @@ impl Folder {
             .watched
             .as_ref()
             .is_some_and(|watched| !watched.is_empty());
-        if self.stirred.swap(false, Ordering::SeqCst) || !is_watched {
-            self.known = Some(self.survey(thorough, context())?);
+        if self.is_dirty.swap(false, Ordering::SeqCst) || !is_watched {
+            self.known = Some(self.scan(thorough, context())?);
         }
-        self.known.map(|survey| survey.last_change)
+        self.known.map(|scan| scan.last_change)
     }
 
-    fn survey(
+    fn scan(
         &mut self,
         thorough: bool,
         Context {
             mut tracked,
             writers,
         }: Context,
-    ) -> Option<Survey> {
+    ) -> Option<Scan> {
         let mut vanished = self.watched.clone().unwrap_or_default();
         let mut sum = 0_u64;
         let mut newest = Timestamp::UNIX_EPOCH;
@@ -238,7 +238,7 @@ impl Folder {
             (Some(known), None) => known.last_change,
             (None, change) => change?,
         };
-        Some(Survey {
+        Some(Scan {
             digest: sum,
             last_change,
         })
@@ -267,7 +267,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for WatchedTree {
     fn drop(&mut self) {
         self.watcher
             .unwatch(self.watched.take().unwrap_or_default());

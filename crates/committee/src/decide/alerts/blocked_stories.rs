@@ -6,16 +6,16 @@ use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
-use crate::decide::run_view::View;
+use super::{Alert, Facts, Remedy};
+use crate::decide::run_view::RunView;
 
 const TOO_MANY: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BlockedStories;
 
-fn facts(scene: &Scene) -> String {
-    let stories: Vec<_> = scene
+fn describe(facts: &Facts) -> String {
+    let stories: Vec<_> = facts
         .view
         .blocked_in_a_row
         .iter()
@@ -29,44 +29,47 @@ fn facts(scene: &Scene) -> String {
 }
 
 impl Alert for BlockedStories {
-    fn raise(scene: &Scene) -> Vec<Self> {
-        Vec::from_iter(Self.cleared(scene).is_none().then_some(Self))
+    fn raise(facts: &Facts) -> Vec<Self> {
+        Vec::from_iter(Self.cleared(facts).is_none().then_some(Self))
     }
 
     fn trigger(&self) -> &'static str {
         "blocked-stories"
     }
 
-    fn subject(&self, view: &View) -> VoteSubject {
+    fn subject(&self, view: &RunView) -> VoteSubject {
         VoteSubject {
             checkpoint: view.base.clone(),
             ..view.subject(None)
         }
     }
 
-    fn motion(&self, scene: &Scene) -> Motion {
-        let latest = scene.view.blocked_in_a_row.iter().rev().take(10).rev();
+    fn remedy(&self, facts: &Facts) -> Remedy {
+        let latest = facts.view.blocked_in_a_row.iter().rev().take(10).rev();
         let blocked: Vec<_> = latest
             .map(|(story, reason)| format!("{story}: {reason}"))
             .collect();
-        Motion {
-            power: scene.view.pause(scene.now),
-            reason: facts(scene),
+        Remedy {
+            power: facts.view.pause(facts.now),
+            reason: describe(facts),
             evidence: json!({ "blocked": blocked }),
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        if scene.view.blocked_in_a_row.len() < TOO_MANY {
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        if facts.view.blocked_in_a_row.len() < TOO_MANY {
             return Some("the run is making progress again");
         }
-        scene
+        facts
             .view
-            .halted()
-            .or_else(|| (!scene.view.outline.has_work()).then_some("no open story is left"))
+            .why_halted()
+            .or_else(|| (!facts.view.plan.has_work()).then_some("no open story is left"))
     }
 
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
-        (Choice::Approve, format!("counted again: {}", facts(scene)))
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+        (
+            Choice::Approve,
+            format!("counted again: {}", describe(facts)),
+        )
     }
 }

@@ -4,48 +4,51 @@ use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
+use super::{Alert, Facts, Remedy};
 
 const TOO_OFTEN: u32 = 50;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GrowingPlan;
 
-fn facts(scene: &Scene) -> String {
-    let times = scene.view.outline.growth.times;
+fn describe(facts: &Facts) -> String {
+    let times = facts.view.plan.growth.times;
     format!("agents have added to the plan {times} times, and it is no nearer its end")
 }
 
 impl Alert for GrowingPlan {
-    fn raise(scene: &Scene) -> Vec<Self> {
-        Vec::from_iter(Self.cleared(scene).is_none().then_some(Self))
+    fn raise(facts: &Facts) -> Vec<Self> {
+        Vec::from_iter(Self.cleared(facts).is_none().then_some(Self))
     }
 
     fn trigger(&self) -> &'static str {
         "growing-plan"
     }
 
-    fn motion(&self, scene: &Scene) -> Motion {
-        Motion {
-            power: scene.view.pause(scene.now),
-            reason: facts(scene),
-            evidence: json!({ "progress": scene.view.outline.progress() }),
+    fn remedy(&self, facts: &Facts) -> Remedy {
+        Remedy {
+            power: facts.view.pause(facts.now),
+            reason: describe(facts),
+            evidence: json!({ "progress": facts.view.plan.progress() }),
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        let is_growing = scene.view.outline.growth.times >= TOO_OFTEN;
-        scene
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let is_growing = facts.view.plan.growth.times >= TOO_OFTEN;
+        facts
             .view
-            .halted()
+            .why_halted()
             .or((!is_growing).then_some("the plan is getting shorter"))
     }
 
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
-        (Choice::Approve, format!("counted again: {}", facts(scene)))
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+        (
+            Choice::Approve,
+            format!("counted again: {}", describe(facts)),
+        )
     }
 
-    fn is_a_matter_of_judgement(&self) -> bool {
+    fn needs_judgement(&self) -> bool {
         true
     }
 }

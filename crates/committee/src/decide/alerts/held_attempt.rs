@@ -10,8 +10,8 @@ use ralph_model::{AttemptId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
-use crate::decide::run_view::{Hold, View};
+use super::{Alert, Facts, Remedy};
+use crate::decide::run_view::{Hold, RunView};
 
 /// How many files or findings the evidence lists.
 const LISTED: usize = 50;
@@ -23,11 +23,11 @@ pub struct Held {
 }
 
 impl Alert for Held {
-    fn raise(scene: &Scene) -> Vec<Self> {
-        let attempts = scene
+    fn raise(facts: &Facts) -> Vec<Self> {
+        let attempts = facts
             .view
             .attempts()
-            .filter(|_| scene.view.out_of_reach().is_none());
+            .filter(|_| facts.view.why_untouchable().is_none());
         attempts
             .filter_map(|attempt| {
                 Some(Self {
@@ -49,7 +49,7 @@ impl Alert for Held {
         Some(self.attempt)
     }
 
-    fn subject(&self, view: &View) -> VoteSubject {
+    fn subject(&self, view: &RunView) -> VoteSubject {
         let mut subject = view.subject(Some(self.attempt));
         subject
             .attempt
@@ -58,7 +58,7 @@ impl Alert for Held {
         subject
     }
 
-    fn motion(&self, _: &Scene) -> Motion {
+    fn remedy(&self, _: &Facts) -> Remedy {
         let Hold { doubt, base, tree } = &self.hold;
         let evidence = match doubt {
             Doubt::BentTests { bend, review } => json!({
@@ -73,7 +73,7 @@ impl Alert for Held {
                 json!({ "lost": lost, "found": found, "tree": tree })
             }
         };
-        Motion {
+        Remedy {
             power: Power::Rollback {
                 to: Target::Attempt,
             },
@@ -82,18 +82,18 @@ impl Alert for Held {
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        let hold = scene
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let hold = facts
             .view
             .attempt(self.attempt)
             .and_then(|attempt| attempt.hold.as_ref());
-        scene
+        facts
             .view
-            .out_of_reach()
+            .why_untouchable()
             .or((hold != Some(&self.hold)).then_some("the attempt is no longer held"))
     }
 
-    fn judge(&self, _: &Scene) -> (Choice, String) {
+    fn rule_ballot(&self, _: &Facts) -> (Choice, String) {
         match &self.hold.doubt {
             Doubt::BentTests {
                 review: Some(verdict),
@@ -114,7 +114,7 @@ impl Alert for Held {
     }
 
     /// It is raised again only when its decision was refused, and the run waits meanwhile.
-    fn back_off(&self, _: &View) -> Duration {
+    fn back_off(&self, _: &RunView) -> Duration {
         Duration::from_secs(2)
     }
 

@@ -9,9 +9,9 @@ use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
+use super::{Alert, Facts, Remedy};
 use crate::decide::readings::Disk;
-use crate::decide::run_view::{Phase, View};
+use crate::decide::run_view::{Phase, RunView};
 use crate::time::Jump;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct PauseReview {
 }
 
 impl PauseReview {
-    fn of(view: &View) -> Option<Self> {
+    fn of(view: &RunView) -> Option<Self> {
         match &view.phase {
             Phase::Paused {
                 by: Authority::Operator { .. },
@@ -39,36 +39,36 @@ impl PauseReview {
 }
 
 impl Alert for PauseReview {
-    fn raise(scene: &Scene) -> Vec<Self> {
+    fn raise(facts: &Facts) -> Vec<Self> {
         let is_due = |review: &Self| {
-            scene
-                .vitals
-                .is_some_and(|vitals| vitals.at >= review.review_at)
+            facts
+                .measurement
+                .is_some_and(|measurement| measurement.at >= review.review_at)
         };
-        let due = Self::of(scene.view).filter(is_due);
-        Vec::from_iter(due.filter(|review| review.cleared(scene).is_none()))
+        let due = Self::of(facts.view).filter(is_due);
+        Vec::from_iter(due.filter(|review| review.cleared(facts).is_none()))
     }
 
     fn trigger(&self) -> &'static str {
         "pause-review"
     }
 
-    fn motion(&self, scene: &Scene) -> Motion {
-        Motion {
+    fn remedy(&self, facts: &Facts) -> Remedy {
+        Remedy {
             power: Power::Resume { retry: None },
             reason: format!(
                 "it is time to look again at the pause for: {}",
                 self.paused_for
             ),
-            evidence: json!({ "review_at": self.review_at, "free_mib": scene.disk().map(Disk::free_mib) }),
+            evidence: json!({ "review_at": self.review_at, "free_mib": facts.disk().map(Disk::free_mib) }),
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        if Self::of(scene.view).as_ref() != Some(self) {
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        if Self::of(facts.view).as_ref() != Some(self) {
             return Some("the run is no longer under that pause");
         }
-        scene
+        facts
             .disk()
             .is_some_and(|disk| !disk.has_room())
             .then_some("the disk is nearly full")
@@ -78,8 +78,8 @@ impl Alert for PauseReview {
         jump.shift_due(&mut self.review_at);
     }
 
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
-        if scene.paused_on_judgement {
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+        if facts.paused_on_judgement {
             (
                 Choice::Abstain,
                 "the pause was a matter of judgement, and so is lifting it".to_owned(),
@@ -92,7 +92,7 @@ impl Alert for PauseReview {
         }
     }
 
-    fn back_off(&self, view: &View) -> Duration {
+    fn back_off(&self, view: &RunView) -> Duration {
         view.settings.stall.saturating_mul(3)
     }
 }

@@ -8,14 +8,14 @@ use ralph_model::{AttemptId, Member, StoryId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Cause, Motion, Scene};
-use crate::decide::run_view::{Phase, View};
+use super::{Alert, Cause, Facts, Remedy};
+use crate::decide::run_view::{Phase, RunView};
 
 /// How often a question is put, if the run keeps moving on before it is answered.
 const MAX_ASKINGS: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
+pub struct RequestedAction {
     /// `None` for the operator.
     member: Option<Member>,
     power: Power,
@@ -26,20 +26,20 @@ pub struct Claim {
     repeats: u32,
 }
 
-impl Claim {
+impl RequestedAction {
     /// Aims `power` at the run as it stands, or says why it cannot be asked for.
     pub fn new(
-        scene: &Scene,
+        facts: &Facts,
         member: Option<Member>,
         power: Power,
         story: Option<&StoryId>,
         reason: &str,
     ) -> Result<Self, String> {
-        let view = scene.view;
+        let view = facts.view;
         let power = match power {
-            Power::Pause { review_at: None } => view.pause(scene.now),
+            Power::Pause { review_at: None } => view.pause(facts.now),
             Power::Drop { story, .. } | Power::Resume { retry: Some(story) }
-                if !view.outline.has(&story) =>
+                if !view.plan.has(&story) =>
             {
                 return Err(format!(
                     "the plan has no story `{}`",
@@ -48,18 +48,18 @@ impl Claim {
             }
             power => power,
         };
-        let is_aimed = power.needs_attempt() && view.over().is_none();
+        let is_aimed = power.needs_attempt() && view.why_over().is_none();
         let attempt = is_aimed.then(|| attempt_at(view, story)).transpose()?;
-        let claim = Self {
+        let requested = Self {
             member,
             power,
             attempt,
             reason: text::head(reason, 4000).into_owned(),
             repeats: 0,
         };
-        claim
-            .cleared(scene)
-            .map_or(Ok(claim), |why| Err(why.to_owned()))
+        requested
+            .cleared(facts)
+            .map_or(Ok(requested), |why| Err(why.to_owned()))
     }
 
     /// Whether it is still the same question after `change`, so that it can be put about the run as it now stands.
@@ -73,19 +73,19 @@ impl Claim {
     }
 
     /// The question to be put once more, unless that has been done often enough.
-    pub fn repeated(&self, scene: &Scene) -> Option<Self> {
+    pub fn repeated(&self, facts: &Facts) -> Option<Self> {
         let mut again = Self {
             repeats: self.repeats + 1,
             ..self.clone()
         };
         if let Power::Pause { .. } = again.power {
-            again.power = scene.view.pause(scene.now);
+            again.power = facts.view.pause(facts.now);
         }
         (again.repeats < MAX_ASKINGS).then_some(again)
     }
 }
 
-fn attempt_at(view: &View, story: Option<&StoryId>) -> Result<AttemptId, String> {
+fn attempt_at(view: &RunView, story: Option<&StoryId>) -> Result<AttemptId, String> {
     let mut fitting = view
         .attempts()
         .filter(|attempt| story.is_none() || attempt.subject.serves() == story);
@@ -99,12 +99,12 @@ fn attempt_at(view: &View, story: Option<&StoryId>) -> Result<AttemptId, String>
     }
 }
 
-impl Alert for Claim {
-    fn raise(_: &Scene) -> Vec<Self> {
+impl Alert for RequestedAction {
+    fn raise(_: &Facts) -> Vec<Self> {
         Vec::new()
     }
 
-    fn is_a_matter_of_judgement(&self) -> bool {
+    fn needs_judgement(&self) -> bool {
         true
     }
 
@@ -121,7 +121,7 @@ impl Alert for Claim {
     }
 
     /// The last asking is only about what the power acts on, so that a run cannot outpace a vote to stop it.
-    fn subject(&self, view: &View) -> VoteSubject {
+    fn subject(&self, view: &RunView) -> VoteSubject {
         let is_last = self.repeats + 1 >= MAX_ASKINGS;
         let with_checkpoint = || VoteSubject {
             checkpoint: view.base.clone(),
@@ -145,38 +145,37 @@ impl Alert for Claim {
         }
     }
 
-    fn motion(&self, scene: &Scene) -> Motion {
-        let evidence =
-            json!({ "progress": scene.view.outline.progress(), "attempt": self.attempt });
-        Motion {
+    fn remedy(&self, facts: &Facts) -> Remedy {
+        let evidence = json!({ "progress": facts.view.plan.progress(), "attempt": self.attempt });
+        Remedy {
             power: self.power.clone(),
             reason: self.reason.clone(),
             evidence,
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        let view = scene.view;
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let view = facts.view;
         let attempt_is_over = self.attempt.is_some_and(|id| view.attempt(id).is_none());
         match self.power {
-            Power::Stop | Power::Restart => view.over(),
-            Power::Pause { .. } => view.halted(),
+            Power::Stop | Power::Restart => view.why_over(),
+            Power::Pause { .. } => view.why_halted(),
             Power::Resume { retry: None } if view.phase == Phase::Running => {
                 Some("the run is running")
             }
             _ => view
-                .out_of_reach()
+                .why_untouchable()
                 .or(attempt_is_over.then_some("the attempt is over")),
         }
     }
 
     /// Approves only what the watchers would ask for themselves.
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
         let asks_the_same = |alert: &&dyn Alert| {
             alert.attempt() == self.attempt
-                && alert.motion(scene).power.action() == self.power.action()
+                && alert.remedy(facts).power.action() == self.power.action()
         };
-        let raised = Cause::raised(scene);
+        let raised = Cause::raised(facts);
         raised
             .iter()
             .map(Cause::alert)
@@ -188,7 +187,7 @@ impl Alert for Claim {
                         "no measurement calls for it, and the rest is judgement".to_owned(),
                     )
                 },
-                |alert| alert.judge(scene),
+                |alert| alert.rule_ballot(facts),
             )
     }
 }

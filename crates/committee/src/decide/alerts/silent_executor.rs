@@ -8,47 +8,49 @@ use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
-use crate::decide::run_view::View;
+use super::{Alert, Facts, Remedy};
+use crate::decide::run_view::RunView;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Silence;
 
 impl Alert for Silence {
-    fn raise(scene: &Scene) -> Vec<Self> {
-        Vec::from_iter(scene.silent_for.map(|_| Self))
+    fn raise(facts: &Facts) -> Vec<Self> {
+        Vec::from_iter(facts.silent_for.map(|_| Self))
     }
 
     fn trigger(&self) -> &'static str {
         "silent-executor"
     }
 
-    fn motion(&self, scene: &Scene) -> Motion {
-        let silent_for = text::duration(scene.silent_for.unwrap_or_default());
-        Motion {
+    fn remedy(&self, facts: &Facts) -> Remedy {
+        let silent_for = text::duration(facts.silent_for.unwrap_or_default());
+        Remedy {
             power: Power::Restart,
             reason: format!("the executor has been silent for {silent_for}"),
-            evidence: json!({ "silent_for": silent_for, "limit": text::duration(scene.view.settings.silence()) }),
+            evidence: json!({ "silent_for": silent_for, "limit": text::duration(facts.view.settings.silence()) }),
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        scene
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        facts
             .silent_for
             .is_none()
             .then_some("the executor is no longer silent")
     }
 
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
-        let silent_for = scene.silent_for.unwrap_or_default();
-        let answers = scene.vitals.is_some_and(|vitals| vitals.turns.is_some());
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+        let silent_for = facts.silent_for.unwrap_or_default();
+        let answers = facts
+            .measurement
+            .is_some_and(|measurement| measurement.turns.is_some());
         let shown = text::duration(silent_for);
         if !answers {
             (
                 Choice::Approve,
                 format!("no beat for {shown}, and no answer when asked again"),
             )
-        } else if silent_for >= scene.view.settings.silence() * 2 {
+        } else if silent_for >= facts.view.settings.silence() * 2 {
             (
                 Choice::Approve,
                 format!("it answers, but its main loop has not beaten for {shown}"),
@@ -61,7 +63,7 @@ impl Alert for Silence {
         }
     }
 
-    fn back_off(&self, view: &View) -> Duration {
+    fn back_off(&self, view: &RunView) -> Duration {
         view.settings.silence()
     }
 }

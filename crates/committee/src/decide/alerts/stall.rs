@@ -7,7 +7,7 @@ use ralph_model::{AttemptId, StepId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
+use super::{Alert, Facts, Remedy};
 use crate::decide::run_view::Turn;
 use crate::time::{Jump, between};
 
@@ -21,47 +21,47 @@ pub struct Stall {
     quiet_since: Timestamp,
 }
 
-fn cpu_share(scene: &Scene, turn: &Turn) -> Option<f64> {
-    scene
+fn cpu_share(facts: &Facts, turn: &Turn) -> Option<f64> {
+    facts
         .reading(turn.id)
-        .map(|(at, reading)| turn.signs.cpu_share(at, reading))
+        .map(|(at, reading)| turn.activity.cpu_share(at, reading))
 }
 
-fn is_stalled(scene: &Scene, turn: &Turn) -> bool {
-    scene.reading(turn.id).is_some_and(|(at, reading)| {
-        between(turn.signs.quiet_since, at) >= scene.view.settings.stall
+fn is_stalled(facts: &Facts, turn: &Turn) -> bool {
+    facts.reading(turn.id).is_some_and(|(at, reading)| {
+        between(turn.activity.quiet_since, at) >= facts.view.settings.stall
             && reading.last_change.is_some()
-            && turn.signs.cpu_share(at, reading) <= IDLE_CPU
+            && turn.activity.cpu_share(at, reading) <= IDLE_CPU
     })
 }
 
 impl Stall {
-    fn cpu_percent(&self, scene: &Scene) -> f64 {
-        let share = scene
+    fn cpu_percent(&self, facts: &Facts) -> f64 {
+        let share = facts
             .view
             .turn(self.turn)
-            .and_then(|turn| cpu_share(scene, turn));
+            .and_then(|turn| cpu_share(facts, turn));
         (share.unwrap_or_default() * 1000.0).round() / 10.0
     }
 
-    fn facts(&self, scene: &Scene) -> String {
-        let quiet = text::duration(between(self.quiet_since, scene.now));
-        let cpu = self.cpu_percent(scene);
+    fn describe(&self, facts: &Facts) -> String {
+        let quiet = text::duration(between(self.quiet_since, facts.now));
+        let cpu = self.cpu_percent(facts);
         format!("no output and no file change for {quiet}, at {cpu}% of a core")
     }
 }
 
 impl Alert for Stall {
-    fn raise(scene: &Scene) -> Vec<Self> {
-        let stalled = scene
+    fn raise(facts: &Facts) -> Vec<Self> {
+        let stalled = facts
             .view
             .turns()
-            .filter(|(_, turn)| is_stalled(scene, turn));
+            .filter(|(_, turn)| is_stalled(facts, turn));
         stalled
             .map(|(attempt, turn)| Self {
                 attempt: attempt.id,
                 turn: turn.id,
-                quiet_since: turn.signs.quiet_since,
+                quiet_since: turn.activity.quiet_since,
             })
             .collect()
     }
@@ -74,26 +74,26 @@ impl Alert for Stall {
         Some(self.attempt)
     }
 
-    fn motion(&self, scene: &Scene) -> Motion {
-        Motion {
+    fn remedy(&self, facts: &Facts) -> Remedy {
+        Remedy {
             power: Power::Kill,
-            reason: format!("the agent has stalled: {}", self.facts(scene)),
+            reason: format!("the agent has stalled: {}", self.describe(facts)),
             evidence: json!({
-                "step": scene.view.turn(self.turn).map(|turn| turn.step),
+                "step": facts.view.turn(self.turn).map(|turn| turn.step),
                 "quiet_since": self.quiet_since,
-                "limit": text::duration(scene.view.settings.stall),
-                "cpu_percent": self.cpu_percent(scene),
-                "processes": scene.reading(self.turn).map(|(_, reading)| &reading.processes),
+                "limit": text::duration(facts.view.settings.stall),
+                "cpu_percent": self.cpu_percent(facts),
+                "processes": facts.reading(self.turn).map(|(_, reading)| &reading.processes),
             }),
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        let Some(turn) = scene.view.turn(self.turn) else {
-            return scene.view.halted().or(Some("the turn is over"));
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let Some(turn) = facts.view.turn(self.turn) else {
+            return facts.view.why_halted().or(Some("the turn is over"));
         };
-        let is_busy = cpu_share(scene, turn).is_some_and(|share| share > IDLE_CPU);
-        (is_busy || turn.signs.quiet_since > self.quiet_since)
+        let is_busy = cpu_share(facts, turn).is_some_and(|share| share > IDLE_CPU);
+        (is_busy || turn.activity.quiet_since > self.quiet_since)
             .then_some("the agent is active again")
     }
 
@@ -101,11 +101,11 @@ impl Alert for Stall {
         jump.shift(&mut self.quiet_since);
     }
 
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
-        match scene.reading(self.turn) {
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+        match facts.reading(self.turn) {
             Some(_) => (
                 Choice::Approve,
-                format!("measured again: {}", self.facts(scene)),
+                format!("measured again: {}", self.describe(facts)),
             ),
             None => (
                 Choice::Abstain,

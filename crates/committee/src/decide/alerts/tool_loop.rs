@@ -7,7 +7,7 @@ use ralph_model::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Motion, Scene};
+use super::{Alert, Facts, Remedy};
 use crate::decide::run_view::Repeat;
 use crate::time::Jump;
 
@@ -28,19 +28,19 @@ impl Repeat {
 
 impl ToolLoop {
     /// The last file change, if the files were looked at since the report.
-    fn last_change(&self, scene: &Scene) -> Option<Timestamp> {
-        let (_, reading) = scene
+    fn last_change(&self, facts: &Facts) -> Option<Timestamp> {
+        let (_, reading) = facts
             .reading(self.turn)
             .filter(|(at, _)| *at >= self.repeat.reported_at)?;
         reading
             .last_change
-            .and(scene.view.turn(self.turn)?.signs.last_change())
+            .and(facts.view.turn(self.turn)?.activity.last_change())
     }
 }
 
 impl Alert for ToolLoop {
-    fn raise(scene: &Scene) -> Vec<Self> {
-        let reported = scene.view.turns().filter_map(|(attempt, turn)| {
+    fn raise(facts: &Facts) -> Vec<Self> {
+        let reported = facts.view.turns().filter_map(|(attempt, turn)| {
             Some(Self {
                 attempt: attempt.id,
                 turn: turn.id,
@@ -48,7 +48,7 @@ impl Alert for ToolLoop {
             })
         });
         reported
-            .filter(|alert| alert.last_change(scene).is_some() && alert.cleared(scene).is_none())
+            .filter(|alert| alert.last_change(facts).is_some() && alert.cleared(facts).is_none())
             .collect()
     }
 
@@ -60,11 +60,11 @@ impl Alert for ToolLoop {
         Some(self.attempt)
     }
 
-    fn motion(&self, _: &Scene) -> Motion {
+    fn remedy(&self, _: &Facts) -> Remedy {
         let Repeat {
             call, times, since, ..
         } = &self.repeat;
-        Motion {
+        Remedy {
             power: Power::Kill,
             reason: format!(
                 "the agent has made one tool call {times} times in a row, with one result and no file changed"
@@ -73,9 +73,9 @@ impl Alert for ToolLoop {
         }
     }
 
-    fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        let Some(turn) = scene.view.turn(self.turn) else {
-            return scene.view.halted().or(Some("the turn is over"));
+    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let Some(turn) = facts.view.turn(self.turn) else {
+            return facts.view.why_halted().or(Some("the turn is over"));
         };
         if turn
             .repeat
@@ -84,15 +84,15 @@ impl Alert for ToolLoop {
         {
             return Some("the agent has moved on");
         }
-        (self.last_change(scene)? > self.repeat.stretch_from).then_some("files have changed")
+        (self.last_change(facts)? > self.repeat.stretch_from).then_some("files have changed")
     }
 
     fn shift(&mut self, jump: Jump) {
         self.repeat.shift(jump);
     }
 
-    fn judge(&self, scene: &Scene) -> (Choice, String) {
-        match scene.reading(self.turn) {
+    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+        match facts.reading(self.turn) {
             Some((_, reading)) => (
                 Choice::Approve,
                 format!(

@@ -6,13 +6,13 @@ use ralph_model::power::{Authority, Order, Power, Target};
 use ralph_model::turn::TurnResult;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
-use super::{Attempt, Hold, Lane, Phase, Repeat, Turn, View};
-use crate::decide::plan_summary::{Growth, Standing};
-use crate::decide::readings::Signs;
+use super::{Attempt, Hold, Lane, Phase, Repeat, RunView, Turn};
+use crate::decide::plan_summary::{Growth, StoryStatus};
+use crate::decide::readings::ActivityHistory;
 
 const RECENT_EVENTS: usize = 30;
 
-impl View {
+impl RunView {
     /// Waits count from `now`, since the clock may have jumped since the record was stamped.
     pub fn fold(&mut self, record: &Record, now: Timestamp) {
         self.seq = record.seq;
@@ -55,10 +55,10 @@ impl View {
             Event::RunResumed { reopened } => {
                 self.phase = Phase::Running;
                 self.blocked_in_a_row.clear();
-                self.outline.growth = Growth::default();
+                self.plan.growth = Growth::default();
                 reopened
                     .iter()
-                    .for_each(|story| self.outline.mark(story, Standing::Open));
+                    .for_each(|story| self.plan.mark(story, StoryStatus::Open));
                 self.restart_clocks(now);
             }
             Event::RunWaiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
@@ -71,8 +71,10 @@ impl View {
             Event::VoteWaiting { wait } => {
                 self.waiting_vote = wait.as_ref().map(|wait| wait.vote.clone())
             }
-            Event::OrderAccepted(order) => self.doom(order),
-            Event::OrderFailed { .. } => self.turns_mut().for_each(|turn| turn.doomed = false),
+            Event::OrderAccepted(order) => self.mark_being_killed(order),
+            Event::OrderFailed { .. } => self
+                .turns_mut()
+                .for_each(|turn| turn.is_being_killed = false),
             Event::TurnEnded { usage, .. } | Event::MemberSpent { usage, .. } => {
                 self.usage += *usage
             }
@@ -105,13 +107,13 @@ impl View {
                 agent: Some(_),
             } => {
                 let id = StepId(record.seq);
-                let signs = Signs::of_new_turn(now);
+                let activity = ActivityHistory::of_new_turn(now);
                 self.lane(lane).turn = Some(Turn {
                     id,
                     step: *step,
-                    signs,
+                    activity,
                     repeat: None,
-                    doomed: false,
+                    is_being_killed: false,
                 });
                 self.lane(lane).last_turn = Some(id);
             }
@@ -122,7 +124,7 @@ impl View {
                 times,
                 since,
             } => {
-                self.stirred_at = now;
+                self.remeasure_at = now;
                 if let Some(turn) = self
                     .lane(lane)
                     .turn
@@ -210,20 +212,20 @@ impl View {
                 self.origin.get_or_insert_with(|| base.clone());
                 self.base = Some(base.clone());
             }
-            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.outline.amend(plan),
-            Event::PlanChanged(PlanUpdate::Edit(edit)) => self.outline.edit(edit),
+            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.plan.amend(plan),
+            Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
             Event::PlanRead(chart) => {
-                chart.plan.iter().for_each(|plan| self.outline.replan(plan));
-                self.outline.growth = Growth::default();
+                chart.plan.iter().for_each(|plan| self.plan.replan(plan));
+                self.plan.growth = Growth::default();
             }
-            Event::AttemptBegun { subject, .. } => self.mark(subject.story_id(), Standing::Open),
+            Event::AttemptBegun { subject, .. } => self.mark(subject.story_id(), StoryStatus::Open),
             Event::WorkAccepted {
                 lane,
                 story,
                 commit,
                 ..
             } => {
-                self.mark(story.as_ref(), Standing::Accepted);
+                self.mark(story.as_ref(), StoryStatus::Accepted);
                 self.base = Some(commit.clone());
                 self.lanes.remove(lane);
                 self.blocked_in_a_row.clear();
@@ -235,7 +237,7 @@ impl View {
                 reason,
                 ..
             } => {
-                self.mark(story.as_ref(), Standing::Blocked);
+                self.mark(story.as_ref(), StoryStatus::Blocked);
                 self.lanes.remove(lane);
                 self.blocked_in_a_row
                     .extend(story.clone().map(|story| (story, text::line(reason, 300))));
@@ -248,25 +250,25 @@ impl View {
             Event::RunRewound {
                 base, tree, done, ..
             } => {
-                self.outline.rewind(done);
+                self.plan.rewind(done);
                 self.check_out(base, tree);
             }
             Event::OrderUndone {
                 story: Some(story), ..
             } => {
                 let dropped = self
-                    .outline
+                    .plan
                     .stories
                     .iter_mut()
-                    .filter(|item| item.standing == Standing::Blocked);
+                    .filter(|item| item.status == StoryStatus::Blocked);
                 dropped
                     .filter(|item| item.id == *story)
-                    .for_each(|item| item.standing = Standing::Open);
+                    .for_each(|item| item.status = StoryStatus::Open);
             }
             Event::StoryDropped {
                 story, base, tree, ..
             } => {
-                self.outline.mark(story, Standing::Blocked);
+                self.plan.mark(story, StoryStatus::Blocked);
                 self.check_out(base, tree);
             }
             _ => {}
@@ -275,12 +277,12 @@ impl View {
 
     /// Time up to `now` counts towards no stall.
     pub fn restart_clocks(&mut self, now: Timestamp) {
-        self.turns_mut().for_each(|turn| turn.signs.restart(now));
-        self.stirred_at = now;
+        self.turns_mut().for_each(|turn| turn.activity.restart(now));
+        self.remeasure_at = now;
     }
 
     /// An agent may take seconds to die, and is not to be voted on again meanwhile.
-    fn doom(&mut self, order: &Order) {
+    fn mark_being_killed(&mut self, order: &Order) {
         if matches!(
             order.power,
             Power::Kill
@@ -290,7 +292,7 @@ impl View {
         ) {
             for lane in self.lanes.values_mut() {
                 if let (Some(attempt), Some(turn)) = (&lane.attempt, &mut lane.turn) {
-                    turn.doomed |= order.attempt == Some(attempt.id);
+                    turn.is_being_killed |= order.attempt == Some(attempt.id);
                 }
             }
         }
@@ -300,9 +302,9 @@ impl View {
         self.lanes.entry(*id).or_default()
     }
 
-    fn mark(&mut self, story: Option<&StoryId>, standing: Standing) {
+    fn mark(&mut self, story: Option<&StoryId>, status: StoryStatus) {
         if let Some(story) = story {
-            self.outline.mark(story, standing);
+            self.plan.mark(story, status);
         }
     }
 

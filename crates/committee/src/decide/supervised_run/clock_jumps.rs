@@ -3,27 +3,27 @@
 use jiff::Timestamp;
 use ralph_model::power::Power;
 
-use super::{Case, Unsaved};
-use crate::decide::ballot_count::Stage;
+use super::{SupervisedRun, Unsaved};
+use crate::decide::ballot_count::VoteStage;
 use crate::decide::run_view::Phase;
 use crate::time::Jump;
 
-impl Case {
+impl SupervisedRun {
     /// Every time that a wait is measured from or to must be moved here.
     pub fn shift(&mut self, jump: Jump) {
         self.advanced_at
             .iter_mut()
             .for_each(|time| jump.shift(time));
-        self.vitals
+        self.measurement
             .iter_mut()
-            .for_each(|vitals| jump.shift(&mut vitals.at));
-        self.lulls
+            .for_each(|measurement| jump.shift(&mut measurement.at));
+        self.backoffs
             .iter_mut()
-            .for_each(|lull| jump.shift(&mut lull.until));
-        self.calendar.shift(jump);
-        jump.shift(&mut self.view.stirred_at);
+            .for_each(|backoff| jump.shift(&mut backoff.until));
+        self.schedule.shift(jump);
+        jump.shift(&mut self.view.remeasure_at);
         for turn in self.view.turns_mut() {
-            turn.signs.shift(jump);
+            turn.activity.shift(jump);
             turn.repeat.iter_mut().for_each(|repeat| repeat.shift(jump));
         }
         if let Phase::Paused {
@@ -33,12 +33,15 @@ impl Case {
         {
             jump.shift_due(due);
         }
-        for sitting in &mut self.sittings {
-            sitting.cause.alert_mut().shift(jump);
-            if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats
+        for active in &mut self.votes {
+            active.cause.alert_mut().shift(jump);
+            if let VoteStage::Voting {
+                pending_ballots, ..
+            } = &mut active.stage
+            {
+                pending_ballots
                     .values_mut()
-                    .for_each(|seat| jump.shift(&mut seat.from));
+                    .for_each(|pending| jump.shift(&mut pending.from));
             }
         }
         self.touch(Unsaved::Decisions);
@@ -55,9 +58,9 @@ impl Case {
     }
 
     /// Brings in due times that are further off than any that could be set now, as a wrong clock leaves them.
-    pub(super) fn keep_time(&mut self, now: Timestamp) {
+    pub(super) fn cap_due_times(&mut self, now: Timestamp) {
         self.advanced_at = Some(now);
-        self.calendar.cap(&self.view.settings, now);
+        self.schedule.cap(&self.view.settings, now);
         if let Power::Pause {
             review_at: Some(latest),
         } = self.view.pause(now)

@@ -4,16 +4,16 @@ use jiff::Timestamp;
 use ralph_model::power::{Particulars, Power};
 use ralph_model::{Member, StoryId, VoteId, text};
 
-use super::{Case, Moment};
-use crate::decide::alerts::{Alert, Cause, Claim, Scene};
-use crate::decide::job::{Job, Suggestion};
-use crate::decide::run_view::View;
+use super::{Context, SupervisedRun};
+use crate::decide::alerts::{Alert, Cause, Facts, RequestedAction};
+use crate::decide::job::{Job, PatrolProposal};
+use crate::decide::run_view::RunView;
 
 const INSTRUCTIONS_BYTES: usize = 4000;
 
-impl Case {
+impl SupervisedRun {
     /// A patrol is started with the view in which it is first wanted.
-    pub(super) fn note_what_patrols_see(&mut self, now: Timestamp) {
+    pub(super) fn remember_views_shown(&mut self, now: Timestamp) {
         let jobs = self.jobs(now);
         for member in Member::ALL {
             if jobs.contains(&Job::Patrol(member)) {
@@ -27,11 +27,11 @@ impl Case {
     }
 
     /// Opens a vote on `wish`, unless what the member saw has gone. The vote is about the run as it stands now.
-    pub(super) fn move_for(
+    pub(super) fn open_vote_for(
         &mut self,
         member: Member,
-        wish: &Suggestion,
-        moment: &Moment,
+        wish: &PatrolProposal,
+        cx: &Context,
     ) -> Result<VoteId, String> {
         let shown = self
             .shown
@@ -49,34 +49,34 @@ impl Case {
             instructions: text::head(instructions, INSTRUCTIONS_BYTES).into_owned(),
         };
         let power = match Power::new(wish.action.trim().parse()?, &given)? {
-            Power::Pause { .. } => self.view.pause(moment.now),
+            Power::Pause { .. } => self.view.pause(cx.now),
             power => power,
         };
-        let now = self.scene(moment);
-        let then = Scene { view: shown, ..now };
-        let claim = Claim::new(
+        let now = self.facts(cx);
+        let then = Facts { view: shown, ..now };
+        let requested = RequestedAction::new(
             &then,
             Some(member),
             power.clone(),
             wish.story.as_ref(),
             &wish.reason,
         )?;
-        if let Some(why) = claim.cleared(&now) {
+        if let Some(why) = requested.cleared(&now) {
             return Err(why.to_owned());
         }
         if let Err(change) =
             self.view
                 .revisions
-                .check(&claim.subject(shown), &power, claim.attempt())
-            && !claim.survives(change)
+                .check(&requested.subject(shown), &power, requested.attempt())
+            && !requested.survives(change)
         {
             return Err(format!("{change} since the patrol began"));
         }
-        Ok(self.open(Cause::Claim(claim), member.name(), moment))
+        Ok(self.open(Cause::RequestedAction(requested), member.name(), cx))
     }
 }
 
-fn only_story_in_flight(view: &View) -> Option<&StoryId> {
+fn only_story_in_flight(view: &RunView) -> Option<&StoryId> {
     let mut stories = view
         .attempts()
         .filter_map(|attempt| attempt.subject.story_id());

@@ -9,46 +9,46 @@ use ralph_model::vote::Voice;
 use ralph_model::{Event, Member, VoteId, text};
 use rand::rngs::StdRng;
 
-use super::{Case, Moment, Unsaved};
-use crate::decide::alerts::{Cause, Scene};
-use crate::decide::job::{Absence, PatrolReply};
+use super::{Context, SupervisedRun, Unsaved};
+use crate::decide::alerts::{Cause, Facts};
+use crate::decide::job::{NoAnswer, PatrolReply};
 use crate::decide::patrol_schedule::Trigger;
-use crate::decide::vote_log::Minute;
+use crate::decide::vote_log::LogEntry;
 use crate::time::between;
 
 const FINDINGS_BYTES: usize = 4000;
 const GUIDANCE_BYTES: usize = 2000;
 
-impl Case {
+impl SupervisedRun {
     pub fn wake(&mut self, members: &[Member], now: Timestamp) {
         members
             .iter()
-            .for_each(|member| self.calendar.send(*member, Trigger::Wake, now));
+            .for_each(|member| self.schedule.send(*member, Trigger::Wake, now));
         self.touch(Unsaved::Decisions);
     }
 
     /// When the calendar next has something, unless it is suspended.
     pub fn next_patrol(&self) -> Option<Timestamp> {
         self.view
-            .out_of_reach()
+            .why_untouchable()
             .is_none()
-            .then(|| self.calendar.next())
+            .then(|| self.schedule.next())
     }
 
-    pub(super) fn patrol_after(&mut self, event: &Event, moment: &Moment) {
+    pub(super) fn patrol_after(&mut self, event: &Event, cx: &Context) {
         let lane = |id| self.view.lanes.get(id);
         let (member, trigger) = match event {
             Event::RunPaused {
                 by: Authority::Operator { .. },
                 ..
             } => {
-                return self.call_back("an operator paused the run", moment.now);
+                return self.cancel_patrols("an operator paused the run", cx.now);
             }
             Event::RunEnded(ending) if matches!(ending.state, State::Stopped | State::Limit) => {
-                return self.call_back("the run ended", moment.now);
+                return self.cancel_patrols("the run ended", cx.now);
             }
             Event::RunEnded(ending)
-                if ending.state == State::Done && !self.view.outline.stories.is_empty() =>
+                if ending.state == State::Done && !self.view.plan.stories.is_empty() =>
             {
                 (Member::Gamma, Trigger::Finished)
             }
@@ -70,31 +70,31 @@ impl Case {
             }
             _ => return,
         };
-        if moment.caught_up && !self.view.is_paused_by_operator() {
-            self.calendar
-                .send_one(member, trigger, &self.view.settings, moment.now);
+        if cx.caught_up && !self.view.is_paused_by_operator() {
+            self.schedule
+                .send_one(member, trigger, &self.view.settings, cx.now);
             self.touch(Unsaved::Decisions);
         }
     }
 
-    pub(super) fn advance_patrols(&mut self, moment: &Moment, rng: &mut StdRng) {
-        if moment.caught_up && self.next_patrol().is_some_and(|due| due <= moment.now) {
-            self.calendar.fire(&self.view.settings, moment.now, rng);
+    pub(super) fn advance_patrols(&mut self, cx: &Context, rng: &mut StdRng) {
+        if cx.caught_up && self.next_patrol().is_some_and(|due| due <= cx.now) {
+            self.schedule.fire(&self.view.settings, cx.now, rng);
             self.touch(Unsaved::Decisions);
         }
         for member in Member::ALL {
-            let Some(errand) = self.calendar.errand(member).cloned() else {
+            let Some(patrol) = self.schedule.patrol(member).cloned() else {
                 continue;
             };
-            if self.goes_by_rule(member, None, errand.excuse.as_ref(), errand.from) {
-                let excuse = self.excuse(member, errand.excuse.as_ref());
-                let findings = measurements(&self.scene(moment), &errand.topic, excuse);
-                self.record(member, Voice::Rules, &findings, None, None, moment.now);
+            if self.goes_by_rule(member, None, patrol.agent_error.as_ref(), patrol.from) {
+                let agent_error = self.why_by_rule(member, patrol.agent_error.as_ref());
+                let findings = measurements(&self.facts(cx), &patrol.topic, agent_error);
+                self.record(member, Voice::Rules, &findings, None, None, cx.now);
             }
         }
     }
 
-    pub(super) fn call_back(&mut self, why: &str, now: Timestamp) {
+    pub(super) fn cancel_patrols(&mut self, why: &str, now: Timestamp) {
         for member in Member::ALL {
             self.record(
                 member,
@@ -107,13 +107,13 @@ impl Case {
         }
     }
 
-    pub(super) fn patrolled(
+    pub(super) fn handle_patrol_reply(
         &mut self,
         member: Member,
-        reply: Result<PatrolReply, Absence>,
-        moment: &Moment,
+        reply: Result<PatrolReply, NoAnswer>,
+        cx: &Context,
     ) {
-        let Some(errand) = self.calendar.errand(member) else {
+        let Some(patrol) = self.schedule.patrol(member) else {
             return;
         };
         let PatrolReply {
@@ -122,15 +122,15 @@ impl Case {
             guidance,
         } = match reply {
             Ok(reply) => reply,
-            Err(absence) => {
-                errand.excuse = absence.fault().map(|fault| text::line(fault, 200));
-                errand.from = moment.now;
+            Err(no_answer) => {
+                patrol.agent_error = no_answer.fault().map(|fault| text::line(fault, 200));
+                patrol.from = cx.now;
                 return;
             }
         };
         let mut findings = text::head(findings.trim(), FINDINGS_BYTES).into_owned();
         let vote = proposal.and_then(|suggestion| {
-            let outcome = self.move_for(member, &suggestion, moment);
+            let outcome = self.open_vote_for(member, &suggestion, cx);
             let wish = text::line(
                 &format!("`{}` ({})", suggestion.action, suggestion.reason),
                 500,
@@ -142,14 +142,14 @@ impl Case {
         let guidance = guidance
             .map(|text| text::head(text.trim(), GUIDANCE_BYTES).into_owned())
             .filter(|text| !text.is_empty());
-        if let Some(text) = guidance.clone().filter(|_| self.view.over().is_none()) {
+        if let Some(text) = guidance.clone().filter(|_| self.view.why_over().is_none()) {
             self.outbox.push_back(CommitteeUpdate::Advise {
                 run: self.view.run.clone(),
                 member,
                 text,
             });
         }
-        self.record(member, Voice::Agent, &findings, guidance, vote, moment.now);
+        self.record(member, Voice::Agent, &findings, guidance, vote, cx.now);
     }
 
     /// Ends the member's patrol, if it is on one.
@@ -162,11 +162,11 @@ impl Case {
         vote: Option<VoteId>,
         at: Timestamp,
     ) {
-        let Some(errand) = self.calendar.errand(member) else {
+        let Some(patrol) = self.schedule.patrol(member) else {
             return;
         };
-        let trigger = errand.trigger.name().to_owned();
-        let topic = errand.topic.clone();
+        let trigger = patrol.trigger.name().to_owned();
+        let topic = patrol.topic.clone();
         let run = self.view.run.clone();
         let findings = findings.to_owned();
         let entry = PatrolEntry {
@@ -180,36 +180,36 @@ impl Case {
             vote,
             by,
         };
-        self.calendar.come_back(&entry);
-        self.minute(Minute::Patrol(entry));
+        self.schedule.finish(&entry);
+        self.log(LogEntry::Patrol(entry));
     }
 }
 
 /// The patrol of a member who goes by rule. Whatever it finds, the watchers put to the vote.
-fn measurements(scene: &Scene, topic: &str, excuse: Option<String>) -> String {
-    let alerts: Vec<_> = Cause::raised(scene)
+fn measurements(facts: &Facts, topic: &str, agent_error: Option<String>) -> String {
+    let alerts: Vec<_> = Cause::raised(facts)
         .iter()
-        .map(|cause| cause.alert().motion(scene).reason)
+        .map(|cause| cause.alert().remedy(facts).reason)
         .collect();
-    let mut facts = Vec::from_iter(scene.view.halted().map(str::to_owned));
-    facts.extend(scene.view.outline.progress());
-    for (attempt, turn) in scene.view.turns() {
-        let quiet = text::duration(between(turn.signs.quiet_since, scene.now));
-        facts.push(format!(
+    let mut measured = Vec::from_iter(facts.view.why_halted().map(str::to_owned));
+    measured.extend(facts.view.plan.progress());
+    for (attempt, turn) in facts.view.turns() {
+        let quiet = text::duration(between(turn.activity.quiet_since, facts.now));
+        measured.push(format!(
             "{} ({}) was active {quiet} ago",
             attempt.subject.name(),
             turn.step
         ));
     }
-    let failures = scene
+    let failures = facts
         .view
         .lanes
         .values()
         .filter_map(|lane| lane.last_failure.as_ref());
-    facts.extend(failures.map(|failure| format!("gate {failure}")));
-    facts.push(format!("{} of work", text::duration(scene.view.worked)));
-    facts.extend(
-        scene
+    measured.extend(failures.map(|failure| format!("gate {failure}")));
+    measured.push(format!("{} of work", text::duration(facts.view.worked)));
+    measured.extend(
+        facts
             .disk()
             .map(|disk| format!("{} MiB of disk free", disk.free_mib())),
     );
@@ -218,12 +218,12 @@ fn measurements(scene: &Scene, topic: &str, excuse: Option<String>) -> String {
     } else {
         format!("Alert: {}", alerts.join("; "))
     };
-    let excuse = excuse
+    let agent_error = agent_error
         .map(|why| format!(" Its agent gave no report: {why}."))
         .unwrap_or_default();
     format!(
-        "{verdict}.{excuse} Not examined, since rules only measure and read no code, tests or output: {topic}. \
+        "{verdict}.{agent_error} Not examined, since rules only measure and read no code, tests or output: {topic}. \
          Measured: {}.",
-        facts.join("; ")
+        measured.join("; ")
     )
 }

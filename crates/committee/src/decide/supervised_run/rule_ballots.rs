@@ -4,31 +4,31 @@ use jiff::Timestamp;
 use ralph_model::vote::{Choice, Voice};
 use ralph_model::{Member, VoteId};
 
-use super::{Case, Moment, Unsaved};
-use crate::decide::ballot_count::Sitting;
+use super::{Context, SupervisedRun, Unsaved};
+use crate::decide::ballot_count::ActiveVote;
 
-impl Case {
+impl SupervisedRun {
     /// Whether it is time for `member` to vote on `vote`, or else to patrol, by rule. An agent that the budget is
     /// cutting short may yet have answered, so that is waited for.
     pub(super) fn goes_by_rule(
         &self,
         member: Member,
         vote: Option<&VoteId>,
-        excuse: Option<&String>,
+        agent_error: Option<&String>,
         from: Timestamp,
     ) -> bool {
         let is_running = self
             .view
             .budget
-            .spenders()
+            .member_turns()
             .any(|turn| turn.member == member && turn.vote.as_ref() == vote);
-        !self.has_agent(member, excuse)
+        !self.has_agent(member, agent_error)
             && self.was_measured_since(from)
-            && (excuse.is_some() || !is_running)
+            && (agent_error.is_some() || !is_running)
     }
 
     /// Why a member that has an agent goes by rule.
-    pub(super) fn excuse(&self, member: Member, given: Option<&String>) -> Option<String> {
+    pub(super) fn why_by_rule(&self, member: Member, given: Option<&String>) -> Option<String> {
         given.cloned().or_else(|| {
             self.view
                 .settings
@@ -39,25 +39,25 @@ impl Case {
     }
 
     /// The member's agent has said something about `vote` that could not be read as a ballot.
-    pub(super) fn spoke_unclearly(&mut self, vote: &VoteId, member: Member) {
-        if let Some(sitting) = self
-            .sittings
+    pub(super) fn note_unclear_reply(&mut self, vote: &VoteId, member: Member) {
+        if let Some(active) = self
+            .votes
             .iter_mut()
-            .find(|sitting| sitting.proposal.id == *vote)
+            .find(|active| active.proposal.id == *vote)
         {
-            sitting.unclear.insert(member);
+            active.unclear.insert(member);
             self.touch(Unsaved::Decisions);
         }
     }
 
     pub(super) fn ballot_by_rule(
         &self,
-        sitting: &Sitting,
+        active: &ActiveVote,
         member: Member,
-        excuse: Option<&String>,
-        moment: &Moment,
+        agent_error: Option<&String>,
+        cx: &Context,
     ) -> (Choice, String) {
-        let own = sitting
+        let own = active
             .entry
             .ballots
             .iter()
@@ -70,12 +70,12 @@ impl Case {
         };
         let (vote, mut reason) = match (
             own.map(|first| first.vote),
-            sitting.cause.alert().judge(&self.scene(moment)),
+            active.cause.alert().rule_ballot(&self.facts(cx)),
         ) {
             (Some(first @ (Choice::Reject | Choice::Abstain)), _) => {
                 (first, "its ballot of the first round stands".to_owned())
             }
-            _ if sitting.unclear.contains(&member) => abstain("its reply could not be read"),
+            _ if active.unclear.contains(&member) => abstain("its reply could not be read"),
             // An approval is not repeated for it, since the others' reasons might have changed its mind.
             (Some(Choice::Approve), (Choice::Reject, _)) => {
                 abstain("it approved in the first round")
@@ -83,7 +83,7 @@ impl Case {
             (_, by_rule) => by_rule,
         };
         reason.extend(
-            self.excuse(member, excuse)
+            self.why_by_rule(member, agent_error)
                 .map(|why| format!(" (its agent gave no ballot: {why})")),
         );
         (vote, reason)

@@ -4,11 +4,11 @@ use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::power::Authority;
 use ralph_model::turn::Usage;
 
-use super::{Case, Unsaved};
-use crate::decide::budget::Spender;
+use super::{SupervisedRun, Unsaved};
+use crate::decide::budget::MemberTurnId;
 use crate::decide::run_view::Phase;
 
-impl Case {
+impl SupervisedRun {
     /// Why no member's agent is asked, if none is.
     pub(super) fn out_of_budget(&self) -> Option<String> {
         self.view
@@ -17,15 +17,15 @@ impl Case {
             .map(|why| format!("the run's budget is spent: {why}"))
     }
 
-    pub(super) fn spend(&mut self, spender: Spender, usage: Usage) {
-        self.view.budget.spend(spender, usage);
+    pub(super) fn spend(&mut self, member_turn: MemberTurnId, usage: Usage) {
+        self.view.budget.spend(member_turn, usage);
         self.touch(Unsaved::Decisions);
     }
 
-    pub(super) fn bill(&mut self, spender: &Spender, total: Usage) {
-        if let Some(usage) = self.view.budget.bill(spender, total) {
+    pub(super) fn bill(&mut self, member_turn: &MemberTurnId, total: Usage) {
+        if let Some(usage) = self.view.budget.bill(member_turn, total) {
             let run = self.view.run.clone();
-            let member = spender.member;
+            let member = member_turn.member;
             self.outbox
                 .push_back(CommitteeUpdate::Spent { run, member, usage });
             self.touch(Unsaved::Decisions);
@@ -34,8 +34,8 @@ impl Case {
 
     /// For a case from the store: the turns that were running have gone with the last committee.
     pub fn bill_lost_turns(&mut self) {
-        for spender in Vec::from_iter(self.view.budget.spenders().cloned()) {
-            self.bill(&spender, Usage::default());
+        for member_turn in Vec::from_iter(self.view.budget.member_turns().cloned()) {
+            self.bill(&member_turn, Usage::default());
         }
     }
 
@@ -50,7 +50,7 @@ impl Case {
         ) && self.paused_on_judgement
             && !self.view.settings.members.is_empty();
         let reason = self.out_of_budget().filter(|_| needs_judgement);
-        if std::mem::replace(&mut self.told_of_budget, reason.is_some()) {
+        if std::mem::replace(&mut self.reported_stuck_pause, reason.is_some()) {
             return;
         }
         if let Some(reason) = reason {

@@ -8,9 +8,9 @@ use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::vote::Wait;
 use ralph_model::{Member, text};
 
-use super::{Case, Unsaved};
-use crate::decide::ballot_count::{Seat, Sitting, Stage};
-use crate::decide::job::Absence;
+use super::{SupervisedRun, Unsaved};
+use crate::decide::ballot_count::{ActiveVote, PendingBallot, VoteStage};
+use crate::decide::job::NoAnswer;
 use crate::time::between;
 
 /// After this many passing errors or restarts, a vote is no longer expected to end soon.
@@ -19,15 +19,18 @@ const TRIES: u32 = 3;
 const MEASURING: Duration = Duration::from_mins(1);
 const MESSAGE_BYTES: usize = 200;
 
-impl Case {
+impl SupervisedRun {
     /// The committee has started again, and its open votes go on.
     pub fn note_restart(&mut self, now: Timestamp) {
-        for sitting in &mut self.sittings {
-            if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats
+        for active in &mut self.votes {
+            if let VoteStage::Voting {
+                pending_ballots, ..
+            } = &mut active.stage
+            {
+                pending_ballots
                     .values_mut()
-                    .for_each(|seat| seat.from = seat.from.max(now));
-                sitting.restarts += 1;
+                    .for_each(|pending| pending.from = pending.from.max(now));
+                active.restarts += 1;
                 self.unsaved = Unsaved::Decisions;
             }
         }
@@ -35,11 +38,11 @@ impl Case {
 
     /// Keeps the executor, which shows it and sends the notice, informed of the oldest vote that cannot end.
     pub(super) fn report_wait(&mut self, now: Timestamp) {
-        let wait = self.sittings.iter().find_map(|sitting| {
-            let reason = self.waits_for(sitting, now)?;
+        let wait = self.votes.iter().find_map(|active| {
+            let reason = self.waits_for(active, now)?;
             Some(Wait {
-                vote: sitting.proposal.id.clone(),
-                action: sitting.entry.action,
+                vote: active.proposal.id.clone(),
+                action: active.entry.action,
                 reason,
             })
         });
@@ -55,26 +58,34 @@ impl Case {
     }
 
     /// What keeps a vote from ending within its members' time limits, if anything does.
-    fn waits_for(&self, sitting: &Sitting, now: Timestamp) -> Option<String> {
-        let seats = Vec::from_iter(sitting.seats().map(|(_, member, seat)| (member, seat)));
-        if seats.is_empty() {
+    fn waits_for(&self, active: &ActiveVote, now: Timestamp) -> Option<String> {
+        let pending_ballots = Vec::from_iter(
+            active
+                .pending_ballots()
+                .map(|(_, member, pending)| (member, pending)),
+        );
+        if pending_ballots.is_empty() {
             return None;
         }
-        let outages: Option<Vec<_>> = seats
+        let outages: Option<Vec<_>> = pending_ballots
             .iter()
-            .map(|(member, seat)| lasting_outage(*member, seat))
+            .map(|(member, pending)| lasting_outage(*member, pending))
             .collect();
         let limit = self.view.settings.ballot.saturating_add(MEASURING);
-        let is_unmeasured =
-            |seat: &Seat| !self.was_measured_since(seat.from) && between(seat.from, now) > limit;
+        let is_unmeasured = |pending: &PendingBallot| {
+            !self.was_measured_since(pending.from) && between(pending.from, now) > limit
+        };
         if let Some(outages) = outages {
             Some(format!(
                 "{}; `ralph resume` tries again now",
                 outages.join(" and ")
             ))
-        } else if sitting.restarts >= TRIES {
+        } else if active.restarts >= TRIES {
             Some("a committee that keeps being restarted; `ralph doctor` checks it".to_owned())
-        } else if seats.iter().any(|(_, seat)| is_unmeasured(seat)) {
+        } else if pending_ballots
+            .iter()
+            .any(|(_, pending)| is_unmeasured(pending))
+        {
             Some("a look at the run's files and processes, which hangs".to_owned())
         } else {
             None
@@ -82,14 +93,14 @@ impl Case {
     }
 
     /// Tells of an agent that needs a person once, whichever members share it, until it has worked again.
-    pub(super) fn report_outage(&mut self, member: Member, absence: Option<&Absence>) {
+    pub(super) fn report_outage(&mut self, member: Member, no_answer: Option<&NoAnswer>) {
         let agents = &self.view.settings.members;
-        match (absence, agents.get(&member)) {
+        match (no_answer, agents.get(&member)) {
             (None, agent) => self
                 .need_a_person
                 .retain(|other| agents.get(other) != agent),
             (
-                Some(Absence::Out(Outage {
+                Some(NoAnswer::Outage(Outage {
                     kind: OutageKind::NeedsPerson,
                     message,
                 })),
@@ -116,14 +127,14 @@ impl Case {
 }
 
 /// The outage that `member` waits out, unless it may well be over in seconds.
-fn lasting_outage(member: Member, seat: &Seat) -> Option<String> {
-    let Outage { kind, message } = seat.outage.as_ref()?;
+fn lasting_outage(member: Member, pending: &PendingBallot) -> Option<String> {
+    let Outage { kind, message } = pending.outage.as_ref()?;
     let trouble = match kind {
         OutageKind::UsageLimit {
             resets_at: Some(reset),
         } => format!("is at a usage limit until {reset:.0}"),
         OutageKind::UsageLimit { resets_at: None } => "is at a usage limit".to_owned(),
-        _ if seat.outages < TRIES => return None,
+        _ if pending.outages < TRIES => return None,
         _ => "keeps failing".to_owned(),
     };
     Some(format!(

@@ -9,11 +9,11 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Moment, Unsaved};
-use crate::decide::alerts::{Alert, Cause, Claim};
-use crate::decide::ballot_count::{Sitting, Stage};
-use crate::decide::job::{Absence, BallotReply};
-use crate::decide::vote_log::{self, Minute};
+use super::{Context, SupervisedRun, Unsaved};
+use crate::decide::alerts::{Alert, Cause, RequestedAction};
+use crate::decide::ballot_count::{ActiveVote, VoteStage};
+use crate::decide::job::{BallotReply, NoAnswer};
+use crate::decide::vote_log::{self, LogEntry};
 use crate::time::{after, doubled};
 
 /// Who the log says proposed an alert's remedy.
@@ -21,194 +21,197 @@ pub(super) const WATCHER: &str = "watcher";
 const BY_HAND: &str = "an operator can give the order without a vote";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Lull {
+pub(super) struct Backoff {
     trigger: String,
     attempt: Option<AttemptId>,
     /// Votes in a row that changed nothing.
-    strikes: u32,
+    #[serde(rename = "strikes")]
+    failed_votes: u32,
     pub(super) until: Timestamp,
 }
 
-impl Lull {
+impl Backoff {
     fn covers(&self, alert: &dyn Alert) -> bool {
         self.trigger == alert.trigger() && self.attempt == alert.attempt()
     }
 }
 
-impl Case {
+impl SupervisedRun {
     /// Opens a vote, unless the question is being asked already. Either way, names the vote that answers it.
-    pub fn open(&mut self, cause: Cause, proposer: &str, moment: &Moment) -> VoteId {
-        let sitting = Sitting::open(cause, proposer, &self.scene(moment), moment.executor);
-        if let Some(same) = self
-            .sittings
-            .iter()
-            .find(|live| live.asks_the_same(&sitting))
-        {
+    pub fn open(&mut self, cause: Cause, proposer: &str, cx: &Context) -> VoteId {
+        let active = ActiveVote::open(cause, proposer, &self.facts(cx), cx.executor);
+        if let Some(same) = self.votes.iter().find(|live| live.asks_the_same(&active)) {
             return same.proposal.id.clone();
         }
-        let id = sitting.proposal.id.clone();
-        self.minute(Minute::Vote(Box::new(sitting.entry.clone())));
-        self.sittings.push(sitting);
+        let id = active.proposal.id.clone();
+        self.log(LogEntry::Vote(Box::new(active.entry.clone())));
+        self.votes.push(active);
         id
     }
 
-    pub fn sitting(&self, vote: &VoteId) -> Option<&Sitting> {
-        self.position(vote).map(|index| &self.sittings[index])
+    pub fn active_vote(&self, vote: &VoteId) -> Option<&ActiveVote> {
+        self.position(vote).map(|index| &self.votes[index])
     }
 
     fn position(&self, vote: &VoteId) -> Option<usize> {
-        self.sittings
+        self.votes
             .iter()
-            .position(|sitting| sitting.proposal.id == *vote)
+            .position(|active| active.proposal.id == *vote)
     }
 
-    pub(super) fn raise_alerts(&mut self, moment: &Moment) {
-        for cause in Cause::raised(&self.scene(moment)) {
+    pub(super) fn raise_alerts(&mut self, cx: &Context) {
+        for cause in Cause::raised(&self.facts(cx)) {
             // A wedged executor may be the very reason for not having caught up.
-            let is_current = moment.caught_up || matches!(cause, Cause::Silence(_));
-            let is_lulled =
-                |lull: &Lull| lull.covers(cause.alert()) && !self.was_measured_since(lull.until);
-            if is_current && !self.lulls.iter().any(is_lulled) {
-                self.open(cause, WATCHER, moment);
+            let is_current = cx.caught_up || matches!(cause, Cause::Silence(_));
+            let is_backing_off = |backoff: &Backoff| {
+                backoff.covers(cause.alert()) && !self.was_measured_since(backoff.until)
+            };
+            if is_current && !self.backoffs.iter().any(is_backing_off) {
+                self.open(cause, WATCHER, cx);
             }
         }
     }
 
     /// Withdraws the votes whose cause has cleared or whose subject has changed. A watcher raises its alert again
     /// if it still holds, and a claim is put again here. Whether a decision is out of date is the executor's to say.
-    pub fn withdraw_outdated(&mut self, moment: &Moment) {
-        for index in (0..self.sittings.len()).rev() {
-            let sitting = &self.sittings[index];
-            if let Some((why, again)) = self.outdated(sitting, moment) {
-                let mut entry = self.sittings.remove(index).entry;
-                let again =
-                    again.map(|claim| self.open(Cause::Claim(claim), &entry.proposer, moment));
+    pub fn withdraw_outdated(&mut self, cx: &Context) {
+        for index in (0..self.votes.len()).rev() {
+            let active = &self.votes[index];
+            if let Some((why, again)) = self.outdated(active, cx) {
+                let mut entry = self.votes.remove(index).entry;
+                let again = again.map(|requested| {
+                    self.open(Cause::RequestedAction(requested), &entry.proposer, cx)
+                });
                 let again = again
                     .map(|vote| format!("; asked again as {vote}"))
                     .unwrap_or_default();
-                vote_log::withdraw(&mut entry, &(why + &again), moment.now);
-                self.minute(Minute::Vote(Box::new(entry)));
+                vote_log::withdraw(&mut entry, &(why + &again), cx.now);
+                self.log(LogEntry::Vote(Box::new(entry)));
             }
         }
     }
 
     /// Why an open vote cannot go on, and the claim that takes its place.
-    fn outdated(&self, sitting: &Sitting, moment: &Moment) -> Option<(String, Option<Claim>)> {
-        if !sitting.is_open() {
+    fn outdated(
+        &self,
+        active: &ActiveVote,
+        cx: &Context,
+    ) -> Option<(String, Option<RequestedAction>)> {
+        if !active.is_open() {
             return None;
         }
-        let scene = self.scene(moment);
-        if let Some(why) = sitting.cause.alert().cleared(&scene) {
+        let facts = self.facts(cx);
+        if let Some(why) = active.cause.alert().cleared(&facts) {
             return Some((why.to_owned(), None));
         }
-        if sitting.entry.action == Action::Restart
-            && moment
-                .executor
-                .is_some_and(|pid| sitting.executor != Some(pid))
+        if active.entry.action == Action::Restart
+            && cx.executor.is_some_and(|pid| active.executor != Some(pid))
         {
             return Some(("another executor has been started".to_owned(), None));
         }
-        let change = sitting.change(&self.view)?;
-        Some(match &sitting.cause {
-            Cause::Claim(claim) if claim.survives(change) => match claim.repeated(&scene) {
-                None => (
-                    format!("{change} once more, faster than the members vote; {BY_HAND}"),
-                    None,
-                ),
-                again => (change.to_string(), again),
-            },
+        let change = active.change(&self.view)?;
+        Some(match &active.cause {
+            Cause::RequestedAction(requested) if requested.survives(change) => {
+                match requested.repeated(&facts) {
+                    None => (
+                        format!("{change} once more, faster than the members vote; {BY_HAND}"),
+                        None,
+                    ),
+                    again => (change.to_string(), again),
+                }
+            }
             _ => (change.to_string(), None),
         })
     }
 
-    pub(super) fn vote_by_rule(&mut self, moment: &Moment) {
-        for index in 0..self.sittings.len() {
-            let sitting = &self.sittings[index];
+    pub(super) fn vote_by_rule(&mut self, cx: &Context) {
+        for index in 0..self.votes.len() {
+            let active = &self.votes[index];
             let mut ballots = Vec::new();
-            for (round, member, seat) in sitting.seats() {
+            for (round, member, pending) in active.pending_ballots() {
                 if self.goes_by_rule(
                     member,
-                    Some(&sitting.proposal.id),
-                    seat.excuse.as_ref(),
-                    seat.from,
+                    Some(&active.proposal.id),
+                    pending.agent_error.as_ref(),
+                    pending.from,
                 ) {
                     ballots.push((
                         member,
                         round,
-                        self.ballot_by_rule(sitting, member, seat.excuse.as_ref(), moment),
+                        self.ballot_by_rule(active, member, pending.agent_error.as_ref(), cx),
                     ));
                 }
             }
             if !ballots.is_empty() {
                 for (member, round, ballot) in ballots {
-                    self.sittings[index].cast(member, round, ballot, Voice::Rules);
+                    self.votes[index].cast(member, round, ballot, Voice::Rules);
                 }
-                self.count(index, moment.now);
+                self.count(index, cx.now);
             }
         }
     }
 
-    pub(super) fn voted(
+    pub(super) fn handle_ballot(
         &mut self,
         vote: &VoteId,
         member: Member,
         round: u8,
-        reply: Result<BallotReply, Absence>,
-        moment: &Moment,
+        reply: Result<BallotReply, NoAnswer>,
+        cx: &Context,
         rng: &mut StdRng,
     ) {
         // A ballot on a question that has just gone away must not close it.
-        self.withdraw_outdated(moment);
+        self.withdraw_outdated(cx);
         let Some(index) = self.position(vote) else {
             return;
         };
-        let sitting = &mut self.sittings[index];
-        let waits = sitting.cause.alert().waits_for_agents();
-        let Some(seat) = sitting.seat(member, round) else {
+        let active = &mut self.votes[index];
+        let waits = active.cause.alert().waits_for_agents();
+        let Some(pending) = active.pending_ballot(member, round) else {
             return;
         };
         match reply {
             Ok(BallotReply { vote, reason }) => {
-                sitting.cast(member, round, (vote, reason), Voice::Agent);
-                self.count(index, moment.now);
+                active.cast(member, round, (vote, reason), Voice::Agent);
+                self.count(index, cx.now);
             }
             // Only an outage that ends by itself is waited out.
-            Err(Absence::Out(outage)) if waits && outage.kind != OutageKind::NeedsPerson => {
-                seat.outages += 1;
-                seat.from =
-                    ralph_agent::retry_at(outage.kind, seat.outages, moment.now, rng.random());
-                seat.outage = Some(outage);
+            Err(NoAnswer::Outage(outage)) if waits && outage.kind != OutageKind::NeedsPerson => {
+                pending.outages += 1;
+                pending.from =
+                    ralph_agent::retry_at(outage.kind, pending.outages, cx.now, rng.random());
+                pending.outage = Some(outage);
             }
-            Err(absence) => {
-                if let Some(fault) = absence.fault() {
-                    seat.excuse = Some(text::line(fault, 200));
-                    seat.from = moment.now;
-                    seat.outage = None;
+            Err(no_answer) => {
+                if let Some(fault) = no_answer.fault() {
+                    pending.agent_error = Some(text::line(fault, 200));
+                    pending.from = cx.now;
+                    pending.outage = None;
                 }
             }
         }
     }
 
     fn count(&mut self, index: usize, now: Timestamp) {
-        let sitting = &mut self.sittings[index];
-        sitting.count(now);
-        let entry = Box::new(sitting.entry.clone());
+        let active = &mut self.votes[index];
+        active.count(now);
+        let entry = Box::new(active.entry.clone());
         if (entry.action, entry.outcome) == (Action::Pause, Outcome::Passed) {
-            self.paused_on_judgement = sitting.cause.alert().is_a_matter_of_judgement();
+            self.paused_on_judgement = active.cause.alert().needs_judgement();
         }
-        self.minute(Minute::Vote(entry));
+        self.log(LogEntry::Vote(entry));
     }
 
     pub(super) fn restarted(&mut self, vote: &VoteId, result: Result<Effect, String>) {
         let Some(index) = self.position(vote) else {
             return;
         };
-        let sitting = &mut self.sittings[index];
-        if let Stage::Restarting(decision) = &sitting.stage {
-            sitting.stage = Stage::Delivering(decision.clone());
-            vote_log::confirm(&mut sitting.entry, result);
-            let entry = Box::new(sitting.entry.clone());
-            self.minute(Minute::Vote(entry));
+        let active = &mut self.votes[index];
+        if let VoteStage::Restarting(decision) = &active.stage {
+            active.stage = VoteStage::Delivering(decision.clone());
+            vote_log::confirm(&mut active.entry, result);
+            let entry = Box::new(active.entry.clone());
+            self.log(LogEntry::Vote(entry));
         }
     }
 
@@ -217,14 +220,14 @@ impl Case {
         let Some(index) = self.position(vote) else {
             return;
         };
-        let Sitting {
+        let ActiveVote {
             cause,
             proposal,
             mut entry,
             ..
-        } = self.sittings.remove(index);
+        } = self.votes.remove(index);
         self.touch(Unsaved::Decisions);
-        self.lull(
+        self.back_off(
             cause.alert(),
             entry.outcome == Outcome::Passed && refusal.is_none(),
             now,
@@ -234,39 +237,43 @@ impl Case {
             Some(_) if entry.applied => {}
             Some(why) => {
                 entry.note = Some(why);
-                self.minute(Minute::Vote(Box::new(entry)));
+                self.log(LogEntry::Vote(Box::new(entry)));
             }
         }
     }
 
     /// Even an alert that had its way keeps quiet, while the order is carried out.
-    fn lull(&mut self, alert: &dyn Alert, had_its_way: bool, now: Timestamp) {
+    fn back_off(&mut self, alert: &dyn Alert, had_its_way: bool, now: Timestamp) {
         let earlier = self
-            .lulls
+            .backoffs
             .iter()
-            .find(|lull| lull.covers(alert) && !had_its_way);
-        let strikes = earlier.map_or(0, |lull| lull.strikes);
-        let is_relevant = |lull: &Lull| {
-            lull.attempt
+            .find(|backoff| backoff.covers(alert) && !had_its_way);
+        let failed_votes = earlier.map_or(0, |backoff| backoff.failed_votes);
+        let is_relevant = |backoff: &Backoff| {
+            backoff
+                .attempt
                 .is_none_or(|id| self.view.attempt(id).is_some())
         };
-        self.lulls
-            .retain(|lull| !lull.covers(alert) && is_relevant(lull));
-        self.lulls.push(Lull {
+        self.backoffs
+            .retain(|backoff| !backoff.covers(alert) && is_relevant(backoff));
+        self.backoffs.push(Backoff {
             trigger: alert.trigger().to_owned(),
             attempt: alert.attempt(),
-            strikes: strikes + u32::from(!had_its_way),
-            until: after(now, doubled(alert.back_off(&self.view), strikes)),
+            failed_votes: failed_votes + u32::from(!had_its_way),
+            until: after(now, doubled(alert.back_off(&self.view), failed_votes)),
         });
     }
 
     /// Members who wait for their agents try them again now.
     pub fn retry_members(&mut self, now: Timestamp) {
-        for sitting in &mut self.sittings {
-            if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats
-                    .values_mut()
-                    .for_each(|seat| (seat.from, seat.outage) = (seat.from.min(now), None));
+        for active in &mut self.votes {
+            if let VoteStage::Voting {
+                pending_ballots, ..
+            } = &mut active.stage
+            {
+                pending_ballots.values_mut().for_each(|pending| {
+                    (pending.from, pending.outage) = (pending.from.min(now), None)
+                });
             }
         }
         self.need_a_person.clear();

@@ -6,17 +6,17 @@ use ralph_model::power::{Action, Effect, Order};
 
 use super::*;
 
-fn working(doing: Doing, agents: &[Member]) -> Bench {
-    let mut bench = Bench::new(agents);
-    bench.work();
-    bench.doing = doing;
-    bench
+fn working(behaviour: Behaviour, agents: &[Member]) -> Harness {
+    let mut harness = Harness::new(agents);
+    harness.work();
+    harness.behaviour = behaviour;
+    harness
 }
 
-fn block(bench: &mut Bench, story: &str) {
+fn block(harness: &mut Harness, story: &str) {
     let story = Some(story.into());
     let reason = "no key".to_owned();
-    bench.happen(Event::WorkBlocked {
+    harness.emit(Event::WorkBlocked {
         lane: LANE,
         story,
         reason,
@@ -25,8 +25,8 @@ fn block(bench: &mut Bench, story: &str) {
     });
 }
 
-fn review_time(bench: &Bench) -> Option<Timestamp> {
-    let Power::Pause { review_at } = bench.votes[0].power else {
+fn review_time(harness: &Harness) -> Option<Timestamp> {
+    let Power::Pause { review_at } = harness.votes[0].power else {
         panic!("no pause")
     };
     review_at
@@ -34,70 +34,70 @@ fn review_time(bench: &Bench) -> Option<Timestamp> {
 
 #[test]
 fn a_stall_is_voted_down_at_its_threshold() {
-    let mut bench = working(Doing::Talking, &[]);
-    bench.wait(Duration::from_secs(77));
-    bench.doing = Doing::Nothing;
-    bench.wait(STALL - SECOND);
-    assert_eq!(bench.log(), []);
-    bench.wait(SECOND + SECOND / 10);
-    assert_eq!(bench.log(), [("stall", Outcome::Passed)]);
-    let proposal = bench.decisions[0].proposal();
+    let mut harness = working(Behaviour::Talking, &[]);
+    harness.wait(Duration::from_secs(77));
+    harness.behaviour = Behaviour::Nothing;
+    harness.wait(STALL - SECOND);
+    assert_eq!(harness.log(), []);
+    harness.wait(SECOND + SECOND / 10);
+    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
+    let proposal = harness.decisions[0].proposal();
     assert_eq!(&proposal.power, &Power::Kill);
     assert_eq!(proposal.attempt, Some(AttemptId(2)));
 }
 
 #[test]
 fn any_sign_of_life_is_enough() {
-    for doing in [
-        Doing::Talking,
-        Doing::Writing,
-        Doing::Computing(0.06),
-        Doing::Starting,
+    for behaviour in [
+        Behaviour::Talking,
+        Behaviour::Writing,
+        Behaviour::Computing(0.06),
+        Behaviour::Starting,
     ] {
-        let mut bench = working(doing, &[]);
-        bench.wait(STALL * 5);
-        assert_eq!(bench.log(), []);
+        let mut harness = working(behaviour, &[]);
+        harness.wait(STALL * 5);
+        assert_eq!(harness.log(), []);
     }
 }
 
 #[test]
 fn earlier_computing_and_an_idle_event_loop_excuse_no_stall() {
-    let mut bench = working(Doing::Computing(1.0), &[]);
-    bench.wait(STALL * 3);
-    bench.doing = Doing::Computing(0.02);
-    bench.wait(STALL + STALL / 10);
-    assert_eq!(bench.log(), [("stall", Outcome::Passed)]);
+    let mut harness = working(Behaviour::Computing(1.0), &[]);
+    harness.wait(STALL * 3);
+    harness.behaviour = Behaviour::Computing(0.02);
+    harness.wait(STALL + STALL / 10);
+    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
 }
 
 #[test]
 fn gates_and_pauses_are_no_stalls_and_a_resume_restarts_the_clock() {
-    let mut bench = working(Doing::Nothing, &[]);
-    bench.happen(Event::StepStarted {
+    let mut harness = working(Behaviour::Nothing, &[]);
+    harness.emit(Event::StepStarted {
         lane: LANE,
         step: Step::Gates,
         agent: None,
     });
-    bench.wait(STALL * 2);
-    bench.work();
-    bench.wait(STALL - SECOND);
-    bench.pause(operator(), None);
-    bench.wait(STALL * 2);
-    bench.happen(Event::RunResumed {
+    harness.wait(STALL * 2);
+    harness.work();
+    harness.wait(STALL - SECOND);
+    harness.pause(operator(), None);
+    harness.wait(STALL * 2);
+    harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
-    bench.wait(STALL - SECOND);
-    assert_eq!(bench.log(), []);
-    bench.wait(SECOND * 2);
-    assert_eq!(bench.log(), [("stall", Outcome::Passed)]);
+    harness.wait(STALL - SECOND);
+    assert_eq!(harness.log(), []);
+    harness.wait(SECOND * 2);
+    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
 }
 
 #[test]
 fn an_agent_that_is_being_killed_is_not_voted_on() {
-    let mut bench = working(Doing::Nothing, &[]);
+    let mut harness = working(Behaviour::Nothing, &[]);
     let id = "v-1".into();
     let attempt = Some(AttemptId(2));
     let reason = String::new();
-    bench.happen(Event::OrderAccepted(Order {
+    harness.emit(Event::OrderAccepted(Order {
         id,
         power: Power::Kill,
         attempt,
@@ -105,86 +105,86 @@ fn an_agent_that_is_being_killed_is_not_voted_on() {
         reason,
         subject: None,
     }));
-    bench.wait(STALL * 2);
-    assert_eq!(bench.log(), []);
+    harness.wait(STALL * 2);
+    assert_eq!(harness.log(), []);
 }
 
 #[test]
 fn a_stall_that_ends_is_withdrawn() {
-    let mut bench = working(Doing::Nothing, &Member::ALL);
-    bench.wait(STALL + SECOND);
-    assert_eq!(bench.asked().len(), 3);
-    bench.doing = Doing::Writing;
-    bench.wait(Duration::from_mins(1));
+    let mut harness = working(Behaviour::Nothing, &Member::ALL);
+    harness.wait(STALL + SECOND);
+    assert_eq!(harness.asked().len(), 3);
+    harness.behaviour = Behaviour::Writing;
+    harness.wait(Duration::from_mins(1));
     assert_eq!(
-        (bench.log(), bench.asked()),
+        (harness.log(), harness.asked()),
         (vec![("stall", Outcome::Withdrawn)], vec![])
     );
     assert_eq!(
-        bench.votes[0].note.as_deref(),
+        harness.votes[0].note.as_deref(),
         Some("the agent is active again")
     );
 }
 
 #[test]
 fn a_rejected_alert_backs_off_but_never_latches() {
-    let mut bench = working(Doing::Nothing, &Member::ALL);
+    let mut harness = working(Behaviour::Nothing, &Member::ALL);
     for stalls in [1, 1, 2, 4, 8, 8] {
-        bench.wait(STALL * stalls - SECOND);
-        assert_eq!(bench.asked(), []);
-        bench.wait(SECOND * 2);
-        bench.answer(Member::Alpha, Ok(Choice::Reject));
-        bench.answer(Member::Beta, Ok(Choice::Reject));
+        harness.wait(STALL * stalls - SECOND);
+        assert_eq!(harness.asked(), []);
+        harness.wait(SECOND * 2);
+        harness.answer(Member::Alpha, Ok(Choice::Reject));
+        harness.answer(Member::Beta, Ok(Choice::Reject));
     }
-    assert_eq!(bench.log(), [("stall", Outcome::Rejected); 6]);
+    assert_eq!(harness.log(), [("stall", Outcome::Rejected); 6]);
 }
 
 #[test]
 fn a_tool_loop_counts_from_the_first_twenty_calls_that_change_nothing() {
-    let mut bench = working(Doing::Writing, &[]);
-    let since = bench.now;
+    let mut harness = working(Behaviour::Writing, &[]);
+    let since = harness.now;
     for (times, expected) in [(20, &[][..]), (40, &[("tool-loop", Outcome::Passed)])] {
-        bench.wait(SECOND * 5);
-        bench.doing = Doing::Talking;
-        bench.reading.repeats = times;
-        bench.happen(Event::TurnRepeating {
+        harness.wait(SECOND * 5);
+        harness.behaviour = Behaviour::Talking;
+        harness.reading.repeats = times;
+        harness.emit(Event::TurnRepeating {
             lane: LANE,
             turn: StepId(3),
             call: "ls".into(),
             times,
             since,
         });
-        assert_eq!(bench.log(), expected);
+        assert_eq!(harness.log(), expected);
     }
 }
 
 #[test]
 fn three_blocked_stories_pause_the_run_until_it_is_worth_another_try() {
-    let mut bench = Bench::new(&[]);
+    let mut harness = Harness::new(&[]);
     ["US-1", "US-2", "US-3"]
         .into_iter()
-        .for_each(|story| block(&mut bench, story));
-    assert_eq!(bench.log(), [("blocked-stories", Outcome::Passed)]);
-    bench.pause(Authority::Committee, review_time(&bench));
-    bench.wait(STALL * 3 - SECOND);
-    assert_eq!(bench.votes.len(), 1);
-    bench.wait(SECOND * 2);
-    assert_eq!(bench.votes[1].action, Action::Resume);
-    assert_eq!(bench.votes[1].outcome, Outcome::Passed);
-    bench.happen(Event::RunResumed {
+        .for_each(|story| block(&mut harness, story));
+    assert_eq!(harness.log(), [("blocked-stories", Outcome::Passed)]);
+    harness.pause(Authority::Committee, review_time(&harness));
+    harness.wait(STALL * 3 - SECOND);
+    assert_eq!(harness.votes.len(), 1);
+    harness.wait(SECOND * 2);
+    assert_eq!(harness.votes[1].action, Action::Resume);
+    assert_eq!(harness.votes[1].outcome, Outcome::Passed);
+    harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
-    bench.wait(STALL * 9);
-    assert_eq!(bench.votes.len(), 2);
+    harness.wait(STALL * 9);
+    assert_eq!(harness.votes.len(), 2);
 }
 
 #[test]
 fn a_run_with_nothing_left_to_do_is_not_paused() {
-    let mut bench = Bench::new(&[]);
+    let mut harness = Harness::new(&[]);
     let mut stories = Vec::from_iter((1..=5).map(|n| Story::new(format!("US-{n}"), "")));
     stories[3].depends_on = vec!["US-1".into()];
     stories[4].depends_on = vec!["US-4".into()];
-    bench.happen(Event::PlanChanged(PlanUpdate::Whole {
+    harness.emit(Event::PlanChanged(PlanUpdate::Whole {
         plan: Plan {
             stories,
             ..Plan::default()
@@ -192,18 +192,18 @@ fn a_run_with_nothing_left_to_do_is_not_paused() {
     }));
     ["US-1", "US-2", "US-3"]
         .into_iter()
-        .for_each(|story| block(&mut bench, story));
-    assert_eq!(bench.log(), []);
+        .for_each(|story| block(&mut harness, story));
+    assert_eq!(harness.log(), []);
 }
 
 /// Reports a task file with this many stories, of which the last `open` are not done.
-fn replan(bench: &mut Bench, stories: usize, open: usize) {
+fn replan(harness: &mut Harness, stories: usize, open: usize) {
     let story = |n| Story {
         done: n <= stories - open,
         ..Story::new(format!("US-{n}"), "")
     };
     let stories = (1..=stories).map(story).collect();
-    bench.happen(Event::PlanChanged(PlanUpdate::Whole {
+    harness.emit(Event::PlanChanged(PlanUpdate::Whole {
         plan: Plan {
             stories,
             ..Plan::default()
@@ -213,127 +213,133 @@ fn replan(bench: &mut Bench, stories: usize, open: usize) {
 
 #[test]
 fn a_plan_that_grows_as_fast_as_it_is_done_pauses_the_run_until_someone_judges() {
-    let mut bench = Bench::new(&[]);
-    (6..55).for_each(|stories| replan(&mut bench, stories, 2));
-    assert_eq!(bench.log(), []);
-    replan(&mut bench, 55, 2);
-    assert_eq!(bench.log(), [("growing-plan", Outcome::Passed)]);
-    bench.pause(Authority::Committee, review_time(&bench));
-    bench.wait(STALL * 9);
+    let mut harness = Harness::new(&[]);
+    (6..55).for_each(|stories| replan(&mut harness, stories, 2));
+    assert_eq!(harness.log(), []);
+    replan(&mut harness, 55, 2);
+    assert_eq!(harness.log(), [("growing-plan", Outcome::Passed)]);
+    harness.pause(Authority::Committee, review_time(&harness));
+    harness.wait(STALL * 9);
     assert!(
-        bench.votes.len() > 1
-            && bench.votes[1..]
+        harness.votes.len() > 1
+            && harness.votes[1..]
                 .iter()
                 .all(|vote| vote.outcome != Outcome::Passed)
     );
 
-    bench.happen(Event::RunResumed {
+    harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
-    let votes = bench.votes.len();
-    replan(&mut bench, 56, 2);
-    bench.wait(STALL * 9);
-    assert_eq!(bench.votes.len(), votes);
+    let votes = harness.votes.len();
+    replan(&mut harness, 56, 2);
+    harness.wait(STALL * 9);
+    assert_eq!(harness.votes.len(), votes);
 }
 
 #[test]
 fn a_plan_may_grow_for_as_long_as_it_nears_its_end() {
-    let mut bench = Bench::new(&[]);
-    replan(&mut bench, 6, 3);
-    (0..120).for_each(|turn| replan(&mut bench, 200 + turn, 150 - turn / 3));
-    assert_eq!(bench.log(), []);
+    let mut harness = Harness::new(&[]);
+    replan(&mut harness, 6, 3);
+    (0..120).for_each(|turn| replan(&mut harness, 200 + turn, 150 - turn / 3));
+    assert_eq!(harness.log(), []);
 }
 
 #[test]
 fn a_full_disk_pauses_the_run_for_as_long_as_it_is_full() {
-    let mut bench = Bench::new(&[]);
-    bench.disk.free_bytes = 100 << 20;
-    bench.wait(Duration::from_mins(1));
-    bench.pause(Authority::Committee, review_time(&bench));
-    bench.wait(STALL * 9);
-    assert_eq!(bench.log(), [("disk", Outcome::Passed)]);
-    bench.disk = ROOMY;
-    bench.wait(Duration::from_mins(1));
-    assert_eq!(bench.log()[1..], [("pause-review", Outcome::Passed)]);
+    let mut harness = Harness::new(&[]);
+    harness.disk.free_bytes = 100 << 20;
+    harness.wait(Duration::from_mins(1));
+    harness.pause(Authority::Committee, review_time(&harness));
+    harness.wait(STALL * 9);
+    assert_eq!(harness.log(), [("disk", Outcome::Passed)]);
+    harness.disk = ROOMY;
+    harness.wait(Duration::from_mins(1));
+    assert_eq!(harness.log()[1..], [("pause-review", Outcome::Passed)]);
 }
 
 #[test]
 fn an_operators_pause_is_never_lifted() {
-    let mut bench = Bench::new(&[]);
-    bench.pause(operator(), Some(bench.now));
-    bench.wait(STALL * 9);
+    let mut harness = Harness::new(&[]);
+    harness.pause(operator(), Some(harness.now));
+    harness.wait(STALL * 9);
     assert!(
-        bench
+        harness
             .propose(Power::Resume { retry: None })
             .unwrap_err()
             .contains("ralph resume")
     );
-    assert_eq!(bench.log(), []);
+    assert_eq!(harness.log(), []);
 }
 
 #[test]
 fn a_silent_executor_is_restarted_before_it_is_told() {
-    let mut bench = Bench::new(&[]);
-    bench.executor_beats = false;
-    bench.wait(SECOND * 59);
-    assert_eq!(bench.log(), []);
-    bench.wait(SECOND * 2);
-    let vote = bench.votes[0].id.clone();
-    assert_eq!(bench.jobs(), vec![Job::Restart(vote.clone())]);
-    assert_eq!(bench.decisions.len(), 0);
+    let mut harness = Harness::new(&[]);
+    harness.executor_beats = false;
+    harness.wait(SECOND * 59);
+    assert_eq!(harness.log(), []);
+    harness.wait(SECOND * 2);
+    let vote = harness.votes[0].id.clone();
+    assert_eq!(harness.jobs(), vec![Job::Restart(vote.clone())]);
+    assert_eq!(harness.decisions.len(), 0);
     let effect = Effect {
         done: "restarted".into(),
         undo: None,
     };
-    bench.hear(Report::Restarted {
+    harness.handle_report(JobReport::Restarted {
         vote,
         result: Ok(effect),
     });
-    assert_eq!(bench.log(), vec![("silent-executor", Outcome::Passed)]);
-    assert_eq!(bench.decisions.len(), 1);
-    assert!(bench.votes[0].applied);
+    assert_eq!(harness.log(), vec![("silent-executor", Outcome::Passed)]);
+    assert_eq!(harness.decisions.len(), 1);
+    assert!(harness.votes[0].applied);
 }
 
 #[test]
 fn an_executor_that_is_wedged_from_the_start_is_noticed_and_one_that_is_down_is_not() {
-    let mut bench = Bench::new(&[]);
-    bench.executor_beats = false;
-    bench.crash();
-    bench.wait(STALL);
-    assert_eq!(bench.log(), []);
-    bench.mind.follow(News::Found(7), bench.now);
-    bench.wait(START_UP + SECOND * 61);
-    assert_eq!(bench.log(), [("silent-executor", Outcome::Passed)]);
+    let mut harness = Harness::new(&[]);
+    harness.executor_beats = false;
+    harness.crash();
+    harness.wait(STALL);
+    assert_eq!(harness.log(), []);
+    harness
+        .committee
+        .handle_feed(FeedEvent::Found(7), harness.now);
+    harness.wait(START_UP + SECOND * 61);
+    assert_eq!(harness.log(), [("silent-executor", Outcome::Passed)]);
 }
 
 #[test]
 fn the_committees_own_sleep_is_nobodys_silence() {
-    let mut bench = working(Doing::Nothing, &[]);
-    bench.now = after(bench.now, Duration::from_hours(1));
-    bench.settle();
-    bench.wait(STALL - SECOND);
-    assert_eq!(bench.log(), []);
+    let mut harness = working(Behaviour::Nothing, &[]);
+    harness.now = after(harness.now, Duration::from_hours(1));
+    harness.settle();
+    harness.wait(STALL - SECOND);
+    assert_eq!(harness.log(), []);
 }
 
 #[test]
 fn history_raises_nothing() {
-    let mut bench = Bench::new(&[]);
-    let attempt = bench.work();
-    bench.crash();
-    bench.journal(held(attempt, None));
-    bench.journal(Event::AttemptEnded {
+    let mut harness = Harness::new(&[]);
+    let attempt = harness.work();
+    harness.crash();
+    harness.journal(held(attempt, None));
+    harness.journal(Event::AttemptEnded {
         lane: LANE,
         setback: None,
         failed: false,
     });
-    bench.journal(Event::RunEnded(Ending {
+    harness.journal(Event::RunEnded(Ending {
         state: State::Done,
         reason: String::new(),
     }));
-    bench.now = after(bench.now, STALL * 2);
-    bench.connect();
+    harness.now = after(harness.now, STALL * 2);
+    harness.connect();
     assert_eq!(
-        (bench.log(), bench.patrols.len(), bench.mind.is_busy()),
+        (
+            harness.log(),
+            harness.patrols.len(),
+            harness.committee.is_busy()
+        ),
         (vec![], 0, false)
     );
 }

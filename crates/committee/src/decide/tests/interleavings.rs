@@ -45,46 +45,48 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     proptest::collection::vec(one, 60)
 }
 
-fn deliver(bench: &mut Bench, crash: bool) {
-    let Some(Job::Deliver(vote)) = bench
+fn deliver(harness: &mut Harness, crash: bool) {
+    let Some(Job::Deliver(vote)) = harness
         .jobs()
         .into_iter()
         .find(|job| matches!(job, Job::Deliver(_)))
     else {
         return;
     };
-    bench.take_decision(&vote);
-    let closed = Event::VoteClosed(Box::new(bench.decisions[bench.decisions.len() - 1].clone()));
+    harness.take_decision(&vote);
+    let closed = Event::VoteClosed(Box::new(
+        harness.decisions[harness.decisions.len() - 1].clone(),
+    ));
     if crash {
-        bench.journal(closed);
-        bench.restart();
+        harness.journal(closed);
+        harness.restart();
     } else {
-        bench.hear(Report::Delivered {
+        harness.handle_report(JobReport::Delivered {
             vote,
             refusal: None,
         });
-        bench.happen(closed);
+        harness.emit(closed);
     }
 }
 
 /// Plays `moves`, and returns the bench with the approvals that agents really gave.
-fn play(moves: Vec<Move>) -> (Bench, BTreeSet<(VoteId, Member, u8)>) {
-    let mut bench = Bench::new(&Member::ALL);
-    bench.executor_takes_decisions = false;
-    bench.doing = Doing::Nothing;
-    let mut attempt = bench.work();
+fn play(moves: Vec<Move>) -> (Harness, BTreeSet<(VoteId, Member, u8)>) {
+    let mut harness = Harness::new(&Member::ALL);
+    harness.executor_takes_decisions = false;
+    harness.behaviour = Behaviour::Nothing;
+    let mut attempt = harness.work();
     let mut questions = Vec::new();
     let mut approvals = BTreeSet::new();
     for step in moves {
-        for job in bench.jobs() {
+        for job in harness.jobs() {
             if matches!(job, Job::Ballot { .. }) && !questions.contains(&job) {
                 questions.insert(0, job);
             }
         }
         match step {
-            Move::NewAttempt => attempt = bench.work(),
-            Move::Hold => drop(bench.happen(held(attempt, None))),
-            Move::Propose(power) => drop(bench.propose(power)),
+            Move::NewAttempt => attempt = harness.work(),
+            Move::Hold => drop(harness.emit(held(attempt, None))),
+            Move::Propose(power) => drop(harness.propose(power)),
             Move::Answer(index, choice) => {
                 let Some(Job::Ballot {
                     vote,
@@ -97,33 +99,30 @@ fn play(moves: Vec<Move>) -> (Bench, BTreeSet<(VoteId, Member, u8)>) {
                 approvals.extend(
                     (choice == Some(Choice::Approve)).then(|| (vote.clone(), member, round)),
                 );
-                bench.hear(ballot(
+                harness.handle_report(ballot(
                     vote,
                     member,
                     round,
-                    choice.ok_or(Absence::Failed("down".into())),
+                    choice.ok_or(NoAnswer::Failed("down".into())),
                 ));
             }
-            Move::Deliver { crash } => deliver(&mut bench, crash),
-            Move::Restart => bench.restart(),
-            Move::Wait => bench.wait(STALL + SECOND),
+            Move::Deliver { crash } => deliver(&mut harness, crash),
+            Move::Restart => harness.restart(),
+            Move::Wait => harness.wait(STALL + SECOND),
         }
-        for sitting in bench
-            .case()
-            .sittings
+        for active in harness
+            .supervised()
+            .votes
             .iter()
-            .filter(|sitting| sitting.is_open())
+            .filter(|active| active.is_open())
         {
             assert!(
-                sitting
-                    .proposal
-                    .attempt
-                    .is_none_or(|about| about == attempt),
+                active.proposal.attempt.is_none_or(|about| about == attempt),
                 "a vote outlived its attempt"
             );
         }
     }
-    (bench, approvals)
+    (harness, approvals)
 }
 
 proptest! {
@@ -131,12 +130,12 @@ proptest! {
 
     #[test]
     fn every_decision_is_earned_and_made_once(moves in moves()) {
-        let (bench, approvals) = play(moves);
+        let (harness, approvals) = play(moves);
         let mut seen = BTreeSet::new();
-        for decision in &bench.decisions {
+        for decision in &harness.decisions {
             let id = &decision.proposal().id;
             prop_assert!(seen.insert(id), "{id} was delivered twice");
-            let entry = bench.votes.iter().find(|entry| entry.id == *id).unwrap();
+            let entry = harness.votes.iter().find(|entry| entry.id == *id).unwrap();
             prop_assert_eq!((entry.outcome, &entry.ballots[..]), (decision.outcome(), decision.ballots()));
 
             // Rules count only where there was something to measure or a finding to go by.

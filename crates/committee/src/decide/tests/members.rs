@@ -5,7 +5,7 @@ use ralph_model::settings::Limits;
 use ralph_model::vote::Voice;
 
 use super::*;
-use crate::decide::budget::Spender;
+use crate::decide::budget::MemberTurnId;
 
 fn dollars(cost_usd: f64) -> Usage {
     Usage {
@@ -14,9 +14,9 @@ fn dollars(cost_usd: f64) -> Usage {
     }
 }
 
-fn limit(bench: &mut Bench, limits: Limits) {
-    let committee = bench.case().view.settings.clone();
-    bench.happen(Event::RunConfigured {
+fn limit(harness: &mut Harness, limits: Limits) {
+    let committee = harness.supervised().view.settings.clone();
+    harness.emit(Event::RunConfigured {
         settings: Settings {
             limits,
             committee,
@@ -26,31 +26,31 @@ fn limit(bench: &mut Bench, limits: Limits) {
     });
 }
 
-fn with_ten_dollars() -> Bench {
-    let mut bench = Bench::new(&Member::ALL);
+fn with_ten_dollars() -> Harness {
+    let mut harness = Harness::new(&Member::ALL);
     limit(
-        &mut bench,
+        &mut harness,
         Limits {
             cost_usd: Some(10.0),
             ..Limits::default()
         },
     );
-    bench.work();
-    bench
+    harness.work();
+    harness
 }
 
-fn stalled(mut bench: Bench) -> Bench {
-    bench.doing = Doing::Nothing;
-    bench.wait(STALL + SECOND);
-    assert_eq!(bench.asked().len(), 3);
-    bench
+fn stalled(mut harness: Harness) -> Harness {
+    harness.behaviour = Behaviour::Nothing;
+    harness.wait(STALL + SECOND);
+    assert_eq!(harness.asked().len(), 3);
+    harness
 }
 
-fn timed_out() -> Result<Choice, Absence> {
-    Err(Absence::Failed("no answer within 5m".into()))
+fn timed_out() -> Result<Choice, NoAnswer> {
+    Err(NoAnswer::Failed("no answer within 5m".into()))
 }
 
-fn bills(bench: &Bench) -> Vec<Usage> {
+fn bills(harness: &Harness) -> Vec<Usage> {
     let bill = |request: &_| {
         if let CommitteeUpdate::Spent { usage, .. } = request {
             Some(*usage)
@@ -58,52 +58,57 @@ fn bills(bench: &Bench) -> Vec<Usage> {
             None
         }
     };
-    bench.case().outbox.iter().filter_map(bill).collect()
+    harness
+        .supervised()
+        .outbox
+        .iter()
+        .filter_map(bill)
+        .collect()
 }
 
 #[test]
 fn at_the_budget_a_turn_is_cut_short_and_rules_go_on() {
-    let mut bench = stalled(with_ten_dollars());
-    let vote = bench.votes[0].id.clone();
-    let spender = Spender {
+    let mut harness = stalled(with_ten_dollars());
+    let vote = harness.votes[0].id.clone();
+    let member_turn = MemberTurnId {
         member: Member::Alpha,
         vote: Some(vote.clone()),
     };
-    bench.happen(Event::TurnSpending {
+    harness.emit(Event::TurnSpending {
         lane: LANE,
         usage: dollars(6.0),
     });
-    bench.hear(Report::Spending {
-        spender: spender.clone(),
+    harness.handle_report(JobReport::Spending {
+        member_turn: member_turn.clone(),
         usage: dollars(3.0),
     });
-    assert_eq!(bench.asked().len(), 3);
-    bench.hear(Report::Spending {
-        spender,
+    assert_eq!(harness.asked().len(), 3);
+    harness.handle_report(JobReport::Spending {
+        member_turn,
         usage: dollars(4.0),
     });
     assert_eq!(
-        (bench.asked(), bench.log()),
+        (harness.asked(), harness.log()),
         (vec![], vec![("stall", Outcome::Passed)])
     );
-    let ballots = &bench.votes[0].ballots;
+    let ballots = &harness.votes[0].ballots;
     assert!(
         ballots
             .iter()
             .all(|ballot| ballot.by == Voice::Rules && ballot.reason.contains("limits.cost_usd"))
     );
 
-    bench.hear(ballot(vote, Member::Alpha, 1, Err(Absence::CalledOff)));
-    assert_eq!(bills(&bench), [dollars(4.0)]);
+    harness.handle_report(ballot(vote, Member::Alpha, 1, Err(NoAnswer::Cancelled)));
+    assert_eq!(bills(&harness), [dollars(4.0)]);
 }
 
 #[test]
 fn a_ballot_that_reached_the_budget_still_counts() {
-    let mut bench = stalled(with_ten_dollars());
-    let vote = bench.votes[0].id.clone();
+    let mut harness = stalled(with_ten_dollars());
+    let vote = harness.votes[0].id.clone();
     for (member, cost) in [(Member::Alpha, 5.0), (Member::Beta, 5.0)] {
-        bench.hear(Report::Spending {
-            spender: Spender {
+        harness.handle_report(JobReport::Spending {
+            member_turn: MemberTurnId {
                 member,
                 vote: Some(vote.clone()),
             },
@@ -111,123 +116,123 @@ fn a_ballot_that_reached_the_budget_still_counts() {
         });
     }
     for member in [Member::Alpha, Member::Beta] {
-        bench.hear(ballot(vote.clone(), member, 1, Ok(Choice::Reject)));
+        harness.handle_report(ballot(vote.clone(), member, 1, Ok(Choice::Reject)));
     }
-    assert_eq!(bench.log(), [("stall", Outcome::Rejected)]);
+    assert_eq!(harness.log(), [("stall", Outcome::Rejected)]);
 }
 
 #[test]
 fn a_bill_counts_once_and_outlasts_a_crash() {
-    let mut bench = with_ten_dollars();
-    bench
-        .mind
-        .wake(&bench.run, &[Member::Beta], bench.now)
+    let mut harness = with_ten_dollars();
+    harness
+        .committee
+        .wake(&harness.run, &[Member::Beta], harness.now)
         .unwrap();
-    bench.hear(Report::Spending {
-        spender: Spender {
+    harness.handle_report(JobReport::Spending {
+        member_turn: MemberTurnId {
             member: Member::Beta,
             vote: None,
         },
         usage: dollars(6.0),
     });
-    bench.restart();
-    assert_eq!(bills(&bench), [dollars(6.0)]);
-    bench.happen(Event::MemberSpent {
+    harness.restart();
+    assert_eq!(bills(&harness), [dollars(6.0)]);
+    harness.emit(Event::MemberSpent {
         member: Member::Beta,
         usage: dollars(6.0),
     });
-    assert!(bench.jobs().contains(&Job::Patrol(Member::Beta)));
+    assert!(harness.jobs().contains(&Job::Patrol(Member::Beta)));
 }
 
 #[test]
 fn patrols_go_by_rule_until_the_budget_is_raised() {
-    let mut bench = with_ten_dollars();
+    let mut harness = with_ten_dollars();
     limit(
-        &mut bench,
+        &mut harness,
         Limits {
             tokens: Some(100),
             ..Limits::default()
         },
     );
-    bench.happen(Event::TurnSpending {
+    harness.emit(Event::TurnSpending {
         lane: LANE,
         usage: Usage {
             input_tokens: 100,
             ..Usage::default()
         },
     });
-    bench
-        .mind
-        .wake(&bench.run, &[Member::Beta], bench.now)
+    harness
+        .committee
+        .wake(&harness.run, &[Member::Beta], harness.now)
         .unwrap();
-    bench.wait(SECOND);
+    harness.wait(SECOND);
     assert!(
-        bench.patrols[0].by == Voice::Rules
-            && bench.patrols[0].findings.contains("limits.tokens is 100")
+        harness.patrols[0].by == Voice::Rules
+            && harness.patrols[0].findings.contains("limits.tokens is 100")
     );
 
-    limit(&mut bench, Limits::default());
-    bench
-        .mind
-        .wake(&bench.run, &[Member::Beta], bench.now)
+    limit(&mut harness, Limits::default());
+    harness
+        .committee
+        .wake(&harness.run, &[Member::Beta], harness.now)
         .unwrap();
-    bench.wait(SECOND);
-    assert_eq!(bench.jobs(), [Job::Patrol(Member::Beta)]);
+    harness.wait(SECOND);
+    assert_eq!(harness.jobs(), [Job::Patrol(Member::Beta)]);
 }
 
 #[test]
 fn a_person_is_told_once_of_a_pause_that_no_member_can_review() {
-    let mut bench = with_ten_dollars();
-    bench.propose(Power::Pause { review_at: None }).unwrap();
-    bench.answer(Member::Alpha, Ok(Choice::Approve));
-    bench.answer(Member::Beta, Ok(Choice::Approve));
-    bench.pause(Authority::Committee, Some(after(bench.now, STALL)));
-    let told = |bench: &Bench| {
-        bench
-            .case()
+    let mut harness = with_ten_dollars();
+    harness.propose(Power::Pause { review_at: None }).unwrap();
+    harness.answer(Member::Alpha, Ok(Choice::Approve));
+    harness.answer(Member::Beta, Ok(Choice::Approve));
+    harness.pause(Authority::Committee, Some(after(harness.now, STALL)));
+    let told = |harness: &Harness| {
+        harness
+            .supervised()
             .outbox
             .iter()
             .filter(|request| matches!(request, CommitteeUpdate::PauseStuck { .. }))
             .count()
     };
-    assert_eq!(told(&bench), 0);
-    bench.happen(Event::MemberSpent {
+    assert_eq!(told(&harness), 0);
+    harness.emit(Event::MemberSpent {
         member: Member::Beta,
         usage: dollars(10.0),
     });
-    bench.restart();
-    bench.wait(STALL * 9);
-    assert_eq!((told(&bench), bench.asked()), (1, vec![]));
+    harness.restart();
+    harness.wait(STALL * 9);
+    assert_eq!((told(&harness), harness.asked()), (1, vec![]));
 }
 
 #[test]
 fn rules_do_not_approve_for_a_member_whose_reply_was_unclear() {
-    let mut bench = stalled(with_ten_dollars());
+    let mut harness = stalled(with_ten_dollars());
     for member in [Member::Alpha, Member::Beta] {
-        bench.hear(Report::Unclear {
-            vote: bench.votes[0].id.clone(),
+        harness.handle_report(JobReport::Unclear {
+            vote: harness.votes[0].id.clone(),
             member,
         });
     }
-    bench.restart();
+    harness.restart();
     for member in [Member::ALL, Member::ALL].concat() {
-        bench.answer(member, timed_out());
+        harness.answer(member, timed_out());
     }
-    assert_eq!(bench.log(), [("stall", Outcome::Expired)]);
+    assert_eq!(harness.log(), [("stall", Outcome::Expired)]);
 }
 
 #[test]
 fn a_rejection_stands_if_its_member_is_silent_in_the_second_round() {
-    let mut bench = stalled(with_ten_dollars());
+    let mut harness = stalled(with_ten_dollars());
     for (member, vote) in
         Member::ALL
             .into_iter()
             .zip([Choice::Reject, Choice::Approve, Choice::Abstain])
     {
-        bench.answer(member, Ok(vote));
+        harness.answer(member, Ok(vote));
     }
-    bench.answer(Member::Alpha, timed_out());
-    bench.answer(Member::Beta, Ok(Choice::Approve));
-    bench.answer(Member::Gamma, Ok(Choice::Reject));
-    assert_eq!(bench.log(), [("stall", Outcome::Rejected)]);
+    harness.answer(Member::Alpha, timed_out());
+    harness.answer(Member::Beta, Ok(Choice::Approve));
+    harness.answer(Member::Gamma, Ok(Choice::Reject));
+    assert_eq!(harness.log(), [("stall", Outcome::Rejected)]);
 }

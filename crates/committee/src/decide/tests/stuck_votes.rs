@@ -9,22 +9,22 @@ use super::*;
 
 const LIMIT: OutageKind = OutageKind::UsageLimit { resets_at: None };
 
-fn holding() -> Bench {
-    let mut bench = Bench::new(&Member::ALL);
-    let attempt = bench.work();
-    bench.happen(held(attempt, None));
-    bench
+fn holding() -> Harness {
+    let mut harness = Harness::new(&Member::ALL);
+    let attempt = harness.work();
+    harness.emit(held(attempt, None));
+    harness
 }
 
-fn out(kind: OutageKind) -> Result<Choice, Absence> {
-    Err(Absence::Out(Outage {
+fn out(kind: OutageKind) -> Result<Choice, NoAnswer> {
+    Err(NoAnswer::Outage(Outage {
         kind,
         message: "not now".into(),
     }))
 }
 
 /// What the executor is told, in brief.
-fn told(bench: &Bench) -> Vec<String> {
+fn told(harness: &Harness) -> Vec<String> {
     let brief = |request: &CommitteeUpdate| match request {
         CommitteeUpdate::VoteWaiting { wait, .. } => {
             Some(wait.clone().map_or("over".into(), |wait| wait.reason))
@@ -32,98 +32,107 @@ fn told(bench: &Bench) -> Vec<String> {
         CommitteeUpdate::MemberOut { member, .. } => Some(format!("{member} is out")),
         _ => None,
     };
-    bench.case().outbox.iter().filter_map(brief).collect()
+    harness
+        .supervised()
+        .outbox
+        .iter()
+        .filter_map(brief)
+        .collect()
 }
 
 #[test]
 fn a_tie_that_waits_for_a_usage_limit_is_told_once_and_so_is_its_end() {
-    let mut bench = holding();
-    bench.answer(Gamma, out(LIMIT));
-    bench.answer(Alpha, Ok(Approve));
-    assert_eq!(told(&bench), [""; 0]);
-    bench.answer(Beta, Ok(Reject));
-    bench.wait(STALL);
-    bench.answer(Gamma, out(LIMIT));
-    bench.restart();
-    bench.wait(STALL);
+    let mut harness = holding();
+    harness.answer(Gamma, out(LIMIT));
+    harness.answer(Alpha, Ok(Approve));
+    assert_eq!(told(&harness), [""; 0]);
+    harness.answer(Beta, Ok(Reject));
+    harness.wait(STALL);
+    harness.answer(Gamma, out(LIMIT));
+    harness.restart();
+    harness.wait(STALL);
     let wait = "gamma, whose agent is at a usage limit (not now); `ralph resume` tries again now";
-    assert_eq!(told(&bench), [wait]);
-    bench.answer(Gamma, Ok(Approve));
-    assert_eq!(told(&bench), [wait, "over"]);
+    assert_eq!(told(&harness), [wait]);
+    harness.answer(Gamma, Ok(Approve));
+    assert_eq!(told(&harness), [wait, "over"]);
 }
 
 #[test]
 fn passing_errors_are_told_only_once_they_persist() {
-    let mut bench = holding();
-    bench.answer(Alpha, Ok(Approve));
+    let mut harness = holding();
+    harness.answer(Alpha, Ok(Approve));
     for _ in 0..3 {
-        assert_eq!(told(&bench), [""; 0]);
+        assert_eq!(told(&harness), [""; 0]);
         [Beta, Gamma]
             .into_iter()
-            .for_each(|member| bench.answer(member, out(OutageKind::Passing)));
-        bench.wait(SECOND * 20);
+            .for_each(|member| harness.answer(member, out(OutageKind::Passing)));
+        harness.wait(SECOND * 20);
     }
-    assert!(told(&bench)[0].starts_with("beta, whose agent keeps failing (not now) and gamma"));
+    assert!(told(&harness)[0].starts_with("beta, whose agent keeps failing (not now) and gamma"));
 }
 
 #[test]
 fn a_resume_asks_waiting_members_at_once_and_keeps_the_vote() {
-    let mut bench = holding();
+    let mut harness = holding();
     Member::ALL
         .into_iter()
-        .for_each(|member| bench.answer(member, out(LIMIT)));
-    bench.happen(Event::RunResumed {
+        .for_each(|member| harness.answer(member, out(LIMIT)));
+    harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
-    assert_eq!(bench.asked().len(), 3);
-    assert_eq!(bench.votes.len(), 1);
-    assert_eq!(&*told(&bench)[1], "over");
+    assert_eq!(harness.asked().len(), 3);
+    assert_eq!(harness.votes.len(), 1);
+    assert_eq!(&*told(&harness)[1], "over");
 }
 
 #[test]
 fn an_agent_without_a_login_is_told_of_once_though_the_vote_ends() {
-    let mut bench = holding();
+    let mut harness = holding();
     [Alpha, Beta]
         .into_iter()
-        .for_each(|member| bench.answer(member, out(OutageKind::NeedsPerson)));
+        .for_each(|member| harness.answer(member, out(OutageKind::NeedsPerson)));
     assert_eq!(
-        (bench.log(), told(&bench)),
+        (harness.log(), told(&harness)),
         (
             vec![("bent-tests", Outcome::Passed)],
             vec!["alpha is out".into()]
         )
     );
 
-    bench.propose(Power::Stop).unwrap();
-    bench.answer(Alpha, Ok(Reject));
-    bench.answer(Gamma, out(OutageKind::NeedsPerson));
-    assert_eq!(told(&bench), ["alpha is out", "gamma is out"]);
+    harness.propose(Power::Stop).unwrap();
+    harness.answer(Alpha, Ok(Reject));
+    harness.answer(Gamma, out(OutageKind::NeedsPerson));
+    assert_eq!(told(&harness), ["alpha is out", "gamma is out"]);
 }
 
 #[test]
 fn a_vote_that_restarts_keep_interrupting_is_told_of() {
-    let mut bench = holding();
+    let mut harness = holding();
     for _ in 0..3 {
-        assert_eq!(told(&bench), [""; 0]);
-        bench.restart();
+        assert_eq!(told(&harness), [""; 0]);
+        harness.restart();
     }
-    assert!(told(&bench)[0].contains("keeps being restarted"));
+    assert!(told(&harness)[0].contains("keeps being restarted"));
 }
 
 #[test]
 fn a_vote_that_waits_for_a_hung_measurement_is_told_of() {
-    let mut bench = Bench::new(&[]);
-    let attempt = bench.work();
-    bench.now = after(bench.now, SECOND);
-    let record = bench.journal(held(attempt, None));
-    bench.mind.follow(News::Record(Box::new(record)), bench.now);
+    let mut harness = Harness::new(&[]);
+    let attempt = harness.work();
+    harness.now = after(harness.now, SECOND);
+    let record = harness.journal(held(attempt, None));
+    harness
+        .committee
+        .handle_feed(FeedEvent::Record(Box::new(record)), harness.now);
     for _ in 0..STALL.as_secs() {
-        bench.now = after(bench.now, SECOND);
-        bench.mind.follow(News::Beat, bench.now);
-        bench.mind.advance(bench.now);
+        harness.now = after(harness.now, SECOND);
+        harness
+            .committee
+            .handle_feed(FeedEvent::Heartbeat, harness.now);
+        harness.committee.advance(harness.now);
     }
     assert_eq!(
-        told(&bench),
+        told(&harness),
         ["a look at the run's files and processes, which hangs"]
     );
 }

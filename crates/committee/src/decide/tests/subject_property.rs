@@ -14,7 +14,7 @@ use rand::seq::IndexedRandom;
 use self::executor::Executor;
 use self::world::{STORIES, World, story_id, story_index};
 use super::*;
-use crate::decide::job::{PatrolReply, Suggestion};
+use crate::decide::job::{PatrolProposal, PatrolReply};
 
 const SEEDS: u64 = 30;
 const MOVES: usize = 250;
@@ -23,7 +23,7 @@ const UNDO: Power = Power::Rollback {
 };
 
 /// What the seeds must come across between them, or the test would prove little.
-const CASES: &[&str] = &[
+const SITUATIONS: &[&str] = &[
     "applied: bent-tests rollback",
     "applied: operator drop",
     "applied: operator kill",
@@ -62,12 +62,12 @@ struct Game {
 
 impl Game {
     fn new(seed: u64) -> Self {
-        let mut bench = Bench::new(&Member::ALL);
-        bench.executor_takes_decisions = false;
-        bench.doing = Doing::Nothing;
+        let mut harness = Harness::new(&Member::ALL);
+        harness.executor_takes_decisions = false;
+        harness.behaviour = Behaviour::Nothing;
         let (shown, ballots, patrols, reached) = Default::default();
         Self {
-            executor: Executor::new(bench),
+            executor: Executor::new(harness),
             rng: StdRng::seed_from_u64(seed),
             shown,
             ballots,
@@ -76,17 +76,17 @@ impl Game {
         }
     }
 
-    fn bench(&mut self) -> &mut Bench {
-        &mut self.executor.bench
+    fn harness(&mut self) -> &mut Harness {
+        &mut self.executor.harness
     }
 
-    fn reach(&mut self, case: impl Into<String>) {
-        self.reached.insert(case.into());
+    fn reach(&mut self, situation: impl Into<String>) {
+        self.reached.insert(situation.into());
     }
 
     fn play_one(&mut self) {
         match self.rng.random_range(0..100) {
-            0..16 if self.executor.world.is_paused => self.bench().wait(STALL),
+            0..16 if self.executor.world.is_paused => self.harness().wait(STALL),
             0..16 => self
                 .executor
                 .progress(self.rng.random_range(0..2), self.rng.random_range(0..10)),
@@ -96,7 +96,7 @@ impl Game {
             25..28 => self.give_order(),
             28..31 => self.wake(),
             31..37 => self.report_patrol(),
-            37..39 => self.bench().wait(STALL + SECOND),
+            37..39 => self.harness().wait(STALL + SECOND),
             39 => self.restart(),
             40..50 => self.deliver(),
             50..65 => self.catch_up(),
@@ -108,10 +108,10 @@ impl Game {
     /// Notes what members are being shown, and checks that none is still asked about what the committee knows
     /// to have changed.
     fn observe(&mut self) {
-        let bench = &self.executor.bench;
-        let cursor = bench.mind.cursor();
-        let jobs = bench.jobs();
-        for entry in &bench.votes {
+        let harness = &self.executor.harness;
+        let cursor = harness.committee.cursor();
+        let jobs = harness.jobs();
+        for entry in &harness.votes {
             self.shown
                 .entry(entry.id.clone())
                 .or_insert_with(|| [cursor].into());
@@ -128,13 +128,13 @@ impl Game {
                 _ => {}
             }
         }
-        for sitting in bench
-            .case()
-            .sittings
+        for active in harness
+            .supervised()
+            .votes
             .iter()
-            .filter(|sitting| sitting.is_open())
+            .filter(|active| active.is_open())
         {
-            self.assert_as_shown(self.executor.world_at(cursor), &sitting.proposal);
+            self.assert_as_shown(self.executor.world_at(cursor), &active.proposal);
         }
     }
 
@@ -152,25 +152,27 @@ impl Game {
     }
 
     fn catch_up(&mut self) {
-        let bench = self.bench();
-        for record in bench
+        let harness = self.harness();
+        for record in harness
             .journal
-            .split_at(bench.mind.cursor() as usize)
+            .split_at(harness.committee.cursor() as usize)
             .1
             .to_vec()
         {
-            let bench = self.bench();
-            bench.mind.follow(News::Record(Box::new(record)), bench.now);
-            bench.settle();
+            let harness = self.harness();
+            harness
+                .committee
+                .handle_feed(FeedEvent::Record(Box::new(record)), harness.now);
+            harness.settle();
             self.observe();
         }
     }
 
     fn restart(&mut self) {
-        if !self.bench().asked().is_empty() {
+        if !self.harness().asked().is_empty() {
             self.reach("restart in mid-vote");
         }
-        self.bench().restart();
+        self.harness().restart();
         self.patrols.clear();
     }
 
@@ -205,24 +207,24 @@ impl Game {
         let power = self.any_power();
         let lane = self.rng.random_range(0..2);
         let story = self.executor.world.lanes[lane].map(|work| story_id(work.story));
-        let bench = self.bench();
-        let run = bench.run.clone();
+        let harness = self.harness();
+        let run = harness.run.clone();
         let user = "ann".into();
         let reason = "it seems slow".into();
-        bench
-            .mind
+        harness
+            .committee
             .propose(
-                Question {
+                OperatorProposal {
                     run,
                     user,
                     power,
                     story,
                     reason,
                 },
-                bench.now,
+                harness.now,
             )
             .ok();
-        bench.settle();
+        harness.settle();
     }
 
     /// A person confirms a dialog that has been open for a few records.
@@ -266,9 +268,12 @@ impl Game {
 
     fn wake(&mut self) {
         let member = *Member::ALL.choose(&mut self.rng).unwrap();
-        let bench = self.bench();
-        bench.mind.wake(&bench.run, &[member], bench.now).unwrap();
-        bench.settle();
+        let harness = self.harness();
+        harness
+            .committee
+            .wake(&harness.run, &[member], harness.now)
+            .unwrap();
+        harness.settle();
     }
 
     /// A member proposes something about an attempt that it was shown, naming the story only if it has to.
@@ -279,10 +284,10 @@ impl Game {
         let shown = self.executor.world_at(seen).clone();
         let works = Vec::from_iter(shown.lanes.iter().flatten().copied());
         let work = works.choose(&mut self.rng).copied();
-        let proposal = work.map(|work| Suggestion {
+        let proposal = work.map(|work| PatrolProposal {
             action: (*["kill", "rollback", "drop"].choose(&mut self.rng).unwrap()).into(),
             story: (works.len() > 1).then(|| story_id(work.story)),
-            ..Suggestion::default()
+            ..PatrolProposal::default()
         });
         let answer = Answer {
             reply: Ok(PatrolReply {
@@ -291,10 +296,11 @@ impl Game {
             }),
             usage: Usage::default(),
         };
-        self.bench().hear(Report::Patrolled { member, answer });
+        self.harness()
+            .handle_report(JobReport::Patrolled { member, answer });
 
-        let bench = &self.executor.bench;
-        let patrol = bench
+        let harness = &self.executor.harness;
+        let patrol = harness
             .patrols
             .iter()
             .rfind(|patrol| patrol.member == member)
@@ -308,9 +314,9 @@ impl Game {
             );
             return;
         };
-        let proposal = &bench.case().sitting(vote).unwrap().proposal;
+        let proposal = &harness.supervised().active_vote(vote).unwrap().proposal;
         if let Some(story) = proposal.power.story().map(story_index) {
-            let known = self.executor.world_at(bench.mind.cursor());
+            let known = self.executor.world_at(harness.committee.cursor());
             assert_eq!(story, work.story);
             assert_eq!(
                 known.stories[story].transitions,
@@ -323,7 +329,7 @@ impl Game {
 
     fn answer(&mut self) {
         let wanted = Vec::from_iter(
-            self.bench()
+            self.harness()
                 .jobs()
                 .into_iter()
                 .filter(|job| matches!(job, Job::Ballot { .. })),
@@ -348,14 +354,15 @@ impl Game {
             0..12 => Ok(Choice::Approve),
             12..18 => Ok(Choice::Reject),
             18 => Ok(Choice::Abstain),
-            _ => Err(Absence::Failed("down".into())),
+            _ => Err(NoAnswer::Failed("down".into())),
         };
-        self.bench().hear(ballot(vote, member, round, reply));
+        self.harness()
+            .handle_report(ballot(vote, member, round, reply));
     }
 
     fn entry(&self, vote: &VoteId) -> &VoteEntry {
         self.executor
-            .bench
+            .harness
             .votes
             .iter()
             .find(|entry| entry.id == *vote)
@@ -365,7 +372,7 @@ impl Game {
     /// A decision reaches the executor, which may be well ahead of what the committee has read.
     fn deliver(&mut self) {
         let waiting = Vec::from_iter(
-            self.bench()
+            self.harness()
                 .jobs()
                 .into_iter()
                 .filter(|job| matches!(job, Job::Deliver(_))),
@@ -373,8 +380,8 @@ impl Game {
         let Some(Job::Deliver(vote)) = waiting.choose(&mut self.rng).cloned() else {
             return;
         };
-        self.bench().take_decision(&vote);
-        let decision = self.bench().decisions.pop().unwrap();
+        self.harness().take_decision(&vote);
+        let decision = self.harness().decisions.pop().unwrap();
         let proposal = decision.proposal();
         let passed = decision.outcome() == Outcome::Passed;
         let trigger = self.entry(&vote).trigger.clone();
@@ -386,7 +393,7 @@ impl Game {
                 .admits(subject, &proposal.power, proposal.attempt)
         {
             self.reach(format!("refused: {name}"));
-            return self.bench().hear(Report::Delivered {
+            return self.harness().handle_report(JobReport::Delivered {
                 vote,
                 refusal: Some("out of date".into()),
             });
@@ -422,7 +429,7 @@ impl Game {
                 .carry_out(&proposal.power, proposal.attempt, Authority::Committee);
             self.reach(format!("applied: {name}"));
         }
-        self.bench().hear(Report::Delivered {
+        self.harness().handle_report(JobReport::Delivered {
             vote,
             refusal: None,
         });
@@ -443,17 +450,20 @@ impl Game {
                 .iter()
                 .flatten()
                 .any(|work| work.hold.is_some());
-            if !is_held && self.bench().case().sittings.is_empty() {
+            if !is_held && self.harness().supervised().votes.is_empty() {
                 return;
             }
-            self.bench().wait(SECOND);
+            self.harness().wait(SECOND);
             self.observe();
             self.answer();
             self.observe();
             self.deliver();
             self.observe();
         }
-        panic!("still open: {:#?}", self.executor.bench.case().sittings);
+        panic!(
+            "still open: {:#?}",
+            self.executor.harness.supervised().votes
+        );
     }
 }
 
@@ -465,7 +475,7 @@ fn no_action_is_applied_to_a_subject_other_than_the_one_voted_on() {
         let mut game = Game::new(seed);
         (0..MOVES).for_each(|_| game.play_one());
         game.finish();
-        if game.bench().votes.iter().any(|entry| {
+        if game.harness().votes.iter().any(|entry| {
             entry
                 .note
                 .as_ref()
@@ -475,6 +485,10 @@ fn no_action_is_applied_to_a_subject_other_than_the_one_voted_on() {
         }
         reached.append(&mut game.reached);
     }
-    let missed = Vec::from_iter(CASES.iter().filter(|case| !reached.contains(**case)));
+    let missed = Vec::from_iter(
+        SITUATIONS
+            .iter()
+            .filter(|situation| !reached.contains(**situation)),
+    );
     assert!(missed.is_empty(), "never reached: {missed:?}");
 }

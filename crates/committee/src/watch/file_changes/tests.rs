@@ -93,7 +93,7 @@ fn reading_git_and_ignored_files_are_no_change() {
     ["node_modules/0/index.js", ".git/index", "src/server.log"]
         .into_iter()
         .for_each(|file| project.write(file));
-    until(|| folder.stirred.load(Ordering::SeqCst));
+    until(|| folder.is_dirty.load(Ordering::SeqCst));
     assert_eq!(folder.last_change(true, Context::default), before);
 }
 
@@ -140,7 +140,7 @@ fn a_tracked_file_counts_whatever_git_would_ignore() {
     let before = folder.last_change(false, context);
     project.tick();
     project.write(".cache/deep/untracked");
-    until(|| folder.stirred.load(Ordering::SeqCst));
+    until(|| folder.is_dirty.load(Ordering::SeqCst));
     assert_eq!(folder.last_change(false, context), before);
 }
 
@@ -157,7 +157,7 @@ fn a_file_that_is_open_counts_only_if_the_agent_has_it() {
         let before = folder.last_change(true, context);
         project.tick();
         let _open = fs::File::create(root.join("requests.txt")).unwrap();
-        until(|| folder.stirred.load(Ordering::SeqCst));
+        until(|| folder.is_dirty.load(Ordering::SeqCst));
         assert_eq!(folder.last_change(true, context) != before, counts);
         fs::remove_file(root.join("requests.txt")).unwrap();
     }

@@ -14,12 +14,12 @@ pub struct Executor {
     history: Vec<World>,
     /// What the real executor checks subjects against.
     revisions: Revisions,
-    pub bench: Bench,
+    pub harness: Harness,
 }
 
 impl Executor {
-    pub fn new(bench: Bench) -> Self {
-        let Event::RunCreated(launch) = &bench.journal[0].event else {
+    pub fn new(harness: Harness) -> Self {
+        let Event::RunCreated(launch) = &harness.journal[0].event else {
             panic!("no run")
         };
         let revisions = Revisions::new(&launch.goal);
@@ -27,7 +27,7 @@ impl Executor {
             world: World::default(),
             history: vec![World::default()],
             revisions,
-            bench,
+            harness,
         };
         executor.record(Event::RunPrepared {
             dir: "/".into(),
@@ -51,7 +51,7 @@ impl Executor {
 
     /// `self.world` is as the event leaves it. The committee hears of it later.
     pub fn record(&mut self, event: Event) {
-        self.revisions.apply(&self.bench.journal(event));
+        self.revisions.apply(&self.harness.journal(event));
         self.history.push(self.world.clone());
     }
 
