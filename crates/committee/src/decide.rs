@@ -1,8 +1,8 @@
-//! All that the committee decides, with no I/O, no clock and no dice of its own.
+//! Everything that the committee decides. It does no I/O, and the driver gives it the time and the randomness.
 //!
-//! The driver tells the [`Committee`] what has happened, lets it [advance](Committee::advance), writes down what it
-//! [hands over](Committee::hand_over), and only then makes the jobs under way match [those it wants](Committee::jobs).
-//! Jobs follow from the stored state alone, so after a crash the same ones are wanted again.
+//! The driver tells the [`Committee`] what has happened, lets it [advance](Committee::advance), stores its
+//! [changes](Committee::take_changes), and only then makes the running jobs match [its list](Committee::jobs).
+//! Jobs follow from the stored state alone, so after a crash the list is the same.
 
 pub mod alerts;
 pub mod ballot_count;
@@ -27,6 +27,7 @@ use ralph_model::{Event, Member, Record, RunId, StoryId, VoteId};
 use rand::rngs::StdRng;
 
 use self::alerts::{Cause, RequestedAction};
+use self::ballot_count::ExecutorId;
 use self::job::{Job, JobReport};
 use self::supervised_run::{Context, SupervisedRun, Unsaved};
 use self::vote_log::LogEntry;
@@ -37,37 +38,48 @@ const START_UP: Duration = Duration::from_secs(15);
 
 pub struct Committee {
     runs: BTreeMap<RunId, SupervisedRun>,
+    /// The last record that has been read.
     cursor: u64,
     executor: Option<Executor>,
-    /// Whether it has caught up at any time. Until then, the stored cases may be long out of date.
-    informed: bool,
-    /// When it last advanced, and the silence that was allowed then.
-    awake: Option<(Timestamp, Duration)>,
-    /// When the clock last jumped. A look that began before then is timed by another clock.
+    /// Whether the end of the journal has ever been reached. Until then, the stored runs may be long out of date.
+    has_caught_up: bool,
+    /// When the committee last advanced, and the longest gap that is normal after that.
+    last_advance: Option<(Timestamp, Duration)>,
+    /// When the clock last jumped. A measurement that began before then is timed by another clock.
     jumped_at: Timestamp,
     log_entries: Vec<LogEntry>,
     rng: StdRng,
 }
 
 struct Executor {
-    pid: u32,
+    id: ExecutorId,
     silent_since: Timestamp,
     caught_up: bool,
 }
 
-/// What comes from following the executor.
+/// What the driver learns by following the executor.
 #[derive(Debug)]
 pub enum FeedEvent {
-    /// This process is the executor, and is being connected to.
-    Found(u32),
+    /// This executor is up, and is being connected to.
+    Found(ExecutorId),
     Record(Box<Record>),
     Heartbeat,
     Lost,
-    /// The journal ends before the cursor, so it is not the one that was being read. It is read afresh.
+    /// The journal ends before the cursor, so it has been replaced. It is read from its start.
     NewJournal,
 }
 
+/// A vote that an operator asks for.
+pub struct OperatorProposal {
+    pub run: RunId,
+    pub user: String,
+    pub power: Power,
+    pub story: Option<StoryId>,
+    pub reason: String,
+}
+
 /// What is to be stored, in this order.
+#[derive(Default)]
 pub struct Changes {
     pub log_entries: Vec<LogEntry>,
     pub runs: Vec<SupervisedRun>,
@@ -75,42 +87,34 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn followed_by(mut self, newer: Self) -> Self {
+    pub fn append(&mut self, newer: Self) {
         self.log_entries.extend(newer.log_entries);
         self.runs
             .retain(|old| newer.runs.iter().all(|new| new.view.run != old.view.run));
         self.runs.extend(newer.runs);
-        Self {
-            cursor: newer.cursor,
-            ..self
-        }
+        self.cursor = newer.cursor;
     }
 }
 
 impl Committee {
-    pub fn new(cursor: u64, mut runs: Vec<SupervisedRun>, now: Timestamp, rng: StdRng) -> Self {
-        runs.iter_mut()
-            .for_each(|supervised| supervised.reload(now));
-        runs.iter_mut().for_each(SupervisedRun::bill_lost_turns);
-        // Signs of life are stored only now and then, but always with a vote that rests on them.
-        for supervised in runs
-            .iter_mut()
-            .filter(|supervised| supervised.votes.is_empty())
-        {
-            supervised.view.restart_clocks(now);
+    pub fn new(cursor: u64, stored: Vec<SupervisedRun>, now: Timestamp, rng: StdRng) -> Self {
+        let mut runs = BTreeMap::new();
+        for mut run in stored {
+            run.follow_clock_set_back(now);
+            run.bill_lost_turns();
+            // A turn's activity is stored only now and then, but always with a vote that rests on it.
+            if run.votes.is_empty() {
+                run.view.restart_clocks(now);
+            }
+            run.note_restart(now);
+            runs.insert(run.view.run.clone(), run);
         }
-        runs.iter_mut()
-            .for_each(|supervised| supervised.note_restart(now));
-        let runs = runs
-            .into_iter()
-            .map(|supervised| (supervised.view.run.clone(), supervised))
-            .collect();
         Self {
             runs,
             cursor,
             executor: None,
-            informed: false,
-            awake: None,
+            has_caught_up: false,
+            last_advance: None,
             jumped_at: Timestamp::MIN,
             log_entries: Vec::new(),
             rng,
@@ -121,174 +125,164 @@ impl Committee {
         self.cursor
     }
 
-    pub fn supervised(&self, run: &RunId) -> Option<&SupervisedRun> {
-        self.runs.get(run)
+    pub fn run(&self, id: &RunId) -> Option<&SupervisedRun> {
+        self.runs.get(id)
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &SupervisedRun> {
         self.runs.values()
     }
 
-    /// Takes back a case that was closed.
-    pub fn reopen(&mut self, supervised: SupervisedRun) {
-        self.runs
-            .entry(supervised.view.run.clone())
-            .or_insert(supervised);
+    fn run_in_context(
+        &mut self,
+        id: &RunId,
+        now: Timestamp,
+    ) -> Option<(&mut SupervisedRun, Context<'_>)> {
+        let silence = self.silence(now).filter(|(voter, _)| *voter == id);
+        let executor = self.executor.as_ref();
+        let cx = Context {
+            now,
+            caught_up: executor.is_some_and(|executor| executor.caught_up),
+            executor: executor.map(|executor| executor.id),
+            silent_for: silence.map(|(_, silent_for)| silent_for),
+            rng: &mut self.rng,
+        };
+        Some((self.runs.get_mut(id)?, cx))
     }
 
-    pub fn handle_feed(&mut self, event: FeedEvent, now: Timestamp) {
+    /// Supervises a closed run again.
+    pub fn reopen(&mut self, run: SupervisedRun) {
+        self.runs.entry(run.view.run.clone()).or_insert(run);
+    }
+
+    /// Applies `event`. If it asks for a vote that cannot be opened, returns why.
+    pub fn handle_feed(&mut self, event: FeedEvent, now: Timestamp) -> Option<String> {
         match event {
-            FeedEvent::Found(pid) => {
-                if self.executor.as_ref().is_none_or(|known| known.pid != pid) {
-                    self.executor = Some(Executor {
-                        pid,
-                        silent_since: after(now, START_UP),
-                        caught_up: false,
-                    });
-                }
+            FeedEvent::Found(id) => {
+                self.executor.take_if(|known| known.id != id);
+                self.executor.get_or_insert(Executor {
+                    id,
+                    silent_since: after(now, START_UP),
+                    caught_up: false,
+                });
             }
             FeedEvent::Lost => self.executor = None,
             FeedEvent::NewJournal => {
                 self.cursor = 0;
-                self.runs
-                    .values_mut()
-                    .for_each(|supervised| supervised.abandon(now));
+                self.runs.values_mut().for_each(|run| run.abandon(now));
             }
             FeedEvent::Heartbeat | FeedEvent::Record(_) => {
                 if let Some(executor) = &mut self.executor {
                     executor.silent_since = now;
                     executor.caught_up |= matches!(event, FeedEvent::Heartbeat);
-                    self.informed |= executor.caught_up;
+                    self.has_caught_up |= executor.caught_up;
                 }
                 if let FeedEvent::Record(record) = event {
-                    self.take_in(record, now);
+                    return self.apply(record, now);
                 }
             }
         }
+        None
     }
 
-    fn take_in(&mut self, record: Box<Record>, now: Timestamp) {
+    fn apply(&mut self, record: Box<Record>, now: Timestamp) -> Option<String> {
         self.cursor = record.seq;
-        let cx = self.cx(&record.run, now);
-        match (&record.event, self.runs.get_mut(&record.run)) {
-            // A case may have been stored after the cursor was.
-            (_, Some(supervised)) if record.seq <= supervised.view.seq => {}
-            (Event::RunCreated(launch), _) => {
-                self.runs.insert(
-                    record.run.clone(),
-                    SupervisedRun::new(&record, launch, now, &mut self.rng),
-                );
-            }
-            (_, Some(supervised)) => {
-                supervised.take_in(&record, &cx, &mut self.rng);
-                self.log_entries.append(&mut supervised.log_entries);
-            }
-            (_, None) => {}
-        }
+        // A vote's entry must be stored before an order's record completes it.
+        self.collect_log_entries();
         if vote_log::entry_id(&record).is_some() {
-            self.log_entries.push(LogEntry::Order(record));
+            self.log(LogEntry::Order(record.clone()));
         }
+        // A run may have been stored after the cursor was.
+        let known = self.run(&record.run);
+        if known.is_some_and(|run| record.seq <= run.view.seq) {
+            return None;
+        }
+        if let Event::RunCreated(launch) = &record.event {
+            let run = SupervisedRun::new(&record, launch, now, &mut self.rng);
+            self.runs.insert(record.run.clone(), run);
+            return None;
+        }
+        let (run, mut cx) = self.run_in_context(&record.run, now)?;
+        run.apply(&record, &mut cx)
     }
 
-    pub fn handle_report(&mut self, run: &RunId, report: JobReport, now: Timestamp) {
-        if matches!(&report, JobReport::Measured(measurement) if !(self.jumped_at..=now).contains(&measurement.at))
+    pub fn handle_report(&mut self, id: &RunId, report: JobReport, now: Timestamp) {
+        if let JobReport::Measured(measurement) = &report
+            && !(self.jumped_at..=now).contains(&measurement.at)
         {
             return;
         }
-        let cx = self.cx(run, now);
-        if let Some(supervised) = self.runs.get_mut(run) {
-            supervised.handle_report(report, &cx, &mut self.rng);
-            self.log_entries.append(&mut supervised.log_entries);
+        if let Some((run, mut cx)) = self.run_in_context(id, now) {
+            run.handle_report(report, &mut cx);
         }
     }
 
-    /// Files an operator's question.
-    pub fn propose(
-        &mut self,
-        question: OperatorProposal,
-        now: Timestamp,
-    ) -> Result<VoteId, String> {
-        let OperatorProposal {
-            run,
-            user,
-            power,
-            story,
-            reason,
-        } = question;
-        let cx = self.cx(&run, now);
-        let supervised = self.runs.get_mut(&run).ok_or_else(|| unknown(&run))?;
-        supervised.withdraw_outdated(&cx);
-        let requested =
-            RequestedAction::new(&supervised.facts(&cx), None, power, story.as_ref(), &reason)
-                .map_err(|why| format!("there is nothing to vote on: {why}; see `ralph status`"))?;
-        Ok(supervised.open(Cause::RequestedAction(requested), &user, &cx))
+    /// Opens the vote that an operator asks for, or returns why there can be none.
+    pub fn propose(&mut self, asked: OperatorProposal, now: Timestamp) -> Result<VoteId, String> {
+        let found = self.run_in_context(&asked.run, now);
+        let (run, mut cx) = found.ok_or_else(|| unknown(&asked.run))?;
+        run.withdraw_outdated(&mut cx);
+        let facts = run.facts(&cx);
+        let story = asked.story.as_ref();
+        let requested = RequestedAction::new(&facts, None, asked.power, story, &asked.reason)
+            .map_err(|why| format!("there is nothing to vote on: {why}; see `ralph status`"))?;
+        Ok(run.open(Cause::Requested(requested), &asked.user, &mut cx))
     }
 
-    pub fn wake(&mut self, run: &RunId, members: &[Member], now: Timestamp) -> Result<(), String> {
-        self.runs
-            .get_mut(run)
-            .map(|supervised| supervised.wake(members, now))
-            .ok_or_else(|| unknown(run))
+    pub fn wake(&mut self, id: &RunId, members: &[Member], now: Timestamp) -> Result<(), String> {
+        let run = self.runs.get_mut(id).ok_or_else(|| unknown(id))?;
+        run.wake(members, now);
+        Ok(())
     }
 
     pub fn retry_members(&mut self, now: Timestamp) {
-        self.runs
-            .values_mut()
-            .for_each(|supervised| supervised.retry_members(now));
+        for run in self.runs.values_mut() {
+            run.retry_members(now);
+        }
     }
 
-    pub fn log(&mut self, log_entry: LogEntry) {
-        self.log_entries.push(log_entry);
+    pub fn log(&mut self, entry: LogEntry) {
+        self.log_entries.push(entry);
     }
 
-    /// Follows a jump of the wall clock, so that no wait is cut short or drawn out.
+    fn collect_log_entries(&mut self) {
+        for run in self.runs.values_mut() {
+            self.log_entries.append(&mut run.log_entries);
+        }
+    }
+
+    /// Follows a jump of the wall clock, so that no wait gets shorter or longer.
     pub fn shift(&mut self, jump: Jump) {
         self.jumped_at = jump.to;
-        self.awake.iter_mut().for_each(|(then, _)| jump.shift(then));
-        self.executor
-            .iter_mut()
-            .for_each(|executor| jump.shift(&mut executor.silent_since));
-        self.runs
-            .values_mut()
-            .for_each(|supervised| supervised.shift(jump));
+        if let Some((at, _)) = &mut self.last_advance {
+            jump.shift(at);
+        }
+        if let Some(executor) = &mut self.executor {
+            jump.shift(&mut executor.silent_since);
+        }
+        self.runs.values_mut().for_each(|run| run.shift(jump));
     }
 
-    /// Does all that the facts and the time call for.
+    /// Makes every decision that the facts and the time call for.
     pub fn advance(&mut self, now: Timestamp) {
-        if self.has_slept(now) {
+        if let Some((at, longest_gap)) = self.last_advance
+            && now.duration_since(at).unsigned_abs() > longest_gap
+        {
             self.restart_clocks(now);
         }
-        self.awake = self
-            .strictest_run()
-            .map(|supervised| (now, supervised.view.settings.silence()));
-        let asker = self.silence(now);
-        let common = self.moment_without_silence(now);
-        for (run, supervised) in &mut self.runs {
-            let silent_for = asker
-                .as_ref()
-                .filter(|(asker, _)| asker == run)
-                .map(|(_, span)| *span);
-            if self.informed || silent_for.is_some() {
-                supervised.advance(
-                    &Context {
-                        silent_for,
-                        ..common
-                    },
-                    &mut self.rng,
-                );
+        // The committee asks to advance four times in each silence limit, so a longer gap means that it was stopped.
+        self.last_advance = self.silence_limit().map(|limit| (now, limit * 3 / 4));
+        let has_caught_up = self.has_caught_up;
+        for id in Vec::from_iter(self.runs.keys().cloned()) {
+            if let Some((run, mut cx)) = self.run_in_context(&id, now)
+                && (has_caught_up || cx.silent_for.is_some())
+            {
+                run.advance(&mut cx);
             }
-            self.log_entries.append(&mut supervised.log_entries);
         }
     }
 
-    /// It asks to advance four times in each silence, so a longer gap means that it was stopped.
-    fn has_slept(&self, now: Timestamp) -> bool {
-        self.awake.is_some_and(|(then, silence)| {
-            now.duration_since(then).unsigned_abs() > silence * 3 / 4
-        })
-    }
-
-    /// Nobody is blamed for time in which nobody was listening.
+    /// Makes the time in which the committee itself was stopped count as neither a silence nor a stall.
     fn restart_clocks(&mut self, now: Timestamp) {
         if let Some(executor) = &mut self.executor {
             executor.silent_since = if executor.caught_up {
@@ -297,132 +291,87 @@ impl Committee {
                 after(now, START_UP)
             };
         }
-        self.runs
-            .values_mut()
-            .for_each(|supervised| supervised.view.restart_clocks(now));
+        for run in self.runs.values_mut() {
+            run.view.restart_clocks(now);
+        }
     }
 
-    /// The run whose settings say how long the executor may be silent, and whose members vote on it.
+    /// Returns the run whose settings say how long the executor may be silent, and whose members vote on that.
     fn strictest_run(&self) -> Option<&SupervisedRun> {
-        self.runs()
-            .filter(|supervised| !supervised.view.has_ended())
-            .min_by_key(|supervised| supervised.view.settings.silence())
+        let live = self.runs().filter(|run| !run.view.has_ended());
+        live.min_by_key(|run| run.view.settings.silence())
     }
 
-    /// If the executor has been silent for too long: the run that asks about it, and how long.
-    fn silence(&self, now: Timestamp) -> Option<(RunId, Duration)> {
+    fn silence_limit(&self) -> Option<Duration> {
+        Some(self.strictest_run()?.view.settings.silence())
+    }
+
+    /// If the executor has been silent for too long, returns the run that votes on it, and how long.
+    fn silence(&self, now: Timestamp) -> Option<(&RunId, Duration)> {
         let silent_for = between(self.executor.as_ref()?.silent_since, now);
-        let supervised = self
-            .strictest_run()
-            .filter(|supervised| silent_for >= supervised.view.settings.silence())?;
-        Some((supervised.view.run.clone(), silent_for))
+        let view = &self.strictest_run()?.view;
+        (silent_for >= view.settings.silence()).then_some((&view.run, silent_for))
     }
 
-    fn moment_without_silence(&self, now: Timestamp) -> Context {
-        let executor = self.executor.as_ref();
-        let caught_up = executor.is_some_and(|executor| executor.caught_up);
-        Context {
-            now,
-            caught_up,
-            executor: executor.map(|executor| executor.pid),
-            silent_for: None,
-        }
-    }
-
-    pub fn cx(&self, run: &RunId, now: Timestamp) -> Context {
-        let silent_for = self
-            .silence(now)
-            .filter(|(asker, _)| asker == run)
-            .map(|(_, span)| span);
-        Context {
-            silent_for,
-            ..self.moment_without_silence(now)
-        }
-    }
-
-    /// All that should be under way.
+    /// Returns the jobs that should be running.
     pub fn jobs(&self, now: Timestamp) -> Vec<(RunId, Job)> {
-        let is_active = self.informed || self.silence(now).is_some();
-        let runs = self.runs().filter(|_| is_active);
-        runs.flat_map(|supervised| {
-            supervised
-                .jobs(now)
-                .into_iter()
-                .map(|job| (supervised.view.run.clone(), job))
-        })
-        .collect()
+        let mut jobs = Vec::new();
+        if self.has_caught_up || self.silence(now).is_some() {
+            for (id, run) in &self.runs {
+                jobs.extend(run.jobs(now).into_iter().map(|job| (id.clone(), job)));
+            }
+        }
+        jobs
     }
 
-    /// When to advance again if nothing happens, patrols aside.
+    /// Returns when to advance again if nothing happens.
     pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
-        let limit = self
-            .strictest_run()
-            .map(|supervised| supervised.view.settings.silence());
-        let silence = self
-            .executor
-            .as_ref()
-            .zip(limit)
-            .map(|(executor, limit)| after(executor.silent_since, limit));
-        let tick = limit.map(|limit| after(now, limit / 4));
-        self.runs()
-            .filter_map(SupervisedRun::next_measurement)
-            .chain(silence)
-            .chain(tick)
-            .filter(|time| *time > now)
-            .min()
+        let mut times = Vec::from_iter(self.runs().filter_map(SupervisedRun::next_measurement));
+        times.extend(self.next_patrol());
+        if let Some(limit) = self.silence_limit() {
+            times.push(after(now, limit / 4));
+            times.extend(self.executor.iter().map(|it| after(it.silent_since, limit)));
+        }
+        times.into_iter().filter(|time| *time > now).min()
     }
 
     pub fn next_patrol(&self) -> Option<Timestamp> {
         self.runs().filter_map(SupervisedRun::next_patrol).min()
     }
 
-    /// Whether a vote or patrol is live, or may turn out to be once it has caught up.
+    /// Returns whether a vote or patrol is under way, or may turn out to be once the journal has been read.
     pub fn is_busy(&self) -> bool {
-        !self.informed || self.runs().any(SupervisedRun::is_busy)
+        !self.has_caught_up || self.runs().any(SupervisedRun::is_busy)
     }
 
     pub fn unsaved(&self) -> Unsaved {
-        let minuted = if self.log_entries.is_empty() {
-            Unsaved::Nothing
-        } else {
-            Unsaved::Decisions
-        };
-        self.runs()
-            .map(|supervised| supervised.unsaved)
-            .fold(minuted, Unsaved::max)
+        if !self.log_entries.is_empty() {
+            return Unsaved::Decisions;
+        }
+        self.runs().map(|run| run.unsaved).max().unwrap_or_default()
     }
 
-    /// Gives up what is to be stored.
+    /// Returns what is to be stored, and counts it as saved.
     pub fn take_changes(&mut self) -> Changes {
-        let mut changes = Changes {
-            log_entries: std::mem::take(&mut self.log_entries),
-            runs: Vec::new(),
-            cursor: self.cursor,
-        };
-        for supervised in self.runs.values_mut() {
-            changes.log_entries.append(&mut supervised.log_entries);
-            if std::mem::take(&mut supervised.unsaved) != Unsaved::Nothing {
-                changes.runs.push(supervised.clone());
+        self.collect_log_entries();
+        let mut runs = Vec::new();
+        for run in self.runs.values_mut() {
+            if std::mem::take(&mut run.unsaved) != Unsaved::Nothing {
+                runs.push(run.clone());
             }
         }
-        changes
+        Changes {
+            log_entries: std::mem::take(&mut self.log_entries),
+            runs,
+            cursor: self.cursor,
+        }
     }
 
-    /// Lets go of the cases that are closed and stored.
+    /// Drops the runs that are closed and stored.
     pub fn forget_closed(&mut self) {
-        self.runs.retain(|_, supervised| {
-            !supervised.is_closed() || supervised.unsaved != Unsaved::Nothing
-        });
+        self.runs
+            .retain(|_, run| !run.is_closed() || run.unsaved != Unsaved::Nothing);
     }
-}
-
-/// An operator's `propose`.
-pub struct OperatorProposal {
-    pub run: RunId,
-    pub user: String,
-    pub power: Power,
-    pub story: Option<StoryId>,
-    pub reason: String,
 }
 
 fn unknown(run: &RunId) -> String {

@@ -1,4 +1,4 @@
-//! The daemon's loop: take in what has happened, let the mind advance, write it down, and only then act.
+//! The daemon's loop: apply what has happened, let the committee decide, store that, and only then act.
 
 mod clock;
 mod executor_link;
@@ -6,109 +6,103 @@ mod jobs;
 mod patrol_timer;
 mod requests;
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_ipc::daemon::{Health, Host, Signal};
+use ralph_ipc::request::Heartbeat;
 use ralph_ipc::socket::Listener;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::{Event, Record, RunId};
+use ralph_process::blocking;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::clock::Clock;
-use self::executor_link::Attendance;
 use self::jobs::Jobs;
-use self::requests::{Call, RequestServer};
-use crate::blocking;
+use self::requests::RequestServer;
 use crate::decide::supervised_run::Unsaved;
 use crate::decide::{Changes, Committee, FeedEvent};
 use crate::store::CommitteeStore;
-use crate::time::between;
+use crate::time::{Jump, between};
 
-/// How many messages may wait, and how many are taken in before the mind advances.
+/// How many messages may wait, and how many are applied before the committee advances.
 const BATCH: usize = 256;
 /// How long what the journal would bring back may stay unsaved.
 const SAVE_EVERY: Duration = Duration::from_secs(10);
 /// How long to wait when nothing at all is due.
 const IDLE: Duration = Duration::from_hours(1);
 
+/// A boxed future, so that the runtime's task code is compiled once for all tasks with the same output.
+type Task<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+/// A client's request, which the loop applies to the committee at the given time.
+type Call = Box<dyn FnOnce(&mut Committee, Timestamp) -> SendReply + Send>;
+type SendReply = Box<dyn FnOnce() + Send + Sync>;
+
 enum Message {
     /// The executor has accepted the committee as a follower.
     Connected,
-    FeedEvent(FeedEvent),
+    Feed(FeedEvent),
     /// A patrol may be due.
-    Alarm,
-    Call(Call),
-    Leave,
+    Wake,
+    /// A call, and the run that has to be loaded for it.
+    Call(Option<RunId>, Call),
+    Stop,
 }
 
 /// Runs the committee until it is told to stop, or a self-started executor says goodbye.
 pub async fn serve(home: Home, host: Host) -> Result<()> {
-    let place = home.clone();
+    let store_home = home.clone();
     let (store, (cursor, runs)) = blocking(move || {
-        let store = CommitteeStore::open(&place)?;
-        store
-            .recover(Timestamp::now())
-            .map(|recovered| (store, recovered))
+        let store = CommitteeStore::open(&store_home)?;
+        let recovered = store.recover(Timestamp::now())?;
+        anyhow::Ok((store, recovered))
     })
     .await?;
     let clock = Clock::read();
     let committee = Committee::new(cursor, runs, clock.now(), rand::make_rng());
+    let socket = home.socket(DaemonKind::Committee);
     let listener = Listener::bind(&home, DaemonKind::Committee)
         .await
-        .with_context(|| {
-            format!(
-                "cannot listen on {}",
-                home.socket(DaemonKind::Committee).display()
-            )
-        })?;
-    let jobs = Jobs::new(home.clone(), &committee).await;
-
-    let (post, inbox) = mpsc::channel(BATCH);
-    let attendance = watch::Sender::new(Attendance { cursor, busy: true });
-    let progress = watch::Sender::new(cursor);
-    let alarm = watch::Sender::new(None);
-    let server = RequestServer {
-        home: home.clone(),
-        store: store.clone(),
-        post: post.clone(),
-        progress: progress.subscribe(),
-    };
-    let mut helpers = JoinSet::new();
-    helpers.spawn(executor_link::follow(
-        home.clone(),
-        host.keeper,
-        cursor,
-        post.clone(),
-    ));
-    helpers.spawn(executor_link::attend(home, attendance.subscribe()));
-    helpers.spawn(patrol_timer::ring(alarm.subscribe(), post));
-    helpers.spawn(server.serve(listener));
-
-    (host.report)(Health::Ready);
-    tracing::info!("the committee is sitting, from record {cursor}");
-    let unwritten = None;
-    let saved_at = Instant::now();
+        .with_context(|| format!("cannot listen on {}", socket.display()))?;
     let mut driver = Driver {
+        jobs: Jobs::new(home.clone(), &committee).await,
         host,
         clock,
         committee,
         store,
-        jobs,
-        attendance,
-        progress,
-        alarm,
-        unwritten,
-        saved_at,
-        round: Round::default(),
+        heartbeat: watch::Sender::new(Heartbeat { cursor, busy: true }),
+        cursor: watch::Sender::new(cursor),
+        next_patrol: watch::Sender::new(None),
+        unwritten: None,
+        saved_at: Instant::now(),
+        todo: AfterSave::default(),
     };
-    let outcome = driver.sit(inbox, &mut helpers).await;
-    drop(helpers);
-    let left = driver.leave().await;
-    outcome.and(left)
+
+    let (sender, inbox) = mpsc::channel(BATCH);
+    let server = RequestServer {
+        home: home.clone(),
+        store: driver.store.clone(),
+        driver: sender.clone(),
+        cursor: driver.cursor.subscribe(),
+    };
+    let follow = executor_link::follow(home.clone(), driver.host.keeper, cursor, sender.clone());
+    let heartbeats = executor_link::send_heartbeats(home, driver.heartbeat.subscribe());
+    let tasks: [Task<()>; 4] = [
+        Box::pin(follow),
+        Box::pin(heartbeats),
+        Box::pin(patrol_timer::run(driver.next_patrol.subscribe(), sender)),
+        Box::pin(server.serve(listener)),
+    ];
+
+    (driver.host.report)(Health::Ready);
+    tracing::info!("the committee has started, and reads the journal after record {cursor}");
+    let outcome = driver.run(inbox, JoinSet::from_iter(tasks)).await;
+    let stopped = driver.stop().await;
+    outcome.and(stopped)
 }
 
 struct Driver {
@@ -117,71 +111,67 @@ struct Driver {
     committee: Committee,
     store: CommitteeStore,
     jobs: Jobs,
-    attendance: watch::Sender<Attendance>,
-    /// The mind's cursor, for requests that wait for it.
-    progress: watch::Sender<u64>,
-    alarm: watch::Sender<Option<Timestamp>>,
-    /// What a full disk would not take.
+    heartbeat: watch::Sender<Heartbeat>,
+    /// The committee's cursor, for requests that wait for it.
+    cursor: watch::Sender<u64>,
+    next_patrol: watch::Sender<Option<Timestamp>>,
+    /// Changes that could not be written to a full disk.
     unwritten: Option<Changes>,
     saved_at: Instant,
-    round: Round,
+    todo: AfterSave,
 }
 
-/// What the messages of one turn of the loop have left to do once all is written down.
+/// What the latest messages have left to do once their changes are stored.
 #[derive(Default)]
-struct Round {
-    replies: Vec<Box<dyn FnOnce() + Send + Sync>>,
-    attend: bool,
-    leave: bool,
+struct AfterSave {
+    replies: Vec<SendReply>,
+    heartbeat: bool,
+    stop: bool,
 }
 
 impl Driver {
-    async fn sit(
+    async fn run(
         &mut self,
         mut inbox: mpsc::Receiver<Message>,
-        helpers: &mut JoinSet<()>,
+        mut tasks: JoinSet<()>,
     ) -> Result<()> {
         let mut messages = Vec::new();
         loop {
             let wait = self.act().await?;
-            if std::mem::take(&mut self.round).leave {
+            if std::mem::take(&mut self.todo).stop {
                 return Ok(());
             }
             (self.host.report)(Health::Alive);
             tokio::select! {
-                Some(signal) = self.host.signals.recv() => self.obey(signal).await,
+                Some(signal) = self.host.signals.recv() => self.handle_signal(signal).await,
                 _ = inbox.recv_many(&mut messages, BATCH) => {}
-                finished = self.jobs.finished() => {
+                finished = self.jobs.next_report() => {
                     if let (run, Some(report)) = finished? {
                         let now = self.now();
                         self.committee.handle_report(&run, report, now);
                     }
                 }
-                Some(ended) = helpers.join_next() => ended.context("a task of the committee failed")?,
+                Some(ended) = tasks.join_next() => ended.context("a task of the committee failed")?,
                 () = tokio::time::sleep(wait.min(self.host.alive_every.unwrap_or(IDLE))) => {}
             }
             for message in messages.drain(..) {
-                self.take_in(message).await?;
+                self.handle_message(message).await?;
             }
         }
     }
 
-    /// The time for the mind, which is told first if the clock has jumped.
+    /// Returns the time, after telling the committee of any jump of the clock.
     fn now(&mut self) -> Timestamp {
-        if let Some(jump) = self.clock.advance(Clock::read()) {
-            tracing::info!(
-                "the clock has jumped from {:.0} to {:.0}",
-                jump.from,
-                jump.to
-            );
+        if let Some(jump @ Jump { from, to }) = self.clock.advance(Clock::read()) {
+            tracing::info!("the clock has jumped from {from:.0} to {to:.0}");
             self.committee.shift(jump);
         }
         self.clock.now()
     }
 
-    async fn obey(&mut self, signal: Signal) {
+    async fn handle_signal(&mut self, signal: Signal) {
         match signal {
-            Signal::Stop => self.round.leave = true,
+            Signal::Stop => self.todo.stop = true,
             Signal::Reload => {
                 tracing::info!("reading environments again, and trying unreachable members");
                 self.jobs.read_environments(&self.committee).await;
@@ -191,97 +181,102 @@ impl Driver {
         }
     }
 
-    async fn take_in(&mut self, message: Message) -> Result<()> {
+    async fn handle_message(&mut self, message: Message) -> Result<()> {
         match message {
-            Message::Connected => self.round.attend = true,
-            Message::FeedEvent(FeedEvent::Record(record)) => self.read(record).await?,
-            Message::FeedEvent(event) => {
-                self.round.attend |= matches!(event, FeedEvent::Heartbeat);
+            Message::Connected => self.todo.heartbeat = true,
+            Message::Feed(FeedEvent::Record(record)) => self.handle_record(record).await?,
+            Message::Feed(event) => {
+                self.todo.heartbeat |= matches!(event, FeedEvent::Heartbeat);
                 let now = self.now();
                 self.committee.handle_feed(event, now);
             }
-            Message::Call(call) => self.answer(call).await?,
-            Message::Alarm => {}
-            Message::Leave => self.round.leave = true,
+            Message::Call(run, call) => {
+                if let Some(run) = run {
+                    self.load(&run).await?;
+                }
+                let now = self.now();
+                self.todo.replies.push(call(&mut self.committee, now));
+            }
+            Message::Wake => {}
+            Message::Stop => self.todo.stop = true,
         }
         Ok(())
     }
 
-    async fn read(&mut self, record: Box<Record>) -> Result<()> {
-        let run = record.run.clone();
-        self.recall(&run).await?;
+    async fn handle_record(&mut self, record: Box<Record>) -> Result<()> {
+        let id = record.run.clone();
+        self.load(&id).await?;
         match record.event {
             Event::RunCreated(_) | Event::RunConfigured { .. } | Event::RunResumed { .. } => {
-                self.jobs.read_environment(&run).await
+                self.jobs.read_environment(&id).await
             }
             Event::OrderAccepted(_) | Event::OrderObeyed { .. } | Event::OrderFailed { .. } => {
-                self.round.attend = true
+                self.todo.heartbeat = true
             }
             _ => {}
         }
         let now = self.now();
-        self.committee.handle_feed(FeedEvent::Record(record), now);
-        // The executor stays until the last records of a run have been taken in.
-        self.round.attend |= self
-            .committee
-            .supervised(&run)
-            .is_none_or(|supervised| supervised.view.has_ended());
+        if let Some(why) = self.committee.handle_feed(FeedEvent::Record(record), now) {
+            tracing::info!("no vote on what a plan review asked for: {why}");
+        }
+        // The executor stays up until it knows that the last records of a run have been read.
+        let run = self.committee.run(&id);
+        self.todo.heartbeat |= run.is_none_or(|run| run.view.has_ended());
         Ok(())
     }
 
-    /// Brings back the case of a run that had ended, if there is one.
-    async fn recall(&mut self, run: &RunId) -> Result<()> {
-        if self.committee.supervised(run).is_none() {
+    /// Loads a closed run from the store, unless the committee has the run.
+    async fn load(&mut self, id: &RunId) -> Result<()> {
+        if self.committee.run(id).is_none() {
             let store = self.store.clone();
-            let run = run.clone();
-            if let Some(supervised) = blocking(move || store.closed_run(&run)).await? {
-                self.committee.reopen(supervised);
+            let id = id.clone();
+            if let Some(run) = blocking(move || store.closed_run(&id)).await? {
+                self.committee.reopen(run);
             }
         }
         Ok(())
     }
 
-    /// Returns how long to wait at most before coming round again.
+    /// Decides, stores, and then acts. Returns how long to wait at most before doing so again.
     async fn act(&mut self) -> Result<Duration> {
-        let now = self.now();
-        self.committee.advance(now);
+        let advanced_at = self.now();
+        self.committee.advance(advanced_at);
         let is_overdue = self.saved_at.elapsed() >= SAVE_EVERY;
-        match self.committee.unsaved() {
-            Unsaved::Decisions => self.save().await?,
-            Unsaved::Recoverable if is_overdue => self.save().await?,
-            Unsaved::Nothing if is_overdue && self.unwritten.is_some() => self.save().await?,
-            _ => {}
+        let must_save = match self.committee.unsaved() {
+            Unsaved::Decisions => true,
+            Unsaved::Recoverable => is_overdue,
+            Unsaved::Nothing => is_overdue && self.unwritten.is_some(),
+        };
+        if must_save {
+            self.save().await?;
         }
         if self.unwritten.is_none() {
             self.committee.forget_closed();
         }
-        self.round.replies.drain(..).for_each(|reply| reply());
+        self.todo.replies.drain(..).for_each(|reply| reply());
         let now = self.now();
-        if !self.round.leave {
+        if !self.todo.stop {
             self.jobs.reconcile(&self.committee, now);
         }
         let cursor = self.committee.cursor();
         let busy = self.committee.is_busy() || self.jobs.is_asking_members();
-        if self.round.attend || self.attendance.borrow().busy != busy {
-            self.attendance.send_replace(Attendance { cursor, busy });
+        if self.todo.heartbeat || self.heartbeat.borrow().busy != busy {
+            self.heartbeat.send_replace(Heartbeat { cursor, busy });
         }
-        self.progress.send_replace(cursor);
-        let next_patrol = self.committee.next_patrol();
-        self.alarm
-            .send_if_modified(|set| std::mem::replace(set, next_patrol) != next_patrol);
-        Ok(self
-            .committee
-            .next_deadline(now)
-            .map_or(IDLE, |deadline| between(now, deadline)))
+        self.cursor.send_replace(cursor);
+        let due = self.committee.next_patrol();
+        if *self.next_patrol.borrow() != due {
+            self.next_patrol.send_replace(due);
+        }
+        // A deadline may have passed while the changes were being saved.
+        let deadline = self.committee.next_deadline(advanced_at.min(now));
+        Ok(deadline.map_or(IDLE, |deadline| between(now, deadline)))
     }
 
-    /// On a full disk the committee sits on from memory, because that is when it is needed.
+    /// Stores the changes. On a full disk it keeps them in memory, because the committee is needed most then.
     async fn save(&mut self) -> Result<()> {
-        let newer = self.committee.take_changes();
-        let changes = match self.unwritten.take() {
-            Some(older) => older.followed_by(newer),
-            None => newer,
-        };
+        let mut changes = self.unwritten.take().unwrap_or_default();
+        changes.append(self.committee.take_changes());
         let store = self.store.clone();
         let (written, changes) = blocking(move || (store.write(&changes), changes)).await;
         self.saved_at = Instant::now();
@@ -295,14 +290,14 @@ impl Driver {
         }
     }
 
-    /// Open votes and patrols stay in the store, and go on at the next start.
-    async fn leave(&mut self) -> Result<()> {
+    /// Ends the jobs and closes the store. Open votes and patrols go on at the next start.
+    async fn stop(&mut self) -> Result<()> {
         (self.host.report)(Health::Stopping);
         for (run, report) in self.jobs.cancel_all().await {
             let now = self.now();
             self.committee.handle_report(&run, report, now);
         }
-        tracing::info!("the committee has risen");
+        tracing::info!("the committee has stopped");
         self.save().await?;
         let store = self.store.clone();
         blocking(move || store.close()).await;

@@ -2,11 +2,11 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `decide` | Decides everything, purely: views of runs, alerts, votes, the patrol calendar |
-//! | `driver` | The loop around it, and the sockets |
+//! | `decide` | Every decision, with no I/O: views of runs, alerts, votes, the patrol schedule |
+//! | `driver` | The loop around `decide`, its jobs, and the sockets |
 //! | `watch` | Measures processes, files and disks |
 //! | `member` | Asks a member's agent, in a throwaway clone |
-//! | `store` | The store: cursor, cases, the vote log, patrol records |
+//! | `store` | Keeps the cursor, the supervised runs, the vote log and the patrols' records |
 
 mod decide;
 mod driver;
@@ -16,5 +16,4 @@ mod time;
 mod watch;
 
 pub use driver::serve;
-use ralph_process::blocking;
 pub use store::{Archive, Restore};

@@ -3,11 +3,11 @@
 mod prompt;
 
 use std::convert::Infallible;
+use std::fs;
 use std::future::pending;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
-use std::{fs, io};
 
 use jiff::Timestamp;
 use ralph_agent::{Ending, Form, Pulse, Turn};
@@ -18,50 +18,48 @@ use ralph_model::policy::{MemberScope, Policy};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::Usage;
 use ralph_model::{Env, RunId, text};
-use ralph_process::{Leash, Owner};
+use ralph_process::{Leash, Owner, blocking};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 
 pub use self::prompt::{PromptInput, Purpose};
-use crate::blocking;
 use crate::decide::budget::MemberTurnId;
 use crate::decide::job::{Answer, JobReport, NoAnswer};
 
-/// A turn's last call is told of just before its answer, which is paid for and should not be cut off.
+/// How long a report of spending waits. A turn's last call comes just before its answer, which is paid for and
+/// should not be cut off by the budget.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// Where members work. Nothing in it outlives a question.
+/// Returns the folder of members' clones. Each is deleted after its turn.
 pub fn clones(home: &Home) -> PathBuf {
     home.store(DaemonKind::Committee).join("clones")
 }
 
-/// One question for one member's agent.
+/// A request for a ballot or a patrol, to one member's agent.
 pub struct MemberRequest {
     pub home: Home,
     pub owner: Owner,
     pub agent: AgentSpec,
-    /// The operator's, as last read. Its file goes when the run ends.
+    /// The operator's environment, as last read. Its file is deleted when the run ends.
     pub env: Option<Env>,
     pub input: PromptInput,
     pub progress: mpsc::UnboundedSender<(RunId, JobReport)>,
 }
 
 impl MemberRequest {
-    /// Returns once the agent's processes and its clone have gone.
+    /// Asks the agent, and returns once its processes and its clone have gone.
     pub async fn ask<T: Form>(self, leash: Leash) -> Answer<T> {
         let limit = self.input.view.settings.ballot;
         let mut asking = pin!(self.ask_in_a_clone(&leash));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
             return answer;
         }
-        let was_wanted = !leash.is_cancelled();
+        let has_timed_out = !leash.is_cancelled();
         leash.cancel();
         let mut answer = asking.await;
-        if was_wanted && answer.reply.is_err() {
-            answer.reply = Err(NoAnswer::Failed(format!(
-                "no answer within {}",
-                text::duration(limit)
-            )));
+        if has_timed_out && answer.reply.is_err() {
+            let why = format!("no answer within {}", text::duration(limit));
+            answer.reply = Err(NoAnswer::Failed(why));
         }
         answer
     }
@@ -73,16 +71,11 @@ impl MemberRequest {
         let report = |report| drop(progress.send((run.clone(), report)));
         let member_turn = MemberTurnId {
             member: self.input.member,
-            vote: self.input.ballot().map(|(vote, _)| vote),
+            vote: self.input.vote().map(|entry| entry.id.clone()),
         };
         let (turn, clone) = match blocking(move || self.prepare()).await {
             Ok(prepared) => prepared,
-            Err(error) => {
-                return Answer {
-                    reply: Err(NoAnswer::Failed(format!("{error:#}"))),
-                    usage: Usage::default(),
-                };
-            }
+            Err(error) => return Answer::failed(format!("{error:#}")),
         };
         let pulse = watch::Sender::default();
         let spent = |usage| {
@@ -140,7 +133,7 @@ impl MemberRequest {
                     tracing::warn!("{} has no clone of {run}: {error}", input.member)
                 })
         });
-        // A wrecked repository or a full disk may be the very thing that it is asked about.
+        // The member may be asked about a broken repository or a full disk, so it runs without a clone too.
         fs::create_dir_all(&dir)?;
         let prompt = input.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
         let prompt = mask.prompt(&prompt);
@@ -159,11 +152,8 @@ impl MemberRequest {
             run,
             step: record.step(),
             member: input.member,
-            story: input.story(),
-            action: match &input.purpose {
-                Purpose::Ballot { entry, .. } => Some(entry.action.name()),
-                _ => None,
-            },
+            story: input.vote().and_then(|entry| entry.story.as_ref()),
+            action: input.vote().map(|entry| entry.action.name()),
         };
         let policy = Policy::member(&scope, &dir, limit);
         Ok((
@@ -196,7 +186,7 @@ async fn follow_spending(mut pulse: watch::Receiver<Pulse>, report: impl Fn(Usag
     pending().await
 }
 
-/// Whether an agent that gave no ballot may have meant to. The words of an outage are its vendor's.
+/// Returns whether an agent that gave no ballot may have meant to give one. An outage's text is the vendor's.
 fn may_have_voted<T>(answer: &ralph_agent::Answer<T>) -> bool {
     let words = answer.last_words.to_lowercase();
     match answer.value {
@@ -204,13 +194,5 @@ fn may_have_voted<T>(answer: &ralph_agent::Answer<T>) -> bool {
         _ if answer.was_unclear || words.contains("\"vote\"") => true,
         Err(Ending::Out(_)) => false,
         Err(_) => words.contains("reject") || words.contains("approve"),
-    }
-}
-
-pub fn ignore_absence(error: io::Error) -> io::Result<()> {
-    if error.kind() == io::ErrorKind::NotFound {
-        Ok(())
-    } else {
-        Err(error)
     }
 }

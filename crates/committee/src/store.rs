@@ -21,7 +21,7 @@ use crate::decide::vote_log::{self, LogEntry};
 
 const CURSOR: &str = "cursor";
 const LOST_VOTE: &str = "the committee was restarted as the vote opened";
-const UNCONFIRMED: &str = "the committee was restarted before it heard what came of this";
+const UNCONFIRMED: &str = "the committee was restarted before it had the result of this";
 
 #[derive(Clone)]
 pub struct CommitteeStore {
@@ -65,12 +65,7 @@ impl CommitteeStore {
         let runs = self.live.values("")?;
         for mut entry in self.votes.values("")? {
             match entry.outcome {
-                _ if runs
-                    .iter()
-                    .any(|supervised| supervised.active_vote(&entry.id).is_some()) =>
-                {
-                    continue;
-                }
+                _ if runs.iter().any(|run| run.active_vote(&entry.id).is_some()) => continue,
                 Outcome::Open => vote_log::withdraw(&mut entry, LOST_VOTE, now),
                 Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
                     entry.note = Some(UNCONFIRMED.to_owned());
@@ -111,8 +106,8 @@ impl CommitteeStore {
                 let Some(id) = vote_log::entry_id(record) else {
                     return Ok(());
                 };
-                let line = vote_log::fold(self.votes.get(id.as_str())?, record);
-                line.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
+                let folded = vote_log::fold(self.votes.get(id.as_str())?, record);
+                folded.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
             }
             LogEntry::Patrol(entry) => {
                 let micros = entry.at.as_microsecond();
@@ -125,14 +120,14 @@ impl CommitteeStore {
     /// Returns the vote log, oldest first, as it will be once `unread` has been folded in.
     pub fn votes(&self, filter: &VoteFilter, unread: &[Record]) -> Result<Vec<VoteEntry>, Error> {
         let stored = self.votes.values("")?.into_iter();
-        let mut lines = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
+        let mut entries = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
         for record in unread {
             if let Some(id) = vote_log::entry_id(record) {
-                let line = vote_log::fold(lines.remove(id), record);
-                lines.extend(line.map(|entry| (id.clone(), entry)));
+                let folded = vote_log::fold(entries.remove(id), record);
+                entries.extend(folded.map(|entry| (id.clone(), entry)));
             }
         }
-        let mut votes = Vec::from_iter(lines.into_values());
+        let mut votes = Vec::from_iter(entries.into_values());
         votes.retain(|entry| filter.admits(entry));
         votes.sort_by_key(|entry| entry.at);
         Ok(votes)
@@ -346,7 +341,7 @@ mod tests {
                 .remove(0)
                 .note
         };
-        assert!(note(&[]).unwrap().contains("restarted before it heard"));
+        assert!(note(&[]).unwrap().contains("restarted before it had"));
         let effect = Effect {
             done: "stopped".into(),
             undo: None,

@@ -8,12 +8,12 @@ pub fn after(start: Timestamp, span: Duration) -> Timestamp {
     start.checked_add(span).unwrap_or(Timestamp::MAX)
 }
 
-/// Zero if `end` comes first.
+/// Returns the time from `start` to `end`, or zero if `end` comes first.
 pub fn between(start: Timestamp, end: Timestamp) -> Duration {
     end.duration_since(start).try_into().unwrap_or_default()
 }
 
-/// `base`, doubled `times` times, but to no more than eight times itself.
+/// Returns `base` doubled `times` times, but no more than eight times `base`.
 pub fn doubled(base: Duration, times: u32) -> Duration {
     base.saturating_mul(1 << times.min(3))
 }

@@ -1,4 +1,4 @@
-//! The watchers. They measure, and decide nothing.
+//! Measures a run's turns, files and disks. Only this module reads agents' process ids, and it decides nothing.
 
 mod file_changes;
 mod other_writers;
@@ -14,40 +14,32 @@ use ralph_ipc::request::{ListTurns, TurnActivity};
 use ralph_ipc::{Home, saved_env, socket};
 use ralph_model::turn::Step;
 use ralph_model::{RunId, StepId, text};
+use ralph_process::blocking;
 
 pub use self::file_changes::FileWatcher;
-use self::file_changes::{Context, WatchedTree};
+use self::file_changes::{ScanInput, WatchedTree};
 use self::other_writers::Writers;
-use crate::blocking;
 use crate::decide::job::MeasureSpec;
 use crate::decide::readings::{Disk, Measurement, Reading};
 use crate::decide::run_view::RunView;
-use crate::time::between;
 
 /// How long the executor has to say what its agents are doing.
-const PATIENCE: Duration = Duration::from_secs(2);
+const ANSWER_LIMIT: Duration = Duration::from_secs(2);
 const PROCESSES_LISTED: usize = 20;
 
 /// Measures one run. Dropping it gives up the run's watches, and blocks.
 pub struct RunWatcher {
     home: Home,
     watcher: Arc<FileWatcher>,
-    folders: Mutex<BTreeMap<StepId, WatchedTree>>,
+    trees: Mutex<BTreeMap<StepId, WatchedTree>>,
 }
 
-/// What is to be measured.
-struct Subject {
+/// What is to be measured, and in which folders of this machine.
+struct Target {
     run: RunId,
-    look: MeasureSpec,
-    stall: Duration,
+    spec: MeasureSpec,
     checkout: PathBuf,
-    turns: Vec<WatchedTurn>,
-}
-
-struct WatchedTurn {
-    turn: StepId,
-    dir: PathBuf,
-    quiet_since: Timestamp,
+    turn_dirs: BTreeMap<StepId, PathBuf>,
 }
 
 impl RunWatcher {
@@ -55,14 +47,14 @@ impl RunWatcher {
         Self {
             home,
             watcher,
-            folders: Mutex::default(),
+            trees: Mutex::default(),
         }
     }
 
     pub fn measure(
         self: Arc<Self>,
         view: &RunView,
-        look: MeasureSpec,
+        spec: MeasureSpec,
     ) -> impl Future<Output = Measurement> + use<> {
         let turns = view.lanes.iter().filter_map(|(id, lane)| {
             let turn = lane.turn.as_ref()?;
@@ -70,69 +62,42 @@ impl RunWatcher {
                 Step::Review => self.home.clone_of(&view.run, *id),
                 _ => lane.attempt.as_ref()?.dir.clone(),
             };
-            Some(WatchedTurn {
-                turn: turn.id,
-                dir,
-                quiet_since: turn.activity.quiet_since,
-            })
+            Some((turn.id, dir))
         });
-        let turns = turns.collect();
-        let subject = Subject {
+        let target = Target {
             run: view.run.clone(),
-            look,
-            stall: view.settings.stall,
+            spec,
             checkout: view.dir.clone(),
-            turns,
+            turn_dirs: turns.collect(),
         };
         async move {
-            let activity = activity(&self.home).await;
-            blocking(move || self.take_measurement(&subject, activity)).await
+            let turns = list_turns(&self.home).await;
+            blocking(move || self.take_measurement(&target, turns)).await
         }
     }
 
-    fn take_measurement(
-        &self,
-        subject: &Subject,
-        activity: Option<Vec<TurnActivity>>,
-    ) -> Measurement {
-        lock(&self.folders).retain(|turn, _| subject.turns.iter().any(|place| place.turn == *turn));
-        let turns = activity.map(|activity| {
-            let readings = subject.turns.iter().filter_map(|place| {
-                let activity = activity
-                    .iter()
-                    .find(|activity| activity.turn == place.turn)?;
-                Some((place.turn, self.read(subject, place, activity)?))
-            });
-            readings.collect()
-        });
-        let disks = [&subject.checkout, self.home.root()]
-            .into_iter()
-            .filter_map(disk);
+    fn take_measurement(&self, target: &Target, turns: Option<Vec<TurnActivity>>) -> Measurement {
+        lock(&self.trees).retain(|turn, _| target.turn_dirs.contains_key(turn));
+        let read = |activity: &TurnActivity| Some((activity.turn, self.read(target, activity)?));
+        let disks = [disk(&target.checkout), disk(self.home.root())];
         Measurement {
-            at: subject.look.at,
-            turns,
-            disk: disks.min_by_key(|disk| disk.headroom()),
+            at: target.spec.at,
+            turns: turns.map(|turns| turns.iter().filter_map(read).collect()),
+            disk: disks.into_iter().flatten().min_by_key(|it| it.headroom()),
         }
     }
 
-    fn read(
-        &self,
-        subject: &Subject,
-        place: &WatchedTurn,
-        activity: &TurnActivity,
-    ) -> Option<Reading> {
+    fn read(&self, target: &Target, activity: &TurnActivity) -> Option<Reading> {
+        let dir = target.turn_dirs.get(&activity.turn)?;
         let shim = activity.shim?;
         let sample = ralph_process::sample(shim)?;
-        let MeasureSpec { at, thorough } = subject.look;
-        // The files matter only once an agent is quiet. Starting halfway leaves nothing to do at the deadline.
-        let files_matter = thorough || between(place.quiet_since, at) >= subject.stall / 2;
+        let is_checked = target.spec.check_files.contains(&activity.turn);
+        let last_change = is_checked.then(|| self.last_change(target, activity.turn, dir, shim));
         let processes = sample.processes.iter().take(PROCESSES_LISTED);
         Some(Reading {
             last_output: activity.last_output,
             waits_until: activity.waits_until,
-            last_change: files_matter
-                .then(|| self.last_change(subject, place, shim))
-                .flatten(),
+            last_change: last_change.flatten(),
             repeats: activity.repeats,
             cpu: sample.cpu,
             rss_bytes: sample.rss_bytes,
@@ -142,36 +107,30 @@ impl RunWatcher {
         })
     }
 
-    fn last_change(&self, subject: &Subject, place: &WatchedTurn, shim: u32) -> Option<Timestamp> {
+    fn last_change(
+        &self,
+        target: &Target,
+        turn: StepId,
+        dir: &Path,
+        shim: u32,
+    ) -> Option<Timestamp> {
         // Git and the kernel name files by their real paths.
-        let dir = place
-            .dir
-            .canonicalize()
-            .unwrap_or_else(|_| place.dir.clone());
-        let context = || {
-            let tracked = self
-                .tracked_files(&subject.run, &dir)
-                .unwrap_or_else(|error| {
-                    tracing::debug!(
-                        "cannot list the tracked files of {}: {error:#}",
-                        dir.display()
-                    );
-                    Vec::new()
-                });
-            let tree = ralph_process::sample(shim)
-                .into_iter()
-                .flat_map(|sample| sample.processes);
-            let agent = Vec::from_iter(tree.map(|process| process.pid).chain([shim]));
-            Context {
-                tracked: tracked.into_iter().collect(),
+        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let input = || {
+            let tracked = self.tracked_files(&target.run, &dir).inspect_err(|error| {
+                tracing::debug!("cannot list tracked files in {}: {error:#}", dir.display())
+            });
+            let sample = ralph_process::sample(shim);
+            let processes = sample.iter().flat_map(|sample| &sample.processes);
+            let agent = Vec::from_iter(processes.map(|process| process.pid).chain([shim]));
+            ScanInput {
+                tracked: tracked.into_iter().flatten().collect(),
                 writers: Writers::of(&dir, &agent),
             }
         };
-        let mut folders = lock(&self.folders);
-        let folder = folders
-            .entry(place.turn)
-            .or_insert_with(|| self.watcher.folder(&dir));
-        folder.last_change(subject.look.thorough, context)
+        let mut trees = lock(&self.trees);
+        let tree = trees.entry(turn).or_insert_with(|| self.watcher.tree(&dir));
+        tree.last_change(target.spec.thorough, input)
     }
 
     fn tracked_files(&self, run: &RunId, dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
@@ -180,12 +139,10 @@ impl RunWatcher {
     }
 }
 
-/// What the executor's agents are doing, or `None` if it does not answer promptly.
-pub async fn activity(home: &Home) -> Option<Vec<TurnActivity>> {
-    tokio::time::timeout(PATIENCE, socket::call(home, &ListTurns))
-        .await
-        .ok()?
-        .ok()
+/// Returns the executor's running turns, or `None` if it does not answer promptly.
+pub async fn list_turns(home: &Home) -> Option<Vec<TurnActivity>> {
+    let turns = tokio::time::timeout(ANSWER_LIMIT, socket::call(home, &ListTurns));
+    turns.await.ok()?.ok()
 }
 
 fn disk(path: &Path) -> Option<Disk> {

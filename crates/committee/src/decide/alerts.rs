@@ -1,17 +1,4 @@
-//! The reasons for which a vote is called. Each is a file that implements [`Alert`], and a line below.
-
-use std::time::Duration;
-
-use jiff::Timestamp;
-use ralph_model::power::Power;
-use ralph_model::subject::VoteSubject;
-use ralph_model::vote::Choice;
-use ralph_model::{AttemptId, StepId};
-use serde::{Deserialize, Serialize};
-
-use super::readings::{Disk, Measurement, Reading};
-use super::run_view::RunView;
-use crate::time::Jump;
+//! The reasons to open a vote. Each is a type that implements [`Alert`], and a variant of [`Cause`].
 
 mod blocked_stories;
 mod full_disk;
@@ -23,87 +10,119 @@ mod silent_executor;
 mod stall;
 mod tool_loop;
 
-pub use requested_action::RequestedAction;
+use std::time::Duration;
 
-macro_rules! causes {
-    ($($(#[$pin:meta])* $module:ident::$name:ident),* $(,)?) => {
-        /// Why a vote was called. It is stored with the vote.
-        #[derive(Clone, Debug, Serialize, Deserialize)]
-        #[serde(rename_all = "snake_case")]
-        pub enum Cause { $($(#[$pin])* $name($module::$name)),* }
+use jiff::Timestamp;
+use ralph_model::power::Power;
+use ralph_model::subject::VoteSubject;
 
-        impl Cause {
-            /// Every alert that the facts bear out.
-            pub fn raised(facts: &Facts) -> Vec<Self> {
-                let mut raised = Vec::new();
-                $(raised.extend($module::$name::raise(facts).into_iter().map(Self::$name));)*
-                raised
-            }
+use ralph_model::{AttemptId, StepId};
+use serde::{Deserialize, Serialize};
 
-            pub fn alert(&self) -> &dyn Alert {
-                match self { $(Self::$name(alert) => alert),* }
-            }
+use self::blocked_stories::BlockedStories;
+use self::full_disk::FullDisk;
+use self::growing_plan::GrowingPlan;
+use self::held_attempt::Held;
+use self::pause_review::PauseReview;
+pub use self::requested_action::RequestedAction;
+use self::silent_executor::Silence;
+use self::stall::Stall;
+use self::tool_loop::ToolLoop;
+use super::job::BallotReply;
+use super::readings::{Disk, Measurement, Reading};
+use super::run_view::RunView;
+use crate::time::Jump;
 
-            pub fn alert_mut(&mut self) -> &mut dyn Alert {
-                match self { $(Self::$name(alert) => alert),* }
-            }
-        }
-    };
+/// Why a vote was opened. It is stored with the vote, under its variant's name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    BlockedStories(BlockedStories),
+    FullDisk(FullDisk),
+    GrowingPlan(GrowingPlan),
+    Held(Held),
+    PauseReview(PauseReview),
+    #[serde(rename = "claim")]
+    Requested(RequestedAction),
+    Silence(Silence),
+    Stall(Stall),
+    ToolLoop(ToolLoop),
 }
 
-causes![
-    blocked_stories::BlockedStories,
-    #[serde(rename = "claim")]
-    requested_action::RequestedAction,
-    full_disk::FullDisk,
-    growing_plan::GrowingPlan,
-    held_attempt::Held,
-    pause_review::PauseReview,
-    silent_executor::Silence,
-    stall::Stall,
-    tool_loop::ToolLoop,
-];
+impl Cause {
+    /// Returns every alert that the facts support.
+    pub fn detect(facts: &Facts) -> Vec<Self> {
+        let mut causes = Vec::new();
+        causes.extend(BlockedStories::detect(facts).map(Self::BlockedStories));
+        causes.extend(FullDisk::detect(facts).map(Self::FullDisk));
+        causes.extend(GrowingPlan::detect(facts).map(Self::GrowingPlan));
+        causes.extend(Held::detect(facts).map(Self::Held));
+        causes.extend(PauseReview::detect(facts).map(Self::PauseReview));
+        causes.extend(Silence::detect(facts).map(Self::Silence));
+        causes.extend(Stall::detect(facts).map(Self::Stall));
+        causes.extend(ToolLoop::detect(facts).map(Self::ToolLoop));
+        causes
+    }
+
+    pub fn alert(&self) -> &dyn Alert {
+        match self {
+            Self::BlockedStories(alert) => alert,
+            Self::FullDisk(alert) => alert,
+            Self::GrowingPlan(alert) => alert,
+            Self::Held(alert) => alert,
+            Self::PauseReview(alert) => alert,
+            Self::Requested(alert) => alert,
+            Self::Silence(alert) => alert,
+            Self::Stall(alert) => alert,
+            Self::ToolLoop(alert) => alert,
+        }
+    }
+
+    /// Moves the times that the alert holds, if it holds any, with a jump of the clock.
+    pub fn shift(&mut self, jump: Jump) {
+        match self {
+            Self::PauseReview(alert) => jump.shift_due(&mut alert.review_at),
+            Self::Stall(alert) => jump.shift(&mut alert.quiet_since),
+            Self::ToolLoop(alert) => alert.repeat.shift(jump),
+            _ => {}
+        }
+    }
+}
 
 pub trait Alert {
-    fn raise(facts: &Facts) -> Vec<Self>
-    where
-        Self: Sized;
-
-    /// What the vote log calls it.
+    /// Returns the alert's name in the vote log.
     fn trigger(&self) -> &'static str;
 
-    /// The attempt that it is about, if it is about one.
+    /// Returns the attempt that the alert is about, if there is one.
     fn attempt(&self) -> Option<AttemptId> {
         None
     }
 
-    /// What the members are shown. The vote is withdrawn if that changes, and its outcome applies to nothing else.
+    /// Returns what the members are shown. The vote is withdrawn if that changes, and applies to nothing else.
     fn subject(&self, view: &RunView) -> VoteSubject {
         view.subject(self.attempt())
     }
 
+    /// Returns what to put to the vote.
     fn remedy(&self, facts: &Facts) -> Remedy;
 
-    /// Why the question no longer needs an answer, if that is so.
-    fn cleared(&self, facts: &Facts) -> Option<&'static str>;
+    /// Returns why the vote is no longer needed, if it is not.
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str>;
 
-    /// The ballot of a member who goes by rule, on fresh measurements in which the cause has not cleared.
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String);
+    /// Returns the ballot by rule. The run has been measured again, and the alert has not cleared.
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply;
 
-    /// Moves the times that it holds with the clock.
-    fn shift(&mut self, _: Jump) {}
-
-    /// How long it keeps quiet after its first vote. Each further vote doubles that, up to a point.
+    /// Returns how long the alert is suppressed after a vote. Each failed vote doubles that, up to a limit.
     fn back_off(&self, view: &RunView) -> Duration {
         view.settings.stall
     }
 
-    /// Whether a member whose agent is out waits for it rather than go by rule.
+    /// Returns whether a member waits out an outage of its agent, instead of voting by rule.
     fn waits_for_agents(&self) -> bool {
         false
     }
 
-    /// Whether no measurement can show that a pause for it may be lifted.
+    /// Returns whether no measurement can show that a pause for this alert may be lifted.
     fn needs_judgement(&self) -> bool {
         false
     }
@@ -117,25 +136,26 @@ pub struct Remedy {
     pub evidence: serde_json::Value,
 }
 
-/// All that an alert may go by.
+/// Everything that an alert may be based on.
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub now: Timestamp,
     pub view: &'a RunView,
     pub measurement: Option<&'a Measurement>,
-    /// How long the executor has been silent, if that is too long and this is the run that asks.
+    /// How long the executor has been silent, if that is too long and this run votes on it.
     pub silent_for: Option<Duration>,
-    /// Whether the last voted pause was somebody's judgement rather than a watcher's measurement.
+    /// Whether the last voted pause rested on judgement rather than on a measurement.
     pub paused_on_judgement: bool,
 }
 
 impl<'a> Facts<'a> {
-    /// The latest reading of a turn, and when it was taken.
+    /// Returns when the latest reading of `turn` was taken, and the reading.
     pub fn reading(&self, turn: StepId) -> Option<(Timestamp, &'a Reading)> {
         let measurement = self.measurement?;
         Some((measurement.at, measurement.turns.as_ref()?.get(&turn)?))
     }
 
+    /// Returns the fuller disk as it was last measured.
     pub fn disk(&self) -> Option<Disk> {
         self.measurement?.disk
     }

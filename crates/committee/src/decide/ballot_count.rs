@@ -1,36 +1,42 @@
-//! The procedure of one vote: a blind round, a second on a split, and a decision that only the tally makes.
+//! Taking and counting the ballots of one vote: a blind round, a second on a split, and the decision.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use ralph_ipc::random;
+
 use ralph_model::decision::Decision;
 use ralph_model::power::Power;
 use ralph_model::revisions::Change;
 use ralph_model::turn::Outage;
-use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
-use ralph_model::{Member, text};
+use ralph_model::vote::{Ballot, Outcome, Proposal, Voice, VoteEntry};
+use ralph_model::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Facts};
+use super::job::BallotReply;
 use super::run_view::RunView;
 use super::vote_log;
 
 const REASON_BYTES: usize = 2000;
 
+/// Tells one start of the executor from the next. Only the driver knows that it is a process id.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExecutorId(pub u32);
+
+/// A vote that is open, or whose decision the executor does not have yet.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ActiveVote {
     pub cause: Cause,
     pub proposal: Proposal,
-    /// Its line in the vote log, which holds the ballots.
+    /// The vote's entry in the log, which holds the ballots.
     pub entry: VoteEntry,
     pub stage: VoteStage,
-    /// The executor that was up when the question was asked. A restart ends no other.
-    pub executor: Option<u32>,
+    /// The executor that was up when the vote opened. A restart kills no other.
+    pub executor: Option<ExecutorId>,
     /// The members whose agents have replied with something that was no clear ballot.
     #[serde(default)]
     pub unclear: BTreeSet<Member>,
-    /// How often the committee has been restarted since.
+    /// How often the committee has been restarted during the vote.
     #[serde(default)]
     pub restarts: u32,
 }
@@ -38,54 +44,55 @@ pub struct ActiveVote {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum VoteStage {
-    /// `seats` are the members who have yet to vote in this round.
     Voting {
         round: u8,
         #[serde(rename = "seats")]
-        pending_ballots: BTreeMap<Member, PendingBallot>,
+        pending: BTreeMap<Member, PendingBallot>,
     },
     /// A restart has passed, and the committee is carrying it out.
     Restarting(Decision),
     Delivering(Decision),
 }
 
+/// A member who has yet to vote.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingBallot {
     /// The member votes once the run has been measured at or after this time.
     pub from: Timestamp,
-    /// Why its agent is not being asked.
+    /// How the member's agent failed, if it did. The member then votes by rule.
     #[serde(rename = "excuse")]
     pub agent_error: Option<String>,
     pub outages: u32,
-    /// The latest of those, for whose end the member waits.
+    /// The latest outage, whose end the member waits for.
     #[serde(default)]
     pub outage: Option<Outage>,
 }
 
-fn round(round: u8, now: Timestamp) -> VoteStage {
-    let pending_ballots = Member::ALL.map(|member| {
-        (
-            member,
-            PendingBallot {
-                from: now,
-                agent_error: None,
-                outages: 0,
-                outage: None,
-            },
-        )
-    });
+fn new_round(round: u8, now: Timestamp) -> VoteStage {
+    let pending = PendingBallot {
+        from: now,
+        agent_error: None,
+        outages: 0,
+        outage: None,
+    };
     VoteStage::Voting {
         round,
-        pending_ballots: pending_ballots.into(),
+        pending: Member::ALL.map(|member| (member, pending.clone())).into(),
     }
 }
 
 impl ActiveVote {
-    pub fn open(cause: Cause, proposer: &str, facts: &Facts, executor: Option<u32>) -> Self {
+    pub fn open(
+        id: VoteId,
+        cause: Cause,
+        proposer: &str,
+        facts: &Facts,
+        executor: Option<ExecutorId>,
+    ) -> Self {
         let alert = cause.alert();
         let remedy = alert.remedy(facts);
         let proposal = Proposal {
-            id: random::vote_id(),
+            id,
             run: facts.view.run.clone(),
             attempt: alert.attempt(),
             power: remedy.power,
@@ -99,7 +106,7 @@ impl ActiveVote {
             cause,
             proposal,
             entry,
-            stage: round(1, facts.now),
+            stage: new_round(1, facts.now),
             executor,
             unclear: BTreeSet::new(),
             restarts: 0,
@@ -110,20 +117,17 @@ impl ActiveVote {
         matches!(self.stage, VoteStage::Voting { .. })
     }
 
-    /// What has happened to its subject since the members were asked.
+    /// Returns how the vote's subject has changed since the members were asked.
     pub fn change(&self, view: &RunView) -> Option<Change> {
-        let Proposal {
-            subject,
-            power,
-            attempt,
-            ..
-        } = &self.proposal;
-        view.revisions
-            .check(subject.as_ref()?, power, *attempt)
-            .err()
+        let proposal = &self.proposal;
+        let subject = proposal.subject.as_ref()?;
+        let checked = view
+            .revisions
+            .check(subject, &proposal.power, proposal.attempt);
+        checked.err()
     }
 
-    /// Whether `other` would put the same question: the same remedy for the same cause.
+    /// Returns whether `other` proposes the same remedy for the same cause.
     pub fn asks_the_same(&self, other: &Self) -> bool {
         let ours = &self.proposal;
         let theirs = &other.proposal;
@@ -131,71 +135,56 @@ impl ActiveVote {
             (&ours.power, &theirs.power),
             (Power::Pause { .. }, Power::Pause { .. })
         );
-        // A watcher's reason holds its latest measurements.
+        // A detected alert's reason holds its latest measurements, so it is not compared.
         let same_cause = self.entry.trigger == other.entry.trigger
-            && (!matches!(self.cause, Cause::RequestedAction(_)) || ours.reason == theirs.reason);
+            && (!matches!(self.cause, Cause::Requested(_)) || ours.reason == theirs.reason);
         same_cause && ours.attempt == theirs.attempt && (both_pause || ours.power == theirs.power)
     }
 
-    /// Who has yet to vote, and in which round.
-    pub fn pending_ballots(&self) -> impl Iterator<Item = (u8, Member, &PendingBallot)> {
-        let voting = match &self.stage {
-            VoteStage::Voting {
-                round,
-                pending_ballots,
-            } => Some((*round, pending_ballots)),
-            VoteStage::Restarting(_) | VoteStage::Delivering(_) => None,
+    /// Returns the round, the member and the state of each ballot that is still to come.
+    pub fn pending(&self) -> Vec<(u8, Member, &PendingBallot)> {
+        let VoteStage::Voting { round, pending } = &self.stage else {
+            return Vec::new();
         };
-        voting.into_iter().flat_map(|(round, pending_ballots)| {
-            pending_ballots
-                .iter()
-                .map(move |(m, pending)| (round, *m, pending))
-        })
+        let ballots = pending.iter().map(|(member, it)| (*round, *member, it));
+        ballots.collect()
     }
 
-    /// The seat of a member who has yet to vote in `round`, if that is the round under way.
-    pub fn pending_ballot(&mut self, member: Member, in_round: u8) -> Option<&mut PendingBallot> {
+    pub fn pending_mut(&mut self) -> impl Iterator<Item = &mut PendingBallot> {
+        let ballots = match &mut self.stage {
+            VoteStage::Voting { pending, .. } => Some(pending),
+            _ => None,
+        };
+        ballots.into_iter().flat_map(BTreeMap::values_mut)
+    }
+
+    /// Returns who has yet to vote, if `in_round` is the round under way.
+    pub fn pending_in(&mut self, in_round: u8) -> Option<&mut BTreeMap<Member, PendingBallot>> {
         match &mut self.stage {
-            VoteStage::Voting {
-                round,
-                pending_ballots,
-            } if *round == in_round => pending_ballots.get_mut(&member),
+            VoteStage::Voting { round, pending } if *round == in_round => Some(pending),
             _ => None,
         }
     }
 
     /// Takes a ballot, unless it is late or a member's second.
-    pub fn cast(
-        &mut self,
-        member: Member,
-        in_round: u8,
-        (vote, reason): (Choice, String),
-        by: Voice,
-    ) {
-        if let VoteStage::Voting {
-            round,
-            pending_ballots,
-        } = &mut self.stage
-            && *round == in_round
-            && pending_ballots.remove(&member).is_some()
+    pub fn cast(&mut self, member: Member, round: u8, reply: BallotReply, by: Voice) {
+        if let Some(pending) = self.pending_in(round)
+            && pending.remove(&member).is_some()
         {
-            let reason = text::head(reason.trim(), REASON_BYTES).into_owned();
+            let reason = text::head(reply.reason.trim(), REASON_BYTES).into_owned();
             self.entry.ballots.push(Ballot {
                 member,
-                round: in_round,
-                vote,
+                round,
+                vote: reply.vote,
                 reason,
                 by,
             });
         }
     }
 
-    /// Closes the vote if the ballots decide it, and otherwise starts the second round once all have spoken.
+    /// Closes the vote if the ballots decide it, and otherwise starts the second round once all have voted.
     pub fn count(&mut self, now: Timestamp) {
-        let VoteStage::Voting {
-            pending_ballots, ..
-        } = &self.stage
-        else {
+        let VoteStage::Voting { pending, .. } = &self.stage else {
             return;
         };
         if let Some(decision) = Decision::reach(&self.proposal, &self.entry.ballots, now) {
@@ -205,8 +194,8 @@ impl ActiveVote {
                 (Outcome::Passed, Power::Restart) => VoteStage::Restarting(decision),
                 _ => VoteStage::Delivering(decision),
             };
-        } else if pending_ballots.is_empty() {
-            self.stage = round(2, now);
+        } else if pending.is_empty() {
+            self.stage = new_round(2, now);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a run has spent beyond its finished turns, and the limits that members keep as workers do.
+//! What a run has spent beyond its finished turns, and the limits that apply to members and workers.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Budget {
     limits: Limits,
-    /// Of the workers' turns that are running.
+    /// The usage of workers' running turns.
     workers: BTreeMap<LaneId, Usage>,
-    /// Of the members' turns that are running.
+    /// The usage of members' running turns.
     members: Vec<(MemberTurnId, Usage)>,
-    /// Of those that have ended, until the journal has them.
+    /// The usage of members' ended turns, until the journal has it.
     billed: VecDeque<Usage>,
 }
 
@@ -34,7 +34,7 @@ impl Budget {
         }
     }
 
-    /// Adds to `finished` what a turn had used that never says how it ended, as after a crash.
+    /// Applies `event`. A turn that ends with no `turn.ended`, as in a crash, is added to `finished`.
     pub fn fold(&mut self, event: &Event, finished: &mut Usage) {
         match event {
             Event::RunConfigured { settings } => self.limits = settings.limits.clone(),
@@ -48,15 +48,13 @@ impl Budget {
         }
     }
 
-    /// Which limit has been reached, if one has.
+    /// Returns the limit that has been reached, if one has.
     pub fn overspent(&self, finished: Usage) -> Option<String> {
         let mut all = finished;
         let members = self.members.iter().map(|(_, usage)| usage);
-        self.workers
-            .values()
-            .chain(members)
-            .chain(&self.billed)
-            .for_each(|usage| all += *usage);
+        for usage in self.workers.values().chain(members).chain(&self.billed) {
+            all += *usage;
+        }
         self.limits.overspent(all)
     }
 
@@ -72,14 +70,9 @@ impl Budget {
 
     /// Ends a member's turn, and returns what it is billed. One that gives no `total` has used what it last reported.
     pub fn bill(&mut self, member_turn: &MemberTurnId, total: Usage) -> Option<Usage> {
-        let so_far = self
-            .members
-            .extract_if(.., |(other, _)| other == member_turn)
-            .map(|(_, usage)| usage)
-            .last();
-        let bill = Some(total)
-            .filter(|total| *total != Usage::default())
-            .or(so_far);
+        let running = self.members.extract_if(.., |(turn, _)| turn == member_turn);
+        let so_far = running.last().map(|(_, usage)| usage);
+        let bill = (total != Usage::default()).then_some(total).or(so_far);
         self.billed.extend(bill);
         bill
     }

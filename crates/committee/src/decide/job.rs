@@ -1,32 +1,35 @@
-//! What the mind wants done, and what comes back.
+//! The jobs that the committee gives its driver, and their reports.
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use ralph_agent::{Form, lenient};
 use ralph_model::power::Effect;
 use ralph_model::turn::{Outage, Usage};
 use ralph_model::vote::Choice;
-use ralph_model::{Member, StoryId, VoteId};
+use ralph_model::{Member, StepId, StoryId, VoteId};
 use serde::{Deserialize, Deserializer};
 
 use super::budget::MemberTurnId;
 use super::readings::Measurement;
 
-/// Work on one run. It is wanted until its [`JobReport`] is in, and called off if it stops being wanted before.
+/// Work on one run. It is listed until its [`JobReport`] arrives, and is cancelled if it leaves the list
+/// before.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Job {
     Measure,
-    /// Ask a member's agent.
+    /// Ask a member's agent for its ballot.
     Ballot {
         vote: VoteId,
         member: Member,
         round: u8,
     },
-    /// Send a member's agent to look around.
+    /// Ask a member's agent for a patrol.
     Patrol(Member),
     Restart(VoteId),
-    /// Hand a decision to the executor.
+    /// Send a decision to the executor.
     Deliver(VoteId),
-    /// Hand the executor the first thing in the outbox.
+    /// Send the first update in the outbox to the executor.
     SendUpdate,
 }
 
@@ -65,23 +68,33 @@ pub enum JobReport {
     UpdateSent,
 }
 
-/// What came of asking a member's agent.
+/// The result of asking a member's agent.
 #[derive(Debug)]
 pub struct Answer<T> {
     pub reply: Result<T, NoAnswer>,
     pub usage: Usage,
 }
 
+impl<T> Answer<T> {
+    pub fn failed(why: String) -> Self {
+        Self {
+            reply: Err(NoAnswer::Failed(why)),
+            usage: Usage::default(),
+        }
+    }
+}
+
+/// Why a member's agent gave no answer.
 #[derive(Debug)]
 pub enum NoAnswer {
     Outage(Outage),
     Failed(String),
-    /// Its answer was no longer wanted.
+    /// The answer was no longer needed.
     Cancelled,
 }
 
 impl NoAnswer {
-    /// What is wrong with the agent, if anything is.
+    /// Returns what is wrong with the agent, if anything is.
     pub fn fault(&self) -> Option<&str> {
         match self {
             Self::Outage(Outage { message: why, .. }) | Self::Failed(why) => Some(why),
@@ -90,6 +103,7 @@ impl NoAnswer {
     }
 }
 
+/// A member's ballot, as its agent or its rules give it.
 #[derive(Debug, Deserialize)]
 pub struct BallotReply {
     #[serde(alias = "Vote", alias = "VOTE", deserialize_with = "choice")]
@@ -101,6 +115,25 @@ pub struct BallotReply {
         deserialize_with = "lenient::text"
     )]
     pub reason: String,
+}
+
+impl BallotReply {
+    pub fn new(vote: Choice, reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self { vote, reason }
+    }
+
+    pub fn approve(reason: impl Into<String>) -> Self {
+        Self::new(Choice::Approve, reason)
+    }
+
+    pub fn reject(reason: impl Into<String>) -> Self {
+        Self::new(Choice::Reject, reason)
+    }
+
+    pub fn abstain(reason: impl Into<String>) -> Self {
+        Self::new(Choice::Abstain, reason)
+    }
 }
 
 impl Form for BallotReply {
@@ -144,10 +177,12 @@ pub struct PatrolProposal {
     pub instructions: Option<String>,
 }
 
-/// What a look at a run is to cover.
-#[derive(Clone, Copy, Debug)]
+/// What a measurement of a run is to cover.
+#[derive(Debug)]
 pub struct MeasureSpec {
     pub at: Timestamp,
-    /// Something turns on it, so the files are looked at whatever that costs.
+    /// Whether a vote depends on the measurement, so that files are scanned whatever that costs.
     pub thorough: bool,
+    /// The turns whose readings are to say when their files last changed.
+    pub check_files: BTreeSet<StepId>,
 }

@@ -1,4 +1,4 @@
-//! When each member next looks at a run, and at what.
+//! When each member next patrols a run, and on which topic.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -24,14 +24,14 @@ pub struct PatrolSchedule {
 }
 
 /// One member's patrols of one run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct MemberSchedule {
     pub next: Timestamp,
     pub last: Option<Timestamp>,
-    /// The patrol under way. There is never a second behind it.
+    /// The patrol under way. No other is queued behind it.
     #[serde(rename = "errand")]
     pub patrol: Option<Patrol>,
-    /// What it found on its latest patrols.
+    /// What the member found on its latest patrols.
     pub notes: VecDeque<String>,
     topics_covered: usize,
 }
@@ -40,15 +40,17 @@ pub struct MemberSchedule {
 pub struct Patrol {
     pub trigger: Trigger,
     pub topic: String,
-    /// The member looks once the run has been measured at or after this time.
+    /// The patrol begins once the run has been measured at or after this time.
     pub from: Timestamp,
-    /// Why its agent is not being asked.
+    /// How the member's agent failed, if it did. The member then patrols by rule.
     #[serde(rename = "excuse")]
     pub agent_error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Trigger {
     Timer,
     Wake,
@@ -60,19 +62,7 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Timer => "timer",
-            Self::Wake => "wake",
-            Self::Daily => "daily",
-            Self::GatesFailing => "gates-failing",
-            Self::Crash => "crash",
-            Self::Finished => "finished",
-            Self::Milestone => "milestone",
-        }
-    }
-
-    /// `None` where the member's own rotation decides.
+    /// Returns the patrol's topic, or `None` if the member takes the next of its own.
     fn topic(self) -> Option<&'static str> {
         match self {
             Self::Timer | Self::Wake => None,
@@ -108,37 +98,25 @@ fn topics(member: Member) -> [&'static str; 3] {
 }
 
 fn draw(settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) -> Timestamp {
-    after(
-        now,
-        rng.random_range(settings.patrol_min..=settings.patrol_max.max(settings.patrol_min)),
-    )
+    let longest = settings.patrol_max.max(settings.patrol_min);
+    after(now, rng.random_range(settings.patrol_min..=longest))
 }
 
 impl PatrolSchedule {
     pub fn new(settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) -> Self {
-        let members = Member::ALL.map(|member| {
-            let next = draw(settings, now, rng);
-            (
-                member,
-                MemberSchedule {
-                    next,
-                    last: None,
-                    patrol: None,
-                    notes: VecDeque::new(),
-                    topics_covered: 0,
-                },
-            )
-        });
-        Self {
+        let members = Member::ALL.map(|member| (member, MemberSchedule::default()));
+        let mut schedule = Self {
             members: members.into(),
-            daily: after(now, DAY),
-        }
+            daily: now,
+        };
+        schedule.redraw(settings, now, rng);
+        schedule
     }
 
     pub fn redraw(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
-        self.members
-            .values_mut()
-            .for_each(|schedule| schedule.next = draw(settings, now, rng));
+        for schedule in self.members.values_mut() {
+            schedule.next = draw(settings, now, rng);
+        }
         self.daily = after(now, DAY);
     }
 
@@ -146,56 +124,47 @@ impl PatrolSchedule {
         jump.shift_due(&mut self.daily);
         for schedule in self.members.values_mut() {
             jump.shift_due(&mut schedule.next);
-            schedule
-                .patrol
-                .iter_mut()
-                .for_each(|patrol| jump.shift(&mut patrol.from));
+            if let Some(patrol) = &mut schedule.patrol {
+                jump.shift(&mut patrol.from);
+            }
         }
     }
 
-    /// Puts nothing further off than a draw could.
+    /// Brings forward every due time that is later than any that could be drawn now.
     pub fn cap(&mut self, settings: &CommitteeSettings, now: Timestamp) {
         let latest = after(now, settings.patrol_max.max(settings.patrol_min));
-        self.members
-            .values_mut()
-            .for_each(|schedule| schedule.next = schedule.next.min(latest));
+        for schedule in self.members.values_mut() {
+            schedule.next = schedule.next.min(latest);
+        }
         self.daily = self.daily.min(after(now, DAY));
     }
 
     pub fn next(&self) -> Timestamp {
-        self.members
-            .values()
-            .map(|schedule| schedule.next)
-            .fold(self.daily, Timestamp::min)
+        let timers = self.members.values().map(|schedule| schedule.next);
+        timers.fold(self.daily, Timestamp::min)
     }
 
-    /// Starts what is due. The next time is drawn from now, so however many were missed, one is made up.
-    pub fn fire(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
+    /// Starts the patrols that are due. The next time is drawn from now, so many missed patrols lead to one.
+    pub fn start_due(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
         for member in Member::ALL {
-            if let Some(schedule) = self
-                .members
-                .get_mut(&member)
-                .filter(|schedule| schedule.next <= now)
-            {
+            let schedule = self.members.entry(member).or_default();
+            if schedule.next <= now {
                 schedule.next = draw(settings, now, rng);
-                self.send(member, Trigger::Timer, now);
+                self.start(member, Trigger::Timer, now);
             }
         }
         if self.daily <= now {
             self.daily = after(now, DAY);
-            self.send_one(Member::Gamma, Trigger::Daily, settings, now);
+            self.start_one(Member::Gamma, Trigger::Daily, settings, now);
         }
     }
 
-    /// Sends `member` on patrol, unless it is out already.
-    pub fn send(&mut self, member: Member, trigger: Trigger, now: Timestamp) {
-        let Some(schedule) = self
-            .members
-            .get_mut(&member)
-            .filter(|schedule| schedule.patrol.is_none())
-        else {
+    /// Starts a patrol by `member`, unless the member is on one.
+    pub fn start(&mut self, member: Member, trigger: Trigger, now: Timestamp) {
+        let schedule = self.members.entry(member).or_default();
+        if schedule.patrol.is_some() {
             return;
-        };
+        }
         let topic = trigger.topic().unwrap_or_else(|| {
             let topics = topics(member);
             schedule.topics_covered += 1;
@@ -209,10 +178,10 @@ impl PatrolSchedule {
         });
     }
 
-    /// Sends the member whose charter it is, or another if that one is out or only the other has an agent.
-    pub fn send_one(
+    /// Starts one patrol: by `preferred`, unless that member is busy or only another has an agent.
+    pub fn start_one(
         &mut self,
-        chartered: Member,
+        preferred: Member,
         trigger: Trigger,
         settings: &CommitteeSettings,
         now: Timestamp,
@@ -220,15 +189,11 @@ impl PatrolSchedule {
         if self.patrols().any(|(_, patrol)| patrol.trigger == trigger) {
             return;
         }
-        let free = self
-            .members
-            .iter()
-            .filter(|(_, schedule)| schedule.patrol.is_none())
-            .map(|(member, _)| *member);
-        if let Some(member) =
-            free.max_by_key(|m| (settings.members.contains_key(m), *m == chartered))
-        {
-            self.send(member, trigger, now);
+        let is_free = |member: &Member| self.patrols().all(|(busy, _)| busy != *member);
+        let fitness =
+            |member: &Member| (settings.members.contains_key(member), *member == preferred);
+        if let Some(member) = Member::ALL.into_iter().filter(is_free).max_by_key(fitness) {
+            self.start(member, trigger, now);
         }
     }
 
@@ -238,22 +203,18 @@ impl PatrolSchedule {
             .filter_map(|(member, schedule)| Some((*member, schedule.patrol.as_ref()?)))
     }
 
-    pub fn patrol(&mut self, member: Member) -> Option<&mut Patrol> {
+    pub fn patrol_mut(&mut self, member: Member) -> Option<&mut Patrol> {
         self.members.get_mut(&member)?.patrol.as_mut()
     }
 
+    /// Ends the patrol that `entry` records, and keeps its findings as a note for the next.
     pub fn finish(&mut self, entry: &PatrolEntry) {
-        let Some(schedule) = self.members.get_mut(&entry.member) else {
-            return;
-        };
+        let schedule = self.members.entry(entry.member).or_default();
         schedule.patrol = None;
         schedule.last = Some(entry.at);
-        schedule.notes.push_back(format!(
-            "{:.0}, on {}: {}",
-            entry.at,
-            entry.topic,
-            text::line(&entry.findings, 1000)
-        ));
+        let findings = text::line(&entry.findings, 1000);
+        let note = format!("{:.0}, on {}: {findings}", entry.at, entry.topic);
+        schedule.notes.push_back(note);
         if schedule.notes.len() > NOTES_KEPT {
             schedule.notes.pop_front();
         }

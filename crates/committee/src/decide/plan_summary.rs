@@ -27,10 +27,10 @@ pub struct Growth {
 }
 
 impl Growth {
-    /// A smaller fall in the open stories may be only the ebb between two additions.
+    /// A smaller fall in the open stories may be only the dip between two additions.
     const REAL_FALL: usize = 10;
 
-    /// With one more addition, which has left `open` stories open.
+    /// Returns the growth after one more addition, which has left `open` stories open.
     fn after(self, open: usize) -> Self {
         if self.times == 0
             || open < self.open_at_first
@@ -88,6 +88,10 @@ pub enum StoryStatus {
 }
 
 impl StoryStatus {
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Given | Self::Accepted)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -102,11 +106,11 @@ impl PlanSummary {
         let mut summary = Self::default();
         match goal {
             Goal::Stories { plan, .. } => summary.replan(plan),
-            Goal::Planned(venture) => {
-                summary.goal = text::head(&venture.to_string(), GOAL_BYTES).into_owned();
-                goal.plan()
-                    .into_iter()
-                    .for_each(|plan| summary.replan(plan));
+            Goal::Planned(planned) => {
+                summary.goal = text::head(&planned.to_string(), GOAL_BYTES).into_owned();
+                if let Some(plan) = goal.plan() {
+                    summary.replan(plan);
+                }
             }
             Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => {
                 summary.goal = text::head(text, GOAL_BYTES).into_owned()
@@ -116,32 +120,23 @@ impl PlanSummary {
     }
 
     pub fn replan(&mut self, plan: &Plan) {
-        let known: BTreeMap<_, _> = self
-            .stories
-            .drain(..)
-            .map(|item| (item.id, item.status))
-            .collect();
-        let goal = format!(
-            "{}\n{}",
-            plan.name.as_deref().unwrap_or_default(),
-            plan.description
-        );
+        let old = std::mem::take(&mut self.stories);
+        let known = BTreeMap::from_iter(old.into_iter().map(|story| (story.id, story.status)));
+        let name = plan.name.as_deref().unwrap_or_default();
+        let goal = format!("{name}\n{}", plan.description);
         self.goal = text::head(goal.trim(), GOAL_BYTES).into_owned();
-        self.stories.extend(
-            plan.stories
-                .iter()
-                .map(|story| StorySummary::of(story, known.get(&story.id))),
-        );
+        let summarise = |story: &Story| StorySummary::of(story, known.get(&story.id));
+        self.stories = plan.stories.iter().map(summarise).collect();
     }
 
-    /// Takes in a task file that was edited during the run.
+    /// Applies a task file that was edited during the run.
     pub fn amend(&mut self, plan: &Plan) {
         let before = self.stories.len();
         self.replan(plan);
         self.note_growth(before);
     }
 
-    /// The same, given only what differs.
+    /// Applies an edit of the task file, given as the difference.
     pub fn edit(&mut self, edit: &PlanEdit) {
         let before = self.stories.len();
         edit.apply(
@@ -154,17 +149,16 @@ impl PlanSummary {
 
     fn note_growth(&mut self, stories_before: usize) {
         if self.stories.len() > stories_before {
-            let open = self
-                .stories
-                .iter()
-                .filter(|item| item.status == StoryStatus::Open)
-                .count();
-            self.growth = self.growth.after(open);
+            self.growth = self.growth.after(self.count(StoryStatus::Open));
         }
     }
 
-    pub fn has(&self, story: &StoryId) -> bool {
-        self.stories.iter().any(|item| item.id == *story)
+    fn count(&self, status: StoryStatus) -> usize {
+        self.stories.iter().filter(|it| it.status == status).count()
+    }
+
+    pub fn status(&self, story: &StoryId) -> Option<StoryStatus> {
+        Some(self.stories.iter().find(|it| it.id == *story)?.status)
     }
 
     pub fn mark(&mut self, story: &StoryId, status: StoryStatus) {
@@ -173,7 +167,7 @@ impl PlanSummary {
         }
     }
 
-    /// Of this run's stories, exactly `done` are on the branch.
+    /// Reopens the stories that this run accepted, except those in `done`.
     pub fn rewind(&mut self, done: &[StoryId]) {
         for item in &mut self.stories {
             if done.contains(&item.id) {
@@ -184,33 +178,18 @@ impl PlanSummary {
         }
     }
 
-    /// Whether any story can be worked on. If none can, the run is about to end.
+    /// Returns whether any story can be worked on. If none can, the run is about to end.
     pub fn has_work(&self) -> bool {
-        let unfinished = self
-            .stories
-            .iter()
-            .filter(|item| matches!(item.status, StoryStatus::Open | StoryStatus::Blocked));
-        let ids: BTreeSet<_> = unfinished.map(|item| &item.id).collect();
-        let is_ready = |item: &StorySummary| !item.depends_on.iter().any(|id| ids.contains(id));
-        self.stories
-            .iter()
-            .any(|item| item.status == StoryStatus::Open && is_ready(item))
+        let unfinished = || self.stories.iter().filter(|it| !it.status.is_done());
+        let ids = BTreeSet::from_iter(unfinished().map(|story| &story.id));
+        let is_ready = |story: &StorySummary| !story.depends_on.iter().any(|id| ids.contains(id));
+        unfinished().any(|story| story.status == StoryStatus::Open && is_ready(story))
     }
 
     pub fn progress(&self) -> Option<String> {
-        let count = |name| {
-            self.stories
-                .iter()
-                .filter(|item| item.status.name() == name)
-                .count()
-        };
+        let done = self.count(StoryStatus::Given) + self.count(StoryStatus::Accepted);
+        let blocked = self.count(StoryStatus::Blocked);
         let total = text::count(self.stories.len(), "story", "stories");
-        (!self.stories.is_empty()).then(|| {
-            format!(
-                "{} of {total} done, {} blocked",
-                count("done"),
-                count("blocked")
-            )
-        })
+        (!self.stories.is_empty()).then(|| format!("{done} of {total} done, {blocked} blocked"))
     }
 }

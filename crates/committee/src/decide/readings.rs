@@ -1,4 +1,4 @@
-//! What the watchers measure, and what a series of measurements says about a turn.
+//! What is measured of a run, and what a series of readings says about a turn.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -9,40 +9,43 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::{Jump, after, between};
 
-/// One look at a run.
-#[derive(Clone, Debug, Serialize)]
+/// One measurement of a run. It is plain data, so it may be taken on any machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Measurement {
-    /// When the look began, so everything here is at least this fresh.
+    /// When the measurement began, so everything here is at least this fresh.
     pub at: Timestamp,
-    /// The agents that are under way, or `None` if the executor did not answer.
+    /// A reading of each running turn, or `None` if the executor did not answer.
     pub turns: Option<BTreeMap<StepId, Reading>>,
     /// The fuller of the project's disk and Ralph's own.
     pub disk: Option<Disk>,
 }
 
-/// Its times are stamps of other clocks, which [`ActivityHistory`] puts on the committee's.
-#[derive(Clone, Debug, Default, Serialize)]
+/// A turn's output, file changes and use of the machine. Other clocks stamped its times; [`ActivityHistory`]
+/// converts them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reading {
     pub last_output: Option<Timestamp>,
     /// When the timeout of the tool that the agent is waiting for runs out.
     pub waits_until: Option<Timestamp>,
-    /// `None` if the files were not looked at.
+    /// When a file last changed, or `None` if the files were not checked.
     pub last_change: Option<Timestamp>,
+    /// How many times in a row the latest tool call had the same result.
     pub repeats: u32,
-    /// Since the turn began, ended children included.
+    /// CPU time since the turn began, ended children included.
     pub cpu: Duration,
     pub rss_bytes: u64,
+    /// A line about each process, for members and users to read.
     pub processes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Disk {
     pub free_bytes: u64,
     pub total_bytes: u64,
 }
 
 impl Disk {
-    /// How many times over the disk has the room that a run needs.
+    /// Returns how many times over the disk has the room that a run needs.
     pub fn headroom(self) -> u64 {
         let reserve = (self.total_bytes / 20).min(512 << 20);
         self.free_bytes.checked_div(reserve).unwrap_or(u64::MAX)
@@ -52,7 +55,7 @@ impl Disk {
         self.headroom() == 0
     }
 
-    /// Asks for more than [`Self::is_nearly_full`], so that a run does not flap at the line.
+    /// Needs twice the room of [`Self::is_nearly_full`], so that a run does not pause and resume by turns.
     pub fn has_room(self) -> bool {
         self.headroom() >= 2
     }
@@ -62,7 +65,7 @@ impl Disk {
     }
 }
 
-/// A turn's signs of life so far.
+/// What a turn's readings have shown so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ActivityHistory {
     /// The last output, file change or moment within a tool's timeout, or when the clock was started.
@@ -86,16 +89,21 @@ struct Stamps {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Seen {
     stamp: Timestamp,
-    /// What it stands for on the committee's clock.
+    /// The same moment on the committee's clock.
     at: Timestamp,
-    /// The latest look that showed it.
+    /// The latest measurement that showed the stamp.
     checked: Timestamp,
 }
 
 impl Stamps {
     fn observe(&mut self, now: Timestamp, reading: &Reading) {
         let has_jumped = self.has_jumped;
-        // A new stamp is believed if it lies between this look and the last, and otherwise stands for now.
+        let seen = |stamp, at| Seen {
+            stamp,
+            at,
+            checked: now,
+        };
+        // A new stamp is trusted if it lies between the last measurement and this one. Any other counts as now.
         let see = |last: Option<Seen>, stamp: Timestamp| {
             let at = match last {
                 Some(last) if last.stamp == stamp => last.at,
@@ -103,43 +111,28 @@ impl Stamps {
                 None if has_jumped => now,
                 _ => stamp.min(now),
             };
-            Seen {
-                stamp,
-                at,
-                checked: now,
-            }
+            seen(stamp, at)
         };
-        self.output = reading
-            .last_output
-            .map(|stamp| see(self.output, stamp))
-            .or(self.output);
-        self.change = reading
-            .last_change
-            .map(|stamp| see(self.change, stamp))
-            .or(self.change);
-        self.wait = reading.waits_until.map(|stamp| {
-            self.wait
-                .filter(|last| last.stamp == stamp)
-                .unwrap_or_else(|| {
-                    // The call is output, so one clock stamped both.
-                    let at = self
-                        .output
-                        .map_or(stamp, |call| after(call.at, between(call.stamp, stamp)));
-                    Seen {
-                        stamp,
-                        at,
-                        checked: now,
-                    }
-                })
-        });
+        if let Some(stamp) = reading.last_output {
+            self.output = Some(see(self.output, stamp));
+        }
+        if let Some(stamp) = reading.last_change {
+            self.change = Some(see(self.change, stamp));
+        }
+        self.wait = reading
+            .waits_until
+            .map(|stamp| match (self.wait, self.output) {
+                (Some(last), _) if last.stamp == stamp => last,
+                // The tool call is output, so one clock stamped both.
+                (_, Some(call)) => seen(stamp, after(call.at, between(call.stamp, stamp))),
+                (_, None) => seen(stamp, stamp),
+            });
     }
 
     fn shift(&mut self, jump: Jump) {
         self.has_jumped = true;
-        for seen in [&mut self.output, &mut self.change, &mut self.wait]
-            .into_iter()
-            .flatten()
-        {
+        let all = [&mut self.output, &mut self.change, &mut self.wait];
+        for seen in all.into_iter().flatten() {
             jump.shift(&mut seen.at);
             jump.shift(&mut seen.checked);
         }
@@ -175,12 +168,12 @@ impl ActivityHistory {
         self.stamps.wait.map(|seen| seen.at)
     }
 
-    /// When the files last changed, if they have been looked at.
+    /// Returns when the files last changed, if they have been checked.
     pub fn last_change(&self) -> Option<Timestamp> {
         self.stamps.change.map(|seen| seen.at)
     }
 
-    /// `reading` is `None` for an agent that is starting or being ended, which is no stall.
+    /// Adds a reading. There is none for an agent that is starting or being ended, which is no stall.
     pub fn observe(&mut self, at: Timestamp, reading: Option<&Reading>, stall: Duration) {
         let Some(reading) = reading else {
             self.quiet_since = self.quiet_since.max(at);
@@ -194,32 +187,27 @@ impl ActivityHistory {
             }
             // With nothing to compare with, or a new tree of processes, the count starts here.
             _ => {
-                (self.quiet_since, self.cpu) =
-                    (self.quiet_since.max(at), [(at, reading.cpu)].into())
+                self.quiet_since = self.quiet_since.max(at);
+                self.cpu = [(at, reading.cpu)].into();
             }
         }
-        while self
-            .cpu
-            .get(1)
-            .is_some_and(|&(next, _)| after(next, stall) <= at)
+        while let Some(&(next, _)) = self.cpu.get(1)
+            && after(next, stall) <= at
         {
             self.cpu.pop_front();
         }
         self.stamps.observe(at, reading);
         let waited = self.waits_until().map(|until| until.min(at));
-        let activity = [self.last_output(), self.last_change(), waited]
-            .into_iter()
-            .flatten();
-        self.quiet_since = activity.fold(self.quiet_since, Timestamp::max);
+        for sign in [self.last_output(), self.last_change(), waited] {
+            self.quiet_since = self.quiet_since.max(sign.unwrap_or(Timestamp::MIN));
+        }
     }
 
-    /// The share of one core that the turn used over the last stall's length.
+    /// Returns the share of one core that the turn used over the last stall limit.
     pub fn cpu_share(&self, at: Timestamp, reading: &Reading) -> f64 {
         self.cpu.front().map_or(0.0, |&(from, used)| {
-            reading
-                .cpu
-                .saturating_sub(used)
-                .div_duration_f64(between(from, at).max(Duration::from_millis(1)))
+            let elapsed = between(from, at).max(Duration::from_millis(1));
+            reading.cpu.saturating_sub(used).div_duration_f64(elapsed)
         })
     }
 }

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::budget::Budget;
 use super::plan_summary::PlanSummary;
 use super::readings::ActivityHistory;
-use crate::time::{after, doubled};
+use crate::time::{Jump, after, doubled};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunView {
@@ -39,7 +39,7 @@ pub struct RunView {
     pub copy: Vec<String>,
     #[serde(rename = "outline")]
     pub plan: PlanSummary,
-    /// The run's checkout.
+    /// The run's checkout. Only `watch` and `member` read it.
     pub dir: PathBuf,
     /// The commit that the run started from.
     pub origin: Option<Oid>,
@@ -50,7 +50,7 @@ pub struct RunView {
     pub blocked_in_a_row: Vec<(StoryId, String)>,
     /// Voted pauses since work was last accepted.
     pub fruitless_pauses: u32,
-    /// When something last happened that calls for a fresh look.
+    /// When something last happened that calls for a new measurement.
     #[serde(rename = "stirred_at")]
     pub remeasure_at: Timestamp,
     pub usage: Usage,
@@ -71,7 +71,7 @@ pub struct RunView {
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Running,
-    /// For an agent to come back.
+    /// Every agent has an outage.
     Waiting,
     Paused {
         by: Authority,
@@ -102,6 +102,7 @@ pub struct Attempt {
     pub id: AttemptId,
     pub subject: Subject,
     pub number: u32,
+    /// The attempt's folder. Only `watch` reads it.
     pub dir: PathBuf,
     pub hold: Option<Hold>,
 }
@@ -114,7 +115,7 @@ pub struct Hold {
     pub tree: Oid,
 }
 
-/// An agent at work.
+/// A running turn of an agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
     pub id: StepId,
@@ -122,20 +123,29 @@ pub struct Turn {
     #[serde(rename = "signs")]
     pub activity: ActivityHistory,
     pub repeat: Option<Repeat>,
-    /// An order to end it has been accepted.
+    /// Whether an order to end the turn has been accepted.
     #[serde(rename = "doomed")]
     pub is_being_killed: bool,
 }
 
+/// One tool call that an agent has made many times in a row, with one result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repeat {
     pub call: String,
     pub times: u32,
-    /// The first of the calls.
+    /// When the first of the calls was made.
     pub since: Timestamp,
-    /// When the latest twenty began. A file changed before then does not excuse them.
+    /// When the latest twenty calls began. Only a file changed after that shows progress.
     pub stretch_from: Timestamp,
     pub reported_at: Timestamp,
+}
+
+impl Repeat {
+    /// Follows a jump of the clock. `since` stays, because the executor identifies these calls by it.
+    pub fn shift(&mut self, jump: Jump) {
+        jump.shift(&mut self.stretch_from);
+        jump.shift(&mut self.reported_at);
+    }
 }
 
 impl RunView {
@@ -170,28 +180,22 @@ impl RunView {
     }
 
     pub fn is_paused_by_operator(&self) -> bool {
-        matches!(
-            self.phase,
-            Phase::Paused {
-                by: Authority::Operator { .. },
-                ..
-            }
-        )
+        matches!(&self.phase, Phase::Paused { by, .. } if matches!(by, Authority::Operator { .. }))
     }
 
-    /// Why there is nothing left to vote on, if that is so.
+    /// Returns why there is nothing left to vote on, if the run is ending or has ended.
     pub fn why_over(&self) -> Option<&'static str> {
         matches!(self.phase, Phase::Ending | Phase::Ended(_)).then_some("the run has ended")
     }
 
-    /// Why the run is not the committee's to change, if it is not.
-    pub fn why_untouchable(&self) -> Option<&'static str> {
+    /// Returns why the committee may not change the run, if it may not.
+    pub fn why_uncontrollable(&self) -> Option<&'static str> {
         let paused = "an operator has paused the run, and only `ralph resume` lifts that";
         self.why_over()
             .or(self.is_paused_by_operator().then_some(paused))
     }
 
-    /// Why the run is not expected to move, if it is not.
+    /// Returns why the run is not expected to make progress, if it is not.
     pub fn why_halted(&self) -> Option<&'static str> {
         self.why_over()
             .or(matches!(self.phase, Phase::Paused { .. }).then_some("the run is paused"))
@@ -205,32 +209,19 @@ impl RunView {
         self.attempts().find(|attempt| attempt.id == id)
     }
 
-    /// The subject of a question about `attempt` as it stands, or else about the run as a whole.
+    /// Returns the subject of a vote on `attempt` as it is now, or else on the run as a whole.
     pub fn subject(&self, attempt: Option<AttemptId>) -> VoteSubject {
         let mut subject = VoteSubject::at(self.seq);
-        for (
-            &lane,
-            Lane {
-                attempt: in_lane,
-                tree,
-                ..
-            },
-        ) in &self.lanes
-        {
-            if let Some(Attempt {
-                id,
-                number,
-                subject: work,
-                ..
-            }) = in_lane
-                && Some(*id) == attempt
+        for (&lane_id, lane) in &self.lanes {
+            if let Some(shown) = &lane.attempt
+                && Some(shown.id) == attempt
             {
-                subject.story = work.serves().cloned();
+                subject.story = shown.subject.serves().cloned();
                 subject.attempt = Some(ShownAttempt {
-                    id: *id,
-                    number: *number,
-                    lane,
-                    tree: tree.clone(),
+                    id: shown.id,
+                    number: shown.number,
+                    lane: lane_id,
+                    tree: lane.tree.clone(),
                     held: false,
                 });
             }
@@ -238,48 +229,42 @@ impl RunView {
         subject
     }
 
-    /// The turns that are expected to move.
+    /// Returns the turns that are expected to make progress.
     pub fn turns(&self) -> impl Iterator<Item = (&Attempt, &Turn)> {
-        let all = self
-            .lanes
-            .values()
-            .filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
+        let lanes = self.lanes.values();
+        let all = lanes.filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
         all.filter(|(_, turn)| !turn.is_being_killed && self.why_halted().is_none())
     }
 
     pub fn turn(&self, id: StepId) -> Option<&Turn> {
-        self.turns()
-            .map(|(_, turn)| turn)
-            .find(|turn| turn.id == id)
+        let mut turns = self.turns().map(|(_, turn)| turn);
+        turns.find(|turn| turn.id == id)
     }
 
     pub fn turns_mut(&mut self) -> impl Iterator<Item = &mut Turn> {
-        self.lanes
-            .values_mut()
-            .filter_map(|lane| lane.turn.as_mut())
+        self.lanes.values_mut().flat_map(|lane| &mut lane.turn)
     }
 
-    /// A pause that starts now. Each one in a row that leads to nothing lasts longer.
+    /// Returns a pause that starts now.
     pub fn pause(&self, now: Timestamp) -> Power {
-        let first = self
-            .settings
-            .stall
-            .saturating_mul(3)
-            .min(self.settings.patrol_max);
-        let span = doubled(first.max(Duration::from_secs(5)), self.fruitless_pauses);
-        Power::Pause {
-            review_at: Some(after(now, span)),
-        }
+        let review_at = Some(self.review_time(now));
+        Power::Pause { review_at }
     }
 
-    /// The executor has the decision on `proposal`, so what was held for it is held no longer.
+    /// Returns when a pause that starts now is reviewed. Each pause in a row that leads to nothing lasts longer.
+    pub fn review_time(&self, now: Timestamp) -> Timestamp {
+        let settings = &self.settings;
+        let first = settings.stall.saturating_mul(3).min(settings.patrol_max);
+        let span = doubled(first.max(Duration::from_secs(5)), self.fruitless_pauses);
+        after(now, span)
+    }
+
+    /// Ends the hold that `proposal` decides, once the executor has the decision.
     pub fn release(&mut self, proposal: &Proposal) {
-        let attempts = self
-            .lanes
-            .values_mut()
-            .filter_map(|lane| lane.attempt.as_mut());
-        attempts
-            .filter(|attempt| proposal.decides_hold_of(attempt.id))
-            .for_each(|held| held.hold = None);
+        for attempt in self.lanes.values_mut().flat_map(|lane| &mut lane.attempt) {
+            attempt
+                .hold
+                .take_if(|_| proposal.decides_hold_of(attempt.id));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! One run under supervision: what is known of it, and the votes and patrols that it has going.
+//! One supervised run: what is known of it, and its votes and patrols.
 
 mod clock_jumps;
 mod patrol_proposals;
@@ -20,14 +20,14 @@ use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Facts, RequestedAction};
-use super::ballot_count::{ActiveVote, VoteStage};
+use super::ballot_count::{ActiveVote, ExecutorId, VoteStage};
 use super::budget::MemberTurnId;
-use super::job::{Answer, Job, JobReport, MeasureSpec};
+use super::job::{Answer, Job, JobReport, MeasureSpec, NoAnswer};
 use super::patrol_schedule::PatrolSchedule;
 use super::readings::Measurement;
-use super::run_view::{Phase, RunView};
+use super::run_view::{Phase, RunView, Turn};
 use super::vote_log::LogEntry;
-use crate::time::after;
+use crate::time::{after, between};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SupervisedRun {
@@ -37,9 +37,9 @@ pub struct SupervisedRun {
     pub votes: Vec<ActiveVote>,
     #[serde(rename = "calendar")]
     pub schedule: PatrolSchedule,
-    /// Guidance, bills and news for the executor.
+    /// Updates that the executor does not have yet.
     pub outbox: VecDeque<CommitteeUpdate>,
-    /// Alerts that have had a vote and keep quiet for a while.
+    /// Alerts that have had a vote, and are suppressed for a while.
     #[serde(rename = "lulls")]
     backoffs: Vec<votes::Backoff>,
     /// What was wrong with each member's agent, the last time it was tried.
@@ -51,7 +51,7 @@ pub struct SupervisedRun {
     /// Whether a person has been told that the budget leaves the run paused.
     #[serde(default, rename = "told_of_budget")]
     reported_stuck_pause: bool,
-    /// What the clock read when it last advanced.
+    /// What the clock read at the last advance.
     #[serde(default)]
     advanced_at: Option<Timestamp>,
     /// The run as each member on patrol was shown it. After a restart the patrol begins again.
@@ -70,20 +70,21 @@ pub struct SupervisedRun {
 pub enum Unsaved {
     #[default]
     Nothing,
-    /// What the journal or a new look would bring back.
+    /// What the journal or a new measurement would bring back.
     Recoverable,
-    /// What the committee itself decided, which must be on disk before anyone hears of it.
+    /// What the committee itself decided, which must be on disk before anyone is told.
     Decisions,
 }
 
-/// How things stand beyond the run.
-#[derive(Clone, Copy, Debug)]
-pub struct Context {
+/// What a decision needs from outside the run.
+pub struct Context<'a> {
     pub now: Timestamp,
-    /// Whether the view is of the present rather than of history.
+    /// Whether the whole journal has been read, so that the view shows the present.
     pub caught_up: bool,
-    pub executor: Option<u32>,
+    pub executor: Option<ExecutorId>,
     pub silent_for: Option<Duration>,
+    /// The source of vote ids, patrol times and jitter. The driver seeds it.
+    pub rng: &'a mut StdRng,
 }
 
 impl SupervisedRun {
@@ -117,41 +118,36 @@ impl SupervisedRun {
         }
     }
 
-    pub fn take_in(&mut self, record: &Record, cx: &Context, rng: &mut StdRng) {
-        let patrol_span = |view: &RunView| {
-            (
-                view.has_ended(),
-                view.settings.patrol_min,
-                view.settings.patrol_max,
-            )
+    /// Applies a record of the run. If it asks for a vote that cannot be opened, returns why.
+    pub fn apply(&mut self, record: &Record, cx: &mut Context) -> Option<String> {
+        let patrol_range = |view: &RunView| {
+            (!view.has_ended()).then_some(view.settings.patrol_min..=view.settings.patrol_max)
         };
-        let before = patrol_span(&self.view);
+        let before = patrol_range(&self.view);
         self.view.fold(record, cx.now);
         self.touch(Unsaved::Recoverable);
-        if before != patrol_span(&self.view) && !self.view.has_ended() {
-            self.schedule.redraw(&self.view.settings, cx.now, rng);
+        if before != patrol_range(&self.view) && !self.view.has_ended() {
+            self.schedule.redraw(&self.view.settings, cx.now, cx.rng);
             self.touch(Unsaved::Decisions);
         }
         match &record.event {
             Event::VoteClosed(decision) => self.delivered(&decision.proposal().id, None, cx.now),
             Event::VoteRequested { power, reason } => {
                 match RequestedAction::new(&self.facts(cx), None, power.clone(), None, reason) {
-                    Ok(requested) => {
-                        _ = self.open(Cause::RequestedAction(requested), "plan review", cx)
-                    }
-                    Err(why) => tracing::info!("no vote on what a plan review asked for: {why}"),
+                    Ok(requested) => _ = self.open(Cause::Requested(requested), "plan review", cx),
+                    Err(why) => return Some(why),
                 }
             }
             Event::RunResumed { .. } => {
                 self.backoffs.clear();
                 self.retry_members(cx.now);
             }
-            _ => {}
+            event => self.patrol_after(event, cx),
         }
-        self.patrol_after(&record.event, cx);
+        None
     }
 
-    /// Closes the case of a run whose records have gone.
+    /// Closes a run whose records have gone.
     pub fn abandon(&mut self, now: Timestamp) {
         let reason = "the executor's journal was replaced";
         self.view.phase = Phase::Ended(Ending {
@@ -163,7 +159,7 @@ impl SupervisedRun {
         self.touch(Unsaved::Decisions);
     }
 
-    pub fn handle_report(&mut self, report: JobReport, cx: &Context, rng: &mut StdRng) {
+    pub fn handle_report(&mut self, report: JobReport, cx: &mut Context) {
         match report {
             JobReport::Measured(measurement) => self.observe(measurement),
             JobReport::Spending { member_turn, usage } => self.spend(member_turn, usage),
@@ -175,7 +171,7 @@ impl SupervisedRun {
                 answer,
             } => {
                 self.account(member, Some(&vote), &answer);
-                self.handle_ballot(&vote, member, round, answer.reply, cx, rng);
+                self.handle_ballot(&vote, member, round, answer.reply, cx);
             }
             JobReport::Patrolled { member, answer } => {
                 self.account(member, None, &answer);
@@ -191,13 +187,13 @@ impl SupervisedRun {
         }
     }
 
-    /// Does all that the facts and the time call for.
-    pub fn advance(&mut self, cx: &Context, rng: &mut StdRng) {
+    /// Makes every decision that the facts and the time call for.
+    pub fn advance(&mut self, cx: &mut Context) {
         self.cap_due_times(cx.now);
         self.withdraw_outdated(cx);
-        self.raise_alerts(cx);
+        self.open_votes_for_alerts(cx);
         self.vote_by_rule(cx);
-        self.advance_patrols(cx, rng);
+        self.advance_patrols(cx);
         self.report_stuck_pause();
         self.remember_views_shown(cx.now);
         self.report_wait(cx.now);
@@ -218,25 +214,27 @@ impl SupervisedRun {
         self.measurement = Some(measurement);
     }
 
+    /// Records whether the member's agent could be reached, and bills its turn.
     fn account<T>(&mut self, member: Member, vote: Option<&VoteId>, answer: &Answer<T>) {
-        match answer.reply.as_ref().map_err(|no_answer| no_answer.fault()) {
-            Ok(_) => drop(self.unreachable.remove(&member)),
-            Err(Some(fault)) => drop(self.unreachable.insert(member, text::line(fault, 300))),
+        match answer.reply.as_ref().map_err(NoAnswer::fault) {
+            Ok(_) => _ = self.unreachable.remove(&member),
+            Err(Some(fault)) => _ = self.unreachable.insert(member, text::line(fault, 300)),
             Err(None) => {}
         }
         self.report_outage(member, answer.reply.as_ref().err());
-        self.bill(
-            &MemberTurnId {
-                member,
-                vote: vote.cloned(),
-            },
-            answer.usage,
-        );
+        let vote = vote.cloned();
+        self.bill(&MemberTurnId { member, vote }, answer.usage);
         self.touch(Unsaved::Decisions);
     }
 
     fn touch(&mut self, unsaved: Unsaved) {
         self.unsaved = self.unsaved.max(unsaved);
+    }
+
+    /// Queues `update` for the executor.
+    fn send(&mut self, update: CommitteeUpdate) {
+        self.outbox.push_back(update);
+        self.touch(Unsaved::Decisions);
     }
 
     fn log(&mut self, log_entry: LogEntry) {
@@ -245,22 +243,20 @@ impl SupervisedRun {
     }
 
     fn was_measured_since(&self, time: Timestamp) -> bool {
-        self.measurement
-            .as_ref()
-            .is_some_and(|measurement| measurement.at >= time)
+        matches!(&self.measurement, Some(measurement) if measurement.at >= time)
     }
 
+    /// Returns whether the member's agent can be asked.
     fn has_agent(&self, member: Member, agent_error: Option<&String>) -> bool {
         agent_error.is_none()
             && self.view.settings.members.contains_key(&member)
             && self.out_of_budget().is_none()
     }
 
-    /// Whether a vote or patrol is live.
+    /// Returns whether a vote, a patrol or an update is under way.
     pub fn is_busy(&self) -> bool {
-        !self.votes.is_empty()
-            || !self.outbox.is_empty()
-            || self.schedule.patrols().next().is_some()
+        let is_patrolling = self.schedule.patrols().next().is_some();
+        is_patrolling || !self.votes.is_empty() || !self.outbox.is_empty()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -273,7 +269,7 @@ impl SupervisedRun {
             .map(|(_, turn)| after(turn.activity.quiet_since, self.view.settings.stall))
     }
 
-    /// When the run is next measured. Every wait in a case ends with a look, so this is its only deadline.
+    /// Returns when the run is next measured. Every wait ends with a measurement, so this is its only deadline.
     pub fn next_measurement(&self) -> Option<Timestamp> {
         if self.is_closed() {
             return None;
@@ -287,13 +283,9 @@ impl SupervisedRun {
             Phase::Paused { review_at, .. } => review_at,
             _ => None,
         };
+        let ballots = self.votes.iter().flat_map(ActiveVote::pending);
         self.stall_deadlines()
-            .chain(
-                self.votes
-                    .iter()
-                    .flat_map(ActiveVote::pending_ballots)
-                    .map(|(.., pending)| pending.from),
-            )
+            .chain(ballots.map(|(.., pending)| pending.from))
             .chain(self.schedule.patrols().map(|(_, patrol)| patrol.from))
             .chain(self.backoffs.iter().map(|backoff| backoff.until))
             .chain(review)
@@ -302,27 +294,36 @@ impl SupervisedRun {
             .min()
     }
 
-    pub fn look(&self, now: Timestamp) -> MeasureSpec {
+    pub fn measure_spec(&self, now: Timestamp) -> MeasureSpec {
         let is_in_doubt = self.stall_deadlines().any(|deadline| deadline <= now)
             || self.view.turns().any(|(_, turn)| turn.repeat.is_some());
-        // The search that led to a vote a moment ago is not made twice.
-        let just_searched = self.votes.iter().any(|active| {
+        // The scan that led to a vote a moment ago is not repeated.
+        let just_scanned = self.votes.iter().any(|active| {
             active.entry.proposer == votes::WATCHER
                 && now.duration_since(active.entry.at).unsigned_abs() < Duration::from_millis(200)
         });
+        let thorough = is_in_doubt && !just_scanned;
+        // Files matter only once an agent is quiet. Starting halfway leaves nothing to do at the deadline.
+        let files_matter = |turn: &&Turn| {
+            thorough || between(turn.activity.quiet_since, now) >= self.view.settings.stall / 2
+        };
+        let turns = self.view.lanes.values().flat_map(|lane| &lane.turn);
         MeasureSpec {
             at: now,
-            thorough: is_in_doubt && !just_searched,
+            thorough,
+            check_files: turns.filter(files_matter).map(|turn| turn.id).collect(),
         }
     }
 
-    /// All that should be under way.
+    /// Returns the jobs that should be running.
     pub fn jobs(&self, now: Timestamp) -> Vec<Job> {
-        let mut jobs = Vec::from_iter(
-            self.next_measurement()
-                .filter(|due| *due <= now)
-                .map(|_| Job::Measure),
-        );
+        let mut jobs = Vec::new();
+        if self.next_measurement().is_some_and(|due| due <= now) {
+            jobs.push(Job::Measure);
+        }
+        let can_ask = |member, agent_error, from| {
+            self.has_agent(member, agent_error) && self.was_measured_since(from)
+        };
         for active in &self.votes {
             let vote = || active.proposal.id.clone();
             match active.stage {
@@ -330,12 +331,11 @@ impl SupervisedRun {
                 VoteStage::Delivering(_) => jobs.push(Job::Deliver(vote())),
                 VoteStage::Voting { .. } => {}
             }
-            for (round, member, pending) in active.pending_ballots() {
-                if self.has_agent(member, pending.agent_error.as_ref())
-                    && self.was_measured_since(pending.from)
-                {
+            for (round, member, pending) in active.pending() {
+                if can_ask(member, pending.agent_error.as_ref(), pending.from) {
+                    let vote = vote();
                     jobs.push(Job::Ballot {
-                        vote: vote(),
+                        vote,
                         member,
                         round,
                     });
@@ -343,9 +343,7 @@ impl SupervisedRun {
             }
         }
         for (member, patrol) in self.schedule.patrols() {
-            if self.has_agent(member, patrol.agent_error.as_ref())
-                && self.was_measured_since(patrol.from)
-            {
+            if can_ask(member, patrol.agent_error.as_ref(), patrol.from) {
                 jobs.push(Job::Patrol(member));
             }
         }
@@ -354,27 +352,22 @@ impl SupervisedRun {
     }
 
     pub fn members(&self) -> Vec<MemberStatus> {
-        let backend = |member| {
-            self.view
-                .settings
-                .members
-                .get(member)
-                .map_or("rules", |agent| &agent.name)
-        };
-        let status = self
-            .schedule
-            .members
-            .iter()
-            .map(|(member, schedule)| MemberStatus {
-                name: *member,
-                backend: backend(member).to_owned(),
-                unreachable: match self.view.has_ended() {
-                    true => self.unreachable.get(member).cloned(),
-                    false => self.why_by_rule(*member, self.unreachable.get(member)),
+        let is_live = !self.view.has_ended();
+        let status = self.schedule.members.iter().map(|(&member, schedule)| {
+            let agent = self.view.settings.members.get(&member);
+            let error = self.unreachable.get(&member);
+            MemberStatus {
+                name: member,
+                backend: agent.map_or("rules", |agent| &agent.name).to_owned(),
+                unreachable: if is_live {
+                    self.why_by_rule(member, error)
+                } else {
+                    error.cloned()
                 },
                 last_patrol: schedule.last,
-                next_patrol: (!self.view.has_ended()).then_some(schedule.next),
-            });
+                next_patrol: is_live.then_some(schedule.next),
+            }
+        });
         status.collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The mind on a bench: a scripted run, a scripted world, and a clock that moves only when told.
+//! The committee in a harness: a scripted run, scripted readings, and a clock that moves only when told.
 
 mod alerts;
 mod clock_jumps;
@@ -55,13 +55,15 @@ pub struct Harness {
     committee: Committee,
     now: Timestamp,
     run: RunId,
+    /// How often the committee has started. It seeds each start, so that vote ids do not repeat.
+    starts: u64,
     behaviour: Behaviour,
     reading: Reading,
     disk: Disk,
     executor_beats: bool,
     executor_takes_decisions: bool,
     journal: Vec<Record>,
-    /// The cursor and the case, as JSON.
+    /// The cursor, and the run as JSON.
     stored: (u64, Option<String>),
     votes: Vec<VoteEntry>,
     patrols: Vec<PatrolEntry>,
@@ -85,6 +87,7 @@ impl Harness {
             committee: Committee::new(0, Vec::new(), START, StdRng::seed_from_u64(1)),
             now: START,
             run: "r-1".into(),
+            starts: 1,
             behaviour: Behaviour::Talking,
             reading: Reading {
                 last_change: Some(START),
@@ -119,11 +122,12 @@ impl Harness {
     }
 
     pub fn supervised(&self) -> &SupervisedRun {
-        self.committee.supervised(&self.run).unwrap()
+        self.committee.run(&self.run).unwrap()
     }
 
     fn connect(&mut self) {
-        self.committee.handle_feed(FeedEvent::Found(7), self.now);
+        self.committee
+            .handle_feed(FeedEvent::Found(ExecutorId(7)), self.now);
         for record in self
             .journal
             .clone()
@@ -140,6 +144,7 @@ impl Harness {
 
     /// Loses all that was not stored.
     fn crash(&mut self) {
+        self.starts += 1;
         let runs = Vec::from_iter(
             self.stored
                 .1
@@ -150,7 +155,7 @@ impl Harness {
             self.stored.0,
             runs,
             self.now,
-            StdRng::seed_from_u64(self.stored.0),
+            StdRng::seed_from_u64(self.starts),
         );
     }
 
@@ -159,7 +164,7 @@ impl Harness {
         self.connect();
     }
 
-    /// Adds to the journal without the committee's hearing of it.
+    /// Adds to the journal without telling the committee.
     fn journal(&mut self, event: Event) -> Record {
         let seq = self.journal.len() as u64 + 1;
         self.journal.push(Record {
@@ -275,17 +280,12 @@ impl Harness {
         self.handle_report(ballot(vote, member, round, reply));
     }
 
-    /// Lets time pass, waking the mind only when it has asked for that.
+    /// Lets time pass, waking the committee only when it has asked for that.
     fn wait(&mut self, span: Duration) {
         let end = after(self.now, span);
         while self.now < end {
-            let patrol = self.committee.next_patrol().filter(|due| *due > self.now);
-            let next = self
-                .committee
-                .next_deadline(self.now)
-                .into_iter()
-                .chain(patrol)
-                .fold(end, Timestamp::min);
+            let deadline = self.committee.next_deadline(self.now);
+            let next = deadline.map_or(end, |deadline| deadline.min(end));
             match self.behaviour {
                 Behaviour::Talking => self.reading.last_output = Some(next),
                 Behaviour::Writing => self.reading.last_change = Some(next),

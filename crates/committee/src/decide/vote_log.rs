@@ -1,4 +1,4 @@
-//! The vote log's lines, and how the journal completes them.
+//! The vote log's entries, and how the journal completes them.
 //!
 //! Folding a record in twice changes nothing, so the log may be ahead of the stored cursor.
 
@@ -8,26 +8,23 @@ use ralph_model::status::PatrolEntry;
 use ralph_model::vote::{Outcome, Proposal, VoteEntry};
 use ralph_model::{Event, Record, VoteId};
 
-/// Something to be written down before anything is done about it.
+/// What is stored before anything is done about it.
 #[derive(Clone, Debug)]
 pub enum LogEntry {
     Vote(Box<VoteEntry>),
-    /// A record that [is about](line_of) a line of the log.
+    /// A record that makes or changes an entry: see [`entry_id`].
     Order(Box<Record>),
     Patrol(PatrolEntry),
 }
 
-/// The line of a vote that has just opened.
+/// Returns the entry of a vote that has just opened.
 pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) -> VoteEntry {
+    let subject_story = || proposal.subject.as_ref()?.story.as_ref();
     VoteEntry {
         id: proposal.id.clone(),
         at,
         run: proposal.run.clone(),
-        story: proposal
-            .power
-            .story()
-            .or_else(|| proposal.subject.as_ref()?.story.as_ref())
-            .cloned(),
+        story: proposal.power.story().or_else(subject_story).cloned(),
         subject: proposal.subject.clone(),
         action: proposal.power.action(),
         power: proposal.power.clone(),
@@ -44,6 +41,7 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
     }
 }
 
+/// Returns the entry of an order that `user` gave without a vote.
 pub fn overridden(proposal: &Proposal, at: Timestamp, user: &str) -> VoteEntry {
     VoteEntry {
         outcome: Outcome::Override,
@@ -58,14 +56,14 @@ pub fn withdraw(entry: &mut VoteEntry, why: &str, now: Timestamp) {
     entry.note = Some(why.to_owned());
 }
 
-/// Notes what came of carrying a power out.
+/// Records the result of carrying out a power.
 pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
     entry.applied = result.is_ok();
     entry.note = result.as_ref().err().cloned();
     entry.effect = result.ok();
 }
 
-/// The line that `record` makes or changes, if any.
+/// Returns the id of the entry that `record` makes or changes, if any.
 pub fn entry_id(record: &Record) -> Option<&VoteId> {
     match &record.event {
         Event::OrderAccepted(Order {
@@ -80,35 +78,22 @@ pub fn entry_id(record: &Record) -> Option<&VoteId> {
     }
 }
 
-/// That line as `record` leaves it.
-pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
-    match (&record.event, &mut line) {
-        (
-            Event::OrderAccepted(
-                order @ Order {
-                    by: Authority::Operator { user },
-                    ..
-                },
-            ),
-            None,
-        ) => {
-            let Order {
-                id,
-                power,
-                attempt,
-                reason,
-                subject,
-                ..
-            } = order.clone();
-            let proposal = Proposal {
-                id,
-                run: record.run.clone(),
-                attempt,
-                power,
-                reason,
-                subject,
+/// Returns the entry as `record` leaves it.
+pub fn fold(mut entry: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
+    match (&record.event, &mut entry) {
+        (Event::OrderAccepted(order), None) => {
+            let Authority::Operator { user } = &order.by else {
+                return None;
             };
-            return Some(overridden(&proposal, record.at, user));
+            let proposal = Proposal {
+                id: order.id.clone(),
+                run: record.run.clone(),
+                attempt: order.attempt,
+                power: order.power.clone(),
+                reason: order.reason.clone(),
+                subject: order.subject.clone(),
+            };
+            entry = Some(overridden(&proposal, record.at, user));
         }
         (
             Event::OrderRefused {
@@ -120,22 +105,16 @@ pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
             },
             None,
         ) => {
-            let id = order.clone();
-            let run = record.run.clone();
-            let power = power.clone();
-            let reason = reason.clone();
             let proposal = Proposal {
-                id,
-                run,
+                id: order.clone(),
+                run: record.run.clone(),
                 attempt: None,
-                power,
-                reason,
+                power: power.clone(),
+                reason: reason.clone(),
                 subject: None,
             };
-            return Some(VoteEntry {
-                note: Some(why.clone()),
-                ..overridden(&proposal, record.at, user)
-            });
+            let refused = entry.insert(overridden(&proposal, record.at, user));
+            refused.note = Some(why.clone());
         }
         (Event::OrderObeyed { effect, .. }, Some(entry)) => confirm(entry, Ok(effect.clone())),
         (Event::OrderFailed { why, .. }, Some(entry)) if !entry.applied => {
@@ -143,5 +122,5 @@ pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
         }
         _ => {}
     }
-    line
+    entry
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::time::{Jump, after};
 
-/// The two clocks may part by this much between readings without that being a jump.
+/// The two clocks may differ by this much between readings without that being a jump.
 const TOLERANCE: Duration = Duration::from_millis(100);
 
 pub struct Clock {

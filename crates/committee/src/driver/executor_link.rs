@@ -1,4 +1,4 @@
-//! The committee's dealings with the executor: following it, attending, delivering, and restarting it.
+//! The committee's link to the executor: following its journal, heartbeats, delivering decisions, and restarts.
 
 use std::time::Duration;
 
@@ -7,78 +7,72 @@ use ralph_ipc::request::{Feed, Follow, Heartbeat, Refusal, Request};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::power::Effect;
+use ralph_process::blocking;
 use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Message;
-use crate::blocking;
 use crate::decide::FeedEvent;
-use crate::watch::activity;
+use crate::decide::ballot_count::ExecutorId;
+use crate::watch::list_turns;
 
-/// How often an executor that is on its way is looked for.
-const SOON: Duration = Duration::from_millis(10);
-/// How often one that systemd has yet to start is looked for.
-const NOW_AND_THEN: Duration = Duration::from_millis(250);
-/// An executor that lasts this long has not failed to start.
-const STEADY: Duration = Duration::from_secs(10);
-/// How many short lives in a row are put down to bad luck.
+/// How often an executor that is starting is looked for.
+const QUICK_POLL: Duration = Duration::from_millis(10);
+/// How often an executor that systemd has yet to start is looked for.
+const SLOW_POLL: Duration = Duration::from_millis(250);
+/// An executor that exits within this time has failed to start.
+const EARLY_EXIT: Duration = Duration::from_secs(10);
+/// How many early exits in a row are followed by a restart without a delay.
 const FREE_RESTARTS: u32 = 8;
 const RESTART_LIMIT: Duration = Duration::from_secs(90);
 
-#[derive(Clone, Copy)]
-pub struct Attendance {
-    pub cursor: u64,
-    pub busy: bool,
-}
-
-/// Sends the latest attendance each time that it is set. One that is lost is made up for at the next beat.
-pub async fn attend(home: Home, mut attendance: watch::Receiver<Attendance>) {
-    while attendance.changed().await.is_ok() {
-        let Attendance { cursor, busy } = *attendance.borrow_and_update();
-        socket::call(&home, &Heartbeat { cursor, busy }).await.ok();
+/// Sends the latest heartbeat each time that it is set. A lost one is made up for by the next.
+pub async fn send_heartbeats(home: Home, mut latest: watch::Receiver<Heartbeat>) {
+    while latest.changed().await.is_ok() {
+        let heartbeat = latest.borrow_and_update().clone();
+        socket::call(&home, &heartbeat).await.ok();
     }
 }
 
 /// Passes on the executor's journal after `cursor`, through all of its restarts.
-pub async fn follow(home: Home, keeper: Keeper, cursor: u64, post: mpsc::Sender<Message>) {
-    let started_at = Instant::now();
+pub async fn follow(home: Home, keeper: Keeper, cursor: u64, driver: mpsc::Sender<Message>) {
     let mut follower = Follower {
         home,
         keeper,
         cursor,
-        post,
-        short_lives: 0,
-        started_at,
+        driver,
+        early_exits: 0,
+        started_at: Instant::now(),
         child: None,
-        is_wanted: true,
+        should_start: true,
     };
     let mut failures = 0;
     loop {
         let Some(pid) = daemon::pid(&follower.home, DaemonKind::Executor) else {
-            if follower.has_given_up().await {
+            if follower.was_refused_its_store().await {
                 tracing::error!("the executor cannot use its store, so there is nothing to watch");
-                return follower.tell(Message::Leave).await;
+                return follower.send(Message::Stop).await;
             }
-            follower.bring_up().await;
+            follower.start_executor().await;
             failures = 0;
             continue;
         };
         follower
-            .tell(Message::FeedEvent(FeedEvent::Found(pid)))
+            .send(Message::Feed(FeedEvent::Found(ExecutorId(pid))))
             .await;
         match follower.listen(&mut failures).await {
-            Ok(()) if keeper == Keeper::Peer => return follower.tell(Message::Leave).await,
+            Ok(()) if keeper == Keeper::Peer => return follower.send(Message::Stop).await,
             Ok(()) => {
-                follower.is_wanted = false;
-                follower.tell(Message::FeedEvent(FeedEvent::Lost)).await;
+                follower.should_start = false;
+                follower.send(Message::Feed(FeedEvent::Lost)).await;
             }
             Err(error) if error.is_gone() => {}
             Err(error) => tracing::warn!("cannot follow the executor: {error}"),
         }
-        // Quickly while it may be starting or dying, and ever less often if it is just not listening.
+        // Retry quickly while the executor may be starting or exiting, and ever less often after that.
         failures += 1;
-        sleep(SOON * (1 + failures / 10).min(500)).await;
+        sleep(QUICK_POLL * (1 + failures / 10).min(500)).await;
     }
 }
 
@@ -86,24 +80,24 @@ struct Follower {
     home: Home,
     keeper: Keeper,
     cursor: u64,
-    post: mpsc::Sender<Message>,
-    short_lives: u32,
+    driver: mpsc::Sender<Message>,
+    early_exits: u32,
     started_at: Instant,
-    /// The executor that it last started.
+    /// The executor that the committee last started.
     child: Option<Child>,
     /// In the foreground: whether an executor is to be started, unless it turns out that no run is live.
-    is_wanted: bool,
+    should_start: bool,
 }
 
 impl Follower {
-    async fn tell(&self, message: Message) {
-        self.post.send(message).await.ok();
+    async fn send(&self, message: Message) {
+        self.driver.send(message).await.ok();
     }
 
     async fn subscribe(&self, after: u64) -> Result<Connection, socket::Error> {
         let mut feed = Connection::open(&self.home, DaemonKind::Executor).await?;
         feed.ask(&Follow { run: None, after }).await?;
-        self.tell(Message::Connected).await;
+        self.send(Message::Connected).await;
         Ok(feed)
     }
 
@@ -112,7 +106,7 @@ impl Follower {
         // The last record read is asked for again. Without it, the cursor would hide all that comes next.
         let mut is_same_journal = self.cursor == 0;
         let mut feed = self.subscribe(self.cursor.saturating_sub(1)).await?;
-        self.is_wanted = true;
+        self.should_start = true;
         loop {
             let event = match feed.receive().await? {
                 Feed::Record(record) if record.seq == self.cursor => {
@@ -120,13 +114,13 @@ impl Follower {
                     continue;
                 }
                 Feed::Beat if !is_same_journal => {
+                    let cursor = self.cursor;
                     tracing::warn!(
-                        "the journal has no record {}, so it is read from its start",
-                        self.cursor
+                        "the journal has no record {cursor}, so it is read from its start"
                     );
                     self.cursor = 0;
                     is_same_journal = true;
-                    self.tell(Message::FeedEvent(FeedEvent::NewJournal)).await;
+                    self.send(Message::Feed(FeedEvent::NewJournal)).await;
                     feed = self.subscribe(0).await?;
                     continue;
                 }
@@ -138,25 +132,26 @@ impl Follower {
                 Feed::Goodbye => return Ok(()),
             };
             *failures = 0;
-            self.tell(Message::FeedEvent(event)).await;
+            self.send(Message::Feed(event)).await;
         }
     }
 
-    /// Whether the executor that it started was refused its store, which no restart would mend.
-    async fn has_given_up(&mut self) -> bool {
+    /// Returns whether the last executor started could not use its store, which no restart would fix.
+    async fn was_refused_its_store(&mut self) -> bool {
         let Some(mut child) = self.child.take() else {
             return false;
         };
-        // Its lock is free a moment before it can be reaped.
-        timeout(SOON, child.wait()).await.ok();
+        // The executor's lock is free a moment before the process can be reaped.
+        timeout(QUICK_POLL, child.wait()).await.ok();
         daemon::was_refused(&mut child)
     }
 
-    async fn is_left_to_others(&mut self) -> bool {
+    async fn is_started_by_others(&mut self) -> bool {
         if self.keeper == Keeper::Foreground {
             let home = self.home.clone();
-            self.is_wanted = self.is_wanted && blocking(move || daemon::has_live_run(&home)).await;
-            if !self.is_wanted || self.started_at.elapsed() < self.keeper.head_start() {
+            self.should_start =
+                self.should_start && blocking(move || daemon::has_live_run(&home)).await;
+            if !self.should_start || self.started_at.elapsed() < self.keeper.head_start() {
                 return true;
             }
         }
@@ -164,25 +159,25 @@ impl Follower {
     }
 
     /// Starts an executor, or gives others a moment to.
-    async fn bring_up(&mut self) {
-        self.tell(Message::FeedEvent(FeedEvent::Lost)).await;
-        if self.is_left_to_others().await {
-            return sleep(NOW_AND_THEN).await;
+    async fn start_executor(&mut self) {
+        self.send(Message::Feed(FeedEvent::Lost)).await;
+        if self.is_started_by_others().await {
+            return sleep(SLOW_POLL).await;
         }
-        self.short_lives = if self.started_at.elapsed() < STEADY {
-            self.short_lives + 1
+        self.early_exits = if self.started_at.elapsed() < EARLY_EXIT {
+            self.early_exits + 1
         } else {
             0
         };
-        if let Some(excess) = self.short_lives.checked_sub(FREE_RESTARTS) {
-            sleep(NOW_AND_THEN * (1 << excess.min(7))).await;
+        if let Some(excess) = self.early_exits.checked_sub(FREE_RESTARTS) {
+            sleep(SLOW_POLL * (1 << excess.min(7))).await;
         }
         tracing::warn!("the executor is down; starting it");
         self.started_at = Instant::now();
         match daemon::spawn(&self.home, DaemonKind::Executor) {
             Ok(mut child) => {
                 while daemon::pid(&self.home, DaemonKind::Executor).is_none()
-                    && timeout(SOON, child.wait()).await.is_err()
+                    && timeout(QUICK_POLL, child.wait()).await.is_err()
                 {}
                 self.child = Some(child);
             }
@@ -193,42 +188,44 @@ impl Follower {
 
 /// Makes a request until it is answered, and returns the refusal if that is the answer.
 pub async fn deliver(home: &Home, request: &impl Request<Response = ()>) -> Option<String> {
-    let mut pause = SOON;
+    let mut pause = QUICK_POLL;
     loop {
         match socket::call(home, request).await {
             Ok(()) | Err(socket::Error::Refused(Refusal::AlreadyUsed)) => return None,
-            Err(socket::Error::Refused(Refusal::Failed(why))) => return Some(why),
+            Err(socket::Error::Refused(Refusal::Failed(why))) => {
+                tracing::warn!("the executor refused the committee: {why}");
+                return Some(why);
+            }
             Err(_) => sleep(pause).await,
         }
         pause = (pause * 2).min(Duration::from_secs(1));
     }
 }
 
-/// Kills the executor `wedged` if it is still the one, and returns once another answers. Starting that one
-/// is up to [`follow`] or systemd.
-pub async fn restart(home: &Home, wedged: Option<u32>) -> Result<Effect, String> {
+/// Kills the executor `hung` if it is still running, and returns once another answers. Starting that one is up
+/// to [`follow`] or systemd.
+pub async fn restart(home: &Home, hung: Option<ExecutorId>) -> Result<Effect, String> {
     let current = || daemon::pid(home, DaemonKind::Executor);
     let replace = async {
-        if let Some(pid) = wedged.filter(|pid| current() == Some(*pid)) {
+        if let Some(ExecutorId(pid)) = hung
+            && current() == Some(pid)
+        {
             tracing::warn!("killing the executor, process {pid}");
             ralph_process::kill(pid)
                 .await
                 .map_err(|error| format!("cannot kill process {pid}: {error}"))?;
         }
         loop {
-            if let (Some(_), Some(pid)) = (activity(home).await, current()) {
-                return Ok(Effect {
-                    done: format!("restarted the executor, which is now process {pid}"),
-                    undo: None,
-                });
+            if list_turns(home).await.is_some()
+                && let Some(pid) = current()
+            {
+                let done = format!("restarted the executor, which is now process {pid}");
+                return Ok(Effect { done, undo: None });
             }
-            sleep(SOON * 5).await;
+            sleep(QUICK_POLL * 5).await;
         }
     };
-    timeout(RESTART_LIMIT, replace).await.unwrap_or_else(|_| {
-        Err(format!(
-            "no new executor has answered; see {}",
-            home.daemon_log(DaemonKind::Executor).display()
-        ))
-    })
+    let log = home.daemon_log(DaemonKind::Executor);
+    let timed_out = |_| format!("no new executor has answered; see {}", log.display());
+    timeout(RESTART_LIMIT, replace).await.map_err(timed_out)?
 }

@@ -1,4 +1,6 @@
-//! Wakes the loop when a patrol is due.
+//! Wakes the loop when a patrol is due by the wall clock, which runs on while the machine is suspended.
+//!
+//! The scheduler is right only to a second or two. The loop checks the time on waking, and waits out the rest.
 
 use std::time::Duration;
 
@@ -9,67 +11,50 @@ use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 use super::Message;
 use crate::time::between;
 
-/// The scheduler follows the wall clock through a suspension, but is right only to a second or two. So it
-/// is set early, and a plain timer does the last stretch.
-const LAST_STRETCH: Duration = Duration::from_secs(4);
+const PRECISION: Duration = Duration::from_secs(2);
 
-/// Rings once for each time that it is set to. Whatever wakes it, it checks the clock first.
-pub async fn ring(mut setting: watch::Receiver<Option<Timestamp>>, post: mpsc::Sender<Message>) {
-    let mut scheduler = Scheduler::default();
-    let mut due = *setting.borrow_and_update();
-    loop {
-        let left = due.map(|due| between(Timestamp::now(), due));
-        if left == Some(Duration::ZERO) {
-            post.send(Message::Alarm).await.ok();
-            due = None;
-            continue;
-        }
-        let (bell, mut fired) = mpsc::channel(1);
-        let early = left
-            .filter(|left| *left > LAST_STRETCH)
-            .map(|left| left - LAST_STRETCH / 2);
-        if let Err(error) = scheduler.book(early, bell).await {
-            tracing::warn!("the patrol scheduler failed, so a plain timer is used: {error}");
-        }
-        tokio::select! {
-            Some(()) = fired.recv() => {}
-            () = tokio::time::sleep(left.unwrap_or_default()), if left.is_some() => {}
-            changed = setting.changed() => match changed {
-                Ok(()) => due = *setting.borrow_and_update(),
-                Err(_) => return,
-            },
+pub async fn run(mut due: watch::Receiver<Option<Timestamp>>, driver: mpsc::Sender<Message>) {
+    let mut timer = Timer::default();
+    while due.changed().await.is_ok() {
+        let delay = due.borrow().map(|due| between(Timestamp::now(), due));
+        let delay = delay.filter(|delay| *delay > PRECISION);
+        if let Err(error) = timer.set(delay, driver.clone()).await {
+            tracing::warn!("cannot schedule a patrol, so a suspension may delay it: {error}");
         }
     }
 }
 
-/// Holds at most one one-shot. The scheduler polls, so it is not started until one is needed.
+/// Holds at most one job. The scheduler polls, so it is not started until a job is needed.
 #[derive(Default)]
-struct Scheduler {
-    running: Option<JobScheduler>,
-    booked: Option<Job>,
+struct Timer {
+    scheduler: Option<JobScheduler>,
+    job: Option<Job>,
 }
 
-impl Scheduler {
-    async fn book(
+impl Timer {
+    async fn set(
         &mut self,
         delay: Option<Duration>,
-        bell: mpsc::Sender<()>,
+        driver: mpsc::Sender<Message>,
     ) -> Result<(), JobSchedulerError> {
-        if let (Some(scheduler), Some(job)) = (&self.running, self.booked.take()) {
+        if let Some(job) = self.job.take()
+            && let Some(scheduler) = &self.scheduler
+        {
             scheduler.remove(&job.guid()).await?;
         }
         let Some(delay) = delay else { return Ok(()) };
-        let scheduler = match &self.running {
+        let scheduler = match &self.scheduler {
             Some(scheduler) => scheduler,
             None => {
                 let scheduler = JobScheduler::new().await?;
                 scheduler.start().await?;
-                self.running.insert(scheduler)
+                self.scheduler.insert(scheduler)
             }
         };
-        let job = Job::new_one_shot(delay, move |_, _| bell.try_send(()).unwrap_or_default())?;
+        // A full inbox wakes the loop anyway.
+        let job = Job::new_one_shot(delay, move |_, _| _ = driver.try_send(Message::Wake))?;
         scheduler.add(job.clone()).await?;
-        self.booked = Some(job);
+        self.job = Some(job);
         Ok(())
     }
 }
@@ -77,43 +62,21 @@ impl Scheduler {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::after;
 
     #[tokio::test]
-    async fn it_rings_at_the_latest_setting_and_not_before() {
-        let setting = watch::Sender::new(Some(after(Timestamp::now(), Duration::from_hours(2))));
-        let (post, mut inbox) = mpsc::channel(1);
-        tokio::spawn(ring(setting.subscribe(), post));
-        tokio::task::yield_now().await;
-        let due = after(Timestamp::now(), Duration::from_millis(50));
-        setting.send_replace(Some(due));
-        assert!(matches!(inbox.recv().await, Some(Message::Alarm)) && Timestamp::now() >= due);
-    }
-
-    #[tokio::test]
-    async fn a_one_shot_replaces_the_one_before() {
-        let mut scheduler = Scheduler::default();
-        let (old_bell, mut old) = mpsc::channel(1);
-        let (new_bell, mut new) = mpsc::channel(1);
-        scheduler
-            .book(Some(Duration::from_hours(2)), old_bell)
+    async fn a_new_setting_replaces_the_one_before() {
+        let mut timer = Timer::default();
+        let (old_sender, mut old) = mpsc::channel(1);
+        let (new_sender, mut new) = mpsc::channel(1);
+        timer
+            .set(Some(Duration::from_hours(2)), old_sender)
             .await
             .unwrap();
-        let first = scheduler.booked.clone().unwrap().guid();
-        scheduler
-            .book(Some(Duration::ZERO), new_bell)
-            .await
-            .unwrap();
-        assert_eq!(new.recv().await, Some(()));
-        assert_eq!(old.try_recv().ok(), None);
-        assert_eq!(
-            scheduler
-                .running
-                .unwrap()
-                .next_tick_for_job(first)
-                .await
-                .unwrap(),
-            None
-        );
+        let first = timer.job.as_ref().unwrap().guid();
+        timer.set(Some(Duration::ZERO), new_sender).await.unwrap();
+        assert!(matches!(new.recv().await, Some(Message::Wake)));
+        assert!(old.try_recv().is_err());
+        let mut scheduler = timer.scheduler.unwrap();
+        assert_eq!(scheduler.next_tick_for_job(first).await.unwrap(), None);
     }
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use jiff::Timestamp;
 use ralph_ipc::request::{
     Access, CommitteeRequest, GetCommitteeStatus, ListPatrols, ListRuns, ListVotes, ProposeVote,
@@ -15,36 +14,27 @@ use ralph_model::power::{Effect, Power};
 use ralph_model::status::{CommitteeStatus, PatrolEntry};
 use ralph_model::vote::{Proposal, VoteEntry};
 use ralph_model::{Env, Member, RunId, VoteId};
+use ralph_process::blocking;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Driver, Message, executor_link};
-use crate::blocking;
-use crate::decide::OperatorProposal;
+use super::{Call, Message, Task, executor_link};
+use crate::decide::ballot_count::ExecutorId;
 use crate::decide::supervised_run::SupervisedRun;
 use crate::decide::vote_log::{self, LogEntry};
+use crate::decide::{Committee, OperatorProposal};
 use crate::store::CommitteeStore;
 
-/// How long a request waits for the committee to read the journal. The executor may be wedged.
+/// How long a request waits for the committee to read the journal. The executor may hang.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
-
-type ReplyTo<T> = oneshot::Sender<Reply<T>>;
-
-/// What only the loop can answer.
-pub enum Call {
-    Status(Option<RunId>, ReplyTo<CommitteeStatus>),
-    Propose(OperatorProposal, ReplyTo<VoteId>),
-    Wake(RunId, Option<Member>, ReplyTo<()>),
-    Log(Box<VoteEntry>, ReplyTo<()>),
-}
 
 #[derive(Clone)]
 pub struct RequestServer {
     pub home: Home,
     pub store: CommitteeStore,
-    pub post: mpsc::Sender<Message>,
-    pub progress: watch::Receiver<u64>,
+    pub driver: mpsc::Sender<Message>,
+    pub cursor: watch::Receiver<u64>,
 }
 
 impl RequestServer {
@@ -52,20 +42,21 @@ impl RequestServer {
         let mut clients = JoinSet::new();
         loop {
             tokio::select! {
-                client = listener.accept() => {
-                    let server = self.clone();
-                    clients.spawn(async move {
-                        if let Err(error) = server.attend_to(client).await {
-                            tracing::warn!("dropped a client: {error}");
-                        }
-                    });
-                }
+                client = listener.accept() => drop(clients.spawn(self.clone().task(client))),
                 Some(_) = clients.join_next() => {}
             }
         }
     }
 
-    async fn attend_to(self, mut client: Connection) -> Result<(), socket::Error> {
+    fn task(self, client: Connection) -> Task<()> {
+        Box::pin(async {
+            if let Err(error) = self.handle(client).await {
+                tracing::warn!("dropped a client: {error}");
+            }
+        })
+    }
+
+    async fn handle(self, mut client: Connection) -> Result<(), socket::Error> {
         use CommitteeRequest as R;
         let peer = client.peer()?;
         let request: CommitteeRequest = client.take_request().await?;
@@ -90,14 +81,26 @@ impl RequestServer {
             }
             R::StopCommittee(_) => {
                 let sent = client.reply::<StopCommittee>(Ok(())).await;
-                self.post.send(Message::Leave).await.ok();
+                self.driver.send(Message::Stop).await.ok();
                 sent
             }
         }
     }
 
     async fn status(self, GetCommitteeStatus(run): GetCommitteeStatus) -> Reply<CommitteeStatus> {
-        self.call(|to| Call::Status(run, to)).await
+        self.call(run.clone(), move |committee, _| {
+            let shown = match &run {
+                Some(id) => committee.run(id),
+                None => committee.runs().max_by_key(|run| run.view.seq),
+            };
+            let votes = committee.runs().flat_map(|run| &run.votes);
+            Ok(CommitteeStatus {
+                pid: std::process::id(),
+                members: shown.map(SupervisedRun::members).unwrap_or_default(),
+                open_votes: votes.filter(|vote| vote.is_open()).count(),
+            })
+        })
+        .await
     }
 
     async fn votes(self, ListVotes(filter): ListVotes) -> Reply<Vec<VoteEntry>> {
@@ -110,21 +113,28 @@ impl RequestServer {
 
     async fn propose(mut self, request: ProposeVote, peer: Peer) -> Reply<VoteId> {
         self.catch_up(&request.run).await;
-        let question = OperatorProposal {
+        let run = Some(request.run.clone());
+        let proposal = OperatorProposal {
             run: request.run,
             user: blocking(move || peer.user()).await,
             power: request.power,
             story: request.story,
             reason: request.reason,
         };
-        self.call(|to| Call::Propose(question, to)).await
+        self.call(run, |committee, now| committee.propose(proposal, now))
+            .await
     }
 
     async fn wake(mut self, WakeMembers { run, member }: WakeMembers) -> Reply<()> {
         self.catch_up(&run).await;
-        self.call(|to| Call::Wake(run, member, to)).await
+        let members = member.map_or(Member::ALL.to_vec(), |member| vec![member]);
+        self.call(Some(run.clone()), move |committee, now| {
+            committee.wake(&run, &members, now)
+        })
+        .await
     }
 
+    /// Returns why `peer` may not make a request that needs `access`, if it may not.
     async fn objection(&self, peer: Peer, access: Access) -> Option<&'static str> {
         if peer.uid != nix::unistd::geteuid().as_raw() {
             return Some("this committee belongs to another user");
@@ -135,10 +145,18 @@ impl RequestServer {
             .then_some("an agent or gate that Ralph runs may not give orders to its supervisors")
     }
 
-    /// Passes a call to the main loop, and waits for its reply.
-    async fn call<T>(&self, call: impl FnOnce(ReplyTo<T>) -> Call) -> Reply<T> {
+    /// Has the loop load `run` and call `apply`. Returns the result once the changes are on disk.
+    async fn call<T: Send + Sync + 'static>(
+        &self,
+        run: Option<RunId>,
+        apply: impl FnOnce(&mut Committee, Timestamp) -> Result<T, String> + Send + 'static,
+    ) -> Reply<T> {
         let (reply_to, reply) = oneshot::channel();
-        self.post.send(Message::Call(call(reply_to))).await.ok();
+        let call: Call = Box::new(|committee, now| {
+            let answer = apply(committee, now).map_err(Refusal::Failed);
+            Box::new(|| drop(reply_to.send(answer)))
+        });
+        self.driver.send(Message::Call(run, call)).await.ok();
         let gone = |_| Refusal::ShuttingDown("the committee is shutting down".to_owned());
         reply.await.map_err(gone)?
     }
@@ -149,12 +167,12 @@ impl RequestServer {
         let reading = async {
             let statuses = socket::call(&self.home, &request).await.unwrap_or_default();
             let last = statuses.first().map_or(0, |status| status.seq);
-            self.progress.wait_for(|cursor| *cursor >= last).await.ok();
+            self.cursor.wait_for(|cursor| *cursor >= last).await.ok();
         };
         timeout(CATCH_UP_LIMIT, reading).await.ok();
     }
 
-    /// The override is in the log before it is carried out.
+    /// Restarts the executor for an operator. The override is in the log before it is carried out.
     async fn restart(self, request: RestartExecutor, peer: Peer) -> Reply<Effect> {
         let order = Proposal {
             id: random::vote_id(),
@@ -164,17 +182,22 @@ impl RequestServer {
             reason: request.reason,
             subject: None,
         };
-        let mut entry = Box::new(vote_log::overridden(
-            &order,
-            Timestamp::now(),
-            &blocking(move || peer.user()).await,
-        ));
-        self.call(|to| Call::Log(entry.clone(), to)).await?;
-        let result =
-            executor_link::restart(&self.home, daemon::pid(&self.home, DaemonKind::Executor)).await;
+        let user = blocking(move || peer.user()).await;
+        let mut entry = Box::new(vote_log::overridden(&order, Timestamp::now(), &user));
+        self.log(entry.clone()).await?;
+        let current = daemon::pid(&self.home, DaemonKind::Executor).map(ExecutorId);
+        let result = executor_link::restart(&self.home, current).await;
         vote_log::confirm(&mut entry, result.clone());
-        self.call(|to| Call::Log(entry, to)).await?;
+        self.log(entry).await?;
         Ok(result?)
+    }
+
+    async fn log(&self, entry: Box<VoteEntry>) -> Reply<()> {
+        self.call(None, |committee, _| {
+            committee.log(LogEntry::Vote(entry));
+            Ok(())
+        })
+        .await
     }
 }
 
@@ -189,63 +212,4 @@ async fn answer<R: Request, F: Future<Output = Reply<R::Response>>>(
 
 fn refusal(error: impl ToString) -> Refusal {
     Refusal::Failed(error.to_string())
-}
-
-impl Driver {
-    pub(super) async fn answer(&mut self, call: Call) -> Result<()> {
-        match call {
-            Call::Status(run, to) => {
-                if let Some(run) = &run {
-                    self.recall(run).await?;
-                }
-                self.reply(to, Ok(self.status(run.as_ref())));
-            }
-            Call::Propose(question, to) => {
-                self.recall(&question.run).await?;
-                let now = self.now();
-                let vote = self.committee.propose(question, now);
-                self.reply(to, vote);
-            }
-            Call::Wake(run, member, to) => {
-                self.recall(&run).await?;
-                let members = member
-                    .as_ref()
-                    .map_or(&Member::ALL[..], std::slice::from_ref);
-                let now = self.now();
-                let woken = self.committee.wake(&run, members, now);
-                self.reply(to, woken);
-            }
-            Call::Log(entry, to) => {
-                self.committee.log(LogEntry::Vote(entry));
-                self.reply(to, Ok(()));
-            }
-        }
-        Ok(())
-    }
-
-    /// The reply leaves once what it rests on is on disk.
-    fn reply<T: Send + Sync + 'static>(&mut self, to: ReplyTo<T>, answer: Result<T, String>) {
-        self.round.replies.push(Box::new(move || {
-            drop(to.send(answer.map_err(Refusal::Failed)))
-        }));
-    }
-
-    fn status(&self, run: Option<&RunId>) -> CommitteeStatus {
-        let supervised = match run {
-            Some(run) => self.committee.supervised(run),
-            None => self
-                .committee
-                .runs()
-                .max_by_key(|supervised| supervised.view.seq),
-        };
-        let votes = self
-            .committee
-            .runs()
-            .flat_map(|supervised| &supervised.votes);
-        CommitteeStatus {
-            pid: std::process::id(),
-            members: supervised.map(SupervisedRun::members).unwrap_or_default(),
-            open_votes: votes.filter(|active| active.is_open()).count(),
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! What a member is told. The templates bound every part, and quote all that is not Ralph's own word.
+//! A member's prompt. The templates limit the size of every part, and quote all text that Ralph did not write.
 
 #[cfg(test)]
 mod tests;
@@ -9,16 +9,17 @@ use ralph_config::prompt::{Error, Template};
 use ralph_git::Repo;
 use ralph_ipc::Home;
 use ralph_model::power::{Action, Power, Target};
+use ralph_model::status::Ending;
 use ralph_model::verify::{Bend, Doubt};
 use ralph_model::vote::VoteEntry;
 use ralph_model::work::Subject;
-use ralph_model::{AttemptId, Member, Oid, StepId, StoryId, VoteId, text};
+use ralph_model::{Member, Oid, StepId, VoteId, text};
 use serde_json::{Value, json};
 
 use crate::decide::patrol_schedule::Patrol;
-use crate::decide::plan_summary::StoryStatus;
+
 use crate::decide::readings::Measurement;
-use crate::decide::run_view::{Attempt, Lane, Phase, RunView};
+use crate::decide::run_view::{Attempt, Hold, Lane, Phase, RunView};
 use crate::time::between;
 
 const BALLOT: Template = Template {
@@ -45,25 +46,19 @@ fn charter(member: Member) -> &'static str {
     }
 }
 
-/// What the committee knew when it put a question to a member.
+/// What the committee knew when it asked a member.
 pub struct PromptInput {
     pub member: Member,
     pub purpose: Purpose,
     pub view: RunView,
     pub measurement: Option<Measurement>,
-    /// The member's own, from earlier patrols.
+    /// The member's notes from earlier patrols.
     pub notes: Vec<String>,
 }
 
 pub enum Purpose {
-    Ballot {
-        entry: Box<VoteEntry>,
-        attempt: Option<AttemptId>,
-        round: u8,
-    },
-    Patrol {
-        patrol: Patrol,
-    },
+    Ballot { entry: Box<VoteEntry>, round: u8 },
+    Patrol(Patrol),
 }
 
 /// The last checkpoint, and the unfinished work on top of it.
@@ -73,66 +68,51 @@ pub struct Work<'a> {
 }
 
 impl PromptInput {
-    /// The attempt that is voted on, if one is.
+    /// Returns the attempt that is voted on, if one is.
     fn voted_attempt(&self) -> Option<&Attempt> {
-        match self.purpose {
-            Purpose::Ballot { attempt, .. } => self.view.attempt(attempt?),
-            Purpose::Patrol { .. } => None,
-        }
+        let subject = self.vote()?.subject.as_ref()?;
+        self.view.attempt(subject.attempt.as_ref()?.id)
     }
 
-    /// The lane of that attempt, or else the first.
+    /// Returns the lane of the attempt that is voted on, or else the first lane.
     fn lane(&self) -> Option<&Lane> {
-        let voted_attempt = self.voted_attempt().map(|attempt| attempt.id);
-        let holds_it =
-            |lane: &&Lane| lane.attempt.as_ref().map(|attempt| attempt.id) == voted_attempt;
-        self.view
-            .lanes
-            .values()
-            .find(|lane| voted_attempt.is_none() || holds_it(lane))
+        let voted = self.voted_attempt().map(|attempt| attempt.id);
+        let mut lanes = self.view.lanes.values();
+        lanes.find(|lane| voted.is_none() || lane.attempt.as_ref().map(|it| it.id) == voted)
     }
 
     fn attempt(&self) -> Option<&Attempt> {
         self.lane()?.attempt.as_ref()
     }
 
-    /// The vote and the round, unless it is a patrol.
+    /// Returns the vote and the round, unless this is a patrol.
     pub fn ballot(&self) -> Option<(VoteId, u8)> {
         match &self.purpose {
-            Purpose::Ballot { entry, round, .. } => Some((entry.id.clone(), *round)),
-            Purpose::Patrol { .. } => None,
+            Purpose::Ballot { entry, round } => Some((entry.id.clone(), *round)),
+            Purpose::Patrol(_) => None,
         }
     }
 
-    pub fn story(&self) -> Option<&StoryId> {
+    pub fn vote(&self) -> Option<&VoteEntry> {
         match &self.purpose {
-            Purpose::Ballot { entry, .. } => entry.story.as_ref(),
-            Purpose::Patrol { .. } => None,
+            Purpose::Ballot { entry, .. } => Some(entry),
+            Purpose::Patrol(_) => None,
         }
     }
 
     pub fn work(&self) -> Option<Work<'_>> {
-        Some(
-            match self.attempt().and_then(|attempt| attempt.hold.as_ref()) {
-                Some(hold) => Work {
-                    base: &hold.base,
-                    tree: Some(&hold.tree),
-                },
-                None => {
-                    let base = self
-                        .lane()
-                        .and_then(|lane| lane.base.as_ref())
-                        .or(self.view.base.as_ref())?;
-                    Work {
-                        base,
-                        tree: self.lane().and_then(|lane| lane.tree.as_ref()),
-                    }
-                }
-            },
-        )
+        if let Some(Hold { base, tree, .. }) = self.attempt().and_then(|it| it.hold.as_ref()) {
+            let tree = Some(tree);
+            return Some(Work { base, tree });
+        }
+        let lane_base = self.lane().and_then(|lane| lane.base.as_ref());
+        Some(Work {
+            base: lane_base.or(self.view.base.as_ref())?,
+            tree: self.lane().and_then(|lane| lane.tree.as_ref()),
+        })
     }
 
-    /// Blocks, to read logs and the repository.
+    /// Renders the prompt. It blocks, to read logs and the repository.
     pub fn prompt(
         &self,
         home: &Home,
@@ -142,11 +122,9 @@ impl PromptInput {
         let log = |step: StepId| {
             ralph_process::log_tail(&home.step_log(&self.view.run, step), LOG_BYTES).ok()
         };
-        let failure = self.lane().and_then(|lane| lane.last_failure.as_ref());
-        let failure = self
-            .bend()
-            .and_then(|bend| bend.failure.as_ref())
-            .or(failure);
+        let last_failure = self.lane().and_then(|lane| lane.last_failure.as_ref());
+        let with_old_tests = self.bend().and_then(|bend| bend.failure.as_ref());
+        let failure = with_old_tests.or(last_failure);
         let facts = json!({
             "has_clone": has_clone,
             "goal": self.view.plan.goal,
@@ -162,21 +140,21 @@ impl PromptInput {
             "diff_is_of_attempt": self.voted_attempt().is_some(),
             "notes": self.notes.join("\n"),
         });
-        let (template, mut context) = self.purpose();
+        let (template, mut context) = self.template();
         context["member"] = json!(self.member);
         context["charter"] = json!(charter(self.member).trim_end());
         context["dossier"] = json!(DOSSIER.render(&BTreeMap::new(), &facts)?);
-        template
-            .render(&self.view.prompts, &context)
-            .or_else(|error| {
-                tracing::warn!("{error}");
-                template.render(&BTreeMap::new(), &context)
-            })
+        let custom = template.render(&self.view.prompts, &context);
+        custom.or_else(|error| {
+            tracing::warn!("{error}");
+            template.render(&BTreeMap::new(), &context)
+        })
     }
 
-    fn purpose(&self) -> (Template, Value) {
+    /// Returns the template for the purpose, and the variables that only it has.
+    fn template(&self) -> (Template, Value) {
         match &self.purpose {
-            Purpose::Ballot { entry, round, .. } => {
+            Purpose::Ballot { entry, round } => {
                 // Earlier rounds only: that is what keeps each round blind.
                 let earlier = entry.ballots.iter().filter(|ballot| ballot.round < *round);
                 let context = json!({
@@ -190,17 +168,16 @@ impl PromptInput {
                 });
                 (BALLOT, context)
             }
-            Purpose::Patrol { patrol } => {
-                let has_ended = self.view.why_over().is_some();
-                let describe =
-                    |action: &Action| json!({ "name": action, "summary": action.summary() });
-                let powers: Vec<_> = Action::ALL.iter().map(describe).collect();
-                let topic = &patrol.topic;
-                let trigger = &patrol.trigger;
-                (
-                    PATROL,
-                    json!({ "topic": topic, "trigger": trigger, "has_ended": has_ended, "powers": powers }),
-                )
+            Purpose::Patrol(patrol) => {
+                let describe = |it: &Action| json!({ "name": it, "summary": it.summary() });
+                let powers = Vec::from_iter(Action::ALL.iter().map(describe));
+                let context = json!({
+                    "topic": patrol.topic,
+                    "trigger": patrol.trigger,
+                    "has_ended": self.view.why_over().is_some(),
+                    "powers": powers,
+                });
+                (PATROL, context)
             }
         }
     }
@@ -214,10 +191,9 @@ impl PromptInput {
 
     fn diff(&self, repo: &Repo) -> Option<String> {
         let work = self.work()?;
-        let from = if self.voted_attempt().is_some() {
-            work.base
-        } else {
-            self.view.origin.as_ref()?
+        let from = match self.voted_attempt() {
+            Some(_) => work.base,
+            None => self.view.origin.as_ref()?,
         };
         let first = self.bend().map_or(&[][..], |bend| &bend.files);
         repo.diff(from, work.tree.unwrap_or(work.base), first, DIFF_BYTES)
@@ -225,33 +201,22 @@ impl PromptInput {
     }
 
     fn run_status(&self) -> String {
-        let RunView {
-            phase,
-            usage,
-            worked,
-            plan,
-            ..
-        } = &self.view;
-        let mut facts = vec![match phase {
+        let view = &self.view;
+        let mut facts = vec![match &view.phase {
             Phase::Running => "running".to_owned(),
             Phase::Waiting => "waiting for its agent to be available".to_owned(),
             Phase::Paused { by, reason, .. } => {
                 format!("paused by {by}: {}", text::line(reason, 500))
             }
             Phase::Ending => "ending".to_owned(),
-            Phase::Ended(ending) => format!(
-                "ended as {}: {}",
-                ending.state,
-                text::line(&ending.reason, 500)
-            ),
+            Phase::Ended(Ending { state, reason }) => {
+                format!("ended as {state}: {}", text::line(reason, 500))
+            }
         }];
-        facts.extend(plan.progress());
-        facts.push(format!("{} of work", text::duration(*worked)));
-        facts.push(format!(
-            "reported spend: {} tokens, {}",
-            usage.tokens(),
-            usage.cost()
-        ));
+        facts.extend(view.plan.progress());
+        facts.push(format!("{} of work", text::duration(view.worked)));
+        let spend = format!("{} tokens, {}", view.usage.tokens(), view.usage.cost());
+        facts.push(format!("reported spend: {spend}"));
         let disk = self
             .measurement
             .as_ref()
@@ -260,16 +225,11 @@ impl PromptInput {
         facts.join("\n")
     }
 
-    /// From a little before the first unfinished story, since a long plan is cut.
+    /// Lists the stories from a little before the first unfinished one, since a long plan is cut.
     fn plan(&self) -> String {
         let stories = &self.view.plan.stories;
-        let done = stories
-            .iter()
-            .take_while(|item| !matches!(item.status, StoryStatus::Open | StoryStatus::Blocked));
-        let shown = stories
-            .iter()
-            .skip(done.count().saturating_sub(20))
-            .take(200);
+        let done = stories.iter().take_while(|it| it.status.is_done()).count();
+        let shown = stories.iter().skip(done.saturating_sub(20)).take(200);
         lines(shown.map(|item| format!("[{}] {} {}", item.status.name(), item.id, item.title)))
     }
 
@@ -279,35 +239,23 @@ impl PromptInput {
         let reading = measurement.turns.as_ref()?.get(&turn.id)?;
         let ago = |time| format!("{} ago", text::duration(between(time, measurement.at)));
         let mut facts = vec![format!("step: {}", turn.step)];
-        let activity = &turn.activity;
-        facts.push(format!(
-            "last output: {}",
-            activity
-                .last_output()
-                .map_or_else(|| "none yet".to_owned(), ago)
-        ));
-        facts.extend(
-            reading
-                .last_change
-                .and(activity.last_change())
-                .map(|time| format!("last file change: {}", ago(time))),
-        );
-        let left = activity
-            .waits_until()
-            .filter(|&until| until > measurement.at)
-            .map(|until| between(measurement.at, until));
-        facts.extend(
-            left.map(|left| format!("waiting for a tool, for at most {}", text::duration(left))),
-        );
-        facts.push(format!(
-            "CPU: {:.1}% of a core",
-            turn.activity.cpu_share(measurement.at, reading) * 100.0
-        ));
+        let history = &turn.activity;
+        let last_output = history.last_output().map_or("none yet".to_owned(), ago);
+        facts.push(format!("last output: {last_output}"));
+        if let Some(time) = reading.last_change.and(history.last_change()) {
+            facts.push(format!("last file change: {}", ago(time)));
+        }
+        if let Some(until) = history.waits_until()
+            && until > measurement.at
+        {
+            let left = text::duration(between(measurement.at, until));
+            facts.push(format!("waiting for a tool, for at most {left}"));
+        }
+        let cpu = history.cpu_share(measurement.at, reading) * 100.0;
+        facts.push(format!("CPU: {cpu:.1}% of a core"));
         facts.push(format!("memory: {} MiB", reading.rss_bytes >> 20));
-        facts.push(format!(
-            "repeats of the latest tool call: {}",
-            reading.repeats
-        ));
+        let repeats = reading.repeats;
+        facts.push(format!("repeats of the latest tool call: {repeats}"));
         facts.push(format!("processes: {}", reading.processes.join(", ")));
         Some(facts.join("\n"))
     }
@@ -316,23 +264,15 @@ impl PromptInput {
 fn describe(attempt: &Attempt) -> String {
     let details = match &attempt.subject {
         Subject::Story(story) => {
-            let criteria = lines(
-                story
-                    .criteria
-                    .iter()
-                    .map(|criterion| format!("- {criterion}")),
-            );
+            let criteria = lines(story.criteria.iter().map(|it| format!("- {it}")));
             let title = text::line(&story.title, 300);
             let description = text::head(&story.description, 3000);
             format!("{title}\n{description}\nAcceptance criteria:\n{criteria}")
         }
         other => other.title().unwrap_or_default(),
     };
-    format!(
-        "Attempt {} at {}\n{details}",
-        attempt.number,
-        attempt.subject.name()
-    )
+    let name = attempt.subject.name();
+    format!("Attempt {} at {name}\n{details}", attempt.number)
 }
 
 fn lines(items: impl Iterator<Item = String>) -> String {

@@ -46,20 +46,20 @@ impl Restore {
             None => self.store.closed_run(&record.run)?,
             live => live,
         };
-        let supervised = match (known, &record.event) {
-            (Some(mut supervised), _) => {
-                supervised.view.fold(&record, record.at);
-                supervised
+        let run = match (known, &record.event) {
+            (Some(mut run), _) => {
+                run.view.fold(&record, record.at);
+                run
             }
             (None, Event::RunCreated(launch)) => {
                 SupervisedRun::new(&record, launch, Timestamp::now(), &mut rand::make_rng())
             }
             (None, _) => bail!("run {} was never created", record.run),
         };
-        if supervised.is_closed() {
-            self.store.closed.put(record.run.as_str(), &supervised)?;
+        if run.is_closed() {
+            self.store.closed.put(record.run.as_str(), &run)?;
         } else {
-            self.runs.insert(record.run.clone(), supervised);
+            self.runs.insert(record.run.clone(), run);
         }
         if vote_log::entry_id(&record).is_some() {
             self.store.write_entry(&LogEntry::Order(record))?;

@@ -1,8 +1,8 @@
 //! When a working tree last changed, leaving out `.git`, untracked files that git ignores, and other programs'
 //! logs. Everything here blocks.
 //!
-//! The files' own times are the truth. Watches only say whether a search for them could find anything
-//! new, so a flood of events costs one flag, and a tree too big to watch is simply searched when it matters.
+//! Files' own times decide. Watches only say whether a scan could find anything new, so a flood of events costs
+//! one flag, and a tree too big to watch is scanned when it matters.
 
 #[cfg(test)]
 mod tests;
@@ -41,16 +41,15 @@ pub struct FileWatcher {
 
 impl FileWatcher {
     pub fn new(home: &Path) -> Arc<Self> {
-        let (inotify, flags, watches) = Default::default();
         Arc::new(Self {
             home: home.to_owned(),
-            inotify,
-            flags,
-            watches,
+            inotify: OnceLock::new(),
+            flags: Arc::default(),
+            watches: AtomicUsize::new(0),
         })
     }
 
-    pub fn folder(self: &Arc<Self>, root: &Path) -> WatchedTree {
+    pub fn tree(self: &Arc<Self>, root: &Path) -> WatchedTree {
         let is_dirty = Arc::new(AtomicBool::new(true));
         let mut flags = lock(&self.flags);
         flags.retain(|(_, flag)| flag.strong_count() > 0);
@@ -71,15 +70,15 @@ impl FileWatcher {
             // These kinds leave out opening and reading.
             let config = Config::default().with_event_kinds(EventKindMask::CORE);
             RecommendedWatcher::new(move |event| raise_flags(&flags, event), config).inspect_err(
-                |error| tracing::warn!("cannot watch files, so they will be searched: {error}"),
+                |error| tracing::warn!("cannot watch files, so they will be scanned: {error}"),
             )
         };
-        self.inotify
-            .get_or_init(|| start().ok().map(Mutex::new))
-            .as_ref()
+        let inotify = self.inotify.get_or_init(|| start().ok().map(Mutex::new));
+        inotify.as_ref()
     }
 
-    /// Watches `dir` even if it is in `watched` already, because it may have been made anew.
+    /// Watches `dir`, and returns whether that worked. One in `watched` may have been made anew, so it is not
+    /// skipped.
     fn watch(&self, dir: &Path, watched: &mut BTreeSet<PathBuf>) -> bool {
         if watched.insert(dir.to_owned()) {
             let in_all = self.watches.fetch_add(1, Ordering::Relaxed) + 1;
@@ -104,14 +103,10 @@ impl FileWatcher {
 
 fn raise_flags(flags: &Flags, event: notify::Result<notify::Event>) {
     // After an error or an overflow, anything may have happened anywhere.
-    let paths = event
-        .ok()
-        .filter(|event| !event.need_rescan())
-        .map(|event| event.paths);
+    let event = event.ok().filter(|event| !event.need_rescan());
     for (root, flag) in lock(flags).iter() {
-        if paths
-            .as_ref()
-            .is_none_or(|paths| paths.iter().any(|path| path.starts_with(root)))
+        let is_inside = |event: &notify::Event| event.paths.iter().any(|it| it.starts_with(root));
+        if event.as_ref().is_none_or(is_inside)
             && let Some(flag) = flag.upgrade()
         {
             flag.store(true, Ordering::SeqCst);
@@ -130,9 +125,9 @@ pub struct WatchedTree {
     logs: Logs,
 }
 
-/// What a search of a tree needs to know besides.
+/// What a scan needs besides the tree itself.
 #[derive(Default)]
-pub struct Context {
+pub struct ScanInput {
     pub tracked: BTreeSet<PathBuf>,
     pub writers: Writers,
 }
@@ -145,53 +140,41 @@ struct Scan {
 }
 
 impl WatchedTree {
-    /// `None` for a tree that is too big to watch, unless `thorough` has it searched.
+    /// Returns when the tree last changed. For a tree that is too big to watch it is `None`, unless `thorough`
+    /// is set.
     pub fn last_change(
         &mut self,
         thorough: bool,
-        context: impl FnOnce() -> Context,
+        input: impl FnOnce() -> ScanInput,
     ) -> Option<Timestamp> {
         if self.watched.is_none() && !thorough {
             return None;
         }
-        let is_watched = self
-            .watched
-            .as_ref()
-            .is_some_and(|watched| !watched.is_empty());
+        let is_watched = self.watched.as_ref().is_some_and(|dirs| !dirs.is_empty());
         if self.is_dirty.swap(false, Ordering::SeqCst) || !is_watched {
-            self.known = Some(self.scan(thorough, context())?);
+            self.known = Some(self.scan(thorough, input())?);
         }
         self.known.map(|scan| scan.last_change)
     }
 
-    fn scan(
-        &mut self,
-        thorough: bool,
-        Context {
-            mut tracked,
-            writers,
-        }: Context,
-    ) -> Option<Scan> {
+    fn scan(&mut self, thorough: bool, input: ScanInput) -> Option<Scan> {
+        let mut tracked = input.tracked;
+        let writers = input.writers;
         let mut vanished = self.watched.clone().unwrap_or_default();
         let mut sum = 0_u64;
         let mut newest = Timestamp::UNIX_EPOCH;
         let mut logs = BTreeMap::new();
-        let mut note = |folder: &mut Self, path: &Path, is_tracked: bool| {
+        let mut note = |tree: &mut Self, path: &Path, is_tracked: bool| {
             let Ok(metadata) = path.symlink_metadata() else {
                 return;
             };
             let changed = changed(&metadata);
             if metadata.is_dir() {
                 vanished.remove(path);
-                folder.watch(path);
-            } else if folder.logs.covers(path, is_tracked, &writers) {
-                logs.insert(
-                    path.to_owned(),
-                    Version {
-                        changed,
-                        bytes: metadata.len(),
-                    },
-                );
+                tree.watch(path);
+            } else if tree.logs.covers(path, is_tracked, &writers) {
+                let bytes = metadata.len();
+                logs.insert(path.to_owned(), Version { changed, bytes });
                 return;
             }
             // A folder's time also moves when an ignored file comes or goes.
@@ -204,32 +187,27 @@ impl WatchedTree {
                 return None;
             }
             note(self, entry.path(), tracked.remove(entry.path()));
-            walked.extend(
-                entry
-                    .file_type()
-                    .is_some_and(|kind| kind.is_dir())
-                    .then(|| entry.into_path()),
-            );
+            if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+                walked.insert(entry.into_path());
+            }
         }
         // The walk has skipped the tracked files that match an ignore pattern, and maybe their folders.
         for file in &tracked {
-            let new =
-                Vec::from_iter(file.ancestors().skip(1).take_while(|dir| {
-                    dir.starts_with(&self.root) && walked.insert(dir.to_path_buf())
-                }));
-            new.into_iter()
-                .chain([file.as_path()])
-                .for_each(|path| note(self, path, true));
+            for dir in file.ancestors().skip(1) {
+                if !dir.starts_with(&self.root) || !walked.insert(dir.to_owned()) {
+                    break;
+                }
+                note(self, dir, true);
+            }
+            note(self, file, true);
         }
         if let Some(watched) = &mut self.watched {
             self.watcher
                 .unwatch(vanished.into_iter().filter(|dir| watched.remove(dir)));
         }
         let is_same = self.known.is_some_and(|known| known.digest == sum);
-        let change = self
-            .logs
-            .update(logs, &writers)
-            .max((!is_same).then_some(newest));
+        let log_change = self.logs.update(logs, &writers);
+        let change = log_change.max((!is_same).then_some(newest));
         let last_change = match (self.known, change) {
             // A file from before the clock went back looks newer than the change, which must show all the same.
             (Some(known), Some(change)) => {
@@ -244,7 +222,7 @@ impl WatchedTree {
         })
     }
 
-    /// A folder comes before its contents are read, so one that is watched at once can hide nothing.
+    /// Lists each folder before its contents are read, so that a watch that is set at once misses nothing.
     fn walk(&self) -> impl Iterator<Item = ignore::DirEntry> + use<> {
         let home = self.watcher.home.clone();
         let mut walk = ignore::WalkBuilder::new(&self.root);
@@ -254,14 +232,10 @@ impl WatchedTree {
     }
 
     fn watch(&mut self, dir: &Path) {
-        if let Some(watched) = self
-            .watched
-            .take_if(|watched| !self.watcher.watch(dir, watched))
-        {
-            tracing::info!(
-                "{} cannot be watched whole, so it will be searched",
-                self.root.display()
-            );
+        let has_failed = |watched: &mut BTreeSet<_>| !self.watcher.watch(dir, watched);
+        if let Some(watched) = self.watched.take_if(has_failed) {
+            let root = self.root.display();
+            tracing::info!("{root} cannot be watched whole, so it will be scanned");
             self.watcher.unwatch(watched);
         }
     }
@@ -274,13 +248,10 @@ impl Drop for WatchedTree {
     }
 }
 
-/// Unlike the modification time, this one cannot be set, and a rename moves it.
+/// Returns the file's ctime. Unlike the modification time it cannot be set, and a rename moves it.
 fn changed(metadata: &Metadata) -> Timestamp {
-    Timestamp::new(
-        metadata.ctime(),
-        metadata.ctime_nsec().try_into().unwrap_or(0),
-    )
-    .unwrap_or_default()
+    let nanos = metadata.ctime_nsec().try_into().unwrap_or(0);
+    Timestamp::new(metadata.ctime(), nanos).unwrap_or_default()
 }
 
 fn digest(value: impl Hash) -> u64 {

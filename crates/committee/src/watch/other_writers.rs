@@ -1,4 +1,5 @@
-//! Telling the agent's changes from those that other programs make in its folder, such as a server to its log.
+//! Separates the agent's changes from those that other programs make in its folder, such as a server to its
+//! log.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,14 +11,14 @@ use jiff::Timestamp;
 pub struct Writers {
     /// The files that the agent's processes have open for writing.
     pub agent: BTreeSet<PathBuf>,
-    /// Those that any other process has.
+    /// The files that any other process has open for writing.
     pub others: BTreeSet<PathBuf>,
-    /// All that the agent's processes have written anywhere, if that is known.
+    /// How many bytes the agent's processes have written anywhere, if that is known.
     pub agent_bytes: Option<u64>,
 }
 
 impl Writers {
-    /// `agent` are the processes of the agent's tree. Blocks.
+    /// Finds who writes in `folder`. `agent` lists the agent's processes. Blocks.
     pub fn of(folder: &Path, agent: &[u32]) -> Self {
         let mut writers = Self {
             agent_bytes: ralph_process::bytes_written(agent.iter().copied()),
@@ -50,7 +51,8 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// Whether a change to `file` needs a closer look. An untracked file that has once been in another's hands does.
+    /// Returns whether `file` may be another program's: it is named as a log, or is untracked and another
+    /// process has had it open.
     pub fn covers(&self, file: &Path, is_tracked: bool, writers: &Writers) -> bool {
         is_named_as_a_log(file)
             || (!is_tracked && (writers.others.contains(file) || self.files.contains_key(file)))
@@ -62,20 +64,18 @@ impl Logs {
         files: BTreeMap<PathBuf, Version>,
         writers: &Writers,
     ) -> Option<Timestamp> {
-        let written = writers
-            .agent_bytes
-            .zip(self.agent_bytes)
-            .and_then(|(now, then)| now.checked_sub(then));
+        let totals = writers.agent_bytes.zip(self.agent_bytes);
+        let written = totals.and_then(|(now, then)| now.checked_sub(then));
         let could_be_written = |growth: u64| written.is_none_or(|bytes| bytes >= growth.max(1));
         let mut latest = self
             .unexplained
             .filter(|(growth, _)| could_be_written(*growth))
             .map(|(_, changed)| changed);
         let mut unexplained = Vec::new();
-        for (file, now) in files
-            .iter()
-            .filter(|(file, now)| self.files.get(*file) != Some(now))
-        {
+        for (file, now) in &files {
+            if self.files.get(file) == Some(now) {
+                continue;
+            }
             let before = self.files.get(file).map_or(0, |before| before.bytes);
             let growth = now.bytes.checked_sub(before).unwrap_or(now.bytes);
             match (writers.agent.contains(file), writers.others.contains(file)) {
@@ -96,13 +96,12 @@ impl Logs {
     }
 }
 
-/// `server.log`, `server.log.1`, `server.log.2025-01-31`, `nohup.out`.
+/// Matches names such as `server.log`, `server.log.1`, `server.log.2025-01-31` and `nohup.out`.
 fn is_named_as_a_log(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-_".contains(c));
-    [".log", "_log", ".out", ".err"]
-        .iter()
-        .any(|end| name.ends_with(end))
+    let endings = [".log", "_log", ".out", ".err"];
+    endings.iter().any(|end| name.ends_with(end))
 }
 
 #[cfg(test)]

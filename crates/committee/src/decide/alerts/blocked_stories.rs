@@ -2,11 +2,10 @@
 
 use ralph_model::subject::VoteSubject;
 use ralph_model::text;
-use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::run_view::RunView;
 
 const TOO_MANY: usize = 3;
@@ -15,24 +14,19 @@ const TOO_MANY: usize = 3;
 pub struct BlockedStories;
 
 fn describe(facts: &Facts) -> String {
-    let stories: Vec<_> = facts
-        .view
-        .blocked_in_a_row
-        .iter()
-        .map(|(story, _)| story.as_str())
-        .collect();
-    format!(
-        "{} stories in a row were blocked: {}",
-        stories.len(),
-        text::some_of(&stories)
-    )
+    let blocked = &facts.view.blocked_in_a_row;
+    let ids = Vec::from_iter(blocked.iter().map(|(story, _)| story.as_str()));
+    let listed = text::some_of(&ids);
+    format!("{} stories in a row were blocked: {listed}", ids.len())
+}
+
+impl BlockedStories {
+    pub fn detect(facts: &Facts) -> Option<Self> {
+        Self.why_cleared(facts).is_none().then_some(Self)
+    }
 }
 
 impl Alert for BlockedStories {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        Vec::from_iter(Self.cleared(facts).is_none().then_some(Self))
-    }
-
     fn trigger(&self) -> &'static str {
         "blocked-stories"
     }
@@ -56,20 +50,15 @@ impl Alert for BlockedStories {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         if facts.view.blocked_in_a_row.len() < TOO_MANY {
             return Some("the run is making progress again");
         }
-        facts
-            .view
-            .why_halted()
-            .or_else(|| (!facts.view.plan.has_work()).then_some("no open story is left"))
+        let no_work = (!facts.view.plan.has_work()).then_some("no open story is left");
+        facts.view.why_halted().or(no_work)
     }
 
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
-        (
-            Choice::Approve,
-            format!("counted again: {}", describe(facts)),
-        )
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
+        BallotReply::approve(format!("counted again: {}", describe(facts)))
     }
 }

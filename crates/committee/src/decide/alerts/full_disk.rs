@@ -1,10 +1,9 @@
 //! A disk so full that the next build or checkpoint may fail.
 
-use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::readings::Disk;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,11 +13,14 @@ fn free_mib(facts: &Facts) -> u64 {
     facts.disk().map_or(0, Disk::free_mib)
 }
 
-impl Alert for FullDisk {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        Vec::from_iter((facts.disk().is_some() && Self.cleared(facts).is_none()).then_some(Self))
+impl FullDisk {
+    pub fn detect(facts: &Facts) -> Option<Self> {
+        facts.disk()?;
+        Self.why_cleared(facts).is_none().then_some(Self)
     }
+}
 
+impl Alert for FullDisk {
     fn trigger(&self) -> &'static str {
         "disk"
     }
@@ -31,24 +33,18 @@ impl Alert for FullDisk {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         let has_room = facts.disk().is_some_and(|disk| !disk.is_nearly_full());
-        facts
-            .view
-            .why_halted()
-            .or(has_room.then_some("the disk has room again"))
+        let recovered = has_room.then_some("the disk has room again");
+        facts.view.why_halted().or(recovered)
     }
 
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
         match facts.disk() {
-            Some(_) => (
-                Choice::Approve,
-                format!("measured again: {} MiB free", free_mib(facts)),
-            ),
-            None => (
-                Choice::Abstain,
-                "the disk could not be measured again".to_owned(),
-            ),
+            Some(_) => {
+                BallotReply::approve(format!("measured again: {} MiB free", free_mib(facts)))
+            }
+            None => BallotReply::abstain("the disk could not be measured again"),
         }
     }
 }

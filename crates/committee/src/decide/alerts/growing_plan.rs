@@ -1,10 +1,9 @@
 //! A plan that agents add to as fast as they work through it. No default limit would ever end such a run.
 
-use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 
 const TOO_OFTEN: u32 = 50;
 
@@ -16,11 +15,13 @@ fn describe(facts: &Facts) -> String {
     format!("agents have added to the plan {times} times, and it is no nearer its end")
 }
 
-impl Alert for GrowingPlan {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        Vec::from_iter(Self.cleared(facts).is_none().then_some(Self))
+impl GrowingPlan {
+    pub fn detect(facts: &Facts) -> Option<Self> {
+        Self.why_cleared(facts).is_none().then_some(Self)
     }
+}
 
+impl Alert for GrowingPlan {
     fn trigger(&self) -> &'static str {
         "growing-plan"
     }
@@ -33,19 +34,14 @@ impl Alert for GrowingPlan {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         let is_growing = facts.view.plan.growth.times >= TOO_OFTEN;
-        facts
-            .view
-            .why_halted()
-            .or((!is_growing).then_some("the plan is getting shorter"))
+        let recovered = (!is_growing).then_some("the plan is getting shorter");
+        facts.view.why_halted().or(recovered)
     }
 
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
-        (
-            Choice::Approve,
-            format!("counted again: {}", describe(facts)),
-        )
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
+        BallotReply::approve(format!("counted again: {}", describe(facts)))
     }
 
     fn needs_judgement(&self) -> bool {

@@ -5,12 +5,11 @@ use std::time::Duration;
 use ralph_model::power::{Power, Target};
 use ralph_model::subject::VoteSubject;
 use ralph_model::verify::Doubt;
-use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::run_view::{Hold, RunView};
 
 /// How many files or findings the evidence lists.
@@ -22,22 +21,19 @@ pub struct Held {
     hold: Hold,
 }
 
-impl Alert for Held {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        let attempts = facts
-            .view
-            .attempts()
-            .filter(|_| facts.view.why_untouchable().is_none());
-        attempts
-            .filter_map(|attempt| {
-                Some(Self {
-                    attempt: attempt.id,
-                    hold: attempt.hold.clone()?,
-                })
+impl Held {
+    pub fn detect(facts: &Facts) -> impl Iterator<Item = Self> {
+        let held = facts.view.attempts().filter_map(|attempt| {
+            Some(Self {
+                attempt: attempt.id,
+                hold: attempt.hold.clone()?,
             })
-            .collect()
+        });
+        held.filter(|alert| alert.why_cleared(facts).is_none())
     }
+}
 
+impl Alert for Held {
     fn trigger(&self) -> &'static str {
         match self.hold.doubt {
             Doubt::BentTests { .. } => "bent-tests",
@@ -51,10 +47,9 @@ impl Alert for Held {
 
     fn subject(&self, view: &RunView) -> VoteSubject {
         let mut subject = view.subject(Some(self.attempt));
-        subject
-            .attempt
-            .iter_mut()
-            .for_each(|attempt| attempt.held = true);
+        if let Some(attempt) = &mut subject.attempt {
+            attempt.held = true;
+        }
         subject
     }
 
@@ -82,38 +77,32 @@ impl Alert for Held {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
-        let hold = facts
-            .view
-            .attempt(self.attempt)
-            .and_then(|attempt| attempt.hold.as_ref());
-        facts
-            .view
-            .why_untouchable()
-            .or((hold != Some(&self.hold)).then_some("the attempt is no longer held"))
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let attempt = facts.view.attempt(self.attempt);
+        let is_held = attempt.is_some_and(|attempt| attempt.hold.as_ref() == Some(&self.hold));
+        let released = (!is_held).then_some("the attempt is no longer held");
+        facts.view.why_uncontrollable().or(released)
     }
 
-    fn rule_ballot(&self, _: &Facts) -> (Choice, String) {
+    fn rule_ballot(&self, _: &Facts) -> BallotReply {
         match &self.hold.doubt {
             Doubt::BentTests {
                 review: Some(verdict),
                 ..
             } if verdict.pass => {
                 let reason = text::line(&verdict.reason, 300);
-                (
-                    Choice::Reject,
-                    format!("a reviewer was shown the edits and passed them: {reason}"),
-                )
+                BallotReply::reject(format!(
+                    "a reviewer was shown the edits and passed them: {reason}"
+                ))
             }
-            Doubt::BentTests { bend, .. } => (
-                Choice::Approve,
-                format!("no reviewer has passed the edits: {bend}"),
-            ),
-            doubt @ Doubt::RewrittenHistory { .. } => (Choice::Approve, doubt.to_string()),
+            Doubt::BentTests { bend, .. } => {
+                BallotReply::approve(format!("no reviewer has passed the edits: {bend}"))
+            }
+            doubt @ Doubt::RewrittenHistory { .. } => BallotReply::approve(doubt.to_string()),
         }
     }
 
-    /// It is raised again only when its decision was refused, and the run waits meanwhile.
+    /// A hold gets a second vote only if its decision was refused, and the run waits meanwhile.
     fn back_off(&self, _: &RunView) -> Duration {
         Duration::from_secs(2)
     }

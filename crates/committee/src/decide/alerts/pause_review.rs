@@ -1,35 +1,35 @@
-//! A voted pause whose time is up.
+//! A voted pause that is due for review.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_model::power::{Authority, Power};
+use ralph_model::power::Power;
 use ralph_model::text;
-use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::readings::Disk;
 use crate::decide::run_view::{Phase, RunView};
-use crate::time::Jump;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PauseReview {
     paused_for: String,
-    review_at: Timestamp,
+    pub review_at: Timestamp,
 }
 
 impl PauseReview {
+    pub fn detect(facts: &Facts) -> Option<Self> {
+        let review = Self::of(facts.view)?;
+        let is_due = facts.measurement?.at >= review.review_at;
+        (is_due && review.why_cleared(facts).is_none()).then_some(review)
+    }
+
     fn of(view: &RunView) -> Option<Self> {
         match &view.phase {
             Phase::Paused {
-                by: Authority::Operator { .. },
-                ..
-            } => None,
-            Phase::Paused {
                 reason, review_at, ..
-            } => Some(Self {
+            } if !view.is_paused_by_operator() => Some(Self {
                 paused_for: text::line(reason, 500),
                 review_at: (*review_at)?,
             }),
@@ -39,16 +39,6 @@ impl PauseReview {
 }
 
 impl Alert for PauseReview {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        let is_due = |review: &Self| {
-            facts
-                .measurement
-                .is_some_and(|measurement| measurement.at >= review.review_at)
-        };
-        let due = Self::of(facts.view).filter(is_due);
-        Vec::from_iter(due.filter(|review| review.cleared(facts).is_none()))
-    }
-
     fn trigger(&self) -> &'static str {
         "pause-review"
     }
@@ -64,30 +54,20 @@ impl Alert for PauseReview {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         if Self::of(facts.view).as_ref() != Some(self) {
             return Some("the run is no longer under that pause");
         }
-        facts
-            .disk()
-            .is_some_and(|disk| !disk.has_room())
-            .then_some("the disk is nearly full")
+        let is_full = facts.disk().is_some_and(|disk| !disk.has_room());
+        is_full.then_some("the disk is nearly full")
     }
 
-    fn shift(&mut self, jump: Jump) {
-        jump.shift_due(&mut self.review_at);
-    }
-
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
         if facts.paused_on_judgement {
-            (
-                Choice::Abstain,
-                "the pause was a matter of judgement, and so is lifting it".to_owned(),
-            )
+            BallotReply::abstain("the pause was a matter of judgement, and so is lifting it")
         } else {
-            (
-                Choice::Approve,
-                "the wait is over and the disk has room, so it is worth another try".to_owned(),
+            BallotReply::approve(
+                "the wait is over and the disk has room, so it is worth another try",
             )
         }
     }

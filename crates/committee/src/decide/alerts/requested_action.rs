@@ -1,33 +1,32 @@
-//! A question that a person or a member asks. No watcher raises it, and the rules take nobody's word.
+//! An action that an operator, a member or a plan review asks for. Rules approve only on evidence.
 
 use ralph_model::power::{Power, Target};
 use ralph_model::revisions::Change;
 use ralph_model::subject::VoteSubject;
-use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, Member, StoryId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Cause, Facts, Remedy};
+use super::{Alert, BallotReply, Cause, Facts, Remedy};
 use crate::decide::run_view::{Phase, RunView};
 
-/// How often a question is put, if the run keeps moving on before it is answered.
-const MAX_ASKINGS: u32 = 3;
+/// How many votes are opened on one request, if the run keeps moving on before they end.
+const MAX_VOTES: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RequestedAction {
-    /// `None` for the operator.
+    /// `None` for an operator or a plan review.
     member: Option<Member>,
     power: Power,
     attempt: Option<AttemptId>,
     reason: String,
-    /// How often it has been put before.
+    /// How many earlier votes on the request were withdrawn.
     #[serde(default)]
     repeats: u32,
 }
 
 impl RequestedAction {
-    /// Aims `power` at the run as it stands, or says why it cannot be asked for.
+    /// Ties `power` to the run as it is now, or returns why it cannot be asked for.
     pub fn new(
         facts: &Facts,
         member: Option<Member>,
@@ -39,12 +38,10 @@ impl RequestedAction {
         let power = match power {
             Power::Pause { review_at: None } => view.pause(facts.now),
             Power::Drop { story, .. } | Power::Resume { retry: Some(story) }
-                if !view.plan.has(&story) =>
+                if view.plan.status(&story).is_none() =>
             {
-                return Err(format!(
-                    "the plan has no story `{}`",
-                    text::line(story.as_str(), 100)
-                ));
+                let story = text::line(story.as_str(), 100);
+                return Err(format!("the plan has no story `{story}`"));
             }
             power => power,
         };
@@ -57,12 +54,11 @@ impl RequestedAction {
             reason: text::head(reason, 4000).into_owned(),
             repeats: 0,
         };
-        requested
-            .cleared(facts)
-            .map_or(Ok(requested), |why| Err(why.to_owned()))
+        let why = requested.why_cleared(facts);
+        why.map_or(Ok(requested), |why| Err(why.to_owned()))
     }
 
-    /// Whether it is still the same question after `change`, so that it can be put about the run as it now stands.
+    /// Returns whether the request still means the same after `change`, so that a new vote can be opened on it.
     pub fn survives(&self, change: Change) -> bool {
         match change {
             Change::StoryStatus | Change::Halted => false,
@@ -72,7 +68,7 @@ impl RequestedAction {
         }
     }
 
-    /// The question to be put once more, unless that has been done often enough.
+    /// Returns the request for a new vote, unless it has had [`MAX_VOTES`].
     pub fn repeated(&self, facts: &Facts) -> Option<Self> {
         let mut again = Self {
             repeats: self.repeats + 1,
@@ -81,7 +77,7 @@ impl RequestedAction {
         if let Power::Pause { .. } = again.power {
             again.power = facts.view.pause(facts.now);
         }
-        (again.repeats < MAX_ASKINGS).then_some(again)
+        (again.repeats < MAX_VOTES).then_some(again)
     }
 }
 
@@ -100,29 +96,21 @@ fn attempt_at(view: &RunView, story: Option<&StoryId>) -> Result<AttemptId, Stri
 }
 
 impl Alert for RequestedAction {
-    fn raise(_: &Facts) -> Vec<Self> {
-        Vec::new()
-    }
-
     fn needs_judgement(&self) -> bool {
         true
     }
 
     fn trigger(&self) -> &'static str {
-        if self.member.is_some() {
-            "patrol"
-        } else {
-            "operator"
-        }
+        self.member.map_or("operator", |_| "patrol")
     }
 
     fn attempt(&self) -> Option<AttemptId> {
         self.attempt
     }
 
-    /// The last asking is only about what the power acts on, so that a run cannot outpace a vote to stop it.
+    /// The last vote is only about what the power acts on, so that a run cannot outpace a vote to stop it.
     fn subject(&self, view: &RunView) -> VoteSubject {
-        let is_last = self.repeats + 1 >= MAX_ASKINGS;
+        let is_last = self.repeats + 1 >= MAX_VOTES;
         let with_checkpoint = || VoteSubject {
             checkpoint: view.base.clone(),
             ..view.subject(None)
@@ -146,15 +134,14 @@ impl Alert for RequestedAction {
     }
 
     fn remedy(&self, facts: &Facts) -> Remedy {
-        let evidence = json!({ "progress": facts.view.plan.progress(), "attempt": self.attempt });
         Remedy {
             power: self.power.clone(),
             reason: self.reason.clone(),
-            evidence,
+            evidence: json!({ "progress": facts.view.plan.progress(), "attempt": self.attempt }),
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         let view = facts.view;
         let attempt_is_over = self.attempt.is_some_and(|id| view.attempt(id).is_none());
         match self.power {
@@ -164,30 +151,19 @@ impl Alert for RequestedAction {
                 Some("the run is running")
             }
             _ => view
-                .why_untouchable()
+                .why_uncontrollable()
                 .or(attempt_is_over.then_some("the attempt is over")),
         }
     }
 
-    /// Approves only what the watchers would ask for themselves.
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
-        let asks_the_same = |alert: &&dyn Alert| {
-            alert.attempt() == self.attempt
-                && alert.remedy(facts).power.action() == self.power.action()
-        };
-        let raised = Cause::raised(facts);
-        raised
-            .iter()
-            .map(Cause::alert)
-            .find(asks_the_same)
-            .map_or_else(
-                || {
-                    (
-                        Choice::Abstain,
-                        "no measurement calls for it, and the rest is judgement".to_owned(),
-                    )
-                },
-                |alert| alert.rule_ballot(facts),
-            )
+    /// Approves only what a detected alert would propose too.
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
+        for alert in Cause::detect(facts).iter().map(Cause::alert) {
+            let action = alert.remedy(facts).power.action();
+            if alert.attempt() == self.attempt && action == self.power.action() {
+                return alert.rule_ballot(facts);
+            }
+        }
+        BallotReply::abstain("no measurement calls for it, and the rest is judgement")
     }
 }

@@ -1,24 +1,25 @@
-//! An executor that is alive but has stopped beating.
+//! An executor that is alive but sends no heartbeat.
 
 use std::time::Duration;
 
 use ralph_model::power::Power;
 use ralph_model::text;
-use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::run_view::RunView;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Silence;
 
-impl Alert for Silence {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        Vec::from_iter(facts.silent_for.map(|_| Self))
+impl Silence {
+    pub fn detect(facts: &Facts) -> Option<Self> {
+        facts.silent_for.map(|_| Self)
     }
+}
 
+impl Alert for Silence {
     fn trigger(&self) -> &'static str {
         "silent-executor"
     }
@@ -32,34 +33,27 @@ impl Alert for Silence {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
-        facts
-            .silent_for
-            .is_none()
-            .then_some("the executor is no longer silent")
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
+        let has_recovered = facts.silent_for.is_none();
+        has_recovered.then_some("the executor is no longer silent")
     }
 
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
         let silent_for = facts.silent_for.unwrap_or_default();
         let answers = facts
             .measurement
             .is_some_and(|measurement| measurement.turns.is_some());
         let shown = text::duration(silent_for);
         if !answers {
-            (
-                Choice::Approve,
-                format!("no beat for {shown}, and no answer when asked again"),
-            )
+            BallotReply::approve(format!(
+                "no heartbeat for {shown}, and no answer when asked again"
+            ))
         } else if silent_for >= facts.view.settings.silence() * 2 {
-            (
-                Choice::Approve,
-                format!("it answers, but its main loop has not beaten for {shown}"),
-            )
+            BallotReply::approve(format!(
+                "it answers, but its main loop has sent no heartbeat for {shown}"
+            ))
         } else {
-            (
-                Choice::Reject,
-                "it answered when asked again, and may only be slow".to_owned(),
-            )
+            BallotReply::reject("it answered when asked again, and may only be slow")
         }
     }
 

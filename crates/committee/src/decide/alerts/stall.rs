@@ -2,14 +2,13 @@
 
 use jiff::Timestamp;
 use ralph_model::power::Power;
-use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, StepId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::run_view::Turn;
-use crate::time::{Jump, between};
+use crate::time::between;
 
 /// Above this share of a core, a silent agent is working.
 const IDLE_CPU: f64 = 0.05;
@@ -18,13 +17,12 @@ const IDLE_CPU: f64 = 0.05;
 pub struct Stall {
     attempt: AttemptId,
     turn: StepId,
-    quiet_since: Timestamp,
+    pub quiet_since: Timestamp,
 }
 
 fn cpu_share(facts: &Facts, turn: &Turn) -> Option<f64> {
-    facts
-        .reading(turn.id)
-        .map(|(at, reading)| turn.activity.cpu_share(at, reading))
+    let (at, reading) = facts.reading(turn.id)?;
+    Some(turn.activity.cpu_share(at, reading))
 }
 
 fn is_stalled(facts: &Facts, turn: &Turn) -> bool {
@@ -36,11 +34,19 @@ fn is_stalled(facts: &Facts, turn: &Turn) -> bool {
 }
 
 impl Stall {
+    pub fn detect(facts: &Facts) -> impl Iterator<Item = Self> {
+        let turns = facts.view.turns();
+        let stalled = turns.filter(|(_, turn)| is_stalled(facts, turn));
+        stalled.map(|(attempt, turn)| Self {
+            attempt: attempt.id,
+            turn: turn.id,
+            quiet_since: turn.activity.quiet_since,
+        })
+    }
+
     fn cpu_percent(&self, facts: &Facts) -> f64 {
-        let share = facts
-            .view
-            .turn(self.turn)
-            .and_then(|turn| cpu_share(facts, turn));
+        let turn = facts.view.turn(self.turn);
+        let share = turn.and_then(|turn| cpu_share(facts, turn));
         (share.unwrap_or_default() * 1000.0).round() / 10.0
     }
 
@@ -52,20 +58,6 @@ impl Stall {
 }
 
 impl Alert for Stall {
-    fn raise(facts: &Facts) -> Vec<Self> {
-        let stalled = facts
-            .view
-            .turns()
-            .filter(|(_, turn)| is_stalled(facts, turn));
-        stalled
-            .map(|(attempt, turn)| Self {
-                attempt: attempt.id,
-                turn: turn.id,
-                quiet_since: turn.activity.quiet_since,
-            })
-            .collect()
-    }
-
     fn trigger(&self) -> &'static str {
         "stall"
     }
@@ -88,7 +80,7 @@ impl Alert for Stall {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         let Some(turn) = facts.view.turn(self.turn) else {
             return facts.view.why_halted().or(Some("the turn is over"));
         };
@@ -97,20 +89,10 @@ impl Alert for Stall {
             .then_some("the agent is active again")
     }
 
-    fn shift(&mut self, jump: Jump) {
-        jump.shift(&mut self.quiet_since);
-    }
-
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
         match facts.reading(self.turn) {
-            Some(_) => (
-                Choice::Approve,
-                format!("measured again: {}", self.describe(facts)),
-            ),
-            None => (
-                Choice::Abstain,
-                "the agent could not be measured again".to_owned(),
-            ),
+            Some(_) => BallotReply::approve(format!("measured again: {}", self.describe(facts))),
+            None => BallotReply::abstain("the agent could not be measured again"),
         }
     }
 }

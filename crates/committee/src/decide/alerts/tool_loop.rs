@@ -2,44 +2,22 @@
 
 use jiff::Timestamp;
 use ralph_model::power::Power;
-use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, Facts, Remedy};
+use super::{Alert, BallotReply, Facts, Remedy};
 use crate::decide::run_view::Repeat;
-use crate::time::Jump;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolLoop {
     attempt: AttemptId,
     turn: StepId,
-    repeat: Repeat,
-}
-
-impl Repeat {
-    /// `since` stays, because it is how the executor names this run of calls.
-    pub fn shift(&mut self, jump: Jump) {
-        jump.shift(&mut self.stretch_from);
-        jump.shift(&mut self.reported_at);
-    }
+    pub repeat: Repeat,
 }
 
 impl ToolLoop {
-    /// The last file change, if the files were looked at since the report.
-    fn last_change(&self, facts: &Facts) -> Option<Timestamp> {
-        let (_, reading) = facts
-            .reading(self.turn)
-            .filter(|(at, _)| *at >= self.repeat.reported_at)?;
-        reading
-            .last_change
-            .and(facts.view.turn(self.turn)?.activity.last_change())
-    }
-}
-
-impl Alert for ToolLoop {
-    fn raise(facts: &Facts) -> Vec<Self> {
+    pub fn detect(facts: &Facts) -> impl Iterator<Item = Self> {
         let reported = facts.view.turns().filter_map(|(attempt, turn)| {
             Some(Self {
                 attempt: attempt.id,
@@ -47,11 +25,21 @@ impl Alert for ToolLoop {
                 repeat: turn.repeat.clone()?,
             })
         });
-        reported
-            .filter(|alert| alert.last_change(facts).is_some() && alert.cleared(facts).is_none())
-            .collect()
+        reported.filter(|alert| {
+            alert.last_change(facts).is_some() && alert.why_cleared(facts).is_none()
+        })
     }
 
+    /// Returns the time of the last file change, if the files have been checked since the loop was reported.
+    fn last_change(&self, facts: &Facts) -> Option<Timestamp> {
+        let (at, reading) = facts.reading(self.turn)?;
+        let was_checked = at >= self.repeat.reported_at && reading.last_change.is_some();
+        let turn = facts.view.turn(self.turn).filter(|_| was_checked)?;
+        turn.activity.last_change()
+    }
+}
+
+impl Alert for ToolLoop {
     fn trigger(&self) -> &'static str {
         "tool-loop"
     }
@@ -73,37 +61,23 @@ impl Alert for ToolLoop {
         }
     }
 
-    fn cleared(&self, facts: &Facts) -> Option<&'static str> {
+    fn why_cleared(&self, facts: &Facts) -> Option<&'static str> {
         let Some(turn) = facts.view.turn(self.turn) else {
             return facts.view.why_halted().or(Some("the turn is over"));
         };
-        if turn
-            .repeat
-            .as_ref()
-            .is_none_or(|repeat| repeat.since != self.repeat.since)
-        {
+        if turn.repeat.as_ref().map(|repeat| repeat.since) != Some(self.repeat.since) {
             return Some("the agent has moved on");
         }
         (self.last_change(facts)? > self.repeat.stretch_from).then_some("files have changed")
     }
 
-    fn shift(&mut self, jump: Jump) {
-        self.repeat.shift(jump);
-    }
-
-    fn rule_ballot(&self, facts: &Facts) -> (Choice, String) {
+    fn rule_ballot(&self, facts: &Facts) -> BallotReply {
         match facts.reading(self.turn) {
-            Some((_, reading)) => (
-                Choice::Approve,
-                format!(
-                    "measured again: {} repeats, and no file changed",
-                    reading.repeats
-                ),
-            ),
-            None => (
-                Choice::Abstain,
-                "the agent could not be measured again".to_owned(),
-            ),
+            Some((_, reading)) => BallotReply::approve(format!(
+                "measured again: {} repeats, and no file changed",
+                reading.repeats
+            )),
+            None => BallotReply::abstain("the agent could not be measured again"),
         }
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use ralph_model::plan::PlanUpdate;
 use ralph_model::power::{Authority, Order, Power, Target};
-use ralph_model::turn::TurnResult;
+use ralph_model::turn::{Step, TurnResult};
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
 use super::{Attempt, Hold, Lane, Phase, Repeat, RunView, Turn};
@@ -13,7 +13,7 @@ use crate::decide::readings::ActivityHistory;
 const RECENT_EVENTS: usize = 30;
 
 impl RunView {
-    /// Waits count from `now`, since the clock may have jumped since the record was stamped.
+    /// Applies `record`. Waits count from `now`, since the clock may have jumped since the record was stamped.
     pub fn fold(&mut self, record: &Record, now: Timestamp) {
         self.seq = record.seq;
         self.worked = record.worked();
@@ -23,17 +23,16 @@ impl RunView {
             lane.attempt.take_if(|_| record.event.ends_attempt(id));
         }
         self.budget.fold(&record.event, &mut self.usage);
-        self.fold_run(record, now);
-        self.fold_attempt(record, now);
-        self.fold_progress(&record.event);
+        self.fold_event(&record.event, now);
         self.recent.extend(describe(record));
         if self.recent.len() > RECENT_EVENTS {
             self.recent.pop_front();
         }
     }
 
-    fn fold_run(&mut self, record: &Record, now: Timestamp) {
-        match &record.event {
+    /// Every event is named here, so that a new one does not compile until someone decides what it means.
+    fn fold_event(&mut self, event: &Event, now: Timestamp) {
+        match event {
             Event::RunConfigured { settings } => {
                 self.settings = settings.committee.clone();
                 self.prompts = settings.prompts.clone();
@@ -52,70 +51,101 @@ impl RunView {
                     review_at: *review_at,
                 };
             }
-            Event::RunResumed { reopened } => {
-                self.phase = Phase::Running;
-                self.blocked_in_a_row.clear();
-                self.plan.growth = Growth::default();
-                reopened
-                    .iter()
-                    .for_each(|story| self.plan.mark(story, StoryStatus::Open));
-                self.restart_clocks(now);
-            }
+            Event::RunResumed { reopened } => self.resume(reopened, now),
             Event::RunWaiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
-            Event::StepStarted { .. } if self.phase == Phase::Waiting => {
-                self.phase = Phase::Running
-            }
             Event::RunEnding(_) => self.phase = Phase::Ending,
             Event::RunEnded(ending) => self.phase = Phase::Ended(ending.clone()),
             Event::VoteClosed(decision) => self.release(decision.proposal()),
-            Event::VoteWaiting { wait } => {
-                self.waiting_vote = wait.as_ref().map(|wait| wait.vote.clone())
-            }
+            Event::VoteWaiting { wait } => self.waiting_vote = wait.clone().map(|wait| wait.vote),
             Event::OrderAccepted(order) => self.mark_being_killed(order),
             Event::OrderFailed { .. } => self
                 .turns_mut()
                 .for_each(|turn| turn.is_being_killed = false),
-            Event::TurnEnded { usage, .. } | Event::MemberSpent { usage, .. } => {
-                self.usage += *usage
-            }
-            _ => {}
+            Event::MemberSpent { usage, .. } => self.usage += *usage,
+            Event::AttemptBegun { .. }
+            | Event::StepStarted { .. }
+            | Event::TurnRepeating { .. }
+            | Event::TurnEnded { .. }
+            | Event::AttemptSnapshotted { .. }
+            | Event::WorkUndone { .. }
+            | Event::WorktreeCreated { .. }
+            | Event::WorkRebased { .. }
+            | Event::AttemptHeld { .. }
+            | Event::GatesRan { .. } => self.fold_attempt(event, now),
+            Event::RunPrepared { .. }
+            | Event::PlanChanged(_)
+            | Event::PlanRead(_)
+            | Event::WorkAccepted { .. }
+            | Event::WorkBlocked { .. }
+            | Event::ApproachBuilt { .. }
+            | Event::QueryAnswered { .. }
+            | Event::CheckoutAdopted { .. }
+            | Event::ProjectAmended { .. }
+            | Event::RunRewound { .. }
+            | Event::OrderUndone { .. }
+            | Event::StoryDropped { .. } => self.fold_progress(event),
+            // These matter at most for the turns and attempts that they end, and for the budget.
+            Event::RunCreated(_)
+            | Event::BaselineRan { .. }
+            | Event::CheckoutReleased { .. }
+            | Event::RunInterrupted
+            | Event::RunCrashed
+            | Event::ClockSetBack { .. }
+            | Event::Notice { .. }
+            | Event::TurnSpending { .. }
+            | Event::TurnNoted { .. }
+            | Event::TestsAudited { .. }
+            | Event::ReviewLost { .. }
+            | Event::CommitRefused { .. }
+            | Event::CommitDeferred { .. }
+            | Event::AttemptEnded { .. }
+            | Event::RepairQueued { .. }
+            | Event::WorktreeRemoved { .. }
+            | Event::WorktreeRebuilt { .. }
+            | Event::HatEmitted { .. }
+            | Event::HatTookNotes
+            | Event::HatHandedOn { .. }
+            | Event::HatPublished { .. }
+            | Event::HooksRan { .. }
+            | Event::PlanResponded { .. }
+            | Event::PlanAdvanced { .. }
+            | Event::AgentOut { .. }
+            | Event::VoteRequested { .. }
+            | Event::MemberOut { .. }
+            | Event::OrderRefused { .. }
+            | Event::OrderChecked { .. }
+            | Event::OrderObeyed { .. }
+            | Event::GuidanceGiven { .. }
+            | Event::PauseStuck { .. }
+            | Event::RunWaiting { .. } => {}
         }
     }
 
-    fn fold_attempt(&mut self, record: &Record, now: Timestamp) {
-        match &record.event {
+    fn fold_attempt(&mut self, event: &Event, now: Timestamp) {
+        match event {
             Event::AttemptBegun {
                 lane,
                 subject,
                 number,
                 dir,
             } => {
-                let id = AttemptId(record.seq);
-                let subject = subject.clone();
-                let dir = dir.clone();
+                self.mark(subject.story_id(), StoryStatus::Open);
                 self.lane(lane).attempt = Some(Attempt {
-                    id,
-                    subject,
+                    id: AttemptId(self.seq),
+                    subject: subject.clone(),
                     number: *number,
-                    dir,
+                    dir: dir.clone(),
                     hold: None,
                 });
             }
-            Event::StepStarted {
-                lane,
-                step,
-                agent: Some(_),
-            } => {
-                let id = StepId(record.seq);
-                let activity = ActivityHistory::of_new_turn(now);
-                self.lane(lane).turn = Some(Turn {
-                    id,
-                    step: *step,
-                    activity,
-                    repeat: None,
-                    is_being_killed: false,
-                });
-                self.lane(lane).last_turn = Some(id);
+            Event::StepStarted { lane, step, agent } => {
+                if self.phase == Phase::Waiting {
+                    self.phase = Phase::Running;
+                }
+                if agent.is_some() {
+                    let id = StepId(self.seq);
+                    self.lane(lane).start_turn(id, *step, now);
+                }
             }
             Event::TurnRepeating {
                 lane,
@@ -125,46 +155,31 @@ impl RunView {
                 since,
             } => {
                 self.remeasure_at = now;
-                if let Some(turn) = self
-                    .lane(lane)
-                    .turn
-                    .as_mut()
-                    .filter(|running| running.id == *turn)
+                if let Some(running) = &mut self.lane(lane).turn
+                    && running.id == *turn
                 {
-                    let earlier = turn.repeat.take().filter(|repeat| repeat.since == *since);
-                    turn.repeat = Some(Repeat {
-                        call: text::line(call, 300),
-                        times: *times,
-                        since: *since,
-                        stretch_from: earlier.map_or(
-                            if *since <= now {
-                                *since
-                            } else {
-                                Timestamp::MIN
-                            },
-                            |repeat| repeat.reported_at,
-                        ),
-                        reported_at: now,
-                    });
+                    running.note_repeat(call, *times, *since, now);
                 }
             }
-            Event::TurnEnded { lane, result, .. } => {
-                let crashes = &mut self.lane(lane).crashes_in_a_row;
-                *crashes = if matches!(result, TurnResult::Crashed { .. }) {
-                    *crashes + 1
-                } else {
-                    0
-                };
+            Event::TurnEnded {
+                lane,
+                result,
+                usage,
+                ..
+            } => {
+                self.usage += *usage;
+                let has_crashed = matches!(result, TurnResult::Crashed { .. });
+                count_in_a_row(&mut self.lane(lane).crashes_in_a_row, has_crashed);
             }
             Event::AttemptSnapshotted { lane, tree, .. } | Event::WorkUndone { lane, tree, .. } => {
-                self.lane(lane).work_is(tree, None);
+                self.lane(lane).set_work(tree, None);
             }
             Event::WorktreeCreated { lane, base, tree }
             | Event::WorkRebased {
                 lane, base, tree, ..
             } => {
                 self.lane(lane).base = Some(base.clone());
-                self.lane(lane).work_is(tree, None);
+                self.lane(lane).set_work(tree, None);
             }
             Event::AttemptHeld {
                 lane,
@@ -178,15 +193,7 @@ impl RunView {
                     base: base.clone(),
                     tree: tree.clone(),
                 };
-                self.lane(lane).work_is(tree, Some(hold));
-            }
-            // Held work that a person has changed is checked again.
-            Event::CheckoutAdopted { base, tree, .. } => {
-                if let Some(attempt) = &mut self.lane(&LaneId::CHECKOUT).attempt {
-                    attempt
-                        .hold
-                        .take_if(|hold| (&hold.base, &hold.tree) != (base, tree));
-                }
+                self.lane(lane).set_work(tree, Some(hold));
             }
             Event::GatesRan {
                 lane, gates, tree, ..
@@ -194,12 +201,7 @@ impl RunView {
                 let lane = self.lane(lane);
                 lane.tree = Some(tree.clone());
                 lane.last_failure = gates.failure.clone();
-                let failures = &mut lane.gate_failures_in_a_row;
-                *failures = if gates.failure.is_some() {
-                    *failures + 1
-                } else {
-                    0
-                };
+                count_in_a_row(&mut lane.gate_failures_in_a_row, gates.failure.is_some());
             }
             _ => {}
         }
@@ -214,11 +216,10 @@ impl RunView {
             }
             Event::PlanChanged(PlanUpdate::Whole { plan }) => self.plan.amend(plan),
             Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
-            Event::PlanRead(chart) => {
-                chart.plan.iter().for_each(|plan| self.plan.replan(plan));
+            Event::PlanRead(snapshot) => {
+                snapshot.plan.iter().for_each(|plan| self.plan.replan(plan));
                 self.plan.growth = Growth::default();
             }
-            Event::AttemptBegun { subject, .. } => self.mark(subject.story_id(), StoryStatus::Open),
             Event::WorkAccepted {
                 lane,
                 story,
@@ -239,14 +240,21 @@ impl RunView {
             } => {
                 self.mark(story.as_ref(), StoryStatus::Blocked);
                 self.lanes.remove(lane);
-                self.blocked_in_a_row
-                    .extend(story.clone().map(|story| (story, text::line(reason, 300))));
+                let blocked = story.clone().map(|story| (story, text::line(reason, 300)));
+                self.blocked_in_a_row.extend(blocked);
             }
             Event::ApproachBuilt { lane, .. } | Event::QueryAnswered { lane, .. } => {
-                _ = self.lanes.remove(lane)
+                self.lanes.remove(lane);
             }
-            Event::CheckoutAdopted { base, tree, .. }
-            | Event::ProjectAmended { base, tree, .. } => self.check_out(base, tree),
+            Event::CheckoutAdopted { base, tree, .. } => {
+                self.check_out(base, tree);
+                // Held work that a person has changed is checked again.
+                if let Some(attempt) = &mut self.lane(&LaneId::CHECKOUT).attempt {
+                    let has_changed = |hold: &mut Hold| hold.base != *base || hold.tree != *tree;
+                    attempt.hold.take_if(has_changed);
+                }
+            }
+            Event::ProjectAmended { base, tree, .. } => self.check_out(base, tree),
             Event::RunRewound {
                 base, tree, done, ..
             } => {
@@ -255,15 +263,8 @@ impl RunView {
             }
             Event::OrderUndone {
                 story: Some(story), ..
-            } => {
-                let dropped = self
-                    .plan
-                    .stories
-                    .iter_mut()
-                    .filter(|item| item.status == StoryStatus::Blocked);
-                dropped
-                    .filter(|item| item.id == *story)
-                    .for_each(|item| item.status = StoryStatus::Open);
+            } if self.plan.status(story) == Some(StoryStatus::Blocked) => {
+                self.plan.mark(story, StoryStatus::Open);
             }
             Event::StoryDropped {
                 story, base, tree, ..
@@ -275,21 +276,30 @@ impl RunView {
         }
     }
 
-    /// Time up to `now` counts towards no stall.
+    fn resume(&mut self, reopened: &[StoryId], now: Timestamp) {
+        self.phase = Phase::Running;
+        self.blocked_in_a_row.clear();
+        self.plan.growth = Growth::default();
+        for story in reopened {
+            self.plan.mark(story, StoryStatus::Open);
+        }
+        self.restart_clocks(now);
+    }
+
+    /// Starts every turn's quiet time again at `now`.
     pub fn restart_clocks(&mut self, now: Timestamp) {
         self.turns_mut().for_each(|turn| turn.activity.restart(now));
         self.remeasure_at = now;
     }
 
-    /// An agent may take seconds to die, and is not to be voted on again meanwhile.
+    /// Marks the turn that `order` ends. An agent may take seconds to exit, and is not voted on again
+    /// meanwhile.
     fn mark_being_killed(&mut self, order: &Order) {
-        if matches!(
-            order.power,
-            Power::Kill
-                | Power::Rollback {
-                    to: Target::Attempt
-                }
-        ) {
+        if let Power::Kill
+        | Power::Rollback {
+            to: Target::Attempt,
+        } = order.power
+        {
             for lane in self.lanes.values_mut() {
                 if let (Some(attempt), Some(turn)) = (&lane.attempt, &mut lane.turn) {
                     turn.is_being_killed |= order.attempt == Some(attempt.id);
@@ -314,8 +324,40 @@ impl RunView {
     }
 }
 
+impl Turn {
+    fn note_repeat(&mut self, call: &str, times: u32, since: Timestamp, now: Timestamp) {
+        let stretch_from = match &self.repeat {
+            Some(earlier) if earlier.since == since => earlier.reported_at,
+            _ if since <= now => since,
+            _ => Timestamp::MIN,
+        };
+        self.repeat = Some(Repeat {
+            call: text::line(call, 300),
+            times,
+            since,
+            stretch_from,
+            reported_at: now,
+        });
+    }
+}
+
+fn count_in_a_row(count: &mut u32, has_happened: bool) {
+    *count = if has_happened { *count + 1 } else { 0 };
+}
+
 impl Lane {
-    fn work_is(&mut self, tree: &Oid, hold: Option<Hold>) {
+    fn start_turn(&mut self, id: StepId, step: Step, now: Timestamp) {
+        self.last_turn = Some(id);
+        self.turn = Some(Turn {
+            id,
+            step,
+            activity: ActivityHistory::of_new_turn(now),
+            repeat: None,
+            is_being_killed: false,
+        });
+    }
+
+    fn set_work(&mut self, tree: &Oid, hold: Option<Hold>) {
         self.tree = Some(tree.clone());
         if let Some(attempt) = &mut self.attempt {
             attempt.hold = hold;
@@ -323,7 +365,7 @@ impl Lane {
     }
 }
 
-/// A record as one line of a dossier, unless it would only be noise there.
+/// Returns `record` as one line of a member's prompt, unless it would only be noise there.
 fn describe(record: &Record) -> Option<String> {
     let what = match &record.event {
         Event::RunCreated(_)
@@ -346,11 +388,8 @@ fn describe(record: &Record) -> Option<String> {
         }
         // Without its ballots, which would sway the next blind round.
         Event::VoteClosed(decision) => {
-            format!(
-                "a vote on `{}` closed: {}",
-                decision.proposal().power.action(),
-                decision.outcome()
-            )
+            let action = decision.proposal().power.action();
+            format!("a vote on `{action}` closed: {}", decision.outcome())
         }
         event => {
             let json = serde_json::to_value(event).ok()?;

@@ -1,4 +1,4 @@
-//! What a member proposes after a patrol. It means the run as it was shown it, which may be minutes old.
+//! What a member proposes after a patrol. A proposal is about the run as the member saw it, maybe minutes ago.
 
 use jiff::Timestamp;
 use ralph_model::power::{Particulars, Power};
@@ -12,7 +12,7 @@ use crate::decide::run_view::RunView;
 const INSTRUCTIONS_BYTES: usize = 4000;
 
 impl SupervisedRun {
-    /// A patrol is started with the view in which it is first wanted.
+    /// Keeps the view with which each patrol job starts.
     pub(super) fn remember_views_shown(&mut self, now: Timestamp) {
         let jobs = self.jobs(now);
         for member in Member::ALL {
@@ -26,53 +26,44 @@ impl SupervisedRun {
         }
     }
 
-    /// Opens a vote on `wish`, unless what the member saw has gone. The vote is about the run as it stands now.
+    /// Opens a vote on `proposal`, unless what the member saw has gone. The vote is about the run as it is now.
     pub(super) fn open_vote_for(
         &mut self,
         member: Member,
-        wish: &PatrolProposal,
-        cx: &Context,
+        proposal: &PatrolProposal,
+        cx: &mut Context,
     ) -> Result<VoteId, String> {
         let shown = self
             .shown
             .get(&member)
-            .ok_or("its patrol had been called off")?;
-        let instructions = wish.instructions.as_ref().unwrap_or(&wish.reason);
+            .ok_or("its patrol had been cancelled")?;
+        let instructions = proposal.instructions.as_ref().unwrap_or(&proposal.reason);
+        let story = proposal.story.as_ref();
         let given = Particulars {
-            story: wish
-                .story
-                .as_ref()
-                .or_else(|| only_story_in_flight(shown))
-                .cloned(),
+            story: story.or_else(|| only_story_in_flight(shown)).cloned(),
             retry: None,
-            to: wish.to.clone(),
+            to: proposal.to.clone(),
             instructions: text::head(instructions, INSTRUCTIONS_BYTES).into_owned(),
         };
-        let power = match Power::new(wish.action.trim().parse()?, &given)? {
+        let power = match Power::new(proposal.action.trim().parse()?, &given)? {
             Power::Pause { .. } => self.view.pause(cx.now),
             power => power,
         };
         let now = self.facts(cx);
         let then = Facts { view: shown, ..now };
-        let requested = RequestedAction::new(
-            &then,
-            Some(member),
-            power.clone(),
-            wish.story.as_ref(),
-            &wish.reason,
-        )?;
-        if let Some(why) = requested.cleared(&now) {
+        let requested =
+            RequestedAction::new(&then, Some(member), power.clone(), story, &proposal.reason)?;
+        if let Some(why) = requested.why_cleared(&now) {
             return Err(why.to_owned());
         }
-        if let Err(change) =
-            self.view
-                .revisions
-                .check(&requested.subject(shown), &power, requested.attempt())
+        let subject = requested.subject(shown);
+        let revisions = &self.view.revisions;
+        if let Err(change) = revisions.check(&subject, &power, requested.attempt())
             && !requested.survives(change)
         {
             return Err(format!("{change} since the patrol began"));
         }
-        Ok(self.open(Cause::RequestedAction(requested), member.name(), cx))
+        Ok(self.open(Cause::Requested(requested), member.name(), cx))
     }
 }
 

@@ -7,7 +7,6 @@ use ralph_model::power::Authority;
 use ralph_model::status::{PatrolEntry, State};
 use ralph_model::vote::Voice;
 use ralph_model::{Event, Member, VoteId, text};
-use rand::rngs::StdRng;
 
 use super::{Context, SupervisedRun, Unsaved};
 use crate::decide::alerts::{Cause, Facts};
@@ -21,20 +20,19 @@ const GUIDANCE_BYTES: usize = 2000;
 
 impl SupervisedRun {
     pub fn wake(&mut self, members: &[Member], now: Timestamp) {
-        members
-            .iter()
-            .for_each(|member| self.schedule.send(*member, Trigger::Wake, now));
+        for member in members {
+            self.schedule.start(*member, Trigger::Wake, now);
+        }
         self.touch(Unsaved::Decisions);
     }
 
-    /// When the calendar next has something, unless it is suspended.
+    /// Returns when the next patrol is due, unless patrols are suspended.
     pub fn next_patrol(&self) -> Option<Timestamp> {
-        self.view
-            .why_untouchable()
-            .is_none()
-            .then(|| self.schedule.next())
+        let is_scheduled = self.view.why_uncontrollable().is_none();
+        is_scheduled.then(|| self.schedule.next())
     }
 
+    /// Starts or cancels the patrols that `event` calls for.
     pub(super) fn patrol_after(&mut self, event: &Event, cx: &Context) {
         let lane = |id| self.view.lanes.get(id);
         let (member, trigger) = match event {
@@ -72,38 +70,32 @@ impl SupervisedRun {
         };
         if cx.caught_up && !self.view.is_paused_by_operator() {
             self.schedule
-                .send_one(member, trigger, &self.view.settings, cx.now);
+                .start_one(member, trigger, &self.view.settings, cx.now);
             self.touch(Unsaved::Decisions);
         }
     }
 
-    pub(super) fn advance_patrols(&mut self, cx: &Context, rng: &mut StdRng) {
+    pub(super) fn advance_patrols(&mut self, cx: &mut Context) {
         if cx.caught_up && self.next_patrol().is_some_and(|due| due <= cx.now) {
-            self.schedule.fire(&self.view.settings, cx.now, rng);
+            self.schedule.start_due(&self.view.settings, cx.now, cx.rng);
             self.touch(Unsaved::Decisions);
         }
         for member in Member::ALL {
-            let Some(patrol) = self.schedule.patrol(member).cloned() else {
+            let Some(patrol) = self.schedule.patrol_mut(member).cloned() else {
                 continue;
             };
             if self.goes_by_rule(member, None, patrol.agent_error.as_ref(), patrol.from) {
                 let agent_error = self.why_by_rule(member, patrol.agent_error.as_ref());
-                let findings = measurements(&self.facts(cx), &patrol.topic, agent_error);
-                self.record(member, Voice::Rules, &findings, None, None, cx.now);
+                let findings = findings_by_rule(&self.facts(cx), &patrol.topic, agent_error);
+                self.record(member, Voice::Rules, findings, None, None, cx.now);
             }
         }
     }
 
     pub(super) fn cancel_patrols(&mut self, why: &str, now: Timestamp) {
         for member in Member::ALL {
-            self.record(
-                member,
-                Voice::Rules,
-                &format!("Cut short: {why}."),
-                None,
-                None,
-                now,
-            );
+            let findings = format!("Cut short: {why}.");
+            self.record(member, Voice::Rules, findings, None, None, now);
         }
     }
 
@@ -111,16 +103,12 @@ impl SupervisedRun {
         &mut self,
         member: Member,
         reply: Result<PatrolReply, NoAnswer>,
-        cx: &Context,
+        cx: &mut Context,
     ) {
-        let Some(patrol) = self.schedule.patrol(member) else {
+        let Some(patrol) = self.schedule.patrol_mut(member) else {
             return;
         };
-        let PatrolReply {
-            findings,
-            proposal,
-            guidance,
-        } = match reply {
+        let reply = match reply {
             Ok(reply) => reply,
             Err(no_answer) => {
                 patrol.agent_error = no_answer.fault().map(|fault| text::line(fault, 200));
@@ -128,28 +116,24 @@ impl SupervisedRun {
                 return;
             }
         };
-        let mut findings = text::head(findings.trim(), FINDINGS_BYTES).into_owned();
-        let vote = proposal.and_then(|suggestion| {
-            let outcome = self.open_vote_for(member, &suggestion, cx);
-            let wish = text::line(
-                &format!("`{}` ({})", suggestion.action, suggestion.reason),
-                500,
-            );
-            outcome
-                .inspect_err(|why| findings += &format!("\nIt proposed {wish}, but {why}."))
-                .ok()
+        let mut findings = text::head(reply.findings.trim(), FINDINGS_BYTES).into_owned();
+        let vote = reply.proposal.and_then(|proposal| {
+            let opened = self.open_vote_for(member, &proposal, cx);
+            if let Err(why) = &opened {
+                let asked = format!("`{}` ({})", proposal.action, proposal.reason);
+                findings += &format!("\nIt proposed {}, but {why}.", text::line(&asked, 500));
+            }
+            opened.ok()
         });
-        let guidance = guidance
+        let guidance = reply
+            .guidance
             .map(|text| text::head(text.trim(), GUIDANCE_BYTES).into_owned())
             .filter(|text| !text.is_empty());
         if let Some(text) = guidance.clone().filter(|_| self.view.why_over().is_none()) {
-            self.outbox.push_back(CommitteeUpdate::Advise {
-                run: self.view.run.clone(),
-                member,
-                text,
-            });
+            let run = self.view.run.clone();
+            self.send(CommitteeUpdate::Advise { run, member, text });
         }
-        self.record(member, Voice::Agent, &findings, guidance, vote, cx.now);
+        self.record(member, Voice::Agent, findings, guidance, vote, cx.now);
     }
 
     /// Ends the member's patrol, if it is on one.
@@ -157,24 +141,20 @@ impl SupervisedRun {
         &mut self,
         member: Member,
         by: Voice,
-        findings: &str,
+        findings: String,
         guidance: Option<String>,
         vote: Option<VoteId>,
         at: Timestamp,
     ) {
-        let Some(patrol) = self.schedule.patrol(member) else {
+        let Some(patrol) = self.schedule.patrol_mut(member) else {
             return;
         };
-        let trigger = patrol.trigger.name().to_owned();
-        let topic = patrol.topic.clone();
-        let run = self.view.run.clone();
-        let findings = findings.to_owned();
         let entry = PatrolEntry {
             at,
-            run,
+            run: self.view.run.clone(),
             member,
-            trigger,
-            topic,
+            trigger: patrol.trigger.to_string(),
+            topic: patrol.topic.clone(),
             findings,
             guidance,
             vote,
@@ -185,9 +165,9 @@ impl SupervisedRun {
     }
 }
 
-/// The patrol of a member who goes by rule. Whatever it finds, the watchers put to the vote.
-fn measurements(facts: &Facts, topic: &str, agent_error: Option<String>) -> String {
-    let alerts: Vec<_> = Cause::raised(facts)
+/// Returns the findings of a patrol by rule. It proposes nothing, since an alert gets its own vote.
+fn findings_by_rule(facts: &Facts, topic: &str, agent_error: Option<String>) -> String {
+    let alerts: Vec<_> = Cause::detect(facts)
         .iter()
         .map(|cause| cause.alert().remedy(facts).reason)
         .collect();
@@ -195,24 +175,15 @@ fn measurements(facts: &Facts, topic: &str, agent_error: Option<String>) -> Stri
     measured.extend(facts.view.plan.progress());
     for (attempt, turn) in facts.view.turns() {
         let quiet = text::duration(between(turn.activity.quiet_since, facts.now));
-        measured.push(format!(
-            "{} ({}) was active {quiet} ago",
-            attempt.subject.name(),
-            turn.step
-        ));
+        let name = attempt.subject.name();
+        measured.push(format!("{name} ({}) was active {quiet} ago", turn.step));
     }
-    let failures = facts
-        .view
-        .lanes
-        .values()
-        .filter_map(|lane| lane.last_failure.as_ref());
+    let lanes = facts.view.lanes.values();
+    let failures = lanes.flat_map(|lane| &lane.last_failure);
     measured.extend(failures.map(|failure| format!("gate {failure}")));
     measured.push(format!("{} of work", text::duration(facts.view.worked)));
-    measured.extend(
-        facts
-            .disk()
-            .map(|disk| format!("{} MiB of disk free", disk.free_mib())),
-    );
+    let free_mib = facts.disk().map(|disk| disk.free_mib());
+    measured.extend(free_mib.map(|mib| format!("{mib} MiB of disk free")));
     let verdict = if alerts.is_empty() {
         "No alert".to_owned()
     } else {

@@ -9,12 +9,10 @@ use crate::decide::budget::MemberTurnId;
 use crate::decide::run_view::Phase;
 
 impl SupervisedRun {
-    /// Why no member's agent is asked, if none is.
+    /// Returns why no member's agent is asked, if the budget is spent.
     pub(super) fn out_of_budget(&self) -> Option<String> {
-        self.view
-            .budget
-            .overspent(self.view.usage)
-            .map(|why| format!("the run's budget is spent: {why}"))
+        let why = self.view.budget.overspent(self.view.usage)?;
+        Some(format!("the run's budget is spent: {why}"))
     }
 
     pub(super) fn spend(&mut self, member_turn: MemberTurnId, usage: Usage) {
@@ -26,39 +24,28 @@ impl SupervisedRun {
         if let Some(usage) = self.view.budget.bill(member_turn, total) {
             let run = self.view.run.clone();
             let member = member_turn.member;
-            self.outbox
-                .push_back(CommitteeUpdate::Spent { run, member, usage });
-            self.touch(Unsaved::Decisions);
+            self.send(CommitteeUpdate::Spent { run, member, usage });
         }
     }
 
-    /// For a case from the store: the turns that were running have gone with the last committee.
+    /// Bills the members' turns that were running when the last committee stopped.
     pub fn bill_lost_turns(&mut self) {
         for member_turn in Vec::from_iter(self.view.budget.member_turns().cloned()) {
             self.bill(&member_turn, Usage::default());
         }
     }
 
-    /// Tells a person, once, of a pause that rules do not lift and members can no longer look at.
+    /// Reports, once, a pause that rules do not lift and that members have no budget left to review.
     pub(super) fn report_stuck_pause(&mut self) {
-        let needs_judgement = matches!(
-            self.view.phase,
-            Phase::Paused {
-                by: Authority::Committee,
-                ..
-            }
-        ) && self.paused_on_judgement
-            && !self.view.settings.members.is_empty();
+        let is_paused =
+            matches!(&self.view.phase, Phase::Paused { by, .. } if *by == Authority::Committee);
+        let needs_judgement =
+            is_paused && self.paused_on_judgement && !self.view.settings.members.is_empty();
         let reason = self.out_of_budget().filter(|_| needs_judgement);
-        if std::mem::replace(&mut self.reported_stuck_pause, reason.is_some()) {
-            return;
-        }
-        if let Some(reason) = reason {
-            self.outbox.push_back(CommitteeUpdate::PauseStuck {
-                run: self.view.run.clone(),
-                reason,
-            });
-            self.touch(Unsaved::Decisions);
+        let was_reported = std::mem::replace(&mut self.reported_stuck_pause, reason.is_some());
+        if !was_reported && let Some(reason) = reason {
+            let run = self.view.run.clone();
+            self.send(CommitteeUpdate::PauseStuck { run, reason });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Telling a person of a vote that cannot end, and of a member's agent that needs them.
+//! Reporting a vote that cannot end, and a member's agent that needs a person.
 
 use std::time::Duration;
 
@@ -9,34 +9,31 @@ use ralph_model::vote::Wait;
 use ralph_model::{Member, text};
 
 use super::{SupervisedRun, Unsaved};
-use crate::decide::ballot_count::{ActiveVote, PendingBallot, VoteStage};
+use crate::decide::ballot_count::{ActiveVote, PendingBallot};
 use crate::decide::job::NoAnswer;
 use crate::time::between;
 
-/// After this many passing errors or restarts, a vote is no longer expected to end soon.
+/// After this many transient errors or restarts, a vote is no longer expected to end soon.
 const TRIES: u32 = 3;
 /// A measurement that takes longer than this, beyond the time for a ballot, is taken to hang.
 const MEASURING: Duration = Duration::from_mins(1);
 const MESSAGE_BYTES: usize = 200;
 
 impl SupervisedRun {
-    /// The committee has started again, and its open votes go on.
+    /// Counts a restart of the committee against each open vote, which then waits for a new measurement.
     pub fn note_restart(&mut self, now: Timestamp) {
         for active in &mut self.votes {
-            if let VoteStage::Voting {
-                pending_ballots, ..
-            } = &mut active.stage
-            {
-                pending_ballots
-                    .values_mut()
-                    .for_each(|pending| pending.from = pending.from.max(now));
+            if active.is_open() {
+                for pending in active.pending_mut() {
+                    pending.from = pending.from.max(now);
+                }
                 active.restarts += 1;
                 self.unsaved = Unsaved::Decisions;
             }
         }
     }
 
-    /// Keeps the executor, which shows it and sends the notice, informed of the oldest vote that cannot end.
+    /// Reports the oldest vote that cannot end to the executor, which shows it and sends the notice.
     pub(super) fn report_wait(&mut self, now: Timestamp) {
         let wait = self.votes.iter().find_map(|active| {
             let reason = self.waits_for(active, now)?;
@@ -49,84 +46,62 @@ impl SupervisedRun {
         let vote = wait.as_ref().map(|wait| wait.vote.clone());
         if vote != self.view.waiting_vote {
             self.view.waiting_vote = vote;
-            self.outbox.push_back(CommitteeUpdate::VoteWaiting {
-                run: self.view.run.clone(),
-                wait,
-            });
-            self.touch(Unsaved::Decisions);
+            let run = self.view.run.clone();
+            self.send(CommitteeUpdate::VoteWaiting { run, wait });
         }
     }
 
-    /// What keeps a vote from ending within its members' time limits, if anything does.
+    /// Returns what keeps a vote from ending within its members' time limits, if anything does.
     fn waits_for(&self, active: &ActiveVote, now: Timestamp) -> Option<String> {
-        let pending_ballots = Vec::from_iter(
-            active
-                .pending_ballots()
-                .map(|(_, member, pending)| (member, pending)),
-        );
-        if pending_ballots.is_empty() {
+        let ballots = active.pending();
+        if ballots.is_empty() {
             return None;
         }
-        let outages: Option<Vec<_>> = pending_ballots
+        let outages: Option<Vec<_>> = ballots
             .iter()
-            .map(|(member, pending)| lasting_outage(*member, pending))
+            .map(|(_, member, pending)| lasting_outage(*member, pending))
             .collect();
         let limit = self.view.settings.ballot.saturating_add(MEASURING);
         let is_unmeasured = |pending: &PendingBallot| {
             !self.was_measured_since(pending.from) && between(pending.from, now) > limit
         };
         if let Some(outages) = outages {
-            Some(format!(
-                "{}; `ralph resume` tries again now",
-                outages.join(" and ")
-            ))
+            let outages = outages.join(" and ");
+            Some(format!("{outages}; `ralph resume` tries again now"))
         } else if active.restarts >= TRIES {
             Some("a committee that keeps being restarted; `ralph doctor` checks it".to_owned())
-        } else if pending_ballots
-            .iter()
-            .any(|(_, pending)| is_unmeasured(pending))
-        {
-            Some("a look at the run's files and processes, which hangs".to_owned())
+        } else if ballots.iter().any(|(.., pending)| is_unmeasured(pending)) {
+            Some("a measurement of the run's files and processes, which hangs".to_owned())
         } else {
             None
         }
     }
 
-    /// Tells of an agent that needs a person once, whichever members share it, until it has worked again.
+    /// Reports an agent that needs a person: once for all members who share it, until it has worked again.
     pub(super) fn report_outage(&mut self, member: Member, no_answer: Option<&NoAnswer>) {
         let agents = &self.view.settings.members;
-        match (no_answer, agents.get(&member)) {
-            (None, agent) => self
-                .need_a_person
-                .retain(|other| agents.get(other) != agent),
-            (
-                Some(NoAnswer::Outage(Outage {
-                    kind: OutageKind::NeedsPerson,
-                    message,
-                })),
-                Some(agent),
-            ) if !self
-                .need_a_person
-                .iter()
-                .any(|other| agents.get(other) == Some(agent)) =>
-            {
-                self.need_a_person.insert(member);
-                let run = self.view.run.clone();
-                let agent = agent.name.clone();
-                let message = message.clone();
-                self.outbox.push_back(CommitteeUpdate::MemberOut {
-                    run,
-                    member,
-                    agent,
-                    message,
-                });
-            }
-            _ => {}
+        let agent = agents.get(&member);
+        let shares_agent = |other: &Member| agents.get(other) == agent;
+        let Some(no_answer) = no_answer else {
+            return self.need_a_person.retain(|other| !shares_agent(other));
+        };
+        if let NoAnswer::Outage(outage) = no_answer
+            && outage.kind == OutageKind::NeedsPerson
+            && let Some(agent) = agent
+            && !self.need_a_person.iter().any(shares_agent)
+        {
+            self.need_a_person.insert(member);
+            self.send(CommitteeUpdate::MemberOut {
+                run: self.view.run.clone(),
+                member,
+                agent: agent.name.clone(),
+                message: outage.message.clone(),
+            });
         }
     }
 }
 
-/// The outage that `member` waits out, unless it may well be over in seconds.
+/// Describes the outage that `member` waits out, unless it may well be over in seconds.
 fn lasting_outage(member: Member, pending: &PendingBallot) -> Option<String> {
     let Outage { kind, message } = pending.outage.as_ref()?;
     let trouble = match kind {
@@ -137,8 +112,6 @@ fn lasting_outage(member: Member, pending: &PendingBallot) -> Option<String> {
         _ if pending.outages < TRIES => return None,
         _ => "keeps failing".to_owned(),
     };
-    Some(format!(
-        "{member}, whose agent {trouble} ({})",
-        text::line(message, MESSAGE_BYTES)
-    ))
+    let message = text::line(message, MESSAGE_BYTES);
+    Some(format!("{member}, whose agent {trouble} ({message})"))
 }

@@ -6,7 +6,7 @@ use ralph_model::turn::OutageKind;
 use ralph_model::vote::{Outcome, Voice};
 use ralph_model::{AttemptId, Member, VoteId, text};
 use rand::RngExt;
-use rand::rngs::StdRng;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Context, SupervisedRun, Unsaved};
@@ -16,10 +16,11 @@ use crate::decide::job::{BallotReply, NoAnswer};
 use crate::decide::vote_log::{self, LogEntry};
 use crate::time::{after, doubled};
 
-/// Who the log says proposed an alert's remedy.
+/// The proposer of a detected alert's remedy, in the vote log.
 pub(super) const WATCHER: &str = "watcher";
 const BY_HAND: &str = "an operator can give the order without a vote";
 
+/// A time in which an alert opens no new vote.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Backoff {
     trigger: String,
@@ -37,13 +38,13 @@ impl Backoff {
 }
 
 impl SupervisedRun {
-    /// Opens a vote, unless the question is being asked already. Either way, names the vote that answers it.
-    pub fn open(&mut self, cause: Cause, proposer: &str, cx: &Context) -> VoteId {
-        let active = ActiveVote::open(cause, proposer, &self.facts(cx), cx.executor);
+    /// Opens a vote, unless the same one is active. Either way, returns the id.
+    pub fn open(&mut self, cause: Cause, proposer: &str, cx: &mut Context) -> VoteId {
+        let id = VoteId::from(format!("v-{:010x}", cx.rng.random::<u64>() >> 24));
+        let active = ActiveVote::open(id.clone(), cause, proposer, &self.facts(cx), cx.executor);
         if let Some(same) = self.votes.iter().find(|live| live.asks_the_same(&active)) {
             return same.proposal.id.clone();
         }
-        let id = active.proposal.id.clone();
         self.log(LogEntry::Vote(Box::new(active.entry.clone())));
         self.votes.push(active);
         id
@@ -53,15 +54,13 @@ impl SupervisedRun {
         self.position(vote).map(|index| &self.votes[index])
     }
 
-    fn position(&self, vote: &VoteId) -> Option<usize> {
-        self.votes
-            .iter()
-            .position(|active| active.proposal.id == *vote)
+    pub(super) fn position(&self, vote: &VoteId) -> Option<usize> {
+        self.votes.iter().position(|it| it.proposal.id == *vote)
     }
 
-    pub(super) fn raise_alerts(&mut self, cx: &Context) {
-        for cause in Cause::raised(&self.facts(cx)) {
-            // A wedged executor may be the very reason for not having caught up.
+    pub(super) fn open_votes_for_alerts(&mut self, cx: &mut Context) {
+        for cause in Cause::detect(&self.facts(cx)) {
+            // A hung executor may be the very reason for not having caught up.
             let is_current = cx.caught_up || matches!(cause, Cause::Silence(_));
             let is_backing_off = |backoff: &Backoff| {
                 backoff.covers(cause.alert()) && !self.was_measured_since(backoff.until)
@@ -72,26 +71,25 @@ impl SupervisedRun {
         }
     }
 
-    /// Withdraws the votes whose cause has cleared or whose subject has changed. A watcher raises its alert again
-    /// if it still holds, and a claim is put again here. Whether a decision is out of date is the executor's to say.
-    pub fn withdraw_outdated(&mut self, cx: &Context) {
+    /// Withdraws the votes whose cause has cleared or whose subject has changed. An alert that still holds is
+    /// detected again, and a request gets its new vote here. The executor judges whether a decision is
+    /// outdated.
+    pub fn withdraw_outdated(&mut self, cx: &mut Context) {
         for index in (0..self.votes.len()).rev() {
             let active = &self.votes[index];
-            if let Some((why, again)) = self.outdated(active, cx) {
+            if let Some((mut why, again)) = self.outdated(active, cx) {
                 let mut entry = self.votes.remove(index).entry;
-                let again = again.map(|requested| {
-                    self.open(Cause::RequestedAction(requested), &entry.proposer, cx)
-                });
-                let again = again
-                    .map(|vote| format!("; asked again as {vote}"))
-                    .unwrap_or_default();
-                vote_log::withdraw(&mut entry, &(why + &again), cx.now);
+                if let Some(requested) = again {
+                    let vote = self.open(Cause::Requested(requested), &entry.proposer, cx);
+                    why += &format!("; asked again as {vote}");
+                }
+                vote_log::withdraw(&mut entry, &why, cx.now);
                 self.log(LogEntry::Vote(Box::new(entry)));
             }
         }
     }
 
-    /// Why an open vote cannot go on, and the claim that takes its place.
+    /// Returns why an open vote cannot go on, and the request that gets a new vote in its place.
     fn outdated(
         &self,
         active: &ActiveVote,
@@ -101,45 +99,36 @@ impl SupervisedRun {
             return None;
         }
         let facts = self.facts(cx);
-        if let Some(why) = active.cause.alert().cleared(&facts) {
+        if let Some(why) = active.cause.alert().why_cleared(&facts) {
             return Some((why.to_owned(), None));
         }
-        if active.entry.action == Action::Restart
-            && cx.executor.is_some_and(|pid| active.executor != Some(pid))
-        {
+        let is_replaced = cx.executor.is_some() && cx.executor != active.executor;
+        if active.entry.action == Action::Restart && is_replaced {
             return Some(("another executor has been started".to_owned(), None));
         }
         let change = active.change(&self.view)?;
-        Some(match &active.cause {
-            Cause::RequestedAction(requested) if requested.survives(change) => {
-                match requested.repeated(&facts) {
-                    None => (
-                        format!("{change} once more, faster than the members vote; {BY_HAND}"),
-                        None,
-                    ),
-                    again => (change.to_string(), again),
-                }
+        let mut why = change.to_string();
+        let mut again = None;
+        if let Cause::Requested(requested) = &active.cause
+            && requested.survives(change)
+        {
+            again = requested.repeated(&facts);
+            if again.is_none() {
+                why += &format!(" once more, faster than the members vote; {BY_HAND}");
             }
-            _ => (change.to_string(), None),
-        })
+        }
+        Some((why, again))
     }
 
     pub(super) fn vote_by_rule(&mut self, cx: &Context) {
         for index in 0..self.votes.len() {
             let active = &self.votes[index];
             let mut ballots = Vec::new();
-            for (round, member, pending) in active.pending_ballots() {
-                if self.goes_by_rule(
-                    member,
-                    Some(&active.proposal.id),
-                    pending.agent_error.as_ref(),
-                    pending.from,
-                ) {
-                    ballots.push((
-                        member,
-                        round,
-                        self.ballot_by_rule(active, member, pending.agent_error.as_ref(), cx),
-                    ));
+            for (round, member, pending) in active.pending() {
+                let agent_error = pending.agent_error.as_ref();
+                if self.goes_by_rule(member, Some(&active.proposal.id), agent_error, pending.from) {
+                    let ballot = self.ballot_by_rule(active, member, agent_error, cx);
+                    ballots.push((member, round, ballot));
                 }
             }
             if !ballots.is_empty() {
@@ -157,29 +146,31 @@ impl SupervisedRun {
         member: Member,
         round: u8,
         reply: Result<BallotReply, NoAnswer>,
-        cx: &Context,
-        rng: &mut StdRng,
+        cx: &mut Context,
     ) {
-        // A ballot on a question that has just gone away must not close it.
+        // A ballot must not close a vote that has just become outdated.
         self.withdraw_outdated(cx);
         let Some(index) = self.position(vote) else {
             return;
         };
         let active = &mut self.votes[index];
         let waits = active.cause.alert().waits_for_agents();
-        let Some(pending) = active.pending_ballot(member, round) else {
+        let Some(pending) = active
+            .pending_in(round)
+            .and_then(|all| all.get_mut(&member))
+        else {
             return;
         };
         match reply {
-            Ok(BallotReply { vote, reason }) => {
-                active.cast(member, round, (vote, reason), Voice::Agent);
+            Ok(reply) => {
+                active.cast(member, round, reply, Voice::Agent);
                 self.count(index, cx.now);
             }
             // Only an outage that ends by itself is waited out.
             Err(NoAnswer::Outage(outage)) if waits && outage.kind != OutageKind::NeedsPerson => {
                 pending.outages += 1;
                 pending.from =
-                    ralph_agent::retry_at(outage.kind, pending.outages, cx.now, rng.random());
+                    ralph_agent::retry_at(outage.kind, pending.outages, cx.now, cx.rng.random());
                 pending.outage = Some(outage);
             }
             Err(no_answer) => {
@@ -196,7 +187,7 @@ impl SupervisedRun {
         let active = &mut self.votes[index];
         active.count(now);
         let entry = Box::new(active.entry.clone());
-        if (entry.action, entry.outcome) == (Action::Pause, Outcome::Passed) {
+        if entry.action == Action::Pause && entry.outcome == Outcome::Passed {
             self.paused_on_judgement = active.cause.alert().needs_judgement();
         }
         self.log(LogEntry::Vote(entry));
@@ -215,25 +206,18 @@ impl SupervisedRun {
         }
     }
 
-    /// The executor has the decision, or has refused it.
+    /// Ends a vote whose decision the executor has taken or refused.
     pub(super) fn delivered(&mut self, vote: &VoteId, refusal: Option<String>, now: Timestamp) {
         let Some(index) = self.position(vote) else {
             return;
         };
-        let ActiveVote {
-            cause,
-            proposal,
-            mut entry,
-            ..
-        } = self.votes.remove(index);
+        let active = self.votes.remove(index);
+        let mut entry = active.entry;
         self.touch(Unsaved::Decisions);
-        self.back_off(
-            cause.alert(),
-            entry.outcome == Outcome::Passed && refusal.is_none(),
-            now,
-        );
+        let has_passed = entry.outcome == Outcome::Passed && refusal.is_none();
+        self.back_off(active.cause.alert(), has_passed, now);
         match refusal {
-            None => self.view.release(&proposal),
+            None => self.view.release(&active.proposal),
             Some(_) if entry.applied => {}
             Some(why) => {
                 entry.note = Some(why);
@@ -242,39 +226,28 @@ impl SupervisedRun {
         }
     }
 
-    /// Even an alert that had its way keeps quiet, while the order is carried out.
-    fn back_off(&mut self, alert: &dyn Alert, had_its_way: bool, now: Timestamp) {
-        let earlier = self
-            .backoffs
-            .iter()
-            .find(|backoff| backoff.covers(alert) && !had_its_way);
-        let failed_votes = earlier.map_or(0, |backoff| backoff.failed_votes);
-        let is_relevant = |backoff: &Backoff| {
-            backoff
-                .attempt
-                .is_none_or(|id| self.view.attempt(id).is_some())
-        };
-        self.backoffs
-            .retain(|backoff| !backoff.covers(alert) && is_relevant(backoff));
+    /// Suppresses `alert` for a while. That holds after a passed vote too, while the order is carried out.
+    fn back_off(&mut self, alert: &dyn Alert, has_passed: bool, now: Timestamp) {
+        let mut failed_votes = 0;
+        self.backoffs.retain(|old| {
+            if old.covers(alert) && !has_passed {
+                failed_votes = old.failed_votes;
+            }
+            !old.covers(alert) && old.attempt.is_none_or(|id| self.view.attempt(id).is_some())
+        });
         self.backoffs.push(Backoff {
             trigger: alert.trigger().to_owned(),
             attempt: alert.attempt(),
-            failed_votes: failed_votes + u32::from(!had_its_way),
+            failed_votes: failed_votes + u32::from(!has_passed),
             until: after(now, doubled(alert.back_off(&self.view), failed_votes)),
         });
     }
 
-    /// Members who wait for their agents try them again now.
+    /// Has the members who wait out an outage try their agents again now.
     pub fn retry_members(&mut self, now: Timestamp) {
-        for active in &mut self.votes {
-            if let VoteStage::Voting {
-                pending_ballots, ..
-            } = &mut active.stage
-            {
-                pending_ballots.values_mut().for_each(|pending| {
-                    (pending.from, pending.outage) = (pending.from.min(now), None)
-                });
-            }
+        for pending in self.votes.iter_mut().flat_map(ActiveVote::pending_mut) {
+            pending.from = pending.from.min(now);
+            pending.outage = None;
         }
         self.need_a_person.clear();
         self.unreachable.clear();

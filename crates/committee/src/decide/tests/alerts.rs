@@ -33,7 +33,7 @@ fn review_time(harness: &Harness) -> Option<Timestamp> {
 }
 
 #[test]
-fn a_stall_is_voted_down_at_its_threshold() {
+fn a_stalled_agent_is_killed_at_the_threshold() {
     let mut harness = working(Behaviour::Talking, &[]);
     harness.wait(Duration::from_secs(77));
     harness.behaviour = Behaviour::Nothing;
@@ -295,7 +295,7 @@ fn a_silent_executor_is_restarted_before_it_is_told() {
 }
 
 #[test]
-fn an_executor_that_is_wedged_from_the_start_is_noticed_and_one_that_is_down_is_not() {
+fn an_executor_that_hangs_from_the_start_is_noticed_and_one_that_is_down_is_not() {
     let mut harness = Harness::new(&[]);
     harness.executor_beats = false;
     harness.crash();
@@ -303,13 +303,13 @@ fn an_executor_that_is_wedged_from_the_start_is_noticed_and_one_that_is_down_is_
     assert_eq!(harness.log(), []);
     harness
         .committee
-        .handle_feed(FeedEvent::Found(7), harness.now);
+        .handle_feed(FeedEvent::Found(ExecutorId(7)), harness.now);
     harness.wait(START_UP + SECOND * 61);
     assert_eq!(harness.log(), [("silent-executor", Outcome::Passed)]);
 }
 
 #[test]
-fn the_committees_own_sleep_is_nobodys_silence() {
+fn time_in_which_the_committee_was_stopped_is_no_stall() {
     let mut harness = working(Behaviour::Nothing, &[]);
     harness.now = after(harness.now, Duration::from_hours(1));
     harness.settle();
@@ -318,7 +318,7 @@ fn the_committees_own_sleep_is_nobodys_silence() {
 }
 
 #[test]
-fn history_raises_nothing() {
+fn old_records_raise_no_alert() {
     let mut harness = Harness::new(&[]);
     let attempt = harness.work();
     harness.crash();

@@ -69,7 +69,7 @@ fn deliver(harness: &mut Harness, crash: bool) {
     }
 }
 
-/// Plays `moves`, and returns the bench with the approvals that agents really gave.
+/// Plays `moves`, and returns the harness with the approvals that agents really gave.
 fn play(moves: Vec<Move>) -> (Harness, BTreeSet<(VoteId, Member, u8)>) {
     let mut harness = Harness::new(&Member::ALL);
     harness.executor_takes_decisions = false;
@@ -129,7 +129,7 @@ proptest! {
     #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn every_decision_is_earned_and_made_once(moves in moves()) {
+    fn every_action_has_two_approvals_and_is_decided_once(moves in moves()) {
         let (harness, approvals) = play(moves);
         let mut seen = BTreeSet::new();
         for decision in &harness.decisions {

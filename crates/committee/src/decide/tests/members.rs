@@ -187,7 +187,7 @@ fn a_person_is_told_once_of_a_pause_that_no_member_can_review() {
     harness.answer(Member::Alpha, Ok(Choice::Approve));
     harness.answer(Member::Beta, Ok(Choice::Approve));
     harness.pause(Authority::Committee, Some(after(harness.now, STALL)));
-    let told = |harness: &Harness| {
+    let reported = |harness: &Harness| {
         harness
             .supervised()
             .outbox
@@ -195,14 +195,14 @@ fn a_person_is_told_once_of_a_pause_that_no_member_can_review() {
             .filter(|request| matches!(request, CommitteeUpdate::PauseStuck { .. }))
             .count()
     };
-    assert_eq!(told(&harness), 0);
+    assert_eq!(reported(&harness), 0);
     harness.emit(Event::MemberSpent {
         member: Member::Beta,
         usage: dollars(10.0),
     });
     harness.restart();
     harness.wait(STALL * 9);
-    assert_eq!((told(&harness), harness.asked()), (1, vec![]));
+    assert_eq!((reported(&harness), harness.asked()), (1, vec![]));
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn out(kind: OutageKind) -> Result<Choice, NoAnswer> {
 }
 
 /// What the executor is told, in brief.
-fn told(harness: &Harness) -> Vec<String> {
+fn reported(harness: &Harness) -> Vec<String> {
     let brief = |request: &CommitteeUpdate| match request {
         CommitteeUpdate::VoteWaiting { wait, .. } => {
             Some(wait.clone().map_or("over".into(), |wait| wait.reason))
@@ -45,16 +45,16 @@ fn a_tie_that_waits_for_a_usage_limit_is_told_once_and_so_is_its_end() {
     let mut harness = holding();
     harness.answer(Gamma, out(LIMIT));
     harness.answer(Alpha, Ok(Approve));
-    assert_eq!(told(&harness), [""; 0]);
+    assert_eq!(reported(&harness), [""; 0]);
     harness.answer(Beta, Ok(Reject));
     harness.wait(STALL);
     harness.answer(Gamma, out(LIMIT));
     harness.restart();
     harness.wait(STALL);
     let wait = "gamma, whose agent is at a usage limit (not now); `ralph resume` tries again now";
-    assert_eq!(told(&harness), [wait]);
+    assert_eq!(reported(&harness), [wait]);
     harness.answer(Gamma, Ok(Approve));
-    assert_eq!(told(&harness), [wait, "over"]);
+    assert_eq!(reported(&harness), [wait, "over"]);
 }
 
 #[test]
@@ -62,13 +62,15 @@ fn passing_errors_are_told_only_once_they_persist() {
     let mut harness = holding();
     harness.answer(Alpha, Ok(Approve));
     for _ in 0..3 {
-        assert_eq!(told(&harness), [""; 0]);
+        assert_eq!(reported(&harness), [""; 0]);
         [Beta, Gamma]
             .into_iter()
             .for_each(|member| harness.answer(member, out(OutageKind::Passing)));
         harness.wait(SECOND * 20);
     }
-    assert!(told(&harness)[0].starts_with("beta, whose agent keeps failing (not now) and gamma"));
+    assert!(
+        reported(&harness)[0].starts_with("beta, whose agent keeps failing (not now) and gamma")
+    );
 }
 
 #[test]
@@ -82,17 +84,17 @@ fn a_resume_asks_waiting_members_at_once_and_keeps_the_vote() {
     });
     assert_eq!(harness.asked().len(), 3);
     assert_eq!(harness.votes.len(), 1);
-    assert_eq!(&*told(&harness)[1], "over");
+    assert_eq!(&*reported(&harness)[1], "over");
 }
 
 #[test]
-fn an_agent_without_a_login_is_told_of_once_though_the_vote_ends() {
+fn an_agent_without_a_login_is_reported_once_though_the_vote_ends() {
     let mut harness = holding();
     [Alpha, Beta]
         .into_iter()
         .for_each(|member| harness.answer(member, out(OutageKind::NeedsPerson)));
     assert_eq!(
-        (harness.log(), told(&harness)),
+        (harness.log(), reported(&harness)),
         (
             vec![("bent-tests", Outcome::Passed)],
             vec!["alpha is out".into()]
@@ -102,21 +104,21 @@ fn an_agent_without_a_login_is_told_of_once_though_the_vote_ends() {
     harness.propose(Power::Stop).unwrap();
     harness.answer(Alpha, Ok(Reject));
     harness.answer(Gamma, out(OutageKind::NeedsPerson));
-    assert_eq!(told(&harness), ["alpha is out", "gamma is out"]);
+    assert_eq!(reported(&harness), ["alpha is out", "gamma is out"]);
 }
 
 #[test]
-fn a_vote_that_restarts_keep_interrupting_is_told_of() {
+fn a_vote_that_restarts_keep_interrupting_is_reported() {
     let mut harness = holding();
     for _ in 0..3 {
-        assert_eq!(told(&harness), [""; 0]);
+        assert_eq!(reported(&harness), [""; 0]);
         harness.restart();
     }
-    assert!(told(&harness)[0].contains("keeps being restarted"));
+    assert!(reported(&harness)[0].contains("keeps being restarted"));
 }
 
 #[test]
-fn a_vote_that_waits_for_a_hung_measurement_is_told_of() {
+fn a_vote_that_waits_for_a_hung_measurement_is_reported() {
     let mut harness = Harness::new(&[]);
     let attempt = harness.work();
     harness.now = after(harness.now, SECOND);
@@ -132,7 +134,7 @@ fn a_vote_that_waits_for_a_hung_measurement_is_told_of() {
         harness.committee.advance(harness.now);
     }
     assert_eq!(
-        told(&harness),
-        ["a look at the run's files and processes, which hangs"]
+        reported(&harness),
+        ["a measurement of the run's files and processes, which hangs"]
     );
 }

@@ -50,7 +50,7 @@ fn note(harness: &Harness, index: usize) -> &str {
 }
 
 #[test]
-fn a_claim_is_asked_again_about_a_new_tree_and_its_ballots_do_not_carry_over() {
+fn a_request_is_voted_on_again_for_a_new_tree_and_its_ballots_do_not_carry_over() {
     let (mut harness, id) = working();
     harness.propose(Power::Kill).unwrap();
     harness.answer(Alpha, Ok(Approve));
@@ -139,12 +139,12 @@ fn a_rollback_never_takes_a_checkpoint_that_no_member_saw() {
 }
 
 #[test]
-fn a_vote_to_restart_goes_with_its_executor() {
+fn a_vote_to_restart_is_withdrawn_when_the_executor_is_replaced() {
     let (mut harness, _) = working();
     harness.propose(Power::Restart).unwrap();
     harness
         .committee
-        .handle_feed(FeedEvent::Found(8), harness.now);
+        .handle_feed(FeedEvent::Found(ExecutorId(8)), harness.now);
     harness.settle();
     assert_eq!(outcomes(&harness), vec![Withdrawn]);
     assert_eq!(note(&harness, 0), "another executor has been started");

@@ -56,7 +56,7 @@ fn a_split_gets_one_more_round_and_then_expires() {
 }
 
 #[test]
-fn rules_take_nobodys_word() {
+fn rules_abstain_on_a_request_that_no_measurement_supports() {
     let mut harness = asked_to_kill(&[Alpha]);
     harness.answer(Alpha, Ok(Approve));
     harness.answer(Alpha, Ok(Approve));
@@ -194,14 +194,14 @@ fn a_restart_keeps_ballots_and_undelivered_decisions() {
 }
 
 #[test]
-fn a_question_goes_with_its_attempt() {
+fn a_vote_is_withdrawn_when_its_attempt_ends() {
     let mut harness = asked_to_kill(&Member::ALL);
     harness.work();
     assert_eq!(harness.log(), [("operator", Outcome::Withdrawn)]);
 }
 
 #[test]
-fn a_question_is_asked_once_and_only_if_it_makes_sense() {
+fn a_request_gets_one_vote_and_only_if_it_makes_sense() {
     let mut harness = asked_to_kill(&Member::ALL);
     assert_eq!(
         harness.propose(Power::Kill),

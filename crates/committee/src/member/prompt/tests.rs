@@ -132,7 +132,6 @@ impl Fixture {
         }
         Purpose::Ballot {
             entry: Box::new(entry),
-            attempt,
             round,
         }
     }
@@ -140,14 +139,12 @@ impl Fixture {
     fn patrol(&self) -> Purpose {
         let topic = "the tests".to_owned();
         let from = Timestamp::MIN;
-        Purpose::Patrol {
-            patrol: Patrol {
-                trigger: Trigger::Timer,
-                topic,
-                from,
-                agent_error: None,
-            },
-        }
+        Purpose::Patrol(Patrol {
+            trigger: Trigger::Timer,
+            topic,
+            from,
+            agent_error: None,
+        })
     }
 
     fn prompt(&self, purpose: Purpose) -> String {

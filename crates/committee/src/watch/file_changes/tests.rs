@@ -64,7 +64,7 @@ fn until(mut condition: impl FnMut() -> bool) {
 #[test]
 fn every_kind_of_change_is_seen_in_old_and_new_folders() {
     let project = Project::new("", 0);
-    let mut folder = project.watcher.folder(project.dir.path());
+    let mut tree = project.watcher.tree(project.dir.path());
     let changes: [&dyn Fn(); 7] = [
         &|| project.write("src/main.rs"),
         &|| project.write("new/deep/file"),
@@ -75,10 +75,10 @@ fn every_kind_of_change_is_seen_in_old_and_new_folders() {
         &|| fs::remove_dir_all(project.path("moved")).unwrap(),
     ];
     for change in changes {
-        let before = folder.last_change(false, Context::default).unwrap();
+        let before = tree.last_change(false, ScanInput::default).unwrap();
         project.tick();
         change();
-        until(|| folder.last_change(false, Context::default).unwrap() > before);
+        until(|| tree.last_change(false, ScanInput::default).unwrap() > before);
     }
     assert_eq!(project.watches(), 2);
 }
@@ -86,24 +86,24 @@ fn every_kind_of_change_is_seen_in_old_and_new_folders() {
 #[test]
 fn reading_git_and_ignored_files_are_no_change() {
     let project = Project::new("node_modules\n*.log\n", 1);
-    let mut folder = project.watcher.folder(project.dir.path());
-    let before = folder.last_change(true, Context::default);
+    let mut tree = project.watcher.tree(project.dir.path());
+    let before = tree.last_change(true, ScanInput::default);
     project.tick();
     fs::read(project.path("src/main.rs")).unwrap();
     ["node_modules/0/index.js", ".git/index", "src/server.log"]
         .into_iter()
         .for_each(|file| project.write(file));
-    until(|| folder.is_dirty.load(Ordering::SeqCst));
-    assert_eq!(folder.last_change(true, Context::default), before);
+    until(|| tree.is_dirty.load(Ordering::SeqCst));
+    assert_eq!(tree.last_change(true, ScanInput::default), before);
 }
 
 #[test]
 fn a_big_ignored_tree_costs_no_watch() {
     let project = Project::new("node_modules\n", WATCHES_IN_ALL + 1);
-    let mut folder = project.watcher.folder(project.dir.path());
-    assert!(folder.last_change(false, Context::default).is_some());
+    let mut tree = project.watcher.tree(project.dir.path());
+    assert!(tree.last_change(false, ScanInput::default).is_some());
     assert_eq!(project.watches(), 2);
-    drop(folder);
+    drop(tree);
     assert_eq!(project.watches(), 0);
     assert_eq!(project.watcher.watches.load(Ordering::Relaxed), 0);
 }
@@ -111,13 +111,13 @@ fn a_big_ignored_tree_costs_no_watch() {
 #[test]
 fn a_tree_too_big_to_watch_is_searched_when_it_matters() {
     let project = Project::new("", WATCHES_PER_TREE);
-    let mut folder = project.watcher.folder(project.dir.path());
-    assert_eq!(folder.last_change(false, Context::default), None);
+    let mut tree = project.watcher.tree(project.dir.path());
+    assert_eq!(tree.last_change(false, ScanInput::default), None);
     assert_eq!(project.watches(), 0);
-    let before = folder.last_change(true, Context::default).unwrap();
+    let before = tree.last_change(true, ScanInput::default).unwrap();
     project.tick();
     project.write("node_modules/9/999/index.js");
-    assert!(folder.last_change(true, Context::default).unwrap() > before);
+    assert!(tree.last_change(true, ScanInput::default).unwrap() > before);
     assert_eq!(project.watches(), 0);
 }
 
@@ -126,22 +126,22 @@ fn a_tracked_file_counts_whatever_git_would_ignore() {
     let project = Project::new("*.gen\n.cache\n", 0);
     let tracked = ["src/table.gen", ".cache/deep/lru.rs"];
     tracked.into_iter().for_each(|file| project.write(file));
-    let context = || Context {
+    let input = || ScanInput {
         tracked: tracked.map(|file| project.path(file)).into(),
-        ..Context::default()
+        ..ScanInput::default()
     };
-    let mut folder = project.watcher.folder(project.dir.path());
+    let mut tree = project.watcher.tree(project.dir.path());
     for file in tracked {
-        let before = folder.last_change(false, context).unwrap();
+        let before = tree.last_change(false, input).unwrap();
         project.tick();
         project.write(file);
-        until(|| folder.last_change(false, context).unwrap() > before);
+        until(|| tree.last_change(false, input).unwrap() > before);
     }
-    let before = folder.last_change(false, context);
+    let before = tree.last_change(false, input);
     project.tick();
     project.write(".cache/deep/untracked");
-    until(|| folder.is_dirty.load(Ordering::SeqCst));
-    assert_eq!(folder.last_change(false, context), before);
+    until(|| tree.is_dirty.load(Ordering::SeqCst));
+    assert_eq!(tree.last_change(false, input), before);
 }
 
 #[test]
@@ -149,16 +149,16 @@ fn a_file_that_is_open_counts_only_if_the_agent_has_it() {
     let project = Project::new("", 0);
     let root = project.dir.path().canonicalize().unwrap();
     for (agent, counts) in [(vec![], false), (vec![std::process::id()], true)] {
-        let context = || Context {
+        let input = || ScanInput {
             writers: Writers::of(&root, &agent),
-            ..Context::default()
+            ..ScanInput::default()
         };
-        let mut folder = project.watcher.folder(&root);
-        let before = folder.last_change(true, context);
+        let mut tree = project.watcher.tree(&root);
+        let before = tree.last_change(true, input);
         project.tick();
         let _open = fs::File::create(root.join("requests.txt")).unwrap();
-        until(|| folder.is_dirty.load(Ordering::SeqCst));
-        assert_eq!(folder.last_change(true, context) != before, counts);
+        until(|| tree.is_dirty.load(Ordering::SeqCst));
+        assert_eq!(tree.last_change(true, input) != before, counts);
         fs::remove_file(root.join("requests.txt")).unwrap();
     }
 }
