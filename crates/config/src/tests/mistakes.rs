@@ -155,11 +155,11 @@ fn what_is_too_large_or_no_text_is_refused() {
         (vec![b'#'; (1 << 20) + 1], "over the limit of 1024 KiB"),
         (
             b"review: true\npromise: caf\xe9".to_vec(),
-            "line 2 is neither",
+            "line 2 is not UTF-8",
         ),
         (
             b"review: true\n\0gates: []".to_vec(),
-            "ralph.yml:2: this line holds a zero byte",
+            "ralph.yml: line 2 has a zero byte",
         ),
     ];
     for (bytes, expected) in cases {
