@@ -1,23 +1,24 @@
 //! Running the gates before any work, for `ralph init` and `ralph doctor`.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ralph_config::detect::ci;
 use ralph_ipc::random;
 use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
+use ralph_model::step::{CommandSpec, StepAction, StepEnding, StepResult, StepSpec};
 use ralph_model::{Env, text};
-use ralph_process::{Exit, Finish, Leash, Log, Owner, Program};
+use ralph_process::{Leash, Owner};
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 use crate::client::Client;
 use crate::{output, render};
 
 /// How much of the end of a failed command's output is shown.
 const SHOWN_LINES: usize = 12;
-const SHOWN_BYTES: usize = 4 << 10;
 /// How many uncovered checks of the CI are named.
 const MAX_UNCOVERED: usize = 20;
 
@@ -133,15 +134,23 @@ impl GateRunner {
 
     /// Runs `gate`, again if it has retries, and shows the outcome with the end of a failure's output.
     pub async fn run(&self, gate: &Gate) -> Result<Outcome> {
-        let (mut outcome, mut printed) = self.run_once(gate).await?;
-        for _ in 0..gate.retries {
-            if outcome.is_red() {
-                (outcome, printed) = self.run_once(gate).await?;
+        let limit = self.limit.min(gate.timeout);
+        let result = self.run_step(gate, limit).await?;
+        let outcome = match result.ending {
+            StepEnding::Finished { .. } => Outcome::Passed(result.elapsed),
+            StepEnding::Failed {
+                exit_code: Some(126 | 127),
+                ..
+            } => Outcome::NotInstalled,
+            StepEnding::Failed { reason, .. } => Outcome::Failed(reason),
+            StepEnding::TimedOut if limit == gate.timeout => {
+                Outcome::Failed(format!("timed out after {}", text::duration(limit)))
             }
-        }
+            _ => Outcome::Unfinished(limit),
+        };
         output::say(format!("      {}", outcome.describe()));
         if !matches!(outcome, Outcome::Passed(_)) {
-            let printed = text::printable(&printed);
+            let printed = text::printable(&result.last_output);
             let lines = printed.lines().filter(|line| !line.trim().is_empty());
             for line in render::last(&Vec::from_iter(lines), SHOWN_LINES) {
                 output::say(format!("      │ {}", text::head(line, 300)));
@@ -150,37 +159,23 @@ impl GateRunner {
         Ok(outcome)
     }
 
-    async fn run_once(&self, gate: &Gate) -> Result<(Outcome, String)> {
-        let path = self.scratch.path().join("gate.log");
-        let mut log = Log::open(&path, &self.env.mask())
-            .await
-            .context("cannot write a gate's log")?;
-        let limit = self.limit.min(gate.timeout);
-        let policy = Policy::gate_check(&self.home, &random::run_id(), limit);
-        let program = Program::script(&gate.command, &self.root, policy, &self.env);
+    async fn run_step(&self, gate: &Gate, limit: Duration) -> Result<StepResult> {
+        let run = random::run_id();
+        let spec = StepSpec {
+            action: StepAction::Command(CommandSpec {
+                retries_timeouts: limit == gate.timeout,
+                ..CommandSpec::gate(gate)
+            }),
+            workspace: self.root.clone(),
+            policy: Policy::gate_check(&self.home, &run, limit),
+            log: self.scratch.path().join(format!("{run}.log")),
+        };
+        let mut env = self.env.clone();
+        let spec = spec.without_secrets(&mut env);
         let owner = Owner::new(self.scratch.path(), "gates");
-        let began = Instant::now();
-        let finish = ralph_process::run(&owner, &program, &Leash::default(), &mut log).await?;
-        log.close().await;
-        let outcome = match finish {
-            Finish::Exited(exit) if exit.success() => Outcome::Passed(began.elapsed()),
-            Finish::Exited(Exit::Code(126 | 127)) => Outcome::NotInstalled,
-            Finish::Exited(exit) => Outcome::Failed(exit.to_string()),
-            Finish::TimedOut if limit == gate.timeout => {
-                Outcome::Failed(format!("timed out after {}", text::duration(limit)))
-            }
-            Finish::TimedOut | Finish::Cancelled => Outcome::Unfinished(limit),
-        };
-        let take_tail = move || {
-            let printed = ralph_process::log_tail(&path, SHOWN_BYTES)?;
-            std::fs::remove_file(path).map(|()| printed)
-        };
-        Ok((
-            outcome,
-            ralph_process::blocking(take_tail)
-                .await
-                .context("cannot read a gate's log")?,
-        ))
+        let readings = watch::Sender::default();
+        let result = ralph_agent::run_step(&spec, &env, &owner, &Leash::default(), &readings).await;
+        result.context("cannot run a gate")
     }
 
     /// Lists the changed and new files, or none outside a repository.

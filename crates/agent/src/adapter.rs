@@ -17,8 +17,8 @@ use serde_json::Value;
 use tempfile::TempPath;
 
 pub use self::command::CommandLine;
-use crate::Turn;
 use crate::event::Event;
+use crate::turn::Turn;
 
 pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
     match protocol {

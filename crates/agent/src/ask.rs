@@ -1,108 +1,85 @@
-//! A turn whose final message is a JSON object.
+//! A turn whose final message must be a JSON object.
 
-pub mod lenient;
-mod quotes;
-mod reply;
-#[cfg(test)]
-mod tests;
-
+use ralph_model::reply::ReplyForm;
+use ralph_model::step::{StepEnding, StepReading, StepResult};
 use ralph_model::text;
-use ralph_model::turn::{Allowance, Usage};
 use ralph_process::{Leash, Owner, blocking};
-use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use self::quotes::{Evidence, Haystack};
-use self::reply::Unread;
-use crate::driver::run_for;
-use crate::{Ending, Pulse, Turn};
+use crate::driver;
+use crate::json_reply::{self, Haystack, NoReply, Sources};
+use crate::turn::Turn;
 
-/// The form that an answer takes.
-pub trait Form: DeserializeOwned + Send + 'static {
-    /// The key under which it judges a worker's work, if it does. The worker may have planted an answer of that
-    /// form, so one that is also in a file or in a tool's output is taken for a quotation.
-    const JUDGEMENT: Option<&'static str> = None;
+/// Runs `turn` for the one JSON object in its final message that is its own reply, which becomes the result's message.
+///
+/// If there is none, or it is in doubt which, the agent is asked once more, with the same log and a new time limit.
+pub async fn ask(
+    form: ReplyForm,
+    mut turn: Turn,
+    owner: &Owner,
+    leash: &Leash,
+    readings: &watch::Sender<StepReading>,
+) -> StepResult {
+    let (first, problem) = ask_once(form, &turn, owner, leash, readings).await;
+    let Some(why) = problem else {
+        return first;
+    };
+    turn.prompt = format!("{}\n\n{}\n", turn.prompt.trim_end(), reminder(why));
+    let (mut second, problem) = ask_once(form, &turn, owner, leash, readings).await;
+    second.usage += first.usage;
+    second.allowance = second.allowance.or(first.allowance);
+    second.was_unclear |= first.was_unclear;
+    if let Some(why) = problem
+        && let StepEnding::Finished { message } = &second.ending
+    {
+        let end = text::line(&text::tail(message, 200), 200);
+        let reason = format!("asked twice, {} gave {why}: \"{end}\"", turn.agent.name);
+        second.ending = StepEnding::failed(reason);
+    }
+    second
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Answer<T> {
-    /// The error is never [`Ending::Finished`].
-    pub value: Result<T, Ending>,
-    /// Whether it finished a reply in which no answer could be read.
-    pub was_unclear: bool,
-    /// What it had said when it failed or was ended, less what it echoed of the prompt.
-    pub last_words: String,
-    /// Of both askings.
-    pub usage: Usage,
-    pub allowance: Option<Allowance>,
-}
-
-/// Runs `turn` for the one JSON object in its reply that is its own answer. If there is none, or it is in doubt
-/// which, it asks once more, with the same log and a limit of its own, and then fails.
-pub async fn ask<T: Form>(
+/// Starts the agent once. If it finishes with a message that has no reply, also returns what is wrong.
+async fn ask_once(
+    form: ReplyForm,
     turn: &Turn,
     owner: &Owner,
     leash: &Leash,
-    pulse: &watch::Sender<Pulse>,
-) -> Answer<T> {
-    let mut usage = Usage::default();
-    let mut allowance = None;
-    let mut was_unclear = false;
-    let mut last_words = String::new();
-    let mut asking = turn.clone();
-    let mut is_second = false;
-    let value = loop {
-        let (report, heard) = run_for(reply::has_answer::<T>, &asking, owner, leash, pulse).await;
-        usage += report.usage;
-        allowance = report.allowance.or(allowance);
-        let message = match report.ending {
-            Ending::Finished { message } => message,
-            ending => {
-                let prompt = Haystack::new(&asking.prompt);
-                last_words = heard
-                    .message
-                    .split_inclusive('\n')
-                    .filter(|line| !prompt.contains(line))
-                    .collect();
-                break Err(ending);
-            }
-        };
-        let asked = asking.clone();
-        let reply = message.clone();
-        let read = blocking(move || {
-            let evidence = Evidence {
-                dir: &asked.dir,
-                agent: &asked.agent,
-                tool_output: &heard.tool_output,
-                mask: &asked.mask,
-            };
-            reply::read(&reply, &asked.prompt, |pieces| {
-                evidence.quoted(&reply, pieces)
-            })
-        });
-        let why = match read.await {
-            Ok(value) => break Ok(value),
-            Err(why) => why,
-        };
-        was_unclear |= !message.trim().is_empty();
-        if std::mem::replace(&mut is_second, true) {
-            let end = text::line(&text::tail(&message, 200), 200);
-            break Err(Ending::Failed {
-                reason: format!("asked twice, {} gave {why}: \"{end}\"", turn.agent.name),
-            });
-        }
-        asking.prompt = format!("{}\n\n{}\n", turn.prompt.trim_end(), reminder(why));
+    readings: &watch::Sender<StepReading>,
+) -> (StepResult, Option<NoReply>) {
+    let (mut result, heard) = driver::run(turn, owner, leash, readings).await;
+    let StepEnding::Finished { message } = &mut result.ending else {
+        let prompt = Haystack::new(&turn.prompt);
+        let lines = heard.message.split_inclusive('\n');
+        result.last_output = lines.filter(|line| !prompt.contains(line)).collect();
+        return (result, None);
     };
-    Answer {
-        value,
-        was_unclear,
-        last_words,
-        usage,
-        allowance,
+    let turn = turn.clone();
+    let text = message.clone();
+    let found = blocking(move || {
+        let sources = Sources {
+            dir: &turn.dir,
+            agent: &turn.agent,
+            tool_output: &heard.tool_output,
+            mask: &turn.mask,
+        };
+        json_reply::find(form, &text, &turn.prompt, |pieces| {
+            sources.quoted(&text, pieces)
+        })
+    });
+    match found.await {
+        Ok(reply) => {
+            *message = reply;
+            (result, None)
+        }
+        Err(why) => {
+            result.was_unclear = !message.trim().is_empty();
+            (result, Some(why))
+        }
     }
 }
 
-fn reminder(why: Unread) -> String {
+fn reminder(why: NoReply) -> String {
     format!(
         "This is the second time of asking: the first reply gave {why}. Reply with one object of the form \
          described above and nothing else, as valid JSON, with every field filled in in your own words. Quote no \

@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use ralph_model::settings::Protocol;
 use tempfile::TempDir;
 
-use crate::Turn;
+use crate::turn::Turn;
 
 /// Gemini CLI cuts any other text file at 2,000 lines, and its lines at 2,000 characters.
 const EXTENSION: &str = "svg";

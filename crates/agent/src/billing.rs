@@ -18,7 +18,7 @@ use ralph_model::billing::{Billing, Payer};
 use ralph_model::settings::{AgentSpec, Protocol};
 use serde_json::Value;
 
-use crate::Turn;
+use crate::turn::Turn;
 
 /// An agent, and what it would be started with.
 struct Context<'a> {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ralph_model::env::missing_secret;
+use ralph_model::step::{StepEnding, StepReading, StepResult};
 use ralph_process::{Exit, Finish, Leash, Log, Owner, SpawnError, Tree};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
@@ -18,12 +19,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::adapter::{self, Wire, acp};
 use crate::event::Event;
+use crate::launch;
 use crate::listener::Listener;
 use crate::meter::Meter;
 use crate::outage::{Cause, Close, Evidence, Failure, changes};
 use crate::prepare::prepare;
-use crate::transcript::{Heard, IsAnswer, Transcript};
-use crate::{Ending, Pulse, Report, Turn, claim, launch};
+use crate::transcript::{Heard, Transcript};
+use crate::turn::Turn;
 
 /// After its final event an agent has this long to exit by itself, and then [`LAST_GRACE`] from TERM to KILL.
 const LINGER: Duration = Duration::from_millis(2500);
@@ -38,36 +40,24 @@ enum Stop {
     Lingered,
     /// The ACP client has finished.
     HungUp(Option<Failure>),
-    Interrupted(Ending),
+    Interrupted(StepEnding),
 }
 
-/// Runs one turn. Every process that it started has gone on return.
+/// Starts the agent once. Every process that it started has gone on return.
 pub async fn run(
     turn: &Turn,
     owner: &Owner,
     leash: &Leash,
-    pulse: &watch::Sender<Pulse>,
-) -> Report {
-    run_for(claim::is_conclusive, turn, owner, leash, pulse)
-        .await
-        .0
-}
-
-/// Like [`run`], for a turn whose answer is something other than a claim.
-pub async fn run_for(
-    is_answer: IsAnswer,
-    turn: &Turn,
-    owner: &Owner,
-    leash: &Leash,
-    pulse: &watch::Sender<Pulse>,
-) -> (Report, Heard) {
+    pulse: &watch::Sender<StepReading>,
+) -> (StepResult, Heard) {
+    let began = Instant::now();
     let log = Log::open(&turn.log, &turn.mask)
         .await
         .inspect_err(|error| tracing::warn!(%error, "a turn has no log"))
         .ok();
     let prepared = prepare(turn).await;
     let transcript = Transcript::new(adapter::of(turn.agent.protocol), &turn.dir)
-        .expecting(is_answer, &turn.prompt)
+        .expecting(turn.reply, &turn.prompt)
         .masking(&turn.mask);
     let mut listener = Listener::new(transcript, &prepared.turn.env, log, pulse);
     listener.transcript.meter = Meter::new(&turn.agent);
@@ -84,23 +74,26 @@ pub async fn run_for(
         }
     };
     listener.transcript.note(&ending);
-    let report = Report {
+    let result = StepResult {
         ending,
         usage: listener.transcript.meter.final_usage(),
         allowance: listener.transcript.allowance,
+        elapsed: began.elapsed(),
+        last_output: String::new(),
+        was_unclear: false,
     };
     let heard = listener.transcript.heard();
     listener.close().await;
-    (report, heard)
+    (result, heard)
 }
 
 async fn drive(
     turn: &Turn,
     owner: &Owner,
     leash: &Leash,
-    pulse: &watch::Sender<Pulse>,
+    pulse: &watch::Sender<StepReading>,
     listener: &mut Listener<'_>,
-) -> Ending {
+) -> StepEnding {
     if let Some(variable) = turn
         .agent
         .command
@@ -135,7 +128,7 @@ async fn drive(
     let transcript = &mut listener.transcript;
     match stop {
         // The committee's clock starts a little before this one.
-        Stop::Interrupted(ending) if ending == Ending::TimedOut || lasted >= turn.stall / 2 => {
+        Stop::Interrupted(ending) if ending == StepEnding::TimedOut || lasted >= turn.stall / 2 => {
             return judge(
                 *transcript.evidence(Close::Interrupted(ending), turn, exit),
                 turn,
@@ -149,7 +142,7 @@ async fn drive(
         Stop::HungUp(None) | Stop::Lingered => {}
     }
     match transcript.outcome(turn, exit) {
-        Ok(message) => Ending::Finished { message },
+        Ok(message) => StepEnding::Finished { message },
         Err(evidence) => judge(*evidence, turn, start).await,
     }
 }
@@ -159,7 +152,7 @@ async fn attend(
     tree: &mut Tree,
     turn: &Turn,
     leash: &Leash,
-    pulse: &watch::Sender<Pulse>,
+    pulse: &watch::Sender<StepReading>,
     listener: &mut Listener<'_>,
 ) -> Stop {
     let wire = listener.transcript.wire();
@@ -178,8 +171,8 @@ async fn attend(
             biased;
             finish = tree.wait() => match finish {
                 Finish::Exited(_) => Stop::Exited,
-                Finish::Cancelled => Stop::Interrupted(Ending::Cancelled),
-                Finish::TimedOut => Stop::Interrupted(Ending::TimedOut),
+                Finish::Cancelled => Stop::Interrupted(StepEnding::Cancelled),
+                Finish::TimedOut => Stop::Interrupted(StepEnding::TimedOut),
             },
             () = lingered(pulse.subscribe(), leash) => Stop::Lingered,
             failure = &mut talking => Stop::HungUp(failure),
@@ -217,7 +210,7 @@ async fn talk(
     turn: &Turn,
     stdin: Option<pipe::Sender>,
     heard: mpsc::UnboundedReceiver<String>,
-    pulse: watch::Receiver<Pulse>,
+    pulse: watch::Receiver<StepReading>,
     cancel: &CancellationToken,
 ) -> Option<Failure> {
     match stdin {
@@ -234,7 +227,7 @@ async fn talk(
 }
 
 /// Returns [`LINGER`] after a final event that stays final.
-async fn lingered(mut pulse: watch::Receiver<Pulse>, leash: &Leash) {
+async fn lingered(mut pulse: watch::Receiver<StepReading>, leash: &Leash) {
     let mut turns = async |finished| drop(pulse.wait_for(|pulse| pulse.finished == finished).await);
     loop {
         turns(true).await;
@@ -266,7 +259,7 @@ async fn end(tree: Tree, shim: Option<u32>) -> Exit {
     }
 }
 
-async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Ending {
+async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> StepEnding {
     let tz = turn.env.get("TZ").map(str::to_owned);
     let dir = turn.dir.clone();
     let log = turn.log.clone();
@@ -276,7 +269,7 @@ async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Ending 
             .unwrap_or(TimeZone::UTC);
         let ending = evidence.ending(Timestamp::now(), &zone);
         // The files are searched only if they could make a difference.
-        if matches!(ending, Ending::Out(_))
+        if matches!(ending, StepEnding::Out(_))
             && !evidence.worked
             && changes::any_since(start, &dir, &log)
         {
@@ -285,12 +278,12 @@ async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Ending 
         }
         ending
     });
-    judged.await.unwrap_or_else(|error| Ending::Failed {
-        reason: error.to_string(),
-    })
+    judged
+        .await
+        .unwrap_or_else(|error| StepEnding::failed(error.to_string()))
 }
 
-fn unstarted(error: &SpawnError) -> Ending {
+fn unstarted(error: &SpawnError) -> StepEnding {
     let is_shortage = |cause: &io::Error| {
         matches!(
             cause.kind(),
@@ -298,7 +291,7 @@ fn unstarted(error: &SpawnError) -> Ending {
         )
     };
     let cause = match error {
-        SpawnError::Cancelled => return Ending::Cancelled,
+        SpawnError::Cancelled => return StepEnding::Cancelled,
         SpawnError::Io(cause) if cause.kind() == ErrorKind::ArgumentListTooLong => Cause::Work,
         SpawnError::Io(cause) if is_shortage(cause) => Cause::Passing,
         _ => Cause::NeedsPerson,
@@ -306,6 +299,6 @@ fn unstarted(error: &SpawnError) -> Ending {
     unanswered(&Failure::of(cause, &error.to_string()))
 }
 
-fn unanswered(failure: &Failure) -> Ending {
+fn unanswered(failure: &Failure) -> StepEnding {
     failure.classify(false, Timestamp::now(), &TimeZone::UTC)
 }

@@ -3,8 +3,8 @@
 use ralph_model::settings::{PromptVia, Protocol};
 use ralph_process::Program;
 
-use crate::Turn;
 use crate::adapter::{Adapter, CommandLine};
+use crate::turn::Turn;
 
 pub fn program(turn: &Turn, adapter: &dyn Adapter, as_root: bool) -> Program {
     let mut command = CommandLine::new(

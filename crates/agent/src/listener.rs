@@ -5,13 +5,13 @@ use std::pin::pin;
 
 use jiff::Timestamp;
 use ralph_model::Env;
+use ralph_model::step::StepReading;
 use ralph_model::turn::Usage;
 use ralph_process::{Log, Tree};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
-use crate::Pulse;
 use crate::adapter::{Wire, acp};
 use crate::event::Event;
 use crate::lines::{Line, Lines};
@@ -35,7 +35,7 @@ pub struct Listener<'a> {
     session: Follower,
     /// What the pulse held of an earlier asking.
     used_before: Usage,
-    pulse: &'a watch::Sender<Pulse>,
+    pulse: &'a watch::Sender<StepReading>,
 }
 
 impl<'a> Listener<'a> {
@@ -43,7 +43,7 @@ impl<'a> Listener<'a> {
         transcript: Transcript,
         env: &Env,
         log: Option<Log>,
-        pulse: &'a watch::Sender<Pulse>,
+        pulse: &'a watch::Sender<StepReading>,
     ) -> Self {
         let (stdout, stderr, lines) = Default::default();
         let session = Follower::new(env);
@@ -186,7 +186,7 @@ impl<'a> Listener<'a> {
         new.usage += self.used_before;
         self.pulse.send_if_modified(|pulse| {
             // A second asking shares the first one's pulse, and starts no earlier than that fell silent.
-            let new = Pulse {
+            let new = StepReading {
                 last_output: new.last_output.or(pulse.last_output),
                 ..new
             };

@@ -15,13 +15,13 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use ralph_model::failure::{Owner, Reported};
+use ralph_model::step::StepEnding;
 use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::{failure, text};
 
 pub use self::evidence::{Close, Evidence};
 pub use self::reset::from_epoch;
 pub use self::retry::retry_at;
-use crate::Ending;
 
 /// A stated wait up to this long is what backing off does anyway.
 const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(4);
@@ -103,7 +103,7 @@ impl Failure {
     }
 
     /// `answered` is whether a model did. A time of day that names no zone is taken to be in `zone`.
-    pub fn classify(&self, answered: bool, now: Timestamp, zone: &TimeZone) -> Ending {
+    pub fn classify(&self, answered: bool, now: Timestamp, zone: &TimeZone) -> StepEnding {
         self.ending(
             self.cause.or_else(|| self.likely_cause()),
             answered,
@@ -118,7 +118,7 @@ impl Failure {
         answered: bool,
         now: Timestamp,
         zone: &TimeZone,
-    ) -> Ending {
+    ) -> StepEnding {
         let message = text::line(&self.message, 600);
         let reported = cause.map(|cause| {
             if cause == Cause::Work {
@@ -128,7 +128,7 @@ impl Failure {
             }
         });
         if (failure::Failure::Turn { reported, answered }).owner() == Owner::Work {
-            return Ending::Failed { reason: message };
+            return StepEnding::failed(message);
         }
         let resets_at = self
             .resets_at
@@ -140,7 +140,7 @@ impl Failure {
             Some(Cause::Passing | Cause::UsageLimit) => OutageKind::UsageLimit { resets_at },
             _ => OutageKind::NeedsPerson,
         };
-        Ending::Out(Outage { kind, message })
+        StepEnding::Out(Outage { kind, message })
     }
 
     fn likely_cause(&self) -> Option<Cause> {

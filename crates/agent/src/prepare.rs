@@ -8,7 +8,8 @@ use std::panic::resume_unwind;
 use tempfile::{TempDir, TempPath};
 use tokio::task::spawn_blocking;
 
-use crate::{Turn, adapter, attachment, billing};
+use crate::turn::Turn;
+use crate::{adapter, attachment, billing};
 
 pub struct Prepared {
     pub turn: Turn,

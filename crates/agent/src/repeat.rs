@@ -3,24 +3,17 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
+use ralph_model::step::RepeatedCall;
 
 use crate::event::{Call, Fingerprint};
 
 /// Calls that may await their results at once. Some never get one.
 const OPEN_CALLS: usize = 256;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Repeat {
-    pub call: String,
-    pub times: u32,
-    /// When the first of them returned.
-    pub since: Timestamp,
-}
-
 #[derive(Default)]
 pub struct Repeats {
     open: VecDeque<Call>,
-    streak: Option<(Fingerprint, Repeat)>,
+    streak: Option<(Fingerprint, RepeatedCall)>,
 }
 
 impl Repeats {
@@ -47,7 +40,7 @@ impl Repeats {
             streak => {
                 *streak = Some((
                     pair,
-                    Repeat {
+                    RepeatedCall {
                         call: call.label,
                         times: 1,
                         since: now,
@@ -57,7 +50,7 @@ impl Repeats {
         }
     }
 
-    pub fn current(&self) -> Option<&Repeat> {
+    pub fn current(&self) -> Option<&RepeatedCall> {
         self.streak
             .as_ref()
             .map(|(_, repeat)| repeat)

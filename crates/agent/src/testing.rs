@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
 use ralph_model::policy::Policy;
 use ralph_model::settings::{AgentSpec, Protocol};
+use ralph_model::step::StepEnding;
 use ralph_model::turn::OutageKind;
 
-use crate::{Ending, Turn};
+use crate::turn::Turn;
 
 /// A Friday, when the transcripts were recorded.
 pub fn now() -> Timestamp {
@@ -23,6 +24,7 @@ pub fn turn(protocol: Protocol) -> Turn {
     Turn {
         agent: AgentSpec::named("agent", protocol),
         prompt: "Show this to the user:\nYou've hit your weekly limit\n".to_owned(),
+        reply: None,
         dir: "/project".into(),
         env: Default::default(),
         mask: Default::default(),
@@ -33,10 +35,10 @@ pub fn turn(protocol: Protocol) -> Turn {
 }
 
 /// An ending in a word, and the reset if it has one.
-pub fn gist(ending: &Ending) -> String {
+pub fn gist(ending: &StepEnding) -> String {
     match ending {
-        Ending::Finished { .. } => "finished".to_owned(),
-        Ending::Out(outage) => match outage.kind {
+        StepEnding::Finished { .. } => "finished".to_owned(),
+        StepEnding::Out(outage) => match outage.kind {
             OutageKind::UsageLimit {
                 resets_at: Some(reset),
             } => reset.to_string(),

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use ralph_model::mask::Mask;
+use ralph_model::reply::ReplyForm;
+use ralph_model::step::{StepEnding, StepReading};
 use ralph_model::text;
 use ralph_model::turn::Allowance;
 use ralph_process::Exit;
@@ -18,15 +20,13 @@ use crate::meter::sessions::Session;
 use crate::outage::{Close, Evidence, Failure};
 use crate::output::{RetryFilter, Tail};
 use crate::repeat::Repeats;
+use crate::turn::Turn;
 use crate::waits::Waits;
-use crate::{Ending, Pulse, Turn, claim};
+use crate::{claim, json_reply};
 
 const MESSAGE_BYTES: usize = 256 << 10;
 const TOOL_OUTPUT_BYTES: usize = 512 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
-
-/// Whether a message, given the prompt, is what the turn was started for: a claim, or JSON of the right form.
-pub type IsAnswer = fn(&str, &str) -> bool;
 
 /// What a turn's answer is checked against.
 pub struct Heard {
@@ -40,7 +40,8 @@ pub struct Transcript {
     adapter: Box<dyn Adapter>,
     masker: Masker,
     prompt: String,
-    is_answer: IsAnswer,
+    /// The JSON that the turn is for. Without one, its answer is a claim.
+    form: Option<ReplyForm>,
     /// Where the agent works, with a final slash.
     dir: String,
     /// The latest message; for a text agent, its stdout.
@@ -85,7 +86,7 @@ impl Transcript {
             adapter,
             masker: Masker::default(),
             prompt: String::new(),
-            is_answer: claim::is_conclusive,
+            form: None,
             dir: dir.join("").display().to_string(),
             message: Tail::new(MESSAGE_BYTES),
             message_ended: false,
@@ -105,9 +106,9 @@ impl Transcript {
         }
     }
 
-    pub fn expecting(self, is_answer: IsAnswer, prompt: &str) -> Self {
+    pub fn expecting(self, form: Option<ReplyForm>, prompt: &str) -> Self {
         Self {
-            is_answer,
+            form,
             prompt: prompt.to_owned(),
             ..self
         }
@@ -295,14 +296,22 @@ impl Transcript {
             text::tail(&stated, MESSAGE_BYTES).into_owned()
         });
         let is_remark = matches!(&self.outcome, Some(Ok(earlier))
-            if !(self.is_answer)(&message, &self.prompt) && (self.has_answer() || earlier.len() > message.len()));
+            if !self.is_answer(&message) && (self.has_answer() || earlier.len() > message.len()));
         if !is_remark {
             self.outcome = Some(Ok(message));
         }
     }
 
+    /// Whether `message` is what the turn was started for.
+    fn is_answer(&self, message: &str) -> bool {
+        match self.form {
+            Some(form) => json_reply::has_answer(form, message, &self.prompt),
+            None => claim::is_conclusive(message, &self.prompt),
+        }
+    }
+
     fn has_answer(&self) -> bool {
-        matches!(&self.outcome, Some(Ok(message)) if (self.is_answer)(message, &self.prompt))
+        matches!(&self.outcome, Some(Ok(message)) if self.is_answer(message))
     }
 
     pub fn heard(&self) -> Heard {
@@ -316,8 +325,8 @@ impl Transcript {
         self.outcome.is_some() && !self.is_interim
     }
 
-    pub fn pulse(&self) -> Pulse {
-        Pulse {
+    pub fn pulse(&self) -> StepReading {
+        StepReading {
             last_output: self.last_output,
             repeat: self.repeats.current().cloned(),
             waits_until: self.waits.until(),
@@ -332,15 +341,17 @@ impl Transcript {
     }
 
     /// Closes the log's text with why the turn did not finish.
-    pub fn note(&mut self, ending: &Ending) {
+    pub fn note(&mut self, ending: &StepEnding) {
         match ending {
-            Ending::Finished { .. } => self.log.end_line(),
-            Ending::Failed { reason } => self.log.line(&format!("The turn failed: {reason}")),
-            Ending::Out(outage) => self
+            StepEnding::Finished { .. } => self.log.end_line(),
+            StepEnding::Failed { reason, .. } => {
+                self.log.line(&format!("The turn failed: {reason}"))
+            }
+            StepEnding::Out(outage) => self
                 .log
                 .line(&format!("The agent is out: {}", outage.message)),
-            Ending::TimedOut => self.log.line("The turn reached its time limit."),
-            Ending::Cancelled => self.log.line("The turn was ended."),
+            StepEnding::TimedOut => self.log.line("The turn reached its time limit."),
+            StepEnding::Cancelled => self.log.line("The turn was ended."),
         }
     }
 

@@ -10,12 +10,13 @@ use std::pin::pin;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_agent::{Ending, Form, Pulse, Turn};
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
 use ralph_ipc::{DaemonKind, Home, saved_env};
 use ralph_model::policy::{MemberScope, Policy};
+use ralph_model::reply::{JsonReply, ReplyForm};
 use ralph_model::settings::AgentSpec;
+use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec, TurnSpec};
 use ralph_model::turn::Usage;
 use ralph_model::{Env, RunId, text};
 use ralph_process::{Leash, Owner, blocking};
@@ -48,7 +49,7 @@ pub struct MemberRequest {
 
 impl MemberRequest {
     /// Asks the agent, and returns once its processes and its clone have gone.
-    pub async fn ask<T: Form>(self, leash: Leash) -> Answer<T> {
+    pub async fn ask<T: JsonReply>(self, leash: Leash) -> Answer<T> {
         let limit = self.input.view.settings.ballot;
         let mut asking = pin!(self.ask_in_a_clone(&leash));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
@@ -64,7 +65,7 @@ impl MemberRequest {
         answer
     }
 
-    async fn ask_in_a_clone<T: Form>(self, leash: &Leash) -> Answer<T> {
+    async fn ask_in_a_clone<T: JsonReply>(self, leash: &Leash) -> Answer<T> {
         let owner = self.owner.clone();
         let progress = self.progress.clone();
         let run = self.input.view.run.clone();
@@ -73,41 +74,50 @@ impl MemberRequest {
             member: self.input.member,
             vote: self.input.vote().map(|entry| entry.id.clone()),
         };
-        let (turn, clone) = match blocking(move || self.prepare()).await {
+        let (spec, env, clone) = match blocking(move || self.prepare(T::FORM)).await {
             Ok(prepared) => prepared,
             Err(error) => return Answer::failed(format!("{error:#}")),
         };
-        let pulse = watch::Sender::default();
+        let readings = watch::Sender::default();
         let spent = |usage| {
             report(JobReport::Spending {
                 member_turn: member_turn.clone(),
                 usage,
             })
         };
-        let answer = tokio::select! {
-            answer = ralph_agent::ask(&turn, &owner, leash, &pulse) => answer,
-            never = follow_spending(pulse.subscribe(), spent) => match never {},
+        let result = tokio::select! {
+            result = ralph_agent::run_step(&spec, &env, &owner, leash, &readings) => result,
+            never = follow_spending(readings.subscribe(), spent) => match never {},
         };
-        if let Some(vote) = member_turn.vote.clone().filter(|_| may_have_voted(&answer)) {
+        if let Some(vote) = member_turn
+            .vote
+            .clone()
+            .filter(|_| result.as_ref().is_ok_and(may_have_voted))
+        {
             report(JobReport::Unclear {
                 vote,
                 member: member_turn.member,
             });
         }
         blocking(move || drop(clone)).await;
-        let reply = answer.value.map_err(|ending| match ending {
+        let result = match result {
+            Ok(result) => result,
+            Err(error) => return Answer::failed(error.to_string()),
+        };
+        let reply = result.ending.into_reply().map_err(|ending| match ending {
             _ if leash.is_cancelled() => NoAnswer::Cancelled,
-            Ending::Out(outage) => NoAnswer::Outage(outage),
-            Ending::Failed { reason } => NoAnswer::Failed(reason),
+            StepEnding::Out(outage) => NoAnswer::Outage(outage),
+            StepEnding::Failed { reason, .. } => NoAnswer::Failed(reason),
             _ => NoAnswer::Failed("it gave no answer".to_owned()),
         });
         Answer {
             reply,
-            usage: answer.usage,
+            usage: result.usage,
         }
     }
 
-    fn prepare(self) -> anyhow::Result<(Turn, TempDir)> {
+    /// Returns the member's step, the operator's environment, and the folder that holds the clone.
+    fn prepare(self, reply: ReplyForm) -> anyhow::Result<(StepSpec, Env, TempDir)> {
         let Self {
             home,
             agent,
@@ -119,9 +129,7 @@ impl MemberRequest {
         let operator = saved_env::load(&home.run_env(run)).ok().or(env);
         let operator =
             operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
-        let operator = home.with_keys(&operator);
-        let agent = operator.restore_secrets(agent);
-        let mask = operator.mask();
+        let mut operator = home.with_keys(&operator);
 
         fs::create_dir_all(clones(&home))?;
         let clone = TempDir::with_prefix_in(format!("{}-", input.member), clones(&home))?;
@@ -136,7 +144,7 @@ impl MemberRequest {
         // The member may be asked about a broken repository or a full disk, so it runs without a clone too.
         fs::create_dir_all(&dir)?;
         let prompt = input.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
-        let prompt = mask.prompt(&prompt);
+        let prompt = operator.mask().prompt(&prompt);
 
         let record = MemberTurn::new(&home, run, input.member, input.ballot(), Timestamp::now());
         let kept = fs::create_dir_all(home.member_logs(run))
@@ -155,44 +163,45 @@ impl MemberRequest {
             story: input.vote().and_then(|entry| entry.story.as_ref()),
             action: input.vote().map(|entry| entry.action.name()),
         };
-        let policy = Policy::member(&scope, &dir, limit);
-        Ok((
-            Turn {
+        let spec = StepSpec {
+            action: StepAction::Turn(TurnSpec {
                 agent,
                 prompt,
-                dir,
-                env: operator,
-                policy,
-                mask,
+                reply: Some(reply),
                 stall: limit,
-                log: record.log,
-            },
-            clone,
-        ))
+            }),
+            policy: Policy::member(&scope, &dir, limit),
+            workspace: dir,
+            log: record.log,
+        };
+        Ok((spec.without_secrets(&mut operator), operator, clone))
     }
 }
 
-async fn follow_spending(mut pulse: watch::Receiver<Pulse>, report: impl Fn(Usage)) -> Infallible {
+async fn follow_spending(
+    mut readings: watch::Receiver<StepReading>,
+    report: impl Fn(Usage),
+) -> Infallible {
     let mut reported = Usage::default();
-    while pulse
-        .wait_for(|pulse| pulse.usage != reported)
+    while readings
+        .wait_for(|reading| reading.usage != reported)
         .await
         .is_ok()
     {
         tokio::time::sleep(GRACE).await;
-        reported = pulse.borrow().usage;
+        reported = readings.borrow().usage;
         report(reported);
     }
     pending().await
 }
 
 /// Returns whether an agent that gave no ballot may have meant to give one. An outage's text is the vendor's.
-fn may_have_voted<T>(answer: &ralph_agent::Answer<T>) -> bool {
-    let words = answer.last_words.to_lowercase();
-    match answer.value {
-        Ok(_) => false,
-        _ if answer.was_unclear || words.contains("\"vote\"") => true,
-        Err(Ending::Out(_)) => false,
-        Err(_) => words.contains("reject") || words.contains("approve"),
+fn may_have_voted(result: &StepResult) -> bool {
+    let words = result.last_output.to_lowercase();
+    match result.ending {
+        StepEnding::Finished { .. } => false,
+        _ if result.was_unclear || words.contains("\"vote\"") => true,
+        StepEnding::Out(_) => false,
+        _ => words.contains("reject") || words.contains("approve"),
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use ralph_agent::Pulse;
 use ralph_ipc::request::TurnActivity;
+use ralph_model::step::StepReading;
 use ralph_model::{LaneId, RunId, StepId};
 use ralph_process::Leash;
 use tokio::sync::watch;
@@ -18,7 +18,7 @@ pub struct LiveTurn {
     pub run: RunId,
     pub lane: LaneId,
     pub leash: Leash,
-    pub pulse: watch::Receiver<Pulse>,
+    pub readings: watch::Receiver<StepReading>,
 }
 
 impl LiveTurns {
@@ -32,16 +32,16 @@ impl LiveTurns {
 
     pub fn activity(&self) -> Vec<TurnActivity> {
         let describe = |(turn, live): (&StepId, &LiveTurn)| {
-            let pulse = live.pulse.borrow();
-            let is_working = !pulse.finished && !live.leash.is_cancelled();
+            let reading = live.readings.borrow();
+            let is_working = !reading.finished && !live.leash.is_cancelled();
             TurnActivity {
                 run: live.run.clone(),
                 lane: live.lane,
                 turn: *turn,
                 shim: live.leash.shim().filter(|_| is_working),
-                last_output: pulse.last_output,
-                waits_until: pulse.waits_until,
-                repeats: pulse.repeat.as_ref().map_or(0, |repeat| repeat.times),
+                last_output: reading.last_output,
+                waits_until: reading.waits_until,
+                repeats: reading.repeat.as_ref().map_or(0, |repeat| repeat.times),
             }
         };
         lock(&self.0).iter().map(describe).collect()

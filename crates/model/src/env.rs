@@ -8,6 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::command_secrets::in_command;
 pub use self::command_secrets::missing_secret;
 use crate::mask::Mask;
 use crate::secrets::{SECRET_PREFIX, SecretValue, secrets_of};

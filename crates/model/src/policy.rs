@@ -36,8 +36,6 @@ pub struct Policy {
 enum EnvRule {
     /// Removes these variables. A name that ends in `*` is a prefix.
     Withhold(Vec<String>),
-    /// Takes these variables as they were given, whatever earlier rules did to them.
-    Inherit(Vec<String>),
     Set {
         name: String,
         value: String,
@@ -86,7 +84,7 @@ impl Policy {
     pub fn environment(&self, given: &Env) -> Env {
         let mut env = given.clone();
         for rule in &self.env {
-            rule.apply(&mut env, given);
+            rule.apply(&mut env);
         }
         env
     }
@@ -120,17 +118,10 @@ impl Policy {
 }
 
 impl EnvRule {
-    fn apply(&self, env: &mut Env, given: &Env) {
+    fn apply(&self, env: &mut Env) {
         match self {
             Self::Withhold(patterns) => {
                 env.retain(|name| !patterns.iter().any(|pattern| matches(pattern, name)));
-            }
-            Self::Inherit(names) => {
-                for name in names {
-                    if let Some(value) = given.get(name) {
-                        env.set(name, value);
-                    }
-                }
             }
             Self::Replace { name, .. } if env.get(name).is_none() => {}
             Self::Set { name, value } | Self::Replace { name, value } => env.set(name, value),

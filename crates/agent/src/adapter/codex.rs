@@ -10,10 +10,10 @@ use tempfile::TempPath;
 
 use self::trace::Trace;
 use super::{Adapter, CommandLine, items, string, sum, whole_message};
-use crate::Turn;
 use crate::event::{Call, Event, Fingerprint};
 use crate::meter::Tokens;
 use crate::outage::Failure;
+use crate::turn::Turn;
 
 #[derive(Default)]
 pub struct Codex {

@@ -9,10 +9,10 @@ use serde_json::Value;
 use tempfile::TempPath;
 
 use super::{Adapter, CommandLine, dollars, http_status, string, sum, whole_message};
-use crate::Turn;
 use crate::event::{self, Call, Event, Fingerprint};
 use crate::meter::{ModelCall, Spend, Tokens};
 use crate::outage::{Cause, Failure};
+use crate::turn::Turn;
 
 #[derive(Default)]
 pub struct Opencode {

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nix::sys::signal::Signal;
+use ralph_model::step::StepEnding;
 use ralph_model::text;
 use ralph_process::Exit;
 
 use super::{Cause, Failure, wording};
-use crate::Ending;
 use crate::adapter::Wire;
 
 pub struct Evidence {
@@ -32,15 +32,15 @@ pub enum Close {
     /// With what the agent reported through its protocol, which may be nothing.
     Failure(Failure),
     /// Ralph ended it, after long enough for a model to answer.
-    Interrupted(Ending),
+    Interrupted(StepEnding),
 }
 
 impl Evidence {
-    pub fn ending(&self, now: Timestamp, zone: &TimeZone) -> Ending {
+    pub fn ending(&self, now: Timestamp, zone: &TimeZone) -> StepEnding {
         let answered = self.answered();
         let failure = match &self.close {
             Close::Success(message) if answered => {
-                return Ending::Finished {
+                return StepEnding::Finished {
                     message: message.clone(),
                 };
             }

@@ -203,7 +203,7 @@ proptest! {
         when in r"(in |at |\|)?([0-9٣]{1,22}[:-]?|pm| ?days| Feb |9999-12-31|\(UTC\+99\)|[é ,]){1,6}",
     ) {
         let ending = Failure::new(&format!("Usage limit reached, resets {when}")).classify(true, now(), &TimeZone::UTC);
-        let Ending::Out(Outage { kind: kind @ OutageKind::UsageLimit { .. }, .. }) = ending else {
+        let StepEnding::Out(Outage { kind: kind @ OutageKind::UsageLimit { .. }, .. }) = ending else {
             panic!("{ending:?}")
         };
         prop_assert!((1.0..=3.0 * 3600.0 + 10.0).contains(&wait(kind, 1, 0)));

@@ -50,10 +50,10 @@ impl Replay {
         self
     }
 
-    fn exit(&mut self, code: i32) -> Ending {
+    fn exit(&mut self, code: i32) -> StepEnding {
         self.1.exited(Exit::Code(code), now());
         match self.1.outcome(&turn(self.0), Exit::Code(code)) {
-            Ok(message) => Ending::Finished { message },
+            Ok(message) => StepEnding::Finished { message },
             Err(evidence) => evidence.ending(now(), &jiff::tz::TimeZone::UTC),
         }
     }
@@ -81,7 +81,7 @@ fn every_agent_gives_its_message_its_usage_and_a_readable_log() {
         assert!(replay.1.pulse().finished, "{case}");
         assert_eq!(
             replay.exit(1),
-            Ending::Finished {
+            StepEnding::Finished {
                 message: "Done: wrote hello.txt.".to_owned()
             },
             "{case}"

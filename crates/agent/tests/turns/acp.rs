@@ -1,7 +1,7 @@
 //! Conversations with a scripted ACP agent.
 
-use ralph_agent::Ending;
 use ralph_model::settings::Protocol::Acp;
+use ralph_model::step::StepEnding;
 use ralph_model::turn::{Outage, OutageKind};
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ async fn a_turn_permits_by_kind_and_ends_at_the_response() {
     scene.assert_gone();
     let heard = heard(&scene);
     assert_eq!(heard[0]["params"]["protocolVersion"], 1);
-    assert_eq!(heard[1]["params"]["cwd"], json!(scene.turn.dir));
+    assert_eq!(heard[1]["params"]["cwd"], json!(scene.dir()));
     assert_eq!(
         heard[2]["params"]["prompt"],
         json!([{"type": "text", "text": "Work."}])
@@ -77,15 +77,10 @@ async fn a_dead_or_mute_child_fails_its_pending_request() {
         .run()
         .await
         .ending;
-    assert_eq!(
-        died,
-        Ending::Failed {
-            reason: "scripted exited with 7: boom".to_owned()
-        }
-    );
+    assert_eq!(died, StepEnding::failed("scripted exited with 7: boom"));
     let mute = scene("open; hear; exec sleep 999 >&-");
     assert!(
-        matches!(mute.run().await.ending, Ending::Out(outage) if outage.message.contains("broke off"))
+        matches!(mute.run().await.ending, StepEnding::Out(outage) if outage.message.contains("broke off"))
     );
     mute.assert_gone();
 }
@@ -109,11 +104,11 @@ async fn a_session_stays_open_for_background_work() {
 async fn a_cancelled_session_is_told() {
     let scene =
         scene(r#"trap '' TERM; open; hear; say Hm; hear; reply '{"stopReason":"cancelled"}'"#);
-    let (report, ()) = tokio::join!(scene.run(), async {
+    let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
         scene.leash.cancel();
     });
-    assert_eq!(report.ending, Ending::Cancelled);
+    assert_eq!(result.ending, StepEnding::Cancelled);
     assert_eq!(heard(&scene)[3]["method"], "session/cancel");
 }
 
@@ -145,7 +140,7 @@ async fn a_wrong_version_model_or_login_needs_a_person() {
         let mut scene = scene(&format!("{script}; exec sleep 999"));
         scene.turn.agent.model = Some("large".to_owned());
         let ending = scene.run().await.ending;
-        let Ending::Out(Outage {
+        let StepEnding::Out(Outage {
             kind: OutageKind::NeedsPerson,
             message,
         }) = ending

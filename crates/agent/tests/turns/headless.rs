@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use ralph_agent::{Ending, ask, probe};
+use ralph_agent::probe;
+use ralph_model::reply::ReplyForm;
 use ralph_model::settings::PromptVia;
 use ralph_model::settings::Protocol::{Claude, Text};
+use ralph_model::step::StepEnding;
 use ralph_model::turn::{Outage, OutageKind};
-use serde::Deserialize;
 
-use crate::scene::{Scene, finished};
+use crate::scene::{SECRET, Scene, finished};
 
 trials![
     a_text_agent_reads_its_prompt_and_its_stdout_is_its_message,
     a_prompt_can_be_an_argument,
+    an_agent_gets_the_secret_in_its_command_and_not_the_one_in_its_prompt,
     an_unread_prompt_and_a_child_that_holds_the_pipes_hold_nothing_up,
     a_crash_says_how_and_why,
     a_reset_is_read_in_the_zone_of_the_turn,
@@ -43,8 +45,18 @@ async fn a_prompt_can_be_an_argument() {
     assert_eq!(scene.run().await.ending, finished("-x|a $(b) 'c'|"));
     scene.turn.prompt = "x".repeat(3 << 20);
     assert!(
-        matches!(scene.run().await.ending, Ending::Failed { reason } if reason.contains("stdin"))
+        matches!(scene.run().await.ending, StepEnding::Failed { reason, .. } if reason.contains("stdin"))
     );
+}
+
+async fn an_agent_gets_the_secret_in_its_command_and_not_the_one_in_its_prompt() {
+    let mut scene = Scene::new(Text, r#"cat > prompt; printf %s "$2" | tee key"#);
+    scene.turn.agent.args = vec!["--api-key".to_owned(), SECRET.to_owned()];
+    scene.turn.prompt = format!("Do not use {SECRET}.");
+    let ending = scene.run().await.ending;
+    assert_eq!(ending, finished("REDACTED_RALPH_SECRET_API_KEY"));
+    assert_eq!(scene.read("key"), SECRET);
+    assert!(scene.read("prompt").starts_with("Do not use REDACTED_"));
 }
 
 async fn an_unread_prompt_and_a_child_that_holds_the_pipes_hold_nothing_up() {
@@ -61,9 +73,7 @@ async fn a_crash_says_how_and_why() {
         .ending;
     assert_eq!(
         ending,
-        Ending::Failed {
-            reason: "scripted exited with 3: no memory".to_owned()
-        }
+        StepEnding::failed("scripted exited with 3: no memory")
     );
 }
 
@@ -72,17 +82,17 @@ async fn a_reset_is_read_in_the_zone_of_the_turn() {
         Text,
         "echo 'Usage limit reached. Try again at Jul 23rd, 2026 9:15 AM.'; exit 1",
     );
-    scene.turn.env.set("TZ", "JST-9");
+    scene.env.set("TZ", "JST-9");
     let kind = OutageKind::UsageLimit {
         resets_at: "2026-07-23T00:15:00Z".parse().ok(),
     };
-    assert!(matches!(scene.run().await.ending, Ending::Out(outage) if outage.kind == kind));
+    assert!(matches!(scene.run().await.ending, StepEnding::Out(outage) if outage.kind == kind));
 }
 
 async fn a_missing_program_needs_a_person() {
     let mut scene = Scene::new(Claude, "");
     scene.turn.agent.command = vec!["./gone".to_owned()];
-    let Ending::Out(Outage {
+    let StepEnding::Out(Outage {
         kind: OutageKind::NeedsPerson,
         message,
     }) = scene.run().await.ending
@@ -95,9 +105,9 @@ async fn a_missing_program_needs_a_person() {
 async fn nothing_after_the_result_undoes_it() {
     for after in ["exit 1", "trap '' TERM; exec sleep 999", "exec yes"] {
         let scene = Scene::new(Claude, &format!("echo $$ > pid; {RESULT}; {after}"));
-        let report = scene.run().await;
+        let result = scene.run().await;
         assert_eq!(
-            (report.ending, report.usage.cost_usd),
+            (result.ending, result.usage.cost_usd),
             (finished("Done"), 0.5),
             "{after}"
         );
@@ -109,7 +119,7 @@ async fn a_huge_tool_result_and_a_huge_message_lose_nothing_that_matters() {
     let script = r#"huge() { head -c 20M /dev/zero | tr '\0' x; }
         printf '{"type":"user","message":{"content":[{"type":"tool_result","content":"'; huge; echo '"}]}}'
         printf '{"result":"'; huge; printf ' END","type":"result"}'"#;
-    let Ending::Finished { message } = Scene::new(Claude, script).run().await.ending else {
+    let StepEnding::Finished { message } = Scene::new(Claude, script).run().await.ending else {
         panic!("lost")
     };
     assert!(message.ends_with("xx END") && message.len() <= 256 << 10);
@@ -117,8 +127,8 @@ async fn a_huge_tool_result_and_a_huge_message_lose_nothing_that_matters() {
 
 async fn endless_output_meets_the_limit() {
     let mut scene = Scene::new(Text, "exec yes");
-    scene.turn.policy.deadline.total = Duration::from_millis(300);
-    assert_eq!(scene.run().await.ending, Ending::TimedOut);
+    scene.limit = Duration::from_millis(300);
+    assert_eq!(scene.run().await.ending, StepEnding::TimedOut);
 }
 
 async fn a_cancelled_turn_is_gone_and_says_what_it_used() {
@@ -127,75 +137,56 @@ async fn a_cancelled_turn_is_gone_and_says_what_it_used() {
         Claude,
         &format!("echo $$ > pid; echo '{said}'; exec sleep 999"),
     );
-    let (report, ()) = tokio::join!(scene.run(), async {
+    let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
         scene.leash.cancel();
     });
-    assert_eq!(report.ending, Ending::Cancelled);
-    assert_eq!(report.usage.input_tokens, 7);
+    assert_eq!(result.ending, StepEnding::Cancelled);
+    assert_eq!(result.usage.input_tokens, 7);
     scene.assert_gone();
 }
 
 async fn frozen_time_does_not_count() {
     let scene = Scene::new(Text, "printf .; until [ -e go ]; do sleep 0.01; done");
-    let (report, ()) = tokio::join!(scene.run(), async {
+    let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
         scene.leash.freeze().await;
         tokio::time::pause();
-        tokio::time::advance(scene.turn.policy.deadline.total * 2).await;
+        tokio::time::advance(scene.limit * 2).await;
         tokio::time::resume();
-        std::fs::write(scene.turn.dir.join("go"), "").unwrap();
+        std::fs::write(scene.dir().join("go"), "").unwrap();
         scene.leash.thaw().await;
     });
-    assert_eq!(report.ending, finished("."));
+    assert_eq!(result.ending, finished("."));
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
-struct Vote {
-    yes: bool,
-}
-
-impl ralph_agent::Form for Vote {}
-
-async fn vote(script: &str) -> (Result<Vote, Ending>, String) {
+/// Returns how a ballot ended, and how many times the agent was started.
+async fn vote(script: &str) -> (StepEnding, usize) {
     let mut scene = Scene::new(Text, &format!("echo asked >> count; {script}"));
-    scene.turn.prompt = r#"Say {"yes": true}"#.to_owned();
-    // Spawned, because the daemons need these futures to be `Send`.
-    let asking = tokio::spawn(async move {
-        (
-            ask(&scene.turn, &scene.owner, &scene.leash, &scene.pulse)
-                .await
-                .value,
-            scene.read("count"),
-        )
-    });
-    asking.await.unwrap()
+    scene.turn.prompt = r#"Say {"vote": "approve"}"#.to_owned();
+    scene.turn.reply = Some(ReplyForm::Ballot);
+    let ending = scene.run().await.ending;
+    (ending, scene.read("count").lines().count())
 }
 
 async fn a_reply_without_an_answer_is_asked_for_once_more() {
-    let second_time = r#"grep -q 'second time' && echo '{"yes": false}'; true"#;
+    let second_time = r#"grep -q 'second time' && echo 'No: {"vote": "reject"}'; true"#;
+    // Spawned, because the daemons need these futures to be `Send`.
+    let asking = tokio::spawn(vote(second_time));
     assert_eq!(
-        vote(second_time).await,
-        (Ok(Vote { yes: false }), "asked\n".repeat(2))
+        asking.await.unwrap(),
+        (finished(r#"{"vote": "reject"}"#), 2)
     );
-    assert!(
-        matches!(vote("cat").await, (Err(Ending::Failed { .. }), count) if count == "asked\n".repeat(2))
-    );
-    assert!(
-        matches!(vote("exit 1").await, (Err(Ending::Failed { .. }), count) if count == "asked\n")
-    );
+    assert!(matches!(vote("cat").await, (StepEnding::Failed { .. }, 2)));
+    assert!(matches!(
+        vote("exit 1").await,
+        (StepEnding::Failed { .. }, 1)
+    ));
 }
 
 async fn a_probe_asks_only_known_programs_for_their_version() {
-    let check = async |scene: &Scene| {
-        probe(
-            &scene.turn.agent,
-            &scene.turn.env,
-            &scene.turn.dir,
-            &scene.owner,
-        )
-        .await
-    };
+    let check =
+        async |scene: &Scene| probe(&scene.turn.agent, &scene.env, scene.dir(), &scene.owner).await;
     assert_eq!(
         check(&Scene::new(Claude, r#"[ "$1" = --version ] && echo 2.1"#))
             .await
@@ -210,5 +201,5 @@ async fn a_probe_asks_only_known_programs_for_their_version() {
     );
     let unknown = Scene::new(Text, "touch ran");
     assert_eq!(check(&unknown).await.as_deref(), Ok("/bin/sh"));
-    assert!(!unknown.turn.dir.join("ran").exists());
+    assert!(!unknown.dir().join("ran").exists());
 }

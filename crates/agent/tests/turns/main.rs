@@ -1,4 +1,4 @@
-//! Whole turns of scripted agents. Like `ralph`, this binary is also their shim.
+//! Whole steps: turns of scripted agents, and commands. Like `ralph`, this binary is also their shim.
 #![cfg(test)]
 
 /// The async functions of a module that are its tests.
@@ -11,6 +11,7 @@ macro_rules! trials {
 }
 
 mod acp;
+mod commands;
 mod headless;
 mod scene;
 
@@ -25,8 +26,12 @@ fn main() -> ExitCode {
     {
         return ralph_process::shim_main();
     }
-    let trials = headless::trials().into_iter().chain(acp::trials());
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+    let trials = [headless::trials(), acp::trials(), commands::trials()];
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        trials.into_iter().flatten().collect(),
+    )
+    .exit_code()
 }
 
 fn trial(path: &str, test: impl AsyncFnOnce() + Send + 'static) -> Trial {

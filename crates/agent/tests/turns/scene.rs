@@ -1,21 +1,26 @@
 //! A shell script as an agent, in a folder of its own.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
-use ralph_agent::{Ending, Pulse, Report, Turn};
 use ralph_model::Env;
 use ralph_model::policy::Policy;
 use ralph_model::settings::{AgentSpec, Protocol};
+use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec, TurnSpec};
 use ralph_process::{Leash, Owner};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
+pub const SECRET: &str = "made-up-0123";
+
 pub struct Scene {
-    pub turn: Turn,
+    pub turn: TurnSpec,
+    pub env: Env,
+    pub limit: Duration,
     pub owner: Owner,
     pub leash: Leash,
-    pub pulse: watch::Sender<Pulse>,
+    readings: watch::Sender<StepReading>,
     folder: TempDir,
 }
 
@@ -29,44 +34,62 @@ impl Scene {
         let command = ["/bin/sh", "-c", script, "agent"]
             .map(str::to_owned)
             .to_vec();
-        let turn = Turn {
-            agent: AgentSpec {
-                command,
-                ..AgentSpec::named("scripted", protocol)
-            },
-            prompt: "Work.".to_owned(),
-            dir: dir.to_owned(),
-            env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
-            mask: Default::default(),
-            policy: Policy::agent(dir, Duration::from_mins(2)),
-            stall: Duration::MAX,
-            log: dir.join("log"),
-        };
-        let owner = Owner::new(dir, "test");
         Self {
-            turn,
-            owner,
+            turn: TurnSpec {
+                agent: AgentSpec {
+                    command,
+                    ..AgentSpec::named("scripted", protocol)
+                },
+                prompt: "Work.".to_owned(),
+                reply: None,
+                stall: Duration::MAX,
+            },
+            env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
+            limit: Duration::from_mins(2),
+            owner: Owner::new(dir, "test"),
             leash: Leash::default(),
-            pulse: watch::Sender::default(),
+            readings: watch::Sender::default(),
             folder,
         }
     }
 
-    pub async fn run(&self) -> Report {
-        ralph_agent::run(&self.turn, &self.owner, &self.leash, &self.pulse).await
+    pub fn dir(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub async fn run(&self) -> StepResult {
+        self.run_action(StepAction::Turn(self.turn.clone())).await
+    }
+
+    /// Runs a step as another machine would: its spec and its result go through JSON.
+    pub async fn run_action(&self, action: StepAction) -> StepResult {
+        let spec = StepSpec {
+            action,
+            workspace: self.dir().to_owned(),
+            policy: Policy::agent(self.dir(), self.limit),
+            log: self.dir().join("log"),
+        };
+        let mut env = self.env.clone();
+        let json = serde_json::to_string(&spec.without_secrets(&mut env)).unwrap();
+        assert!(!json.contains(SECRET), "{json}");
+        let spec = serde_json::from_str(&json).unwrap();
+        let result = ralph_agent::run_step(&spec, &env, &self.owner, &self.leash, &self.readings);
+        let json = serde_json::to_string(&result.await.unwrap()).unwrap();
+        assert!(!json.contains(SECRET), "{json}");
+        serde_json::from_str(&json).unwrap()
     }
 
     /// Waits for the agent's first output.
     pub async fn output(&self) {
-        self.pulse
+        self.readings
             .subscribe()
-            .wait_for(|pulse| pulse.last_output.is_some())
+            .wait_for(|reading| reading.last_output.is_some())
             .await
             .unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.folder.path().join(name)).unwrap()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.dir().join(name)).unwrap()).into_owned()
     }
 
     /// Checks the process whose id the script wrote to `pid`.
@@ -77,8 +100,8 @@ impl Scene {
     }
 }
 
-pub fn finished(message: &str) -> Ending {
-    Ending::Finished {
+pub fn finished(message: &str) -> StepEnding {
+    StepEnding::Finished {
         message: message.to_owned(),
     }
 }

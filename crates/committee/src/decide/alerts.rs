@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::power::Power;
+use ralph_model::reply::BallotReply;
 use ralph_model::subject::VoteSubject;
 
 use ralph_model::{AttemptId, StepId};
@@ -28,7 +29,6 @@ pub use self::requested_action::RequestedAction;
 use self::silent_executor::Silence;
 use self::stall::Stall;
 use self::tool_loop::ToolLoop;
-use super::job::BallotReply;
 use super::readings::{Disk, Measurement, Reading};
 use super::run_view::RunView;
 use crate::time::Jump;

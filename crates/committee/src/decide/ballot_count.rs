@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use ralph_model::decision::Decision;
 use ralph_model::power::Power;
+use ralph_model::reply::BallotReply;
 use ralph_model::revisions::Change;
 use ralph_model::turn::Outage;
 use ralph_model::vote::{Ballot, Outcome, Proposal, Voice, VoteEntry};
@@ -13,7 +14,6 @@ use ralph_model::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Facts};
-use super::job::BallotReply;
 use super::run_view::RunView;
 use super::vote_log;
 

@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use ralph_agent::{Form, lenient};
 use ralph_model::power::Effect;
+use ralph_model::reply::{BallotReply, PatrolReply};
 use ralph_model::turn::{Outage, Usage};
-use ralph_model::vote::Choice;
-use ralph_model::{Member, StepId, StoryId, VoteId};
-use serde::{Deserialize, Deserializer};
+use ralph_model::{Member, StepId, VoteId};
 
 use super::budget::MemberTurnId;
 use super::readings::Measurement;
@@ -101,80 +99,6 @@ impl NoAnswer {
             Self::Cancelled => None,
         }
     }
-}
-
-/// A member's ballot, as its agent or its rules give it.
-#[derive(Debug, Deserialize)]
-pub struct BallotReply {
-    #[serde(alias = "Vote", alias = "VOTE", deserialize_with = "choice")]
-    pub vote: Choice,
-    #[serde(
-        default,
-        alias = "Reason",
-        alias = "REASON",
-        deserialize_with = "lenient::text"
-    )]
-    pub reason: String,
-}
-
-impl BallotReply {
-    pub fn new(vote: Choice, reason: impl Into<String>) -> Self {
-        let reason = reason.into();
-        Self { vote, reason }
-    }
-
-    pub fn approve(reason: impl Into<String>) -> Self {
-        Self::new(Choice::Approve, reason)
-    }
-
-    pub fn reject(reason: impl Into<String>) -> Self {
-        Self::new(Choice::Reject, reason)
-    }
-
-    pub fn abstain(reason: impl Into<String>) -> Self {
-        Self::new(Choice::Abstain, reason)
-    }
-}
-
-impl Form for BallotReply {
-    const JUDGEMENT: Option<&'static str> = Some("vote");
-}
-
-fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
-    let words = [
-        ("approve", Choice::Approve),
-        ("reject", Choice::Reject),
-        ("abstain", Choice::Abstain),
-    ];
-    lenient::word(deserializer, &words)
-}
-
-#[derive(Debug, Default, Deserialize)]
-pub struct PatrolReply {
-    #[serde(alias = "Findings", deserialize_with = "lenient::text")]
-    pub findings: String,
-    pub proposal: Option<PatrolProposal>,
-    #[serde(default, deserialize_with = "lenient::optional_text")]
-    pub guidance: Option<String>,
-}
-
-impl Form for PatrolReply {
-    const JUDGEMENT: Option<&'static str> = Some("findings");
-}
-
-/// A proposal in a member's words, which may make no sense.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct PatrolProposal {
-    #[serde(deserialize_with = "lenient::text")]
-    pub action: String,
-    #[serde(deserialize_with = "lenient::text")]
-    pub reason: String,
-    pub story: Option<StoryId>,
-    /// For `rollback`: a story or commit.
-    pub to: Option<String>,
-    /// For `repair`.
-    pub instructions: Option<String>,
 }
 
 /// What a measurement of a run is to cover.

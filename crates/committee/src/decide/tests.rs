@@ -17,6 +17,7 @@ use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
 use ralph_model::plan::{Plan, Story};
 use ralph_model::power::Authority;
+use ralph_model::reply::BallotReply;
 use ralph_model::settings::{AgentSpec, Protocol, RunOptions};
 use ralph_model::status::{Ending, PatrolEntry, State};
 use ralph_model::turn::{Step, Usage, Verdict};
@@ -27,7 +28,7 @@ use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 
 use super::ballot_count::VoteStage;
-use super::job::{Answer, BallotReply, NoAnswer};
+use super::job::{Answer, NoAnswer};
 use super::readings::{Disk, Measurement, Reading};
 use super::*;
 

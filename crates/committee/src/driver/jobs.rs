@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use ralph_agent::Form;
 use ralph_ipc::request::{Decide, Request};
 use ralph_ipc::{DaemonKind, Home, saved_env};
-
+use ralph_model::reply::JsonReply;
 use ralph_model::{Env, Member, RunId, text};
 use ralph_process::{Leash, Owner, blocking};
 use tokio::sync::mpsc;
@@ -236,7 +235,7 @@ impl Jobs {
 
 /// Asks a member. Its time limit also ends the git that makes its clone. What cannot be cancelled, such as a
 /// read from a dead network disk, is left to finish and clean up by itself.
-async fn ask<T: Form>(request: MemberRequest, leash: Leash) -> Answer<T> {
+async fn ask<T: JsonReply>(request: MemberRequest, leash: Leash) -> Answer<T> {
     let limit = request.input.view.settings.ballot;
     let asking = tokio::spawn(async move { leash.scope(request.ask(leash.clone())).await });
     let why = match timeout(limit.saturating_add(EXIT_LIMIT), asking).await {

@@ -12,12 +12,12 @@ use anyhow::Result;
 use ralph_model::Oid;
 use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
+use ralph_model::step::CommandSpec;
 use ralph_model::tree::FileChange;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
-use ralph_process::Program;
 
-use super::command::{self, How, Ran};
+use super::command::{self, CommandOutcome, FailedCommand};
 use super::context::{LaneHandle, Runner, Workdir};
 use crate::decide::Assignment;
 
@@ -43,20 +43,11 @@ async fn run(
     let mut failure = None;
     for gate in gates {
         let policy = Policy::gate(&scope, gate);
-        let program = Program::script(&gate.command, &runner.dir, policy, &runner.operator_env);
-        let heading = format!("{}: {}", gate.name, gate.command);
-        let mut result = Ran::Cancelled;
-        for _ in 0..=gate.retries {
-            result = command::run(runner, &program, &heading).await?;
-            if !matches!(result, Ran::Failed(_)) {
-                break;
-            }
-        }
-        match result {
-            Ran::Passed => passed.push(gate.name.clone()),
-            Ran::Cancelled => return Ok(None),
-            Ran::Failed(how) => {
-                failure = Some(describe_failure(runner, gate, how).await?);
+        match command::run(runner, CommandSpec::gate(gate), policy).await? {
+            CommandOutcome::Passed => passed.push(gate.name.clone()),
+            CommandOutcome::Cancelled => return Ok(None),
+            CommandOutcome::Failed(failed) => {
+                failure = Some(describe_failure(runner, gate, failed));
                 break;
             }
         }
@@ -68,20 +59,20 @@ async fn run(
     }))
 }
 
-async fn describe_failure(runner: &Runner, gate: &Gate, how: How) -> Result<CommandFailure> {
+fn describe_failure(runner: &Runner, gate: &Gate, failed: FailedCommand) -> CommandFailure {
     // What the command does not name itself, such as a package's script, the work could install.
     let is_named = |program: &str| {
         let mut words = gate.command.split([' ', '\n', ';', '&', '|', '(']);
         words.any(|word| word == program)
     };
-    Ok(CommandFailure {
+    CommandFailure {
         name: gate.name.clone(),
         command: gate.command.clone(),
-        how: how.to_string(),
         hint: gate.on_fail.clone(),
         log: runner.step.id,
-        symptom: Some(how.symptom(&runner.log(), is_named).await?),
-    })
+        symptom: Some(failed.symptom(is_named)),
+        how: failed.how,
+    }
 }
 
 /// Takes a snapshot. What the gates have made, and no checkpoint may hold, is blamed on no attempt.

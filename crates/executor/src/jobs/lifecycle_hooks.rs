@@ -1,18 +1,17 @@
 //! Runs the lifecycle hooks of one moment.
 
-use std::ffi::OsString;
 use std::fs;
 
 use anyhow::{Context, Result};
+use ralph_model::Event;
 use ralph_model::hooks::Hook;
 use ralph_model::policy::Policy;
+use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
-use ralph_model::{Env, Event};
-use ralph_process::Program;
 use serde_json::{Value, json};
 
-use super::command::{self, Ran};
+use super::command::{self, CommandOutcome};
 use super::context::{Runner, notice};
 use crate::blocking;
 use crate::decide::Occasion;
@@ -29,9 +28,9 @@ pub async fn run(runner: &Runner, occasion: Occasion) -> Result<Vec<Event>> {
     let mut blocker = None;
     for hook in hooks.filter(|hook| hook.moment == occasion.moment) {
         let how = match run_one(runner, hook, &occasion).await? {
-            Ran::Passed => continue,
-            Ran::Cancelled => return Ok(Vec::new()),
-            Ran::Failed(how) => how,
+            CommandOutcome::Passed => continue,
+            CommandOutcome::Cancelled => return Ok(Vec::new()),
+            CommandOutcome::Failed(failed) => failed.how,
         };
         let failure = CommandFailure {
             name: hook.name.clone(),
@@ -58,32 +57,31 @@ pub async fn run(runner: &Runner, occasion: Occasion) -> Result<Vec<Event>> {
     Ok(events)
 }
 
-async fn run_one(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Result<Ran> {
+async fn run_one(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Result<CommandOutcome> {
     let run = &runner.run;
     let file = run.home.lane_state(&run.id, runner.lane).join("hook.json");
     let text = format!("{}\n", input(runner, hook, occasion));
     let mut dir = runner.dir.clone();
     dir.extend(&hook.cwd);
-    let mut argv = Vec::from(WRAPPER.map(OsString::from));
-    argv.extend([file.clone().into(), dir.into()]);
-    argv.extend(hook.command.iter().map(OsString::from));
+    let mut argv = Vec::from(WRAPPER.map(str::to_owned));
+    argv.extend([&file, &dir].map(|path| path.display().to_string()));
+    argv.extend_from_slice(&hook.command);
     blocking(move || {
         fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))
     })
     .await?;
 
-    let mut env = Env::clone(&runner.operator_env);
-    for (name, value) in hook.env.iter() {
-        env.set(name, value);
-    }
     let policy = Policy::hook(
         &runner.scope(Step::Hook, None),
         hook,
         occasion.hat.as_deref(),
     );
-    let program = Program::exec(argv, &runner.dir, policy, &env);
     let heading = format!("{}: {}", hook.event, hook.name);
-    command::run(runner, &program, &heading).await
+    let command = CommandSpec {
+        variables: hook.env.clone(),
+        ..CommandSpec::new(heading, Invocation::Exec(argv))
+    };
+    command::run(runner, command, policy).await
 }
 
 /// Returns a hook's input, in the shape that hooks written for ralph-orchestrator read.

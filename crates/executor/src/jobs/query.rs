@@ -6,9 +6,9 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use ralph_agent::{Form, lenient};
 use ralph_model::planning::Part;
 use ralph_model::query::{Answer, Entry, Inquiry};
+use ralph_model::reply::{ApproachesReply, PlanReviewReply, RankingReply};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::TurnResult;
 use ralph_model::{Event, StepId, text};
@@ -50,20 +50,21 @@ pub async fn ask(
         prompts.query(&repo, &assigned, &asked, &brief)
     });
     let prompt = prompt.await?;
-    let mut session = Session::new(runner, agent, prompt, clone.clone(), query.step(), &work);
+    let mut session = Session::new(runner, agent, prompt, &clone, query.step(), &work);
     let reply = match &query {
-        Inquiry::Research { .. } => session.run().await.map(Reply::Report),
-        Inquiry::Approaches(_) => session.ask().await.map(Reply::Approaches),
+        Inquiry::Research { .. } => session.run().await?.map(Reply::Report),
+        Inquiry::Approaches(_) => session.ask().await?.map(Reply::Approaches),
         Inquiry::Judge { entries, .. } => {
-            let ranking = session.ask().await;
+            let ranking = session.ask().await?;
             ranking.map(|ranking| Reply::Ranking(ranking, entries.clone()))
         }
-        Inquiry::PlanReview { .. } => session.ask().await.map(Reply::PlanReview),
+        Inquiry::PlanReview { .. } => session.ask().await?.map(Reply::PlanReview),
         Inquiry::Planning(part) => {
-            let reply = planning::ask(&mut session, part).await;
+            let reply = planning::ask(&mut session, part).await?;
             reply.map(|reply| Reply::Planning(part.clone(), reply))
         }
     };
+    let clone = clone.clone();
     blocking(move || Ok(fs::remove_dir_all(clone).ok())).await?;
     let reply = match reply {
         Ok(reply) => reply,
@@ -89,37 +90,11 @@ pub async fn ask(
 
 enum Reply {
     Report(String),
-    Approaches(Approaches),
-    Ranking(Ranking, Vec<Entry>),
-    PlanReview(PlanReview),
+    Approaches(ApproachesReply),
+    Ranking(RankingReply, Vec<Entry>),
+    PlanReview(PlanReviewReply),
     Planning(Part, planning::Reply),
 }
-
-#[derive(Deserialize)]
-struct Approaches {
-    approaches: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Ranking {
-    ranking: Vec<String>,
-    #[serde(default, deserialize_with = "lenient::text")]
-    reason: String,
-}
-
-#[derive(Deserialize)]
-struct PlanReview {
-    /// The changes are parsed afterwards, so that the agent can be told what is wrong with one.
-    changes: Vec<serde_json::Value>,
-}
-
-impl Form for Approaches {}
-
-impl Form for Ranking {
-    const JUDGEMENT: Option<&'static str> = Some("ranking");
-}
-
-impl Form for PlanReview {}
 
 fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> Result<Checked> {
     match reply {
@@ -130,10 +105,10 @@ fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> 
             let report = text::printable(report.trim()) + "\n";
             main.run.save_answer(step, &report).map(Ok)
         }
-        Reply::Approaches(Approaches { approaches }) => Ok(approaches_from(&approaches)),
+        Reply::Approaches(ApproachesReply { approaches }) => Ok(approaches_from(&approaches)),
         Reply::Ranking(ranking, entries) => Ok(ranking_from(&ranking, &entries)),
         Reply::Planning(part, reply) => planning::check(main, plan, step, &part, &reply),
-        Reply::PlanReview(PlanReview { changes }) => {
+        Reply::PlanReview(PlanReviewReply { changes }) => {
             let guarded = main.workdir.while_locked(|| main.found_guarded())?;
             let file = guarded.task_file().context("the run has no task file")?;
             let changes = serde_json::Value::from(changes);
@@ -162,7 +137,7 @@ fn approaches_from(proposed: &[String]) -> Checked {
 }
 
 /// Matches the ranked names with `entries`, in any letter case, and skips those that match none.
-fn ranking_from(given: &Ranking, entries: &[Entry]) -> Checked {
+fn ranking_from(given: &RankingReply, entries: &[Entry]) -> Checked {
     let named = |name: &String| {
         let is_alike = |entry: &&Entry| entry.name.trim().eq_ignore_ascii_case(name.trim());
         let exact = entries.iter().find(|entry| entry.name == *name);
@@ -201,7 +176,7 @@ mod tests {
             saved: None,
         };
         let rank = |names: &[&str]| {
-            let given = Ranking {
+            let given = RankingReply {
                 ranking: names.iter().map(ToString::to_string).collect(),
                 reason: String::new(),
             };

@@ -3,13 +3,15 @@
 mod repeats;
 mod spending;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::Path;
 
-use ralph_agent::{Ending, Form, Pulse, Turn};
 use ralph_model::policy::Policy;
+use ralph_model::reply::{JsonReply, ReplyForm};
 use ralph_model::settings::AgentSpec;
+use ralph_model::step::{StepAction, StepEnding, StepResult, StepSpec, TurnSpec};
 use ralph_model::turn::{Allowance, Step, TurnResult, Usage};
-use ralph_model::{Env, Event, text};
+use ralph_model::{Event, text};
 use tokio::sync::watch;
 
 use super::context::Runner;
@@ -18,12 +20,16 @@ use crate::live_turns::LiveTurn;
 
 pub const LONGEST_REASON: usize = 4_000;
 
+/// A turn that is to be run, and then what it has used.
 pub struct Session<'a> {
     runner: &'a Runner,
-    pub turn: Turn,
+    agent: AgentSpec,
+    pub prompt: String,
+    dir: &'a Path,
+    pub policy: Policy,
     usage: Usage,
     allowance: Option<Allowance>,
-    /// Whether the agent finished a reply in which no answer could be read.
+    /// Whether the agent finished a message in which its JSON reply could not be found.
     pub was_unclear: bool,
 }
 
@@ -32,63 +38,57 @@ impl<'a> Session<'a> {
         runner: &'a Runner,
         agent: AgentSpec,
         prompt: String,
-        dir: PathBuf,
+        dir: &'a Path,
         step: Step,
         work: &Assignment,
     ) -> Self {
-        let settings = &runner.run.settings;
         let git_sync = ralph_git::installed_sync_setting(&runner.operator_env);
         let scope = runner.scope(step, Some(work));
-        let turn = Turn {
-            agent: runner.operator_env.restore_secrets(agent),
-            prompt,
-            policy: Policy::turn(&scope, &dir, git_sync, settings.limits.turn),
-            dir,
-            env: Env::clone(&runner.operator_env),
-            mask: runner.operator_env.mask(),
-
-            stall: settings.committee.stall,
-            log: runner.log(),
-        };
         Self {
             runner,
-            turn,
+            agent,
+            prompt,
+            dir,
+            policy: Policy::turn(&scope, dir, git_sync, runner.run.settings.limits.turn),
             usage: Usage::default(),
             allowance: None,
             was_unclear: false,
         }
     }
 
-    /// Runs the turn, and returns the agent's final message.
-    pub async fn run(&mut self) -> Result<String, Ending> {
-        let runner = self.runner;
-        let pulse = watch::Sender::default();
-        let turn = ralph_agent::run(&self.turn, &runner.owner, &runner.step.leash, &pulse);
-        let report = watched(runner, &pulse, turn).await;
-        self.usage = report.usage;
-        self.allowance = report.allowance;
-        match report.ending {
-            Ending::Finished { message } => Ok(message),
-            ending => Err(ending),
-        }
+    /// Runs the turn, and returns the agent's final message, or how it ended without one.
+    pub async fn run(&mut self) -> io::Result<Result<String, StepEnding>> {
+        Ok(self.run_for(None).await?.into_message())
     }
 
-    /// Runs the turn, and returns the agent's reply in JSON.
-    pub async fn ask<T: Form>(&mut self) -> Result<T, Ending> {
-        let runner = self.runner;
-        let pulse = watch::Sender::default();
-        let turn = ralph_agent::ask(&self.turn, &runner.owner, &runner.step.leash, &pulse);
-        let answer = watched(runner, &pulse, turn).await;
-        self.usage = answer.usage;
-        self.allowance = answer.allowance;
-        self.was_unclear = answer.was_unclear;
-        answer.value
+    /// Runs the turn, and returns the agent's JSON reply, or how it ended without one.
+    pub async fn ask<T: JsonReply>(&mut self) -> io::Result<Result<T, StepEnding>> {
+        Ok(self.run_for(Some(T::FORM)).await?.into_reply())
+    }
+
+    async fn run_for(&mut self, reply: Option<ReplyForm>) -> io::Result<StepEnding> {
+        let spec = StepSpec {
+            action: StepAction::Turn(TurnSpec {
+                agent: self.agent.clone(),
+                prompt: self.prompt.clone(),
+                reply,
+                stall: self.runner.run.settings.committee.stall,
+            }),
+            workspace: self.dir.to_owned(),
+            policy: self.policy.clone(),
+            log: self.runner.log(),
+        };
+        let result = run_watched(self.runner, spec).await?;
+        self.usage = result.usage;
+        self.allowance = result.allowance;
+        self.was_unclear = result.was_unclear;
+        Ok(result.ending)
     }
 
     pub fn ended(self, result: TurnResult) -> Event {
         Event::TurnEnded {
             lane: self.runner.lane,
-            agent: self.turn.agent.name,
+            agent: self.agent.name,
             result,
             usage: self.usage,
             allowance: self.allowance,
@@ -97,38 +97,35 @@ impl<'a> Session<'a> {
 }
 
 /// Returns the result of a turn that was only to give an answer, and ended without one.
-pub fn unanswered(ending: Ending) -> TurnResult {
+pub fn unanswered(ending: StepEnding) -> TurnResult {
     match ending {
-        Ending::Out(outage) => TurnResult::Out(outage),
-        Ending::Cancelled => TurnResult::Cancelled,
-        Ending::Failed { reason } => TurnResult::NoVerdict {
+        StepEnding::Out(outage) => TurnResult::Out(outage),
+        StepEnding::Cancelled => TurnResult::Cancelled,
+        StepEnding::Failed { reason, .. } => TurnResult::NoVerdict {
             reason: text::line(&reason, LONGEST_REASON),
         },
-        Ending::TimedOut | Ending::Finished { .. } => TurnResult::NoVerdict {
+        StepEnding::TimedOut | StepEnding::Finished { .. } => TurnResult::NoVerdict {
             reason: "it ran out of time".to_owned(),
         },
     }
 }
 
-/// Lists `turn` as live while it runs, and reports its spending and its repeated tool calls.
-async fn watched<T>(
-    runner: &Runner,
-    pulse: &watch::Sender<Pulse>,
-    turn: impl Future<Output = T>,
-) -> T {
+/// Lists the turn as live while it runs, and reports its spending and its repeated tool calls.
+async fn run_watched(runner: &Runner, spec: StepSpec) -> io::Result<StepResult> {
     let Runner { step, lane, .. } = runner;
+    let readings = watch::Sender::default();
     let live = LiveTurn {
         run: runner.run.id.clone(),
         lane: *lane,
         leash: step.leash.clone(),
-        pulse: pulse.subscribe(),
+        readings: readings.subscribe(),
     };
     runner.turns.insert(step.id, live);
     let limits = &runner.run.settings.limits;
     let result = tokio::select! {
-        result = turn => result,
-        never = repeats::report(step, *lane, pulse.subscribe()) => match never {},
-        never = spending::report(step, *lane, limits, pulse.subscribe()) => match never {},
+        result = runner.run_step(spec, &readings) => result,
+        never = repeats::report(step, *lane, readings.subscribe()) => match never {},
+        never = spending::report(step, *lane, limits, readings.subscribe()) => match never {},
     };
     runner.turns.remove(step.id);
     result

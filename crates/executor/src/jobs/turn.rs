@@ -5,12 +5,13 @@ mod hat_notes;
 use std::fs;
 
 use anyhow::Result;
-use ralph_agent::{Claim, Ending, Form, lenient};
+use ralph_agent::Claim;
+use ralph_model::reply::ReviewReply;
 use ralph_model::settings::AgentSpec;
+use ralph_model::step::StepEnding;
 use ralph_model::turn::{Step, TurnResult, Verdict};
 use ralph_model::work::Subject;
 use ralph_model::{Event, text};
-use serde::{Deserialize, Deserializer};
 
 use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
@@ -33,11 +34,11 @@ pub async fn implement(
     let assigned = work.clone();
     let prompt = lane.with_workdir(move |_, workdir| prompts.implement(workdir, &assigned, &brief));
     let step = working_step(&work.subject);
-    let mut session = Session::new(runner, agent, prompt.await?, lane.dir.clone(), step, &work);
-    session.turn.policy.deadline.total = lane.run.settings.turn_limit(&work.subject);
+    let mut session = Session::new(runner, agent, prompt.await?, &lane.dir, step, &work);
+    session.policy.deadline.total = lane.run.settings.turn_limit(&work.subject);
     let promise = &lane.run.settings.promise;
-    let result = match session.run().await {
-        Ok(message) => match ralph_agent::claim(&message, &session.turn.prompt, promise) {
+    let result = match session.run().await? {
+        Ok(message) => match ralph_agent::claim(&message, &session.prompt, promise) {
             Claim::Done => TurnResult::Claimed {
                 summary: ralph_agent::summary(&message, promise),
             },
@@ -48,10 +49,10 @@ pub async fn implement(
                 summary: ralph_agent::summary(&message, promise),
             },
         },
-        Err(Ending::Failed { reason }) => TurnResult::Crashed {
+        Err(StepEnding::Failed { reason, .. }) => TurnResult::Crashed {
             reason: text::line(&reason, LONGEST_REASON),
         },
-        Err(Ending::TimedOut) => TurnResult::TimedOut,
+        Err(StepEnding::TimedOut) => TurnResult::TimedOut,
         Err(ending) => unanswered(ending),
     };
     let mut events = Vec::new();
@@ -62,27 +63,6 @@ pub async fn implement(
     }
     events.push(session.ended(result));
     Ok(events)
-}
-
-#[derive(Deserialize)]
-struct Review {
-    #[serde(alias = "Verdict", alias = "VERDICT", deserialize_with = "is_pass")]
-    verdict: bool,
-    #[serde(
-        default,
-        alias = "Reason",
-        alias = "REASON",
-        deserialize_with = "lenient::text"
-    )]
-    reason: String,
-}
-
-impl Form for Review {
-    const JUDGEMENT: Option<&'static str> = Some("verdict");
-}
-
-fn is_pass<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    lenient::word(deserializer, &[("pass", true), ("fail", false)])
 }
 
 /// Has `agent` review the work, in a clone that is thrown away, since agents' read-only modes are not reliable.
@@ -102,9 +82,10 @@ pub async fn review(
         prompts.review(repo, &assigned, &question)
     });
     let prompt = prompt.await?;
-    let mut session = Session::new(runner, agent, prompt, lane.clone_dir(), Step::Review, &work);
-    let result = match session.ask().await {
-        Ok(Review { verdict, reason }) => TurnResult::Reviewed(Verdict {
+    let clone = lane.clone_dir();
+    let mut session = Session::new(runner, agent, prompt, &clone, Step::Review, &work);
+    let result = match session.ask().await? {
+        Ok(ReviewReply { verdict, reason }) => TurnResult::Reviewed(Verdict {
             pass: verdict,
             reason: text::printable(&text::head(reason.trim(), LONGEST_REASON)),
         }),

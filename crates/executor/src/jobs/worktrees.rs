@@ -8,11 +8,11 @@ use std::fs;
 use anyhow::{Result, bail};
 use ralph_git::{Checkout, Copies, Repo};
 use ralph_model::policy::Policy;
+use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::turn::Step;
 use ralph_model::{Event, Oid, StepId};
-use ralph_process::Program;
 
-use super::command::{self, Ran};
+use super::command::{self, CommandOutcome, FailedCommand};
 use super::config_version::ConfigVersion;
 use super::context::{LaneHandle, Runner, Workdir, notices};
 use super::ignore_missing;
@@ -135,12 +135,12 @@ pub async fn set_up(runner: &Runner) -> Result<bool> {
         return Ok(true);
     };
     let policy = Policy::setup(&runner.scope(Step::Setup, None));
-    let program = Program::script(command, &runner.dir, policy, &runner.operator_env);
-    let heading = format!("setup: {command}");
-    match command::run(runner, &program, &heading).await? {
-        Ran::Passed => Ok(true),
-        Ran::Cancelled => Ok(false),
-        Ran::Failed(how) => {
+    let script = Invocation::Script(command.clone());
+    let setup = CommandSpec::new(format!("setup: {command}"), script);
+    match command::run(runner, setup, policy).await? {
+        CommandOutcome::Passed => Ok(true),
+        CommandOutcome::Cancelled => Ok(false),
+        CommandOutcome::Failed(FailedCommand { how, .. }) => {
             let output = command::last_line(runner).await?;
             bail!(SetupError(format!(
                 "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {output}"

@@ -71,7 +71,7 @@ impl Event {
 }
 
 /// Any of the `arguments` may itself be a command line, or JSON.
-fn in_command<'a>(arguments: impl IntoIterator<Item = &'a String>) -> Vec<SecretValue> {
+pub(crate) fn in_command<'a>(arguments: impl IntoIterator<Item = &'a String>) -> Vec<SecretValue> {
     let arguments: Vec<_> = arguments.into_iter().map(String::as_str).collect();
     let is_separator = |c: char| c.is_whitespace() || "\"'{}[],;".contains(c);
     let words = arguments

@@ -185,10 +185,9 @@ impl Policy {
         Self::command(scope, Gate::DEFAULT_TIMEOUT)
     }
 
-    /// For a lifecycle hook. Its own variables may be secrets, so the caller adds them to the given environment.
+    /// For a lifecycle hook. Its own variables may be secrets, so they go in its step's spec.
     pub fn hook(scope: &StepScope, hook: &Hook, hat: Option<&str>) -> Self {
         Self::command(scope, hook.timeout)
-            .with(EnvRule::Inherit(hook.env.keys().cloned().collect()))
             .set("RALPH_HOOK", &hook.event)
             .set_if_some("RALPH_HAT", hat)
     }

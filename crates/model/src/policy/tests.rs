@@ -1,7 +1,6 @@
 use std::path::Path;
 
 use super::*;
-use crate::hooks::{Hook, Moment};
 use crate::settings::Gate;
 use crate::turn::Step;
 use crate::{RunId, StepId};
@@ -88,32 +87,6 @@ fn a_worktree_does_not_use_the_checkouts_virtual_environment() {
         worktree.get("PATH"),
         Some("/lane/.venv/bin:/r/bin:/shop/.venv/bin")
     );
-}
-
-#[test]
-fn a_hooks_variables_arrive_though_its_policy_has_only_their_names() {
-    let variables = [("SHOP_KEY", SECRET), ("EDITOR", "ed")];
-    let hook = Hook {
-        name: "deploy".to_owned(),
-        moment: Moment::Complete,
-        event: "post.loop.complete".to_owned(),
-        command: Vec::new(),
-        cwd: None,
-        env: variables
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .into(),
-        timeout: LIMIT,
-        blocks: false,
-    };
-    let given = Env::from_iter(variables);
-    let policy = decide(&given, "/shop", |scope| Policy::hook(scope, &hook, None));
-    let sent = serde_json::to_string(&policy).unwrap();
-    assert!(!sent.contains(SECRET), "{sent}");
-    let received: Policy = serde_json::from_str(&sent).unwrap();
-    assert_eq!(received, policy);
-    let env = received.environment(&given);
-    assert_eq!(env.get("SHOP_KEY"), Some(SECRET));
-    assert_eq!(env.get("EDITOR"), Some("ed"));
 }
 
 #[test]

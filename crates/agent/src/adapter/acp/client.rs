@@ -13,6 +13,7 @@ use agent_client_protocol::{
     Agent, Client, Error, ErrorCode, JsonRpcMessage, Lines, UntypedMessage, on_receive_request,
 };
 use futures_util::{sink, stream};
+use ralph_model::step::StepReading;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, watch};
@@ -20,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::adapter::{items, string};
 use crate::outage::{Cause, Failure};
-use crate::{Pulse, Turn};
+use crate::turn::Turn;
 
 /// Whether `line` is a request or a response. Notifications need no answer, so a flood of them queues nowhere.
 pub fn wants(line: &Value) -> bool {
@@ -35,7 +36,7 @@ pub async fn converse(
     turn: &Turn,
     stdin: impl AsyncWrite + Unpin + Send + 'static,
     mut heard: mpsc::UnboundedReceiver<String>,
-    pulse: watch::Receiver<Pulse>,
+    pulse: watch::Receiver<StepReading>,
     cancel: &CancellationToken,
 ) -> Option<Failure> {
     let incoming = stream::poll_fn(move |cx| heard.poll_recv(cx).map(|line| line.map(Ok)));

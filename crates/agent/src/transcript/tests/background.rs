@@ -30,8 +30,8 @@ fn call(input: &Value) -> Value {
     json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "Bash", "input": input}]}})
 }
 
-fn finished(message: &str) -> Ending {
-    Ending::Finished {
+fn finished(message: &str) -> StepEnding {
+    StepEnding::Finished {
         message: message.to_owned(),
     }
 }
@@ -106,12 +106,11 @@ fn a_server_in_the_background_holds_up_no_answer() {
     let reviewer = || {
         Replay(
             Claude,
-            Replay::new(Claude)
-                .1
-                .expecting(|reply, _| reply == "{}", ""),
+            Replay::new(Claude).1.expecting(Some(ReplyForm::Review), ""),
         )
     };
-    assert!(reviewer().json(&server).json(&[result("{}")]).is_over());
+    let verdict = r#"{"verdict": "pass"}"#;
+    assert!(reviewer().json(&server).json(&[result(verdict)]).is_over());
     assert!(!reviewer().json(&server).json(&[result(CLAIM)]).is_over());
 }
 

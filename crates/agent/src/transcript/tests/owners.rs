@@ -5,15 +5,15 @@ use crate::outage::Close;
 
 const UNHEARD_OF: &str = "Please accept the new terms first.";
 
-fn words(ending: Ending) -> String {
+fn words(ending: StepEnding) -> String {
     match ending {
-        Ending::Out(outage) => outage.message,
-        Ending::Failed { reason } => reason,
+        StepEnding::Out(outage) => outage.message,
+        StepEnding::Failed { reason, .. } => reason,
         other => panic!("{other:?}"),
     }
 }
 
-fn printed(protocol: Protocol, stdout: &str, stderr: &str, code: i32) -> Ending {
+fn printed(protocol: Protocol, stdout: &str, stderr: &str, code: i32) -> StepEnding {
     let mut replay = Replay::new(protocol);
     replay.hear(stdout, now());
     replay.1.stderr(stderr.as_bytes(), now());
@@ -219,9 +219,7 @@ fn a_reply_that_the_model_spoiled_is_the_works_and_is_explained() {
     let result = json!({"type": "result", "status": "error", "stats": {}});
     assert_eq!(
         Replay::new(Gemini).json(&[invalid, result]).exit(0),
-        Ending::Failed {
-            reason: "Invalid stream".into()
-        }
+        StepEnding::failed("Invalid stream")
     );
     let refusal =
         json!({"type": "result", "is_error": true, "stop_reason": "refusal", "result": "Flagged"});
@@ -245,11 +243,11 @@ fn a_model_that_only_thinks_or_whose_first_call_hangs_has_answered() {
         Replay::new(Opencode).json(&[json!({"type": "ralph_streaming"})]),
         Replay::new(Opencode).json(&[json!({"type": "ralph_calling", "id": "t"})]),
     ] {
-        let close = Close::Interrupted(Ending::TimedOut);
+        let close = Close::Interrupted(StepEnding::TimedOut);
         let evidence = replay.1.evidence(close, &turn(replay.0), Exit::Signal(9));
         assert_eq!(
             evidence.ending(now(), &jiff::tz::TimeZone::UTC),
-            Ending::TimedOut,
+            StepEnding::TimedOut,
             "{:?}",
             replay.0
         );
@@ -263,7 +261,7 @@ fn a_time_limit_or_a_kill_before_any_answer_is_a_passing_outage() {
         gist(&evidence.ending(now(), &jiff::tz::TimeZone::UTC))
     };
     for close in [
-        || Close::Interrupted(Ending::TimedOut),
+        || Close::Interrupted(StepEnding::TimedOut),
         || Close::Failure(Failure::default()),
     ] {
         assert_eq!(end(Replay::new(Claude), close()), "passing");

@@ -32,7 +32,7 @@ fn a_secret_in_the_pieces_of_a_message_is_masked() {
 
     let message = "<promise>COMPLETE</promise> REDACTED_SHOP_KEY is made".to_owned();
     assert_eq!(log(&mut replay).trim(), message);
-    assert_eq!(replay.exit(0), Ending::Finished { message });
+    assert_eq!(replay.exit(0), StepEnding::Finished { message });
 }
 
 #[test]

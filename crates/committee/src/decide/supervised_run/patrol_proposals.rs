@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 use ralph_model::power::{Particulars, Power};
+use ralph_model::reply::PatrolProposal;
 use ralph_model::{Member, StoryId, VoteId, text};
 
 use super::{Context, SupervisedRun};
 use crate::decide::alerts::{Alert, Cause, Facts, RequestedAction};
-use crate::decide::job::{Job, PatrolProposal};
+use crate::decide::job::Job;
 use crate::decide::run_view::RunView;
 
 const INSTRUCTIONS_BYTES: usize = 4000;

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::planning::Landmark;
 use ralph_model::power::Authority;
+use ralph_model::reply::PatrolReply;
 use ralph_model::status::{PatrolEntry, State};
 use ralph_model::vote::Voice;
 use ralph_model::{Event, Member, VoteId, text};
 
 use super::{Context, SupervisedRun, Unsaved};
 use crate::decide::alerts::{Cause, Facts};
-use crate::decide::job::{NoAnswer, PatrolReply};
+use crate::decide::job::NoAnswer;
 use crate::decide::patrol_schedule::Trigger;
 use crate::decide::vote_log::LogEntry;
 use crate::time::between;

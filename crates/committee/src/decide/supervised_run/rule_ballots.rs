@@ -1,12 +1,12 @@
 //! When a member votes by rule, and how. Rules never overrule what the member's agent has said.
 
 use jiff::Timestamp;
+use ralph_model::reply::BallotReply;
 use ralph_model::vote::{Choice, Voice};
 use ralph_model::{Member, VoteId};
 
 use super::{Context, SupervisedRun, Unsaved};
 use crate::decide::ballot_count::ActiveVote;
-use crate::decide::job::BallotReply;
 
 impl SupervisedRun {
     /// Returns whether `member` is now to vote on `vote`, or else to patrol, by rule. A turn that is being

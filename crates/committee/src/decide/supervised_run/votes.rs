@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::power::{Action, Effect};
+use ralph_model::reply::BallotReply;
 use ralph_model::turn::OutageKind;
 use ralph_model::vote::{Outcome, Voice};
 use ralph_model::{AttemptId, Member, VoteId, text};
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, SupervisedRun, Unsaved};
 use crate::decide::alerts::{Alert, Cause, RequestedAction};
 use crate::decide::ballot_count::{ActiveVote, VoteStage};
-use crate::decide::job::{BallotReply, NoAnswer};
+use crate::decide::job::NoAnswer;
 use crate::decide::vote_log::{self, LogEntry};
 use crate::time::{after, doubled};
 

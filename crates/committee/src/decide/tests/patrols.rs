@@ -1,12 +1,12 @@
 //! When members go on patrol, and what comes of it.
 
 use ralph_ipc::request::CommitteeUpdate;
+use ralph_model::reply::{PatrolProposal, PatrolReply};
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::vote::Voice;
 
 use super::*;
-use crate::decide::job::{PatrolProposal, PatrolReply};
 
 const HOUR: Duration = Duration::from_hours(1);
 

@@ -7,6 +7,7 @@ mod world;
 use std::collections::BTreeSet;
 
 use ralph_model::power::Target;
+use ralph_model::reply::{PatrolProposal, PatrolReply};
 use ralph_model::subject::VoteSubject;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -14,7 +15,6 @@ use rand::seq::IndexedRandom;
 use self::executor::Executor;
 use self::world::{STORIES, World, story_id, story_index};
 use super::*;
-use crate::decide::job::{PatrolProposal, PatrolReply};
 
 const SEEDS: u64 = 30;
 const MOVES: usize = 250;

@@ -7,16 +7,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use ralph_git::{Checkout, CommitCommand};
 use ralph_model::policy::Policy;
+use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::tree::{Blob, FileChange};
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
-use ralph_process::{Exit, Program};
 use serde::Deserialize;
 
 use crate::blocking;
 use crate::decide::Assignment;
 use crate::guarded_files::GuardedFiles;
-use crate::jobs::command::{self, How, Ran};
+use crate::jobs::command::{self, CommandEnd, CommandOutcome};
 use crate::jobs::context::{LaneHandle, Runner};
 use crate::jobs::ignore_missing;
 
@@ -33,7 +33,7 @@ pub enum Outcome {
     /// Git failed although no hook refused, as when it cannot sign.
     GitFailed,
     /// Git timed out, and not in a hook that can refuse.
-    GitHung(How),
+    GitHung(String),
 }
 
 /// Runs `git commit` for the `work` in one lane.
@@ -96,41 +96,45 @@ impl GitCommit<'_> {
         let runner = self.runner.clone();
         let work = self.work.clone();
         let traced = trace.clone();
-        let program = self.lane.with_workdir(move |lane, workdir| {
+        let prepared = self.lane.with_workdir(move |_, workdir| {
             ignore_missing(fs::remove_file, &traced)?;
             let (argv, variables) = command(&workdir.checkout, &message)?;
             let needs = workdir.checkout.repo().commit_hook_needs()?;
             let policy = Policy::commit(&runner.scope(Step::Commit, Some(&work)), &needs);
-            let mut program = Program::exec(argv, &lane.dir, policy, &runner.operator_env);
-            for (name, value) in variables {
-                program = program.var(&name, value);
-            }
-            Ok(program.var("GIT_TRACE2_EVENT", traced).merge_stderr())
+            let argv = argv.iter().map(|word| word.display().to_string());
+            let mut commit = CommandSpec::new(NAME.to_owned(), Invocation::Exec(argv.collect()));
+            let tracing = ("GIT_TRACE2_EVENT".to_owned(), traced.display().to_string());
+            commit.variables = variables.into_iter().chain([tracing]).collect();
+            Ok((commit, policy))
         });
-        let how = match command::run_logged(self.runner, &program.await?, NAME, log).await? {
-            Ran::Passed => return Ok(Outcome::Committed),
-            Ran::Cancelled => return Ok(Outcome::Cancelled),
-            Ran::Failed(how) => how,
+        let (commit, policy) = prepared.await?;
+
+        let mut failed = match command::run_logged(self.runner, commit, policy, log).await? {
+            CommandOutcome::Passed => return Ok(Outcome::Committed),
+            CommandOutcome::Cancelled => return Ok(Outcome::Cancelled),
+            CommandOutcome::Failed(failed) => failed,
         };
         let refusal = blocking(move || {
             let file = File::open(&trace)
                 .with_context(|| format!("git left no trace in {}", trace.display()))?;
             Ok(refusal_in(BufReader::new(file)))
         });
-        let Refusal { hook, code } = match (refusal.await?, how) {
+        let Refusal { hook, code } = match (refusal.await?, failed.end) {
             (Some(refusal), _) => refusal,
-            (None, How::Exited(_)) => return Ok(Outcome::GitFailed),
-            (None, How::TimedOut(_)) => return Ok(Outcome::GitHung(how)),
+            (None, CommandEnd::Exited(_)) => return Ok(Outcome::GitFailed),
+            (None, CommandEnd::TimedOut) => return Ok(Outcome::GitHung(failed.how)),
         };
         // Git exits with 1, whatever the hook did.
-        let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
+        if code.is_some() {
+            failed.end = CommandEnd::Exited(code);
+        }
         let failure = CommandFailure {
             name: NAME.to_owned(),
             command: NAME.to_owned(),
-            how: how.to_string(),
             hint: Some(HINT.to_owned()),
             log: self.runner.step.id,
-            symptom: Some(of_hook.symptom(log, |_| true).await?),
+            symptom: Some(failed.symptom(|_| true)),
+            how: failed.how,
         };
         Ok(if hook.ends_with("commit-msg") {
             Outcome::MessageRefused(hook, failure)

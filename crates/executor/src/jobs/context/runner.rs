@@ -1,12 +1,15 @@
 //! What it takes to start a step's programs: agents, gates, hooks and `setup`.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use ralph_model::policy::StepScope;
+use ralph_model::step::{StepReading, StepResult, StepSpec};
 use ralph_model::turn::Step;
 use ralph_model::{Env, LaneId};
 use ralph_process::Owner;
+use tokio::sync::watch;
 
 use super::lane::{LaneHandle, SharedWorkdir};
 use super::run_facts::RunFacts;
@@ -22,8 +25,8 @@ pub struct Runner {
     pub lane: LaneId,
     pub dir: PathBuf,
     pub operator_env: Arc<Env>,
-    pub owner: Owner,
     pub turns: LiveTurns,
+    owner: Owner,
     /// Tells whether the lane's heartbeat is running.
     workdir: SharedWorkdir,
 }
@@ -63,6 +66,17 @@ impl Runner {
             dir,
             ..self.clone()
         }
+    }
+
+    /// Runs `spec` on this machine. Every turn and command of a run goes through here.
+    pub async fn run_step(
+        &self,
+        spec: StepSpec,
+        readings: &watch::Sender<StepReading>,
+    ) -> io::Result<StepResult> {
+        let mut env = Env::clone(&self.operator_env);
+        let spec = spec.without_secrets(&mut env);
+        ralph_agent::run_step(&spec, &env, &self.owner, &self.step.leash, readings).await
     }
 
     pub fn is_cancelled(&self) -> bool {

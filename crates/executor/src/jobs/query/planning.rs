@@ -1,12 +1,12 @@
 //! Gets a planning agent's reply, and checks it.
 
 use anyhow::Result;
-use ralph_agent::Ending;
 use ralph_model::StepId;
 use ralph_model::planning::Part;
 use ralph_model::query::Answer;
+use ralph_model::reply::PlanningReply;
+use ralph_model::step::StepEnding;
 use ralph_tasks::roadmap::reply;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Checked;
@@ -19,38 +19,12 @@ pub enum Reply {
     Json(Value),
 }
 
-/// An object that is meant as an answer, rather than one that is part of it or mentioned after it.
-#[derive(Deserialize)]
-#[serde(try_from = "Value")]
-struct AnswerObject(Value);
-
-impl ralph_agent::Form for AnswerObject {
-    const JUDGEMENT: Option<&'static str> = Some("criteria");
-}
-
-impl TryFrom<Value> for AnswerObject {
-    type Error = &'static str;
-
-    fn try_from(object: Value) -> Result<Self, Self::Error> {
-        let keys = [
-            "questions",
-            "milestones",
-            "userStories",
-            "changes",
-            "criteria",
-            "unchanged",
-        ];
-        let is_answer = keys.iter().any(|key| object.get(key).is_some());
-        is_answer.then_some(Self(object)).ok_or("no answer")
-    }
-}
-
-pub async fn ask(session: &mut Session<'_>, part: &Part) -> Result<Reply, Ending> {
+pub async fn ask(session: &mut Session<'_>, part: &Part) -> Result<Result<Reply, StepEnding>> {
     if is_prose(part) {
-        return session.run().await.map(Reply::Prose);
+        return Ok(session.run().await?.map(Reply::Prose));
     }
-    let AnswerObject(object) = session.ask().await?;
-    Ok(Reply::Json(object))
+    let reply = session.ask().await?;
+    Ok(reply.map(|PlanningReply(object)| Reply::Json(object)))
 }
 
 impl Reply {

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use ralph_agent::Pulse;
+use ralph_model::step::StepReading;
 use ralph_model::{Event, LaneId, text};
 use tokio::sync::watch;
 
@@ -15,11 +15,11 @@ const REPEATS_REPORTED: u32 = 20;
 pub async fn report(
     step: &StepHandle,
     lane: LaneId,
-    mut pulse: watch::Receiver<Pulse>,
+    mut readings: watch::Receiver<StepReading>,
 ) -> Infallible {
     let mut reported: Option<(_, u32, Instant)> = None;
-    while pulse.changed().await.is_ok() {
-        let Some(repeat) = pulse.borrow_and_update().repeat.clone() else {
+    while readings.changed().await.is_ok() {
+        let Some(repeat) = readings.borrow_and_update().repeat.clone() else {
             continue;
         };
         let due = match reported {

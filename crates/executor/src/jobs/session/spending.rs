@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::future::pending;
 use std::time::Duration;
 
-use ralph_agent::Pulse;
 use ralph_model::settings::Limits;
+use ralph_model::step::StepReading;
 use ralph_model::turn::Usage;
 use ralph_model::{Event, LaneId};
 use tokio::sync::watch;
@@ -23,14 +23,18 @@ pub async fn report(
     step: &StepHandle,
     lane: LaneId,
     limits: &Limits,
-    mut pulse: watch::Receiver<Pulse>,
+    mut readings: watch::Receiver<StepReading>,
 ) -> Infallible {
     let mut usage = Usage::default();
-    while pulse.wait_for(|pulse| pulse.usage != usage).await.is_ok() {
-        let urgent = pulse.wait_for(|pulse| is_urgent(usage, pulse.usage, limits));
+    while readings
+        .wait_for(|reading| reading.usage != usage)
+        .await
+        .is_ok()
+    {
+        let urgent = readings.wait_for(|reading| is_urgent(usage, reading.usage, limits));
         timeout(PERIOD, urgent).await.ok();
         sleep(GRACE).await;
-        usage = pulse.borrow().usage;
+        usage = readings.borrow().usage;
         step.events.send([Event::TurnSpending { lane, usage }]);
     }
     pending().await

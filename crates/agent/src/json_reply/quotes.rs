@@ -39,7 +39,7 @@ fn is_whole_of(reply: &str, piece: &str) -> bool {
 }
 
 /// What an agent could read during its turn, apart from its prompt.
-pub struct Evidence<'a> {
+pub struct Sources<'a> {
     pub dir: &'a Path,
     pub agent: &'a AgentSpec,
     pub tool_output: &'a str,
@@ -47,7 +47,7 @@ pub struct Evidence<'a> {
     pub mask: &'a Mask,
 }
 
-impl Evidence<'_> {
+impl Sources<'_> {
     /// Whether each of the `pieces` of `reply` is in a tool's output or in a file. Blocks.
     pub fn quoted(&self, reply: &str, pieces: &[&str]) -> Vec<bool> {
         let mut found = vec![false; pieces.len()];

@@ -1,23 +1,27 @@
-//! Finding the agent's own answer in its reply.
+//! Finding the agent's own JSON reply in its final message.
+
+mod quotes;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::ops::Range;
 
+use ralph_model::reply::ReplyForm;
 use ralph_model::text;
 use serde_json::{Deserializer, Value};
 
-use super::Form;
-use super::quotes::Haystack;
+pub use self::quotes::{Haystack, Sources};
 
-/// Why a reply has no answer.
+/// Why a message has no JSON reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unread {
+pub enum NoReply {
     Missing,
     Quoted,
     Ambiguous,
 }
 
-impl fmt::Display for Unread {
+impl fmt::Display for NoReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Missing => "no JSON answer of the right form",
@@ -37,14 +41,15 @@ struct Candidate<'a> {
     is_mid_sentence: bool,
 }
 
-/// The answer, if all that may be meant as one agrees. `quoted` tells which of some judgements came from elsewhere.
-pub fn read<T: Form>(
+/// Returns the JSON of the answer, if all candidates agree. `quoted` tells which of some judgements came from elsewhere.
+pub fn find(
+    form: ReplyForm,
     reply: &str,
     prompt: &str,
     quoted: impl FnOnce(&[&str]) -> Vec<bool>,
-) -> Result<T, Unread> {
+) -> Result<String, NoReply> {
     let reply = text::printable(reply);
-    let (judgements, mut own): (Vec<_>, Vec<_>) = candidates::<T>(&reply, prompt)
+    let (judgements, mut own): (Vec<_>, Vec<_>) = candidates(form, &reply, prompt)
         .into_iter()
         .partition(|candidate| candidate.is_judgement);
     let are_quoted = quoted(&Vec::from_iter(
@@ -60,28 +65,28 @@ pub fn read<T: Form>(
 
     let Some(answer) = own.iter().find(|candidate| candidate.object.is_some()) else {
         return Err(if own.is_empty() && !are_quoted.is_empty() {
-            Unread::Quoted
+            NoReply::Quoted
         } else {
-            Unread::Missing
+            NoReply::Missing
         });
     };
     if own.iter().any(|other| other.object != answer.object)
         || own.iter().all(|same| same.is_mid_sentence)
     {
-        return Err(Unread::Ambiguous);
+        return Err(NoReply::Ambiguous);
     }
-    serde_json::from_str(answer.source).map_err(|_| Unread::Missing)
+    Ok(answer.source.to_owned())
 }
 
-/// Whether the agent has had its say, which [`read`] may yet find unclear.
-pub fn has_answer<T: Form>(reply: &str, prompt: &str) -> bool {
-    candidates::<T>(&text::printable(reply), prompt)
+/// Whether `reply` has an object of the right form, which [`find`] may yet reject as unclear.
+pub fn has_answer(form: ReplyForm, reply: &str, prompt: &str) -> bool {
+    candidates(form, &text::printable(reply), prompt)
         .iter()
         .any(|candidate| candidate.object.is_some())
 }
 
 /// Leaves out block quotes, and what is in the prompt.
-fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
+fn candidates<'a>(form: ReplyForm, reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
     let echoed = Haystack::new(prompt);
     let shown = Vec::from_iter(parts(prompt).filter_map(|(_, object)| object));
     let has_words = |text: &str| text.chars().any(char::is_alphanumeric);
@@ -89,8 +94,8 @@ fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
         let source = &reply[range.clone()];
         let is_shown = object.as_ref().is_some_and(|object| shown.contains(object));
         // Read from the source, where a key that is given twice is an error.
-        let object = object.filter(|_| serde_json::from_str::<T>(source).is_ok());
-        let is_judgement = T::JUDGEMENT.is_some_and(|key| has_key(source, key));
+        let object = object.filter(|_| form.accepts(source));
+        let is_judgement = form.judgement_key().is_some_and(|key| has_key(source, key));
         if is_shown || (object.is_none() && !is_judgement) {
             return None;
         }

@@ -1,4 +1,4 @@
-//! For `#[serde(deserialize_with)]` on the fields of an answer, so that a slip of form does not lose it.
+//! For `#[serde(deserialize_with)]` on the fields of a reply, so that a slip of form does not lose it.
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -21,7 +21,7 @@ fn as_text(value: Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text,
         Value::Array(items) => Vec::from_iter(items.into_iter().map(as_text)).join("\n"),
-        other => other.to_string(),
+        Value::Bool(_) | Value::Number(_) | Value::Object(_) => value.to_string(),
     }
 }
 

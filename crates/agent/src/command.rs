@@ -1,0 +1,100 @@
+//! Running one of the user's commands, such as a gate, and reading its output back from the log.
+
+use std::io;
+use std::path::Path;
+use std::time::Instant;
+
+use ralph_model::step::{CommandSpec, Invocation, StepEnding, StepResult, StepSpec};
+use ralph_model::turn::Usage;
+use ralph_model::{Env, text};
+use ralph_process::{Exit, Finish, Leash, Log, Owner, Program, blocking, log_tail};
+
+/// Begins the line that heads each command's output in a log.
+pub const HEADING_MARK: &str = "── ";
+/// How much of a failed command's output goes into its result.
+const OUTPUT_BYTES: usize = 256 << 10;
+
+/// Runs `command` until it passes or has no retries left.
+pub async fn run(
+    spec: &StepSpec,
+    command: &CommandSpec,
+    env: &Env,
+    owner: &Owner,
+    leash: &Leash,
+) -> io::Result<StepResult> {
+    let program = program(spec, command, env);
+    let heading = format!("{HEADING_MARK}{}\n", text::line(&command.heading, 300));
+    let mask = env.mask();
+    let mut retries = 0..command.retries;
+    loop {
+        let mut log = Log::open(&spec.log, &mask).await?;
+        log.write(heading.as_bytes()).await;
+        let began = Instant::now();
+        let finish = ralph_process::run(owner, &program, leash, &mut log).await;
+        log.close().await;
+        let elapsed = began.elapsed();
+        let ending = ending(finish?);
+
+        let has_failed = matches!(ending, StepEnding::Failed { .. } | StepEnding::TimedOut);
+        let may_retry = has_failed && (ending != StepEnding::TimedOut || command.retries_timeouts);
+        if may_retry && retries.next().is_some() {
+            continue;
+        }
+        let last_output = if has_failed {
+            last_output(&spec.log, OUTPUT_BYTES).await?
+        } else {
+            String::new()
+        };
+        return Ok(StepResult {
+            ending,
+            usage: Usage::default(),
+            allowance: None,
+            elapsed,
+            last_output,
+            was_unclear: false,
+        });
+    }
+}
+
+fn program(spec: &StepSpec, command: &CommandSpec, env: &Env) -> Program {
+    let policy = spec.policy.clone();
+    let mut program = match env.restore_secrets(command.invocation.clone()) {
+        Invocation::Script(script) => Program::script(&script, &spec.workspace, policy, env),
+        Invocation::Exec(argv) => Program::exec(argv, &spec.workspace, policy, env),
+    };
+    for (name, value) in env.restore_secrets(command.variables.clone()) {
+        program = program.var(&name, value);
+    }
+    program
+}
+
+fn ending(finish: Finish) -> StepEnding {
+    match finish {
+        Finish::Exited(exit) if exit.success() => StepEnding::Finished {
+            message: String::new(),
+        },
+        Finish::Exited(exit) => StepEnding::Failed {
+            reason: exit.to_string(),
+            exit_code: match exit {
+                Exit::Code(code) => Some(code),
+                Exit::Signal(_) => None,
+            },
+        },
+        Finish::TimedOut => StepEnding::TimedOut,
+        Finish::Cancelled => StepEnding::Cancelled,
+    }
+}
+
+/// Returns at most the last `bytes` of what the last command in `log` wrote.
+pub async fn last_output(log: &Path, bytes: usize) -> io::Result<String> {
+    let log = log.to_owned();
+    let tail = blocking(move || log_tail(&log, bytes)).await?;
+    Ok(after_heading(&format!("\n{tail}"), &format!("\n{HEADING_MARK}")).to_owned())
+}
+
+/// Returns what follows the last line that has `heading`, or all of `log` if none does.
+pub fn after_heading<'a>(log: &'a str, heading: &str) -> &'a str {
+    log.rsplit_once(heading)
+        .and_then(|(_, rest)| rest.split_once('\n'))
+        .map_or(log, |(_, output)| output)
+}

@@ -1,0 +1,36 @@
+//! Running a step on this machine.
+
+use std::io;
+
+use ralph_model::Env;
+use ralph_model::step::{StepAction, StepReading, StepResult, StepSpec};
+use ralph_process::{Leash, Owner};
+use tokio::sync::watch;
+
+use crate::turn::Turn;
+use crate::{ask, command, driver};
+
+/// Runs `spec` until every process that it started has gone.
+///
+/// `env` is the operator's environment, with the values of the secrets that the spec names. `leash` cancels or freezes
+/// the step, and `readings` follows it.
+///
+/// An error means that this machine could not start a command or use its log. An agent that cannot be started is out.
+pub async fn run_step(
+    spec: &StepSpec,
+    env: &Env,
+    owner: &Owner,
+    leash: &Leash,
+    readings: &watch::Sender<StepReading>,
+) -> io::Result<StepResult> {
+    match &spec.action {
+        StepAction::Command(command) => command::run(spec, command, env, owner, leash).await,
+        StepAction::Turn(turn) => {
+            let turn = Turn::new(spec, turn, env);
+            Ok(match turn.reply {
+                Some(form) => ask::ask(form, turn, owner, leash, readings).await,
+                None => driver::run(&turn, owner, leash, readings).await.0,
+            })
+        }
+    }
+}
