@@ -2,10 +2,10 @@
 
 pub mod acp;
 mod amp;
-mod claude;
+pub mod claude;
 mod codex;
-mod command;
-mod gemini;
+mod command_line;
+pub mod gemini;
 mod opencode;
 mod text;
 
@@ -16,8 +16,9 @@ use ralph_model::settings::Protocol;
 use serde_json::Value;
 use tempfile::TempPath;
 
-pub use self::command::CommandLine;
+pub use self::command_line::CommandLine;
 use crate::event::Event;
+use crate::transport::Wire;
 use crate::turn::Turn;
 
 pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
@@ -60,17 +61,6 @@ pub trait Adapter: Send {
     fn exited(&mut self, _code: i32) -> Option<Event> {
         None
     }
-}
-
-/// What goes over the agent's stdin and stdout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wire {
-    /// The prompt in, the final message out.
-    Text,
-    /// The prompt in, one JSON event a line out.
-    JsonLines,
-    /// JSON-RPC both ways.
-    Acp,
 }
 
 /// A string, or nothing.

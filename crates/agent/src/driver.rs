@@ -17,15 +17,16 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::adapter::{self, Wire, acp};
+use crate::adapter::{self, acp};
 use crate::event::Event;
 use crate::launch;
-use crate::listener::Listener;
-use crate::meter::Meter;
-use crate::outage::{Cause, Close, Evidence, Failure, changes};
+use crate::outage::{Cause, Close, Evidence, Failure, file_changes};
+use crate::output_reader::Listener;
 use crate::prepare::prepare;
 use crate::transcript::{Heard, Transcript};
+use crate::transport::Wire;
 use crate::turn::Turn;
+use crate::usage::Meter;
 
 /// After its final event an agent has this long to exit by itself, and then [`LAST_GRACE`] from TERM to KILL.
 const LINGER: Duration = Duration::from_millis(2500);
@@ -271,7 +272,7 @@ async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> StepEnd
         // The files are searched only if they could make a difference.
         if matches!(ending, StepEnding::Out(_))
             && !evidence.worked
-            && changes::any_since(start, &dir, &log)
+            && file_changes::any_since(start, &dir, &log)
         {
             evidence.worked = true;
             return evidence.ending(Timestamp::now(), &zone);

@@ -7,9 +7,8 @@ use ralph_model::text;
 use ralph_model::turn::Allowance;
 use serde_json::Value;
 
-use crate::meter::sessions::Session;
-use crate::meter::{ModelCall, Spend};
 use crate::outage::Failure;
+use crate::tokens::{ModelCall, Spend};
 
 /// The longest that Claude Code lets a command run. A tool's longer timeout counts as this.
 pub const LONGEST_TIMEOUT: Duration = Duration::from_hours(2);
@@ -56,6 +55,13 @@ pub enum Event {
     Failed(Failure),
     /// What looked final was not: the agent goes on.
     Resumed,
+}
+
+/// An agent's session, by its id.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Session {
+    Claude(String),
+    Gemini(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,30 +9,32 @@
 
 mod adapter;
 mod ask;
-mod attachment;
 mod billing;
 mod claim;
 mod command;
 mod driver;
 mod event;
+mod json_lines;
 mod json_reply;
 mod launch;
-mod lines;
-mod listener;
 mod masker;
-mod meter;
 mod outage;
-mod output;
-mod pattern;
+mod output_reader;
+mod plain_output;
 mod prepare;
 mod probe;
-mod repeat;
+mod prompt_files;
+mod repeated_calls;
+mod session_files;
 mod step;
 #[cfg(test)]
 mod testing;
+mod tokens;
+mod tool_timeouts;
 mod transcript;
+mod transport;
 mod turn;
-mod waits;
+mod usage;
 
 pub use billing::payer;
 pub use claim::{Claim, claim, summary};

@@ -4,11 +4,12 @@
 //! wording only where that is its own error. An error that is not understood needs no entry anywhere, since a turn
 //! that no model answered is an outage whatever it says.
 
-pub mod changes;
+mod error_phrases;
 mod evidence;
-mod reset;
+pub mod file_changes;
+mod regexes;
+mod reset_time;
 mod retry;
-mod wording;
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::{failure, text};
 
 pub use self::evidence::{Close, Evidence};
-pub use self::reset::from_epoch;
+pub use self::reset_time::from_epoch;
 pub use self::retry::retry_at;
 
 /// A stated wait up to this long is what backing off does anyway.
@@ -133,7 +134,7 @@ impl Failure {
         let resets_at = self
             .resets_at
             .or_else(|| now.checked_add(self.retry_after?).ok())
-            .or_else(|| reset::stated_in(&self.message, now, zone));
+            .or_else(|| reset_time::stated_in(&self.message, now, zone));
         let long_wait = resets_at.is_some_and(|reset| now.duration_until(reset) > SHORT_WAIT);
         let kind = match cause {
             Some(Cause::Passing) if !long_wait => OutageKind::Passing,
@@ -144,8 +145,10 @@ impl Failure {
     }
 
     fn likely_cause(&self) -> Option<Cause> {
-        let status = self.status.or_else(|| wording::status_in(&self.message));
-        match (status, wording::cause_of(&self.message)) {
+        let status = self
+            .status
+            .or_else(|| error_phrases::status_in(&self.message));
+        match (status, error_phrases::cause_of(&self.message)) {
             (Some(401), _) => Some(Cause::NeedsPerson),
             (Some(413), _) | (Some(400 | 422), Some(Cause::Work)) => Some(Cause::Work),
             (Some(408 | 500..), _) => Some(Cause::Passing),

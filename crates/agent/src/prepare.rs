@@ -9,7 +9,7 @@ use tempfile::{TempDir, TempPath};
 use tokio::task::spawn_blocking;
 
 use crate::turn::Turn;
-use crate::{adapter, attachment, billing};
+use crate::{adapter, billing, prompt_files};
 
 pub struct Prepared {
     pub turn: Turn,
@@ -34,7 +34,7 @@ pub async fn prepare(turn: &Turn) -> Prepared {
                 notices.push(format!("Subagents' tokens cannot be counted: {error}"));
                 None
             });
-        let attachment = attachment::attach(&mut turn);
+        let attachment = prompt_files::attach(&mut turn);
         Prepared {
             turn,
             notices,

@@ -10,7 +10,8 @@ use ralph_process::{Finish, Leash, Owner, Program, SpawnError, Tree, find_progra
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use crate::adapter::{self, Wire};
+use crate::adapter;
+use crate::transport::Wire;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const OUTPUT_BYTES: u64 = 16 << 10;

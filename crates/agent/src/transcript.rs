@@ -11,17 +11,17 @@ use ralph_model::turn::Allowance;
 use ralph_process::Exit;
 use serde_json::Value;
 
-use crate::adapter::{Adapter, Wire};
-use crate::event::Event;
-use crate::lines::Line;
+use crate::adapter::Adapter;
+use crate::event::{Event, Session};
+use crate::json_lines::Line;
 use crate::masker::Masker;
-use crate::meter::Meter;
-use crate::meter::sessions::Session;
 use crate::outage::{Close, Evidence, Failure};
-use crate::output::{RetryFilter, Tail};
-use crate::repeat::Repeats;
+use crate::plain_output::{RetryFilter, Tail};
+use crate::repeated_calls::Repeats;
+use crate::tool_timeouts::Waits;
+use crate::transport::Wire;
 use crate::turn::Turn;
-use crate::waits::Waits;
+use crate::usage::Meter;
 use crate::{claim, json_reply};
 
 const MESSAGE_BYTES: usize = 256 << 10;

@@ -9,11 +9,12 @@ use std::collections::VecDeque;
 use ralph_model::text;
 use serde_json::Value;
 
-use super::claude::tasks::Tasks;
-use super::{Adapter, Wire, claude, dollars, http_status, string, sum};
+use super::claude::background_tasks::Tasks;
+use super::{Adapter, claude, dollars, http_status, string, sum};
 use crate::event::{self, Call, Event, Fingerprint};
-use crate::meter::{self, Spend, Tokens};
 use crate::outage::{Cause, Failure};
+use crate::tokens::{Spend, Tokens};
+use crate::transport::Wire;
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 const OPEN_TOOLS: usize = 256;
@@ -115,7 +116,7 @@ impl Acp {
 
     /// One of Claude Code's own messages, which the [`client`] asks its adapter to pass on.
     fn claude_message(&mut self, message: &Value, events: &mut Vec<Event>) {
-        events.extend(meter::claude::decode(message));
+        events.extend(claude::usage::decode(message));
         if message["type"] != "result" {
             events.extend(self.tasks.decode(message));
         } else if self.stopped {

@@ -1,15 +1,15 @@
 //! Claude Code: `claude -p --output-format stream-json`.
 
-pub mod tasks;
+pub mod background_tasks;
+pub mod usage;
 
 use jiff::Timestamp;
 use ralph_model::turn::Allowance;
 use serde_json::Value;
 
-use self::tasks::Tasks;
+use self::background_tasks::Tasks;
 use super::{Adapter, CommandLine, http_status, items, string, sum, whole_message};
 use crate::event::{Call, Event};
-use crate::meter;
 use crate::outage::{self, Cause, Failure};
 
 const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
@@ -50,7 +50,7 @@ impl Adapter for Claude {
     }
 
     fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
-        events.extend(meter::claude::decode(line));
+        events.extend(usage::decode(line));
         match (string(&line["type"]), string(&line["subtype"])) {
             ("assistant", _) => self.assistant(line, events),
             ("user", _) => events.extend(

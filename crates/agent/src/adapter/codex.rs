@@ -11,8 +11,8 @@ use tempfile::TempPath;
 use self::trace::Trace;
 use super::{Adapter, CommandLine, items, string, sum, whole_message};
 use crate::event::{Call, Event, Fingerprint};
-use crate::meter::Tokens;
 use crate::outage::Failure;
+use crate::tokens::Tokens;
 use crate::turn::Turn;
 
 #[derive(Default)]

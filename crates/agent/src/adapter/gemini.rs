@@ -1,10 +1,11 @@
 //! Gemini CLI: `gemini --output-format stream-json`.
 
+pub mod usage;
+
 use serde_json::Value;
 
 use super::{Adapter, CommandLine, string};
 use crate::event::{Call, Event, Fingerprint};
-use crate::meter;
 use crate::outage::{Cause, Failure};
 
 /// How much of a message's start is kept to know it again.
@@ -29,7 +30,7 @@ impl Adapter for Gemini {
     }
 
     fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
-        events.extend(meter::gemini::decode(line));
+        events.extend(usage::decode(line));
         let id = string(&line["tool_id"]);
         match string(&line["type"]) {
             "message" if line["role"] == "assistant" => {

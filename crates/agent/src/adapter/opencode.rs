@@ -10,8 +10,8 @@ use tempfile::TempPath;
 
 use super::{Adapter, CommandLine, dollars, http_status, string, sum, whole_message};
 use crate::event::{self, Call, Event, Fingerprint};
-use crate::meter::{ModelCall, Spend, Tokens};
 use crate::outage::{Cause, Failure};
+use crate::tokens::{ModelCall, Spend, Tokens};
 use crate::turn::Turn;
 
 #[derive(Default)]

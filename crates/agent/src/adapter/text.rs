@@ -1,7 +1,8 @@
 //! Any plain program: its stdout is its final message, and its exit code says whether it worked.
 
-use super::{Adapter, Wire};
+use super::Adapter;
 use crate::event::Event;
+use crate::transport::Wire;
 
 pub struct Text;
 

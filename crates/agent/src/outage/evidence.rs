@@ -7,8 +7,8 @@ use ralph_model::step::StepEnding;
 use ralph_model::text;
 use ralph_process::Exit;
 
-use super::{Cause, Failure, wording};
-use crate::adapter::Wire;
+use super::{Cause, Failure, error_phrases};
+use crate::transport::Wire;
 
 pub struct Evidence {
     pub name: String,
@@ -72,7 +72,7 @@ impl Evidence {
 
     fn answered(&self) -> bool {
         let spoke = !self.message.trim().is_empty();
-        let is_notice = || wording::is_only_a_notice(&self.message, &self.prompt);
+        let is_notice = || error_phrases::is_only_a_notice(&self.message, &self.prompt);
         self.worked
             || match (self.wire, &self.close) {
                 // These agents also send their warnings and errors as messages.
@@ -104,7 +104,7 @@ impl Evidence {
     fn notice(&self) -> Option<String> {
         [&self.stderr, &self.stdout]
             .into_iter()
-            .find_map(|output| wording::notice_in(output, &self.prompt))
+            .find_map(|output| error_phrases::notice_in(output, &self.prompt))
     }
 
     /// How the program ended, and its last words.
@@ -118,8 +118,8 @@ impl Evidence {
     }
 
     fn with_last_words(&self, fact: String) -> String {
-        let words =
-            [&self.stderr, &self.stdout].map(|output| wording::last_words(output, &self.prompt));
+        let words = [&self.stderr, &self.stdout]
+            .map(|output| error_phrases::last_words(output, &self.prompt));
         match words.iter().find(|words| !words.is_empty()) {
             Some(words) => format!("{fact}: {words}"),
             None => fact,

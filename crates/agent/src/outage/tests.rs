@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use ralph_process::Exit;
 
 use super::*;
-use crate::adapter::Wire;
 use crate::testing::{at, gist, now, seeded, turn};
+use crate::transport::Wire;
 
 /// As a text agent's last words.
 fn printed(stdout: &str) -> String {
@@ -148,7 +148,7 @@ fn a_status_outranks_wording() {
 fn a_time_without_a_zone_is_local() {
     let tokyo = TimeZone::posix("JST-9").unwrap();
     assert_eq!(
-        reset::stated_in("try again at 6:13 PM.", now(), &tokyo),
+        reset_time::stated_in("try again at 6:13 PM.", now(), &tokyo),
         Some(at("2026-12-25T09:13:00Z"))
     );
 }
@@ -195,7 +195,7 @@ proptest! {
         let now = now() + SignedDuration::from_hours(24 * day);
         let reset = now + SignedDuration::from_mins(minutes);
         let words = format!("resets {} ({zone})", reset.in_tz(zone).unwrap().strftime(format));
-        prop_assert_eq!(reset::stated_in(&words, now, &TimeZone::UTC), Some(reset), "{}", words);
+        prop_assert_eq!(reset_time::stated_in(&words, now, &TimeZone::UTC), Some(reset), "{}", words);
     }
 
     #[test]

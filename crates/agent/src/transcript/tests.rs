@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::*;
 use crate::adapter;
-use crate::lines::Lines;
+use crate::json_lines::Lines;
 use crate::testing::{at, gist, now, seeded, turn};
 
 struct Replay(Protocol, Transcript);

@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 use super::context::{LaneHandle, RecordedPlan, Runner};
 use super::prompts::Prompts;
-use super::session::{LONGEST_REASON, Session, unanswered};
+use super::turn_runner::{LONGEST_REASON, Session, unanswered};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
 

@@ -16,7 +16,7 @@ use ralph_model::{Event, text};
 use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
 use super::prompts::Prompts;
-use super::session::{LONGEST_REASON, Session, unanswered};
+use super::turn_runner::{LONGEST_REASON, Session, unanswered};
 use crate::decide::{Assignment, Brief, Question, working_step};
 
 pub async fn implement(

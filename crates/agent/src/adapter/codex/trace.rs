@@ -4,7 +4,7 @@
 use ralph_model::text;
 
 use crate::event::Event;
-use crate::meter::{ModelCall, Tokens};
+use crate::tokens::{ModelCall, Tokens};
 
 /// What Codex logs when `RUST_LOG` is not set.
 pub const USUAL_FILTER: &str =

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Checked;
 use crate::jobs::context::{LaneHandle, RecordedPlan};
 use crate::jobs::prompts::is_prose;
-use crate::jobs::session::Session;
+use crate::jobs::turn_runner::Session;
 
 pub enum Reply {
     Prose(String),

@@ -1,6 +1,6 @@
 //! Runs one turn of an agent where the committee can see it.
 
-mod repeats;
+mod repeated_calls;
 mod spending;
 
 use std::io;
@@ -124,7 +124,7 @@ async fn run_watched(runner: &Runner, spec: StepSpec) -> io::Result<StepResult> 
     let limits = &runner.run.settings.limits;
     let result = tokio::select! {
         result = runner.run_step(spec, &readings) => result,
-        never = repeats::report(step, *lane, readings.subscribe()) => match never {},
+        never = repeated_calls::report(step, *lane, readings.subscribe()) => match never {},
         never = spending::report(step, *lane, limits, readings.subscribe()) => match never {},
     };
     runner.turns.remove(step.id);

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::sessions::Session;
-use super::{ModelCall, Spend, Tokens};
 use crate::adapter::{dollars, string, sum};
-use crate::event::Event;
+use crate::event::{Event, Session};
+use crate::tokens::{ModelCall, Spend, Tokens};
 
 pub fn decode(line: &Value) -> Option<Event> {
     let event = &line["event"];

@@ -3,13 +3,11 @@
 mod shrink;
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 use self::shrink::Shrinker;
-use crate::pattern::pattern;
 
 /// A line up to this long is read exactly as it is.
 const INTACT: usize = 256 << 10;
@@ -89,9 +87,8 @@ fn parse(line: &[u8]) -> Option<Value> {
 
 /// Replaces raw control characters, and the half surrogate pairs that JavaScript leaves when it cuts a string.
 fn mend(line: &str) -> Cow<'_, str> {
-    static FLAWS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..|[\x00-\x1f]"));
-    FLAWS.replace_all(line, |found: &Captures<'_>| {
+    let flaws = regex!(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..|[\x00-\x1f]");
+    flaws.replace_all(line, |found: &Captures<'_>| {
         found.get(1).map_or(" ", |sound| sound.as_str()).to_owned()
     })
 }

@@ -9,7 +9,7 @@ use ralph_model::text;
 use regex::{Regex, RegexSet};
 
 use super::Cause;
-use crate::pattern::{any_of, pattern};
+use super::regexes::{any_of, pattern};
 
 /// The first row that matches decides. Each phrase is written from its first word, so that it can also tell a
 /// line that *is* such an error from one that mentions it.

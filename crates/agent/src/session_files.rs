@@ -13,19 +13,13 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until};
 
-use super::{ModelCall, claude, gemini};
-use crate::adapter::string;
+use crate::adapter::{claude, gemini, string};
 use crate::billing;
-use crate::lines::{Line, Lines};
+use crate::event::Session;
+use crate::json_lines::{Line, Lines};
+use crate::tokens::ModelCall;
 
 const PERIOD: Duration = Duration::from_secs(1);
-
-/// An agent's session, by its id.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Session {
-    Claude(String),
-    Gemini(String),
-}
 
 impl Session {
     /// The folder that has a folder for each project.
@@ -62,8 +56,8 @@ impl Session {
 
     fn call(&self, line: &Value) -> Option<ModelCall> {
         match self {
-            Self::Claude(_) => claude::saved_call(line),
-            Self::Gemini(_) => gemini::saved_call(line),
+            Self::Claude(_) => claude::usage::saved_call(line),
+            Self::Gemini(_) => gemini::usage::saved_call(line),
         }
     }
 }

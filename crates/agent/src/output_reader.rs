@@ -12,11 +12,12 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
-use crate::adapter::{Wire, acp};
+use crate::adapter::acp;
 use crate::event::Event;
-use crate::lines::{Line, Lines};
-use crate::meter::sessions::Follower;
+use crate::json_lines::{Line, Lines};
+use crate::session_files::Follower;
 use crate::transcript::Transcript;
+use crate::transport::Wire;
 
 const READ_BYTES: usize = 64 << 10;
 /// As much as a pipe can be made to hold.

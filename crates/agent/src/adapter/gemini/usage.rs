@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::sessions::Session;
-use super::{ModelCall, Tokens};
 use crate::adapter::{string, sum};
-use crate::event::Event;
+use crate::event::{Event, Session};
+use crate::tokens::{ModelCall, Tokens};
 
 pub fn decode(line: &Value) -> Option<Event> {
     match string(&line["type"]) {

@@ -5,10 +5,7 @@
 //! that the agent has put no price on get an estimate, and so do the tokens of a turn that ends before the agent
 //! has told of any.
 
-pub mod claude;
-pub mod gemini;
 mod prices;
-pub mod sessions;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +16,7 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::turn::Usage;
 
 use crate::event::Fingerprint;
+use crate::tokens::{ModelCall, Spend, Tokens};
 
 /// A call that is told of again after this many others is counted twice.
 const REMEMBERED_CALLS: usize = 20_000;
@@ -29,79 +27,6 @@ const ASSUMED_FIRST_INPUT: u64 = 20_000;
 const ASSUMED_LATER_INPUT: u64 = 3_000;
 const ASSUMED_OUTPUT: u64 = 1_000;
 const ASSUMED_LONGEST_CONTEXT: u64 = 250_000;
-
-/// Counts that do not overlap, since each has a price of its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tokens {
-    /// Neither read from the cache nor written to it.
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    /// With reasoning.
-    pub output: u64,
-}
-
-impl Tokens {
-    /// From an API whose count of `input` includes what was cached.
-    pub fn within(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
-        let cache_read = cache_read.min(input);
-        let cache_write = cache_write.min(input - cache_read);
-        Self {
-            input: input - cache_read - cache_write,
-            cache_read,
-            cache_write,
-            output,
-        }
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        self.zip(other, u64::saturating_add)
-    }
-
-    fn beyond(self, other: Self) -> Self {
-        self.zip(other, u64::saturating_sub)
-    }
-
-    fn max(self, other: Self) -> Self {
-        self.zip(other, u64::max)
-    }
-
-    fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
-        Self {
-            input: combine(self.input, other.input),
-            cache_read: combine(self.cache_read, other.cache_read),
-            cache_write: combine(self.cache_write, other.cache_write),
-            output: combine(self.output, other.output),
-        }
-    }
-}
-
-/// Tokens, and the price that the agent put on them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Spend {
-    pub tokens: Tokens,
-    /// 0 if it gave none. Agents also say 0 for a model whose price they do not know.
-    pub cost_usd: f64,
-}
-
-impl From<Tokens> for Spend {
-    fn from(tokens: Tokens) -> Self {
-        Self {
-            tokens,
-            cost_usd: 0.0,
-        }
-    }
-}
-
-/// One request to a model, by the agent or by a subagent.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ModelCall {
-    /// A call may be told of again, with higher counts. One with an empty id is always new.
-    pub id: String,
-    /// Empty if it is not known.
-    pub model: String,
-    pub spend: Spend,
-}
 
 #[derive(Default)]
 pub struct Meter {

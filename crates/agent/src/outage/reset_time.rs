@@ -7,7 +7,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use regex::{Captures, Regex};
 
-use crate::pattern::pattern;
+use super::regexes::pattern;
 
 /// Times are stated to the minute or the hour, and resets come late. One this recent has just passed.
 const JUST_PAST: SignedDuration = SignedDuration::from_hours(1);

@@ -7,10 +7,11 @@ use ralph_model::settings::Protocol;
 use ralph_model::settings::Protocol::{Claude, Codex, Opencode};
 use serde_json::{Value, json};
 
-use super::sessions::{Follower, Session};
 use super::*;
 use crate::adapter;
-use crate::lines::Line;
+use crate::event::Session;
+use crate::json_lines::Line;
+use crate::session_files::Follower;
 use crate::testing::now;
 use crate::transcript::Transcript;
 

@@ -2,7 +2,7 @@
 
 use ralph_model::billing::Price;
 
-use super::Tokens;
+use crate::tokens::Tokens;
 
 /// Above the price of nearly every model.
 pub const UNKNOWN: Price = Price::new(15.0, 75.0);
