@@ -13,12 +13,12 @@ use std::borrow::Cow;
 use std::io;
 
 use ralph_model::settings::Protocol;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tempfile::TempPath;
 
 pub use self::command_line::CommandLine;
-use crate::event::Event;
-use crate::transport::Wire;
+use crate::event::AgentEvent;
+use crate::transport::Transport;
 use crate::turn::Turn;
 
 pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
@@ -33,13 +33,13 @@ pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
     }
 }
 
-/// One turn of one agent. But for [`instrument`](Self::instrument), it does no I/O and reads no clock.
+/// Knows one agent, for the length of one turn. But for [`instrument`](Self::instrument), it does no I/O and reads no clock.
 ///
 /// Lines are read as loose JSON: these formats change often, and a field of an unexpected type must not cost
 /// the rest of its line.
 pub trait Adapter: Send {
-    fn wire(&self) -> Wire {
-        Wire::JsonLines
+    fn transport(&self) -> Transport {
+        Transport::JsonLines
     }
 
     /// Adds what makes the agent work unattended, unless the user has chosen otherwise.
@@ -50,30 +50,40 @@ pub trait Adapter: Send {
         Ok(None)
     }
 
-    fn decode(&mut self, _line: &Value, _events: &mut Vec<Event>) {}
+    /// Adds the events that one line of JSON on stdout stands for.
+    fn decode(&mut self, _line: &Value, _events: &mut Vec<AgentEvent>) {}
 
-    /// Takes the next piece of stderr, and returns what of it is for people.
-    fn decode_stderr<'a>(&mut self, bytes: &'a [u8], _events: &mut Vec<Event>) -> Cow<'a, [u8]> {
+    /// Takes the next piece of stderr, and returns the part that is for people.
+    fn decode_stderr<'a>(
+        &mut self,
+        bytes: &'a [u8],
+        _events: &mut Vec<AgentEvent>,
+    ) -> Cow<'a, [u8]> {
         Cow::Borrowed(bytes)
     }
 
-    /// What the program's exit code adds to its output.
-    fn exited(&mut self, _code: i32) -> Option<Event> {
+    /// Returns what the program's exit code adds to its output.
+    fn exited(&mut self, _code: i32) -> Option<AgentEvent> {
         None
     }
 }
 
-/// A string, or nothing.
+/// Returns the string, or an empty one if `value` is none.
 pub fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// An array's items, or none.
+/// Returns an array's items, or none.
 fn items(value: &Value) -> &[Value] {
     value.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
-/// The sum of those `keys` that are counts.
+/// Returns an object's values, or none.
+fn values(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_object().into_iter().flat_map(Map::values)
+}
+
+/// Returns the sum of those `keys` that are counts.
 pub fn sum(value: &Value, keys: &[&str]) -> u64 {
     keys.iter()
         .filter_map(|key| value[key].as_u64())
@@ -91,6 +101,9 @@ fn http_status(value: &Value) -> Option<u16> {
         .filter(|code| (400..600).contains(code))
 }
 
-fn whole_message(text: &Value) -> [Event; 2] {
-    [Event::Text(string(text).to_owned()), Event::EndOfMessage]
+fn whole_message(text: &Value) -> [AgentEvent; 2] {
+    [
+        AgentEvent::Text(string(text).to_owned()),
+        AgentEvent::EndOfMessage,
+    ]
 }

@@ -1,31 +1,24 @@
 //! A turn whose final message must be a JSON object.
 
 use ralph_model::reply::ReplyForm;
-use ralph_model::step::{StepEnding, StepReading, StepResult};
+use ralph_model::step::{StepEnding, StepResult};
 use ralph_model::text;
-use ralph_process::{Leash, Owner, blocking};
-use tokio::sync::watch;
+use ralph_process::blocking;
 
-use crate::driver;
+use crate::driver::Driver;
 use crate::json_reply::{self, Haystack, NoReply, Sources};
 use crate::turn::Turn;
 
 /// Runs `turn` for the one JSON object in its final message that is its own reply, which becomes the result's message.
 ///
 /// If there is none, or it is in doubt which, the agent is asked once more, with the same log and a new time limit.
-pub async fn ask(
-    form: ReplyForm,
-    mut turn: Turn,
-    owner: &Owner,
-    leash: &Leash,
-    readings: &watch::Sender<StepReading>,
-) -> StepResult {
-    let (first, problem) = ask_once(form, &turn, owner, leash, readings).await;
+pub async fn ask(driver: &Driver<'_>, form: ReplyForm, mut turn: Turn) -> StepResult {
+    let (first, problem) = ask_once(driver, form, &turn).await;
     let Some(why) = problem else {
         return first;
     };
     turn.prompt = format!("{}\n\n{}\n", turn.prompt.trim_end(), reminder(why));
-    let (mut second, problem) = ask_once(form, &turn, owner, leash, readings).await;
+    let (mut second, problem) = ask_once(driver, form, &turn).await;
     second.usage += first.usage;
     second.allowance = second.allowance.or(first.allowance);
     second.was_unclear |= first.was_unclear;
@@ -41,16 +34,15 @@ pub async fn ask(
 
 /// Starts the agent once. If it finishes with a message that has no reply, also returns what is wrong.
 async fn ask_once(
+    driver: &Driver<'_>,
     form: ReplyForm,
     turn: &Turn,
-    owner: &Owner,
-    leash: &Leash,
-    readings: &watch::Sender<StepReading>,
 ) -> (StepResult, Option<NoReply>) {
-    let (mut result, heard) = driver::run(turn, owner, leash, readings).await;
+    let (mut result, transcript) = driver.run(turn).await;
     let StepEnding::Finished { message } = &mut result.ending else {
         let prompt = Haystack::new(&turn.prompt);
-        let lines = heard.message.split_inclusive('\n');
+        let message = transcript.message.text();
+        let lines = message.split_inclusive('\n');
         result.last_output = lines.filter(|line| !prompt.contains(line)).collect();
         return (result, None);
     };
@@ -60,7 +52,7 @@ async fn ask_once(
         let sources = Sources {
             dir: &turn.dir,
             agent: &turn.agent,
-            tool_output: &heard.tool_output,
+            tool_output: &transcript.tool_output.text(),
             mask: &turn.mask,
         };
         json_reply::find(form, &text, &turn.prompt, |pieces| {

@@ -21,7 +21,7 @@ use serde_json::Value;
 use crate::turn::Turn;
 
 /// An agent, and what it would be started with.
-struct Context<'a> {
+struct AgentSetup<'a> {
     agent: &'a AgentSpec,
     env: &'a Env,
     dir: &'a Path,
@@ -40,33 +40,23 @@ enum Credentials {
     },
 }
 
-/// Who would pay for a turn of `agent` in `dir`. Blocking.
+/// Returns who would pay for a turn of `agent` in `dir`. Blocking.
 pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Payer {
-    Context { agent, env, dir }.credentials().payer(agent)
+    credentials(agent, env, dir).payer(agent)
 }
 
 /// Takes the keys that would outrank a subscription out of the turn's environment, and names them. Blocking.
 pub fn enforce(turn: &mut Turn) -> Vec<String> {
-    let Turn {
-        agent,
-        env,
-        policy,
-        dir,
-        ..
-    } = turn;
-    let credentials = Context { agent, env, dir }.credentials();
-    let payer = credentials.payer(agent);
-    if let (
-        Payer::Subscription { .. },
-        Credentials::Open {
-            switch: Some(switch),
-            ..
-        },
-    ) = (&payer, credentials)
+    let credentials = credentials(&turn.agent, &turn.env, &turn.dir);
+    let payer = credentials.payer(&turn.agent);
+    let mut policy = turn.policy.clone();
+    if let Payer::Subscription { .. } = payer
+        && let Credentials::Open { switch, .. } = credentials
+        && let Some(switch) = switch
     {
-        *policy = policy.clone().set(switch, "true");
+        policy = policy.set(switch, "true");
     }
-    *policy = policy.clone().withhold(payer.withheld());
+    turn.policy = policy.withhold(payer.withheld());
     payer.withheld().to_vec()
 }
 
@@ -74,9 +64,7 @@ impl Credentials {
     fn payer(&self, agent: &AgentSpec) -> Payer {
         // A login that is lost in the middle of a run must not hand the bill to a key.
         let began_on_subscription = matches!(agent.payer, Some(Payer::Subscription { .. }));
-        let wanted = agent
-            .billing
-            .or(began_on_subscription.then_some(Billing::Subscription));
+        let before = began_on_subscription.then_some(Billing::Subscription);
         let (login, keys) = match self {
             Self::Settled(payer) => return payer.clone(),
             Self::Open { login, keys, .. } => (login, keys),
@@ -85,13 +73,21 @@ impl Credentials {
             source: source.into(),
             withheld: keys.clone(),
         };
-        match (wanted, login, keys.first()) {
+        match (agent.billing.or(before), login, keys.first()) {
             (Some(Billing::Api), _, Some(key)) | (None, None, Some(key)) => Payer::ApiKey {
                 source: key.clone(),
             },
             (_, Some(login), _) => subscription(login),
             (Some(Billing::Subscription), None, _) => subscription("though Ralph sees no login"),
             (_, None, None) => Payer::Unknown,
+        }
+    }
+
+    fn open(login: Option<String>, keys: Vec<String>) -> Self {
+        Self::Open {
+            login,
+            keys,
+            switch: None,
         }
     }
 
@@ -103,37 +99,34 @@ impl Credentials {
     }
 
     fn api_key(source: impl Into<String>) -> Self {
-        Self::Settled(Payer::ApiKey {
-            source: source.into(),
-        })
+        let source = source.into();
+        Self::Settled(Payer::ApiKey { source })
     }
 
     fn provider(source: impl Into<String>) -> Self {
-        Self::Settled(Payer::Provider {
-            source: source.into(),
-        })
+        let source = source.into();
+        Self::Settled(Payer::Provider { source })
     }
 }
 
-impl Context<'_> {
-    fn credentials(&self) -> Credentials {
-        let cli = match self.agent.protocol {
-            // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
-            Protocol::Text | Protocol::Acp => self
-                .program()
-                .and_then(|name| name.split(['-', '@', '.']).next()),
-            protocol => Some(protocol.name()),
-        };
-        match cli {
-            Some("claude") => claude::credentials(self),
-            Some("codex") => codex::credentials(self),
-            Some("gemini") => gemini::credentials(self),
-            Some("opencode") => opencode::credentials(self),
-            _ => Credentials::Settled(Payer::Unknown),
-        }
+fn credentials(agent: &AgentSpec, env: &Env, dir: &Path) -> Credentials {
+    let cx = &AgentSetup { agent, env, dir };
+    let program = match agent.protocol {
+        // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
+        Protocol::Text | Protocol::Acp => cx.program().unwrap_or_default(),
+        protocol => protocol.name(),
+    };
+    match program.split(['-', '@', '.']).next() {
+        Some("claude") => claude::credentials(cx),
+        Some("codex") => codex::credentials(cx),
+        Some("gemini") => gemini::credentials(cx),
+        Some("opencode") => opencode::credentials(cx),
+        _ => Credentials::Settled(Payer::Unknown),
     }
+}
 
-    /// The name of the program or package that the command runs.
+impl AgentSetup<'_> {
+    /// Returns the name of the program or package that the command runs.
     fn program(&self) -> Option<&str> {
         const LAUNCHERS: [&str; 7] = ["npx", "bunx", "pnpx", "pnpm", "yarn", "dlx", "env"];
         let words = self
@@ -147,15 +140,11 @@ impl Context<'_> {
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        self.agent
-            .command
-            .iter()
-            .skip(1)
-            .chain(&self.agent.args)
-            .map(String::as_str)
+        let given = self.agent.command.iter().skip(1);
+        given.chain(&self.agent.args).map(String::as_str)
     }
 
-    /// What follows each of `flags` on the command line.
+    /// Returns what follows each of `flags` on the command line.
     fn values_of(&self, flags: &[&str]) -> Vec<&str> {
         let mut words = self.words();
         let mut values = Vec::new();
@@ -169,16 +158,13 @@ impl Context<'_> {
         values
     }
 
-    /// Those of `names` that are set.
+    /// Returns those of `names` that are set.
     fn set(&self, names: &[&str]) -> Vec<String> {
-        names
-            .iter()
-            .filter(|name| variable(self.env, name).is_some())
-            .map(|&name| name.to_owned())
-            .collect()
+        let is_set = |name: &&&str| variable(self.env, name).is_some();
+        names.iter().filter(is_set).map(|&it| it.into()).collect()
     }
 
-    /// `path` for people, with `~` for the home folder.
+    /// Returns `path` for people, with `~` for the home folder.
     fn shown(&self, path: &Path) -> String {
         match variable(self.env, "HOME").and_then(|home| path.strip_prefix(home).ok()) {
             Some(inside) => format!("~/{}", inside.display()),
@@ -187,29 +173,26 @@ impl Context<'_> {
     }
 }
 
-/// To every one of these CLIs, an empty variable is one that is not set.
+/// Returns a variable's value. All these CLIs take an empty one as not set.
 fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
     env.get(name).filter(|value| !value.is_empty())
 }
 
-/// The folder that the variable `name` gives, or else `usual` in the home folder.
+/// Returns the folder that the variable `name` gives, or else `usual` in the home folder.
 fn folder(env: &Env, name: &str, usual: &str) -> Option<PathBuf> {
     variable(env, name)
         .map(PathBuf::from)
         .or_else(|| Some(Path::new(variable(env, "HOME")?).join(usual)))
 }
 
-/// A CLI can do nothing with a file that is missing or broken, so here too such a file is empty.
+/// Reads a file. One that is missing or broken is of no use to a CLI either, so it counts as empty.
 fn read(path: &Path) -> String {
-    let bytes = path
-        .is_file()
-        .then(|| fs::read(path).ok())
-        .flatten()
-        .unwrap_or_default();
+    let bytes = path.is_file().then(|| fs::read(path).ok());
+    let bytes = bytes.flatten().unwrap_or_default();
     encoding::decode(&bytes).unwrap_or_default().into_owned()
 }
 
-/// JSON, with or without comments.
+/// Parses JSON, with or without comments.
 fn parse(text: &str) -> Value {
     jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default()
 }

@@ -4,7 +4,7 @@ use ralph_model::text;
 
 const SUMMARY_BYTES: usize = 2000;
 
-/// A tag that follows one of these is being talked about.
+/// A tag that follows one of these verbs is only being mentioned.
 const SAYING: &str = "output print say emit write claim give send reply respond answer end return signal \
     declare include use provide add echo issue state";
 const LINKING: &str =
@@ -22,16 +22,16 @@ pub enum Claim {
     None,
 }
 
-/// What `message` ends with. A tag that is echoed from `prompt`, denied or only mentioned is no claim.
+/// Returns the claim that `message` ends with. A tag that is echoed from `prompt`, denied or only mentioned is no claim.
 pub fn claim(message: &str, prompt: &str, promise: &str) -> Claim {
     let message = text::printable(message);
     let Some(tag) = Tag::ending(&message).filter(|tag| !tag.is_echo_of(prompt)) else {
         return Claim::None;
     };
-    let lead = tag.lead();
-    if tag.promises(promise) && !lead.makes_it_an_object() && !lead.is_hedged() {
+    let lead_in = tag.lead_in();
+    if tag.promises(promise) && !lead_in.makes_it_an_object() && !lead_in.is_hedged() {
         Claim::Done
-    } else if tag.name == "blocked" && !lead.makes_it_an_object() {
+    } else if tag.name == "blocked" && !lead_in.makes_it_an_object() {
         let reason = if tag.content.is_empty() {
             "no reason was given"
         } else {
@@ -49,7 +49,7 @@ pub fn is_conclusive(message: &str, prompt: &str) -> bool {
     Tag::ending(&message).is_some_and(|tag| claim(&message, prompt, tag.content) != Claim::None)
 }
 
-/// The end of `message`, without the tag that closes it.
+/// Returns the end of `message`, without the tag that closes it.
 pub fn summary(message: &str, promise: &str) -> String {
     let message = text::printable(message);
     let body = match Tag::ending(&message) {
@@ -96,11 +96,8 @@ impl<'a> Tag<'a> {
             .trim()
             .trim_start_matches("<promise>")
             .trim_end_matches("</promise>");
-        self.name == "promise"
-            && self
-                .content
-                .split_whitespace()
-                .eq(promise.split_whitespace())
+        let words = self.content.split_whitespace();
+        self.name == "promise" && words.eq(promise.split_whitespace())
     }
 
     /// Whether the lines from the last words before the tag to the tag itself are lines of the prompt.
@@ -122,7 +119,7 @@ impl<'a> Tag<'a> {
         lines(&text::printable(prompt)).contains(&lines(&self.through[start..]))
     }
 
-    fn lead(&self) -> Lead {
+    fn lead_in(&self) -> LeadIn {
         let before = self.before.trim_end();
         let own_line = self.before[before.len()..].contains('\n');
         let ends_sentence = |at: usize| {
@@ -132,12 +129,8 @@ impl<'a> Tag<'a> {
                 || (matches!(mark, Some('.' | '!' | '?'))
                     && !rest.next().is_some_and(char::is_alphanumeric))
         };
-        let start = before
-            .char_indices()
-            .rev()
-            .map(|(at, _)| at)
-            .find(|&at| ends_sentence(at))
-            .unwrap_or(0);
+        let last_end = before.char_indices().rfind(|&(at, _)| ends_sentence(at));
+        let start = last_end.map_or(0, |(at, _)| at);
         let sentence = before[start..].to_lowercase().replace('’', "'");
         let words = sentence
             .split(|c: char| !c.is_alphanumeric() && c != '\'')
@@ -145,41 +138,38 @@ impl<'a> Tag<'a> {
         let words = words
             .map(|word| if word.ends_with("n't") { "not" } else { word }.to_owned())
             .collect();
-        let mut lead = Lead {
+        let mut lead_in = LeadIn {
             words,
             runs_on: !own_line && sentence.ends_with(char::is_alphanumeric),
         };
-        if own_line && !sentence.ends_with(':') && !lead.ends_with(SAYING) {
-            lead.words.clear();
+        if own_line && !sentence.ends_with(':') && !lead_in.ends_with(SAYING) {
+            lead_in.words.clear();
         }
-        lead
+        lead_in
     }
 }
 
 /// The unfinished sentence that leads up to a tag. It is empty if the tag stands alone.
-struct Lead {
+struct LeadIn {
     words: Vec<String>,
-    /// No punctuation or line break sets the tag off.
+    /// Whether no punctuation or line break sets the tag off.
     runs_on: bool,
 }
 
-impl Lead {
+impl LeadIn {
     fn ends_with(&self, list: &str) -> bool {
         self.words.last().is_some_and(|word| is_in(word, list))
     }
 
-    /// `then print <tag>`, `there is no <tag>`; but not `I can now output <tag>`.
+    /// Whether the tag is only spoken of, as in `then print <tag>` or `there is no <tag>`, but not `I can now output <tag>`.
     fn makes_it_an_object(&self) -> bool {
         let announced = any_of(&self.words, "i we") && !self.is_hedged();
         self.runs_on && (self.ends_with(LINKING) || (self.ends_with(SAYING) && !announced))
     }
 
-    /// `I cannot honestly say: <tag>`, `once it passes I will print this: <tag>`, `not done yet: <tag>`.
+    /// Whether the claim is denied or put off: `I cannot say: <tag>`, `once it passes I will print: <tag>`, `not done: <tag>`.
     fn is_hedged(&self) -> bool {
-        let verb = self
-            .words
-            .iter()
-            .rposition(|word| !is_in(word, ABOUT_THE_TAG));
+        let verb = self.words.iter().rposition(|it| !is_in(it, ABOUT_THE_TAG));
         let withheld = verb.is_some_and(|at| {
             let so_far = &self.words[..at];
             is_saying(&self.words[at]) && (any_of(so_far, NEGATIONS) || any_of(so_far, CONDITIONS))
@@ -192,19 +182,15 @@ impl Lead {
     }
 }
 
-/// In any regular form: `write`, `writing`, `emitted`.
+/// Whether `word` is one of [`SAYING`], in any regular form: `write`, `writing`, `emitted`.
 fn is_saying(word: &str) -> bool {
     let stem = word
         .strip_suffix("ing")
         .or(word.strip_suffix("ed"))
         .unwrap_or(word);
-    [
-        stem,
-        &format!("{stem}e"),
-        stem.strip_suffix('t').unwrap_or(stem),
-    ]
-    .iter()
-    .any(|verb| is_in(verb, SAYING))
+    let undoubled = stem.strip_suffix('t').unwrap_or(stem);
+    let verbs = [stem, &format!("{stem}e"), undoubled];
+    verbs.iter().any(|verb| is_in(verb, SAYING))
 }
 
 fn is_in(word: &str, list: &str) -> bool {

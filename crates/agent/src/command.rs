@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use ralph_model::step::{CommandSpec, Invocation, StepEnding, StepResult, StepSpec};
-use ralph_model::turn::Usage;
+
 use ralph_model::{Env, text};
 use ralph_process::{Exit, Finish, Leash, Log, Owner, Program, blocking, log_tail};
 
@@ -40,19 +40,11 @@ pub async fn run(
         if may_retry && retries.next().is_some() {
             continue;
         }
-        let last_output = if has_failed {
-            last_output(&spec.log, OUTPUT_BYTES).await?
-        } else {
-            String::new()
-        };
-        return Ok(StepResult {
-            ending,
-            usage: Usage::default(),
-            allowance: None,
-            elapsed,
-            last_output,
-            was_unclear: false,
-        });
+        let mut result = StepResult::new(ending, elapsed);
+        if has_failed {
+            result.last_output = last_output(&spec.log, OUTPUT_BYTES).await?;
+        }
+        return Ok(result);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Running one turn of any agent, from its start until its last process has gone.
 
 use std::future::pending;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -9,250 +9,209 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ralph_model::env::missing_secret;
 use ralph_model::step::{StepEnding, StepReading, StepResult};
-use ralph_process::{Exit, Finish, Leash, Log, Owner, SpawnError, Tree};
+use ralph_process::{Exit, Finish, Leash, Log, Owner, SpawnError, Tree, blocking, try_blocking};
 use tokio::io::AsyncWriteExt;
-use tokio::net::unix::pipe;
-use tokio::sync::{mpsc, watch};
-use tokio::task::spawn_blocking;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::adapter::{self, acp};
-use crate::event::Event;
+use crate::event::AgentEvent;
 use crate::launch;
-use crate::outage::{Cause, Close, Evidence, Failure, file_changes};
-use crate::output_reader::Listener;
+use crate::outage::{AgentError, ApparentEnding, Cause, Evidence, file_changes};
+use crate::output_reader::OutputReader;
 use crate::prepare::prepare;
-use crate::transcript::{Heard, Transcript};
-use crate::transport::Wire;
+use crate::transcript::Transcript;
+use crate::transport::Transport;
 use crate::turn::Turn;
-use crate::usage::Meter;
 
-/// After its final event an agent has this long to exit by itself, and then [`LAST_GRACE`] from TERM to KILL.
-const LINGER: Duration = Duration::from_millis(2500);
-const LAST_GRACE: Duration = Duration::from_secs(2);
-/// How long an ACP agent has to answer a cancellation, or to exit once it has hung up.
-const COURTESY: Duration = Duration::from_millis(500);
+/// After its final event an agent has this long to exit by itself, and then [`KILL_GRACE`] from TERM to KILL.
+const EXIT_GRACE: Duration = Duration::from_millis(2500);
+const KILL_GRACE: Duration = Duration::from_secs(2);
+/// How long an ACP agent has to answer a cancellation, or to exit once it has closed the connection.
+const ACP_GRACE: Duration = Duration::from_millis(500);
 
 /// Why the driver stopped waiting.
 enum Stop {
     Exited,
-    /// It has not exited since its final event.
+    /// The agent has sent its final event, but has not exited.
     Lingered,
     /// The ACP client has finished.
-    HungUp(Option<Failure>),
+    SessionClosed(Option<AgentError>),
     Interrupted(StepEnding),
 }
 
-/// Starts the agent once. Every process that it started has gone on return.
-pub async fn run(
-    turn: &Turn,
-    owner: &Owner,
-    leash: &Leash,
-    pulse: &watch::Sender<StepReading>,
-) -> (StepResult, Heard) {
-    let began = Instant::now();
-    let log = Log::open(&turn.log, &turn.mask)
-        .await
-        .inspect_err(|error| tracing::warn!(%error, "a turn has no log"))
-        .ok();
-    let prepared = prepare(turn).await;
-    let transcript = Transcript::new(adapter::of(turn.agent.protocol), &turn.dir)
-        .expecting(turn.reply, &turn.prompt)
-        .masking(&turn.mask);
-    let mut listener = Listener::new(transcript, &prepared.turn.env, log, pulse);
-    listener.transcript.meter = Meter::new(&turn.agent);
-    for notice in prepared.notices {
-        listener
-            .transcript
-            .apply(Event::Notice(notice), Timestamp::now());
-    }
-    let ending = match &prepared.attachment {
-        Ok(_) => drive(&prepared.turn, owner, leash, pulse, &mut listener).await,
-        Err(error) => {
-            let words = format!("the prompt cannot be written to the temporary folder: {error}");
-            unanswered(&Failure::of(Cause::NeedsPerson, &words))
-        }
-    };
-    listener.transcript.note(&ending);
-    let result = StepResult {
-        ending,
-        usage: listener.transcript.meter.final_usage(),
-        allowance: listener.transcript.allowance,
-        elapsed: began.elapsed(),
-        last_output: String::new(),
-        was_unclear: false,
-    };
-    let heard = listener.transcript.heard();
-    listener.close().await;
-    (result, heard)
+/// Starts agents for one step.
+pub struct Driver<'a> {
+    pub owner: &'a Owner,
+    pub leash: &'a Leash,
+    pub readings: &'a watch::Sender<StepReading>,
 }
 
-async fn drive(
-    turn: &Turn,
-    owner: &Owner,
-    leash: &Leash,
-    pulse: &watch::Sender<StepReading>,
-    listener: &mut Listener<'_>,
-) -> StepEnding {
-    if let Some(variable) = turn
-        .agent
-        .command
-        .iter()
-        .chain(&turn.agent.args)
-        .find_map(|word| missing_secret(word))
-    {
-        let words = format!(
-            "a secret in the agent's command is no longer stored; set {variable} to it, and resume"
-        );
-        return unanswered(&Failure::of(Cause::NeedsPerson, &words));
+impl Driver<'_> {
+    /// Starts the agent once. Every process that it started has gone on return.
+    pub async fn run(&self, turn: &Turn) -> (StepResult, Transcript) {
+        let began = Instant::now();
+        let log = Log::open(&turn.log, &turn.mask)
+            .await
+            .inspect_err(|error| tracing::warn!(%error, "a turn has no log"))
+            .ok();
+        let unprepared = turn.clone();
+        let prepared = blocking(move || prepare(unprepared)).await;
+        let mut transcript = Transcript::new(turn);
+        for notice in prepared.notices {
+            transcript.apply(AgentEvent::Notice(notice), Timestamp::now());
+        }
+        let mut reader = OutputReader::new(transcript, &prepared.turn.env, log, self.readings);
+        let ending = match &prepared.prompt_files {
+            Ok(_) => self.drive(&prepared.turn, &mut reader).await,
+            Err(error) => unanswered(
+                Cause::NeedsPerson,
+                &format!("the prompt cannot be written to the temporary folder: {error}"),
+            ),
+        };
+        reader.transcript.log_ending(&ending);
+        let transcript = reader.close().await;
+        let result = StepResult {
+            usage: transcript.meter.final_usage(),
+            allowance: transcript.allowance,
+            ..StepResult::new(ending, began.elapsed())
+        };
+        (result, transcript)
     }
-    let adapter = adapter::of(turn.agent.protocol);
-    let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
-    let start = Timestamp::now();
-    let began = Instant::now();
-    let mut tree = match Tree::spawn(owner, &program, leash).await {
-        Ok(tree) => tree,
-        Err(error) => return unstarted(&error),
-    };
-    let shim = leash.shim();
-    let stop = attend(&mut tree, turn, leash, pulse, listener).await;
-    let lasted = began.elapsed();
-    let exit = listener
-        .until(end(
-            tree,
-            shim.filter(|_| !matches!(stop, Stop::Interrupted(_))),
-        ))
-        .await;
-    listener.detach().await;
 
-    let transcript = &mut listener.transcript;
-    match stop {
-        // The committee's clock starts a little before this one.
-        Stop::Interrupted(ending) if ending == StepEnding::TimedOut || lasted >= turn.stall / 2 => {
-            return judge(
-                *transcript.evidence(Close::Interrupted(ending), turn, exit),
-                turn,
-                start,
-            )
-            .await;
+    async fn drive(&self, turn: &Turn, reader: &mut OutputReader<'_>) -> StepEnding {
+        let mut words = turn.agent.command.iter().chain(&turn.agent.args);
+        if let Some(variable) = words.find_map(|word| missing_secret(word)) {
+            let why = format!(
+                "a secret in the agent's command is no longer stored; set {variable} to it, and resume"
+            );
+            return unanswered(Cause::NeedsPerson, &why);
         }
-        Stop::Interrupted(ending) => return ending,
-        Stop::Exited => transcript.exited(exit, Timestamp::now()),
-        Stop::HungUp(Some(failure)) => transcript.apply(Event::Failed(failure), Timestamp::now()),
-        Stop::HungUp(None) | Stop::Lingered => {}
-    }
-    match transcript.outcome(turn, exit) {
-        Ok(message) => StepEnding::Finished { message },
-        Err(evidence) => judge(*evidence, turn, start).await,
-    }
-}
+        let adapter = adapter::of(turn.agent.protocol);
+        let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
+        let start = Timestamp::now();
+        let began = Instant::now();
+        let mut tree = match Tree::spawn(self.owner, &program, self.leash).await {
+            Ok(tree) => tree,
+            Err(error) => return not_started(&error),
+        };
+        let shim = self.leash.shim();
+        let stop = self.wait_for_stop(&mut tree, turn, reader).await;
+        let lasted = began.elapsed();
+        let shim = shim.filter(|_| !matches!(stop, Stop::Interrupted(_)));
+        let exit = reader.until(end(tree, shim)).await;
+        reader.detach().await;
 
-/// Gives the agent its prompt, and listens until it is time to end the tree.
-async fn attend(
-    tree: &mut Tree,
-    turn: &Turn,
-    leash: &Leash,
-    pulse: &watch::Sender<StepReading>,
-    listener: &mut Listener<'_>,
-) -> Stop {
-    let wire = listener.transcript.wire();
-    let cancel = CancellationToken::new();
-    let heard = listener.attach(tree);
-    let mut talking = pin!(talk(
-        wire,
-        turn,
-        tree.stdin.take(),
-        heard,
-        pulse.subscribe(),
-        &cancel
-    ));
-    let first = async {
-        tokio::select! {
-            biased;
-            finish = tree.wait() => match finish {
-                Finish::Exited(_) => Stop::Exited,
-                Finish::Cancelled => Stop::Interrupted(StepEnding::Cancelled),
-                Finish::TimedOut => Stop::Interrupted(StepEnding::TimedOut),
-            },
-            () = lingered(pulse.subscribe(), leash) => Stop::Lingered,
-            failure = &mut talking => Stop::HungUp(failure),
+        let transcript = &mut reader.transcript;
+        let now = Timestamp::now();
+        match stop {
+            // The committee's clock starts a little before this one.
+            Stop::Interrupted(ending)
+                if ending == StepEnding::TimedOut || lasted >= turn.stall / 2 =>
+            {
+                let evidence = transcript.evidence(ApparentEnding::Interrupted(ending), turn, exit);
+                return classify(*evidence, turn, start).await;
+            }
+            Stop::Interrupted(ending) => return ending,
+            Stop::Exited => transcript.exited(exit, now),
+            Stop::SessionClosed(Some(failure)) => {
+                transcript.apply(AgentEvent::Failed(failure), now)
+            }
+            Stop::SessionClosed(None) | Stop::Lingered => {}
         }
-    };
-    let stop = listener.until(first).await;
-    listener.drain().await;
-    let finished = listener.transcript.is_finished();
-    match stop {
-        Stop::Exited => listener.program_exited(),
-        Stop::Interrupted(_) if finished => return Stop::Lingered,
-        Stop::Interrupted(_) if wire == Wire::Acp => {
-            cancel.cancel();
-            listener.until(timeout(COURTESY, talking)).await.ok();
+        match transcript.outcome(turn, exit) {
+            Ok(message) => StepEnding::Finished { message },
+            Err(evidence) => classify(*evidence, turn, start).await,
         }
-        Stop::HungUp(None) if !finished => {
-            // If it is dying, its own exit says why.
-            let exit = listener.until(timeout(COURTESY, tree.exited())).await;
-            if exit.is_err() {
-                let words = format!(
-                    "{} broke off the ACP conversation without a result",
-                    turn.agent.name
-                );
-                return Stop::HungUp(Some(Failure::new(&words)));
+    }
+
+    /// Gives the agent its prompt, and reads its output until it is time to end the tree.
+    async fn wait_for_stop(
+        &self,
+        tree: &mut Tree,
+        turn: &Turn,
+        reader: &mut OutputReader<'_>,
+    ) -> Stop {
+        let transport = reader.transcript.transport();
+        let cancel = CancellationToken::new();
+        let lines = reader.attach(tree);
+        let stdin = tree.stdin.take();
+        // Only an ACP session ever returns.
+        let mut session = pin!(async {
+            match stdin {
+                Some(stdin) if transport == Transport::Acp => {
+                    let readings = self.readings.subscribe();
+                    return acp::client::run_session(turn, stdin, lines, readings, &cancel).await;
+                }
+                // An agent need not read its prompt.
+                Some(mut stdin) if launch::prompt_argument(turn).is_none() => {
+                    stdin.write_all(turn.prompt.as_bytes()).await.ok();
+                }
+                unused => drop(unused),
+            }
+            pending().await
+        });
+        let first = async {
+            tokio::select! {
+                biased;
+                finish = tree.wait() => match finish {
+                    Finish::Exited(_) => Stop::Exited,
+                    Finish::Cancelled => Stop::Interrupted(StepEnding::Cancelled),
+                    Finish::TimedOut => Stop::Interrupted(StepEnding::TimedOut),
+                },
+                () = self.exit_overdue() => Stop::Lingered,
+                failure = &mut session => Stop::SessionClosed(failure),
+            }
+        };
+        let stop = reader.until(first).await;
+        reader.drain().await;
+        let finished = reader.transcript.is_finished();
+        match stop {
+            Stop::Exited => reader.program_exited(),
+            Stop::Interrupted(_) if finished => return Stop::Lingered,
+            Stop::Interrupted(_) if transport == Transport::Acp => {
+                cancel.cancel();
+                reader.until(timeout(ACP_GRACE, session)).await.ok();
+            }
+            Stop::SessionClosed(None) if !finished => {
+                // If the agent is dying, its own exit says why.
+                let exit = reader.until(timeout(ACP_GRACE, tree.exited())).await;
+                if exit.is_err() {
+                    let name = &turn.agent.name;
+                    let why = format!("{name} broke off the ACP conversation without a result");
+                    return Stop::SessionClosed(Some(AgentError::new(&why)));
+                }
+            }
+            _ => {}
+        }
+        stop
+    }
+
+    /// Returns [`EXIT_GRACE`] after a final event that stays final.
+    async fn exit_overdue(&self) {
+        let mut readings = self.readings.subscribe();
+        let mut finished_is =
+            async |value| drop(readings.wait_for(|it| it.finished == value).await);
+        loop {
+            finished_is(true).await;
+            tokio::select! {
+                () = self.leash.sleep(EXIT_GRACE) => return,
+                () = finished_is(false) => {}
             }
         }
-        _ => {}
-    }
-    stop
-}
-
-/// Only an ACP conversation ever returns.
-async fn talk(
-    wire: Wire,
-    turn: &Turn,
-    stdin: Option<pipe::Sender>,
-    heard: mpsc::UnboundedReceiver<String>,
-    pulse: watch::Receiver<StepReading>,
-    cancel: &CancellationToken,
-) -> Option<Failure> {
-    match stdin {
-        Some(stdin) if wire == Wire::Acp => {
-            return acp::client::converse(turn, stdin, heard, pulse, cancel).await;
-        }
-        // An agent need not read its prompt.
-        Some(mut stdin) if launch::prompt_argument(turn).is_none() => {
-            stdin.write_all(turn.prompt.as_bytes()).await.ok();
-        }
-        unused => drop(unused),
-    }
-    pending().await
-}
-
-/// Returns [`LINGER`] after a final event that stays final.
-async fn lingered(mut pulse: watch::Receiver<StepReading>, leash: &Leash) {
-    let mut turns = async |finished| drop(pulse.wait_for(|pulse| pulse.finished == finished).await);
-    loop {
-        turns(true).await;
-        tokio::select! {
-            () = leash.sleep(LINGER) => return,
-            () = turns(false) => {}
-        }
     }
 }
 
-/// Ends the tree. Given its shim, cuts the usual grace short: the agent has had its say.
+/// Ends the tree. Given its shim, kills it after [`KILL_GRACE`], which is for an agent that has given its result.
 async fn end(tree: Tree, shim: Option<u32>) -> Exit {
     let mut ended = pin!(tree.end());
     let hurry = async {
-        sleep(LAST_GRACE).await;
-        let left = spawn_blocking(move || shim.and_then(ralph_process::sample))
-            .await
-            .ok()
-            .flatten();
-        let kills = left
-            .iter()
-            .flat_map(|left| &left.processes)
-            .map(|process| ralph_process::kill(process.pid));
-        futures_util::future::join_all(kills.collect::<Vec<_>>()).await;
+        sleep(KILL_GRACE).await;
+        let left = try_blocking(move || shim.and_then(ralph_process::sample)).await;
+        let processes = left.iter().flatten().flat_map(|left| &left.processes);
+        let kills = Vec::from_iter(processes.map(|process| ralph_process::kill(process.pid)));
+        futures_util::future::join_all(kills).await;
     };
     tokio::select! {
         exit = &mut ended => exit,
@@ -260,46 +219,42 @@ async fn end(tree: Tree, shim: Option<u32>) -> Exit {
     }
 }
 
-async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> StepEnding {
+/// Decides whether a turn with no clear result finished, failed or met an outage.
+async fn classify(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> StepEnding {
     let tz = turn.env.get("TZ").map(str::to_owned);
     let dir = turn.dir.clone();
     let log = turn.log.clone();
     // Time zones are read from disk too.
-    let judged = spawn_blocking(move || {
+    let ending = try_blocking(move || {
         let zone = TimeZone::try_system_with_tz_env(tz.as_deref().map(str::as_bytes))
             .unwrap_or(TimeZone::UTC);
         let ending = evidence.ending(Timestamp::now(), &zone);
         // The files are searched only if they could make a difference.
-        if matches!(ending, StepEnding::Out(_))
-            && !evidence.worked
-            && file_changes::any_since(start, &dir, &log)
-        {
+        let may_differ = matches!(ending, StepEnding::Out(_)) && !evidence.worked;
+        if may_differ && file_changes::any_since(start, &dir, &log) {
             evidence.worked = true;
             return evidence.ending(Timestamp::now(), &zone);
         }
         ending
     });
-    judged
-        .await
-        .unwrap_or_else(|error| StepEnding::failed(error.to_string()))
+    let ending = ending.await;
+    ending.unwrap_or_else(|error| StepEnding::failed(error.to_string()))
 }
 
-fn unstarted(error: &SpawnError) -> StepEnding {
-    let is_shortage = |cause: &io::Error| {
-        matches!(
-            cause.kind(),
-            ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy
-        )
-    };
+fn not_started(error: &SpawnError) -> StepEnding {
+    use ErrorKind::{ArgumentListTooLong, ExecutableFileBusy, OutOfMemory, WouldBlock};
     let cause = match error {
         SpawnError::Cancelled => return StepEnding::Cancelled,
-        SpawnError::Io(cause) if cause.kind() == ErrorKind::ArgumentListTooLong => Cause::Work,
-        SpawnError::Io(cause) if is_shortage(cause) => Cause::Passing,
+        SpawnError::Io(cause) => match cause.kind() {
+            ArgumentListTooLong => Cause::Work,
+            WouldBlock | OutOfMemory | ExecutableFileBusy => Cause::Passing,
+            _ => Cause::NeedsPerson,
+        },
         _ => Cause::NeedsPerson,
     };
-    unanswered(&Failure::of(cause, &error.to_string()))
+    unanswered(cause, &error.to_string())
 }
 
-fn unanswered(failure: &Failure) -> StepEnding {
-    failure.classify(false, Timestamp::now(), &TimeZone::UTC)
+fn unanswered(cause: Cause, why: &str) -> StepEnding {
+    AgentError::of(cause, why).classify(false, Timestamp::now(), &TimeZone::UTC)
 }

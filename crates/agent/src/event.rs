@@ -7,14 +7,14 @@ use ralph_model::text;
 use ralph_model::turn::Allowance;
 use serde_json::Value;
 
-use crate::outage::Failure;
+use crate::outage::AgentError;
 use crate::tokens::{ModelCall, Spend};
 
 /// The longest that Claude Code lets a command run. A tool's longer timeout counts as this.
 pub const LONGEST_TIMEOUT: Duration = Duration::from_hours(2);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Event {
+pub enum AgentEvent {
     /// A sign of life with nothing to show.
     Working,
     /// Tokens from the model with nothing to show yet, such as thinking or part of a tool's input.
@@ -42,7 +42,7 @@ pub enum Event {
     /// The agent saves its model calls in this session's files.
     Session(Session),
     Allowance(Allowance),
-    /// Final. Without a message of its own, the last one stands.
+    /// The turn has succeeded. Without a message here, the last one is the final message.
     Done(Option<String>),
     /// A result while background work goes on, which `timeout` bounds. Final only if it is the answer.
     Interim {
@@ -51,10 +51,21 @@ pub enum Event {
     },
     /// The model is being asked, perhaps about background work. An answer that it has given stays final.
     Woken,
-    /// Final.
-    Failed(Failure),
-    /// What looked final was not: the agent goes on.
+    /// The turn has failed.
+    Failed(AgentError),
+    /// The agent goes on after what looked like a final event.
     Resumed,
+}
+
+impl AgentEvent {
+    pub fn notice(text: &Value) -> Self {
+        Self::Notice(text.as_str().unwrap_or_default().to_owned())
+    }
+
+    pub fn returned(id: &str, output: Fingerprint) -> Self {
+        let id = id.to_owned();
+        Self::Returned { id, output }
+    }
 }
 
 /// An agent's session, by its id.
@@ -64,6 +75,7 @@ pub enum Session {
     Gemini(String),
 }
 
+/// A tool call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     pub id: String,
@@ -98,7 +110,7 @@ impl Call {
     }
 }
 
-/// The argument that tells a person what a tool call is about.
+/// Returns the argument that shows a person what a tool call is about.
 pub fn subject(input: &Value) -> Option<&str> {
     const KEYS: [&str; 10] = [
         "command",
@@ -115,9 +127,9 @@ pub fn subject(input: &Value) -> Option<&str> {
     KEYS.iter().find_map(|key| input[key].as_str())
 }
 
-/// The wait that a call's `input` announces, for an agent that tells of the input apart from the call.
-pub fn waiting(id: &str, input: &Value) -> Option<Event> {
-    Some(Event::Waiting {
+/// Returns the wait that a call's `input` announces, for an agent that sends the input apart from the call.
+pub fn waiting(id: &str, input: &Value) -> Option<AgentEvent> {
+    Some(AgentEvent::Waiting {
         id: id.to_owned(),
         timeout: timeout(input)?,
     })
@@ -130,7 +142,7 @@ fn timeout(input: &Value) -> Option<Duration> {
     Some(Duration::from_millis(millis).min(LONGEST_TIMEOUT))
 }
 
-/// Tells whether two inputs or outputs are the same, without keeping them.
+/// A hash by which two inputs or outputs are compared without keeping them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fingerprint(u64);
 

@@ -17,7 +17,7 @@ pub enum Line<'a> {
     Json(Value),
     /// All or part of a line that does not start like a JSON object, with its newline.
     Plain(&'a [u8]),
-    /// It started like JSON, but is broken or beyond shrinking.
+    /// It started like JSON, but is broken or too long even when shortened.
     Unreadable,
 }
 
@@ -44,7 +44,7 @@ impl Lines {
         }
     }
 
-    /// Gives up what is held: the last line of a stream needs no newline.
+    /// Ends the current line, since the last line of a stream needs no newline.
     pub fn end_line(&mut self, mut each: impl FnMut(Line<'_>)) {
         let json = match std::mem::take(self) {
             Self::AtStart | Self::InPlain => return,
@@ -81,15 +81,15 @@ impl Lines {
 
 fn parse(line: &[u8]) -> Option<Value> {
     serde_json::from_slice(line)
-        .or_else(|_| serde_json::from_str(&mend(&String::from_utf8_lossy(line))))
+        .or_else(|_| serde_json::from_str(&repair(&String::from_utf8_lossy(line))))
         .ok()
 }
 
 /// Replaces raw control characters, and the half surrogate pairs that JavaScript leaves when it cuts a string.
-fn mend(line: &str) -> Cow<'_, str> {
+fn repair(line: &str) -> Cow<'_, str> {
     let flaws = regex!(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..|[\x00-\x1f]");
     flaws.replace_all(line, |found: &Captures<'_>| {
-        found.get(1).map_or(" ", |sound| sound.as_str()).to_owned()
+        found.get(1).map_or(" ", |valid| valid.as_str()).to_owned()
     })
 }
 

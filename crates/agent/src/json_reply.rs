@@ -37,7 +37,7 @@ struct Candidate<'a> {
     /// `None` unless it is an object of the right form.
     object: Option<Value>,
     is_judgement: bool,
-    /// It has words on both sides, as something that is only mentioned has.
+    /// Whether it has words on both sides, as something that is only mentioned has.
     is_mid_sentence: bool,
 }
 
@@ -49,19 +49,11 @@ pub fn find(
     quoted: impl FnOnce(&[&str]) -> Vec<bool>,
 ) -> Result<String, NoReply> {
     let reply = text::printable(reply);
-    let (judgements, mut own): (Vec<_>, Vec<_>) = candidates(form, &reply, prompt)
-        .into_iter()
-        .partition(|candidate| candidate.is_judgement);
-    let are_quoted = quoted(&Vec::from_iter(
-        judgements.iter().map(|candidate| candidate.source),
-    ));
-    own.extend(
-        judgements
-            .into_iter()
-            .zip(&are_quoted)
-            .filter(|(_, is_quoted)| !**is_quoted)
-            .map(|(own, _)| own),
-    );
+    let all = candidates(form, &reply, prompt).into_iter();
+    let (judgements, mut own): (Vec<_>, Vec<_>) = all.partition(|it| it.is_judgement);
+    let are_quoted = quoted(&Vec::from_iter(judgements.iter().map(|it| it.source)));
+    let judgements = judgements.into_iter().zip(&are_quoted);
+    own.extend(judgements.filter_map(|(it, is_quoted)| (!is_quoted).then_some(it)));
 
     let Some(answer) = own.iter().find(|candidate| candidate.object.is_some()) else {
         return Err(if own.is_empty() && !are_quoted.is_empty() {
@@ -85,7 +77,7 @@ pub fn has_answer(form: ReplyForm, reply: &str, prompt: &str) -> bool {
         .any(|candidate| candidate.object.is_some())
 }
 
-/// Leaves out block quotes, and what is in the prompt.
+/// Returns the parts of `reply` that may be its answer, without block quotes and what is in the prompt.
 fn candidates<'a>(form: ReplyForm, reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
     let echoed = Haystack::new(prompt);
     let shown = Vec::from_iter(parts(prompt).filter_map(|(_, object)| object));

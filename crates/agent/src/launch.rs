@@ -7,25 +7,21 @@ use crate::adapter::{Adapter, CommandLine};
 use crate::turn::Turn;
 
 pub fn program(turn: &Turn, adapter: &dyn Adapter, as_root: bool) -> Program {
-    let mut command = CommandLine::new(
-        &turn.agent,
-        as_root && turn.env.get("IS_SANDBOX") != Some("1"),
-    );
+    let bare_root = as_root && turn.env.get("IS_SANDBOX") != Some("1");
+    let mut command = CommandLine::new(&turn.agent, bare_root);
     adapter.complete(&mut command);
     let mut argv = command.into_argv();
     argv.extend(prompt_argument(turn).into_iter().flatten());
     Program::exec(argv, &turn.dir, turn.policy.clone(), &turn.env)
 }
 
-/// The last arguments, if that is how the agent takes its prompt.
+/// Returns the last arguments, if that is how the agent takes its prompt.
 pub fn prompt_argument(turn: &Turn) -> Option<Vec<String>> {
     match (&turn.agent.prompt, turn.agent.protocol) {
-        (PromptVia::Argument { flag }, Protocol::Text) => Some(
-            flag.iter()
-                .cloned()
-                .chain([turn.prompt.replace('\0', "")])
-                .collect(),
-        ),
+        (PromptVia::Argument { flag }, Protocol::Text) => {
+            let prompt = turn.prompt.replace('\0', "");
+            Some(flag.iter().cloned().chain([prompt]).collect())
+        }
         _ => None,
     }
 }

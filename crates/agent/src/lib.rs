@@ -1,11 +1,10 @@
-//! One turn of any coding agent, as one stream of events and one outcome.
+//! Runs a step on this machine: one turn of any coding agent, or one of the user's commands. See [`run_step`].
 //!
-//! An *adapter* knows one agent: its command line, and what each line of its output means. The *driver* runs
-//! any of them in a contained process tree and feeds what it hears to a *transcript*, which keeps the log, the
-//! [`StepReading`] and the final message. A turn with no result is then classified as the work's failure or as an outage.
+//! An *adapter* knows one agent: its command line, and what each line of its output means. The *driver* starts any
+//! of them in a contained process tree. The *output reader* feeds the output to a *transcript*, which keeps the log,
+//! the readings and the final message. A turn with no result is then classified as the work's failure or an outage.
 //!
-//! Only the driver, its listener, the ACP client and [`probe`] deal with processes. An agent's own files are read
-//! only for who pays ([`payer`]) and for what it has spent.
+//! An agent's own files are read only for who pays ([`payer`]) and for what it has spent.
 
 mod adapter;
 mod ask;

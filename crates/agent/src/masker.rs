@@ -5,14 +5,13 @@
 
 use ralph_model::mask::{Mask, MaskedStream};
 
-use crate::event::{Call, Event};
-use crate::outage::Failure;
+use crate::event::{AgentEvent, Call};
+use crate::outage::AgentError;
 
-#[derive(Default)]
 pub struct Masker {
     mask: Mask,
     message: MaskedStream,
-    /// What is no part of a protocol.
+    /// Masks the part of stdout that is no part of a protocol.
     pub stdout: MaskedStream,
     pub stderr: MaskedStream,
 }
@@ -27,60 +26,56 @@ impl Masker {
         }
     }
 
-    /// `event` masked, after the rest of any message that it ends.
-    pub fn event(&mut self, event: Event) -> impl Iterator<Item = Event> + use<> {
+    /// Returns `event` masked, after the rest of any message that it ends.
+    pub fn event(&mut self, event: AgentEvent) -> impl Iterator<Item = AgentEvent> + use<> {
         let ends_message = matches!(
             event,
-            Event::EndOfMessage
-                | Event::Call(_)
-                | Event::Done(_)
-                | Event::Interim { .. }
-                | Event::Failed(_)
+            AgentEvent::EndOfMessage
+                | AgentEvent::Call(_)
+                | AgentEvent::Done(_)
+                | AgentEvent::Interim { .. }
+                | AgentEvent::Failed(_)
         );
-        let rest = if ends_message {
-            self.end_message()
-        } else {
-            None
-        };
+        let rest = ends_message.then(|| self.end_message()).flatten();
         let whole = |text: String| self.mask.text(&text).into_owned();
         let mut piece = |text: String| {
             String::from_utf8_lossy(&self.message.push(text.as_bytes())).into_owned()
         };
         let event = match event {
-            Event::Text(text) => Event::Text(piece(text)),
-            Event::Replay(text) => Event::Replay(piece(text)),
-            Event::Call(call) => Event::Call(Call {
+            AgentEvent::Text(text) => AgentEvent::Text(piece(text)),
+            AgentEvent::Replay(text) => AgentEvent::Replay(piece(text)),
+            AgentEvent::Call(call) => AgentEvent::Call(Call {
                 label: whole(call.label),
                 ..call
             }),
-            Event::Notice(text) => Event::Notice(whole(text)),
-            Event::Done(message) => Event::Done(message.map(whole)),
-            Event::Interim { message, timeout } => Event::Interim {
+            AgentEvent::Notice(text) => AgentEvent::Notice(whole(text)),
+            AgentEvent::Done(message) => AgentEvent::Done(message.map(whole)),
+            AgentEvent::Interim { message, timeout } => AgentEvent::Interim {
                 message: message.map(whole),
                 timeout,
             },
-            Event::Failed(failure) => Event::Failed(Failure {
+            AgentEvent::Failed(failure) => AgentEvent::Failed(AgentError {
                 message: whole(failure.message),
                 ..failure
             }),
-            Event::Working
-            | Event::Generating
-            | Event::EndOfMessage
-            | Event::Waiting { .. }
-            | Event::Returned { .. }
-            | Event::ModelCall(_)
-            | Event::Total(_)
-            | Event::Session(_)
-            | Event::Allowance(_)
-            | Event::Woken
-            | Event::Resumed => event,
+            AgentEvent::Working
+            | AgentEvent::Generating
+            | AgentEvent::EndOfMessage
+            | AgentEvent::Waiting { .. }
+            | AgentEvent::Returned { .. }
+            | AgentEvent::ModelCall(_)
+            | AgentEvent::Total(_)
+            | AgentEvent::Session(_)
+            | AgentEvent::Allowance(_)
+            | AgentEvent::Woken
+            | AgentEvent::Resumed => event,
         };
         rest.into_iter().chain([event])
     }
 
-    /// What was held back of the latest message.
-    pub fn end_message(&mut self) -> Option<Event> {
+    /// Returns what was held back of the latest message.
+    pub fn end_message(&mut self) -> Option<AgentEvent> {
         let rest = self.message.flush();
-        (!rest.is_empty()).then(|| Event::Text(String::from_utf8_lossy(&rest).into_owned()))
+        (!rest.is_empty()).then(|| AgentEvent::Text(String::from_utf8_lossy(&rest).into_owned()))
     }
 }

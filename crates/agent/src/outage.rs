@@ -20,7 +20,7 @@ use ralph_model::step::StepEnding;
 use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::{failure, text};
 
-pub use self::evidence::{Close, Evidence};
+pub use self::evidence::{ApparentEnding, Evidence};
 pub use self::reset_time::from_epoch;
 pub use self::retry::retry_at;
 
@@ -37,7 +37,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// The meaning of an agent's or a provider's error code, in any letter case.
+    /// Returns the meaning of an agent's or a provider's error code, in any letter case.
     ///
     /// Codes for a rate limit have none: they are used for a second's wait and for a week's.
     pub fn of_code(code: &str) -> Option<Self> {
@@ -77,9 +77,9 @@ impl Cause {
     }
 }
 
-/// What an agent said about its own failure.
+/// What an agent reported about its own failure.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Failure {
+pub struct AgentError {
     pub message: String,
     pub cause: Option<Cause>,
     /// The provider's HTTP status.
@@ -88,7 +88,7 @@ pub struct Failure {
     pub retry_after: Option<Duration>,
 }
 
-impl Failure {
+impl AgentError {
     pub fn new(message: &str) -> Self {
         Self {
             message: text::head(message.trim(), 4096).into_owned(),
@@ -103,14 +103,10 @@ impl Failure {
         }
     }
 
-    /// `answered` is whether a model did. A time of day that names no zone is taken to be in `zone`.
+    /// Returns how the turn ends. `answered` is whether a model did. A time of day that names no zone is taken to be in `zone`.
     pub fn classify(&self, answered: bool, now: Timestamp, zone: &TimeZone) -> StepEnding {
-        self.ending(
-            self.cause.or_else(|| self.likely_cause()),
-            answered,
-            now,
-            zone,
-        )
+        let cause = self.cause.or_else(|| self.likely_cause());
+        self.ending(cause, answered, now, zone)
     }
 
     fn ending(
@@ -121,12 +117,9 @@ impl Failure {
         zone: &TimeZone,
     ) -> StepEnding {
         let message = text::line(&self.message, 600);
-        let reported = cause.map(|cause| {
-            if cause == Cause::Work {
-                Reported::Request
-            } else {
-                Reported::Service
-            }
+        let reported = cause.map(|cause| match cause {
+            Cause::Work => Reported::Request,
+            _ => Reported::Service,
         });
         if (failure::Failure::Turn { reported, answered }).owner() == Owner::Work {
             return StepEnding::failed(message);

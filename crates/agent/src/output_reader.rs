@@ -1,4 +1,4 @@
-//! Reading an agent's pipes into its transcript, its log and its pulse.
+//! Reading an agent's pipes into its transcript, its log and its readings.
 
 use std::future::pending;
 use std::pin::pin;
@@ -13,68 +13,65 @@ use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
 use crate::adapter::acp;
-use crate::event::Event;
+use crate::event::AgentEvent;
 use crate::json_lines::{Line, Lines};
-use crate::session_files::Follower;
+use crate::session_files::SessionFollower;
 use crate::transcript::Transcript;
-use crate::transport::Wire;
+use crate::transport::Transport;
 
 const READ_BYTES: usize = 64 << 10;
 /// As much as a pipe can be made to hold.
 const PIPE_BYTES: usize = 1 << 20;
 
-pub struct Listener<'a> {
+pub struct OutputReader<'a> {
     pub transcript: Transcript,
     stdout: Pipe,
     stderr: Pipe,
     lines: Lines,
     /// The ACP client's share of stdout.
     client: Option<mpsc::UnboundedSender<String>>,
-    /// A text agent has exited, so what comes now is from something that it left running.
+    /// Whether a text agent has exited, so that what comes now is from something that it left running.
     message_is_whole: bool,
     log: Option<Log>,
-    session: Follower,
-    /// What the pulse held of an earlier asking.
+    session: SessionFollower,
+    /// The usage of the step's earlier start of the agent, if there was one.
     used_before: Usage,
-    pulse: &'a watch::Sender<StepReading>,
+    readings: &'a watch::Sender<StepReading>,
 }
 
-impl<'a> Listener<'a> {
+impl<'a> OutputReader<'a> {
     pub fn new(
         transcript: Transcript,
         env: &Env,
         log: Option<Log>,
-        pulse: &'a watch::Sender<StepReading>,
+        readings: &'a watch::Sender<StepReading>,
     ) -> Self {
-        let (stdout, stderr, lines) = Default::default();
-        let session = Follower::new(env);
-        let used_before = pulse.borrow().usage;
-        let listener = Self {
+        let reader = Self {
             transcript,
-            stdout,
-            stderr,
-            lines,
+            stdout: Pipe::default(),
+            stderr: Pipe::default(),
+            lines: Lines::default(),
             client: None,
             message_is_whole: false,
             log,
-            session,
-            used_before,
-            pulse,
+            session: SessionFollower::new(env),
+            used_before: readings.borrow().usage,
+            readings,
         };
-        listener.beat();
-        listener
+        reader.send_reading();
+        reader
     }
 
     /// Takes the tree's output. Returns the lines that are for an ACP client.
     pub fn attach(&mut self, tree: &mut Tree) -> mpsc::UnboundedReceiver<String> {
         self.stdout.source = tree.stdout.take();
         self.stderr.source = tree.stderr.take();
-        let (client, heard) = mpsc::unbounded_channel();
-        self.client = (self.transcript.wire() == Wire::Acp).then_some(client);
-        heard
+        let (client, for_client) = mpsc::unbounded_channel();
+        self.client = (self.transcript.transport() == Transport::Acp).then_some(client);
+        for_client
     }
 
-    /// Listens until `stop` is ready.
+    /// Reads until `stop` is ready.
     pub async fn until<T>(&mut self, stop: impl Future<Output = T>) -> T {
         let mut stop = pin!(stop);
         loop {
@@ -88,7 +85,7 @@ impl<'a> Listener<'a> {
                 biased;
                 value = &mut stop => return value,
                 () = self.session.due() => self.read_session().await,
-                () = reading => self.absorb().await,
+                () = reading => self.process().await,
             }
         }
     }
@@ -99,64 +96,62 @@ impl<'a> Listener<'a> {
             if [self.stdout.read_now(), self.stderr.read_now()] == [false; 2] {
                 break;
             }
-            self.absorb().await;
+            self.process().await;
         }
     }
 
-    /// The program has exited, and all that it wrote has been drained.
+    /// Records that the program has exited. All that it wrote must have been drained.
     pub fn program_exited(&mut self) {
         self.transcript.flush(Timestamp::now());
-        self.message_is_whole = self.transcript.wire() == Wire::Text;
+        self.message_is_whole = self.transcript.transport() == Transport::Text;
     }
 
     /// Drains and closes the pipes.
     pub async fn detach(&mut self) {
         self.drain().await;
-        (self.stdout, self.stderr) = Default::default();
-        self.absorb().await;
+        self.stdout = Pipe::default();
+        self.stderr = Pipe::default();
+        self.process().await;
         self.transcript.flush(Timestamp::now());
         self.read_session().await;
     }
 
-    pub async fn close(mut self) {
+    /// Closes the log, and returns the transcript.
+    pub async fn close(mut self) -> Transcript {
         self.publish().await;
         if let Some(log) = self.log {
             log.close().await;
         }
+        self.transcript
     }
 
-    async fn absorb(&mut self) {
+    async fn process(&mut self) {
         let now = Timestamp::now();
-        let Self {
-            transcript,
-            client,
-            stdout,
-            stderr,
-            ..
-        } = self;
+        let transcript = &mut self.transcript;
+        let stdout = &mut self.stdout;
         if self.message_is_whole {
-            transcript.aside(&stdout.unread);
-        } else if transcript.wire() == Wire::Text {
+            transcript.log_only(&stdout.unread);
+        } else if transcript.transport() == Transport::Text {
             transcript.stdout(&Line::Plain(&stdout.unread), now);
         } else {
-            let mut hear = |line: Line<'_>| {
+            let mut take_line = |line: Line<'_>| {
                 transcript.stdout(&line, now);
-                if let (Some(client), Line::Json(json)) = (&client, line)
-                    && acp::client::wants(&json)
+                if let (Some(client), Line::Json(json)) = (&self.client, line)
+                    && acp::client::is_for_client(&json)
                 {
                     // It fails only once the client has finished.
                     client.send(json.to_string()).ok();
                 }
             };
-            self.lines.push(&stdout.unread, &mut hear);
+            self.lines.push(&stdout.unread, &mut take_line);
             if stdout.source.is_none() {
-                self.lines.end_line(&mut hear);
-                *client = None;
+                self.lines.end_line(&mut take_line);
+                self.client = None;
             }
         }
-        transcript.stderr(&stderr.unread, now);
+        transcript.stderr(&self.stderr.unread, now);
         stdout.unread.clear();
-        stderr.unread.clear();
+        self.stderr.unread.clear();
         if let Some(session) = transcript.session.take() {
             self.session.follow(session);
         }
@@ -167,31 +162,28 @@ impl<'a> Listener<'a> {
 
     async fn read_session(&mut self) {
         for call in self.session.read().await {
-            self.transcript
-                .apply(Event::ModelCall(call), Timestamp::now());
-            self.transcript.apply(Event::Working, Timestamp::now());
+            let now = Timestamp::now();
+            self.transcript.apply(AgentEvent::ModelCall(call), now);
+            self.transcript.apply(AgentEvent::Working, now);
         }
-        self.beat();
+        self.send_reading();
     }
 
     async fn publish(&mut self) {
-        self.beat();
+        self.send_reading();
         let text = self.transcript.take_log();
         if let Some(log) = &mut self.log {
             log.write(&text).await;
         }
     }
 
-    fn beat(&self) {
-        let mut new = self.transcript.pulse();
+    fn send_reading(&self) {
+        let mut new = self.transcript.reading();
         new.usage += self.used_before;
-        self.pulse.send_if_modified(|pulse| {
-            // A second asking shares the first one's pulse, and starts no earlier than that fell silent.
-            let new = StepReading {
-                last_output: new.last_output.or(pulse.last_output),
-                ..new
-            };
-            std::mem::replace(pulse, new) != *pulse
+        self.readings.send_if_modified(|reading| {
+            // An agent that is asked again is silent only since the last output of its first start.
+            new.last_output = new.last_output.or(reading.last_output);
+            std::mem::replace(reading, new) != *reading
         });
     }
 }
@@ -204,7 +196,7 @@ struct Pipe {
 }
 
 impl Pipe {
-    /// Waits for bytes or for the pipe's end, and for ever after that. Cancel-safe.
+    /// ToolTimeouts for bytes or for the pipe's end, and for ever after that. Cancel-safe.
     async fn read(&mut self) {
         let Some(source) = &mut self.source else {
             return pending().await;
@@ -215,7 +207,7 @@ impl Pipe {
         }
     }
 
-    /// Whether there was anything. It asks the kernel, as the runtime may not have heard of it yet.
+    /// Reads without waiting, and returns whether there was anything. It bypasses tokio, which may not know yet.
     fn read_now(&mut self) -> bool {
         let Some(source) = &self.source else {
             return false;

@@ -43,9 +43,7 @@ impl RetryFilter {
     pub fn is_work(&mut self, bytes: &[u8]) -> bool {
         bytes.split_inclusive(|&byte| byte == b'\n').any(|line| {
             // A notice may bring a stack trace or an error's body along.
-            let continues = line
-                .first()
-                .is_some_and(|first| b" \t\r\n}]".contains(first));
+            let continues = matches!(line, [b' ' | b'\t' | b'\r' | b'\n' | b'}' | b']', ..]);
             self.in_notice = (self.in_notice && continues) || is_retry_notice(line);
             !self.in_notice
         })

@@ -11,12 +11,12 @@ use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
 use crate::adapter;
-use crate::transport::Wire;
+use crate::transport::Transport;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const OUTPUT_BYTES: u64 = 16 << 10;
 
-/// The agent's version, or what is wrong with it.
+/// Returns the agent's version, or what is wrong with it.
 ///
 /// A program that Ralph does not know might take `--version` for a task, so of those only the path is given.
 pub async fn probe(
@@ -26,24 +26,15 @@ pub async fn probe(
     owner: &Owner,
 ) -> Result<String, String> {
     let name = agent.command.first().cloned().unwrap_or_default();
-    let path = find_program(&name, env, dir)
-        .ok_or_else(|| {
-            SpawnError::NotFound {
-                program: name.clone(),
-            }
-            .to_string()
-        })?
-        .display()
-        .to_string();
-    if adapter::of(agent.protocol).wire() != Wire::JsonLines {
+    let Some(path) = find_program(&name, env, dir) else {
+        return Err(SpawnError::NotFound { program: name }.to_string());
+    };
+    let path = path.display().to_string();
+    if adapter::of(agent.protocol).transport() != Transport::JsonLines {
         return Ok(path);
     }
-    let argv = agent
-        .command
-        .iter()
-        .map(String::as_str)
-        .chain(["--version"]);
-    let program = Program::exec(argv, dir, Policy::agent(dir, PATIENCE), env).merge_stderr();
+    let program = Program::exec(&agent.command, dir, Policy::agent(dir, TIMEOUT), env);
+    let program = program.args(["--version"]).merge_stderr();
     let mut tree = Tree::spawn(owner, &program, &Leash::default())
         .await
         .map_err(|error| error.to_string())?;
@@ -51,14 +42,11 @@ pub async fn probe(
     let mut output = Vec::new();
     let stdout = tree.stdout.take();
     let read = async {
-        stdout?
-            .take(OUTPUT_BYTES)
-            .read_to_end(&mut output)
-            .await
-            .ok()
+        let mut stdout = stdout?.take(OUTPUT_BYTES);
+        stdout.read_to_end(&mut output).await.ok()
     };
     // The pipe closes once the tree has ended, unless an outsider holds it.
-    timeout(PATIENCE, read).await.ok();
+    timeout(TIMEOUT, read).await.ok();
     let finish = tree.wait().await;
     tree.end().await;
 
@@ -76,7 +64,7 @@ pub async fn probe(
         )),
         Finish::TimedOut | Finish::Cancelled => Err(format!(
             "`{name} --version` gave no answer in {}",
-            text::duration(PATIENCE)
+            text::duration(TIMEOUT)
         )),
     }
 }

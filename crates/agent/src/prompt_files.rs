@@ -15,7 +15,7 @@ use crate::turn::Turn;
 
 /// Gemini CLI cuts any other text file at 2,000 lines, and its lines at 2,000 characters.
 const EXTENSION: &str = "svg";
-/// It skips a larger one.
+/// Gemini CLI skips a larger file.
 const FILE_BYTES: usize = 1 << 20;
 
 /// Moves such a prompt to files, which `turn` then refers to. Dropping their folder removes them. Blocking.
@@ -39,20 +39,18 @@ pub fn attach(turn: &mut Turn) -> io::Result<Option<TempDir>> {
         let part;
         (part, rest) = rest.split_at(rest.floor_char_boundary(FILE_BYTES));
         number += 1;
-        let file = folder
-            .path()
-            .join(format!("instructions-{number:03}.{EXTENSION}"));
+        let name = format!("instructions-{number:03}.{EXTENSION}");
+        let file = folder.path().join(name);
         fs::write(&file, part)?;
         writeln!(prompt, "@{}", escaped(&file.to_string_lossy())).ok();
     }
     turn.prompt = prompt;
-    turn.agent
-        .args
-        .push(format!("--include-directories={}", folder.path().display()));
+    let access = format!("--include-directories={}", folder.path().display());
+    turn.agent.args.push(access);
     Ok(Some(folder))
 }
 
-/// A reference ends at the first space or punctuation mark that has no backslash before it.
+/// Escapes `path`, since a reference ends at the first space or punctuation mark that has no backslash before it.
 fn escaped(path: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/-_.".contains(c);
     path.chars()

@@ -11,12 +11,12 @@ use crate::event::{Call, Fingerprint};
 const OPEN_CALLS: usize = 256;
 
 #[derive(Default)]
-pub struct Repeats {
+pub struct RepeatCounter {
     open: VecDeque<Call>,
     streak: Option<(Fingerprint, RepeatedCall)>,
 }
 
-impl Repeats {
+impl RepeatCounter {
     pub fn called(&mut self, call: Call) {
         if self.open.len() == OPEN_CALLS {
             self.open.pop_front();
@@ -25,12 +25,8 @@ impl Repeats {
     }
 
     pub fn returned(&mut self, id: &str, output: Fingerprint, now: Timestamp) {
-        let Some(call) = self
-            .open
-            .iter()
-            .rposition(|call| call.id == id)
-            .and_then(|at| self.open.remove(at))
-        else {
+        let at = self.open.iter().rposition(|call| call.id == id);
+        let Some(call) = at.and_then(|at| self.open.remove(at)) else {
             self.streak = None;
             return;
         };
@@ -38,22 +34,18 @@ impl Repeats {
         match &mut self.streak {
             Some((last, repeat)) if *last == pair => repeat.times = repeat.times.saturating_add(1),
             streak => {
-                *streak = Some((
-                    pair,
-                    RepeatedCall {
-                        call: call.label,
-                        times: 1,
-                        since: now,
-                    },
-                ))
+                let first = RepeatedCall {
+                    call: call.label,
+                    times: 1,
+                    since: now,
+                };
+                *streak = Some((pair, first));
             }
         }
     }
 
     pub fn current(&self) -> Option<&RepeatedCall> {
-        self.streak
-            .as_ref()
-            .map(|(_, repeat)| repeat)
-            .filter(|repeat| repeat.times > 1)
+        let (_, repeat) = self.streak.as_ref()?;
+        (repeat.times > 1).then_some(repeat)
     }
 }

@@ -22,7 +22,7 @@ use crate::tokens::ModelCall;
 const PERIOD: Duration = Duration::from_secs(1);
 
 impl Session {
-    /// The folder that has a folder for each project.
+    /// Returns the folder that has a folder for each project.
     fn projects(&self, env: &Env) -> Option<PathBuf> {
         match self {
             Self::Claude(_) => Some(billing::claude::folder(env)?.join("projects")),
@@ -30,7 +30,7 @@ impl Session {
         }
     }
 
-    /// The session's own file and those of its subagents, if it is one of this project's.
+    /// Returns the session's own file and those of its subagents, or none if it is another project's.
     fn files(&self, project: &Path) -> Vec<PathBuf> {
         let (own, subagents) = match self {
             Self::Claude(id) => (
@@ -40,10 +40,8 @@ impl Session {
             Self::Gemini(id) => {
                 let chats = project.join("chats");
                 let end = format!("-{id:.8}.jsonl");
-                (
-                    entries(&chats).find(|file| file.to_string_lossy().ends_with(&end)),
-                    chats.join(id),
-                )
+                let own = entries(&chats).find(|file| file.to_string_lossy().ends_with(&end));
+                (own, chats.join(id))
             }
         };
         let Some(own) = own.filter(|file| file.is_file()) else {
@@ -63,21 +61,14 @@ impl Session {
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.flatten().map(|entry| entry.path())
 }
 
 /// Adds the JSON Lines files in `folder`, down to `depth` levels.
 fn add_files(folder: &Path, depth: u8, files: &mut Vec<PathBuf>) {
     for path in entries(folder) {
-        if path.is_file()
-            && path
-                .extension()
-                .is_some_and(|extension| extension == "jsonl")
-        {
+        if path.is_file() && path.extension() == Some("jsonl".as_ref()) {
             files.push(path);
         } else if depth > 1 {
             add_files(&path, depth - 1, files);
@@ -86,7 +77,7 @@ fn add_files(folder: &Path, depth: u8, files: &mut Vec<PathBuf>) {
 }
 
 /// Reads what a session's files have gained, once a second.
-pub struct Follower {
+pub struct SessionFollower {
     env: Env,
     /// A session that is continued has older calls in it too.
     since: Timestamp,
@@ -94,7 +85,7 @@ pub struct Follower {
     next: Instant,
 }
 
-impl Follower {
+impl SessionFollower {
     pub fn new(env: &Env) -> Self {
         // Agents write their times to the millisecond.
         let since = Timestamp::now() - SignedDuration::from_millis(1);
@@ -107,11 +98,7 @@ impl Follower {
     }
 
     pub fn follow(&mut self, session: Session) {
-        if self
-            .reader
-            .as_ref()
-            .is_none_or(|reader| reader.session != session)
-        {
+        if self.reader.as_ref().map(|reader| &reader.session) != Some(&session) {
             let projects = session.projects(&self.env);
             self.reader = projects.map(|projects| Reader {
                 session,
@@ -123,7 +110,7 @@ impl Follower {
         }
     }
 
-    /// Waits until it is time to [`read`](Self::read). Cancel-safe.
+    /// ToolTimeouts until it is time to [`read`](Self::read). Cancel-safe.
     pub async fn due(&self) {
         if self.reader.is_some() {
             sleep_until(self.next).await
@@ -133,7 +120,8 @@ impl Follower {
     }
 
     pub async fn read(&mut self) -> Vec<ModelCall> {
-        let (Some(mut reader), since) = (self.reader.take(), self.since) else {
+        let since = self.since;
+        let Some(mut reader) = self.reader.take() else {
             return Vec::new();
         };
         let read = spawn_blocking(move || (reader.read(since), reader)).await;
@@ -161,30 +149,19 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, since: Timestamp) -> Vec<ModelCall> {
-        let Self {
-            session,
-            projects,
-            project,
-            files,
-        } = self;
-        if project.is_none() {
-            *project = entries(projects).find(|project| !session.files(project).is_empty());
+        let session = &self.session;
+        if self.project.is_none() {
+            self.project = entries(&self.projects).find(|it| !session.files(it).is_empty());
         }
         let mut calls = Vec::new();
-        for path in project.iter().flat_map(|project| session.files(project)) {
-            let read = files
-                .entry(path.clone())
-                .or_default()
-                .read_on(&path, |line| {
-                    let is_old = string(&line["timestamp"])
-                        .parse()
-                        .is_ok_and(|at: Timestamp| at < since);
-                    calls.extend(
-                        session
-                            .call(&line)
-                            .filter(|call| !is_old && !call.id.is_empty()),
-                    );
-                });
+        for path in self.project.iter().flat_map(|it| session.files(it)) {
+            let position = self.files.entry(path.clone()).or_default();
+            let read = position.read_on(&path, |line| {
+                let time = string(&line["timestamp"]).parse();
+                if !time.is_ok_and(|at: Timestamp| at < since) {
+                    calls.extend(session.call(&line).filter(|call| !call.id.is_empty()));
+                }
+            });
             if let Err(error) = read {
                 tracing::warn!(%error, "cannot count the tokens in {}", path.display());
             }
@@ -204,7 +181,7 @@ impl Position {
     fn read_on(&mut self, path: &Path, mut each: impl FnMut(Value)) -> io::Result<()> {
         let mut file = File::open(path)?;
         if file.metadata()?.len() < self.offset {
-            // It has been written anew.
+            // The file has been replaced.
             *self = Self::default();
         }
         file.seek(SeekFrom::Start(self.offset))?;

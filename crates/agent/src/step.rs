@@ -7,8 +7,9 @@ use ralph_model::step::{StepAction, StepReading, StepResult, StepSpec};
 use ralph_process::{Leash, Owner};
 use tokio::sync::watch;
 
+use crate::driver::Driver;
 use crate::turn::Turn;
-use crate::{ask, command, driver};
+use crate::{ask, command};
 
 /// Runs `spec` until every process that it started has gone.
 ///
@@ -27,9 +28,14 @@ pub async fn run_step(
         StepAction::Command(command) => command::run(spec, command, env, owner, leash).await,
         StepAction::Turn(turn) => {
             let turn = Turn::new(spec, turn, env);
+            let driver = Driver {
+                owner,
+                leash,
+                readings,
+            };
             Ok(match turn.reply {
-                Some(form) => ask::ask(form, turn, owner, leash, readings).await,
-                None => driver::run(&turn, owner, leash, readings).await.0,
+                Some(form) => ask::ask(&driver, form, turn).await,
+                None => driver.run(&turn).await.0,
             })
         }
     }

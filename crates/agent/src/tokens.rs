@@ -12,7 +12,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// From an API whose count of `input` includes what was cached.
+    /// Takes the counts of an API whose count of `input` includes what was cached.
     pub fn within(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
         let cache_read = cache_read.min(input);
         let cache_write = cache_write.min(input - cache_read);
@@ -54,21 +54,34 @@ pub struct Spend {
     pub cost_usd: f64,
 }
 
+impl Spend {
+    pub fn new(tokens: Tokens, cost_usd: f64) -> Self {
+        Self { tokens, cost_usd }
+    }
+}
+
 impl From<Tokens> for Spend {
     fn from(tokens: Tokens) -> Self {
-        Self {
-            tokens,
-            cost_usd: 0.0,
-        }
+        Self::new(tokens, 0.0)
     }
 }
 
 /// One request to a model, by the agent or by a subagent.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ModelCall {
-    /// A call may be told of again, with higher counts. One with an empty id is always new.
+    /// A call may be reported again, with higher counts. One with an empty id is always new.
     pub id: String,
     /// Empty if it is not known.
     pub model: String,
     pub spend: Spend,
+}
+
+impl ModelCall {
+    pub fn new(id: &str, model: &str, spend: impl Into<Spend>) -> Self {
+        Self {
+            id: id.to_owned(),
+            model: model.to_owned(),
+            spend: spend.into(),
+        }
+    }
 }

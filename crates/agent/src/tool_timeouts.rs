@@ -9,15 +9,15 @@ use jiff::Timestamp;
 const OPEN_CALLS: usize = 256;
 
 #[derive(Default)]
-pub struct Waits {
+pub struct ToolTimeouts {
     calls: VecDeque<(String, Timestamp)>,
     /// Background commands count only while the model has nothing else to do: a server that it has left
     /// running must not hide a request that hangs.
     background: Option<Timestamp>,
 }
 
-impl Waits {
-    /// The first timeout that is heard of for a call stands.
+impl ToolTimeouts {
+    /// Starts waiting for a call. Of several timeouts for one call, the first counts.
     pub fn called(&mut self, id: String, timeout: Duration, now: Timestamp) {
         if !self.calls.iter().any(|(known, _)| *known == id) {
             self.calls.truncate(OPEN_CALLS);
@@ -30,7 +30,7 @@ impl Waits {
         self.calls.retain(|(known, _)| known != id);
     }
 
-    /// The model has stopped, and waits for background commands if they have a `timeout`.
+    /// Records that the model has stopped, and waits for background commands if they have a `timeout`.
     pub fn idle(&mut self, timeout: Option<Duration>, now: Timestamp) {
         self.calls.clear();
         self.background = timeout.and_then(|timeout| now.checked_add(timeout).ok());
@@ -41,10 +41,7 @@ impl Waits {
     }
 
     pub fn until(&self) -> Option<Timestamp> {
-        self.calls
-            .iter()
-            .map(|(_, deadline)| *deadline)
-            .chain(self.background)
-            .max()
+        let deadlines = self.calls.iter().map(|(_, deadline)| *deadline);
+        deadlines.chain(self.background).max()
     }
 }

@@ -1,9 +1,7 @@
 //! Everything that is known about a turn, folded from its output in bounded memory.
 
-use std::path::Path;
-
 use jiff::Timestamp;
-use ralph_model::mask::Mask;
+
 use ralph_model::reply::ReplyForm;
 use ralph_model::step::{StepEnding, StepReading};
 use ralph_model::text;
@@ -11,30 +9,22 @@ use ralph_model::turn::Allowance;
 use ralph_process::Exit;
 use serde_json::Value;
 
-use crate::adapter::Adapter;
-use crate::event::{Event, Session};
+use crate::adapter::{self, Adapter};
+use crate::event::{AgentEvent, Session};
 use crate::json_lines::Line;
 use crate::masker::Masker;
-use crate::outage::{Close, Evidence, Failure};
+use crate::outage::{AgentError, ApparentEnding, Evidence};
 use crate::plain_output::{RetryFilter, Tail};
-use crate::repeated_calls::Repeats;
-use crate::tool_timeouts::Waits;
-use crate::transport::Wire;
+use crate::repeated_calls::RepeatCounter;
+use crate::tool_timeouts::ToolTimeouts;
+use crate::transport::Transport;
 use crate::turn::Turn;
-use crate::usage::Meter;
+use crate::usage::UsageMeter;
 use crate::{claim, json_reply};
 
 const MESSAGE_BYTES: usize = 256 << 10;
 const TOOL_OUTPUT_BYTES: usize = 512 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
-
-/// What a turn's answer is checked against.
-pub struct Heard {
-    /// The latest message, finished or not.
-    pub message: String,
-    /// The latest lines of the protocol that held a tool's result.
-    pub tool_output: String,
-}
 
 pub struct Transcript {
     adapter: Box<dyn Adapter>,
@@ -45,22 +35,23 @@ pub struct Transcript {
     /// Where the agent works, with a final slash.
     dir: String,
     /// The latest message; for a text agent, its stdout.
-    message: Tail,
+    pub message: Tail,
     message_ended: bool,
-    tool_output: Tail,
+    /// The latest lines of the protocol that held a tool's result.
+    pub tool_output: Tail,
     /// Stdout that is no part of the protocol.
     stray: Unstructured,
     stderr: Unstructured,
-    /// The model has called a tool or streamed tokens.
+    /// Whether the model has called a tool or streamed tokens.
     worked: bool,
     last_output: Option<Timestamp>,
-    repeats: Repeats,
-    waits: Waits,
-    outcome: Option<Result<String, Failure>>,
-    /// The outcome is a message that is no answer, and the agent goes on.
+    repeats: RepeatCounter,
+    waits: ToolTimeouts,
+    outcome: Option<Result<String, AgentError>>,
+    /// Whether the outcome is a message that is no answer, and the agent goes on.
     is_interim: bool,
-    pub meter: Meter,
-    /// One that the agent has named, until the listener takes it.
+    pub meter: UsageMeter,
+    /// The session that the agent has named, until the reader takes it.
     pub session: Option<Session>,
     pub allowance: Option<Allowance>,
     log: LogText,
@@ -71,58 +62,38 @@ struct Unstructured {
     retries: RetryFilter,
 }
 
-impl Unstructured {
-    fn new() -> Self {
-        Self {
+impl Transcript {
+    pub fn new(turn: &Turn) -> Self {
+        let unstructured = || Unstructured {
             tail: Tail::new(LAST_WORDS_BYTES),
             retries: RetryFilter::default(),
-        }
-    }
-}
-
-impl Transcript {
-    pub fn new(adapter: Box<dyn Adapter>, dir: &Path) -> Self {
+        };
         Self {
-            adapter,
-            masker: Masker::default(),
-            prompt: String::new(),
-            form: None,
-            dir: dir.join("").display().to_string(),
+            adapter: adapter::of(turn.agent.protocol),
+            masker: Masker::new(&turn.mask),
+            prompt: turn.prompt.clone(),
+            form: turn.reply,
+            dir: turn.dir.join("").display().to_string(),
             message: Tail::new(MESSAGE_BYTES),
             message_ended: false,
             tool_output: Tail::new(TOOL_OUTPUT_BYTES),
-            stray: Unstructured::new(),
-            stderr: Unstructured::new(),
+            stray: unstructured(),
+            stderr: unstructured(),
             worked: false,
             last_output: None,
-            repeats: Repeats::default(),
-            waits: Waits::default(),
+            repeats: RepeatCounter::default(),
+            waits: ToolTimeouts::default(),
             outcome: None,
             is_interim: false,
-            meter: Meter::default(),
+            meter: UsageMeter::new(&turn.agent),
             session: None,
             allowance: None,
             log: LogText::default(),
         }
     }
 
-    pub fn expecting(self, form: Option<ReplyForm>, prompt: &str) -> Self {
-        Self {
-            form,
-            prompt: prompt.to_owned(),
-            ..self
-        }
-    }
-
-    pub fn masking(self, mask: &Mask) -> Self {
-        Self {
-            masker: Masker::new(mask),
-            ..self
-        }
-    }
-
-    pub fn wire(&self) -> Wire {
-        self.adapter.wire()
+    pub fn transport(&self) -> Transport {
+        self.adapter.transport()
     }
 
     pub fn stdout(&mut self, line: &Line<'_>, now: Timestamp) {
@@ -155,7 +126,7 @@ impl Transcript {
     }
 
     fn keep_stdout(&mut self, masked: &[u8]) {
-        if self.wire() == Wire::Text {
+        if self.transport() == Transport::Text {
             self.message.push(masked);
         }
         self.stray.tail.push(masked);
@@ -167,20 +138,19 @@ impl Transcript {
         self.log.push(masked);
     }
 
-    /// The output has ended, so what was held back as the start of a secret is none.
+    /// Passes on what was held back as the possible start of a secret, once the output has ended.
     pub fn flush(&mut self, now: Timestamp) {
         let stdout = self.masker.stdout.flush();
         let stderr = self.masker.stderr.flush();
         self.keep_stdout(&stdout);
         self.keep_stderr(&stderr);
-        self.masker
-            .end_message()
-            .into_iter()
-            .for_each(|rest| self.fold(rest, now));
+        if let Some(rest) = self.masker.end_message() {
+            self.fold(rest, now);
+        }
     }
 
-    /// Output that is only for the log, which masks it.
-    pub fn aside(&mut self, bytes: &[u8]) {
+    /// Takes output that is only for the log, which masks it.
+    pub fn log_only(&mut self, bytes: &[u8]) {
         self.log.push(bytes);
     }
 
@@ -199,10 +169,8 @@ impl Transcript {
     fn decode(&mut self, line: &Value, now: Timestamp) {
         let mut events = Vec::new();
         self.adapter.decode(line, &mut events);
-        if events
-            .iter()
-            .any(|event| matches!(event, Event::Returned { .. }))
-        {
+        let is_tool_result = |event: &AgentEvent| matches!(event, AgentEvent::Returned { .. });
+        if events.iter().any(is_tool_result) {
             self.tool_output.push(line.to_string().as_bytes());
         }
         for event in events {
@@ -210,38 +178,41 @@ impl Transcript {
         }
     }
 
-    pub fn apply(&mut self, event: Event, now: Timestamp) {
-        self.masker
-            .event(event)
-            .for_each(|masked| self.fold(masked, now));
+    pub fn apply(&mut self, event: AgentEvent, now: Timestamp) {
+        for masked in self.masker.event(event) {
+            self.fold(masked, now);
+        }
     }
 
-    fn fold(&mut self, event: Event, now: Timestamp) {
-        let is_work = matches!(event, Event::Generating | Event::Call(_));
+    fn fold(&mut self, event: AgentEvent, now: Timestamp) {
+        let is_work = matches!(event, AgentEvent::Generating | AgentEvent::Call(_));
         self.worked |= is_work;
         if is_work
             || matches!(
                 event,
-                Event::Working | Event::Woken | Event::Text(_) | Event::Returned { .. }
+                AgentEvent::Working
+                    | AgentEvent::Woken
+                    | AgentEvent::Text(_)
+                    | AgentEvent::Returned { .. }
             )
         {
             self.last_output = Some(now);
         }
         match event {
-            Event::Working | Event::Generating => {}
-            Event::Text(piece) => {
+            AgentEvent::Working | AgentEvent::Generating => {}
+            AgentEvent::Text(piece) => {
                 if !piece.trim().is_empty() && std::mem::take(&mut self.message_ended) {
                     self.message.clear();
                 }
                 self.message.push(piece.as_bytes());
                 self.log.push(text::printable(&piece).as_bytes());
             }
-            Event::Replay(piece) => self.message.push(piece.as_bytes()),
-            Event::EndOfMessage => {
+            AgentEvent::Replay(piece) => self.message.push(piece.as_bytes()),
+            AgentEvent::EndOfMessage => {
                 self.message_ended = true;
                 self.log.end_line();
             }
-            Event::Call(call) => {
+            AgentEvent::Call(call) => {
                 let call = call.relative_to(&self.dir);
                 self.message_ended = true;
                 self.log.line(&format!("→ {}", call.label));
@@ -251,43 +222,48 @@ impl Transcript {
                 self.repeats.called(call);
                 self.meter.saw_tool_call();
             }
-            Event::Waiting { id, timeout } => self.waits.called(id, timeout, now),
-            Event::Returned { id, output } => {
+            AgentEvent::Waiting { id, timeout } => self.waits.called(id, timeout, now),
+            AgentEvent::Returned { id, output } => {
                 self.waits.returned(&id);
                 self.repeats.returned(&id, output, now);
             }
-            Event::Notice(notice) => self.log.line(&text::line(&notice, 600)),
-            Event::ModelCall(call) => self.meter.count(&call),
-            Event::Total(total) => self.meter.total(total),
-            Event::Session(session) => self.session = Some(session),
-            Event::Allowance(allowance) => self.allowance = Some(allowance),
-            Event::Done(stated) => {
+            AgentEvent::Notice(notice) => self.log.line(&text::line(&notice, 600)),
+            AgentEvent::ModelCall(call) => self.meter.count(&call),
+            AgentEvent::Total(total) => self.meter.set_total(total),
+            AgentEvent::Session(session) => self.session = Some(session),
+            AgentEvent::Allowance(allowance) => self.allowance = Some(allowance),
+            AgentEvent::Done(stated) => {
                 self.conclude(stated);
                 self.is_interim = false;
             }
-            Event::Interim { message, timeout } => {
+            AgentEvent::Interim { message, timeout } => {
                 self.conclude(message);
                 self.is_interim = !self.has_answer();
                 self.waits.idle(timeout, now);
             }
-            Event::Woken => {
+            AgentEvent::Woken => {
                 self.is_interim = matches!(self.outcome, Some(Ok(_))) && !self.has_answer();
                 self.waits.woken();
             }
             // What an agent says while it is being ended does not undo its result.
-            Event::Failed(_) if matches!(self.outcome, Some(Ok(_))) && !self.is_interim => {}
-            Event::Failed(failure) => (self.outcome, self.is_interim) = (Some(Err(failure)), false),
-            Event::Resumed => (self.outcome, self.is_interim) = (None, false),
+            AgentEvent::Failed(_) if matches!(self.outcome, Some(Ok(_))) && !self.is_interim => {}
+            AgentEvent::Failed(failure) => {
+                self.outcome = Some(Err(failure));
+                self.is_interim = false;
+            }
+            AgentEvent::Resumed => {
+                self.outcome = None;
+                self.is_interim = false;
+            }
         }
     }
 
     /// Takes a result. Of several, the last answer stands, or else the longest: a model that is woken after it
-    /// has had its say adds a remark.
+    /// has answered adds a remark.
     fn conclude(&mut self, stated: Option<String>) {
         let last = self.message.text();
-        if let Some(stated) = stated
-            .as_ref()
-            .filter(|stated| stated.trim() != last.trim())
+        if let Some(stated) = &stated
+            && stated.trim() != last.trim()
         {
             self.log.line(&text::printable(stated));
         }
@@ -314,18 +290,11 @@ impl Transcript {
         matches!(&self.outcome, Some(Ok(message)) if self.is_answer(message))
     }
 
-    pub fn heard(&self) -> Heard {
-        Heard {
-            message: self.message.text(),
-            tool_output: self.tool_output.text(),
-        }
-    }
-
     pub fn is_finished(&self) -> bool {
         self.outcome.is_some() && !self.is_interim
     }
 
-    pub fn pulse(&self) -> StepReading {
+    pub fn reading(&self) -> StepReading {
         StepReading {
             last_output: self.last_output,
             repeat: self.repeats.current().cloned(),
@@ -335,13 +304,13 @@ impl Transcript {
         }
     }
 
-    /// What there is to add to the log since the last call.
+    /// Returns the text for the log that has come since the last call.
     pub fn take_log(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.log.unwritten)
     }
 
     /// Closes the log's text with why the turn did not finish.
-    pub fn note(&mut self, ending: &StepEnding) {
+    pub fn log_ending(&mut self, ending: &StepEnding) {
         match ending {
             StepEnding::Finished { .. } => self.log.end_line(),
             StepEnding::Failed { reason, .. } => {
@@ -355,7 +324,7 @@ impl Transcript {
         }
     }
 
-    /// The final message if a model clearly gave it, or else what there is to go by.
+    /// Returns the final message if a model clearly gave it, or else the evidence to classify the turn by.
     pub fn outcome(&self, turn: &Turn, exit: Exit) -> Result<String, Box<Evidence>> {
         let close = match self.outcome.clone().filter(|_| !self.is_interim) {
             Some(Ok(message))
@@ -363,14 +332,14 @@ impl Transcript {
             {
                 return Ok(message);
             }
-            Some(Ok(message)) => Close::Success(message),
-            Some(Err(failure)) => Close::Failure(failure),
-            None => Close::Failure(Failure::default()),
+            Some(Ok(message)) => ApparentEnding::Success(message),
+            Some(Err(failure)) => ApparentEnding::Error(failure),
+            None => ApparentEnding::Error(AgentError::default()),
         };
         Err(self.evidence(close, turn, exit))
     }
 
-    pub fn evidence(&self, close: Close, turn: &Turn, exit: Exit) -> Box<Evidence> {
+    pub fn evidence(&self, close: ApparentEnding, turn: &Turn, exit: Exit) -> Box<Evidence> {
         Box::new(Evidence {
             close,
             exit,
@@ -380,7 +349,7 @@ impl Transcript {
             stdout: self.stray.tail.text(),
             stderr: self.stderr.tail.text(),
             prompt: turn.prompt.clone(),
-            wire: self.wire(),
+            transport: self.transport(),
         })
     }
 }

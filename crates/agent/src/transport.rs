@@ -2,7 +2,7 @@
 
 /// What goes over the agent's stdin and stdout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wire {
+pub enum Transport {
     /// The prompt in, the final message out.
     Text,
     /// The prompt in, one JSON event a line out.

@@ -1,9 +1,9 @@
 //! What a turn has used and cost so far.
 //!
-//! An agent tells of its spending in two ways: call by call as it works, and as a total, mostly at the end.
+//! An agent reports its spending in two ways: call by call as it works, and as a total, mostly at the end.
 //! Either may miss what the other has, such as a subagent's calls, so the meter takes the greater count. Tokens
 //! that the agent has put no price on get an estimate, and so do the tokens of a turn that ends before the agent
-//! has told of any.
+//! has reported any.
 
 mod prices;
 #[cfg(test)]
@@ -18,7 +18,7 @@ use ralph_model::turn::Usage;
 use crate::event::Fingerprint;
 use crate::tokens::{ModelCall, Spend, Tokens};
 
-/// A call that is told of again after this many others is counted twice.
+/// A call that is reported again after this many others is counted twice.
 const REMEMBERED_CALLS: usize = 20_000;
 
 /// What a model call is assumed to use when only the tool call that came of it is seen. Its context begins with a
@@ -29,7 +29,7 @@ const ASSUMED_OUTPUT: u64 = 1_000;
 const ASSUMED_LONGEST_CONTEXT: u64 = 250_000;
 
 #[derive(Default)]
-pub struct Meter {
+pub struct UsageMeter {
     /// The agent's `price`, which then holds for every model.
     configured: Option<Price>,
     /// The highest known price among the turn's models. It is used where no model is named.
@@ -39,7 +39,7 @@ pub struct Meter {
     calls: Spend,
     estimate: f64,
     total: Option<Spend>,
-    /// Stands in for both if the turn ends with neither.
+    /// Stands in for the calls and the total if the turn ends with neither.
     assumed: Tokens,
 }
 
@@ -49,7 +49,7 @@ struct Counted {
     price: Price,
 }
 
-impl Meter {
+impl UsageMeter {
     pub fn new(agent: &AgentSpec) -> Self {
         let highest = agent.model.as_deref().and_then(prices::of);
         Self {
@@ -65,7 +65,7 @@ impl Meter {
         }
         let id = Some(Fingerprint::of(&call.id)).filter(|_| !call.id.is_empty());
         let earlier = id.and_then(|id| self.seen.get(&id).copied());
-        let counted = earlier.unwrap_or_else(|| Counted {
+        let mut counted = earlier.unwrap_or_else(|| Counted {
             tokens: Tokens::default(),
             price: self.price_of(&call.model),
         });
@@ -76,15 +76,8 @@ impl Meter {
         } else {
             self.estimate += prices::cost(more, counted.price);
         }
-        self.seen.extend(id.map(|id| {
-            (
-                id,
-                Counted {
-                    tokens: counted.tokens.plus(more),
-                    ..counted
-                },
-            )
-        }));
+        counted.tokens = counted.tokens.plus(more);
+        self.seen.extend(id.map(|id| (id, counted)));
     }
 
     pub fn saw_tool_call(&mut self) {
@@ -104,25 +97,23 @@ impl Meter {
     }
 
     /// Takes the agent's own total for the turn so far. A price with no count is for the calls until now.
-    pub fn total(&mut self, total: Spend) {
+    pub fn set_total(&mut self, total: Spend) {
         let tokens = if total.tokens == Tokens::default() {
             self.calls.tokens
         } else {
             total.tokens
         };
         let earlier = self.total.unwrap_or_default();
-        self.total = Some(Spend {
-            tokens: tokens.max(earlier.tokens),
-            cost_usd: total.cost_usd.max(earlier.cost_usd),
-        });
+        let cost = total.cost_usd.max(earlier.cost_usd);
+        self.total = Some(Spend::new(tokens.max(earlier.tokens), cost));
     }
 
-    /// So far. It assumes nothing, since a count may only be late and a budget acts on this at once.
+    /// Returns the usage so far. It assumes nothing, since a count may only be late and a budget acts on this at once.
     pub fn usage(&self) -> Usage {
         self.usage_with(self.total.unwrap_or_default())
     }
 
-    /// Of a turn that has ended.
+    /// Returns the usage of a turn that has ended.
     pub fn final_usage(&self) -> Usage {
         let none = Tokens::default();
         if self.total.is_none() && self.calls.tokens == none && self.assumed != none {
@@ -137,24 +128,18 @@ impl Meter {
 
     fn usage_with(&self, total: Spend) -> Usage {
         let calls = self.calls;
+        let cost = |tokens| prices::cost(tokens, self.usual_price());
         let (priced, estimate) = if total.cost_usd > 0.0 {
-            (
-                total.cost_usd,
-                prices::cost(calls.tokens.beyond(total.tokens), self.usual_price()),
-            )
+            (total.cost_usd, cost(calls.tokens.beyond(total.tokens)))
         } else {
-            let uncounted = prices::cost(total.tokens.beyond(calls.tokens), self.usual_price());
+            let uncounted = cost(total.tokens.beyond(calls.tokens));
             (calls.cost_usd, self.estimate + uncounted)
         };
-        let Tokens {
-            input,
-            cache_read,
-            cache_write,
-            output,
-        } = calls.tokens.max(total.tokens);
+        let tokens = calls.tokens.max(total.tokens);
+        let cached = tokens.cache_read.saturating_add(tokens.cache_write);
         Usage {
-            input_tokens: input.saturating_add(cache_read).saturating_add(cache_write),
-            output_tokens: output,
+            input_tokens: tokens.input.saturating_add(cached),
+            output_tokens: tokens.output,
             cost_usd: priced + estimate,
             estimated: estimate > 0.0,
         }
@@ -165,11 +150,8 @@ impl Meter {
             return self.usual_price();
         }
         let known = prices::of(model);
-        self.highest = self
-            .highest
-            .into_iter()
-            .chain(known)
-            .max_by(|a, b| a.output.total_cmp(&b.output));
+        let both = self.highest.into_iter().chain(known);
+        self.highest = both.max_by(|a, b| a.output.total_cmp(&b.output));
         self.configured.or(known).unwrap_or(prices::UNKNOWN)
     }
 

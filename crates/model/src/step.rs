@@ -136,6 +136,20 @@ pub struct StepResult {
     pub was_unclear: bool,
 }
 
+impl StepResult {
+    /// The result of a step that used nothing and left no output.
+    pub fn new(ending: StepEnding, elapsed: Duration) -> Self {
+        Self {
+            ending,
+            usage: Usage::default(),
+            allowance: None,
+            elapsed,
+            last_output: String::new(),
+            was_unclear: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepEnding {

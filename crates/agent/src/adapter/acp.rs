@@ -1,6 +1,6 @@
 //! Any agent that speaks the Agent Client Protocol, version 1.
 //!
-//! This is the listening half: what the agent's messages mean. The talking half is [`client`].
+//! This module decodes the agent's messages. [`client`] sends Ralph's.
 
 pub mod client;
 
@@ -11,10 +11,10 @@ use serde_json::Value;
 
 use super::claude::background_tasks::Tasks;
 use super::{Adapter, claude, dollars, http_status, string, sum};
-use crate::event::{self, Call, Event, Fingerprint};
-use crate::outage::{Cause, Failure};
+use crate::event::{self, AgentEvent, Call, Fingerprint};
+use crate::outage::{AgentError, Cause};
 use crate::tokens::{Spend, Tokens};
-use crate::transport::Wire;
+use crate::transport::Transport;
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 const OPEN_TOOLS: usize = 256;
@@ -27,7 +27,7 @@ pub struct Acp {
     system_error: Option<String>,
     /// Claude's adapter answers the prompt at the first result, whatever goes on in the background.
     tasks: Tasks,
-    /// The prompt has had its response.
+    /// Whether the prompt has had its response.
     stopped: bool,
 }
 
@@ -42,11 +42,11 @@ struct Tool {
 }
 
 impl Adapter for Acp {
-    fn wire(&self) -> Wire {
-        Wire::Acp
+    fn transport(&self) -> Transport {
+        Transport::Acp
     }
 
-    fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+    fn decode(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         match string(&line["method"]) {
             "session/update" => self.update(&line["params"]["update"], events),
             "session/request_permission" => self.tool(&line["params"]["toolCall"], events),
@@ -57,11 +57,14 @@ impl Adapter for Acp {
                 let words = format!(
                     "the agent speaks version {version} of ACP; use a release that speaks version 1"
                 );
-                events.push(Event::Failed(Failure::of(Cause::NeedsPerson, &words)));
+                events.push(AgentEvent::Failed(AgentError::of(
+                    Cause::NeedsPerson,
+                    &words,
+                )));
             }
             // The turn cannot do without any of the requests that Ralph makes.
             "" if line["error"].is_object() && !line["id"].is_null() => {
-                events.push(Event::Failed(failure(&line["error"])));
+                events.push(AgentEvent::Failed(failure(&line["error"])));
             }
             _ => {}
         }
@@ -69,7 +72,7 @@ impl Adapter for Acp {
 }
 
 impl Acp {
-    fn update(&mut self, update: &Value, events: &mut Vec<Event>) {
+    fn update(&mut self, update: &Value, events: &mut Vec<AgentEvent>) {
         match string(&update["sessionUpdate"]) {
             "agent_message_chunk" => {
                 let piece = string(&update["content"]["text"]);
@@ -78,105 +81,88 @@ impl Acp {
                 }
                 if self.message_id != update["messageId"] {
                     self.message_id = update["messageId"].clone();
-                    events.push(Event::EndOfMessage);
+                    events.push(AgentEvent::EndOfMessage);
                 }
-                events.push(Event::Text(piece.to_owned()));
+                events.push(AgentEvent::Text(piece.to_owned()));
             }
-            "agent_thought_chunk" => events.push(Event::Generating),
+            "agent_thought_chunk" => events.push(AgentEvent::Generating),
             "tool_call" | "tool_call_update" => self.tool(update, events),
             "usage_update" => {
                 if update["cost"]["currency"] == "USD" {
                     let cost_usd = dollars(&update["cost"]["amount"]);
-                    events.push(Event::Total(Spend {
-                        cost_usd,
-                        ..Spend::default()
-                    }));
+                    events.push(AgentEvent::Total(Spend::new(Tokens::default(), cost_usd)));
                 }
-                events.extend(
-                    claude::allowance(&update["_meta"]["_claude/rateLimit"]).map(Event::Allowance),
-                );
+                let limit = &update["_meta"]["_claude/rateLimit"];
+                events.extend(claude::allowance(limit).map(AgentEvent::Allowance));
             }
             "session_info_update" => {
                 let codex = &update["_meta"]["codex"];
-                if let Some(status) = codex["threadStatus"]["type"]
-                    .as_str()
-                    .filter(|&status| status != "idle")
-                {
+                let status = codex["threadStatus"]["type"].as_str();
+                if let Some(status) = status.filter(|&status| status != "idle") {
                     self.system_error = (status == "systemError").then(String::new);
                 }
-                events.extend(
-                    codex["error"]["message"]
-                        .as_str()
-                        .map(|retry| Event::Notice(retry.to_owned())),
-                );
+                let retry = &codex["error"]["message"];
+                events.extend(retry.is_string().then(|| AgentEvent::notice(retry)));
             }
-            _ => events.push(Event::Working),
+            _ => events.push(AgentEvent::Working),
         }
     }
 
-    /// One of Claude Code's own messages, which the [`client`] asks its adapter to pass on.
-    fn claude_message(&mut self, message: &Value, events: &mut Vec<Event>) {
+    /// Decodes one of Claude Code's own messages, which the [`client`] asks its adapter to pass on.
+    fn claude_message(&mut self, message: &Value, events: &mut Vec<AgentEvent>) {
         events.extend(claude::usage::decode(message));
         if message["type"] != "result" {
             events.extend(self.tasks.decode(message));
         } else if self.stopped {
             events.push(if claude::is_error(message) {
-                Event::Failed(claude::error_of(message, Failure::default()))
+                AgentEvent::Failed(claude::error_of(message, AgentError::default()))
             } else {
                 self.tasks.result(claude::message_of(message))
             });
         }
     }
 
-    fn tool(&mut self, update: &Value, events: &mut Vec<Event>) {
+    fn tool(&mut self, update: &Value, events: &mut Vec<AgentEvent>) {
         let id = string(&update["toolCallId"]);
         let input = &update["rawInput"];
-        let known = self
-            .tools
-            .iter()
-            .position(|tool| tool.id == id)
-            .and_then(|at| self.tools.remove(at));
+        let at = self.tools.iter().position(|tool| tool.id == id);
+        let known = at.and_then(|at| self.tools.remove(at));
         // Some agents first send a placeholder, and the real title with the input.
         let placeholder = known.is_none()
             && update["status"] == "pending"
             && input.is_object()
             && event::subject(input).is_none();
         // Claude's adapter may say more of a call that is over, such as why it was refused.
-        let afterword = update["sessionUpdate"] == "tool_call_update"
+        let is_follow_up = update["sessionUpdate"] == "tool_call_update"
             && update["title"].is_null()
             && input.is_null();
-        if known.is_none() && afterword {
-            return events.push(Event::Working);
+        if known.is_none() && is_follow_up {
+            return events.push(AgentEvent::Working);
         }
         let mut tool = known.unwrap_or_else(|| Tool {
             id: id.to_owned(),
             ..Tool::default()
         });
-        tool.absorb(update);
+        tool.update(update);
 
-        events.push(Event::Working);
+        events.push(AgentEvent::Working);
         if !tool.announced && !placeholder {
             tool.announced = true;
-            let title = update["title"]
-                .as_str()
-                .or(event::subject(input))
-                .unwrap_or("a tool");
-            events.push(Event::Call(Call::new(id, title, &Value::Null)));
+            let title = update["title"].as_str().or(event::subject(input));
+            let call = Call::new(id, title.unwrap_or("a tool"), &Value::Null);
+            events.push(AgentEvent::Call(call));
         }
         events.extend(event::waiting(id, input));
         if matches!(string(&update["status"]), "completed" | "failed") {
             let output = Fingerprint::of([tool.input, tool.streamed, tool.output]);
-            events.push(Event::Returned {
-                id: tool.id,
-                output,
-            });
+            events.push(AgentEvent::returned(id, output));
         } else {
             self.tools.truncate(OPEN_TOOLS);
             self.tools.push_front(tool);
         }
     }
 
-    fn stop(&mut self, response: &Value, events: &mut Vec<Event>) {
+    fn stop(&mut self, response: &Value, events: &mut Vec<AgentEvent>) {
         self.stopped = true;
         // Agents disagree on whether the input counts what was cached, but not on the total.
         let usage = &response["usage"];
@@ -189,36 +175,31 @@ impl Acp {
         ]
         .map(|key| sum(usage, &[key]));
         let input = total.saturating_sub(output).max(input);
-        events.push(Event::Total(
-            Tokens::within(input, read, written, output).into(),
-        ));
-        events.push(
-            match (self.system_error.take(), string(&response["stopReason"])) {
-                (Some(words), _) => Event::Failed(Failure::new(&words)),
-                (None, "end_turn") => self.tasks.result(None),
-                (None, other) => Event::Failed(Failure::of(
-                    Cause::Work,
-                    &format!("the agent stopped: {other}"),
-                )),
-            },
-        );
+        let tokens = Tokens::within(input, read, written, output);
+        events.push(AgentEvent::Total(tokens.into()));
+        let reason = string(&response["stopReason"]);
+        events.push(match self.system_error.take() {
+            Some(words) => AgentEvent::Failed(AgentError::new(&words)),
+            None if reason == "end_turn" => self.tasks.result(None),
+            None => AgentEvent::Failed(AgentError::of(
+                Cause::Work,
+                &format!("the agent stopped: {reason}"),
+            )),
+        });
     }
 }
 
 impl Tool {
-    fn absorb(&mut self, update: &Value) {
+    fn update(&mut self, update: &Value) {
         if let Some(input) = update.get("rawInput") {
             self.input = input.into();
         }
         if let Some(output) = update.get("content").or(update.get("rawOutput")) {
             // A terminal is named after the call; what it shows comes as deltas.
-            let is_terminal = output[0]["type"] == "terminal";
-            self.output = if is_terminal {
-                &update["rawOutput"]
-            } else {
-                output
-            }
-            .into();
+            self.output = match string(&output[0]["type"]) {
+                "terminal" => Fingerprint::from(&update["rawOutput"]),
+                _ => Fingerprint::from(output),
+            };
         }
         if let Some(delta) = update["_meta"]["terminal_output_delta"].get("data") {
             self.streamed = self.streamed.and(delta);
@@ -226,7 +207,7 @@ impl Tool {
     }
 }
 
-fn failure(error: &Value) -> Failure {
+fn failure(error: &Value) -> AgentError {
     let data = &error["data"];
     let codes = [
         "errorKind",
@@ -247,13 +228,13 @@ fn failure(error: &Value) -> Failure {
             .trim_start_matches("Internal error: ")
             .to_owned(),
     };
-    Failure {
+    AgentError {
         // Outside ACP that code is JSON-RPC's "some server error", and agents use it as that too.
         cause: codes
             .iter()
             .find_map(|key| Cause::of_code(string(&data[key])))
             .or(logged_out.filter(|_| summary.to_ascii_lowercase().contains("auth"))),
         status: http_status(&error["code"]).or((data["errorKind"] == "rate_limit").then_some(429)),
-        ..Failure::new(&words)
+        ..AgentError::new(&words)
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::claude::Claude;
 use super::{Adapter, CommandLine};
-use crate::event::Event;
+use crate::event::AgentEvent;
 
 #[derive(Default)]
 pub struct Amp(Claude);
@@ -16,7 +16,7 @@ impl Adapter for Amp {
         command.ensure(&["-x"], &["--execute"]);
     }
 
-    fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+    fn decode(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         self.0.decode(line, events);
     }
 }

@@ -8,9 +8,9 @@ use ralph_model::turn::Allowance;
 use serde_json::Value;
 
 use self::background_tasks::Tasks;
-use super::{Adapter, CommandLine, http_status, items, string, sum, whole_message};
-use crate::event::{Call, Event};
-use crate::outage::{self, Cause, Failure};
+use super::{Adapter, CommandLine, http_status, items, string, sum, values, whole_message};
+use crate::event::{AgentEvent, Call};
+use crate::outage::{self, AgentError, Cause};
 
 const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
 const CODING_TOOLS: &str = "Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Task,TaskStop,\
@@ -21,8 +21,8 @@ pub struct Claude {
     /// The latest `rate_limit_info`, if it was a refusal.
     refusal: Option<Value>,
     /// The API error that was shown as a message, ahead of the result.
-    api_error: Option<Failure>,
-    /// A message has come from a model.
+    api_error: Option<AgentError>,
+    /// Whether a message has come from a model.
     answered: bool,
     tasks: Tasks,
 }
@@ -49,96 +49,85 @@ impl Adapter for Claude {
         command.ensure_model(&[]);
     }
 
-    fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+    fn decode(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         events.extend(usage::decode(line));
         match (string(&line["type"]), string(&line["subtype"])) {
             ("assistant", _) => self.assistant(line, events),
-            ("user", _) => events.extend(
-                items(&line["message"]["content"])
-                    .iter()
-                    .filter_map(tool_result),
-            ),
+            ("user", _) => {
+                let blocks = items(&line["message"]["content"]);
+                events.extend(blocks.iter().filter_map(tool_result));
+            }
             ("result", _) => self.result(line, events),
             ("rate_limit_event", _) => {
                 let info = &line["rate_limit_info"];
                 self.refusal = (info["status"] == "rejected").then(|| info.clone());
-                events.extend(allowance(info).map(Event::Allowance));
+                events.extend(allowance(info).map(AgentEvent::Allowance));
             }
             ("system", "api_retry") => {
                 let attempt = sum(line, &["attempt"]);
                 let why = string(&line["error"]);
-                events.push(Event::Notice(format!("Retry {attempt}: {why}")));
+                events.push(AgentEvent::Notice(format!("Retry {attempt}: {why}")));
             }
-            ("system", "informational") => {
-                events.push(Event::Notice(string(&line["content"]).to_owned()))
-            }
-            ("system", "permission_denied") => {
-                events.push(Event::Notice(string(&line["message"]).to_owned()))
-            }
+            ("system", "informational") => events.push(AgentEvent::notice(&line["content"])),
+            ("system", "permission_denied") => events.push(AgentEvent::notice(&line["message"])),
             _ => events.extend(self.tasks.decode(line)),
         }
     }
 
-    fn exited(&mut self, code: i32) -> Option<Event> {
+    fn exited(&mut self, code: i32) -> Option<AgentEvent> {
         let failure = self
             .api_error
             .take()
-            .or_else(|| self.refusal.is_some().then(Failure::default));
+            .or_else(|| self.refusal.is_some().then(AgentError::default));
         failure
             .filter(|_| code != 0)
-            .map(|failure| Event::Failed(self.with_refusal(failure)))
+            .map(|failure| AgentEvent::Failed(self.with_refusal(failure)))
     }
 }
 
 impl Claude {
-    fn assistant(&mut self, line: &Value, events: &mut Vec<Event>) {
+    fn assistant(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         let message = &line["message"];
         let from_subagent = line["parent_tool_use_id"].is_string();
         if line["is_api_error_message"] == true || line["error"].is_string() {
             let words = string(&message["content"][0]["text"]);
             if from_subagent {
-                events.push(Event::Notice(words.to_owned()));
+                events.push(AgentEvent::Notice(words.to_owned()));
             } else {
                 self.api_error = Some(failure(words, line));
             }
             return;
         }
         self.api_error = None;
-        // The CLI's own words.
+        // The CLI wrote this message, not a model.
         if message["model"] == "<synthetic>" {
-            return events.push(Event::Notice(
-                string(&message["content"][0]["text"]).to_owned(),
-            ));
+            return events.push(AgentEvent::notice(&message["content"][0]["text"]));
         }
         self.answered = true;
         for block in items(&message["content"]) {
             match string(&block["type"]) {
                 "text" if !from_subagent => events.extend(whole_message(&block["text"])),
                 "tool_use" => {
-                    let call = Call::new(
-                        string(&block["id"]),
-                        string(&block["name"]),
-                        &block["input"],
-                    );
-                    events.push(Event::Call(call));
+                    let tool = string(&block["name"]);
+                    let call = Call::new(string(&block["id"]), tool, &block["input"]);
+                    events.push(AgentEvent::Call(call));
                 }
-                _ => events.push(Event::Generating),
+                _ => events.push(AgentEvent::Generating),
             }
         }
     }
 
-    fn result(&mut self, result: &Value, events: &mut Vec<Event>) {
+    fn result(&mut self, result: &Value, events: &mut Vec<AgentEvent>) {
         // Unlike `modelUsage`, this leaves out the CLI's own calls to other models, as for a title.
         if sum(&result["usage"], &["output_tokens"]) > 0 {
             self.answered = true;
-            events.push(Event::Generating);
+            events.push(AgentEvent::Generating);
         }
         let shown = self.api_error.take();
         let is_unanswered = !self.answered && result["usage"].is_object();
         if is_error(result) || (is_unanswered && (shown.is_some() || self.refusal.is_some())) {
-            events.push(Event::Failed(
-                self.with_refusal(error_of(result, shown.unwrap_or_default())),
-            ));
+            let error = error_of(result, shown.unwrap_or_default());
+            events.push(AgentEvent::Failed(self.with_refusal(error)));
             self.refusal = None;
             return;
         }
@@ -149,10 +138,10 @@ impl Claude {
         events.push(self.tasks.result(message_of(result)));
     }
 
-    /// A refusal explains a failure that has no other explanation: with overage, a turn goes on after one.
-    fn with_refusal(&self, failure: Failure) -> Failure {
+    /// Blames a refusal only for a failure with no other cause, since with overage a turn goes on after one.
+    fn with_refusal(&self, failure: AgentError) -> AgentError {
         match (&self.refusal, failure.cause, failure.status) {
-            (Some(info), None | Some(Cause::UsageLimit), None | Some(429)) => Failure {
+            (Some(info), None | Some(Cause::UsageLimit), None | Some(429)) => AgentError {
                 cause: Some(Cause::UsageLimit),
                 resets_at: reset(info),
                 ..failure
@@ -173,28 +162,19 @@ pub fn message_of(result: &Value) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// Why a result failed. `shown` is the error that came as a message before it.
-pub fn error_of(result: &Value, shown: Failure) -> Failure {
+/// Returns why a result failed. `shown` is the error that came as a message before it.
+pub fn error_of(result: &Value, shown: AgentError) -> AgentError {
     let subtype = string(&result["subtype"]);
     // Beside an error, the result's text is the model's and says nothing about the failure.
-    let errors = items(&result["errors"])
-        .iter()
-        .map(string)
-        .collect::<Vec<_>>()
-        .join("\n");
+    let errors = Vec::from_iter(items(&result["errors"]).iter().map(string)).join("\n");
     let words = [
         &errors,
         string(&result["error"]),
         string(&result["result"]),
         &shown.message,
     ];
-    let own = failure(
-        words
-            .into_iter()
-            .find(|words| !words.is_empty())
-            .unwrap_or(subtype),
-        result,
-    );
+    let words = words.into_iter().find(|words| !words.is_empty());
+    let own = failure(words.unwrap_or(subtype), result);
     let cause = if subtype.starts_with("error_max_") || result["stop_reason"] == "refusal" {
         Some(Cause::Work)
     } else if result["startup_failure_reason"].is_string() {
@@ -202,43 +182,36 @@ pub fn error_of(result: &Value, shown: Failure) -> Failure {
     } else {
         own.cause.or(shown.cause)
     };
-    Failure {
+    AgentError {
         cause,
         status: own.status.or(shown.status),
         ..own
     }
 }
 
-fn tool_result(block: &Value) -> Option<Event> {
-    (block["type"] == "tool_result").then(|| Event::Returned {
-        id: string(&block["tool_use_id"]).to_owned(),
-        output: (&block["content"]).into(),
-    })
+fn tool_result(block: &Value) -> Option<AgentEvent> {
+    let id = string(&block["tool_use_id"]);
+    (block["type"] == "tool_result").then(|| AgentEvent::returned(id, (&block["content"]).into()))
 }
 
-fn failure(words: &str, line: &Value) -> Failure {
+fn failure(words: &str, line: &Value) -> AgentError {
     let codes = ["api_error", "terminal_reason", "error", "api_error_type"];
-    Failure {
+    AgentError {
         cause: codes
             .iter()
             .find_map(|key| Cause::of_code(string(&line[key]))),
         status: http_status(&line["api_error_status"]),
-        ..Failure::new(words)
+        ..AgentError::new(words)
     }
 }
 
 fn reset(window: &Value) -> Option<Timestamp> {
-    window["resetsAt"]
-        .as_f64()
-        .and_then(|epoch| outage::from_epoch(epoch as i64))
+    outage::from_epoch(window["resetsAt"].as_f64()? as i64)
 }
 
-/// The fullest window of a `rate_limit_info`; of equally full ones, the one that resets last.
+/// Returns the fullest window of a `rate_limit_info`; of equally full ones, the one that resets last.
 pub fn allowance(info: &Value) -> Option<Allowance> {
-    let windows = info["unifiedWindows"]
-        .as_object()
-        .into_iter()
-        .flat_map(|windows| windows.values());
+    let windows = values(&info["unifiedWindows"]);
     let measured = windows.chain([info]).filter_map(|window| {
         Some(Allowance {
             used: window["utilization"].as_f64()?.clamp(0.0, 1.0),
@@ -250,8 +223,7 @@ pub fn allowance(info: &Value) -> Option<Allowance> {
         resets_at: reset(info),
     });
     measured.chain(refused).max_by(|a, b| {
-        a.used
-            .total_cmp(&b.used)
-            .then(a.resets_at.cmp(&b.resets_at))
+        let by_use = a.used.total_cmp(&b.used);
+        by_use.then(a.resets_at.cmp(&b.resets_at))
     })
 }

@@ -10,8 +10,8 @@ use tempfile::TempPath;
 
 use self::trace::Trace;
 use super::{Adapter, CommandLine, items, string, sum, whole_message};
-use crate::event::{Call, Event, Fingerprint};
-use crate::outage::Failure;
+use crate::event::{AgentEvent, Call, Fingerprint};
+use crate::outage::AgentError;
 use crate::tokens::Tokens;
 use crate::turn::Turn;
 
@@ -43,9 +43,8 @@ impl Adapter for Codex {
         // The agent's commands get the user's value. Having Codex unset it would replace the user's own list of
         // variables to keep from them.
         let restored = format!("shell_environment_policy.set.RUST_LOG={}", json!(own));
-        turn.agent
-            .args
-            .splice(..0, ["--config".to_owned(), restored]);
+        let args = &mut turn.agent.args;
+        args.splice(..0, ["--config".to_owned(), restored]);
         let usual = if own.is_empty() {
             trace::USUAL_FILTER
         } else {
@@ -56,66 +55,64 @@ impl Adapter for Codex {
         Ok(None)
     }
 
-    fn decode_stderr<'a>(&mut self, bytes: &'a [u8], events: &mut Vec<Event>) -> Cow<'a, [u8]> {
+    fn decode_stderr<'a>(
+        &mut self,
+        bytes: &'a [u8],
+        events: &mut Vec<AgentEvent>,
+    ) -> Cow<'a, [u8]> {
         self.trace.decode(bytes, events).into()
     }
 
-    fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+    fn decode(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         self.error = None;
         let item = &line["item"];
         match (string(&line["type"]), string(&item["type"])) {
             ("error", _) => {
                 let message = string(&line["message"]).to_owned();
                 self.error = Some(message.clone());
-                events.push(Event::Notice(message));
+                events.push(AgentEvent::Notice(message));
             }
-            (_, "error") => events.push(Event::Notice(string(&item["message"]).to_owned())),
+            (_, "error") => events.push(AgentEvent::notice(&item["message"])),
             ("item.completed", "agent_message") => events.extend(whole_message(&item["text"])),
-            (_, "reasoning") => events.push(Event::Generating),
+            (_, "reasoning") => events.push(AgentEvent::Generating),
             ("item.started", _) => self.start(item, events),
             ("item.completed", _) => self.finish(item, events),
-            ("turn.completed", _) => events.extend([usage(&line["usage"]), Event::Done(None)]),
+            ("turn.completed", _) => events.extend([usage(&line["usage"]), AgentEvent::Done(None)]),
             ("turn.failed", _) => {
-                let failure = Failure::new(string(&line["error"]["message"]));
-                events.extend(
-                    line.get("usage")
-                        .map(usage)
-                        .into_iter()
-                        .chain([Event::Failed(failure)]),
-                );
+                let failure = AgentError::new(string(&line["error"]["message"]));
+                events.extend(line.get("usage").map(usage));
+                events.push(AgentEvent::Failed(failure));
             }
-            _ => events.push(Event::Working),
+            _ => events.push(AgentEvent::Working),
         }
     }
 
-    fn exited(&mut self, code: i32) -> Option<Event> {
-        self.error
-            .take()
-            .filter(|_| code != 0)
-            .map(|message| Event::Failed(Failure::new(&message)))
+    fn exited(&mut self, code: i32) -> Option<AgentEvent> {
+        let message = self.error.take().filter(|_| code != 0)?;
+        Some(AgentEvent::Failed(AgentError::new(&message)))
     }
 }
 
 impl Codex {
-    fn start(&mut self, item: &Value, events: &mut Vec<Event>) {
+    fn start(&mut self, item: &Value, events: &mut Vec<AgentEvent>) {
         /// A command that Codex stopped waiting for may never complete.
         const REMEMBERED: usize = 256;
         let Some(call) = call(item) else {
-            return events.push(Event::Working);
+            return events.push(AgentEvent::Working);
         };
         self.started.truncate(REMEMBERED);
         self.started.insert(0, call.id.clone());
-        events.push(Event::Call(call));
+        events.push(AgentEvent::Call(call));
     }
 
-    fn finish(&mut self, item: &Value, events: &mut Vec<Event>) {
+    fn finish(&mut self, item: &Value, events: &mut Vec<AgentEvent>) {
         let Some(call) = call(item) else {
-            return events.push(Event::Working);
+            return events.push(AgentEvent::Working);
         };
         let id = call.id.clone();
         match self.started.iter().position(|started| *started == id) {
             Some(at) => drop(self.started.remove(at)),
-            None => events.push(Event::Call(call)),
+            None => events.push(AgentEvent::Call(call)),
         }
         let output = match string(&item["type"]) {
             // The event does not say what was changed, so no two edits are known to be the same.
@@ -124,23 +121,20 @@ impl Codex {
                 ["aggregated_output", "exit_code", "result", "error"].map(|key| &item[key]),
             ),
         };
-        events.push(Event::Returned { id, output });
+        events.push(AgentEvent::Returned { id, output });
     }
 }
 
 fn call(item: &Value) -> Option<Call> {
     let id = string(&item["id"]);
     Some(match string(&item["type"]) {
-        "command_execution" => Call::new(
-            id,
-            "Bash",
-            &json!({ "command": without_shell(string(&item["command"])) }),
-        ),
+        "command_execution" => {
+            let command = without_shell(string(&item["command"]));
+            Call::new(id, "Bash", &json!({ "command": command }))
+        }
         "file_change" => {
-            let paths: Vec<_> = items(&item["changes"])
-                .iter()
-                .map(|change| string(&change["path"]))
-                .collect();
+            let changes = items(&item["changes"]).iter();
+            let paths: Vec<_> = changes.map(|change| string(&change["path"])).collect();
             Call::new(id, "Edit", &json!({ "path": paths.join(" ") }))
         }
         "web_search" => Call::new(id, "WebSearch", &json!({ "query": item["query"] })),
@@ -149,7 +143,7 @@ fn call(item: &Value) -> Option<Call> {
     })
 }
 
-/// `cargo test`, from `/usr/bin/bash -lc 'cargo test'`.
+/// Returns `cargo test`, given `/usr/bin/bash -lc 'cargo test'`.
 fn without_shell(command: &str) -> String {
     match shlex::split(command).as_deref() {
         Some([shell, flag, script])
@@ -161,7 +155,7 @@ fn without_shell(command: &str) -> String {
     }
 }
 
-fn usage(usage: &Value) -> Event {
+fn usage(usage: &Value) -> AgentEvent {
     let [input, read, written, output] = [
         "input_tokens",
         "cached_input_tokens",
@@ -169,7 +163,7 @@ fn usage(usage: &Value) -> Event {
         "output_tokens",
     ]
     .map(|key| sum(usage, &[key]));
-    Event::Total(Tokens::within(input, read, written, output).into())
+    AgentEvent::Total(Tokens::within(input, read, written, output).into())
 }
 
 #[cfg(test)]

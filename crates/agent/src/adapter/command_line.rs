@@ -35,7 +35,7 @@ impl<'a> CommandLine<'a> {
         }
     }
 
-    /// For a flag that may be repeated. The user's `args` come later, and so win.
+    /// Adds `words` in any case, as for a flag that may be repeated. The user's `args` come later, and so win.
     pub fn add(&mut self, words: &[&str]) {
         self.added.extend(words.iter().map(|&word| word.to_owned()));
     }
@@ -51,15 +51,8 @@ impl<'a> CommandLine<'a> {
     }
 
     pub fn into_argv(self) -> Vec<String> {
-        let words = self
-            .agent
-            .command
-            .iter()
-            .chain(&self.added)
-            .chain(&self.agent.args);
-        words
-            .filter(|word| !self.removed.contains(&word.as_str()))
-            .cloned()
-            .collect()
+        let mut argv = [&self.agent.command[..], &self.added, &self.agent.args].concat();
+        argv.retain(|word| !self.removed.contains(&word.as_str()));
+        argv
     }
 }

@@ -9,29 +9,29 @@ use serde_json::Value;
 use tempfile::TempPath;
 
 use super::{Adapter, CommandLine, dollars, http_status, string, sum, whole_message};
-use crate::event::{self, Call, Event, Fingerprint};
-use crate::outage::{Cause, Failure};
+use crate::event::{self, AgentEvent, Call, Fingerprint};
+use crate::outage::{AgentError, Cause};
 use crate::tokens::{ModelCall, Spend, Tokens};
 use crate::turn::Turn;
 
 #[derive(Default)]
 pub struct Opencode {
-    step: Step,
+    step: LatestStep,
     plugin: Plugin,
 }
 
 /// How the main session's latest step stands.
 #[derive(Default)]
-enum Step {
+enum LatestStep {
     #[default]
     Working,
     /// The model has stopped. It also does so after the summary of a compaction.
     Stopped,
     /// If the context has overflowed, OpenCode compacts it and goes on.
-    Failed(Failure),
+    Failed(AgentError),
 }
 
-/// What the plugin has said of the main session.
+/// What the plugin has reported of the main session.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Plugin {
     #[default]
@@ -54,7 +54,7 @@ impl Adapter for Opencode {
         plugin::install(&mut turn.env, turn.log.parent().unwrap_or(&turn.log)).map(Some)
     }
 
-    fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+    fn decode(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         let part = &line["part"];
         match string(&line["type"]) {
             // Each retry starts the step again, so this is no sign of work.
@@ -65,56 +65,57 @@ impl Adapter for Opencode {
             "tool_use" => self.tool(part, events),
             "step_finish" => {
                 events.push(model_call(line));
-                if part["reason"] == "stop" && !matches!(self.step, Step::Failed(_)) {
-                    self.step = Step::Stopped;
+                if part["reason"] == "stop" && !matches!(self.step, LatestStep::Failed(_)) {
+                    self.step = LatestStep::Stopped;
                     events.extend(self.settled());
                 }
             }
             "error" => {
-                self.step = Step::Failed(failure(&line["error"]));
+                self.step = LatestStep::Failed(failure(&line["error"]));
                 events.extend(self.settled());
             }
             "ralph_loaded" => self.plugin = Plugin::Busy,
-            "ralph_streaming" => events.push(Event::Generating),
+            "ralph_streaming" => events.push(AgentEvent::Generating),
             "ralph_calling" => {
-                events.push(Event::Generating);
+                events.push(AgentEvent::Generating);
                 events.extend(event::waiting(string(&line["id"]), line));
             }
-            "ralph_step" => events.extend([model_call(line), Event::Working]),
+            "ralph_step" => events.extend([model_call(line), AgentEvent::Working]),
             "ralph_idle" => {
                 self.plugin = Plugin::Idle;
                 events.extend(self.settled());
             }
-            _ => events.push(Event::Working),
+            _ => events.push(AgentEvent::Working),
         }
     }
 
-    fn exited(&mut self, code: i32) -> Option<Event> {
-        self.ending().or((code == 0).then_some(Event::Done(None)))
+    fn exited(&mut self, code: i32) -> Option<AgentEvent> {
+        self.ending()
+            .or((code == 0).then_some(AgentEvent::Done(None)))
     }
 }
 
 impl Opencode {
-    fn resume(&mut self, events: &mut Vec<Event>) {
-        self.step = Step::Working;
-        events.push(Event::Resumed);
+    fn resume(&mut self, events: &mut Vec<AgentEvent>) {
+        self.step = LatestStep::Working;
+        events.push(AgentEvent::Resumed);
     }
 
-    /// How the turn ends if nothing follows.
-    fn ending(&self) -> Option<Event> {
+    /// Returns how the turn ends if nothing follows.
+    fn ending(&self) -> Option<AgentEvent> {
         match &self.step {
-            Step::Working => None,
-            Step::Stopped => Some(Event::Done(None)),
-            Step::Failed(failure) => Some(Event::Failed(failure.clone())),
+            LatestStep::Working => None,
+            LatestStep::Stopped => Some(AgentEvent::Done(None)),
+            LatestStep::Failed(failure) => Some(AgentEvent::Failed(failure.clone())),
         }
     }
 
     /// The stream and the plugin print in no fixed order, so the turn is over once both have said so.
-    fn settled(&self) -> Option<Event> {
+    fn settled(&self) -> Option<AgentEvent> {
         self.ending().filter(|_| self.plugin != Plugin::Busy)
     }
 
-    fn tool(&self, part: &Value, events: &mut Vec<Event>) {
+    fn tool(&self, part: &Value, events: &mut Vec<AgentEvent>) {
         let id = string(&part["callID"]);
         let tool = string(&part["tool"]);
         let state = &part["state"];
@@ -123,39 +124,30 @@ impl Opencode {
             &state["error"],
             &state["metadata"]["exit"],
         ]);
-        events.push(Event::Call(Call::new(id, tool, &state["input"])));
-        events.push(Event::Returned {
-            id: id.to_owned(),
-            output,
-        });
+        events.push(AgentEvent::Call(Call::new(id, tool, &state["input"])));
+        events.push(AgentEvent::returned(id, output));
         if tool == "task" && self.plugin == Plugin::NotLoaded {
             let notice = "That subagent's tokens are not counted, since OpenCode did not load Ralph's plugin.";
-            events.push(Event::Notice(notice.to_owned()));
+            events.push(AgentEvent::Notice(notice.to_owned()));
         }
     }
 }
 
-fn model_call(line: &Value) -> Event {
-    let (part, counts) = (&line["part"], &line["part"]["tokens"]);
+fn model_call(line: &Value) -> AgentEvent {
+    let part = &line["part"];
+    let counts = &part["tokens"];
     let tokens = Tokens {
         input: sum(counts, &["input"]),
         cache_read: sum(&counts["cache"], &["read"]),
         cache_write: sum(&counts["cache"], &["write"]),
         output: sum(counts, &["output", "reasoning"]),
     };
-    let id = string(&part["id"]).to_owned();
-    let model = string(&line["model"]).to_owned();
-    Event::ModelCall(ModelCall {
-        id,
-        model,
-        spend: Spend {
-            tokens,
-            cost_usd: dollars(&part["cost"]),
-        },
-    })
+    let model = string(&line["model"]);
+    let spend = Spend::new(tokens, dollars(&part["cost"]));
+    AgentEvent::ModelCall(ModelCall::new(string(&part["id"]), model, spend))
 }
 
-fn failure(error: &Value) -> Failure {
+fn failure(error: &Value) -> AgentError {
     let name = string(&error["name"]);
     let data = &error["data"];
     let status = http_status(&data["statusCode"]);
@@ -167,7 +159,7 @@ fn failure(error: &Value) -> Failure {
         string(&body["error"]["code"]),
     ];
     let retry_after = string(&data["responseHeaders"]["retry-after"]).parse().ok();
-    Failure {
+    AgentError {
         cause: codes
             .into_iter()
             .find_map(Cause::of_code)
@@ -177,7 +169,7 @@ fn failure(error: &Value) -> Failure {
             .as_u64()
             .or(retry_after)
             .map(Duration::from_secs),
-        ..Failure::new(data["message"].as_str().unwrap_or(name))
+        ..AgentError::new(data["message"].as_str().unwrap_or(name))
     }
 }
 
@@ -196,10 +188,13 @@ mod tests {
                 &json!({"type": kind, "part": {"reason": "stop", "synthetic": true}}),
                 &mut events,
             );
-            let last = events
-                .iter()
-                .rfind(|event| matches!(event, Event::Done(_) | Event::Failed(_) | Event::Resumed));
-            last.is_some_and(|event| *event != Event::Resumed)
+            let last = events.iter().rfind(|event| {
+                matches!(
+                    event,
+                    AgentEvent::Done(_) | AgentEvent::Failed(_) | AgentEvent::Resumed
+                )
+            });
+            last.is_some_and(|event| *event != AgentEvent::Resumed)
         };
         lines.iter().map(after).collect()
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::Env;
 use serde_json::Value;
 
-use super::{Context, Credentials, is_given, parse, read_json, variable};
+use super::{AgentSetup, Credentials, is_given, parse, read_json, variable};
 
 const TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const KEYS: [&str; 2] = [TOKEN, "ANTHROPIC_API_KEY"];
@@ -20,7 +20,7 @@ pub fn folder(env: &Env) -> Option<PathBuf> {
     super::folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 }
 
-pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
+pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
     let settings = settings(cx);
     // Settings can set variables, over those that the CLI was started with.
     let value = |name: &str| {
@@ -64,15 +64,11 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     {
         return Credentials::api_key(format!("the Console login in {}", cx.shown(&file)));
     }
-    Credentials::Open {
-        login,
-        keys,
-        switch: None,
-    }
+    Credentials::open(login, keys)
 }
 
-/// Each source of settings with its name, the strongest first.
-fn settings(cx: &Context<'_>) -> Vec<(String, Value)> {
+/// Returns each source of settings with its name, the strongest first.
+fn settings(cx: &AgentSetup<'_>) -> Vec<(String, Value)> {
     let given = cx.values_of(&["--settings"]).into_iter().map(|given| {
         let settings = if given.starts_with('{') {
             parse(given)
@@ -95,22 +91,16 @@ fn settings(cx: &Context<'_>) -> Vec<(String, Value)> {
 ///
 /// A server on this machine that gets only an Anthropic key is taken for a proxy, which passes either on.
 fn is_gateway(url: &str, key: &str) -> bool {
-    let authority = url
-        .split_once("://")
-        .map_or(url, |(_, rest)| rest)
-        .split('/')
-        .next()
-        .unwrap_or_default();
+    let address = url.split_once("://").map_or(url, |(_, rest)| rest);
     let is_at = |host| {
-        authority
-            .strip_prefix(host)
-            .is_some_and(|port| port.is_empty() || port.starts_with(':'))
+        let rest = address.strip_prefix(host);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
     };
     let is_local = ["localhost", "127.0.0.1", "[::1]"].into_iter().any(is_at);
     !is_at("api.anthropic.com") && (key == TOKEN || !is_local)
 }
 
-/// The file with the key that logging in to a Console account has saved.
+/// Returns the file with the key that logging in to a Console account has saved.
 fn console_login(env: &Env) -> Option<PathBuf> {
     let folder = variable(env, "CLAUDE_CONFIG_DIR").or(variable(env, "HOME"))?;
     Some(Path::new(folder).join(".claude.json"))

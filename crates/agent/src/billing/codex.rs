@@ -5,9 +5,9 @@ use std::path::Path;
 use ralph_model::text;
 use serde_json::Value;
 
-use super::{Context, Credentials, folder, is_given, read, read_json};
+use super::{AgentSetup, Credentials, folder, is_given, read, read_json};
 
-pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
+pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
     let home = folder(cx.env, "CODEX_HOME", ".codex");
     let configs = configs(cx, home.as_deref());
     let setting = |pointer: &str| configs.iter().find_map(|config| config.pointer(pointer));
@@ -48,30 +48,21 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
         Some("keyring" | "auto") => Some("the system's keyring, presumably".to_owned()),
         _ => None,
     };
-    Credentials::Open {
-        login: cx.set(&["CODEX_ACCESS_TOKEN"]).pop().or(login),
-        keys,
-        switch: None,
-    }
+    Credentials::open(cx.set(&["CODEX_ACCESS_TOKEN"]).pop().or(login), keys)
 }
 
-/// The layers of Codex's configuration, the strongest first.
-fn configs(cx: &Context<'_>, home: Option<&Path>) -> Vec<Value> {
+/// Returns the layers of Codex's configuration, the strongest first.
+fn configs(cx: &AgentSetup<'_>, home: Option<&Path>) -> Vec<Value> {
     let parse = |text: &str| toml::from_str::<Value>(text).ok();
-    let overrides = cx
-        .values_of(&["-c", "--config"])
-        .into_iter()
-        .rev()
-        .filter_map(|given| {
-            // A value that is not TOML is a string.
-            let (key, value) = given.split_once('=')?;
-            parse(given).or_else(|| parse(&format!("{key} = {}", Value::from(value))))
-        });
-    let profiles = cx
-        .values_of(&["-p", "--profile"])
-        .into_iter()
-        .map(|name| format!("{name}.config.toml"));
+    let overrides = cx.values_of(&["-c", "--config"]).into_iter().rev();
+    let overrides = overrides.filter_map(|given| {
+        // A value that is not TOML is a string.
+        let (key, value) = given.split_once('=')?;
+        parse(given).or_else(|| parse(&format!("{key} = {}", Value::from(value))))
+    });
+    let profiles = cx.values_of(&["-p", "--profile"]).into_iter();
     let files = profiles
+        .map(|name| format!("{name}.config.toml"))
         .chain(["config.toml".to_owned()])
         .filter_map(|name| parse(&read(&home?.join(name))));
     overrides.chain(files).collect()

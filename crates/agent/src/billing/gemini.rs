@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ralph_model::{Env, text};
 
-use super::{Context, Credentials, read_json};
+use super::{AgentSetup, Credentials, read_json};
 
 const KEY: &str = "GEMINI_API_KEY";
 const USE_LOGIN: &str = "GOOGLE_GENAI_USE_GCA";
@@ -15,36 +15,28 @@ pub fn folder(env: &Env) -> Option<PathBuf> {
     Some(super::folder(env, "GEMINI_CLI_HOME", "")?.join(".gemini"))
 }
 
-pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
+pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
     let keys = cx.set(&[KEY]);
-    let selected = [cx.dir.join(".gemini")]
-        .into_iter()
-        .chain(folder(cx.env))
-        .find_map(|folder| {
-            let file = folder.join("settings.json");
-            Some((
-                read_json(&file)["security"]["auth"]["selectedType"]
-                    .as_str()?
-                    .to_owned(),
-                cx.shown(&file),
-            ))
-        });
+    let mut folders = [cx.dir.join(".gemini")].into_iter().chain(folder(cx.env));
+    let selected = folders.find_map(|folder| {
+        let file = folder.join("settings.json");
+        let settings = read_json(&file);
+        let method = settings["security"]["auth"]["selectedType"].as_str()?;
+        Some((method.to_owned(), cx.shown(&file)))
+    });
     let is_on = |name| cx.env.get(name) == Some("true");
-    match selected
-        .as_ref()
-        .map(|(method, file)| (method.as_str(), file))
-    {
-        Some(("oauth-personal", file)) => {
+    match selected {
+        Some((method, file)) if method == "oauth-personal" => {
             Credentials::subscription(format!("the Google login, as {file} selects"))
         }
-        Some(("gemini-api-key", file)) => {
+        Some((method, file)) if method == "gemini-api-key" => {
             let key = keys
                 .first()
                 .map_or("a saved key or one in a .env file", String::as_str);
             Credentials::api_key(format!("{key}, as {file} selects"))
         }
         Some((method, file)) => {
-            Credentials::provider(format!("{}, as {file} selects", text::line(method, 40)))
+            Credentials::provider(format!("{}, as {file} selects", text::line(&method, 40)))
         }
         None if is_on(USE_LOGIN) => Credentials::subscription(USE_LOGIN),
         None if is_on(USE_VERTEX) => Credentials::provider(USE_VERTEX),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ralph_model::text;
 use serde_json::Value;
 
-use super::{Context, Credentials, folder, is_given, parse, read_json, variable};
+use super::{AgentSetup, Credentials, folder, is_given, parse, read_json, variable};
 
 /// The providers whose keys people are likely to have exported for something else.
 const COMMON_PROVIDERS: [&str; 9] = [
@@ -21,7 +21,7 @@ const COMMON_PROVIDERS: [&str; 9] = [
     "opencode",
 ];
 
-pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
+pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
     const INLINE: &str = "OPENCODE_AUTH_CONTENT";
     let file =
         folder(cx.env, "XDG_DATA_HOME", ".local/share").map(|data| data.join("opencode/auth.json"));
@@ -47,11 +47,7 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
             .collect();
         return match (saved_as("oauth"), saved_as("api")) {
             (None, Some(key)) if keys.is_empty() => Credentials::api_key(key),
-            (login, _) => Credentials::Open {
-                login,
-                keys,
-                switch: None,
-            },
+            (login, _) => Credentials::open(login, keys),
         };
     };
     let has_key = |config: &Value| is_given(&config["provider"][&provider]["options"]["apiKey"]);
@@ -63,20 +59,14 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
         _ => None,
     };
     if configs.iter().any(has_key) {
-        return Credentials::api_key(format!(
-            "the `apiKey` of {} in OpenCode's settings",
-            text::line(&provider, 60)
-        ));
+        let name = text::line(&provider, 60);
+        return Credentials::api_key(format!("the `apiKey` of {name} in OpenCode's settings"));
     }
-    Credentials::Open {
-        login,
-        keys: keys(cx, &provider),
-        switch: None,
-    }
+    Credentials::open(login, keys(cx, &provider))
 }
 
-/// The variables that are set and hold a key for `provider`.
-fn keys(cx: &Context<'_>, provider: &str) -> Vec<String> {
+/// Returns the variables that are set and hold a key for `provider`.
+fn keys(cx: &AgentSetup<'_>, provider: &str) -> Vec<String> {
     match provider {
         "google" => cx.set(&[
             "GOOGLE_API_KEY",
@@ -90,8 +80,8 @@ fn keys(cx: &Context<'_>, provider: &str) -> Vec<String> {
     }
 }
 
-/// That of the model which the user has chosen: in Ralph, in OpenCode's settings, or last in OpenCode itself.
-fn provider(cx: &Context<'_>, configs: &[Value]) -> Option<String> {
+/// Returns the provider of the model that the user has chosen: in Ralph, in OpenCode's settings, or last in OpenCode itself.
+fn provider(cx: &AgentSetup<'_>, configs: &[Value]) -> Option<String> {
     let given = cx
         .values_of(&["-m", "--model"])
         .pop()
@@ -106,8 +96,8 @@ fn provider(cx: &Context<'_>, configs: &[Value]) -> Option<String> {
     state["recent"][0]["providerID"].as_str().map(str::to_owned)
 }
 
-/// The layers of OpenCode's configuration, the strongest first.
-fn configs(cx: &Context<'_>) -> Vec<Value> {
+/// Returns the layers of OpenCode's configuration, the strongest first.
+fn configs(cx: &AgentSetup<'_>) -> Vec<Value> {
     let files_in =
         |folder: PathBuf| ["opencode.jsonc", "opencode.json"].map(|name| folder.join(name));
     let near = variable(cx.env, "OPENCODE_CONFIG_DIR").map(PathBuf::from);

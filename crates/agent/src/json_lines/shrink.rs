@@ -1,6 +1,9 @@
 //! Shortening a line of JSON as it streams by, so that it stays valid and keeps its shape.
 //!
 //! A string keeps its end, where a claim or an error is, after an ellipsis. An array keeps its start.
+//!
+//! A JSON parser would hold each string whole, and a line that is skipped may be a turn's result, or the result that
+//! ends a tool's timeout.
 
 use ralph_model::text::ELLIPSIS;
 
@@ -20,7 +23,7 @@ pub struct Shrinker {
     escaped: bool,
     /// The depth of the array whose remaining items are being dropped.
     dropping: Option<usize>,
-    hopeless: bool,
+    is_too_large: bool,
 }
 
 enum Container {
@@ -31,7 +34,7 @@ enum Container {
 impl Shrinker {
     pub fn push(&mut self, mut bytes: &[u8]) {
         while let [first, rest @ ..] = bytes
-            && !self.hopeless
+            && !self.is_too_large
         {
             bytes = match self.string {
                 Some(start) => self.push_string(start, bytes),
@@ -40,12 +43,12 @@ impl Shrinker {
                     rest
                 }
             };
-            self.hopeless = self.kept.len() > LINE_BYTES || self.open.len() > DEPTH;
+            self.is_too_large = self.kept.len() > LINE_BYTES || self.open.len() > DEPTH;
         }
     }
 
     pub fn finish(self) -> Option<Vec<u8>> {
-        (!self.hopeless).then_some(self.kept)
+        (!self.is_too_large).then_some(self.kept)
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -103,24 +106,18 @@ impl Shrinker {
     }
 }
 
-/// The first place at or after `least` in a string's contents that is not inside an escape or a character.
+/// Returns the first place at or after `least` in a string's contents that is not inside an escape or a character.
 fn boundary(contents: &[u8], least: usize) -> usize {
     let mut at = 0;
     while let Some(escape) = contents
         .get(at..least)
         .and_then(|before| memchr::memchr(b'\\', before))
     {
-        at += escape
-            + if contents.get(at + escape + 1) == Some(&b'u') {
-                6
-            } else {
-                2
-            };
+        let is_unicode = contents.get(at + escape + 1) == Some(&b'u');
+        at += escape + if is_unicode { 6 } else { 2 };
     }
     let at = at.max(least);
-    at + contents[at..]
-        .iter()
-        .take(3)
-        .take_while(|&&byte| byte & 0xc0 == 0x80)
-        .count()
+    let is_continuation = |byte: &&u8| **byte & 0xc0 == 0x80;
+    let rest = contents[at..].iter().take(3);
+    at + rest.take_while(is_continuation).count()
 }

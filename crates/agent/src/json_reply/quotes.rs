@@ -43,7 +43,7 @@ pub struct Sources<'a> {
     pub dir: &'a Path,
     pub agent: &'a AgentSpec,
     pub tool_output: &'a str,
-    /// What was masked in its reply.
+    /// The secrets that were masked in its reply.
     pub mask: &'a Mask,
 }
 
@@ -75,7 +75,7 @@ impl Sources<'_> {
         found
     }
 
-    /// The text of the folder's files that could hold JSON, less those that `command` names.
+    /// Returns the text of the folder's files that could hold JSON, less those that `command` names.
     fn files(&self, command: &str) -> impl Iterator<Item = String> {
         let named = Vec::from_iter(command.split_whitespace().map(|word| self.dir.join(word)));
         let mut walk = ignore::WalkBuilder::new(self.dir);

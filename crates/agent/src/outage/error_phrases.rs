@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use ralph_model::text;
-use regex::{Regex, RegexSet};
+use regex::{Regex, RegexSet, regex};
 
 use super::Cause;
 use super::regexes::{any_of, pattern};
@@ -101,22 +101,22 @@ static NOTICE: LazyLock<RegexSet> = LazyLock::new(|| {
     ])
 });
 
-/// The cause that an agent's own error message names.
+/// Returns the cause that an agent's own error message names.
 pub fn cause_of(error: &str) -> Option<Cause> {
-    CAUSES
-        .matches(&straight(error))
-        .iter()
-        .next()
-        .map(|row| PHRASES[row].0)
+    let row = CAUSES
+        .matches(&with_plain_apostrophes(error))
+        .into_iter()
+        .next()?;
+    Some(PHRASES[row].0)
 }
 
-/// The HTTP status that an agent's own error message names.
+/// Returns the HTTP status that an agent's own error message names.
 pub fn status_in(error: &str) -> Option<u16> {
     static WHOLE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{STATUS}(\W|$)")));
     WHOLE_NUMBER.captures(error)?["status"].parse().ok()
 }
 
-/// The last lines of `output` from the first that is an error notice, if one is. Other output may be anyone's words.
+/// Returns the last lines of `output` from the first that is an error notice, if one is. Other output may be anyone's words.
 pub fn notice_in(output: &str, prompt: &str) -> Option<String> {
     let lines = last_lines(output, prompt);
     let first = lines.iter().position(|line| is_notice(line))?;
@@ -131,25 +131,21 @@ pub fn is_only_a_notice(output: &str, prompt: &str) -> bool {
             .is_some_and(|line| is_notice(line))
 }
 
-/// The last lines of `output`, after the error that they follow if usage text or a dump has pushed that out.
+/// Returns the last lines of `output`, after the error that they follow if usage text or a dump has pushed that out.
 pub fn last_words(output: &str, prompt: &str) -> String {
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w*error( \[\w+\])?:"));
+    let is_error = |line: &String| regex!(r"(?i-u)^\w*error( \[\w+\])?:").is_match(line);
     let lines = last_lines(output, prompt);
     let earlier = lines_from_end(output)
         .skip(LAST_LINES)
         .take(20)
         .map(shortened);
     let error = earlier
-        .filter(|_| !lines.iter().any(|line| ERROR.is_match(line)))
-        .find(|line| ERROR.is_match(line));
-    error
-        .into_iter()
-        .chain(lines)
-        .collect::<Vec<_>>()
-        .join("\n")
+        .filter(|_| !lines.iter().any(is_error))
+        .find(is_error);
+    Vec::from_iter(error.into_iter().chain(lines)).join("\n")
 }
 
-/// Those of the last few lines that say something of their own.
+/// Returns the last few lines, less those that echo the prompt.
 fn last_lines(output: &str, prompt: &str) -> Vec<String> {
     let is_echo = |line: &str| prompt.lines().any(|asked| asked.trim() == line.trim());
     let mut lines: Vec<_> = lines_from_end(output)
@@ -161,7 +157,7 @@ fn last_lines(output: &str, prompt: &str) -> Vec<String> {
     lines
 }
 
-/// Without blank lines and stack frames.
+/// Returns the lines, last first, without blank ones and stack frames.
 fn lines_from_end(output: &str) -> impl Iterator<Item = &str> {
     let is_frame =
         |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
@@ -175,9 +171,9 @@ fn shortened(line: &str) -> String {
 }
 
 fn is_notice(line: &str) -> bool {
-    NOTICE.is_match(&straight(line))
+    NOTICE.is_match(&with_plain_apostrophes(line))
 }
 
-fn straight(words: &str) -> String {
+fn with_plain_apostrophes(words: &str) -> String {
     words.replace('’', "'")
 }

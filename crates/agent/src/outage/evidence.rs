@@ -7,15 +7,15 @@ use ralph_model::step::StepEnding;
 use ralph_model::text;
 use ralph_process::Exit;
 
-use super::{Cause, Failure, error_phrases};
-use crate::transport::Wire;
+use super::{AgentError, Cause, error_phrases};
+use crate::transport::Transport;
 
 pub struct Evidence {
     pub name: String,
-    pub wire: Wire,
-    pub close: Close,
+    pub transport: Transport,
+    pub close: ApparentEnding,
     pub exit: Exit,
-    /// The model called a tool, streamed tokens or changed a file.
+    /// Whether the model called a tool, streamed tokens or changed a file.
     pub worked: bool,
     /// The latest message that was given as the model's; for a text agent, its stdout.
     pub message: String,
@@ -26,11 +26,11 @@ pub struct Evidence {
 }
 
 /// How the turn ended on the face of it.
-pub enum Close {
+pub enum ApparentEnding {
     /// With this final message.
     Success(String),
     /// With what the agent reported through its protocol, which may be nothing.
-    Failure(Failure),
+    Error(AgentError),
     /// Ralph ended it, after long enough for a model to answer.
     Interrupted(StepEnding),
 }
@@ -39,61 +39,64 @@ impl Evidence {
     pub fn ending(&self, now: Timestamp, zone: &TimeZone) -> StepEnding {
         let answered = self.answered();
         let failure = match &self.close {
-            Close::Success(message) if answered => {
+            ApparentEnding::Success(message) if answered => {
                 return StepEnding::Finished {
                     message: message.clone(),
                 };
             }
-            Close::Success(message) => self.empty_success(message),
-            Close::Interrupted(ending) if answered => return ending.clone(),
-            Close::Interrupted(_) => Failure::of(
+            ApparentEnding::Success(message) => self.empty_success(message),
+            ApparentEnding::Interrupted(ending) if answered => return ending.clone(),
+            ApparentEnding::Interrupted(_) => AgentError::of(
                 Cause::Passing,
                 &format!("{} was ended, as no model answered it", self.name),
             ),
-            Close::Failure(failure) if !failure.message.is_empty() => failure.clone(),
-            Close::Failure(failure) => match (self.exit, self.notice()) {
-                (_, notice) if *failure != Failure::default() => Failure {
-                    message: notice.unwrap_or_else(|| self.account()),
+            ApparentEnding::Error(failure) if !failure.message.is_empty() => failure.clone(),
+            ApparentEnding::Error(failure) => match (self.exit, self.notice()) {
+                (_, notice) if *failure != AgentError::default() => AgentError {
+                    message: notice.unwrap_or_else(|| self.describe_exit()),
                     ..failure.clone()
                 },
-                (Exit::Code(_), Some(notice)) => Failure::new(&notice),
+                (Exit::Code(_), Some(notice)) => AgentError::new(&notice),
                 // Words that are no notice may be a test's or the model's, so they are shown and not read.
                 _ if answered => {
-                    return Failure::new(&self.account()).ending(None, answered, now, zone);
+                    return AgentError::new(&self.describe_exit())
+                        .ending(None, answered, now, zone);
                 }
                 (Exit::Signal(signal), _) if is_from_outside(signal) => {
-                    Failure::of(Cause::Passing, &self.account())
+                    AgentError::of(Cause::Passing, &self.describe_exit())
                 }
-                _ => Failure::new(&self.account()),
+                _ => AgentError::new(&self.describe_exit()),
             },
         };
         failure.classify(answered, now, zone)
     }
 
     fn answered(&self) -> bool {
-        let spoke = !self.message.trim().is_empty();
+        let has_message = !self.message.trim().is_empty();
         let is_notice = || error_phrases::is_only_a_notice(&self.message, &self.prompt);
         self.worked
-            || match (self.wire, &self.close) {
+            || match (self.transport, &self.close) {
                 // These agents also send their warnings and errors as messages.
-                (Wire::Acp, Close::Failure(failure)) if !failure.message.is_empty() => false,
+                (Transport::Acp, ApparentEnding::Error(failure)) if !failure.message.is_empty() => {
+                    false
+                }
                 // Nothing tells a silent program that is at work from one that is not.
-                (Wire::Text, Close::Interrupted(_)) => true,
+                (Transport::Text, ApparentEnding::Interrupted(_)) => true,
                 // A shell could not start the program, wherever it said so.
-                (Wire::Text, _) if matches!(self.exit, Exit::Code(126 | 127)) => false,
-                _ if spoke => !is_notice(),
-                (Wire::Text, Close::Success(_)) => self.notice().is_none(),
+                (Transport::Text, _) if matches!(self.exit, Exit::Code(126 | 127)) => false,
+                _ if has_message => !is_notice(),
+                (Transport::Text, ApparentEnding::Success(_)) => self.notice().is_none(),
                 // It has failed to start only if it says so itself.
-                (Wire::Text, _) => {
+                (Transport::Text, _) => {
                     matches!(self.exit, Exit::Signal(_)) || self.stderr.trim().is_empty()
                 }
                 _ => false,
             }
     }
 
-    fn empty_success(&self, message: &str) -> Failure {
+    fn empty_success(&self, message: &str) -> AgentError {
         let words = Some(text::printable(message)).filter(|words| !words.trim().is_empty());
-        Failure::new(&words.or_else(|| self.notice()).unwrap_or_else(|| {
+        AgentError::new(&words.or_else(|| self.notice()).unwrap_or_else(|| {
             self.with_last_words(format!(
                 "{} ended its turn, but no model had answered",
                 self.name
@@ -107,8 +110,8 @@ impl Evidence {
             .find_map(|output| error_phrases::notice_in(output, &self.prompt))
     }
 
-    /// How the program ended, and its last words.
-    fn account(&self) -> String {
+    /// Says how the program ended, and quotes its last words.
+    fn describe_exit(&self) -> String {
         let unfinished = if self.exit.success() {
             " before it gave a result"
         } else {
@@ -127,7 +130,7 @@ impl Evidence {
     }
 }
 
-/// As from the kernel when memory runs out, rather than from a fault in the program.
+/// Whether `signal` came from outside, as when memory runs out, rather than from a fault in the program.
 fn is_from_outside(signal: i32) -> bool {
     matches!(
         Signal::try_from(signal),

@@ -1,4 +1,4 @@
-//! Compiling this crate's own regular expressions, which all ignore letter case.
+//! Compiling regular expressions that ignore letter case and are put together from parts, which `regex!` cannot do.
 
 use regex::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
@@ -9,7 +9,7 @@ pub fn pattern(source: &str) -> Regex {
         .expect("the pattern is a tested constant")
 }
 
-/// A set keeps no capture groups, which for long patterns would take megabytes.
+/// Compiles a set. It keeps no capture groups, which for long patterns would take megabytes.
 pub fn any_of(sources: impl IntoIterator<Item = String>) -> RegexSet {
     let mut set = RegexSetBuilder::new(sources.into_iter().map(|source| ascii(&source)));
     set.case_insensitive(true)
@@ -17,7 +17,7 @@ pub fn any_of(sources: impl IntoIterator<Item = String>) -> RegexSet {
         .expect("the patterns are tested constants")
 }
 
-/// Unicode's word and digit classes are large, and a daemon keeps each use of one for good.
+/// Replaces Unicode's word and digit classes. They are large, and a daemon keeps each use of one for good.
 fn ascii(source: &str) -> String {
     source
         .replace(r"\w", "[[:word:]]")

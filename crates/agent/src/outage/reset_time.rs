@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use jiff::civil::{Date, Time};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ToSpan};
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
 use super::regexes::pattern;
 
@@ -19,31 +19,26 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
-/// The reset that `error` states. It may be in the past.
+/// Returns the reset that `error` states. It may be in the past.
 pub fn stated_in(error: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     epoch(error)
         .or_else(|| now.checked_add(wait(error)?).ok())
         .or_else(|| calendar(error, now, zone))
 }
 
-/// A count of seconds or of milliseconds since 1970.
+/// Converts a count of seconds or of milliseconds since 1970.
 pub fn from_epoch(count: i64) -> Option<Timestamp> {
-    Timestamp::from_second(if count > 100_000_000_000 {
-        count / 1000
-    } else {
-        count
-    })
-    .ok()
+    let per_second = if count > 100_000_000_000 { 1000 } else { 1 };
+    Timestamp::from_second(count / per_second).ok()
 }
 
-/// `limit reached|1753077600`, `"resets_at":1753077600`.
+/// Reads `limit reached|1753077600`, `"resets_at":1753077600`.
 fn epoch(error: &str) -> Option<Timestamp> {
-    static EPOCH: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?:\||resets?[ _]?at)\W{0,4}(\d{10}|\d{13})\b"));
-    from_epoch(EPOCH.captures(error)?[1].parse().ok()?)
+    let epoch = regex!(r"(?i)(?:\||resets?[ _]?at)[[:^word:]]{0,4}([0-9]{10}|[0-9]{13})\b");
+    from_epoch(epoch.captures(error)?[1].parse().ok()?)
 }
 
-/// `try again in 5 days 22 hours`, `reset after 4h28m20s`, `Retry-After: 30`.
+/// Reads `try again in 5 days 22 hours`, `reset after 4h28m20s`, `Retry-After: 30`.
 fn wait(error: &str) -> Option<SignedDuration> {
     static SPAN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(
@@ -51,8 +46,7 @@ fn wait(error: &str) -> Option<SignedDuration> {
         ))
     });
     static PART: LazyLock<Regex> = LazyLock::new(|| pattern(AMOUNT));
-    static SECONDS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?:resets_in_seconds|retry[-_]after)\W{1,4}(\d+)"));
+    let bare = regex!(r"(?i)(?:resets_in_seconds|retry[-_]after)[[:^word:]]{1,4}([0-9]+)");
     let seconds = match SPAN.captures(error) {
         Some(found) => PART
             .captures_iter(&found["span"])
@@ -60,7 +54,7 @@ fn wait(error: &str) -> Option<SignedDuration> {
                 part[1].parse().unwrap_or(1.0) * unit_seconds(&part[2].to_ascii_lowercase())
             })
             .sum(),
-        None => SECONDS.captures(error)?[1].parse().ok()?,
+        None => bare.captures(error)?[1].parse().ok()?,
     };
     SignedDuration::try_from_secs_f64(seconds).ok()
 }
@@ -76,7 +70,7 @@ fn unit_seconds(unit: &str) -> f64 {
     }
 }
 
-/// `resets 1am`, `resets May 5 at 9pm (America/New_York)`, `try again at Jul 23rd, 2026 4:15 AM`, or RFC 3339.
+/// Reads `resets 1am`, `resets May 5 at 9pm (America/New_York)`, `try again at Jul 23rd, 2026 4:15 AM`, or RFC 3339.
 fn calendar(error: &str, now: Timestamp, local: &TimeZone) -> Option<Timestamp> {
     static WHEN: LazyLock<Regex> = LazyLock::new(|| {
         let months = MONTHS.join("|");
@@ -113,19 +107,14 @@ fn number<T: std::str::FromStr>(found: &Captures<'_>, name: &str) -> Option<T> {
 
 fn position(found: &Captures<'_>, name: &str, among: &[&str]) -> Option<i8> {
     let word = found.name(name)?.as_str();
-    among
-        .iter()
-        .position(|known| known.eq_ignore_ascii_case(word))?
-        .try_into()
-        .ok()
+    let at = among.iter().position(|it| it.eq_ignore_ascii_case(word))?;
+    at.try_into().ok()
 }
 
 fn time_of_day(found: &Captures<'_>) -> Option<Time> {
     let Some(hour) = number::<i8>(found, "hour") else {
-        return found
-            .name("iso")
-            .or(found.name("month"))
-            .map(|_| Time::midnight());
+        let date = found.name("iso").or(found.name("month"));
+        return date.map(|_| Time::midnight());
     };
     let minute = number(found, "minute");
     let hour = match position(found, "half", &["a", "p"]) {
@@ -133,16 +122,11 @@ fn time_of_day(found: &Captures<'_>) -> Option<Time> {
         // A bare number is no time.
         _ => minute.and(Some(hour))?,
     };
-    Time::new(
-        hour,
-        minute.unwrap_or(0),
-        number(found, "second").unwrap_or(0),
-        0,
-    )
-    .ok()
+    let second = number(found, "second").unwrap_or(0);
+    Time::new(hour, minute.unwrap_or(0), second, 0).ok()
 }
 
-/// The dates that may be meant, in order, and how long ago the one that is meant may be.
+/// Returns the dates that may be meant, in order, and how long ago the one that is meant may be.
 fn dates(found: &Captures<'_>, today: Date) -> Option<(Vec<Date>, SignedDuration)> {
     if found.name("iso").is_some() {
         return Some((vec![number(found, "iso")?], SignedDuration::MAX));
@@ -156,18 +140,11 @@ fn dates(found: &Captures<'_>, today: Date) -> Option<(Vec<Date>, SignedDuration
                 SignedDuration::from_hours(24 * 180),
             ),
         };
-        return Some((
-            years
-                .filter_map(|year| Date::new(year, month + 1, day).ok())
-                .collect(),
-            slack,
-        ));
+        let dates = years.filter_map(|year| Date::new(year, month + 1, day).ok());
+        return Some((dates.collect(), slack));
     }
-    let first = if found.name("tomorrow").is_some() {
-        1
-    } else {
-        -1
-    };
+    let is_tomorrow = found.name("tomorrow").is_some();
+    let first = if is_tomorrow { 1 } else { -1 };
     let weekday = position(found, "weekday", &WEEKDAYS);
     let days = (first..=7).filter_map(|ahead: i32| today.checked_add(ahead.days()).ok());
     let on_that_day =
@@ -175,7 +152,7 @@ fn dates(found: &Captures<'_>, today: Date) -> Option<(Vec<Date>, SignedDuration
     Some((days.filter(on_that_day).collect(), JUST_PAST))
 }
 
-/// JavaScript still uses names that some systems have moved to an optional package.
+/// Finds a zone by name. JavaScript still uses names that some systems have moved to an optional package.
 fn region(name: &str) -> Option<TimeZone> {
     const RENAMED: [(&str, &str); 9] = [
         ("Asia/Calcutta", "Asia/Kolkata"),
@@ -188,17 +165,13 @@ fn region(name: &str) -> Option<TimeZone> {
         ("America/Indianapolis", "America/Indiana/Indianapolis"),
         ("America/Louisville", "America/Kentucky/Louisville"),
     ];
-    let current = RENAMED
-        .iter()
-        .find(|(old, _)| *old == name)
-        .map(|(_, new)| *new);
-    [name]
-        .into_iter()
-        .chain(current)
-        .find_map(|name| TimeZone::get(name).ok())
+    TimeZone::get(name).ok().or_else(|| {
+        let (_, current) = RENAMED.iter().find(|(old, _)| *old == name)?;
+        TimeZone::get(current).ok()
+    })
 }
 
-/// `UTC`, `PDT`, `GMT+5:30`, `-0700`.
+/// Reads `UTC`, `PDT`, `GMT+5:30`, `-0700`.
 fn abbreviation(name: &str) -> Option<TimeZone> {
     let name = name.to_ascii_uppercase();
     let minutes = match name.trim_start_matches("UTC").trim_start_matches("GMT") {

@@ -11,7 +11,7 @@ const LONGEST_WAIT: Duration = Duration::from_hours(3);
 /// No allowance is counted over more than a month, so a reset beyond this is a mistake.
 const FARTHEST_RESET: Duration = Duration::from_hours(24 * 35);
 
-/// When to try again after the `failures_in_a_row`th outage, counted from 1. `seed` picks the jitter.
+/// Returns when to try again after the `failures_in_a_row`th outage, counted from 1. `seed` picks the jitter.
 pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: u64) -> Timestamp {
     let chance = chance(seed, failures_in_a_row);
     let doubling = |first: Duration, most: Duration| {
@@ -36,7 +36,7 @@ pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: 
     now.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
-/// From 0 to 1.
+/// Returns a number from 0 to 1 that depends only on its arguments.
 fn chance(seed: u64, failures: u32) -> f64 {
     let mut hasher = DefaultHasher::new();
     (seed, failures).hash(&mut hasher);

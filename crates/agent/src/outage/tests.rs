@@ -3,14 +3,14 @@ use ralph_process::Exit;
 
 use super::*;
 use crate::testing::{at, gist, now, seeded, turn};
-use crate::transport::Wire;
+use crate::transport::Transport;
 
 /// As a text agent's last words.
 fn printed(stdout: &str) -> String {
     let evidence = Evidence {
         name: "agent".to_owned(),
-        wire: Wire::Text,
-        close: Close::Failure(Failure::default()),
+        transport: Transport::Text,
+        close: ApparentEnding::Error(AgentError::default()),
         exit: Exit::Code(1),
         stdout: stdout.to_owned(),
         stderr: String::new(),
@@ -79,7 +79,7 @@ fn known_wordings_mean_the_same_as_an_error_field_and_as_last_words() {
     let mut wrong = Vec::new();
     for (expected, wording) in WORDINGS.lines().filter_map(|case| case.split_once(' ')) {
         let got = [
-            gist(&Failure::new(wording).classify(true, now(), &TimeZone::UTC)),
+            gist(&AgentError::new(wording).classify(true, now(), &TimeZone::UTC)),
             printed(&format!("Hi\n{wording}\n")),
         ];
         if got != [expected; 2] {
@@ -127,9 +127,9 @@ fn a_stack_trace_or_a_line_of_advice_does_not_hide_the_error() {
 fn a_status_outranks_wording() {
     let with = |status, words| {
         gist(
-            &Failure {
+            &AgentError {
                 status: Some(status),
-                ..Failure::new(words)
+                ..AgentError::new(words)
             }
             .classify(true, now(), &TimeZone::UTC),
         )
@@ -202,7 +202,7 @@ proptest! {
     fn nonsense_times_leave_a_limit_a_limit(
         when in r"(in |at |\|)?([0-9٣]{1,22}[:-]?|pm| ?days| Feb |9999-12-31|\(UTC\+99\)|[é ,]){1,6}",
     ) {
-        let ending = Failure::new(&format!("Usage limit reached, resets {when}")).classify(true, now(), &TimeZone::UTC);
+        let ending = AgentError::new(&format!("Usage limit reached, resets {when}")).classify(true, now(), &TimeZone::UTC);
         let StepEnding::Out(Outage { kind: kind @ OutageKind::UsageLimit { .. }, .. }) = ending else {
             panic!("{ending:?}")
         };

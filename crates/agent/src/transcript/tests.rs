@@ -13,7 +13,7 @@ use ralph_model::turn::Usage;
 use serde_json::json;
 
 use super::*;
-use crate::adapter;
+
 use crate::json_lines::Lines;
 use crate::testing::{at, gist, now, seeded, turn};
 
@@ -21,10 +21,7 @@ struct Replay(Protocol, Transcript);
 
 impl Replay {
     fn new(protocol: Protocol) -> Self {
-        Self(
-            protocol,
-            Transcript::new(adapter::of(protocol), "/project".as_ref()),
-        )
+        Self(protocol, Transcript::new(&turn(protocol)))
     }
 
     fn of(case: &str) -> Self {
@@ -33,11 +30,11 @@ impl Replay {
             (folder, _) => serde_json::from_value(json!(folder)).unwrap(),
         };
         let mut replay = Self::new(protocol);
-        replay.hear(&recorded(case), now());
+        replay.feed(&recorded(case), now());
         replay
     }
 
-    fn hear(&mut self, stdout: &str, now: Timestamp) {
+    fn feed(&mut self, stdout: &str, now: Timestamp) {
         let mut lines = Lines::default();
         lines.push(stdout.as_bytes(), |line| self.1.stdout(&line, now));
         lines.end_line(|line| self.1.stdout(&line, now));
@@ -46,7 +43,7 @@ impl Replay {
     fn json(mut self, lines: &[Value]) -> Self {
         lines
             .iter()
-            .for_each(|line| self.hear(&line.to_string(), now()));
+            .for_each(|line| self.feed(&line.to_string(), now()));
         self
     }
 
@@ -78,7 +75,7 @@ fn every_agent_gives_its_message_its_usage_and_a_readable_log() {
         ("opencode/acp-session", "", 140, 20, 0.001224),
     ] {
         let mut replay = Replay::of(case);
-        assert!(replay.1.pulse().finished, "{case}");
+        assert!(replay.1.reading().finished, "{case}");
         assert_eq!(
             replay.exit(1),
             StepEnding::Finished {
@@ -199,8 +196,8 @@ fn retries_are_no_sign_of_life() {
         let mut replay = Replay::new(protocol);
         let mut last = None;
         for (line, second) in recorded(case).lines().zip(1..) {
-            replay.hear(line, Timestamp::from_second(second).unwrap());
-            last = replay.1.pulse().last_output;
+            replay.feed(line, Timestamp::from_second(second).unwrap());
+            last = replay.1.reading().last_output;
         }
         assert_eq!(
             last.map_or(0, Timestamp::as_second),
@@ -216,9 +213,9 @@ fn retries_are_no_sign_of_life() {
     );
     text.stderr(b"    at fetch (cli.js:1)\n  status: 429\n}\n", now());
     text.stdout(&Line::Plain(b"Reconnecting... 2/5\n"), now());
-    assert_eq!(text.pulse().last_output, None);
+    assert_eq!(text.reading().last_output, None);
     text.stderr(b".", now());
-    assert_eq!(text.pulse().last_output, Some(now()));
+    assert_eq!(text.reading().last_output, Some(now()));
 }
 
 fn claude_tool(id: u32, command: &str, output: &str) -> [Value; 2] {
@@ -241,7 +238,7 @@ fn only_the_same_call_with_the_same_result_is_a_repeat() {
         Replay::new(Claude)
             .json(&lines)
             .1
-            .pulse()
+            .reading()
             .repeat
             .map(|repeat| (repeat.call, repeat.times))
     };
@@ -273,9 +270,9 @@ fn every_agents_repeats_are_seen_whatever_the_ids() {
             .replace("call_1", "call_9")
             .replace("toolu_2", "toolu_9")
             .replace("17981", "17982");
-        replay.hear(&again, now());
+        replay.feed(&again, now());
         assert_eq!(
-            replay.1.pulse().repeat.map(|repeat| repeat.times),
+            replay.1.reading().repeat.map(|repeat| repeat.times),
             Some(2),
             "{case}"
         );
@@ -334,7 +331,7 @@ fn the_allowance_is_the_fullest_window() {
 #[test]
 fn a_stop_that_is_followed_by_another_step_was_not_final() {
     let replay = Replay::of("opencode/success").json(&[json!({"type": "step_start"})]);
-    assert!(!replay.1.pulse().finished);
+    assert!(!replay.1.reading().finished);
 }
 
 #[test]

@@ -8,20 +8,19 @@ use ralph_model::settings::Protocol::{Claude, Codex, Opencode};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::adapter;
 use crate::event::Session;
 use crate::json_lines::Line;
-use crate::session_files::Follower;
-use crate::testing::now;
+use crate::session_files::SessionFollower;
+use crate::testing::{now, turn};
 use crate::transcript::Transcript;
 
 const MILLION: u64 = 1_000_000;
 
 fn transcript(protocol: Protocol) -> Transcript {
-    Transcript::new(adapter::of(protocol), "/project".as_ref())
+    Transcript::new(&turn(protocol))
 }
 
-/// The tokens, the cost in cents, and whether that is an estimate, once `line` has been heard too.
+/// The tokens, the cost in cents, and whether that is an estimate, once `line` has been read too.
 fn after(transcript: &mut Transcript, line: Value) -> (u64, u64, bool) {
     transcript.stdout(&Line::Json(line), now());
     let usage = transcript.meter.final_usage();
@@ -104,7 +103,7 @@ fn a_configured_price_replaces_the_table_but_not_the_agents_own_price() {
         price: Some(Price::new(0.0, 0.0)),
         ..AgentSpec::named("opencode", Opencode)
     };
-    opencode.meter = Meter::new(&free);
+    opencode.meter = UsageMeter::new(&free);
     assert_eq!(after(opencode, step(0)), (MILLION, 0, false));
     assert_eq!(after(opencode, step(2)), (2 * MILLION, 200, false));
 }
@@ -129,7 +128,7 @@ fn codexs_log_gives_every_threads_calls_and_stays_out_of_the_steps_log() {
     let is_work = |line: &str| {
         let mut codex = transcript(Codex);
         codex.stderr(line.as_bytes(), now());
-        codex.pulse().last_output.is_some()
+        codex.reading().last_output.is_some()
     };
     let server =
         "2026-12-25T05:15:00.123456Z TRACE codex_app_server::outgoing_message: app-server event:";
@@ -156,7 +155,7 @@ fn codexs_total_is_enough_where_its_log_is_silent() {
 }
 
 #[test]
-fn a_turn_that_has_told_of_no_tokens_is_not_free_once_it_has_called_a_tool() {
+fn a_turn_that_has_reported_no_tokens_is_not_free_once_it_has_called_a_tool() {
     let command =
         |id| json!({"type": "item.completed", "item": {"id": id, "type": "command_execution"}});
     let codex = &mut transcript(Codex);
@@ -164,7 +163,7 @@ fn a_turn_that_has_told_of_no_tokens_is_not_free_once_it_has_called_a_tool() {
     after(codex, command("1"));
     assert_eq!(after(codex, command("2")), (45_000, 53, true));
     assert_eq!(
-        codex.pulse().usage,
+        codex.reading().usage,
         Usage::default(),
         "a running turn is not ended on an assumption"
     );
@@ -180,7 +179,7 @@ fn a_turn_that_has_told_of_no_tokens_is_not_free_once_it_has_called_a_tool() {
 }
 
 #[test]
-fn opencodes_steps_count_once_whether_the_stream_or_the_plugin_tells_of_them() {
+fn opencodes_steps_count_once_whether_the_stream_or_the_plugin_reports_them() {
     let step =
         |kind, id| json!({"type": kind, "part": {"id": id, "tokens": {"output": 100}, "cost": 1}});
     let opencode = &mut transcript(Opencode);
@@ -188,7 +187,7 @@ fn opencodes_steps_count_once_whether_the_stream_or_the_plugin_tells_of_them() {
         after(opencode, step("ralph_step", "subagent")),
         (100, 100, false)
     );
-    assert_eq!(opencode.pulse().last_output, Some(now()));
+    assert_eq!(opencode.reading().last_output, Some(now()));
     after(opencode, step("ralph_step", "main"));
     assert_eq!(
         after(opencode, step("step_finish", "main")),
@@ -207,7 +206,7 @@ fn append(path: &Path, text: &str) {
         .unwrap();
 }
 
-async fn ids(follower: &mut Follower) -> Vec<String> {
+async fn ids(follower: &mut SessionFollower) -> Vec<String> {
     follower
         .read()
         .await
@@ -219,7 +218,8 @@ async fn ids(follower: &mut Follower) -> Vec<String> {
 #[tokio::test]
 async fn only_the_new_calls_of_the_turns_own_session_are_read() {
     let home = tempfile::tempdir().unwrap();
-    let mut follower = Follower::new(&Env::from_iter([("HOME", home.path().to_str().unwrap())]));
+    let mut follower =
+        SessionFollower::new(&Env::from_iter([("HOME", home.path().to_str().unwrap())]));
     let line = |id| format!("{}\n", message(id, "m", 1, 1));
     let project = home.path().join(".claude/projects/-shop");
     follower.follow(Session::Claude("s1".into()));

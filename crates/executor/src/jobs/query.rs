@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 use super::context::{LaneHandle, RecordedPlan, Runner};
 use super::prompts::Prompts;
-use super::turn_runner::{LONGEST_REASON, Session, unanswered};
+use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
 
@@ -50,17 +50,17 @@ pub async fn ask(
         prompts.query(&repo, &assigned, &asked, &brief)
     });
     let prompt = prompt.await?;
-    let mut session = Session::new(runner, agent, prompt, &clone, query.step(), &work);
+    let mut turn = TurnRunner::new(runner, agent, prompt, &clone, query.step(), &work);
     let reply = match &query {
-        Inquiry::Research { .. } => session.run().await?.map(Reply::Report),
-        Inquiry::Approaches(_) => session.ask().await?.map(Reply::Approaches),
+        Inquiry::Research { .. } => turn.run().await?.map(Reply::Report),
+        Inquiry::Approaches(_) => turn.ask().await?.map(Reply::Approaches),
         Inquiry::Judge { entries, .. } => {
-            let ranking = session.ask().await?;
+            let ranking = turn.ask().await?;
             ranking.map(|ranking| Reply::Ranking(ranking, entries.clone()))
         }
-        Inquiry::PlanReview { .. } => session.ask().await?.map(Reply::PlanReview),
+        Inquiry::PlanReview { .. } => turn.ask().await?.map(Reply::PlanReview),
         Inquiry::Planning(part) => {
-            let reply = planning::ask(&mut session, part).await?;
+            let reply = planning::ask(&mut turn, part).await?;
             reply.map(|reply| Reply::Planning(part.clone(), reply))
         }
     };
@@ -68,7 +68,7 @@ pub async fn ask(
     blocking(move || Ok(fs::remove_dir_all(clone).ok())).await?;
     let reply = match reply {
         Ok(reply) => reply,
-        Err(ending) => return Ok(vec![session.ended(unanswered(ending))]),
+        Err(ending) => return Ok(vec![turn.ended(unanswered(ending))]),
     };
     let step = runner.step.id;
     let checked = blocking(move || check(&main, &plan, step, reply));
@@ -79,11 +79,11 @@ pub async fn ask(
                 inquiry: query,
                 answer,
             };
-            vec![session.ended(TurnResult::Answered), answered]
+            vec![turn.ended(TurnResult::Answered), answered]
         }
         Err(why) => {
             let reason = text::head(&why, LONGEST_REASON).into_owned();
-            vec![session.ended(TurnResult::NoVerdict { reason })]
+            vec![turn.ended(TurnResult::NoVerdict { reason })]
         }
     })
 }

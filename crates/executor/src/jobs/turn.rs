@@ -16,7 +16,7 @@ use ralph_model::{Event, text};
 use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
 use super::prompts::Prompts;
-use super::turn_runner::{LONGEST_REASON, Session, unanswered};
+use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use crate::decide::{Assignment, Brief, Question, working_step};
 
 pub async fn implement(
@@ -34,11 +34,11 @@ pub async fn implement(
     let assigned = work.clone();
     let prompt = lane.with_workdir(move |_, workdir| prompts.implement(workdir, &assigned, &brief));
     let step = working_step(&work.subject);
-    let mut session = Session::new(runner, agent, prompt.await?, &lane.dir, step, &work);
-    session.policy.deadline.total = lane.run.settings.turn_limit(&work.subject);
+    let mut turn = TurnRunner::new(runner, agent, prompt.await?, &lane.dir, step, &work);
+    turn.policy.deadline.total = lane.run.settings.turn_limit(&work.subject);
     let promise = &lane.run.settings.promise;
-    let result = match session.run().await? {
-        Ok(message) => match ralph_agent::claim(&message, &session.prompt, promise) {
+    let result = match turn.run().await? {
+        Ok(message) => match ralph_agent::claim(&message, &turn.prompt, promise) {
             Claim::Done => TurnResult::Claimed {
                 summary: ralph_agent::summary(&message, promise),
             },
@@ -61,7 +61,7 @@ pub async fn implement(
     {
         events.push(Event::HatTookNotes);
     }
-    events.push(session.ended(result));
+    events.push(turn.ended(result));
     Ok(events)
 }
 
@@ -83,8 +83,8 @@ pub async fn review(
     });
     let prompt = prompt.await?;
     let clone = lane.clone_dir();
-    let mut session = Session::new(runner, agent, prompt, &clone, Step::Review, &work);
-    let result = match session.ask().await? {
+    let mut turn = TurnRunner::new(runner, agent, prompt, &clone, Step::Review, &work);
+    let result = match turn.ask().await? {
         Ok(ReviewReply { verdict, reason }) => TurnResult::Reviewed(Verdict {
             pass: verdict,
             reason: text::printable(&text::head(reason.trim(), LONGEST_REASON)),
@@ -94,14 +94,14 @@ pub async fn review(
     lane.blocking(|lane| Ok(fs::remove_dir_all(lane.clone_dir()).ok()))
         .await?;
     Ok(match result {
-        TurnResult::NoVerdict { reason } if !session.was_unclear => {
+        TurnResult::NoVerdict { reason } if !turn.was_unclear => {
             let lost = Event::ReviewLost {
                 lane: lane.id,
                 reason,
                 ordered: false,
             };
-            vec![session.ended(TurnResult::Cancelled), lost]
+            vec![turn.ended(TurnResult::Cancelled), lost]
         }
-        result => vec![session.ended(result)],
+        result => vec![turn.ended(result)],
     })
 }

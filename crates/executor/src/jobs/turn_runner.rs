@@ -21,7 +21,7 @@ use crate::live_turns::LiveTurn;
 pub const LONGEST_REASON: usize = 4_000;
 
 /// A turn that is to be run, and then what it has used.
-pub struct Session<'a> {
+pub struct TurnRunner<'a> {
     runner: &'a Runner,
     agent: AgentSpec,
     pub prompt: String,
@@ -33,7 +33,7 @@ pub struct Session<'a> {
     pub was_unclear: bool,
 }
 
-impl<'a> Session<'a> {
+impl<'a> TurnRunner<'a> {
     pub fn new(
         runner: &'a Runner,
         agent: AgentSpec,

@@ -20,32 +20,32 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::adapter::{items, string};
-use crate::outage::{Cause, Failure};
+use crate::outage::{AgentError, Cause};
 use crate::turn::Turn;
 
 /// Whether `line` is a request or a response. Notifications need no answer, so a flood of them queues nowhere.
-pub fn wants(line: &Value) -> bool {
+pub fn is_for_client(line: &Value) -> bool {
     line.get("id").is_some()
 }
 
-/// Talks until the prompt is answered or the agent is gone, and returns a failure that only this side can see.
-/// If `pulse` says that the turn goes on after the response, it stays to grant permissions.
+/// Runs the session until the prompt is answered or the agent is gone, and returns a failure that only this side can see.
+/// If `readings` says that the turn goes on after the response, it stays to grant permissions.
 ///
-/// `heard` brings the lines that it [`wants`], and closes with the agent's stdout.
-pub async fn converse(
+/// `lines` brings those that pass [`is_for_client`], and closes with the agent's stdout.
+pub async fn run_session(
     turn: &Turn,
     stdin: impl AsyncWrite + Unpin + Send + 'static,
-    mut heard: mpsc::UnboundedReceiver<String>,
-    pulse: watch::Receiver<StepReading>,
+    mut lines: mpsc::UnboundedReceiver<String>,
+    readings: watch::Receiver<StepReading>,
     cancel: &CancellationToken,
-) -> Option<Failure> {
-    let incoming = stream::poll_fn(move |cx| heard.poll_recv(cx).map(|line| line.map(Ok)));
+) -> Option<AgentError> {
+    let incoming = stream::poll_fn(move |cx| lines.poll_recv(cx).map(|line| line.map(Ok)));
     let outgoing = sink::unfold(stdin, |mut stdin, line: String| async move {
         stdin.write_all((line + "\n").as_bytes()).await?;
         io::Result::Ok(stdin)
     });
     let cancelled = cancel.clone();
-    let talk = Client
+    let session = Client
         .v1()
         .on_receive_request(
             async move |request: RequestPermissionRequest, responder, _agent| {
@@ -67,13 +67,14 @@ pub async fn converse(
         )
         .connect_with(Lines::new(Box::pin(outgoing), incoming), async |agent| {
             let failure = prompt(&agent, turn, cancel).await?;
-            if failure.is_none() && !pulse.borrow().finished {
+            if failure.is_none() && !readings.borrow().finished {
                 cancel.cancelled().await;
             }
             Ok(failure)
         });
     // The decoder has seen an error response, and the driver will see why the agent has gone.
-    talk.await
+    session
+        .await
         .inspect_err(|error| tracing::debug!(%error, "the ACP connection ended"))
         .ok()
         .flatten()
@@ -83,44 +84,32 @@ async fn prompt(
     agent: &ConnectionTo<Agent>,
     turn: &Turn,
     cancel: &CancellationToken,
-) -> Result<Option<Failure>, Error> {
-    let session = match cancel
-        .run_until_cancelled(open_session(agent, turn))
-        .await
-        .transpose()?
-    {
+) -> Result<Option<AgentError>, Error> {
+    let opened = cancel.run_until_cancelled(open_session(agent, turn)).await;
+    let session = match opened.transpose()? {
         Some(Ok(session)) => session,
-        Some(Err(mismatch)) => return Ok(Some(Failure::of(Cause::NeedsPerson, &mismatch))),
+        Some(Err(mismatch)) => return Ok(Some(AgentError::of(Cause::NeedsPerson, &mismatch))),
         None => return Ok(None),
     };
     let text = ContentBlock::Text(TextContent::new(turn.prompt.clone()));
-    let mut response = std::pin::pin!(request(
-        agent,
-        PromptRequest::new(session.clone(), vec![text])
-    ));
-    if cancel
-        .run_until_cancelled(&mut response)
-        .await
-        .transpose()?
-        .is_none()
-    {
+    let prompt = PromptRequest::new(session.clone(), vec![text]);
+    let mut response = std::pin::pin!(request(agent, prompt));
+    let answered = cancel.run_until_cancelled(&mut response).await;
+    if answered.transpose()?.is_none() {
         agent.send_notification(CancelNotification::new(session))?;
         response.await?;
     }
     Ok(None)
 }
 
-/// The new session's id, or why this agent cannot be used as it is configured.
+/// Returns the new session's id, or why this agent cannot be used as it is configured.
 async fn open_session(
     agent: &ConnectionTo<Agent>,
     turn: &Turn,
 ) -> Result<Result<String, String>, Error> {
     request(agent, InitializeRequest::new(ProtocolVersion::V1)).await?;
-    let session = request(
-        agent,
-        NewSessionRequest::new(turn.dir.clone()).meta(extensions()),
-    )
-    .await?;
+    let new_session = NewSessionRequest::new(turn.dir.clone()).meta(extensions());
+    let session = request(agent, new_session).await?;
     let id = string(&session["sessionId"]);
     if let Some(model) = &turn.agent.model {
         let setting = items(&session["configOptions"])
@@ -156,11 +145,9 @@ fn extensions() -> Map<String, Value> {
     let system = ["init", "status", "task_started", "background_tasks_changed"]
         .map(|subtype| json!({"type": "system", "subtype": subtype}));
     let others = ["result", "stream_event"].map(|kind| json!({"type": kind}));
-    let wanted = [system.as_slice(), &others].concat();
-    Map::from_iter([(
-        "claudeCode".to_owned(),
-        json!({"emitRawSDKMessages": wanted}),
-    )])
+    let messages = [system.as_slice(), &others].concat();
+    let options = json!({"emitRawSDKMessages": messages});
+    Map::from_iter([("claudeCode".to_owned(), options)])
 }
 
 /// Responses are taken untyped, since agents add to them freely and Ralph needs little of them.
@@ -172,7 +159,7 @@ async fn request(
     agent.send_request(message).block_task().await
 }
 
-/// Ids and order differ between agents. "Once" comes first because "always" may be written to their settings.
+/// Picks by kind, as ids and order differ between agents. "Once" comes first because "always" may be written to their settings.
 fn permit(options: &[PermissionOption]) -> RequestPermissionOutcome {
     use PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
     let chosen = [AllowOnce, AllowAlways, RejectOnce]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::adapter::{items, string};
-use crate::event::{Event, LONGEST_TIMEOUT};
+use crate::event::{AgentEvent, LONGEST_TIMEOUT};
 
 /// After this long, a command for which the model set no timeout is moved to the background.
 const COMMAND_TIMEOUT: Duration = Duration::from_mins(2);
@@ -16,32 +16,29 @@ const COMMAND: &str = "local_bash";
 pub struct Tasks {
     running: usize,
     has_command: bool,
-    /// One has ended since the model was last asked, so it will be asked again.
+    /// Whether a task has ended since the model was last asked, so that the model will be asked again.
     has_news: bool,
 }
 
 impl Tasks {
     /// Reads any message of Claude Code's that is not part of the conversation itself.
-    pub fn decode(&mut self, line: &Value) -> Option<Event> {
-        let command_runs = || Event::Waiting {
+    pub fn decode(&mut self, line: &Value) -> Option<AgentEvent> {
+        let command_runs = || AgentEvent::Waiting {
             id: string(&line["tool_use_id"]).to_owned(),
             timeout: COMMAND_TIMEOUT,
         };
         match (string(&line["type"]), string(&line["subtype"])) {
             ("system", "background_tasks_changed") => {
-                let tasks = || {
-                    items(&line["tasks"])
-                        .iter()
-                        .filter(|task| task["ambient"] != true)
-                };
+                let listed = items(&line["tasks"]);
+                let tasks = || listed.iter().filter(|task| task["ambient"] != true);
                 self.has_news |= tasks().count() < self.running;
                 self.running = tasks().count();
                 self.has_command = tasks().any(|task| task["task_type"] == COMMAND);
-                Some(Event::Working)
+                Some(AgentEvent::Working)
             }
             ("system", "init") => {
                 self.has_news = false;
-                Some(Event::Woken)
+                Some(AgentEvent::Woken)
             }
             ("system", "status") if line["status"] == "requesting" => {
                 self.has_news = false;
@@ -55,21 +52,21 @@ impl Tasks {
             ("tool_progress", _) if line["tool_name"] == "Bash" => Some(command_runs()),
             // Each retry of a request opens a stream again, so only its content shows work.
             ("stream_event", _) => {
-                (line["event"]["type"] == "content_block_delta").then_some(Event::Generating)
+                (line["event"]["type"] == "content_block_delta").then_some(AgentEvent::Generating)
             }
             // These come from a timer, whether or not anything happens.
             ("keep_alive" | "tool_progress", _) => None,
-            _ => Some(Event::Working),
+            _ => Some(AgentEvent::Working),
         }
     }
 
-    /// What a successful result means at this moment.
-    pub fn result(&self, message: Option<String>) -> Event {
+    /// Returns what a successful result means at this moment.
+    pub fn result(&self, message: Option<String>) -> AgentEvent {
         if self.running == 0 && !self.has_news {
-            return Event::Done(message);
+            return AgentEvent::Done(message);
         }
         // The list does not give a command's timeout, but Claude Code ends the command at it.
-        Event::Interim {
+        AgentEvent::Interim {
             message,
             timeout: self.has_command.then_some(LONGEST_TIMEOUT),
         }

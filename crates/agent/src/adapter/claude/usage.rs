@@ -1,66 +1,48 @@
-//! What Claude Code says of its spending, in its stream and in its session files.
+//! The usage that Claude Code reports, in its stream and in its session files.
 
 use serde_json::Value;
 
-use crate::adapter::{dollars, string, sum};
-use crate::event::{Event, Session};
+use crate::adapter::{dollars, string, sum, values};
+use crate::event::{AgentEvent, Session};
 use crate::tokens::{ModelCall, Spend, Tokens};
 
-pub fn decode(line: &Value) -> Option<Event> {
+pub fn decode(line: &Value) -> Option<AgentEvent> {
     let event = &line["event"];
-    match (
-        string(&line["type"]),
-        string(&line["subtype"]),
-        string(&event["type"]),
-    ) {
+    let session = line["session_id"].as_str();
+    let kinds = [&line["type"], &line["subtype"], &event["type"]].map(string);
+    match kinds {
         // The stream leaves out what subagents write, and their last call altogether.
-        ("system", "init", _) => Some(Event::Session(Session::Claude(
-            line["session_id"].as_str()?.into(),
-        ))),
-        ("assistant", ..) => saved_call(line).map(Event::ModelCall),
-        ("stream_event", _, "message_start") => call(&event["message"])
+        ["system", "init", _] => Some(AgentEvent::Session(Session::Claude(session?.into()))),
+        ["assistant", ..] => saved_call(line).map(AgentEvent::ModelCall),
+        ["stream_event", _, "message_start"] => call(&event["message"])
             .filter(|call| !call.id.is_empty())
-            .map(Event::ModelCall),
-        ("stream_event", _, "message_delta") => {
-            let id = line["api_message_id"].as_str()?.to_owned();
-            Some(Event::ModelCall(ModelCall {
-                id,
-                model: String::new(),
-                spend: tokens(&event["usage"]).into(),
-            }))
+            .map(AgentEvent::ModelCall),
+        ["stream_event", _, "message_delta"] => {
+            let id = line["api_message_id"].as_str()?;
+            let call = ModelCall::new(id, "", tokens(&event["usage"]));
+            Some(AgentEvent::ModelCall(call))
         }
-        ("result", ..) => {
+        ["result", ..] => {
             // Only `modelUsage` covers subagents, and not every result has it.
-            let models = line["modelUsage"]
-                .as_object()
-                .into_iter()
-                .flat_map(|models| models.values());
-            let tokens = models
-                .map(tokens)
-                .fold(Tokens::default(), Tokens::plus)
-                .max(tokens(&line["usage"]));
-            Some(Event::Total(Spend {
-                tokens,
-                cost_usd: dollars(&line["total_cost_usd"]),
-            }))
+            let models = values(&line["modelUsage"]).map(tokens);
+            let all_models = models.fold(Tokens::default(), Tokens::plus);
+            let tokens = all_models.max(tokens(&line["usage"]));
+            let cost = dollars(&line["total_cost_usd"]);
+            Some(AgentEvent::Total(Spend::new(tokens, cost)))
         }
         _ => None,
     }
 }
 
-/// The call in an `assistant` line, which has the same form in the stream and on disk.
+/// Returns the call in an `assistant` line, which has the same form in the stream and on disk.
 pub fn saved_call(line: &Value) -> Option<ModelCall> {
     call(&line["message"])
 }
 
 fn call(message: &Value) -> Option<ModelCall> {
-    let id = string(&message["id"]).to_owned();
-    let model = string(&message["model"]).to_owned();
-    Some(ModelCall {
-        id,
-        model,
-        spend: tokens(message.get("usage")?).into(),
-    })
+    let model = string(&message["model"]);
+    let tokens = tokens(message.get("usage")?);
+    Some(ModelCall::new(string(&message["id"]), model, tokens))
 }
 
 fn tokens(usage: &Value) -> Tokens {

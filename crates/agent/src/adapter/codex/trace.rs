@@ -3,7 +3,7 @@
 
 use ralph_model::text;
 
-use crate::event::Event;
+use crate::event::AgentEvent;
 use crate::tokens::{ModelCall, Tokens};
 
 /// What Codex logs when `RUST_LOG` is not set.
@@ -22,13 +22,13 @@ const LONGEST_LINE: usize = 16 << 10;
 pub struct Trace {
     /// The start of a line that may be one of them.
     held: Vec<u8>,
-    /// The current line is known to be none.
+    /// Whether the current line is known not to be one of them.
     passing: bool,
 }
 
 impl Trace {
-    /// Returns the rest.
-    pub fn decode(&mut self, bytes: &[u8], events: &mut Vec<Event>) -> Vec<u8> {
+    /// Decodes those lines of `bytes`, and returns the rest.
+    pub fn decode(&mut self, bytes: &[u8], events: &mut Vec<AgentEvent>) -> Vec<u8> {
         let mut rest = Vec::new();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             let is_whole = piece.ends_with(b"\n");
@@ -51,8 +51,8 @@ fn may_be_logged(start: &[u8]) -> bool {
         && (start.starts_with(b"\x1b[2m") || start.iter().zip(TIMESTAMP).all(fits))
 }
 
-/// Whether `line` is one of those asked for.
-fn decode(line: &str, events: &mut Vec<Event>) -> bool {
+/// Decodes `line` if [`FILTER`] asked for it, and returns whether to keep it out of the log.
+fn decode(line: &str, events: &mut Vec<AgentEvent>) -> bool {
     let line = text::printable(line);
     if let Some((_, notification)) = line.split_once(" codex_app_server::outgoing_message: ") {
         // These come over a WebSocket too, whose events the other target leaves out.
@@ -64,7 +64,7 @@ fn decode(line: &str, events: &mut Vec<Event>) -> bool {
         ]
         .iter()
         .any(|kind| notification.contains(kind));
-        events.extend(is_answering.then_some(Event::Generating));
+        events.extend(is_answering.then_some(AgentEvent::Generating));
         // A warning or an error of that target is still for people.
         return !line.contains(" ERROR ") && !line.contains(" WARN ");
     }
@@ -86,14 +86,10 @@ fn decode(line: &str, events: &mut Vec<Event>) -> bool {
         .map(|name| count(name).unwrap_or(0));
         let model = field("model").unwrap_or_default();
         let tokens = Tokens::within(input, read, written, output);
-        let call = ModelCall {
-            id: String::new(),
-            model: model.to_owned(),
-            spend: tokens.into(),
-        };
-        events.extend([Event::ModelCall(call), Event::Working]);
+        let call = ModelCall::new("", model, tokens);
+        events.extend([AgentEvent::ModelCall(call), AgentEvent::Working]);
     } else if field("event.kind").is_some_and(|kind| kind.ends_with(".delta")) {
-        events.push(Event::Generating);
+        events.push(AgentEvent::Generating);
     }
     true
 }

@@ -38,13 +38,13 @@ fn finished(message: &str) -> StepEnding {
 
 impl Replay {
     fn is_over(&self) -> bool {
-        self.1.pulse().finished
+        self.1.reading().finished
     }
 
     /// For how many more seconds it may be silent.
     fn patience(&self) -> Option<i64> {
         self.1
-            .pulse()
+            .reading()
             .waits_until
             .map(|until| now().duration_until(until))
             .map(|left| left.as_secs())
@@ -106,7 +106,10 @@ fn a_server_in_the_background_holds_up_no_answer() {
     let reviewer = || {
         Replay(
             Claude,
-            Replay::new(Claude).1.expecting(Some(ReplyForm::Review), ""),
+            Transcript::new(&Turn {
+                reply: Some(ReplyForm::Review),
+                ..turn(Claude)
+            }),
         )
     };
     let verdict = r#"{"verdict": "pass"}"#;
@@ -250,7 +253,7 @@ fn streamed_content_is_a_sign_of_life_and_a_new_request_is_not() {
         stream("message_start"),
         stream("content_block_start"),
     ] {
-        replay.hear(&line.to_string(), now() + SignedDuration::from_mins(5));
+        replay.feed(&line.to_string(), now() + SignedDuration::from_mins(5));
     }
-    assert_eq!(replay.1.pulse().last_output, Some(now()));
+    assert_eq!(replay.1.reading().last_output, Some(now()));
 }

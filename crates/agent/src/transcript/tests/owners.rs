@@ -1,7 +1,7 @@
 //! Whose a failed turn is, when its error is one that Ralph has never heard of.
 
 use super::*;
-use crate::outage::Close;
+use crate::outage::ApparentEnding;
 
 const UNHEARD_OF: &str = "Please accept the new terms first.";
 
@@ -15,7 +15,7 @@ fn words(ending: StepEnding) -> String {
 
 fn printed(protocol: Protocol, stdout: &str, stderr: &str, code: i32) -> StepEnding {
     let mut replay = Replay::new(protocol);
-    replay.hear(stdout, now());
+    replay.feed(stdout, now());
     replay.1.stderr(stderr.as_bytes(), now());
     replay.exit(code)
 }
@@ -243,7 +243,7 @@ fn a_model_that_only_thinks_or_whose_first_call_hangs_has_answered() {
         Replay::new(Opencode).json(&[json!({"type": "ralph_streaming"})]),
         Replay::new(Opencode).json(&[json!({"type": "ralph_calling", "id": "t"})]),
     ] {
-        let close = Close::Interrupted(StepEnding::TimedOut);
+        let close = ApparentEnding::Interrupted(StepEnding::TimedOut);
         let evidence = replay.1.evidence(close, &turn(replay.0), Exit::Signal(9));
         assert_eq!(
             evidence.ending(now(), &jiff::tz::TimeZone::UTC),
@@ -261,8 +261,8 @@ fn a_time_limit_or_a_kill_before_any_answer_is_a_passing_outage() {
         gist(&evidence.ending(now(), &jiff::tz::TimeZone::UTC))
     };
     for close in [
-        || Close::Interrupted(StepEnding::TimedOut),
-        || Close::Failure(Failure::default()),
+        || ApparentEnding::Interrupted(StepEnding::TimedOut),
+        || ApparentEnding::Error(AgentError::default()),
     ] {
         assert_eq!(end(Replay::new(Claude), close()), "passing");
         assert_eq!(

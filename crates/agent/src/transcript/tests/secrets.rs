@@ -7,11 +7,11 @@ use super::*;
 const KEY: &str = "made-up-\"0123456789";
 
 fn masking(protocol: Protocol, secret: &str) -> Replay {
-    let Replay(protocol, transcript) = Replay::new(protocol);
-    Replay(
-        protocol,
-        transcript.masking(&Env::from_iter([("SHOP_KEY", secret)]).mask()),
-    )
+    let turn = Turn {
+        mask: Env::from_iter([("SHOP_KEY", secret)]).mask(),
+        ..turn(protocol)
+    };
+    Replay(protocol, Transcript::new(&turn))
 }
 
 fn log(replay: &mut Replay) -> String {
@@ -44,7 +44,7 @@ fn a_secret_in_plain_output_is_masked_although_the_streams_interleave() {
     }
     replay.1.flush(now());
     let evidence = replay.1.evidence(
-        Close::Failure(Failure::default()),
+        ApparentEnding::Error(AgentError::default()),
         &turn(Text),
         Exit::Code(1),
     );
@@ -77,6 +77,6 @@ fn a_secret_in_a_tool_call_or_an_error_is_masked_where_that_is_cut_short() {
 #[test]
 fn a_secret_that_is_a_word_of_the_protocol_garbles_nothing() {
     let mut replay = masking(Acp, "agent_message_chunk");
-    replay.hear(&recorded("gemini/acp-session"), now());
+    replay.feed(&recorded("gemini/acp-session"), now());
     assert_eq!(replay.exit(0), Replay::of("gemini/acp-session").exit(0));
 }

@@ -12,18 +12,18 @@ use serde_json::{Value, json};
 use super::Checked;
 use crate::jobs::context::{LaneHandle, RecordedPlan};
 use crate::jobs::prompts::is_prose;
-use crate::jobs::turn_runner::Session;
+use crate::jobs::turn_runner::TurnRunner;
 
 pub enum Reply {
     Prose(String),
     Json(Value),
 }
 
-pub async fn ask(session: &mut Session<'_>, part: &Part) -> Result<Result<Reply, StepEnding>> {
+pub async fn ask(turn: &mut TurnRunner<'_>, part: &Part) -> Result<Result<Reply, StepEnding>> {
     if is_prose(part) {
-        return Ok(session.run().await?.map(Reply::Prose));
+        return Ok(turn.run().await?.map(Reply::Prose));
     }
-    let reply = session.ask().await?;
+    let reply = turn.ask().await?;
     Ok(reply.map(|PlanningReply(object)| Reply::Json(object)))
 }
 
