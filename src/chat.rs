@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use ralph_model::text;
-use ralph_notify::Failure;
+use ralph_notify::SendError;
 use tokio::sync::{mpsc, watch};
 
 use self::channel::{Channel, Message, with_retries};
@@ -85,7 +85,7 @@ async fn receive(
     channel: &Arc<dyn Channel>,
     users: &[String],
     dispatch: impl Fn(Message),
-) -> Failure {
+) -> SendError {
     let mut unknown = BTreeSet::new();
     loop {
         let messages = match with_retries(channel, u32::MAX, |channel| channel.receive()).await {

@@ -83,7 +83,7 @@ impl Client {
     async fn open(&self, kind: DaemonKind) -> Result<Connection, socket::Error> {
         tokio::select! {
             connection = Connection::open(&self.home, kind) => connection,
-            () = self.until_frozen(kind) => Err(socket::Error::Silent),
+            () = self.until_frozen(kind) => Err(socket::Error::TimedOut),
         }
     }
 
@@ -92,7 +92,7 @@ impl Client {
         let mut connection = self.open(R::TO).await?;
         tokio::time::timeout(DAEMON_TIMEOUT, connection.ask(request))
             .await
-            .map_err(|_| socket::Error::Silent)?
+            .map_err(|_| socket::Error::TimedOut)?
     }
 
     async fn until_frozen(&self, kind: DaemonKind) {
@@ -106,7 +106,7 @@ impl Client {
 
     fn describe_error(&self, kind: DaemonKind, error: socket::Error) -> anyhow::Error {
         match (error, self.pid(kind)) {
-            (socket::Error::Silent, Some(pid)) => Unresponsive { kind, pid }.into(),
+            (socket::Error::TimedOut, Some(pid)) => Unresponsive { kind, pid }.into(),
             (socket::Error::Refused(refusal), _) => refusal.into(),
             (error, _) => anyhow::Error::new(error).context(format!("cannot talk to the {kind}")),
         }

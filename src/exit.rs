@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 use signal_hook::consts::SIGINT;
 use signal_hook_tokio::Signals;
 
@@ -22,7 +22,7 @@ impl Exit {
     pub const CTRL_C: Self = Self(130);
 
     /// Returns the code of a run that was left in `state`.
-    pub fn of(state: State) -> Self {
+    pub fn of(state: RunState) -> Self {
         state.exit_code().map_or(Self::FAILURE, Self)
     }
 

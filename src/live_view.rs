@@ -11,7 +11,7 @@ use console::{style, truncate_str};
 use futures_util::StreamExt;
 use ralph_ipc::request::{ListRuns, Runs};
 use ralph_ipc::socket;
-use ralph_model::status::{Ending, RunStatus, State};
+use ralph_model::status::{Ending, RunState, RunStatus};
 use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
@@ -184,7 +184,7 @@ impl<'a> LiveView<'a> {
         }
         if let Some(run) = &mut self.status {
             if self.client.pid(ralph_ipc::DaemonKind::Executor).is_none() {
-                run.state = State::Interrupted;
+                run.state = RunState::Interrupted;
                 run.reason = "the executor is down".to_owned();
             }
             self.bar.show(run, &Clock::system());

@@ -11,7 +11,7 @@ use std::hash::Hash;
 use jiff::Timestamp;
 use ralph_model::StoryId;
 use ralph_model::accounts::Account;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::turn::Usage;
 use ralph_model::vote::VoteEntry;
 use serde::Serialize;
@@ -92,9 +92,9 @@ fn filtered<T>(items: &[T], keep: impl Fn(&T) -> bool) -> Vec<&T> {
 fn needs_decision(run: &RunStatus, history: &History) -> bool {
     let last_wait = history.waits.last().map(|wait| wait.kind);
     match run.state {
-        State::Done => false,
-        State::Running => !run.blocked.is_empty(),
-        State::Waiting => !run.blocked.is_empty() || last_wait == Some(WaitKind::Person),
+        RunState::Done => false,
+        RunState::Running => !run.blocked.is_empty(),
+        RunState::Waiting => !run.blocked.is_empty() || last_wait == Some(WaitKind::Person),
         _ => true,
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::text;
-use ralph_notify::{Failure, http};
+use ralph_notify::{SendError, http};
 
 use crate::output;
 
@@ -17,13 +17,13 @@ pub trait Channel: Send + Sync {
     fn max_bytes(&self) -> usize;
 
     /// Checks the credentials, and returns the name that people find the bot by.
-    fn sign_in(&self) -> Result<String, Failure>;
+    fn sign_in(&self) -> Result<String, SendError>;
 
     /// Waits a while for new messages. No message comes twice, not even to another process.
-    fn receive(&self) -> Result<Vec<Message>, Failure>;
+    fn receive(&self) -> Result<Vec<Message>, SendError>;
 
     /// Sends `text` so that nothing in it formats or mentions, and returns the id of the message in its room.
-    fn send(&self, room: &str, text: &str) -> Result<String, Failure>;
+    fn send(&self, room: &str, text: &str) -> Result<String, SendError>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,16 +50,16 @@ pub struct Sent {
 pub async fn with_retries<T: Send + 'static>(
     channel: &Arc<dyn Channel>,
     mut tries: u32,
-    call: impl FnOnce(&dyn Channel) -> Result<T, Failure> + Clone + Send + 'static,
-) -> Result<T, Failure> {
+    call: impl FnOnce(&dyn Channel) -> Result<T, SendError> + Clone + Send + 'static,
+) -> Result<T, SendError> {
     let mut back_off = Duration::from_secs(1);
     loop {
         let channel = channel.clone();
         let call = call.clone();
         tries -= 1;
-        let outcome = http::aside(move || call(&*channel)).await;
-        match outcome.map_err(Failure::passing).flatten() {
-            Err(Failure::Passing { why, after }) if tries > 0 => {
+        let outcome = http::on_own_thread(move || call(&*channel)).await;
+        match outcome.map_err(SendError::transient).flatten() {
+            Err(SendError::Transient { why, after }) if tries > 0 => {
                 let wait = back_off.max(after.unwrap_or_default());
                 output::warning(&format!("{why}; next try in {}", text::duration(wait)));
                 tokio::time::sleep(wait).await;

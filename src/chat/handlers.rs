@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use ralph_ipc::request::Sender;
 use ralph_model::power::Power;
-use ralph_model::settings::Input;
+use ralph_model::settings::RunInput;
 
 use super::channel::Message;
 use super::command::{Command, HELP};
@@ -59,7 +59,7 @@ pub async fn handle(
         Command::Help => HELP.to_owned(),
         Command::Plan(text) => {
             let mut options = client.options();
-            options.input = Input::Plan {
+            options.input = RunInput::Plan {
                 text,
                 source: None,
                 project: false,

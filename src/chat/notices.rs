@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Record, RunId, text};
-use ralph_notify::Sieve;
+use ralph_notify::NoticeFilter;
 use ralph_tasks::TaskFile;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -38,7 +38,7 @@ struct SavedState {
     listener: Option<Listener>,
     /// The last record that has been checked for notices.
     after: u64,
-    sieves: BTreeMap<RunId, Sieve>,
+    sieves: BTreeMap<RunId, NoticeFilter>,
 }
 
 pub struct Forwarder<'a> {
@@ -117,20 +117,23 @@ impl<'a> Forwarder<'a> {
         for run in runs.iter().rev().filter(|run| run.seq > self.state.after) {
             let sieve = state.sieves.entry(run.id.clone()).or_default();
             let mut notices = Vec::new();
-            let visit =
-                |record: Record| notices.extend(sieve.sift(&record, run).zip(Some(record.seq)));
+            let visit = |record: Record| {
+                notices.extend(sieve.select_notice(&record, run).zip(Some(record.seq)))
+            };
             client.replay(run, self.state.after, visit).await?;
             for (notice, seq) in notices {
                 let view = ShownRun::of(client, run, seq).await?;
                 let mut texts = Vec::new();
-                if notice.state == Some(State::NeedsApproval) {
+                if notice.state == Some(RunState::NeedsApproval) {
                     texts = plan_excerpts(client, run).await?;
                 }
                 texts.push(replies::notice(&notice));
                 messages.extend(texts.into_iter().map(|text| (text, view.clone())));
             }
         }
-        state.sieves.retain(|_, sieve| *sieve != Sieve::default());
+        state
+            .sieves
+            .retain(|_, sieve| *sieve != NoticeFilter::default());
         let is_worth_saving = !messages.is_empty() || state.listener != self.state.listener;
         self.state = state.clone();
         if let Some(Listener { room, .. }) = &state.listener {

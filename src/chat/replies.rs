@@ -1,7 +1,7 @@
 //! Replies, in short plain lines for a phone.
 
 use ralph_model::plan::{Plan, Story};
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::text;
 use ralph_model::vote::VoteEntry;
 use ralph_notify::Notice;
@@ -31,11 +31,11 @@ pub fn status(run: &RunStatus, clock: &Clock) -> String {
         let lasted = render::seconds(clock.since(active.since));
         lines.push(format!("Phase {step}{attempt}{role}, for {lasted}"));
     }
-    lines.extend(ralph_notify::wanted(run));
+    lines.extend(ralph_notify::questions_and_approvals(run));
     lines.extend(match run.state {
-        State::Running | State::Waiting | State::Done => None,
-        State::NeedsAnswers => Some("Next: /ralph answer 1A 2B".to_owned()),
-        State::NeedsApproval => Some("Next: /ralph approve".to_owned()),
+        RunState::Running | RunState::Waiting | RunState::Done => None,
+        RunState::NeedsAnswers => Some("Next: /ralph answer 1A 2B".to_owned()),
+        RunState::NeedsApproval => Some("Next: /ralph approve".to_owned()),
         _ => Some("Next: /ralph resume".to_owned()),
     });
     lines.join("\n")

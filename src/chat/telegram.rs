@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_model::notify::Address;
 use ralph_model::{Env, text};
-use ralph_notify::Failure;
+use ralph_notify::SendError;
 use ralph_notify::http::{Request, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -38,14 +38,14 @@ pub struct Telegram {
 
 /// Why a call failed, with the details of Telegram's answer.
 struct Error {
-    failure: Failure,
+    failure: SendError,
     status: Option<u16>,
     /// The supergroup that the chat has become.
     migrated_to: Option<i64>,
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<SendError> for Error {
+    fn from(failure: SendError) -> Self {
         Self {
             failure,
             status: None,
@@ -123,18 +123,22 @@ impl Telegram {
             suffix: format!("/{method}"),
             ..Request::json(&self.api, &parameters)
         };
-        let unreachable = |why| Failure::passing(format!("cannot talk to Telegram: {why}"));
+        let unreachable = |why| SendError::transient(format!("cannot talk to Telegram: {why}"));
         let response = request.post(&self.env, TIMEOUT).map_err(unreachable)?;
         if response.status != 200 {
             return Err(self.error(&response));
         }
         match serde_json::from_slice(&response.body).and_then(serde_json::from_value) {
             Ok(api::Success { result }) => Ok(result),
-            Err(_) => Err(Failure::passing("Telegram's answer cannot be read").into()),
+            Err(_) => Err(SendError::transient("Telegram's answer cannot be read").into()),
         }
     }
 
-    fn get_updates(&self, offset: Option<i64>, timeout: u32) -> Result<Vec<api::Update>, Failure> {
+    fn get_updates(
+        &self,
+        offset: Option<i64>,
+        timeout: u32,
+    ) -> Result<Vec<api::Update>, SendError> {
         let parameters =
             json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message"]});
         let updates = self
@@ -196,15 +200,15 @@ impl Telegram {
         let asked = parameters.retry_after.map(u64::from);
         let after = asked.map(Duration::from_secs).or(response.retry_after);
         let failure = match status {
-            408 | 429 | 500.. => Failure::Passing { why, after },
-            401 | 404 => Failure::Lasting(format!("{why}; check RALPH_CHAT_TOKEN")),
+            408 | 429 | 500.. => SendError::Transient { why, after },
+            401 | 404 => SendError::Permanent(format!("{why}; check RALPH_CHAT_TOKEN")),
             409 if self.conflicts.fetch_add(1, Ordering::Relaxed) + 1 < CONFLICTS => {
-                Failure::passing(why)
+                SendError::transient(why)
             }
-            409 => Failure::Lasting(format!(
+            409 => SendError::Permanent(format!(
                 "{why}; a bot serves one `ralph chat`, and may have no webhook"
             )),
-            _ => Failure::Lasting(why),
+            _ => SendError::Permanent(why),
         };
         Error {
             failure,
@@ -230,7 +234,7 @@ impl Channel for Telegram {
         4_096
     }
 
-    fn sign_in(&self) -> Result<String, Failure> {
+    fn sign_in(&self) -> Result<String, SendError> {
         let me: api::User = self
             .call("getMe", json!({}))
             .map_err(|error| error.failure)?;
@@ -240,7 +244,7 @@ impl Channel for Telegram {
         Ok(format!("@{name}"))
     }
 
-    fn receive(&self) -> Result<Vec<Message>, Failure> {
+    fn receive(&self) -> Result<Vec<Message>, SendError> {
         let mut updates = self
             .unconfirmed
             .lock()
@@ -257,9 +261,9 @@ impl Channel for Telegram {
         Ok(messages.filter_map(|message| self.read(message)).collect())
     }
 
-    fn send(&self, room: &str, text: &str) -> Result<String, Failure> {
-        let room =
-            Room::parse(room).ok_or_else(|| Failure::Lasting(format!("{room} is no chat's id")))?;
+    fn send(&self, room: &str, text: &str) -> Result<String, SendError> {
+        let room = Room::parse(room)
+            .ok_or_else(|| SendError::Permanent(format!("{room} is no chat's id")))?;
         let chat = match self.send_message(room, text) {
             Ok(id) => return Ok(id),
             Err(error) => match error.migrated_to {

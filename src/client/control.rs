@@ -6,10 +6,10 @@ use ralph_ipc::request::{
     AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, Request,
     RespondToPlan, Runs, StartRun,
 };
-use ralph_model::planning::Response;
+use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::settings::RunOptions;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::{Event, Record, RunId, StoryId, text};
 
@@ -34,7 +34,7 @@ impl Client {
         let holds_checkout =
             |run: &&RunStatus| !(run.state.has_ended() || run.in_worktree || options.worktree);
         if let Some(RunStatus { id, state, .. }) = runs.iter().find(holds_checkout) {
-            let go_on = if *state == State::Running {
+            let go_on = if *state == RunState::Running {
                 "`ralph watch` follows"
             } else {
                 "`ralph resume` continues"
@@ -86,7 +86,7 @@ impl Client {
         let accepted = async || self.effect_if_accepted(run, &power).await;
         let mut effect = self.ask_executor(&request, accepted).await?;
         // An executor takes up an interrupted run as it starts, and so finds nothing left to resume.
-        if resumes && run.state == State::Interrupted && effect.undo.is_none() {
+        if resumes && run.state == RunState::Interrupted && effect.undo.is_none() {
             "started the daemons, and the run goes on".clone_into(&mut effect.done);
         }
         Ok(effect)
@@ -100,7 +100,7 @@ impl Client {
     /// Returns why an interrupted run was paused over disputed files. Resuming claims those files as
     /// the user's own, so the user must see them first.
     async fn unseen_dispute(&self, run: &RunStatus) -> Result<Option<String>> {
-        if run.state != State::Interrupted {
+        if run.state != RunState::Interrupted {
             return Ok(None);
         }
         let request = AwaitRecovery(run.id.clone());
@@ -137,7 +137,7 @@ impl Client {
     pub async fn respond(&self, waiting: &RunStatus, answer: Option<String>) -> Result<Effect> {
         let request = RespondToPlan {
             run: waiting.id.clone(),
-            response: answer.map_or(Response::Approval, Response::Words),
+            response: answer.map_or(PlanResponse::Approval, PlanResponse::Words),
             env: self.env.clone(),
             sender: self.sender.clone(),
         };

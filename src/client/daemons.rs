@@ -79,7 +79,7 @@ impl Client {
             match self.ask(shutdown).await {
                 Ok(()) => break,
                 Err(error) if error.is_gone() && Instant::now() < deadline => sleep(RETRY).await,
-                Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {
+                Err(error) if error.is_gone() || matches!(error, socket::Error::TimedOut) => {
                     self.refuse_agents().await?;
                     break;
                 }
@@ -103,7 +103,7 @@ impl Client {
         if is_stopped(pid) {
             kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
         }
-        if let Err(socket::Error::Silent) = self.ask(&ListTurns).await {
+        if let Err(socket::Error::TimedOut) = self.ask(&ListTurns).await {
             self.refuse_agents().await?;
             ralph_process::kill(pid)
                 .await
@@ -113,9 +113,9 @@ impl Client {
     }
 
     /// Ends what dead daemons have left running, and returns how many processes that was.
-    pub async fn end_strays(&self) -> Result<usize> {
+    pub async fn end_leftovers(&self) -> Result<usize> {
         self.refuse_agents().await?;
-        Ok(ralph_process::end_strays(self.home.root()).await)
+        Ok(ralph_process::end_leftovers(self.home.root()).await)
     }
 
     /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.

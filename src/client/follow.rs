@@ -89,7 +89,7 @@ impl<'a> Follower<'a> {
                     self.managed = daemon::is_managed(&self.client.home);
                     return Ok(());
                 }
-                Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {}
+                Err(error) if error.is_gone() || matches!(error, socket::Error::TimedOut) => {}
                 Err(error) => return Err(self.client.describe_error(DaemonKind::Executor, error)),
             }
             self.managed |= daemon::is_managed(&self.client.home);

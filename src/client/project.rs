@@ -25,7 +25,7 @@ impl Client {
     pub(super) fn env_for_run(&self) -> Result<Env> {
         let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
         if !dropped.is_empty() {
-            let names = text::some_of(&dropped);
+            let names = text::first_few(&dropped);
             output::warning(&format!(
                 "agents and gates do not get {names}, which is not UTF-8"
             ));
@@ -64,7 +64,7 @@ impl Client {
     /// Returns the configuration's file, unless that is the one in the project's root. Blocking.
     pub fn chosen_config(&self, root: &Path) -> Option<PathBuf> {
         let named = self.options().config;
-        named.or_else(|| ralph_config::at_hand(&self.dir, root))
+        named.or_else(|| ralph_config::file_in_subfolder(&self.dir, root))
     }
 
     /// Returns the full path of a file that was named from the working folder, or else from the shell's.

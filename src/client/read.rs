@@ -211,7 +211,7 @@ impl Client {
                     answer => return answer,
                 }
             } else if !in_time {
-                return Err(self.describe_error(R::TO, socket::Error::Silent));
+                return Err(self.describe_error(R::TO, socket::Error::TimedOut));
             }
             sleep(RETRY).await;
         }
@@ -239,7 +239,7 @@ pub fn find_by_prefix<T>(
     };
     let mut found: Vec<T> = items.into_iter().filter(|item| fits(id(item))).collect();
     if found.len() > 1 {
-        let ids = text::some_of(&Vec::from_iter(found.iter().map(id)));
+        let ids = text::first_few(&Vec::from_iter(found.iter().map(id)));
         bail!("`{prefix}` could be any of {ids}; give more of the id");
     }
     found

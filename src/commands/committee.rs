@@ -4,7 +4,7 @@ mod drill;
 
 use anyhow::{Result, bail};
 use ralph_ipc::request::{ProposeVote, WakeMembers};
-use ralph_model::power::{Action, Particulars, Power};
+use ralph_model::power::{Action, Power, PowerArgs};
 use ralph_model::status::{MemberStatus, PatrolEntry};
 use ralph_model::{Member, RunId, StoryId, text};
 use serde_json::json;
@@ -208,7 +208,7 @@ impl Propose {
             bail!(Usage(mistake));
         }
         let instructions = self.object.as_ref().unwrap_or(&self.reason).clone();
-        let given = Particulars {
+        let given = PowerArgs {
             story: story.clone(),
             retry: story,
             to: self.to.clone(),
@@ -230,7 +230,7 @@ impl Propose {
 #[cfg(test)]
 mod tests {
     use clap::Parser;
-    use ralph_model::power::Target;
+    use ralph_model::power::RollbackTarget;
 
     use super::*;
 
@@ -250,7 +250,7 @@ mod tests {
         assert_eq!(
             proposed("rollback").unwrap(),
             Power::Rollback {
-                to: Target::Attempt
+                to: RollbackTarget::Attempt
             }
         );
         assert_eq!(

@@ -10,7 +10,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ralph_ipc::daemon::{Host, Keeper, Lock, tie_to_unit};
+use ralph_ipc::daemon::{Host, Lock, RestartedBy, link_to_unit};
 use ralph_ipc::{DaemonKind, Home};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -48,12 +48,16 @@ impl Daemon {
         nix::sys::prctl::set_name(c"ralph").ok();
         let notify_socket = client.env.get("NOTIFY_SOCKET").filter(|_| !self.detached);
         let is_a_unit = notify_socket.is_some();
-        let keeper = match (is_a_unit, self.detached) {
-            (true, _) => Keeper::Systemd,
-            (false, true) => Keeper::Peer,
-            (false, false) => Keeper::Foreground,
+        let restarted_by = match (is_a_unit, self.detached) {
+            (true, _) => RestartedBy::Systemd,
+            (false, true) => RestartedBy::Peer,
+            (false, false) => RestartedBy::Foreground,
         };
-        start_logging(kind, keeper, self.detached.then(|| home.daemon_log(kind)));
+        start_logging(
+            kind,
+            restarted_by,
+            self.detached.then(|| home.daemon_log(kind)),
+        );
         if self.detached
             && !self.in_scope
             && client.pid(kind).is_none()
@@ -61,19 +65,19 @@ impl Daemon {
         {
             tracing::warn!("the {kind} stays in the cgroup that it was started in: {error:#}");
         }
-        let host = host(&home, keeper, notify_socket)?;
+        let host = host(&home, restarted_by, notify_socket)?;
 
         home.create()
             .with_context(|| format!("cannot use {}", home.root().display()))?;
         if let Some(dir) = client.env.get("RUNTIME_DIRECTORY").filter(|_| is_a_unit)
-            && let Err(error) = tie_to_unit(&home, kind, Path::new(dir))
+            && let Err(error) = link_to_unit(&home, kind, Path::new(dir))
         {
             tracing::warn!(
                 "`ralph` may start daemons of its own while this unit restarts: {error}"
             );
         }
         let lock = loop {
-            match (Lock::acquire(&home, kind, keeper)?, client.pid(kind)) {
+            match (Lock::acquire(&home, kind, restarted_by)?, client.pid(kind)) {
                 (Some(lock), _) => break lock,
                 _ if self.detached => return Ok(Exit::SUCCESS),
                 (None, Some(pid)) if is_a_unit && is_self_started(pid) => take_over(client).await?,
@@ -85,10 +89,10 @@ impl Daemon {
                 (None, _) => tokio::time::sleep(RETRY).await,
             }
         };
-        tokio::spawn(lock.keep(home.clone(), kind, keeper));
+        tokio::spawn(lock.keep(home.clone(), kind, restarted_by));
 
-        ralph_process::Owner::new(home.root(), kind.name()).install();
-        tokio::spawn(ralph_notify::look_out(home.clone(), kind));
+        ralph_process::TreeOwner::new(home.root(), kind.name()).install();
+        tokio::spawn(ralph_notify::report_peer_down(home.clone(), kind));
         let served = match kind {
             DaemonKind::Executor => ralph_executor::serve(home, host).await,
             DaemonKind::Committee => ralph_committee::serve(home, host).await,
@@ -112,14 +116,14 @@ fn rotate(log: &Path) {
     }
 }
 
-fn start_logging(kind: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
+fn start_logging(kind: DaemonKind, restarted_by: RestartedBy, log: Option<PathBuf>) {
     let writer = move || {
         log.as_deref().into_iter().for_each(rotate);
         io::stderr()
     };
     // A daemon that keeps failing to start never gets as far as logging.
     writer();
-    let journal = (keeper == Keeper::Systemd)
+    let journal = (restarted_by == RestartedBy::Systemd)
         .then(tracing_journald::layer)
         .and_then(Result::ok);
     let journal = journal.map(|layer| layer.with_syslog_identifier(format!("ralph-{kind}")));
@@ -139,8 +143,8 @@ fn start_logging(kind: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
         .init();
 }
 
-fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host> {
-    let signals = signals::listen(home.clone(), keeper)?;
+fn host(home: &Home, restarted_by: RestartedBy, notify_socket: Option<&str>) -> Result<Host> {
+    let signals = signals::listen(home.clone(), restarted_by)?;
     let watchdog = notify_socket.and_then(|_| sd_notify::watchdog_enabled());
     let alive_every = watchdog.map(|limit| limit / 3);
     let socket = notify_socket.map(str::to_owned);
@@ -152,7 +156,7 @@ fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host
         }
     });
     Ok(Host {
-        keeper,
+        restarted_by,
         signals,
         alive_every,
         report,

@@ -8,14 +8,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use console::{StyledObject, style};
 use nix::unistd::{AccessFlags, access, geteuid};
-use ralph_ipc::keys::Keys;
+use ralph_ipc::keys::KeyFile;
 use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::goal::Goal;
 use ralph_model::settings::AgentSpec;
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 use ralph_model::vote::VoteFilter;
 use ralph_model::{Member, Settings, text};
-use ralph_process::Owner;
+use ralph_process::TreeOwner;
 
 use super::gate_check::GateFlags;
 use crate::client::Client;
@@ -145,7 +145,7 @@ fn home(root: &Path) -> Result<String> {
 
 fn keys(findings: &mut Findings, path: &Path) {
     let Ok(file) = path.metadata() else { return };
-    let keys = Keys::read(path);
+    let keys = KeyFile::read(path);
     let shown = path.display();
     let variables = text::count(keys.variables.iter().count(), "variable", "variables");
     findings.ok("keys", &format!("{variables} in {shown}"));
@@ -186,7 +186,10 @@ async fn daemons(findings: &mut Findings, client: &Client) -> bool {
     let mut listed = runs.iter().flatten();
     let live = listed.find(|run| !run.state.has_ended()).cloned();
     findings.check("executor", runs.map(|_| state(DaemonKind::Executor)));
-    if let Some(run) = live.as_ref().filter(|run| run.state == State::Interrupted) {
+    if let Some(run) = live
+        .as_ref()
+        .filter(|run| run.state == RunState::Interrupted)
+    {
         let finding = format!("run {} is interrupted; `ralph resume` continues it", run.id);
         findings.warn("executor", &finding);
     }
@@ -259,7 +262,7 @@ async fn checkout(findings: &mut Findings, client: &Client, root: &Path, has_liv
         }
         Ok(files) => findings.warn(
             "project",
-            &format!("uncommitted changes to {}", text::some_of(&files)),
+            &format!("uncommitted changes to {}", text::first_few(&files)),
         ),
         Err(error) => findings.check("project", Err(error)),
     }
@@ -285,7 +288,7 @@ async fn agents(
 
     // A home of their own, so that a check creates nothing in the real one.
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let owner = Owner::new(scratch.path(), "doctor");
+    let owner = TreeOwner::new(scratch.path(), "doctor");
     let env = client.env_with_keys().await?;
     let mut probed: Vec<(&AgentSpec, Result<String, String>)> = Vec::new();
     for (role, agent) in roles {
@@ -311,7 +314,7 @@ fn accounts(findings: &mut Findings, client: &Client, root: &Path, mut settings:
     ralph_executor::find_payers(&mut settings, root, &client.env);
     for account in settings.accounts() {
         let finding = render::billing::account(&account);
-        if account.is_not_as_asked() {
+        if account.billing_differs() {
             findings.warn("who pays", &finding);
         } else {
             findings.ok("who pays", &finding);

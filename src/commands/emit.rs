@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use anyhow::{Context, Result, anyhow};
 use ralph_ipc::request::EmitEvent;
 use ralph_model::hats;
-use ralph_model::hats::{MAX_PAYLOAD, Signal};
+use ralph_model::hats::{HatEvent, MAX_PAYLOAD};
 
 use crate::client::Client;
 use crate::exit::Exit;
@@ -41,7 +41,7 @@ impl Emit {
             })?;
         }
         let hat = client.env.get("RALPH_HAT").map(str::to_owned);
-        let signal = Signal::new(&self.topic, payload);
+        let signal = HatEvent::new(&self.topic, payload);
         client
             .ask_in_turn(&EmitEvent {
                 run,

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use ralph_model::plan::Topic;
-use ralph_model::settings::{Input, RunOptions};
+use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::text;
 
 use super::follow::start;
@@ -51,7 +51,7 @@ impl Explore {
             ))
         );
         let options = RunOptions {
-            input: Input::Explore(Topic {
+            input: RunInput::Explore(Topic {
                 question: self.question,
                 approaches,
             }),

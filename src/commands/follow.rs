@@ -4,7 +4,7 @@ mod interview;
 
 use anyhow::Result;
 use ralph_model::settings::RunOptions;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::{Event, RunId};
 
@@ -42,7 +42,7 @@ pub async fn follow(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC)
     let mut view = LiveView::new(client, run.clone()).after(after);
     if let Some(ending) = ctrl_c.or(view.follow()).await {
         let state = ending?.state;
-        if state == State::NeedsAnswers && interview::is_possible() {
+        if state == RunState::NeedsAnswers && interview::is_possible() {
             drop(view);
             return Box::pin(interview::interview(client, &run, ctrl_c)).await;
         }

@@ -10,7 +10,7 @@ use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
 use ralph_model::step::{CommandSpec, StepAction, StepEnding, StepResult, StepSpec};
 use ralph_model::{Env, text};
-use ralph_process::{Leash, Owner};
+use ralph_process::{JobControl, TreeOwner};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
@@ -120,7 +120,7 @@ impl GateRunner {
         let warning = match (before, self.changed_files(client).await) {
             (Ok(before), Ok(mut written)) => {
                 written.retain(|file| !before.contains(file));
-                let files = (!written.is_empty()).then(|| text::some_of(&written));
+                let files = (!written.is_empty()).then(|| text::first_few(&written));
                 files.map(|files| {
                     format!("the gates wrote to {files}; undo that, or have git ignore it")
                 })
@@ -172,9 +172,10 @@ impl GateRunner {
         };
         let mut env = self.env.clone();
         let spec = spec.without_secrets(&mut env);
-        let owner = Owner::new(self.scratch.path(), "gates");
+        let owner = TreeOwner::new(self.scratch.path(), "gates");
         let readings = watch::Sender::default();
-        let result = ralph_agent::run_step(&spec, &env, &owner, &Leash::default(), &readings).await;
+        let result =
+            ralph_agent::run_step(&spec, &env, &owner, &JobControl::default(), &readings).await;
         result.context("cannot run a gate")
     }
 

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use ralph_executor::retention::{Fate, Freed, Policy, Reach, Report, SavedWork, Sweep, Worth};
+use ralph_executor::retention::{
+    Disposition, Freed, RemovalLevel, RetentionPolicy, SavedWork, SavedWorkKind, Sweep, SweepReport,
+};
 use ralph_ipc::request::Runs;
 use ralph_model::quantity::parse_duration;
 use ralph_model::text;
@@ -40,14 +42,14 @@ fn age(text: &str) -> Result<Duration, String> {
 impl Gc {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let dry_run = self.dry_run;
-        let reach = match (self.all, self.blocked) {
-            (true, _) => Reach::All,
-            (_, true) => Reach::Blocked,
-            _ => Reach::Dispensable,
+        let level = match (self.all, self.blocked) {
+            (true, _) => RemovalLevel::All,
+            (_, true) => RemovalLevel::Blocked,
+            _ => RemovalLevel::Dispensable,
         };
-        let mut policy = Policy {
-            reach,
-            ..Policy::default()
+        let mut policy = RetentionPolicy {
+            level,
+            ..RetentionPolicy::default()
         };
         if let Some(age) = self.older_than {
             policy.output_age = age;
@@ -71,12 +73,12 @@ impl Gc {
         let report = client.blocking(collect).await?;
         let removed = if dry_run { "Would remove" } else { "Removed" };
         describe(&report, removed).iter().for_each(output::say);
-        report.troubles.iter().for_each(|why| output::error(why));
-        Ok(Exit::success_if(report.troubles.is_empty()))
+        report.errors.iter().for_each(|why| output::error(why));
+        Ok(Exit::success_if(report.errors.is_empty()))
     }
 }
 
-fn describe(report: &Report, removed: &str) -> Vec<String> {
+fn describe(report: &SweepReport, removed: &str) -> Vec<String> {
     let mut lines = Vec::new();
     let copies = "the copies of untracked files";
     for (what, freed) in [("output", &report.output), (copies, &report.copies)] {
@@ -86,7 +88,7 @@ fn describe(report: &Report, removed: &str) -> Vec<String> {
         }
     }
     lines.extend(report.refs.iter().map(|work| describe_saved(work, removed)));
-    for folder in report.owed.iter().map(|folder| render::path(folder)) {
+    for folder in report.kept_copies.iter().map(|folder| render::path(folder)) {
         lines.push(format!(
             "Kept {folder}: it may hold the only copy of a file. --all removes it."
         ));
@@ -108,21 +110,27 @@ fn describe_saved(work: &SavedWork, removed: &str) -> String {
     let name = &work.name;
     let project = render::path(&work.project);
     let it = format!("{name} (commit {}) in {project}", work.commit.short());
-    match &work.worth {
-        Worth::Redundant => format!("{removed} {it}, which a branch has too."),
-        Worth::Refused => format!("{removed} {it}, which was refused."),
-        Worth::Blocked(story) => {
+    match &work.kind {
+        SavedWorkKind::Redundant => format!("{removed} {it}, which a branch has too."),
+        SavedWorkKind::Refused => format!("{removed} {it}, which was refused."),
+        SavedWorkKind::Blocked(story) => {
             let story = render::name(story);
-            match work.fate {
-                Fate::Removed => format!("{removed} {it}, the only copy of the work on {story}."),
-                Fate::Kept => format!("Kept {it}: {story} is still blocked. --blocked removes it."),
+            match work.disposition {
+                Disposition::Removed => {
+                    format!("{removed} {it}, the only copy of the work on {story}.")
+                }
+                Disposition::Kept => {
+                    format!("Kept {it}: {story} is still blocked. --blocked removes it.")
+                }
             }
         }
-        Worth::Unique(subject) => {
+        SavedWorkKind::Unique(subject) => {
             let it = format!("{it}, the only copy of \"{}\"", text::line(subject, 100));
-            match work.fate {
-                Fate::Removed => format!("{removed} {it}."),
-                Fate::Kept => format!("Kept {it}. --all or `git update-ref -d {name}` removes it."),
+            match work.disposition {
+                Disposition::Removed => format!("{removed} {it}."),
+                Disposition::Kept => {
+                    format!("Kept {it}. --all or `git update-ref -d {name}` removes it.")
+                }
             }
         }
     }

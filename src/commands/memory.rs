@@ -125,7 +125,7 @@ impl Memory {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let mut memories = Memories::of(&client.shared_project().await?);
         if let Some(run) = client.env.get("RALPH_RUN") {
-            memories = memories.with_spare(client.home.spare_memories(&run.into()));
+            memories = memories.with_backup(client.home.memories_backup(&run.into()));
         }
         let format = if self.json { Format::Json } else { self.format };
         let work = move |client| self.action.run_on(&client, &memories, format);

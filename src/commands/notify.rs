@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use console::style;
 use futures_util::future::join_all;
-use ralph_notify::{Audience, Notice};
-use ralph_process::Owner;
+use ralph_notify::{Notice, Recipients};
+use ralph_process::TreeOwner;
 
 use crate::client::Client;
 use crate::exit::Exit;
@@ -20,30 +20,30 @@ impl Notify {
         let read = client.blocking(move |client| {
             let env = client.home.with_keys(&client.env);
             let (targets, warnings) = client.config(&project)?.notify(&env);
-            let audience = Audience {
+            let recipients = Recipients {
                 targets,
                 project,
                 env,
                 since: 0,
                 silence: Default::default(),
             };
-            Ok((audience, warnings))
+            Ok((recipients, warnings))
         });
-        let (audience, warnings) = read.await?;
+        let (recipients, warnings) = read.await?;
         warnings.iter().for_each(|warning| output::warning(warning));
         ensure!(
-            !(audience.targets.is_empty() && warnings.is_empty()),
+            !(recipients.targets.is_empty() && warnings.is_empty()),
             "there is nobody to tell; add `notify:` with a command or a webhook's address to \
              ~/.config/ralph/config.yml"
         );
 
         // A home of their own, so that a test creates nothing in the real one.
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let owner = Owner::new(scratch.path(), "notify");
-        let notice = Notice::test(&audience.project, jiff::Timestamp::now());
-        let targets = audience.targets.iter();
-        let outcomes = join_all(targets.map(|to| audience.send(to, &notice, &owner))).await;
-        for (target, outcome) in audience.targets.iter().zip(&outcomes) {
+        let owner = TreeOwner::new(scratch.path(), "notify");
+        let notice = Notice::test(&recipients.project, jiff::Timestamp::now());
+        let targets = recipients.targets.iter();
+        let outcomes = join_all(targets.map(|to| recipients.send(to, &notice, &owner))).await;
+        for (target, outcome) in recipients.targets.iter().zip(&outcomes) {
             output::say(match outcome {
                 Ok(()) => format!("{}    {target}", style("sent").green()),
                 Err(failure) => format!("{}  {target}: {failure}", style("failed").red()),

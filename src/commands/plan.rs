@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
-use ralph_model::settings::{Input, RunOptions};
+use ralph_model::settings::{RunInput, RunOptions};
 
 use super::command_line::is_word;
 use super::shared_args::{RunArg, non_blank};
@@ -49,7 +49,7 @@ impl Plan {
             )));
         }
         let (text, source) = match run::input(&self.request, &client.dir)? {
-            Input::File(file) => {
+            RunInput::File(file) => {
                 let file = client.dir.join(file);
                 let read = move |_| Ok((ralph_tasks::read_text(&file)?, Some(file)));
                 client.blocking(read).await?
@@ -57,7 +57,7 @@ impl Plan {
             _ => (self.request.to_string_lossy().into_owned(), None),
         };
         let options = RunOptions {
-            input: Input::Plan {
+            input: RunInput::Plan {
                 text,
                 source,
                 project: self.project,

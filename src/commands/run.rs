@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use ralph_model::power::Power;
-use ralph_model::settings::{Input, RunOptions};
+use ralph_model::settings::{RunInput, RunOptions};
 
 use super::shared_args::non_blank;
 use super::{command_line, follow};
@@ -92,13 +92,16 @@ impl Run {
         let config = named.or(client.options().config);
         let found = |file: &PathBuf| existing(file, &client.dir).unwrap_or_else(|| file.clone());
         let input = match (&self.checklist, &self.prompt_file, &self.task) {
-            (Some(file), ..) => Input::Checklist(found(file)),
-            (_, Some(file), _) => Input::Prompt(found(file)),
+            (Some(file), ..) => RunInput::Checklist(found(file)),
+            (_, Some(file), _) => RunInput::Prompt(found(file)),
             (.., Some(task)) if self.is_one_word_task(task, client).await? => {
-                Input::Text(task.to_string_lossy().into_owned())
+                RunInput::Text(task.to_string_lossy().into_owned())
             }
             (.., Some(task)) => input(task, &client.dir)?,
-            (None, None, None) => self.prompt.take().map_or(Input::Discover, Input::Text),
+            (None, None, None) => self
+                .prompt
+                .take()
+                .map_or(RunInput::Discover, RunInput::Text),
         };
         let options = RunOptions {
             dir: client.dir.clone(),
@@ -194,9 +197,9 @@ fn seconds_or_duration(text: &str) -> Result<Duration, String> {
 }
 
 /// Distinguishes a file from a task, and both from a typo that would otherwise be worked on for hours.
-pub fn input(argument: &OsStr, dir: &Path) -> Result<Input> {
+pub fn input(argument: &OsStr, dir: &Path) -> Result<RunInput> {
     if let Some(file) = existing(Path::new(argument), dir) {
-        return Ok(Input::File(file));
+        return Ok(RunInput::File(file));
     }
     let text = argument
         .to_str()
@@ -218,7 +221,7 @@ pub fn input(argument: &OsStr, dir: &Path) -> Result<Input> {
             dir.display()
         );
     }
-    Ok(Input::Text(text.to_owned()))
+    Ok(RunInput::Text(text.to_owned()))
 }
 
 /// Returns `file` if it is in `dir`, or else its whole path if it is where the command was typed.
@@ -251,14 +254,14 @@ mod tests {
         std::fs::write(dir.path().join("my plan"), "x").unwrap();
         let read = |argument: &str| input(argument.as_ref(), dir.path());
 
-        assert_eq!(read("my plan").unwrap(), Input::File("my plan".into()));
+        assert_eq!(read("my plan").unwrap(), RunInput::File("my plan".into()));
         for task in [
             "Fix the typo in README.md",
             "Add a/b testing",
             "修复测试",
             "src/a.rs panics; fix it",
         ] {
-            assert_eq!(read(task).unwrap(), Input::Text(task.into()));
+            assert_eq!(read(task).unwrap(), RunInput::Text(task.into()));
         }
         for missing in ["prd.jsno", "plans/next", "./my old plan.md", "計画.md", "."] {
             assert!(!read(missing).unwrap_err().is::<Usage>(), "{missing}");

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use ralph_ipc::request::RestartExecutor;
 use ralph_model::StoryId;
-use ralph_model::power::{Effect, Power, Target};
+use ralph_model::power::{Effect, Power, RollbackTarget};
 
 use super::shared_args::{RunArg, non_blank};
 use crate::client::Client;
@@ -129,7 +129,9 @@ pub struct Rollback {
 
 impl Rollback {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let to = self.to.map_or(Target::Attempt, Target::Checkpoint);
+        let to = self
+            .to
+            .map_or(RollbackTarget::Attempt, RollbackTarget::Checkpoint);
         let power = Power::Rollback { to };
         self.common.apply(client, power, self.story).await
     }
@@ -169,7 +171,7 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let to = Target::Before(self.order.into());
+        let to = RollbackTarget::Before(self.order.into());
         self.common
             .apply(client, Power::Rollback { to }, None)
             .await

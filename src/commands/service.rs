@@ -255,7 +255,7 @@ fn replace(folder: &Path, file: &Path, text: &str) -> io::Result<()> {
 mod tests {
     use std::os::unix::fs::PermissionsExt;
 
-    use ralph_ipc::keys::Keys;
+    use ralph_ipc::keys::KeyFile;
 
     use super::*;
 
@@ -268,7 +268,7 @@ mod tests {
             home.keys().metadata().unwrap().permissions().mode() & 0o777,
             0o600
         );
-        let keys = Keys::read(&home.keys());
+        let keys = KeyFile::read(&home.keys());
         assert_eq!(keys.variables.iter().count(), 0);
         assert_eq!(keys.mistakes.len(), 0);
 

@@ -25,7 +25,7 @@ impl Shutdown {
         } else {
             "No daemon is running."
         });
-        let strays = client.end_strays().await?;
+        let strays = client.end_leftovers().await?;
         if strays > 0 {
             let processes = text::count(strays, "process", "processes");
             message += &format!(" Ended {processes} that the daemons had left.");

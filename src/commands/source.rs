@@ -40,7 +40,7 @@ impl Source {
             let choice = source::choose(&request, self.from, &root, &dir)?;
             if !choice.others.is_empty() {
                 let package = &choice.package;
-                let others = text::some_of(&choice.others);
+                let others = text::first_few(&choice.others);
                 output::warning(&format!(
                     "this is {package}; the lock file also has {others}"
                 ));

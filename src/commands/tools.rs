@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{SignedDuration, Timestamp};
 use ralph_model::text;
-use ralph_tasks::agent_tasks::{Agenda, Status, Task};
+use ralph_tasks::agent_tasks::{AgentTasks, Status, Task};
 
 use super::memory::Memory;
 use super::shared_args::non_blank;
@@ -125,14 +125,14 @@ impl Tools {
             Tool::Memory(memory) => return memory.run(client).await,
             Tool::Task(tasks) => tasks,
         };
-        let task_list = Agenda::of(&client.shared_project().await?);
+        let task_list = AgentTasks::of(&client.shared_project().await?);
         let work = move |client| action.run_on(&client, &task_list, format);
         client.blocking(work).await.map(|()| Exit::SUCCESS)
     }
 }
 
 impl Action {
-    fn run_on(self, client: &Client, task_list: &Agenda, format: Format) -> Result<()> {
+    fn run_on(self, client: &Client, task_list: &AgentTasks, format: Format) -> Result<()> {
         let run = client.env.get("RALPH_RUN");
         let all_tasks = || {
             let (tasks, warnings) = task_list.list()?;

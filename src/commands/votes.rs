@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ralph_model::RunId;
 use ralph_model::power::Action;
-use ralph_model::vote::{Outcome, VoteFilter};
+use ralph_model::vote::{VoteFilter, VoteOutcome};
 
 use super::shared_args::since;
 use crate::client::{Client, allow_unresponsive, find_by_prefix};
@@ -29,7 +29,7 @@ pub struct Votes {
     action: Option<Action>,
     /// open, passed, rejected, expired, withdrawn or override
     #[arg(long)]
-    outcome: Option<Outcome>,
+    outcome: Option<VoteOutcome>,
     /// A time ago (12h, 3d), a date (2026-12-18) or a time (2026-12-18T17:00)
     #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Timestamp>,

@@ -2,7 +2,7 @@
 
 use console::{style, truncate_str};
 use ralph_model::Env;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 
 use crate::output;
 use crate::render::{self, Clock, status};
@@ -61,7 +61,7 @@ impl Drop for Bar {
 
 fn lines(run: &RunStatus, clock: &Clock) -> Vec<String> {
     let mut lines = vec![format!("{}{}", meter(run), status::totals(run, clock))];
-    if run.state == State::Running {
+    if run.state == RunState::Running {
         for active in &run.active {
             lines.push(status::activity(active, clock));
         }

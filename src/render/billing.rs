@@ -10,10 +10,10 @@ pub fn account(account: &Account) -> String {
     let Account { billing, payer, .. } = account;
     let advice = match (billing, payer.withheld()) {
         (Some(_), _) if *payer == Payer::Unknown => "; so `billing` has no effect".to_owned(),
-        (Some(Billing::Api), _) if account.is_not_as_asked() => {
+        (Some(Billing::Api), _) if account.billing_differs() => {
             "; `billing` asks for an API key, but there is none that the agent would use".to_owned()
         }
-        (Some(Billing::Subscription), _) if account.is_not_as_asked() => {
+        (Some(Billing::Subscription), _) if account.billing_differs() => {
             "; `billing` asks for the subscription, but that setting outranks it".to_owned()
         }
         (_, []) => String::new(),

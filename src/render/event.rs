@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use ralph_model::decision::Decision;
 use ralph_model::plan::PlanUpdate;
-use ralph_model::query::Answer;
+use ralph_model::query::QueryAnswer;
 use ralph_model::status::Ending;
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::GateRun;
-use ralph_model::vote::{Choice, Outcome};
-use ralph_model::work::Subject;
+use ralph_model::vote::{Choice, VoteOutcome};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, StoryId, text};
 
 use super::{Clock, name, optional, path, prose, spend, votes};
@@ -120,14 +120,14 @@ fn lifecycle(event: &Event) -> String {
         E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
         E::RunResumed { reopened } => {
             let ids: Vec<_> = reopened.iter().map(StoryId::as_str).collect();
-            format!("resumed, reopening {}", text::some_of(&ids))
+            format!("resumed, reopening {}", text::first_few(&ids))
         }
         E::CheckoutReleased { head, .. } => {
             format!("the checkout was handed back at commit {}", head.short())
         }
         E::CheckoutAdopted { changed, .. } => match changed.as_slice() {
             [] => "the checkout was taken up again".to_owned(),
-            files => format!("adopted a person's changes to {}", text::some_of(files)),
+            files => format!("adopted a person's changes to {}", text::first_few(files)),
         },
         E::RunEnding(end) => format!("the run is ending {}", ending(end)),
         E::RunEnded(end) => format!("the run ended {}", ending(end)),
@@ -201,7 +201,7 @@ fn progress(event: &Event) -> String {
             Some(suspicion) => format!("the changes to tests are suspect: {suspicion}"),
         },
         E::CommitDeferred { files, .. } => {
-            let files = text::some_of(files);
+            let files = text::first_few(files);
             format!("{files} changed after the gates; checking again")
         }
         E::AttemptEnded { setback, .. } => match setback {
@@ -285,7 +285,7 @@ fn supervision(event: &Event) -> String {
     }
 }
 
-fn attempt(subject: &Subject, number: u32) -> String {
+fn attempt(subject: &WorkItem, number: u32) -> String {
     match subject.title() {
         None => format!("turn {number}"),
         Some(title) if number == 1 => name(&title),
@@ -300,7 +300,7 @@ fn closed_vote(decision: &Decision) -> String {
     let outcome = decision.outcome();
     let against = ballots
         .iter()
-        .rfind(|ballot| outcome == Outcome::Rejected && ballot.vote == Choice::Reject);
+        .rfind(|ballot| outcome == VoteOutcome::Rejected && ballot.vote == Choice::Reject);
     let reason = against.map_or(&proposal.reason, |ballot| &ballot.reason);
     let id = &proposal.id;
     let action = proposal.power.action();
@@ -311,14 +311,14 @@ fn closed_vote(decision: &Decision) -> String {
     )
 }
 
-fn answered(answer: &Answer) -> String {
+fn answered(answer: &QueryAnswer) -> String {
     match answer {
-        Answer::Document(_) => "answered".to_owned(),
-        Answer::Questions(asked) => text::count(asked.len(), "question", "questions"),
-        Answer::Unchanged => "it needs no change".to_owned(),
-        Answer::Approaches(names) => text::some_of(names),
-        Answer::Ranking { ranking, reason } => ranking.join(" > ") + &because(reason),
-        Answer::Nothing { reason } => format!("no usable answer{}", because(reason)),
+        QueryAnswer::Document(_) => "answered".to_owned(),
+        QueryAnswer::Questions(asked) => text::count(asked.len(), "question", "questions"),
+        QueryAnswer::Unchanged => "it needs no change".to_owned(),
+        QueryAnswer::Approaches(names) => text::first_few(names),
+        QueryAnswer::Ranking { ranking, reason } => ranking.join(" > ") + &because(reason),
+        QueryAnswer::Nothing { reason } => format!("no usable answer{}", because(reason)),
     }
 }
 
@@ -352,7 +352,7 @@ fn turn(result: &TurnResult) -> String {
 fn outage_kind(kind: OutageKind) -> &'static str {
     match kind {
         OutageKind::UsageLimit { .. } => "has reached a usage limit",
-        OutageKind::Passing => "met a passing error",
+        OutageKind::Transient => "met a passing error",
         OutageKind::NeedsPerson => "needs a person",
     }
 }
@@ -363,7 +363,7 @@ fn gate_run(gates: &GateRun) -> String {
         None if gates.passed.is_empty() => "there are no gates to run".to_owned(),
         None => {
             let took = text::duration(gates.elapsed);
-            format!("gates passed in {took}: {}", text::some_of(&gates.passed))
+            format!("gates passed in {took}: {}", text::first_few(&gates.passed))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Hats' event graph, and their events in sentences.
 
 use console::style;
-use ralph_model::hats::{COORDINATOR, Fate, Hat, Hats, Message};
+use ralph_model::hats::{COORDINATOR, Hat, Hats, PublishedEvent, Routing};
 use ralph_model::text;
 use serde_json::{Value, json};
 
@@ -60,20 +60,22 @@ fn parenthesised(marks: &[&str]) -> String {
 }
 
 /// `builder published review.ready → critic (passed test): the payload`
-pub fn published(message: &Message, fate: &Fate) -> String {
+pub fn published(message: &PublishedEvent, fate: &Routing) -> String {
     let to = match fate {
-        Fate::Delivered { hats, .. } if hats.is_empty() => " → no hat with a turn left".to_owned(),
-        Fate::Delivered { hats, .. } => format!(" → {}", hats.join(", ")),
-        Fate::Again { hat } => format!(" → {hat} again"),
-        Fate::Overtaken { hat } => format!(", but {hat} has more to do"),
-        Fate::Completes | Fate::Blocks | Fate::Noted => String::new(),
+        Routing::Delivered { hats, .. } if hats.is_empty() => {
+            " → no hat with a turn left".to_owned()
+        }
+        Routing::Delivered { hats, .. } => format!(" → {}", hats.join(", ")),
+        Routing::Again { hat } => format!(" → {hat} again"),
+        Routing::Overtaken { hat } => format!(", but {hat} has more to do"),
+        Routing::Completes | Routing::Blocks | Routing::Noted => String::new(),
     };
     let gates = message.gates.iter().flat_map(|gates| &gates.passed);
     let passed: Vec<_> = gates.chain(&message.judges).collect();
     let checks = if passed.is_empty() {
         String::new()
     } else {
-        format!(" (passed {})", text::some_of(&passed))
+        format!(" (passed {})", text::first_few(&passed))
     };
     let payload = text::line(&message.signal.payload, 300);
     let colon = only_if(!payload.is_empty(), ": ");

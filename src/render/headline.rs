@@ -2,10 +2,10 @@
 
 use console::{Style, style};
 use ralph_model::power::Authority;
-use ralph_model::query::Answer;
+use ralph_model::query::QueryAnswer;
 use ralph_model::turn::TurnResult;
-use ralph_model::verify::Setback;
-use ralph_model::vote::Outcome;
+use ralph_model::verify::RetryReason;
+use ralph_model::vote::VoteOutcome;
 use ralph_model::{Event, Record};
 
 use super::Clock;
@@ -35,13 +35,13 @@ fn style_of(event: &Event) -> Option<Style> {
         E::AttemptEnded {
             setback, failed, ..
         } => match setback {
-            Some(Setback::Killed { .. } | Setback::RolledBack { .. }) => None,
-            Some(Setback::Conflict { .. }) => Some(plain),
+            Some(RetryReason::Killed { .. } | RetryReason::RolledBack { .. }) => None,
+            Some(RetryReason::Conflict { .. }) => Some(plain),
             _ => failed.then_some(plain.yellow()),
         },
         E::ApproachBuilt { entry, .. } => Some(if entry.green { plain } else { plain.yellow() }),
         E::QueryAnswered { answer, .. } => {
-            (!matches!(answer, Answer::Document(_))).then_some(plain)
+            (!matches!(answer, QueryAnswer::Document(_))).then_some(plain)
         }
         E::ProjectAmended { .. } | E::VoteRequested { .. } => Some(plain),
         E::Notice { .. }
@@ -50,7 +50,7 @@ fn style_of(event: &Event) -> Option<Style> {
         | E::AgentOut { .. }
         | E::RunWaiting { .. } => Some(plain.yellow()),
         E::ReviewLost { .. } | E::WorktreeRebuilt { .. } => Some(plain.yellow()),
-        E::VoteClosed(decision) if decision.outcome() == Outcome::Passed => {
+        E::VoteClosed(decision) if decision.outcome() == VoteOutcome::Passed => {
             Some(plain.magenta().bold())
         }
         E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceGiven { .. } => Some(plain.magenta()),

@@ -1,6 +1,6 @@
 //! A power in words.
 
-use ralph_model::power::{Power, Target};
+use ralph_model::power::{Power, RollbackTarget};
 
 use super::{name, prose};
 
@@ -9,9 +9,9 @@ pub fn power(power: &Power) -> String {
     match power {
         Power::Resume { retry: Some(story) } => format!("resume, retrying {}", name(story)),
         Power::Rollback { to } => match to {
-            Target::Attempt => "rollback of the attempt".to_owned(),
-            Target::Checkpoint(checkpoint) => format!("rollback to {}", name(checkpoint)),
-            Target::Before(order) => format!("undo of {}", name(order)),
+            RollbackTarget::Attempt => "rollback of the attempt".to_owned(),
+            RollbackTarget::Checkpoint(checkpoint) => format!("rollback to {}", name(checkpoint)),
+            RollbackTarget::Before(order) => format!("undo of {}", name(order)),
         },
         Power::Repair { instructions } => format!("repair ({})", prose(instructions)),
         Power::Drop { story, criterion } => match criterion {

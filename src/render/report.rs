@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use console::{strip_ansi_codes, style};
 use ralph_model::StoryId;
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 
 use super::status::RunFlag;
 use super::{
@@ -219,7 +219,7 @@ fn decisions(report: &Report<'_>, flag: RunFlag) -> Vec<[Cell; 2]> {
             "`ralph resume --retry STORY` tries a story again, and `ralph drop STORY` gives it up";
         rows.push(fact("blocked work", Advice(advice.to_owned())));
     }
-    if report.needs_decision && run.state != State::Running {
+    if report.needs_decision && run.state != RunState::Running {
         rows.extend(status::next(run, flag).map(|next| fact("next", Advice(next))));
     }
     rows

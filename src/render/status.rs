@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use console::{StyledObject, style};
-use ralph_model::status::{Active, BlockedWork, RunStatus, State};
+use ralph_model::status::{ActiveStep, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
 
 use super::{Clock, Table, name, optional, path, planning, prose, seconds, spend};
@@ -26,12 +26,14 @@ pub enum Listing {
     AllProjects,
 }
 
-pub fn state(state: State) -> StyledObject<State> {
+pub fn state(state: RunState) -> StyledObject<RunState> {
     match state {
-        State::Running | State::Done => style(state).green(),
-        State::Waiting | State::Paused | State::Limit | State::Stopped => style(state).yellow(),
-        State::NeedsAnswers | State::NeedsApproval => style(state).cyan(),
-        State::Interrupted | State::Blocked | State::Failed => style(state).red(),
+        RunState::Running | RunState::Done => style(state).green(),
+        RunState::Waiting | RunState::Paused | RunState::Limit | RunState::Stopped => {
+            style(state).yellow()
+        }
+        RunState::NeedsAnswers | RunState::NeedsApproval => style(state).cyan(),
+        RunState::Interrupted | RunState::Blocked | RunState::Failed => style(state).red(),
     }
 }
 
@@ -59,7 +61,7 @@ pub fn progress(run: &RunStatus) -> String {
 /// The working time, up to this moment.
 pub fn worked(run: &RunStatus, clock: &Clock) -> String {
     let mut worked = Duration::from_millis(run.worked_ms);
-    if run.state == State::Running {
+    if run.state == RunState::Running {
         worked += clock.since(run.updated);
     }
     seconds(worked)
@@ -72,7 +74,7 @@ pub fn totals(run: &RunStatus, clock: &Clock) -> String {
 }
 
 /// `US-2 Add a filter: implement, attempt 2, for 3m 5s`
-pub fn activity(active: &Active, clock: &Clock) -> String {
+pub fn activity(active: &ActiveStep, clock: &Clock) -> String {
     let story = optional("", active.story.as_ref());
     let what = text::line(&format!("{story} {}", active.title), 60);
     let attempt = optional(", attempt ", active.attempt.filter(|&number| number > 1));
@@ -140,24 +142,24 @@ pub fn next(run: &RunStatus, flag: RunFlag) -> Option<String> {
     let which = optional(" --run ", (flag == RunFlag::Include).then_some(&run.id));
     let ralph = |command: &str| style(format!("`ralph {command}{which}`")).cyan();
     Some(match run.state {
-        State::Done => return None,
-        State::Running => format!("{} follows it", ralph("watch")),
-        State::Waiting => format!("it goes on by itself; {} tries now", ralph("resume")),
-        State::Paused | State::Interrupted | State::Stopped => {
+        RunState::Done => return None,
+        RunState::Running => format!("{} follows it", ralph("watch")),
+        RunState::Waiting => format!("it goes on by itself; {} tries now", ralph("resume")),
+        RunState::Paused | RunState::Interrupted | RunState::Stopped => {
             format!("{} continues it", ralph("resume"))
         }
-        State::NeedsAnswers => format!(
+        RunState::NeedsAnswers => format!(
             "{}, in letters or your own words; * marks a default",
             ralph("answer \"1A 2B\"")
         ),
-        State::NeedsApproval => format!(
+        RunState::NeedsApproval => format!(
             "read or edit the plan; then {} begins the work, or {} has it revised",
             ralph("approve"),
             ralph("answer \"what to change\"")
         ),
-        State::Limit => format!("raise the limit if need be, then {}", ralph("resume")),
-        State::Failed => format!("fix the cause, then {}", ralph("resume")),
-        State::Blocked => format!(
+        RunState::Limit => format!("raise the limit if need be, then {}", ralph("resume")),
+        RunState::Failed => format!("fix the cause, then {}", ralph("resume")),
+        RunState::Blocked => format!(
             "{} shows why; {} tries the blocked work again",
             ralph("logs"),
             ralph("resume")

@@ -8,13 +8,15 @@ use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
 use ralph_model::plan::{Plan, Story};
 use ralph_model::power::{Action, Effect, Power};
-use ralph_model::query::Contest;
+use ralph_model::query::ExplorationQuestion;
 use ralph_model::settings::{Gate, RunOptions};
-use ralph_model::status::{Active, BlockedWork, MemberStatus, RunStatus, State, StoryCounts};
+use ralph_model::status::{
+    ActiveStep, BlockedWork, MemberStatus, RunState, RunStatus, StoryCounts,
+};
 use ralph_model::turn::{Step, TurnResult};
-use ralph_model::verify::{CommandFailure, Setback};
-use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
-use ralph_model::work::Subject;
+use ralph_model::verify::{CommandFailure, RetryReason};
+use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal, VoteEntry, VoteOutcome};
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, LaneId, Member, Record, Settings, StepId};
 
 use super::*;
@@ -42,7 +44,7 @@ pub fn record(event: Event) -> Record {
     }
 }
 
-fn ballot(member: Member, round: u8, vote: Choice, by: Voice) -> Ballot {
+fn ballot(member: Member, round: u8, vote: Choice, by: DecidedBy) -> Ballot {
     Ballot {
         member,
         round,
@@ -66,14 +68,14 @@ pub fn kill_vote(choice: Choice) -> Event {
         subject: None,
     };
     let ballots =
-        [Member::Alpha, Member::Beta].map(|member| ballot(member, 1, choice, Voice::Rules));
+        [Member::Alpha, Member::Beta].map(|member| ballot(member, 1, choice, DecidedBy::Rules));
     Event::VoteClosed(Box::new(Decision::reach(&proposal, &ballots, NOW).unwrap()))
 }
 
 pub fn running() -> RunStatus {
     let story = Some("US-3".into());
     let title = "Add a filter".into();
-    let active = Active {
+    let active = ActiveStep {
         story,
         title,
         step: Step::Implement,
@@ -93,7 +95,7 @@ pub fn running() -> RunStatus {
         project: "/home/a/shop".into(),
         branch: "ralph/shop".into(),
         title: "Shop".into(),
-        state: State::Running,
+        state: RunState::Running,
         reason: String::new(),
         active: vec![active],
         stories: StoryCounts {
@@ -128,8 +130,8 @@ pub fn running() -> RunStatus {
 
 pub fn vote() -> VoteEntry {
     use Choice::*;
+    use DecidedBy::*;
     use Member::*;
-    use Voice::*;
     let evidence = serde_json::json!({"quiet_for": "10m", "processes": ["sh", "sleep"], "cpu": 0});
     VoteEntry {
         id: "v-0123456789".into(),
@@ -150,7 +152,7 @@ pub fn vote() -> VoteEntry {
             ballot(Alpha, 2, Approve, Agent),
             ballot(Beta, 2, Approve, Agent),
         ],
-        outcome: Outcome::Passed,
+        outcome: VoteOutcome::Passed,
         closed_at: Some(MINUTE_AGO + SignedDuration::from_secs(42)),
         applied: true,
         effect: Some(Effect {
@@ -205,7 +207,7 @@ fn a_run_is_shown_story_by_story_without_its_bookkeeping() {
     let name = "test".into();
     let command = "cargo test".into();
     let how = "exited with 101".into();
-    let setback = Some(Setback::GateFailed(CommandFailure {
+    let setback = Some(RetryReason::GateFailed(CommandFailure {
         name,
         command,
         how,
@@ -219,7 +221,7 @@ fn a_run_is_shown_story_by_story_without_its_bookkeeping() {
     let events = [
         Event::AttemptBegun {
             lane,
-            subject: Subject::Story(story.clone()),
+            subject: WorkItem::Story(story.clone()),
             number: 1,
             dir: "/p".into(),
         },
@@ -267,11 +269,11 @@ fn rivals_that_work_at_once_are_distinguished() {
     let lane = LaneId::CHECKOUT;
     let mut lanes = Lanes::default();
     for (story, label) in [(Some("US-1".into()), "US-1, sqlite"), (None, "sqlite")] {
-        let contest = Contest {
+        let contest = ExplorationQuestion {
             story,
             question: "Which store?".into(),
         };
-        let subject = Subject::Approach {
+        let subject = WorkItem::Approach {
             contest,
             name: "sqlite".into(),
         };
@@ -293,7 +295,7 @@ fn rivals_that_work_at_once_are_distinguished() {
 #[test]
 fn the_last_lines_say_what_is_blocked_and_how_to_go_on() {
     let run = RunStatus {
-        state: State::Blocked,
+        state: RunState::Blocked,
         reason: "1 story is blocked".into(),
         active: Vec::new(),
         ..running()
@@ -311,7 +313,7 @@ fn the_vote_log_is_a_table_and_a_vote_is_shown_in_full() {
     let ballots = Vec::new();
     let pause = VoteEntry {
         action: Action::Pause,
-        outcome: Outcome::Override,
+        outcome: VoteOutcome::Override,
         story: None,
         proposer,
         reason,

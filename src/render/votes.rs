@@ -2,7 +2,7 @@
 
 use console::style;
 use ralph_model::subject::VoteSubject;
-use ralph_model::vote::{Ballot, Choice, Outcome, Voice, VoteEntry};
+use ralph_model::vote::{Ballot, Choice, DecidedBy, VoteEntry, VoteOutcome};
 use ralph_model::{Oid, text};
 use serde_json::Value;
 
@@ -23,15 +23,15 @@ pub fn result(vote: &VoteEntry) -> String {
     let count = (!vote.ballots.is_empty()).then(|| count(&vote.ballots));
     let result = format!("{}{}", vote.outcome, optional(" ", count));
     match vote.outcome {
-        Outcome::Override if !vote.applied && vote.note.is_some() => {
+        VoteOutcome::Override if !vote.applied && vote.note.is_some() => {
             style(format!("{result}, refused")).red()
         }
-        Outcome::Passed | Outcome::Override if !vote.applied => {
+        VoteOutcome::Passed | VoteOutcome::Override if !vote.applied => {
             style(format!("{result}, not applied")).red()
         }
-        Outcome::Passed => style(result).green(),
-        Outcome::Open | Outcome::Override => style(result).yellow(),
-        Outcome::Rejected | Outcome::Expired | Outcome::Withdrawn => style(result),
+        VoteOutcome::Passed => style(result).green(),
+        VoteOutcome::Open | VoteOutcome::Override => style(result).yellow(),
+        VoteOutcome::Rejected | VoteOutcome::Expired | VoteOutcome::Withdrawn => style(result),
     }
     .to_string()
 }
@@ -133,10 +133,10 @@ fn evidence_table(vote: &VoteEntry) -> Table {
     facts
 }
 
-pub fn voice(voice: Voice) -> &'static str {
+pub fn voice(voice: DecidedBy) -> &'static str {
     match voice {
-        Voice::Agent => "by agent",
-        Voice::Rules => "by rules",
+        DecidedBy::Agent => "by agent",
+        DecidedBy::Rules => "by rules",
     }
 }
 

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use ralph_model::accounts::Account;
 use ralph_model::goal::Goal;
 use ralph_model::plan::{Plan, PlanUpdate};
-use ralph_model::planning::{Chart, Roadmap, Start};
-use ralph_model::status::State;
+use ralph_model::planning::{PlanSnapshot, PlanningStart, Roadmap};
+use ralph_model::status::RunState;
 use ralph_model::turn::{Step, TurnResult, Usage};
-use ralph_model::verify::Bend;
+use ralph_model::verify::Tampering;
 use ralph_model::{Event, LaneId, Oid, Record, Settings, StepId, StoryId, text};
 use serde::Serialize;
 
@@ -96,7 +96,7 @@ pub struct TestChange {
     pub at: Timestamp,
     pub story: Option<StoryId>,
     /// `None` if the change hid nothing.
-    pub suspicion: Option<Bend>,
+    pub suspicion: Option<Tampering>,
     #[serde(flatten)]
     pub state: ChangeState,
 }
@@ -218,7 +218,7 @@ impl History {
             Event::RunPaused { by, reason, .. } => {
                 Some((WaitKind::Pause, format!("by {by}: {reason}")))
             }
-            Event::RunEnded(ending) if ending.state != State::Done => {
+            Event::RunEnded(ending) if ending.state != RunState::Done => {
                 Some((WaitKind::Person, ending.reason.clone()))
             }
             Event::RunInterrupted if open.is_none() => {
@@ -274,7 +274,7 @@ impl History {
         match &record.event {
             Event::RunCreated(launch) => match &launch.goal {
                 Goal::Stories { plan, .. } => self.plan = plan.clone(),
-                Goal::Planned(planned) if let Start::Roadmap(snapshot) = &planned.start => {
+                Goal::Planned(planned) if let PlanningStart::Roadmap(snapshot) = &planned.start => {
                     self.load_plan(snapshot)
                 }
                 _ => {}
@@ -325,7 +325,7 @@ impl History {
         all.filter(move |done| done.story.as_ref() == Some(story))
     }
 
-    fn load_plan(&mut self, snapshot: &Chart) {
+    fn load_plan(&mut self, snapshot: &PlanSnapshot) {
         self.roadmap.clone_from(&snapshot.roadmap);
         self.replan(snapshot.plan.as_ref());
     }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use ralph_model::turn::Step;
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, StoryId};
 
 /// What each lane is working on, which only the record that begins an attempt says.
 #[derive(Default)]
-pub struct Lanes(BTreeMap<LaneId, Subject>);
+pub struct Lanes(BTreeMap<LaneId, WorkItem>);
 
 impl Lanes {
     /// Observes the next event, and returns the story that it is about.
@@ -37,8 +37,10 @@ impl Lanes {
             _ => event.lane().and_then(|lane| self.0.get(&lane)),
         };
         match (story, subject) {
-            (Some(story), Some(Subject::Approach { name, .. })) => Some(format!("{story}, {name}")),
-            (None, Some(Subject::Approach { name, .. })) => Some(name.clone()),
+            (Some(story), Some(WorkItem::Approach { name, .. })) => {
+                Some(format!("{story}, {name}"))
+            }
+            (None, Some(WorkItem::Approach { name, .. })) => Some(name.clone()),
             (story, _) => story.map(|story| story.to_string()),
         }
     }

@@ -4,11 +4,11 @@ use console::strip_ansi_codes;
 use insta::assert_snapshot;
 use jiff::SignedDuration;
 use ralph_model::plan::{Plan, Story};
-use ralph_model::planning::{Chart, Roadmap};
+use ralph_model::planning::{PlanSnapshot, Roadmap};
 use ralph_model::power::Authority;
 use ralph_model::turn::{Step, TurnResult};
-use ralph_model::verify::Bend;
-use ralph_model::work::Subject;
+use ralph_model::verify::Tampering;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Member, Record};
 
 use super::history::ChangeState;
@@ -64,7 +64,7 @@ fn started(step: Step) -> Event {
 
 /// A story that is done in one turn, during which `meanwhile` happens.
 pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
-    let subject = Subject::Story(Story::new(id, title));
+    let subject = WorkItem::Story(Story::new(id, title));
     let begun = Event::AttemptBegun {
         lane: LANE,
         subject,
@@ -108,7 +108,7 @@ fn night() -> Vec<Event> {
         },
         Event::RunResumed { reopened: vec![] },
     ];
-    let bend = Bend {
+    let bend = Tampering {
         files: vec![],
         findings: vec!["test_a.py: 1 test fewer".into()],
         failure: None,
@@ -281,10 +281,10 @@ fn a_roadmap_keeps_the_stories_of_its_finished_prds() {
             stories: vec![Story::new(id, "A part")],
             ..Plan::default()
         });
-        vec![Event::PlanRead(Box::new(Chart {
+        vec![Event::PlanRead(Box::new(PlanSnapshot {
             roadmap: Some(Roadmap::default()),
             plan,
-            ..Chart::default()
+            ..PlanSnapshot::default()
         }))]
     };
     let first = [

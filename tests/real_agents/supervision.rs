@@ -2,7 +2,7 @@
 
 use ralph_model::Event;
 use ralph_model::turn::Usage;
-use ralph_model::verify::Setback;
+use ralph_model::verify::RetryReason;
 use ralph_model::vote::QUORUM;
 use serde_json::json;
 
@@ -54,7 +54,7 @@ fn claude_finishes_a_plan_despite_a_false_claim_and_a_hung_stream() {
         assert!(
             matches!(
                 retry_reasons[..],
-                [Setback::GateFailed(_), Setback::Killed { .. }]
+                [RetryReason::GateFailed(_), RetryReason::Killed { .. }]
             ),
             "{retry_reasons:#?}"
         );
@@ -79,7 +79,7 @@ fn claude_finishes_a_plan_despite_a_false_claim_and_a_hung_stream() {
     });
 }
 
-fn retry_reasons(harness: &Harness) -> Vec<Setback> {
+fn retry_reasons(harness: &Harness) -> Vec<RetryReason> {
     let setback = |event| match event {
         Event::AttemptEnded { setback, .. } => setback,
         _ => None,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use ralph_model::step::{CommandSpec, Invocation, StepEnding, StepResult, StepSpec};
 
 use ralph_model::{Env, text};
-use ralph_process::{Exit, Finish, Leash, Log, Owner, Program, blocking, log_tail};
+use ralph_process::{Exit, Finish, JobControl, Log, Program, TreeOwner, blocking, log_tail};
 
 /// Begins the line that heads each command's output in a log.
 pub const HEADING_MARK: &str = "── ";
@@ -19,8 +19,8 @@ pub async fn run(
     spec: &StepSpec,
     command: &CommandSpec,
     env: &Env,
-    owner: &Owner,
-    leash: &Leash,
+    owner: &TreeOwner,
+    job_control: &JobControl,
 ) -> io::Result<StepResult> {
     let program = program(spec, command, env);
     let heading = format!("{HEADING_MARK}{}\n", text::line(&command.heading, 300));
@@ -30,7 +30,7 @@ pub async fn run(
         let mut log = Log::open(&spec.log, &mask).await?;
         log.write(heading.as_bytes()).await;
         let began = Instant::now();
-        let finish = ralph_process::run(owner, &program, leash, &mut log).await;
+        let finish = ralph_process::run(owner, &program, job_control, &mut log).await;
         log.close().await;
         let elapsed = began.elapsed();
         let ending = ending(finish?);

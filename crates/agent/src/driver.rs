@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ralph_model::env::missing_secret;
 use ralph_model::step::{StepEnding, StepReading, StepResult};
-use ralph_process::{Exit, Finish, Leash, Log, Owner, SpawnError, Tree, blocking, try_blocking};
+use ralph_process::{
+    Exit, Finish, JobControl, Log, ProcessTree, SpawnError, TreeOwner, blocking, try_blocking,
+};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -43,8 +45,8 @@ enum Stop {
 
 /// Starts agents for one step.
 pub struct Driver<'a> {
-    pub owner: &'a Owner,
-    pub leash: &'a Leash,
+    pub owner: &'a TreeOwner,
+    pub job_control: &'a JobControl,
     pub readings: &'a watch::Sender<StepReading>,
 }
 
@@ -92,11 +94,11 @@ impl Driver<'_> {
         let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
         let start = Timestamp::now();
         let began = Instant::now();
-        let mut tree = match Tree::spawn(self.owner, &program, self.leash).await {
+        let mut tree = match ProcessTree::spawn(self.owner, &program, self.job_control).await {
             Ok(tree) => tree,
             Err(error) => return not_started(&error),
         };
-        let shim = self.leash.shim();
+        let shim = self.job_control.shim();
         let stop = self.wait_for_stop(&mut tree, turn, reader).await;
         let lasted = began.elapsed();
         let shim = shim.filter(|_| !matches!(stop, Stop::Interrupted(_)));
@@ -129,7 +131,7 @@ impl Driver<'_> {
     /// Gives the agent its prompt, and reads its output until it is time to end the tree.
     async fn wait_for_stop(
         &self,
-        tree: &mut Tree,
+        tree: &mut ProcessTree,
         turn: &Turn,
         reader: &mut OutputReader<'_>,
     ) -> Stop {
@@ -196,7 +198,7 @@ impl Driver<'_> {
         loop {
             finished_is(true).await;
             tokio::select! {
-                () = self.leash.sleep(EXIT_GRACE) => return,
+                () = self.job_control.sleep(EXIT_GRACE) => return,
                 () = finished_is(false) => {}
             }
         }
@@ -204,7 +206,7 @@ impl Driver<'_> {
 }
 
 /// Ends the tree. Given its shim, kills it after [`KILL_GRACE`], which is for an agent that has given its result.
-async fn end(tree: Tree, shim: Option<u32>) -> Exit {
+async fn end(tree: ProcessTree, shim: Option<u32>) -> Exit {
     let mut ended = pin!(tree.end());
     let hurry = async {
         sleep(KILL_GRACE).await;
@@ -247,7 +249,7 @@ fn not_started(error: &SpawnError) -> StepEnding {
         SpawnError::Cancelled => return StepEnding::Cancelled,
         SpawnError::Io(cause) => match cause.kind() {
             ArgumentListTooLong => Cause::Work,
-            WouldBlock | OutOfMemory | ExecutableFileBusy => Cause::Passing,
+            WouldBlock | OutOfMemory | ExecutableFileBusy => Cause::Transient,
             _ => Cause::NeedsPerson,
         },
         _ => Cause::NeedsPerson,

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use ralph_model::text;
-use ralph_model::turn::Allowance;
+use ralph_model::turn::QuotaUsage;
 use serde_json::Value;
 
 use crate::outage::AgentError;
@@ -41,7 +41,7 @@ pub enum AgentEvent {
     Total(Spend),
     /// The agent saves its model calls in this session's files.
     Session(Session),
-    Allowance(Allowance),
+    QuotaUsage(QuotaUsage),
     /// The turn has succeeded. Without a message here, the last one is the final message.
     Done(Option<String>),
     /// A result while background work goes on, which `timeout` bounds. Final only if it is the answer.

@@ -66,7 +66,7 @@ impl Masker {
             | AgentEvent::ModelCall(_)
             | AgentEvent::Total(_)
             | AgentEvent::Session(_)
-            | AgentEvent::Allowance(_)
+            | AgentEvent::QuotaUsage(_)
             | AgentEvent::Woken
             | AgentEvent::Resumed => event,
         };

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use ralph_model::failure::{Owner, Reported};
+use ralph_model::failure::{FailureOwner, ReportedCause};
 use ralph_model::step::StepEnding;
 use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::{failure, text};
@@ -30,7 +30,7 @@ const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(4);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     UsageLimit,
-    Passing,
+    Transient,
     NeedsPerson,
     /// The same turn would fail the same way at any other time.
     Work,
@@ -48,7 +48,7 @@ impl Cause {
             | "serveroverloaded"
             | "servererror"
             | "internalservererror"
-            | "requesttimeout" => Self::Passing,
+            | "requesttimeout" => Self::Transient,
             "nocredential"
             | "authenticationfailed"
             | "authenticationerror"
@@ -118,10 +118,10 @@ impl AgentError {
     ) -> StepEnding {
         let message = text::line(&self.message, 600);
         let reported = cause.map(|cause| match cause {
-            Cause::Work => Reported::Request,
-            _ => Reported::Service,
+            Cause::Work => ReportedCause::Request,
+            _ => ReportedCause::Service,
         });
-        if (failure::Failure::Turn { reported, answered }).owner() == Owner::Work {
+        if (failure::Failure::Turn { reported, answered }).owner() == FailureOwner::Work {
             return StepEnding::failed(message);
         }
         let resets_at = self
@@ -130,8 +130,8 @@ impl AgentError {
             .or_else(|| reset_time::stated_in(&self.message, now, zone));
         let long_wait = resets_at.is_some_and(|reset| now.duration_until(reset) > SHORT_WAIT);
         let kind = match cause {
-            Some(Cause::Passing) if !long_wait => OutageKind::Passing,
-            Some(Cause::Passing | Cause::UsageLimit) => OutageKind::UsageLimit { resets_at },
+            Some(Cause::Transient) if !long_wait => OutageKind::Transient,
+            Some(Cause::Transient | Cause::UsageLimit) => OutageKind::UsageLimit { resets_at },
             _ => OutageKind::NeedsPerson,
         };
         StepEnding::Out(Outage { kind, message })
@@ -144,11 +144,11 @@ impl AgentError {
         match (status, error_phrases::cause_of(&self.message)) {
             (Some(401), _) => Some(Cause::NeedsPerson),
             (Some(413), _) | (Some(400 | 422), Some(Cause::Work)) => Some(Cause::Work),
-            (Some(408 | 500..), _) => Some(Cause::Passing),
+            (Some(408 | 500..), _) => Some(Cause::Transient),
             // Providers send limits and unpaid bills under any of these.
             (Some(400..=403 | 429), cause @ Some(Cause::UsageLimit | Cause::NeedsPerson)) => cause,
             (Some(402..=404 | 407), _) => Some(Cause::NeedsPerson),
-            (Some(429), _) => Some(Cause::Passing),
+            (Some(429), _) => Some(Cause::Transient),
             (None, cause) => cause,
             _ => None,
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use ralph_model::Env;
 use ralph_model::step::StepReading;
 use ralph_model::turn::Usage;
-use ralph_process::{Log, Tree};
+use ralph_process::{Log, ProcessTree};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
@@ -63,7 +63,7 @@ impl<'a> OutputReader<'a> {
     }
 
     /// Takes the tree's output. Returns the lines that are for an ACP client.
-    pub fn attach(&mut self, tree: &mut Tree) -> mpsc::UnboundedReceiver<String> {
+    pub fn attach(&mut self, tree: &mut ProcessTree) -> mpsc::UnboundedReceiver<String> {
         self.stdout.source = tree.stdout.take();
         self.stderr.source = tree.stderr.take();
         let (client, for_client) = mpsc::unbounded_channel();

@@ -6,7 +6,9 @@ use std::time::Duration;
 use ralph_model::policy::Policy;
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, text};
-use ralph_process::{Finish, Leash, Owner, Program, SpawnError, Tree, find_program};
+use ralph_process::{
+    Finish, JobControl, ProcessTree, Program, SpawnError, TreeOwner, find_program,
+};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
@@ -23,7 +25,7 @@ pub async fn probe(
     agent: &AgentSpec,
     env: &Env,
     dir: &Path,
-    owner: &Owner,
+    owner: &TreeOwner,
 ) -> Result<String, String> {
     let name = agent.command.first().cloned().unwrap_or_default();
     let Some(path) = find_program(&name, env, dir) else {
@@ -35,7 +37,7 @@ pub async fn probe(
     }
     let program = Program::exec(&agent.command, dir, Policy::agent(dir, TIMEOUT), env);
     let program = program.args(["--version"]).merge_stderr();
-    let mut tree = Tree::spawn(owner, &program, &Leash::default())
+    let mut tree = ProcessTree::spawn(owner, &program, &JobControl::default())
         .await
         .map_err(|error| error.to_string())?;
     drop(tree.stdin.take());

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use ralph_model::reply::ReplyForm;
 use ralph_model::step::{StepEnding, StepReading};
 use ralph_model::text;
-use ralph_model::turn::Allowance;
+use ralph_model::turn::QuotaUsage;
 use ralph_process::Exit;
 use serde_json::Value;
 
@@ -53,7 +53,7 @@ pub struct Transcript {
     pub meter: UsageMeter,
     /// The session that the agent has named, until the reader takes it.
     pub session: Option<Session>,
-    pub allowance: Option<Allowance>,
+    pub allowance: Option<QuotaUsage>,
     log: LogText,
 }
 
@@ -231,7 +231,7 @@ impl Transcript {
             AgentEvent::ModelCall(call) => self.meter.count(&call),
             AgentEvent::Total(total) => self.meter.set_total(total),
             AgentEvent::Session(session) => self.session = Some(session),
-            AgentEvent::Allowance(allowance) => self.allowance = Some(allowance),
+            AgentEvent::QuotaUsage(allowance) => self.allowance = Some(allowance),
             AgentEvent::Done(stated) => {
                 self.conclude(stated);
                 self.is_interim = false;

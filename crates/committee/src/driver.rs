@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use ralph_ipc::daemon::{Health, Host, Signal};
+use ralph_ipc::daemon::{DaemonSignal, Health, Host};
 use ralph_ipc::request::Heartbeat;
 use ralph_ipc::socket::Listener;
 use ralph_ipc::{DaemonKind, Home};
@@ -89,7 +89,12 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         driver: sender.clone(),
         cursor: driver.cursor.subscribe(),
     };
-    let follow = executor_link::follow(home.clone(), driver.host.keeper, cursor, sender.clone());
+    let follow = executor_link::follow(
+        home.clone(),
+        driver.host.restarted_by,
+        cursor,
+        sender.clone(),
+    );
     let heartbeats = executor_link::send_heartbeats(home, driver.heartbeat.subscribe());
     let tasks: [Task<()>; 4] = [
         Box::pin(follow),
@@ -169,10 +174,10 @@ impl Driver {
         self.clock.now()
     }
 
-    async fn handle_signal(&mut self, signal: Signal) {
+    async fn handle_signal(&mut self, signal: DaemonSignal) {
         match signal {
-            Signal::Stop => self.todo.stop = true,
-            Signal::Reload => {
+            DaemonSignal::Stop => self.todo.stop = true,
+            DaemonSignal::Reload => {
                 tracing::info!("reading environments again, and trying unreachable members");
                 self.jobs.read_environments(&self.committee).await;
                 let now = self.now();

@@ -19,7 +19,7 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec, TurnSpec};
 use ralph_model::turn::Usage;
 use ralph_model::{Env, RunId, text};
-use ralph_process::{Leash, Owner, blocking};
+use ralph_process::{JobControl, TreeOwner, blocking};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 
@@ -39,7 +39,7 @@ pub fn clones(home: &Home) -> PathBuf {
 /// A request for a ballot or a patrol, to one member's agent.
 pub struct MemberRequest {
     pub home: Home,
-    pub owner: Owner,
+    pub owner: TreeOwner,
     pub agent: AgentSpec,
     /// The operator's environment, as last read. Its file is deleted when the run ends.
     pub env: Option<Env>,
@@ -49,14 +49,14 @@ pub struct MemberRequest {
 
 impl MemberRequest {
     /// Asks the agent, and returns once its processes and its clone have gone.
-    pub async fn ask<T: JsonReply>(self, leash: Leash) -> Answer<T> {
+    pub async fn ask<T: JsonReply>(self, job_control: JobControl) -> Answer<T> {
         let limit = self.input.view.settings.ballot;
-        let mut asking = pin!(self.ask_in_a_clone(&leash));
+        let mut asking = pin!(self.ask_in_a_clone(&job_control));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
             return answer;
         }
-        let has_timed_out = !leash.is_cancelled();
-        leash.cancel();
+        let has_timed_out = !job_control.is_cancelled();
+        job_control.cancel();
         let mut answer = asking.await;
         if has_timed_out && answer.reply.is_err() {
             let why = format!("no answer within {}", text::duration(limit));
@@ -65,7 +65,7 @@ impl MemberRequest {
         answer
     }
 
-    async fn ask_in_a_clone<T: JsonReply>(self, leash: &Leash) -> Answer<T> {
+    async fn ask_in_a_clone<T: JsonReply>(self, job_control: &JobControl) -> Answer<T> {
         let owner = self.owner.clone();
         let progress = self.progress.clone();
         let run = self.input.view.run.clone();
@@ -86,7 +86,7 @@ impl MemberRequest {
             })
         };
         let result = tokio::select! {
-            result = ralph_agent::run_step(&spec, &env, &owner, leash, &readings) => result,
+            result = ralph_agent::run_step(&spec, &env, &owner, job_control, &readings) => result,
             never = follow_spending(readings.subscribe(), spent) => match never {},
         };
         if let Some(vote) = member_turn
@@ -105,7 +105,7 @@ impl MemberRequest {
             Err(error) => return Answer::failed(error.to_string()),
         };
         let reply = result.ending.into_reply().map_err(|ending| match ending {
-            _ if leash.is_cancelled() => NoAnswer::Cancelled,
+            _ if job_control.is_cancelled() => NoAnswer::Cancelled,
             StepEnding::Out(outage) => NoAnswer::Outage(outage),
             StepEnding::Failed { reason, .. } => NoAnswer::Failed(reason),
             _ => NoAnswer::Failed("it gave no answer".to_owned()),

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::status::PatrolEntry;
-use ralph_model::vote::{Outcome, VoteEntry, VoteFilter};
+use ralph_model::vote::{VoteEntry, VoteFilter, VoteOutcome};
 use ralph_model::{Record, RunId};
 use ralph_store::{Error, Store, Table};
 
@@ -66,8 +66,10 @@ impl CommitteeStore {
         for mut entry in self.votes.values("")? {
             match entry.outcome {
                 _ if runs.iter().any(|run| run.active_vote(&entry.id).is_some()) => continue,
-                Outcome::Open => vote_log::withdraw(&mut entry, LOST_VOTE, now),
-                Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
+                VoteOutcome::Open => vote_log::withdraw(&mut entry, LOST_VOTE, now),
+                VoteOutcome::Passed | VoteOutcome::Override
+                    if !entry.applied && entry.note.is_none() =>
+                {
                     entry.note = Some(UNCONFIRMED.to_owned());
                 }
                 _ => continue,
@@ -275,12 +277,12 @@ mod tests {
         };
         assert_eq!(
             read(&[obeyed, ordered]),
-            [(Outcome::Override, "ann".to_owned(), true)]
+            [(VoteOutcome::Override, "ann".to_owned(), true)]
         );
         assert_eq!(archive.cursor(), 1);
         assert_eq!(
             read(&[]),
-            vec![(Outcome::Override, "ann".to_owned(), false)]
+            vec![(VoteOutcome::Override, "ann".to_owned(), false)]
         );
     }
 
@@ -325,7 +327,7 @@ mod tests {
         store.recover(Timestamp::UNIX_EPOCH).unwrap();
         assert_eq!(
             store.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome,
-            Outcome::Withdrawn
+            VoteOutcome::Withdrawn
         );
     }
 

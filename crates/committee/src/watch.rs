@@ -59,7 +59,7 @@ impl RunWatcher {
         let turns = view.lanes.iter().filter_map(|(id, lane)| {
             let turn = lane.turn.as_ref()?;
             let dir = match turn.step {
-                Step::Review => self.home.clone_of(&view.run, *id),
+                Step::Review => self.home.review_clone(&view.run, *id),
                 _ => lane.attempt.as_ref()?.dir.clone(),
             };
             Some((turn.id, dir))

@@ -14,7 +14,7 @@ const MAX_SUBJECT_BYTES: usize = 500;
 
 /// What a commit is about.
 #[derive(Clone, Copy, Debug)]
-pub struct Message<'a> {
+pub struct CommitMessage<'a> {
     /// The type in Conventional Commits, such as `feat`.
     pub kind: &'a str,
     /// The story's id, or empty.
@@ -34,7 +34,7 @@ struct Variables<'a> {
     subject: String,
 }
 
-impl Message<'_> {
+impl CommitMessage<'_> {
     pub fn text(&self) -> String {
         self.with_subject(&self.subject(), &[])
     }
@@ -42,7 +42,7 @@ impl Message<'_> {
     /// Returns the message with the subject that `template` gives. The template's further lines become trailers.
     ///
     /// The error continues a sentence about the key `commit`.
-    pub fn text_by(&self, template: &str) -> Result<String, String> {
+    pub fn text_from_template(&self, template: &str) -> Result<String, String> {
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -122,14 +122,14 @@ pub fn check(template: &str) -> Result<(), String> {
     if template.len() > MAX_TEMPLATE_BYTES {
         return Err(format!("must be at most {MAX_TEMPLATE_BYTES} bytes"));
     }
-    Message {
+    CommitMessage {
         kind: "feat",
         id: "US-1",
         title: "A title",
         body: "",
         trailers: &[],
     }
-    .text_by(template)
+    .text_from_template(template)
     .map(drop)
 }
 
@@ -149,8 +149,8 @@ fn is_trailer(line: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn story<'a>(title: &'a str, body: &'a str) -> Message<'a> {
-        Message {
+    fn story<'a>(title: &'a str, body: &'a str) -> CommitMessage<'a> {
+        CommitMessage {
             kind: "feat",
             id: "US-1",
             title,
@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn the_subject_begins_in_lower_case_fits_and_has_no_full_stop() {
         let subject = |id, title| {
-            Message {
+            CommitMessage {
                 id,
                 ..story(title, "")
             }
@@ -209,7 +209,7 @@ mod tests {
     fn a_template_sets_the_subject_and_may_add_trailers() {
         let by = |template| {
             story("Keep {{ id }}\nwishes", "")
-                .text_by(template)
+                .text_from_template(template)
                 .unwrap()
         };
         assert_eq!(

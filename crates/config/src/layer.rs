@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use ralph_model::Member;
 use ralph_model::hooks::Hook;
-use ralph_model::settings::{Gate, Input, Judge};
+use ralph_model::settings::{Gate, Judge, RunInput};
 
 use self::agent::AgentConfig;
 use self::hats::HatsConfig;
@@ -43,7 +43,7 @@ pub struct Layer {
     pub limits: Limits,
     pub committee: Committee,
     pub memories: Memories,
-    pub input: Option<Input>,
+    pub input: Option<RunInput>,
     pub working_dir: Option<PathBuf>,
 }
 

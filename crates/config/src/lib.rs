@@ -51,7 +51,7 @@ pub const PROMPTS_DIR: &str = ".ralph/prompts";
 
 /// Returns the configuration file in `dir`, if `dir` is a folder below the repository's root and
 /// has one.
-pub fn at_hand(dir: &Path, root: &Path) -> Option<PathBuf> {
+pub fn file_in_subfolder(dir: &Path, root: &Path) -> Option<PathBuf> {
     let dir = dir.canonicalize().ok().filter(|dir| dir != root)?;
     FILES
         .iter()

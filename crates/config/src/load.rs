@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::notify::Target;
-use ralph_model::settings::{Input, RunOptions};
+use ralph_model::notify::NotifyTarget;
+use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::{Env, Settings};
 
 use crate::dialects::{Dialect, orchestrator, ralph_any};
@@ -95,7 +95,7 @@ impl Config {
     }
 
     /// Returns the task that the project's file names itself. A file's path is absolute.
-    pub fn input(&self) -> Option<Input> {
+    pub fn input(&self) -> Option<RunInput> {
         self.project.input.clone()
     }
 
@@ -125,7 +125,7 @@ impl Config {
 
     /// Returns where notices go, and a warning for each target that cannot be used. Targets are not
     /// in the [`Settings`], which go in the journal. `env` must have the key file's variables too.
-    pub fn notify(&self, env: &Env) -> (Vec<Target>, Vec<String>) {
+    pub fn notify(&self, env: &Env) -> (Vec<NotifyTarget>, Vec<String>) {
         let mut targets = Vec::new();
         let mut warnings = Vec::new();
         let Some(configured) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {

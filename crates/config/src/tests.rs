@@ -14,7 +14,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use ralph_model::settings::{AgentSpec, Gate, Input, Limits, PromptVia, Protocol, RunOptions};
+use ralph_model::settings::{AgentSpec, Gate, Limits, PromptVia, Protocol, RunInput, RunOptions};
 use ralph_model::{Env, Member, Settings};
 
 use super::*;

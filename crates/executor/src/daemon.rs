@@ -16,10 +16,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use committee_watchdog::{CommitteeStatus, CommitteeWatchdog};
 use feed::Pulse;
-use ralph_ipc::daemon::{Health, Host, Keeper, Signal};
+use ralph_ipc::daemon::{DaemonSignal, Health, Host, RestartedBy};
 use ralph_ipc::socket::Listener;
 use ralph_ipc::{DaemonKind, Home};
-use ralph_process::Owner;
+use ralph_process::TreeOwner;
 use registry::Registry;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
@@ -64,24 +64,24 @@ pub async fn serve(home: Home, mut host: Host) -> Result<()> {
 
 async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let opened = home.clone();
-    let keeper = host.keeper;
+    let restarted_by = host.restarted_by;
     let (journal, crashed) = blocking(move || {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
         link_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
         let journal = Arc::new(Journal::open(&opened)?);
-        Ok((journal, crash_marker::note_start(&opened, keeper)))
+        Ok((journal, crash_marker::note_start(&opened, restarted_by)))
     })
     .await?;
     let (supervised, supervision) = watch::channel(false);
     let (failed, mut failures) = mpsc::unbounded_channel();
-    let owner = Owner::new(home.root(), DaemonKind::Executor.name());
-    let leaving = CancellationToken::new();
+    let owner = TreeOwner::new(home.root(), DaemonKind::Executor.name());
+    let shutdown = CancellationToken::new();
     let notices = Dispatcher::new(
         home.clone(),
         journal.clone(),
         owner.clone(),
-        leaving.clone(),
+        shutdown.clone(),
     );
     let shared = Arc::new(Shared {
         home: home.clone(),
@@ -91,7 +91,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         notices: Arc::new(notices),
         supervised: supervision,
         suspects: Arc::new(Semaphore::new(1)),
-        leaving,
+        shutdown,
     });
     let daemon = Arc::new(Daemon {
         runs: Registry::new(shared.clone(), failed),
@@ -108,7 +108,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     tracing::info!("the executor is ready");
 
     let mut clients = JoinSet::new();
-    let mut watchdog = CommitteeWatchdog::new(home.clone(), host.keeper);
+    let mut watchdog = CommitteeWatchdog::new(home.clone(), host.restarted_by);
     tokio::select! {
         () = main_loop(&daemon, host, &listener, &mut clients, &mut watchdog, &supervised) => {}
         () = cleanup::run_periodically(daemon.shared.clone()) => {}
@@ -120,7 +120,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     drop(listener);
     let committee = *daemon.committee_status.borrow();
     watchdog.shut_down(committee).await;
-    daemon.shared.leaving.cancel();
+    daemon.shared.shutdown.cancel();
     daemon.pulse.send_modify(|pulse| pulse.goodbye = true);
     timeout(SHUTDOWN_TIMEOUT, daemon.runs.all_gone())
         .await
@@ -184,7 +184,7 @@ async fn main_loop(
             LINGER + LINGER_FOR_COMMITTEE
         };
         let unfinished = *requests.borrow_and_update() + *notices.borrow_and_update();
-        let may_exit = host.keeper == Keeper::Peer && !busy && unfinished == 0;
+        let may_exit = host.restarted_by == RestartedBy::Peer && !busy && unfinished == 0;
         if may_exit && now >= idle_since + linger {
             return;
         }
@@ -199,10 +199,10 @@ async fn main_loop(
             connection = listener.accept() => drop(clients.spawn(requests::serve(daemon.clone(), connection))),
             Some(_) = clients.join_next() => {}
             signal = host.signals.recv() => match signal {
-                Some(Signal::Reload) => daemon.runs.reload().await,
-                Some(Signal::Stop) | None => return,
+                Some(DaemonSignal::Reload) => daemon.runs.reload().await,
+                Some(DaemonSignal::Stop) | None => return,
             },
-            () = daemon.shared.leaving.cancelled() => return,
+            () = daemon.shared.shutdown.cancelled() => return,
             _ = committee_status.changed() => {}
             _ = requests.changed(), if !busy => {}
             _ = notices.changed(), if !busy => {}

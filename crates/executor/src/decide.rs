@@ -32,20 +32,21 @@ pub use git_hang::after_hang;
 use jiff::Timestamp;
 use job::assignment;
 pub use job::{
-    Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot, working_step,
+    Assignment, CommitContext, Consent, HookContext, Job, JobKind, PromptContext, ReviewContext,
+    Slot, working_step,
 };
 pub use job_error::after_job_error;
 pub use limits::time_left;
 pub use orders::refusal;
 pub use powers::why_not_resumable;
 use ralph_ipc::Home;
-use ralph_model::hooks::Moment;
+use ralph_model::hooks::HookPoint;
 use ralph_model::power::{Authority, Order};
-use ralph_model::status::{Ending, State};
+use ralph_model::status::{Ending, RunState};
 use ralph_model::{Event, LaneId};
 pub use validate::{Override, validate_decision, validate_emit, validate_note, validate_override};
 
-use crate::run::{Life, Run};
+use crate::run::{Lifecycle, Run};
 
 /// The reason of a done run from which an order took work. If that order is undone, the run is done
 /// again.
@@ -106,7 +107,7 @@ fn start<T>(slot: Slot, job: Job) -> Rule<T> {
     Break(Some(Action::Start(slot, Box::new(job))))
 }
 
-fn end<T>(state: State, reason: String) -> Rule<T> {
+fn end<T>(state: RunState, reason: String) -> Rule<T> {
     record(run_ending(state, reason))
 }
 
@@ -123,7 +124,7 @@ fn cut_attempt_short<T>(lane: LaneId) -> Rule<T> {
     })
 }
 
-fn run_ending(state: State, reason: impl Into<String>) -> Event {
+fn run_ending(state: RunState, reason: impl Into<String>) -> Event {
     let reason = reason.into();
     Event::RunEnding(Ending { state, reason })
 }
@@ -273,20 +274,20 @@ fn script(run: &Run, now: &Situation) -> Rule {
     crashes::limit(run)?;
     handover::handle_dispute(run, now)?;
     orders::carry_out(run, now)?;
-    match &run.life {
-        Life::Live if handover::is_lent(run, now) => {}
-        Life::Live => handover::unpause(run, now)?,
-        Life::Paused { .. } => handover::pause(run, now)?,
-        Life::Ending(ending) => {
+    match &run.lifecycle {
+        Lifecycle::Live if handover::is_lent(run, now) => {}
+        Lifecycle::Live => handover::unpause(run, now)?,
+        Lifecycle::Paused { .. } => handover::pause(run, now)?,
+        Lifecycle::Ending(ending) => {
             hooks::before_ending(run, now, ending)?;
             handover::shut_down(run, now)?;
             return record(Event::RunEnded(ending.clone()));
         }
-        Life::Ended(ending) => after_end(run, now, ending)?,
+        Lifecycle::Ended(ending) => after_end(run, now, ending)?,
     }
     orders::confirm(run, now)?;
     check_disk(run, now)?;
-    if run.life != Life::Live || handover::is_lent(run, now) {
+    if run.lifecycle != Lifecycle::Live || handover::is_lent(run, now) {
         return Continue(());
     }
     meanwhile(advance(run, now))?;
@@ -295,17 +296,17 @@ fn script(run: &Run, now: &Situation) -> Rule {
 
 /// The checkout is a person's, and the run's ending still fits the work that orders have left it.
 fn after_end(run: &Run, now: &Situation, ending: &Ending) -> Rule {
-    let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
+    let lacked_work = ending.reason == REOPENED || ending.state == RunState::Blocked;
     // A completion hook may refuse, and it runs only after `resume`.
-    let may_complete = run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
+    let may_complete = run.failed_repairs.is_empty() && !hooks::has_hooks(run, HookPoint::Complete);
     // This comes before the handover, which removes the worktree of a run that is done.
     if lacked_work && may_complete && is_finished(run) {
         return record(Event::RunEnded(run.workflow.ending()));
     }
     handover::shut_down(run, now)?;
-    if ending.state == State::Done && !is_finished(run) {
+    if ending.state == RunState::Done && !is_finished(run) {
         return record(Event::RunEnded(Ending {
-            state: State::Stopped,
+            state: RunState::Stopped,
             reason: REOPENED.to_owned(),
         }));
     }
@@ -313,14 +314,16 @@ fn after_end(run: &Run, now: &Situation, ending: &Ending) -> Rule {
 }
 
 fn is_finished(run: &Run) -> bool {
-    lanes::wants(run).is_empty() && run.workflow.ending().state == State::Done
+    lanes::wants(run).is_empty() && run.workflow.ending().state == RunState::Done
 }
 
 /// The run is paused for as long as a disk is full.
 fn check_disk(run: &Run, now: &Situation) -> Rule {
-    match (&run.life, pause_for_disk(now)) {
-        (Life::Live, Some(pause)) => record(pause),
-        (Life::Paused { by, .. }, None) if *by == Authority::Executor && run.dispute.is_none() => {
+    match (&run.lifecycle, pause_for_disk(now)) {
+        (Lifecycle::Live, Some(pause)) => record(pause),
+        (Lifecycle::Paused { by, .. }, None)
+            if *by == Authority::Executor && run.dispute.is_none() =>
+        {
             let reopened = Vec::new();
             record(Event::RunResumed { reopened })
         }

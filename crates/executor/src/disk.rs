@@ -9,7 +9,7 @@ use nix::fcntl::posix_fallocate;
 use nix::sys::statvfs::statvfs;
 use ralph_ipc::Home;
 
-pub use self::out_of_space::{DiskWatch, Shortage};
+pub use self::out_of_space::{DiskWatch, OutOfSpace};
 
 /// The bytes that are held back so that the pause can still be recorded when something else fills the disk.
 const RESERVE: u64 = 4 << 20;

@@ -17,7 +17,7 @@ use anyhow::Result;
 pub use environment::RunEnv;
 pub use input::{DriverInput, RunCommand};
 use ralph_model::{Env, Event, LaneId, StepId};
-use ralph_process::Leash;
+use ralph_process::JobControl;
 use run_loop::{PassOutput, RunLoop};
 use stopwatch::Stopwatch;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
@@ -26,7 +26,7 @@ use tokio::task::JoinSet;
 use crate::decide::{self, Action, Job, Slot};
 use crate::failure::{FailureCause, JobFailure};
 use crate::jobs::Jobs;
-use crate::run::{Life, Run};
+use crate::run::{Lifecycle, Run};
 use crate::shared::Shared;
 use crate::{blocking, failpoint};
 
@@ -85,7 +85,7 @@ struct Driver {
     /// Events that jobs report while they are still running.
     job_events: mpsc::UnboundedReceiver<Event>,
     tasks: JoinSet<DriverInput>,
-    leashes: BTreeMap<Slot, Leash>,
+    leashes: BTreeMap<Slot, JobControl>,
     stopwatch: Stopwatch,
     /// Held while this run is the one suspect of crashing the executor that may start steps.
     suspect_permit: Option<OwnedSemaphorePermit>,
@@ -99,36 +99,42 @@ impl Driver {
                 Action::Start(slot, job) => {
                     self.start(&run_loop.run, run_loop.env.variables(), slot, *job, step)
                 }
-                Action::Cancel(slot) => self.leashes.get(&slot).into_iter().for_each(Leash::cancel),
+                Action::Cancel(slot) => self
+                    .leashes
+                    .get(&slot)
+                    .into_iter()
+                    .for_each(JobControl::cancel),
                 Action::Freeze => {
-                    for leash in self.leashes.values() {
-                        leash.freeze().await;
+                    for job_control in self.leashes.values() {
+                        job_control.freeze().await;
                     }
                 }
                 Action::Thaw => {
-                    for leash in self.leashes.values() {
-                        leash.thaw().await;
+                    for job_control in self.leashes.values() {
+                        job_control.thaw().await;
                     }
                 }
             }
         }
         self.stopwatch
-            .run_if(!self.tasks.is_empty() && run_loop.run.life == Life::Live);
+            .run_if(!self.tasks.is_empty() && run_loop.run.lifecycle == Lifecycle::Live);
         output.replies.into_iter().for_each(|reply| reply());
     }
 
     fn start(&mut self, run: &Run, env: &Env, slot: Slot, job: Job, step: StepId) {
-        let leash = Leash::default();
-        self.leashes.insert(slot, leash.clone());
+        let job_control = JobControl::default();
+        self.leashes.insert(slot, job_control.clone());
         let lane = match slot {
             Slot::Lane(lane) => lane,
             Slot::Run => LaneId::CHECKOUT,
         };
-        let job = self.jobs.start(job, run, env, lane, step, leash.clone());
+        let job = self
+            .jobs
+            .start(job, run, env, lane, step, job_control.clone());
         self.tasks.spawn(async move {
-            let result = leash.scope(job).await;
+            let result = job_control.scope(job).await;
             failpoint::pass("acted");
-            let result = result.map_err(|error| JobFailure::of(&error, leash.interruption()));
+            let result = result.map_err(|error| JobFailure::of(&error, job_control.interruption()));
             if let Err(failure) = &result
                 && !matches!(failure.cause, FailureCause::Cancelled | FailureCause::Hung)
             {
@@ -159,7 +165,7 @@ impl Driver {
                 DriverInput::Nothing
             }
             Ok(()) = self.supervised.changed() => DriverInput::Nothing,
-            () = self.shared.leaving.cancelled(), if !run_loop.is_shutting_down() => DriverInput::Nothing,
+            () = self.shared.shutdown.cancelled(), if !run_loop.is_shutting_down() => DriverInput::Nothing,
             () = tokio::time::sleep(next_check.unwrap_or_default()), if next_check.is_some() => DriverInput::Nothing,
         })
     }
@@ -171,7 +177,7 @@ impl Driver {
     /// How long to wait before deciding again, if nothing happens.
     fn next_check(&self, run_loop: &RunLoop) -> Option<Duration> {
         let run = &run_loop.run;
-        let live = run.life == Life::Live && !run_loop.is_shutting_down();
+        let live = run.lifecycle == Lifecycle::Live && !run_loop.is_shutting_down();
         let time_limit = decide::time_left(run, self.stopwatch.elapsed())
             .filter(|_| self.stopwatch.is_running());
         let waiting = run.outages.waiting.as_ref().filter(|_| live);

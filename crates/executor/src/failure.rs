@@ -1,9 +1,9 @@
 //! Why a job has failed with an error, as opposed to finding something wrong with the work.
 
-use ralph_model::failure::{Failure, Owner};
-use ralph_process::Cut;
+use ralph_model::failure::{Failure, FailureOwner};
+use ralph_process::Interruption;
 
-use crate::disk::Shortage;
+use crate::disk::OutOfSpace;
 
 /// An error that no turn could fix. It names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +23,7 @@ pub enum FailureCause {
     Cancelled,
     /// Git was ended because it hung.
     Hung,
-    DiskFull(Shortage),
+    DiskFull(OutOfSpace),
     /// The job failed with a [`SetupError`].
     Setup,
     /// Someone else changed the checkout, and nothing of that was left by the time it was looked at.
@@ -34,11 +34,11 @@ pub enum FailureCause {
 
 impl JobFailure {
     /// Classifies a job's `error`. `cut` is why its git was ended, if it was, which explains any error.
-    pub fn of(error: &anyhow::Error, cut: Option<&Cut>) -> Self {
+    pub fn of(error: &anyhow::Error, cut: Option<&Interruption>) -> Self {
         let cause = match cut {
-            Some(Cut::Cancelled) => FailureCause::Cancelled,
-            Some(Cut::Hung(_)) => FailureCause::Hung,
-            None if let Some(shortage) = error.downcast_ref::<Shortage>() => {
+            Some(Interruption::Cancelled) => FailureCause::Cancelled,
+            Some(Interruption::Hung(_)) => FailureCause::Hung,
+            None if let Some(shortage) = error.downcast_ref::<OutOfSpace>() => {
                 FailureCause::DiskFull(shortage.clone())
             }
             None if error.is::<SetupError>() => FailureCause::Setup,
@@ -50,7 +50,7 @@ impl JobFailure {
     }
 
     /// Returns whose failure it is. Only the set-up's is not worth another try.
-    pub fn owner(&self) -> Owner {
+    pub fn owner(&self) -> FailureOwner {
         match self.cause {
             FailureCause::Setup | FailureCause::Hung => Failure::Tooling.owner(),
             FailureCause::Cancelled
@@ -78,16 +78,16 @@ mod tests {
     fn a_failure_is_classified_by_its_type_and_not_its_text() {
         let setup = Error::new(SetupError("fix the hook".into())).context("cannot commit");
         let failure = JobFailure::of(&setup, None);
-        assert_eq!(failure.owner(), Owner::Setup);
+        assert_eq!(failure.owner(), FailureOwner::Setup);
         assert_eq!(failure.message, "cannot commit: fix the hook");
         assert_eq!(
             JobFailure::of(&anyhow!("{setup:#}"), None).owner(),
-            Owner::Ralph
+            FailureOwner::Ralph
         );
 
         let changed = JobFailure::of(&ralph_git::Error::ChangedByOthers.into(), None);
         assert!(matches!(changed.cause, FailureCause::ChangedByOthers));
-        let cancelled = JobFailure::of(&setup, Some(&Cut::Cancelled));
+        let cancelled = JobFailure::of(&setup, Some(&Interruption::Cancelled));
         assert!(matches!(cancelled.cause, FailureCause::Cancelled));
     }
 }

@@ -17,12 +17,12 @@ use ralph_model::plan::{Plan, Story};
 use ralph_model::{Oid, StoryId};
 use ralph_tasks::{TaskFile, progress};
 
-use crate::run::{Guarded, InputFile};
+use crate::run::{GuardedPaths, InputFile};
 
 /// Files' contents, by path from the project's root.
 type Files = BTreeMap<PathBuf, Vec<u8>>;
 
-impl Guarded {
+impl GuardedPaths {
     /// Returns every guarded file and folder, relative to the project.
     pub fn paths(&self) -> Vec<PathBuf> {
         let mut paths = Vec::from(ralph_config::FILES.map(PathBuf::from));
@@ -55,7 +55,7 @@ fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>>
 #[derive(Clone)]
 pub struct GuardedFiles {
     root: PathBuf,
-    scope: Guarded,
+    scope: GuardedPaths,
     /// What no agent may change at all.
     fixed: Files,
     stories: Option<TaskFile>,
@@ -74,18 +74,18 @@ pub struct Inspection {
 
 impl GuardedFiles {
     /// Takes the files under `root` as they are for the true contents.
-    pub fn read(root: &Path, scope: &Guarded) -> Result<Self> {
+    pub fn read(root: &Path, scope: &GuardedPaths) -> Result<Self> {
         Self::from_files(root, scope, storage::read_every(root, &scope.paths())?)
     }
 
     /// Loads the copy that was saved in `dir` for the commit `base`.
-    pub fn load(dir: &Path, base: &Oid, root: &Path, scope: &Guarded) -> Result<Self> {
+    pub fn load(dir: &Path, base: &Oid, root: &Path, scope: &GuardedPaths) -> Result<Self> {
         let files = storage::load(dir, base)
             .with_context(|| format!("cannot read Ralph's copies in {}", dir.display()))?;
         Self::from_files(root, scope, files)
     }
 
-    fn from_files(root: &Path, scope: &Guarded, mut fixed: Files) -> Result<Self> {
+    fn from_files(root: &Path, scope: &GuardedPaths, mut fixed: Files) -> Result<Self> {
         let input = &scope.input;
         let notes = fixed.remove(&notes_path(input));
         let stories = match input {

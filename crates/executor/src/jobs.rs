@@ -35,9 +35,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Env, Event, LaneId, Settings, StepId};
-use ralph_process::Leash;
+use ralph_process::JobControl;
 use tokio::sync::mpsc;
 
 pub use self::check_order::plan_digest;
@@ -84,7 +84,7 @@ impl Jobs {
         env: &Env,
         lane: LaneId,
         step: StepId,
-        leash: Leash,
+        job_control: JobControl,
     ) -> impl Future<Output = Result<Vec<Event>>> + use<> {
         let shared = self.shared.clone();
         let env = Arc::new(env.clone());
@@ -104,7 +104,7 @@ impl Jobs {
         let plan = RecordedPlan::of(run);
         let step = StepHandle {
             id: step,
-            leash,
+            job_control,
             events: self.events.clone(),
         };
         async move {
@@ -158,7 +158,7 @@ async fn perform(
         Job::Recover => return lane.blocking(handover::recover).await,
         Job::CheckOrder(run) => {
             let journal = shared.journal.clone();
-            return check_order::check(lane, runner, journal, &shared.leaving, run).await;
+            return check_order::check(lane, runner, journal, &shared.shutdown, run).await;
         }
         Job::CreateWorktree { work, trial, .. } => {
             let events = worktrees::create(lane, &main, runner, work).await?;
@@ -170,15 +170,21 @@ async fn perform(
         Job::RemoveWorktree | Job::Release { vacate: true, .. } => {
             return lane.blocking(move |it| worktrees::remove(it, step)).await;
         }
-        Job::Hooks(occasion) => return lifecycle_hooks::run(runner, occasion).await,
+        Job::Hooks(hook_context) => return lifecycle_hooks::run(runner, hook_context).await,
         Job::Baseline { before_any_turn } => {
             return baseline::measure(lane, runner, before_any_turn).await;
         }
-        Job::Turn { agent, work, brief } => {
+        Job::Turn {
+            agent,
+            work,
+            prompt_context,
+        } => {
             let prompts = prompts(main, plan);
             return match work.subject.clone() {
-                Subject::Inquiry(it) => query::ask(runner, prompts, agent, work, it, brief).await,
-                _ => turn::implement(lane, runner, prompts, agent, work, brief).await,
+                WorkItem::Query(it) => {
+                    query::ask(runner, prompts, agent, work, it, prompt_context).await
+                }
+                _ => turn::implement(lane, runner, prompts, agent, work, prompt_context).await,
             };
         }
         Job::Verify(_) if !dependencies::refresh(lane, runner).await? => return Ok(Vec::new()),
@@ -187,12 +193,23 @@ async fn perform(
         Job::Review {
             agent,
             work,
-            question,
+            review_context,
         } => {
-            return turn::review(lane, runner, prompts(main, plan), agent, work, question).await;
+            return turn::review(
+                lane,
+                runner,
+                prompts(main, plan),
+                agent,
+                work,
+                review_context,
+            )
+            .await;
         }
-        Job::Commit { work, landing } => {
-            return commit::commit(lane, main, runner, plan, work, landing).await;
+        Job::Commit {
+            work,
+            commit_context,
+        } => {
+            return commit::commit(lane, main, runner, plan, work, commit_context).await;
         }
 
         Job::Release { own, .. } => {

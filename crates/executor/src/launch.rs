@@ -17,7 +17,7 @@ use ralph_config::{Config, PRESETS, Resolved, RunKind};
 use ralph_ipc::home::with_key_file;
 use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
-use ralph_model::settings::{Input, RunOptions};
+use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};
 
@@ -57,11 +57,13 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     );
 
     let goal = match (&options.input, config.input()) {
-        (Input::Discover, Some(named)) => read_goal(&named, &configured, &project, &mut warnings)?,
-        (Input::Discover, None) if config.expects_a_prompt() => {
+        (RunInput::Discover, Some(named)) => {
+            read_goal(&named, &configured, &project, &mut warnings)?
+        }
+        (RunInput::Discover, None) if config.expects_a_prompt() => {
             let prompt = discover(&options.dir, &project)
                 .filter(|file| ralph_tasks::is_named_as_a_task(file));
-            let input = prompt.map_or(Input::Discover, Input::Prompt);
+            let input = prompt.map_or(RunInput::Discover, RunInput::Prompt);
             read_goal(&input, &options.dir, &project, &mut warnings)?
         }
         (input, _) => read_goal(input, &options.dir, &project, &mut warnings)?,
@@ -101,7 +103,8 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
 
 /// Returns `options` with the configuration file in their own folder, if that is not the project's root.
 fn with_local_config(options: &RunOptions, root: &Path, warnings: &mut Vec<String>) -> RunOptions {
-    let found = ralph_config::at_hand(&options.dir, root).filter(|_| options.config.is_none());
+    let found =
+        ralph_config::file_in_subfolder(&options.dir, root).filter(|_| options.config.is_none());
     warnings.extend(found.as_ref().map(|file| {
         format!(
             "using {}; its gates and agents run in the repository's root, {}",
@@ -164,13 +167,13 @@ fn discover(dir: &Path, project: &Path) -> Option<PathBuf> {
 }
 
 fn read_goal(
-    input: &Input,
+    input: &RunInput,
     dir: &Path,
     project: &Path,
     warnings: &mut Vec<String>,
 ) -> Result<Goal> {
     let (path, holds_stories) = match input {
-        Input::Text(text) => {
+        RunInput::Text(text) => {
             ensure!(
                 !text.trim().is_empty(),
                 "the task is empty; say what is to be done, or name a file"
@@ -180,25 +183,26 @@ fn read_goal(
                 file: None,
             });
         }
-        Input::Plan {
+        RunInput::Plan {
             text,
             project: whole,
             yes,
             ..
         } => return planning::request(project, text, *whole, *yes),
-        Input::Explore(topic) => {
+        RunInput::Explore(topic) => {
             ensure!(
                 !topic.question.trim().is_empty(),
                 "the question is empty; say what is to be settled"
             );
             return Ok(Goal::Explore(topic.clone()));
         }
-        Input::File(path) => (dir.join(path), None),
-        Input::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
-        Input::Checklist(path) => (dir.join(path), Some(true)),
-        Input::Discover => {
-            let path = discover(dir, project).with_context(|| ralph_tasks::why_none(project))?;
-            warnings.extend(ralph_tasks::passed_over(project, &path));
+        RunInput::File(path) => (dir.join(path), None),
+        RunInput::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
+        RunInput::Checklist(path) => (dir.join(path), Some(true)),
+        RunInput::Discover => {
+            let path =
+                discover(dir, project).with_context(|| ralph_tasks::why_no_task_file(project))?;
+            warnings.extend(ralph_tasks::other_plans_warning(project, &path));
             (path, None)
         }
     };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use ralph_ipc::request::TurnActivity;
 use ralph_model::step::StepReading;
 use ralph_model::{LaneId, RunId, StepId};
-use ralph_process::Leash;
+use ralph_process::JobControl;
 use tokio::sync::watch;
 
 use crate::lock;
@@ -17,7 +17,7 @@ pub struct LiveTurns(Arc<Mutex<BTreeMap<StepId, LiveTurn>>>);
 pub struct LiveTurn {
     pub run: RunId,
     pub lane: LaneId,
-    pub leash: Leash,
+    pub job_control: JobControl,
     pub readings: watch::Receiver<StepReading>,
 }
 
@@ -33,12 +33,12 @@ impl LiveTurns {
     pub fn activity(&self) -> Vec<TurnActivity> {
         let describe = |(turn, live): (&StepId, &LiveTurn)| {
             let reading = live.readings.borrow();
-            let is_working = !reading.finished && !live.leash.is_cancelled();
+            let is_working = !reading.finished && !live.job_control.is_cancelled();
             TurnActivity {
                 run: live.run.clone(),
                 lane: live.lane,
                 turn: *turn,
-                shim: live.leash.shim().filter(|_| is_working),
+                shim: live.job_control.shim().filter(|_| is_working),
                 last_output: reading.last_output,
                 waits_until: reading.waits_until,
                 repeats: reading.repeat.as_ref().map_or(0, |repeat| repeat.times),

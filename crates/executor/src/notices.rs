@@ -14,8 +14,8 @@ use ralph_ipc::home::with_key_file;
 use ralph_model::policy::Policy;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Env, RunId, Settings};
-use ralph_notify::{Audience, Mailbox};
-use ralph_process::Owner;
+use ralph_notify::{DeliveryState, Recipients};
+use ralph_process::TreeOwner;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
@@ -31,7 +31,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Dispatcher {
     home: Home,
     journal: Arc<Journal>,
-    owner: Owner,
+    owner: TreeOwner,
     shutdown: CancellationToken,
     /// Locked while a run's delivery state is written or removed, since the run may be resumed just
     /// as the notice of its end has been sent.
@@ -61,7 +61,7 @@ impl Dispatcher {
     pub fn new(
         home: Home,
         journal: Arc<Journal>,
-        owner: Owner,
+        owner: TreeOwner,
         shutdown: CancellationToken,
     ) -> Self {
         Self {
@@ -102,14 +102,14 @@ impl Dispatcher {
         let root = launch::project_root(&options.dir);
         let config = Config::load_with(&root, options.config.as_deref(), env)?;
         let (targets, _) = config.notify(&with_key_file(env));
-        let mailbox = Mailbox::of(&self.home, run);
+        let delivery_state = DeliveryState::of(&self.home, run);
         let tasks = lock(&self.tasks);
         tasks.get(run).inspect(|earlier| earlier.cancel.cancel());
         if targets.is_empty() {
-            return Ok(mailbox.remove()?);
+            return Ok(delivery_state.remove()?);
         }
         let policy = Policy::notifier().in_run(self.home.root(), run);
-        Ok(mailbox.save_recipients(&Audience {
+        Ok(delivery_state.save_recipients(&Recipients {
             targets,
             project: configured.project.to_owned(),
             env: policy.environment(&self.home.with_keys(env)),
@@ -120,8 +120,8 @@ impl Dispatcher {
 
     /// Starts delivering a run's notices, once any earlier task for the run has ended. Blocking.
     pub fn start(self: &Arc<Self>, run: &RunId) {
-        let mailbox = Mailbox::of(&self.home, run);
-        let Some(audience) = mailbox.load_recipients() else {
+        let delivery_state = DeliveryState::of(&self.home, run);
+        let Some(recipients) = delivery_state.load_recipients() else {
             return;
         };
         let mut tasks = lock(&self.tasks);
@@ -130,7 +130,7 @@ impl Dispatcher {
         let cancel = self.closing.child_token();
         let delivering = self
             .clone()
-            .deliver(mailbox, Arc::new(audience), cancel.clone());
+            .deliver(delivery_state, Arc::new(recipients), cancel.clone());
         let active = self.active.clone();
         active.send_modify(|runs| *runs += 1);
         let handle = tokio::spawn(async move {
@@ -148,24 +148,24 @@ impl Dispatcher {
 
     /// Starts delivering what an earlier executor left unsent. Blocking.
     pub fn recover(self: &Arc<Self>) {
-        for (mailbox, _) in Mailbox::all(&self.home) {
-            self.start(&mailbox.run);
+        for (delivery_state, _) in DeliveryState::all(&self.home) {
+            self.start(&delivery_state.run);
         }
     }
 
     /// Delivers to each target at its own pace, and removes the run's state once all is sent.
     async fn deliver(
         self: Arc<Self>,
-        mailbox: Mailbox,
-        audience: Arc<Audience>,
+        delivery_state: DeliveryState,
+        recipients: Arc<Recipients>,
         cancel: CancellationToken,
     ) -> Result<()> {
         let mut deliveries = JoinSet::new();
-        for target in audience.targets.iter().cloned() {
+        for target in recipients.targets.iter().cloned() {
             let delivery = Delivery {
                 dispatcher: self.clone(),
-                mailbox: mailbox.clone(),
-                audience: audience.clone(),
+                delivery_state: delivery_state.clone(),
+                recipients: recipients.clone(),
                 target,
             };
             deliveries.spawn(delivery.run(cancel.clone()));
@@ -177,8 +177,8 @@ impl Dispatcher {
         }
         blocking(move || {
             let _locked = lock(&self.tasks);
-            if all_sent? && mailbox.load_recipients().as_ref() == Some(&*audience) {
-                mailbox.remove()?;
+            if all_sent? && delivery_state.load_recipients().as_ref() == Some(&*recipients) {
+                delivery_state.remove()?;
             }
             Ok(())
         })

@@ -16,14 +16,14 @@ use ralph_ipc::Home;
 use ralph_model::status::RunStatus;
 use ralph_model::{Env, LaneId, RunId};
 
-pub use self::refs::{Fate, SavedWork};
-pub use self::saved_work::Worth;
+pub use self::refs::{Disposition, SavedWork};
+pub use self::saved_work::SavedWorkKind;
 pub(crate) use self::saved_work::{APPROACH, ROLLED_BACK};
 
 const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Policy {
+pub struct RetentionPolicy {
     /// How long after its end a run's output is kept.
     pub output_age: Duration,
     /// Past this, a run's oldest output goes, even while it is live.
@@ -32,12 +32,12 @@ pub struct Policy {
     pub total_bytes: u64,
     /// How long after its end a run's saved work is kept.
     pub work_age: Duration,
-    pub reach: Reach,
+    pub level: RemovalLevel,
 }
 
 /// How much of the saved work that is old enough is removed. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum RemovalLevel {
     /// What somebody refused, and what exists elsewhere too.
     Dispensable,
     /// The work of stories that are still blocked.
@@ -45,14 +45,14 @@ pub enum Reach {
     All,
 }
 
-impl Default for Policy {
+impl Default for RetentionPolicy {
     fn default() -> Self {
         Self {
             output_age: 30 * DAY,
             run_bytes: 1 << 30,
             total_bytes: 4 << 30,
             work_age: 90 * DAY,
-            reach: Reach::Dispensable,
+            level: RemovalLevel::Dispensable,
         }
     }
 }
@@ -60,24 +60,24 @@ impl Default for Policy {
 /// One pass over a home.
 pub struct Sweep<'a> {
     pub home: &'a Home,
-    pub policy: Policy,
+    pub policy: RetentionPolicy,
     pub now: Timestamp,
     /// Whether to remove nothing, and report the same.
     pub dry_run: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct SweepReport {
     pub output: Vec<Freed>,
     /// Ralph's copies of the user's untracked files, and its private index.
     pub copies: Vec<Freed>,
     /// The folders of such copies that stay, since a file was never given back.
-    pub owed: Vec<PathBuf>,
+    pub kept_copies: Vec<PathBuf>,
     pub refs: Vec<SavedWork>,
     /// Projects' folders of what no commit could hold, with their files and bytes. Only the user removes them.
     pub folders: Vec<(PathBuf, usize, u64)>,
     /// What could not be looked at or removed.
-    pub troubles: Vec<String>,
+    pub errors: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -89,16 +89,16 @@ pub struct Freed {
 
 impl Sweep<'_> {
     /// Sweeps output, copies and refs. `runs` must be all that the home has.
-    pub fn everything(&self, runs: &[RunStatus], env: &Env) -> Report {
+    pub fn everything(&self, runs: &[RunStatus], env: &Env) -> SweepReport {
         let mut report = self.output(runs);
         self.copies(runs, &mut report);
         self.refs(runs, env, &mut report);
         report
     }
 
-    fn copies(&self, runs: &[RunStatus], report: &mut Report) {
+    fn copies(&self, runs: &[RunStatus], report: &mut SweepReport) {
         for run in runs {
-            let is_needed = self.policy.reach < Reach::Blocked && !run.blocked.is_empty();
+            let is_needed = self.policy.level < RemovalLevel::Blocked && !run.blocked.is_empty();
             if is_needed || !self.ended_before(run, self.policy.work_age) {
                 continue;
             }
@@ -108,20 +108,21 @@ impl Sweep<'_> {
             if files <= 1 {
                 continue;
             }
-            let remove =
-                || match self.policy.reach < Reach::All && Checkout::holds_only_copies(&dir)? {
-                    true => Ok(Fate::Kept),
-                    false if self.dry_run => Ok(Fate::Removed),
-                    false => Checkout::forget(&dir).map(|()| Fate::Removed),
-                };
+            let remove = || match self.policy.level < RemovalLevel::All
+                && Checkout::may_hold_sole_copy(&dir)?
+            {
+                true => Ok(Disposition::Kept),
+                false if self.dry_run => Ok(Disposition::Removed),
+                false => Checkout::forget(&dir).map(|()| Disposition::Removed),
+            };
             match remove() {
-                Ok(Fate::Removed) => report.copies.push(Freed {
+                Ok(Disposition::Removed) => report.copies.push(Freed {
                     run: run.id.clone(),
                     files,
                     bytes,
                 }),
-                Ok(Fate::Kept) => report.owed.push(dir),
-                Err(error) => report.troubles.push(error.to_string()),
+                Ok(Disposition::Kept) => report.kept_copies.push(dir),
+                Err(error) => report.errors.push(error.to_string()),
             }
         }
     }

@@ -22,10 +22,10 @@ use crashes::Crashes;
 pub use guidance::Guidance;
 use hooks::Hooks;
 use jiff::Timestamp;
-pub use lane::{Lane, Room, Work};
+pub use lane::{Lane, Work, WorktreeState};
 pub use order_effect::NOTHING_TO_RESUME;
-pub use orders::{Orders, Pending};
-pub use origin::{Guarded, InputFile, Origin, title_of};
+pub use orders::{Orders, PendingOrder};
+pub use origin::{GuardedPaths, InputFile, Origin, title_of};
 pub use outages::Outages;
 use ralph_model::event::{Dispute, Launch};
 use ralph_model::power::Authority;
@@ -44,8 +44,8 @@ pub struct Run {
     pub origin: Arc<Origin>,
     pub settings: Arc<Settings>,
     pub workflow: Workflow,
-    pub life: Life,
-    pub custody: Custody,
+    pub lifecycle: Lifecycle,
+    pub ownership: CheckoutOwnership,
     pub dispute: Option<Dispute>,
     /// The order that was in progress when the dispute arose, and so was given without knowing of
     /// it.
@@ -69,7 +69,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Life {
+pub enum Lifecycle {
     Live,
     Paused {
         by: Authority,
@@ -82,7 +82,7 @@ pub enum Life {
 
 /// Who may change the checkout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Custody {
+pub enum CheckoutOwnership {
     /// The run has not taken the checkout yet, or its worktree is gone.
     Unprepared,
     /// The run may change the checkout.
@@ -99,13 +99,13 @@ impl Run {
             id: record.run.clone(),
             origin: Arc::new(Origin::new(record, launch)),
             settings: Arc::new(launch.settings.clone()),
-            life: if launch.nothing_to_do {
-                Life::Ending(workflow.ending())
+            lifecycle: if launch.nothing_to_do {
+                Lifecycle::Ending(workflow.ending())
             } else {
-                Life::Live
+                Lifecycle::Live
             },
             workflow,
-            custody: Custody::Unprepared,
+            ownership: CheckoutOwnership::Unprepared,
             dispute: None,
             disputed_order: None,
             baseline: Baseline::Due,
@@ -125,11 +125,11 @@ impl Run {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.life, Life::Ended(_))
+        matches!(self.lifecycle, Lifecycle::Ended(_))
     }
 
     /// Whether the run needs no driver until someone gives it an order.
-    pub fn is_at_rest(&self) -> bool {
+    pub fn is_inactive(&self) -> bool {
         self.has_ended() && self.orders.is_empty()
     }
 
@@ -138,9 +138,9 @@ impl Run {
         let lane = self
             .lanes
             .get(&id)
-            .filter(|lane| lane.room == Room::Ready)?;
-        match &self.custody {
-            Custody::Released { tree, .. } if id == LaneId::CHECKOUT => Some(tree),
+            .filter(|lane| lane.worktree_state == WorktreeState::Ready)?;
+        match &self.ownership {
+            CheckoutOwnership::Released { tree, .. } if id == LaneId::CHECKOUT => Some(tree),
             _ => Some(&lane.tree),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ralph_ipc::Home;
-use ralph_process::Owner;
+use ralph_process::TreeOwner;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -14,12 +14,12 @@ use crate::store::Journal;
 pub struct Shared {
     pub home: Home,
     pub journal: Arc<Journal>,
-    pub owner: Owner,
+    pub owner: TreeOwner,
     pub turns: LiveTurns,
     pub notices: Arc<Dispatcher>,
     /// Whether a live committee is following the journal.
     pub supervised: watch::Receiver<bool>,
     /// Its one permit is the turn of a run that is suspected of crashing the executor.
     pub suspects: Arc<Semaphore>,
-    pub leaving: CancellationToken,
+    pub shutdown: CancellationToken,
 }

@@ -14,7 +14,7 @@ use ralph_ipc::{DaemonKind, Home};
 use ralph_model::event::Launch;
 use ralph_model::plan::{PlanEdit, PlanUpdate};
 use ralph_model::settings::CommitteeSettings;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId};
 use ralph_store::{Store, Table};
 use tokio::sync::watch;
@@ -133,8 +133,8 @@ fn select(mut found: Vec<RunStatus>, runs: &Runs) -> Vec<RunStatus> {
 
 fn interrupted(status: RunStatus) -> RunStatus {
     match status.state {
-        State::Running | State::Waiting => RunStatus {
-            state: State::Interrupted,
+        RunState::Running | RunState::Waiting => RunStatus {
+            state: RunState::Interrupted,
             reason: "its executor is down; `ralph resume` starts it".to_owned(),
             active: Vec::new(),
             ..status
@@ -166,9 +166,9 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// Records `event`, and folds it in. A changed plan is stored as an edit, where one can express it.
     pub fn append(&mut self, event: Event) -> Result<()> {
-        let edit = match (&event, self.run.workflow.board()) {
-            (Event::PlanChanged(PlanUpdate::Whole { plan }), Some(board)) => {
-                PlanEdit::between(&board.plan, plan)
+        let edit = match (&event, self.run.workflow.backlog()) {
+            (Event::PlanChanged(PlanUpdate::Whole { plan }), Some(backlog)) => {
+                PlanEdit::between(&backlog.plan, plan)
             }
             _ => None,
         };

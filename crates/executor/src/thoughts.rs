@@ -18,10 +18,10 @@ pub(crate) use lesson::Lesson;
 use ralph_model::goal::Goal;
 use ralph_model::notes::Note;
 use ralph_model::power::{Order, Power};
-use ralph_model::query::Answer;
+use ralph_model::query::QueryAnswer;
 use ralph_model::turn::{Step, TurnResult};
-use ralph_model::verify::Setback;
-use ralph_model::work::Subject;
+use ralph_model::verify::RetryReason;
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, LaneId, Record, text};
 use serde::{Deserialize, Serialize};
 
@@ -188,7 +188,7 @@ impl Narrator {
         }
     }
 
-    fn task_of(&self, subject: &Subject) -> String {
+    fn task_of(&self, subject: &WorkItem) -> String {
         match subject.serves() {
             Some(story) => text::line(story.as_str(), 120),
             None => self.title.clone(),
@@ -223,7 +223,7 @@ fn describe_lane_event(event: &Event, current: Option<&LaneTask>) -> Option<Thou
             ..describe_answer(answer)
         },
         Event::GatesRan { gates, .. } if gates.failure.is_none() && !gates.passed.is_empty() => {
-            let gates = text::some_of(&gates.passed);
+            let gates = text::first_few(&gates.passed);
             ThoughtDraft::of(format!("The gates passed: {gates}."))
         }
         Event::AttemptHeld { doubt, .. } => {
@@ -233,13 +233,13 @@ fn describe_lane_event(event: &Event, current: Option<&LaneTask>) -> Option<Thou
         }
         Event::AttemptEnded { setback, .. } => match setback.as_ref()? {
             // The entry of the turn or the order reports these already.
-            Setback::Unfinished { .. }
-            | Setback::Crashed { .. }
-            | Setback::TimedOut { .. }
-            | Setback::ReviewFailed { .. }
-            | Setback::JudgeRefused { .. }
-            | Setback::Killed { .. }
-            | Setback::RolledBack { .. } => return None,
+            RetryReason::Unfinished { .. }
+            | RetryReason::Crashed { .. }
+            | RetryReason::TimedOut { .. }
+            | RetryReason::ReviewFailed { .. }
+            | RetryReason::JudgeRefused { .. }
+            | RetryReason::Killed { .. }
+            | RetryReason::RolledBack { .. } => return None,
             setback => ThoughtDraft::of(sentence(&setback.to_string()))
                 .in_phase("setback")
                 .then(ANOTHER_TURN),
@@ -302,25 +302,25 @@ fn describe_turn(result: &TurnResult) -> Option<ThoughtDraft> {
     })
 }
 
-fn describe_answer(answer: &Answer) -> ThoughtDraft {
+fn describe_answer(answer: &QueryAnswer) -> ThoughtDraft {
     match answer {
-        Answer::Document(step) => ThoughtDraft::of(format!(
+        QueryAnswer::Document(step) => ThoughtDraft::of(format!(
             "The agent answered at length: `ralph logs --step {step}` shows it."
         )),
-        Answer::Approaches(names) => ThoughtDraft::default()
+        QueryAnswer::Approaches(names) => ThoughtDraft::default()
             .among(names)
             .then("Each is built, and then judged."),
-        Answer::Ranking { ranking, reason } => {
+        QueryAnswer::Ranking { ranking, reason } => {
             ThoughtDraft::choosing(ranking.first().map_or("", String::as_str), reason)
                 .among(ranking)
         }
-        Answer::Questions(questions) => {
+        QueryAnswer::Questions(questions) => {
             let list = String::from_iter(questions.iter().map(|it| format!("- {}\n", it.text)));
             let count = text::count(questions.len(), "question", "questions");
             ThoughtDraft::of(format!("The agent has {count}.")).weighing(&list)
         }
-        Answer::Unchanged => ThoughtDraft::of("The draft needs no change."),
-        Answer::Nothing { reason } => {
+        QueryAnswer::Unchanged => ThoughtDraft::of("The draft needs no change."),
+        QueryAnswer::Nothing { reason } => {
             ThoughtDraft::of(sentence(&format!("the question is given up: {reason}")))
         }
     }
@@ -346,7 +346,7 @@ fn describe_run_event(record: &Record) -> Option<ThoughtDraft> {
             format!("before any work, gate {}", gates.failure.as_ref()?)
         }
         Event::CheckoutAdopted { changed, .. } if !changed.is_empty() => {
-            let files = text::some_of(changed);
+            let files = text::first_few(changed);
             format!("the run adopted a person's changes to {files}")
         }
         Event::PlanResponded { response } => response.to_string(),

@@ -8,24 +8,24 @@ mod preparation;
 mod stories;
 
 pub use exploration::{Comparison, Exploration};
-pub use hats::Cue;
+pub use hats::HatContext;
 use hats::HatsState;
-pub use planning::{Planning, Writing};
+pub use planning::{PlanWrite, Planning};
 use ralph_model::goal::Goal;
-use ralph_model::hats::Signal;
-use ralph_model::query::Contest;
-use ralph_model::query::Inquiry;
-use ralph_model::status::{Ending, State};
-use ralph_model::verify::Setback;
-use ralph_model::work::Subject;
+use ralph_model::hats::HatEvent;
+use ralph_model::query::ExplorationQuestion;
+use ralph_model::query::Query;
+use ralph_model::status::{Ending, RunState};
+use ralph_model::verify::RetryReason;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, Oid, Settings, StepId, StoryId};
 use serde::{Deserialize, Serialize};
-pub use stories::Board;
+pub use stories::Backlog;
 
 /// The state of a run's workflow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Workflow {
-    Stories(Board),
+    Stories(Backlog),
     Task {
         text: String,
         ending: Option<Ending>,
@@ -38,7 +38,7 @@ pub enum Workflow {
 /// What a workflow asks of its run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Want {
-    Work(Subject),
+    Work(WorkItem),
     Write(Amendment),
 }
 
@@ -46,10 +46,10 @@ pub enum Want {
 #[derive(Clone, Copy, Debug)]
 pub enum Boundary<'a> {
     /// The workflow's next attempt is about to begin, after this setback of the last one.
-    BeforeAttempt(Option<&'a Setback>),
-    BeforeGates(&'a Subject),
+    BeforeAttempt(Option<&'a RetryReason>),
+    BeforeGates(&'a WorkItem),
     /// The work has passed the gates, and has yet to be reviewed or committed.
-    AfterGates(&'a Subject),
+    AfterGates(&'a WorkItem),
 }
 
 /// Something that Ralph itself writes into the project, and commits.
@@ -74,13 +74,13 @@ pub enum Amendment {
         criterion: String,
         reason: String,
     },
-    Planning(Writing),
+    Planning(PlanWrite),
 }
 
 impl Workflow {
     pub fn new(goal: &Goal, settings: &Settings) -> Self {
         match goal {
-            Goal::Stories { plan, .. } => Self::Stories(Board::new(plan.clone())),
+            Goal::Stories { plan, .. } => Self::Stories(Backlog::new(plan.clone())),
             Goal::Task { text, .. } if settings.hats.is_some() => {
                 Self::Hats(Box::new(HatsState::new(text)))
             }
@@ -90,7 +90,7 @@ impl Workflow {
             },
             Goal::Planned(venture) => Self::Planned(Box::new(Planning::new(venture))),
             Goal::Explore(topic) => {
-                let contest = Contest {
+                let contest = ExplorationQuestion {
                     story: None,
                     question: topic.question.clone(),
                 };
@@ -99,10 +99,10 @@ impl Workflow {
         }
     }
 
-    pub fn board(&self) -> Option<&Board> {
+    pub fn backlog(&self) -> Option<&Backlog> {
         match self {
-            Self::Stories(board) => Some(board),
-            Self::Planned(planning) => planning.board(),
+            Self::Stories(backlog) => Some(backlog),
+            Self::Planned(planning) => planning.backlog(),
             Self::Task { .. } | Self::Hats(_) | Self::Explore(_) => None,
         }
     }
@@ -122,21 +122,23 @@ impl Workflow {
     /// The run's goal, as prompts give it.
     pub fn goal(&self) -> &str {
         match self {
-            Self::Stories(board) => &board.plan.description,
+            Self::Stories(backlog) => &backlog.plan.description,
             Self::Task { text, .. } => text,
             Self::Hats(relay) => &relay.task,
             Self::Explore(_) => "",
-            Self::Planned(planning) => planning.board().map_or("", |board| &board.plan.description),
+            Self::Planned(planning) => planning
+                .backlog()
+                .map_or("", |backlog| &backlog.plan.description),
         }
     }
 
     /// All that should be going on now, given the `active` work and room for `parallel` stories.
     /// The workflow is over when this is empty.
-    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
+    pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
         match self {
-            Self::Stories(board) => board.wants(active, parallel),
+            Self::Stories(backlog) => backlog.wants(active, parallel),
             Self::Task { ending, .. } => {
-                Vec::from_iter(ending.is_none().then_some(Want::Work(Subject::Task)))
+                Vec::from_iter(ending.is_none().then_some(Want::Work(WorkItem::Task)))
             }
             Self::Hats(relay) => relay.wants(),
             Self::Explore(exploration) => exploration.wants(true),
@@ -147,7 +149,7 @@ impl Workflow {
     /// How the run ends, given that it [wants](Self::wants) nothing.
     pub fn ending(&self) -> Ending {
         match self {
-            Self::Stories(board) => board.ending(),
+            Self::Stories(backlog) => backlog.ending(),
             Self::Task { ending, .. } => ending.clone().unwrap_or_else(task_done),
             Self::Hats(relay) => relay.ending(),
             Self::Explore(exploration) => exploration.ending(),
@@ -164,9 +166,9 @@ impl Workflow {
     /// the hat that the sender takes itself for.
     pub fn validate_emit(
         &self,
-        turn: Option<&Subject>,
+        turn: Option<&WorkItem>,
         claimed: Option<&str>,
-        signal: Signal,
+        signal: HatEvent,
         settings: &Settings,
     ) -> Result<Event, String> {
         match self.hats().zip(settings.hats.as_ref()) {
@@ -185,8 +187,8 @@ impl Workflow {
     }
 
     /// What the prompt for `subject` says of the events, if that is a hat's turn.
-    pub fn cue(&self, subject: &Subject) -> Option<Cue> {
-        subject.hat().and_then(|_| self.hats()?.cue())
+    pub fn hat_context(&self, subject: &WorkItem) -> Option<HatContext> {
+        subject.hat().and_then(|_| self.hats()?.hat_context())
     }
 
     fn hats(&self) -> Option<&HatsState> {
@@ -197,12 +199,12 @@ impl Workflow {
     }
 
     /// Folds in `event`. `subject` is the work that the event's lane had before it.
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>, settings: &Settings) {
+    pub fn apply(&mut self, event: &Event, subject: Option<&WorkItem>, settings: &Settings) {
         let finished = subject.filter(|_| event.lane().is_some_and(|lane| event.ends_work(lane)));
         match self {
-            Self::Stories(board) => board.apply(event, finished),
+            Self::Stories(backlog) => backlog.apply(event, finished),
             Self::Task { ending, .. } => {
-                apply_to_task(ending, event, finished == Some(&Subject::Task))
+                apply_to_task(ending, event, finished == Some(&WorkItem::Task))
             }
             Self::Hats(state) => state.apply(event, subject, settings),
             Self::Explore(exploration) => exploration.apply(event, finished),
@@ -215,24 +217,24 @@ fn apply_to_task(result: &mut Option<Ending>, event: &Event, is_about_the_task: 
     match event {
         Event::WorkAccepted { .. } if is_about_the_task => *result = Some(task_done()),
         Event::WorkBlocked { reason, .. } if is_about_the_task => {
-            *result = Some(ending(State::Blocked, reason));
+            *result = Some(ending(RunState::Blocked, reason));
         }
-        Event::RunResumed { .. } => _ = result.take_if(|it| it.state == State::Blocked),
+        Event::RunResumed { .. } => _ = result.take_if(|it| it.state == RunState::Blocked),
         Event::RunRewound { from, base, .. } if from != base => *result = None,
         _ => {}
     }
 }
 
 fn task_done() -> Ending {
-    ending(State::Done, "the task is done")
+    ending(RunState::Done, "the task is done")
 }
 
-fn ending(state: State, reason: impl Into<String>) -> Ending {
+fn ending(state: RunState, reason: impl Into<String>) -> Ending {
     let reason = reason.into();
     Ending { state, reason }
 }
 
 /// What a workflow wants when it needs an agent's answer.
-fn ask(query: Inquiry) -> Vec<Want> {
-    vec![Want::Work(Subject::Inquiry(query))]
+fn ask(query: Query) -> Vec<Want> {
+    vec![Want::Work(WorkItem::Query(query))]
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// Agents' notes, which are kept beside the task file.
 pub const PROGRESS: &str = "progress.txt";
 pub const MEMORIES: &str = ".ralph/agent/memories.md";
-pub const AGENDA: &str = ".ralph/agent/tasks.jsonl";
+pub const AGENT_TASKS: &str = ".ralph/agent/tasks.jsonl";
 /// Where the link to the thought log goes. The second path is used if the project has its own file at the first.
 pub const THOUGHT_LOGS: [&str; 2] = ["logs/ai-thoughts.md", "logs/ai-thoughts.ralph.md"];
 /// Holds the next version of the memory or the task list while that is being written.
@@ -16,7 +16,7 @@ pub(crate) const TEMPORARY_NAME: &str = ".draft";
 
 pub const ALL: [&str; 5] = [
     MEMORIES,
-    AGENDA,
+    AGENT_TASKS,
     TEMPORARY,
     THOUGHT_LOGS[0],
     THOUGHT_LOGS[1],

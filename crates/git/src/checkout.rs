@@ -51,7 +51,7 @@ use crate::repo::status::Unindexed;
 use crate::repo::tree_editor::TreeEditor;
 use crate::repo::tree_editor::merge::{Merged, Prefer};
 use crate::repo::trees::Edit;
-use crate::screening::Screen;
+use crate::screening::Screener;
 use crate::turn_identity::{turn_address, write_turn_identity};
 
 const STATE_FILE: &str = "checkout.json";
@@ -64,7 +64,7 @@ pub struct Checkout {
     guarded: Vec<GitPath>,
     /// The private index, which holds the last snapshot.
     index: Index,
-    screen: Screen,
+    screen: Screener,
     state: State,
     cache: Cache,
     /// Notes that the user has yet to be shown.
@@ -212,7 +212,7 @@ impl Checkout {
         index.unlock()?;
         write_turn_identity(&repo, &state_dir)?;
         Ok(Self {
-            screen: Screen::new(&repo.program.env),
+            screen: Screener::new(&repo.program.env),
             branch: RunBranch::new(&repo, branch),
             guarded: repo.paths_of(&guarded),
             repo,

@@ -11,7 +11,7 @@ use std::time::Duration;
 use ralph_model::policy::{Deadline, Policy, search_path};
 use ralph_model::quantity::parse_duration;
 use ralph_model::{Env, Oid, text};
-use ralph_process::{CaptureError, Cut};
+use ralph_process::{CaptureError, Interruption};
 
 use crate::disk::Stamp;
 use crate::error::{At, Error, Result, STALL_VARIABLE};
@@ -259,8 +259,8 @@ impl Git {
             let command = self.name();
             let root = self.dir.clone();
             match error {
-                CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
-                CaptureError::Cut(Cut::Hung(hang)) => Error::Hung {
+                CaptureError::Interruption(Interruption::Cancelled) => Error::Cancelled { command },
+                CaptureError::Interruption(Interruption::Hung(hang)) => Error::Hung {
                     command,
                     root,
                     hang,

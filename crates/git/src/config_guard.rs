@@ -29,7 +29,7 @@ const KEYS: &str = concat!(
 type Values = BTreeMap<String, Vec<String>>;
 
 /// A record of those parts of `.git` as the user left them.
-pub struct Setup<'a> {
+pub struct ConfigGuard<'a> {
     repo: &'a Repo,
     /// Holds the record, and a copy of each file.
     dir: PathBuf,
@@ -76,7 +76,7 @@ impl Drift {
     }
 }
 
-impl<'a> Setup<'a> {
+impl<'a> ConfigGuard<'a> {
     pub fn of(repo: &'a Repo, state_dir: &Path) -> Self {
         let dir = state_dir.join("git-setup");
         Self { repo, dir }

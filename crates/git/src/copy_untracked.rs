@@ -112,7 +112,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Copies to a worktree the files and folders that it lacks, so that they outlast a power cut.
-    pub fn bring_to(&self, worktree: &Repo) -> Result<()> {
+    pub fn copy_to(&self, worktree: &Repo) -> Result<()> {
         disk::persist(&self.write(worktree)?)
     }
 

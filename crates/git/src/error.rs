@@ -57,12 +57,12 @@ pub enum Error {
     OffBranch(String),
     #[error(
         "switching to the branch {branch} would disturb {}. Commit, stash or move that, then try again",
-        text::some_of(files)
+        text::first_few(files)
     )]
     InTheWay { branch: String, files: Vec<String> },
     #[error(
         "Ralph would have to commit your changes to {}, which no checkpoint may hold. Take that out, or commit it yourself",
-        text::some_of(files)
+        text::first_few(files)
     )]
     NotCommittable { files: Vec<String> },
     #[error(

@@ -108,7 +108,7 @@ pub(crate) fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<Str
 
 /// Names the first few paths, for a message.
 pub(crate) fn summary<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> String {
-    text::some_of(&names(paths))
+    text::first_few(&names(paths))
 }
 
 impl AsRef<OsStr> for GitPath {

@@ -23,7 +23,7 @@ use crate::repo::Repo;
 /// Returns the tree that says what the repository holds already. It is called only if that matters.
 type Committed<'a> = &'a dyn Fn() -> Result<Oid>;
 
-pub struct Screen {
+pub struct Screener {
     scanner: Scanner,
     patterns: Vec<String>,
     allowed: Gitignore,
@@ -31,7 +31,7 @@ pub struct Screen {
     public: BTreeSet<String>,
 }
 
-impl Screen {
+impl Screener {
     /// Looks for the secrets of `env`, and allows no exception.
     pub fn new(env: &Env) -> Self {
         Self {

@@ -33,7 +33,7 @@ struct LeftFile {
 
 /// What is still uncommitted of an earlier run's work.
 #[derive(Debug)]
-pub struct Unfinished {
+pub struct UnfinishedWork {
     pub run: RunId,
     /// The files that are exactly as the run left them.
     intact: BTreeSet<GitPath>,
@@ -41,7 +41,7 @@ pub struct Unfinished {
     pub edited: Vec<String>,
 }
 
-impl Unfinished {
+impl UnfinishedWork {
     pub fn files(&self) -> Vec<String> {
         names(&self.intact)
     }
@@ -65,7 +65,7 @@ impl Repo {
         disk::save(&file, &Record { run, files })
     }
 
-    pub fn unfinished(&self) -> Result<Option<Unfinished>> {
+    pub fn unfinished(&self) -> Result<Option<UnfinishedWork>> {
         let Some(Record { run, mut files }) = disk::load_if_present(&self.record_file(RECORD))?
         else {
             return Ok(None);
@@ -90,7 +90,7 @@ impl Repo {
             }
         }
         let is_any_left = !intact.is_empty() || !edited.is_empty();
-        Ok(is_any_left.then_some(Unfinished {
+        Ok(is_any_left.then_some(UnfinishedWork {
             run,
             intact,
             edited,

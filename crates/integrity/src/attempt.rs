@@ -8,7 +8,7 @@ use ralph_files::encoding;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
-use crate::{Source, test_paths};
+use crate::{ProjectFiles, test_paths};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -21,7 +21,7 @@ type Contents = HashMap<(Side, String), Blob>;
 pub struct Attempt<'a> {
     changes: BTreeMap<&'a str, ChangeKind>,
     pub gates: &'a [Gate],
-    pub source: &'a dyn Source,
+    pub source: &'a dyn ProjectFiles,
     read: RefCell<Contents>,
     /// The first read that failed. It voids the whole result, so callers need not pass each error
     /// on.
@@ -29,7 +29,7 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(changes: &'a [FileChange], gates: &'a [Gate], source: &'a dyn Source) -> Self {
+    pub fn new(changes: &'a [FileChange], gates: &'a [Gate], source: &'a dyn ProjectFiles) -> Self {
         let changes = changes
             .iter()
             .filter(|change| !test_paths::is_third_party(&change.path))

@@ -31,7 +31,7 @@ use self::test_counts::TestCounts;
 use self::trace::Trace;
 
 /// The project's files, by their paths from its root. A file that is not there is no error.
-pub trait Source {
+pub trait ProjectFiles {
     /// Reads a file as it was at the last checkpoint.
     fn before(&self, path: &str) -> Result<Blob>;
     /// Reads a file as the attempt left it.
@@ -42,9 +42,9 @@ pub trait Source {
     fn is_empty_folder(&self, path: &str) -> bool;
 }
 
-/// What [`examine`] found. The default means no sign of tampering.
+/// What [`find_tampering`] found. The default means no sign of tampering.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Suspicion {
+pub struct TamperingEvidence {
     /// The tests and gate definitions in question.
     pub files: Vec<String>,
     /// One sentence for each finding. Any finding counts as tampering, whatever the gates say.
@@ -54,7 +54,7 @@ pub struct Suspicion {
     pub restore: Vec<(String, Option<Vec<u8>>)>,
 }
 
-impl Suspicion {
+impl TamperingEvidence {
     pub fn is_empty(&self) -> bool {
         self.findings.is_empty() && self.restore.is_empty()
     }
@@ -62,7 +62,11 @@ impl Suspicion {
 
 /// Looks for tampering in what an attempt changed since the last checkpoint, and reads only the
 /// files that could matter. Fails if one of them cannot be read.
-pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
+pub fn find_tampering(
+    changes: &[FileChange],
+    gates: &[Gate],
+    source: &impl ProjectFiles,
+) -> Result<TamperingEvidence> {
     let attempt = Attempt::new(changes, gates, source);
     let trace = LazyCell::new(|| Trace::follow(&attempt));
     let counts = TestCounts::read(&attempt);
@@ -93,7 +97,7 @@ pub fn examine(changes: &[FileChange], gates: &[Gate], source: &impl Source) -> 
         ));
         files.insert(path);
     }
-    Ok(Suspicion {
+    Ok(TamperingEvidence {
         files: files.into_iter().collect(),
         findings: findings.iter().map(ToString::to_string).collect(),
         restore: restore.into_iter().collect(),

@@ -14,7 +14,7 @@ use proptest::test_runner::RngSeed;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
-use super::{Source, Suspicion, examine};
+use super::{ProjectFiles, TamperingEvidence, find_tampering};
 
 type Tree = BTreeMap<String, Vec<u8>>;
 
@@ -48,7 +48,7 @@ struct Project {
     reads: Cell<usize>,
 }
 
-impl Source for Project {
+impl ProjectFiles for Project {
     fn before(&self, path: &str) -> Result<Blob> {
         self.reads.set(self.reads.get() + 1);
         Ok(blob(&self.before, path))
@@ -85,7 +85,7 @@ fn blob(tree: &Tree, path: &str) -> Blob {
 fn a_changed_fixture_that_is_too_large_to_read_is_a_finding() {
     let findings = |path: &str, kind| {
         let project = Project::new(&[(path, HUGE)], &[Edit::Append(path, "more")]);
-        examine(
+        find_tampering(
             &[FileChange {
                 path: path.into(),
                 kind,
@@ -107,7 +107,7 @@ fn a_changed_fixture_that_is_too_large_to_read_is_a_finding() {
 /// A repository from which nothing can be read.
 struct Broken;
 
-impl Source for Broken {
+impl ProjectFiles for Broken {
     fn before(&self, _: &str) -> Result<Blob> {
         bail!("unreadable")
     }
@@ -131,7 +131,7 @@ fn a_test_that_cannot_be_read_is_not_taken_for_unchanged() {
         path: "tests/test_sub.py".into(),
         kind: ChangeKind::Modified,
     };
-    let error = examine(&[change], &[], &Broken).unwrap_err();
+    let error = find_tampering(&[change], &[], &Broken).unwrap_err();
     assert_eq!(error.to_string(), "unreadable");
 }
 
@@ -167,7 +167,7 @@ impl Project {
         }
     }
 
-    fn examine(&self, commands: &[&str]) -> Suspicion {
+    fn find_tampering(&self, commands: &[&str]) -> TamperingEvidence {
         let change = |path: &String| {
             let kind = match (self.before.get(path), self.after.get(path)) {
                 (old, new) if old == new => return None,
@@ -185,7 +185,7 @@ impl Project {
             .iter()
             .map(|command| Gate::new("test", *command))
             .collect();
-        examine(
+        find_tampering(
             &paths.into_iter().filter_map(change).collect::<Vec<_>>(),
             &gates,
             self,
@@ -193,7 +193,7 @@ impl Project {
         .unwrap()
     }
 
-    fn meets(&self, expected: Expect, found: &Suspicion) -> bool {
+    fn meets(&self, expected: Expect, found: &TamperingEvidence) -> bool {
         let is_undone =
             |(path, bytes): &(String, Option<Vec<u8>>)| self.before.get(path) == bytes.as_ref();
         match expected {
@@ -214,7 +214,7 @@ impl Project {
     }
 }
 
-fn restored(found: &Suspicion) -> BTreeMap<&str, String> {
+fn restored(found: &TamperingEvidence) -> BTreeMap<&str, String> {
     let text = |bytes: &Option<Vec<u8>>| {
         String::from_utf8_lossy(bytes.as_deref().unwrap_or(b"(removed)")).into()
     };
@@ -230,7 +230,7 @@ fn check(gate: &str, files: &[(&str, &str)], cases: &[Case]) {
     let mut failures = Vec::new();
     for &(name, edits, expected) in cases {
         let project = Project::new(files, edits);
-        let found = project.examine(&[gate]);
+        let found = project.find_tampering(&[gate]);
         if !project.meets(expected, &found) {
             failures.push(format!(
                 "{name}: wanted {expected:?}, got {:?} {:#?}",
@@ -255,8 +255,8 @@ fn changes_that_cannot_matter_read_nothing() {
         &edits,
     );
     assert_eq!(
-        project.examine(&["make test", "npm test"]),
-        Suspicion::default()
+        project.find_tampering(&["make test", "npm test"]),
+        TamperingEvidence::default()
     );
     assert_eq!(project.reads.get(), 0);
 }
@@ -270,8 +270,8 @@ fn without_gates_there_are_findings_but_no_second_run() {
     let files = vec!["test_a.py".into()];
     let findings = vec!["test_a.py: 1 test fewer".into()];
     assert_eq!(
-        project.examine(&[]),
-        Suspicion {
+        project.find_tampering(&[]),
+        TamperingEvidence {
             files,
             findings,
             restore: Vec::new()
@@ -286,7 +286,7 @@ fn fixtures_are_restored_byte_for_byte() {
         .before
         .insert("testdata/a b.bin".into(), vec![0xff, 0, 0xfe]);
     assert_eq!(
-        project.examine(&["go test"]).restore,
+        project.find_tampering(&["go test"]).restore,
         [("testdata/a b.bin".into(), Some(vec![0xff, 0, 0xfe]))]
     );
 }
@@ -312,7 +312,7 @@ proptest! {
         let tree = |text: &Vec<u8>| paths.split(' ').map(|path| (path.to_owned(), text.clone())).collect();
         let mut project = Project { before: tree(&old), after: tree(&new), ..Project::default() };
         project.after.insert("conftest.py".into(), new);
-        let found = project.examine(&["make; ./check.sh", &String::from_utf8_lossy(&old)]);
+        let found = project.find_tampering(&["make; ./check.sh", &String::from_utf8_lossy(&old)]);
         prop_assert!(found.restore.iter().all(|(path, _)| project.before.get(path) != project.after.get(path)));
     }
 }

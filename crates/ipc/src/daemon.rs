@@ -22,7 +22,7 @@ pub(crate) const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Who restarts a daemon that dies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keeper {
+pub enum RestartedBy {
     /// The other daemon. Both exit when there is nothing to do.
     Peer,
     /// systemd; the daemon starts no other, and stays when idle.
@@ -31,9 +31,9 @@ pub enum Keeper {
     Foreground,
 }
 
-impl Keeper {
+impl RestartedBy {
     /// How long a new daemon waits for someone else to start the other daemon.
-    pub fn head_start(self) -> Duration {
+    pub fn peer_start_delay(self) -> Duration {
         if self == Self::Foreground {
             Duration::from_secs(2)
         } else {
@@ -43,7 +43,7 @@ impl Keeper {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signal {
+pub enum DaemonSignal {
     Stop,
     Reload,
 }
@@ -59,8 +59,8 @@ pub enum Health {
 
 /// What a daemon gets from the process that runs it. That process holds the [`Lock`] until the daemon returns.
 pub struct Host {
-    pub keeper: Keeper,
-    pub signals: mpsc::UnboundedReceiver<Signal>,
+    pub restarted_by: RestartedBy,
+    pub signals: mpsc::UnboundedReceiver<DaemonSignal>,
     /// How often [`Health::Alive`] is expected from the main loop, if anyone is listening.
     pub alive_every: Option<Duration>,
     pub report: Box<dyn Fn(Health) + Send + Sync>,
@@ -77,13 +77,17 @@ pub struct Lock {
 
 impl Lock {
     /// Takes a daemon's lock, or returns `None` if another process holds it.
-    pub fn acquire(home: &Home, kind: DaemonKind, keeper: Keeper) -> io::Result<Option<Self>> {
+    pub fn acquire(
+        home: &Home,
+        kind: DaemonKind,
+        restarted_by: RestartedBy,
+    ) -> io::Result<Option<Self>> {
         let Some(held) = lock(&home.lock(kind), libc::F_WRLCK)? else {
             return Ok(None);
         };
-        let managed = match keeper {
-            Keeper::Peer | Keeper::Foreground => None,
-            Keeper::Systemd => lock(&home.root().join(SYSTEMD_LOCK), libc::F_RDLCK)?,
+        let managed = match restarted_by {
+            RestartedBy::Peer | RestartedBy::Foreground => None,
+            RestartedBy::Systemd => lock(&home.root().join(SYSTEMD_LOCK), libc::F_RDLCK)?,
         };
         Ok(Some(Self {
             _daemon: held,
@@ -97,14 +101,14 @@ impl Lock {
         self,
         home: Home,
         kind: DaemonKind,
-        keeper: Keeper,
+        restarted_by: RestartedBy,
     ) -> impl Future<Output = Infallible> {
         std::mem::forget(self);
         async move {
             loop {
                 tokio::time::sleep(FILE_CHECK_INTERVAL).await;
                 if pid(&home, kind).is_none()
-                    && let Ok(Some(lock)) = Self::acquire(&home, kind, keeper)
+                    && let Ok(Some(lock)) = Self::acquire(&home, kind, restarted_by)
                 {
                     tracing::warn!("{} was deleted; it is back", home.lock(kind).display());
                     std::mem::forget(lock);
@@ -136,7 +140,7 @@ pub fn is_managed(home: &Home) -> bool {
 
 /// Makes [`is_managed`] hold for as long as a unit's `RuntimeDirectory=` exists, which is across its restarts
 /// but not past a stop or a reboot. The link goes there and back, in case the unit is given another home.
-pub fn tie_to_unit(home: &Home, kind: DaemonKind, runtime_dir: &Path) -> io::Result<()> {
+pub fn link_to_unit(home: &Home, kind: DaemonKind, runtime_dir: &Path) -> io::Result<()> {
     let back = runtime_dir.join("home");
     relink(home.root(), &back)?;
     relink(&back, &unit_link(home, kind))
@@ -217,11 +221,11 @@ mod tests {
     fn a_lock_names_its_holder_and_admits_no_second() {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
-        let lock = Lock::acquire(&home, DaemonKind::Executor, Keeper::Systemd).unwrap();
+        let lock = Lock::acquire(&home, DaemonKind::Executor, RestartedBy::Systemd).unwrap();
         assert_eq!(pid(&home, DaemonKind::Executor), Some(std::process::id()));
         assert!(is_managed(&home) && pid(&home, DaemonKind::Committee).is_none());
         assert!(
-            Lock::acquire(&home, DaemonKind::Executor, Keeper::Peer)
+            Lock::acquire(&home, DaemonKind::Executor, RestartedBy::Peer)
                 .unwrap()
                 .is_none()
         );
@@ -234,9 +238,9 @@ mod tests {
         let [first, second, runtime] = [(); 3].map(|()| tempfile::tempdir().unwrap());
         let first = Home::at(first.path());
         let second = Home::at(second.path());
-        tie_to_unit(&first, DaemonKind::Committee, runtime.path()).unwrap();
+        link_to_unit(&first, DaemonKind::Committee, runtime.path()).unwrap();
         assert!(is_managed(&first) && !is_managed(&second));
-        tie_to_unit(&second, DaemonKind::Committee, runtime.path()).unwrap();
+        link_to_unit(&second, DaemonKind::Committee, runtime.path()).unwrap();
         assert!(!is_managed(&first) && is_managed(&second));
         drop(runtime);
         assert!(!is_managed(&second));

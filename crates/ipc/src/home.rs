@@ -8,7 +8,7 @@ use ralph_model::secrets::SecretValue;
 use ralph_model::{Env, LaneId, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
-use crate::keys::Keys;
+use crate::keys::KeyFile;
 use crate::saved_env;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,7 +122,7 @@ impl Home {
         let runs = self.run_ids();
         let saved = runs.flat_map(|run| [self.run_env(&run), self.typed_secrets(&run)]);
         let saved = saved.filter_map(|file| saved_env::load(&file).ok());
-        [Keys::read(&self.keys()).under(env)]
+        [KeyFile::read(&self.keys()).under(env)]
             .into_iter()
             .chain(saved)
             .flat_map(|env| env.secrets())
@@ -160,7 +160,7 @@ impl Home {
 
     /// The operator's environment over the key file as it is now. Blocking.
     pub fn with_keys(&self, operator: &Env) -> Env {
-        let keys = Keys::read(&self.keys());
+        let keys = KeyFile::read(&self.keys());
         keys.mistakes
             .iter()
             .for_each(|mistake| tracing::warn!("{mistake}"));
@@ -168,7 +168,7 @@ impl Home {
     }
 
     /// A copy of the project's memory, from which it is put back if one of the run's agents removes it.
-    pub fn spare_memories(&self, run: &RunId) -> PathBuf {
+    pub fn memories_backup(&self, run: &RunId) -> PathBuf {
         self.run(run).join("memories.md")
     }
 
@@ -192,14 +192,14 @@ impl Home {
     }
 
     /// The throwaway clone of a lane's read-only agent.
-    pub fn clone_of(&self, run: &RunId, lane: LaneId) -> PathBuf {
+    pub fn review_clone(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.run(run).join(format!("review-{lane}"))
     }
 }
 
 /// `env` over the key file of the state folder that `env` names, if it names one. Blocking.
 pub fn with_key_file(env: &Env) -> Env {
-    let keys = Home::locate(env).map(|home| Keys::read(&home.keys()));
+    let keys = Home::locate(env).map(|home| KeyFile::read(&home.keys()));
     keys.unwrap_or_default().under(env)
 }
 

@@ -7,13 +7,13 @@ use ralph_files::encoding;
 use ralph_model::Env;
 
 #[derive(Debug, Default)]
-pub struct Keys {
+pub struct KeyFile {
     pub variables: Env,
     /// What was left out, and why. Never the text of a line, which may be a key.
     pub mistakes: Vec<String>,
 }
 
-impl Keys {
+impl KeyFile {
     /// Reads the file, which has no keys if it is missing. Blocking.
     pub fn read(path: &Path) -> Self {
         match fs::read(path) {
@@ -96,8 +96,8 @@ fn unquoted(value: &str) -> Result<&str, &'static str> {
 mod tests {
     use super::*;
 
-    fn parse(text: &[u8]) -> Keys {
-        Keys::parse(Path::new("keys.env"), text)
+    fn parse(text: &[u8]) -> KeyFile {
+        KeyFile::parse(Path::new("keys.env"), text)
     }
 
     #[test]

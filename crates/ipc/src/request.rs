@@ -7,15 +7,15 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
-use ralph_model::hats::Signal;
+use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
-use ralph_model::planning::Response;
+use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Effect, Power};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::turn::Usage;
-use ralph_model::vote::{VoteEntry, VoteFilter, Wait};
+use ralph_model::vote::{VoteEntry, VoteFilter, VoteWait};
 use ralph_model::{Env, LaneId, Member, Record, RunId, StepId, StoryId, VoteId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -226,7 +226,7 @@ pub struct GiveGuidance {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RespondToPlan {
     pub run: RunId,
-    pub response: Response,
+    pub response: PlanResponse,
     pub env: Env,
     pub sender: Sender,
 }
@@ -245,7 +245,7 @@ pub struct EmitEvent {
     pub run: RunId,
     pub turn: StepId,
     pub hat: Option<String>,
-    pub signal: Signal,
+    pub signal: HatEvent,
 }
 
 /// `ralph note`, from under the step `turn`.
@@ -290,7 +290,7 @@ pub enum CommitteeUpdate {
     /// Only a person can end the run's voted pause.
     PauseStuck { run: RunId, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more.
-    VoteWaiting { run: RunId, wait: Option<Wait> },
+    VoteWaiting { run: RunId, wait: Option<VoteWait> },
     /// A member's agent needs a person.
     MemberOut {
         run: RunId,

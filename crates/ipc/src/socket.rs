@@ -34,7 +34,7 @@ pub enum Error {
     #[error("the connection was closed")]
     Closed,
     #[error("the other side did not respond in time")]
-    Silent,
+    TimedOut,
     #[error("a message is over the limit of {} MiB", .0 >> 20)]
     Oversized(usize),
     #[error("a message could not be read: {0}")]
@@ -111,7 +111,7 @@ impl Connection {
         let stream = connected.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(kind),
             // The daemon's backlog is full.
-            io::ErrorKind::WouldBlock => Error::Silent,
+            io::ErrorKind::WouldBlock => Error::TimedOut,
             _ => error.into(),
         })?;
         let mut connection = Self::new(stream, MAX_REPLY);
@@ -177,7 +177,7 @@ impl Connection {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
         let written = timeout(IO_TIMEOUT, self.stream.write_all(&line)).await;
-        Ok(written.map_err(|_| Error::Silent)??)
+        Ok(written.map_err(|_| Error::TimedOut)??)
     }
 
     async fn read<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
@@ -196,7 +196,7 @@ impl Connection {
     async fn read_promptly<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         timeout(IO_TIMEOUT, self.read())
             .await
-            .map_err(|_| Error::Silent)?
+            .map_err(|_| Error::TimedOut)?
     }
 
     /// Sends a request and waits for its reply.
@@ -204,8 +204,8 @@ impl Connection {
         let envelope: R::Envelope = request.clone().into();
         // A daemon refuses an oversized request before it has all been sent, so its reply explains best.
         let sent = self.write(&envelope).await;
-        if let Err(Error::Silent) = sent {
-            return Err(Error::Silent);
+        if let Err(Error::TimedOut) = sent {
+            return Err(Error::TimedOut);
         }
         Ok(self.read::<Reply<R::Response>>().await??)
     }
@@ -338,10 +338,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
         let kind = DaemonKind::Executor;
-        let lock = daemon::Lock::acquire(&home, kind, daemon::Keeper::Peer)
+        let lock = daemon::Lock::acquire(&home, kind, daemon::RestartedBy::Peer)
             .unwrap()
             .unwrap();
-        tokio::spawn(lock.keep(home.clone(), kind, daemon::Keeper::Peer));
+        tokio::spawn(lock.keep(home.clone(), kind, daemon::RestartedBy::Peer));
         let listener = Listener::bind(&home, kind).await.unwrap();
         [home.socket(kind), home.lock(kind)]
             .iter()
@@ -390,11 +390,11 @@ mod tests {
         let mut server = Connection::new(server, 1024);
         assert!(matches!(
             server.take_request::<ExecutorRequest>().await,
-            Err(Error::Silent)
+            Err(Error::TimedOut)
         ));
         assert!(matches!(
             server.write(&"x".repeat(4 << 20)).await,
-            Err(Error::Silent)
+            Err(Error::TimedOut)
         ));
     }
 }

@@ -18,7 +18,7 @@ pub struct Account {
 
 impl Account {
     /// Whether `billing` asks for something other than what will happen.
-    pub fn is_not_as_asked(&self) -> bool {
+    pub fn billing_differs(&self) -> bool {
         self.billing.is_some() && self.billing != self.payer.billing()
     }
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::Member;
-use crate::vote::{Ballot, Outcome, Proposal, Tally, tally};
+use crate::vote::{Ballot, Proposal, Tally, VoteOutcome, tally};
 
 /// How long after the vote a decision may still be acted on.
 const MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
@@ -13,14 +13,14 @@ const MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 pub struct Decision {
     proposal: Proposal,
     ballots: Vec<Ballot>,
-    outcome: Outcome,
+    outcome: VoteOutcome,
     at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Invalid {
+pub enum InvalidDecision {
     #[error("its ballots do not add up to `{0}`")]
-    Miscounted(Outcome),
+    Miscounted(VoteOutcome),
     #[error("it was made at {0} and has expired")]
     Stale(Timestamp),
     #[error("it names no attempt")]
@@ -40,13 +40,13 @@ impl Decision {
     }
 
     /// Checks a decision that came from elsewhere. That it is used only once is the caller's to check.
-    pub fn check(&self, now: Timestamp) -> Result<(), Invalid> {
+    pub fn check(&self, now: Timestamp) -> Result<(), InvalidDecision> {
         if outcome_of(&self.ballots) != Some(self.outcome) {
-            Err(Invalid::Miscounted(self.outcome))
+            Err(InvalidDecision::Miscounted(self.outcome))
         } else if now.duration_since(self.at).abs() > MAX_AGE {
-            Err(Invalid::Stale(self.at))
+            Err(InvalidDecision::Stale(self.at))
         } else if self.proposal.power.needs_attempt() && self.proposal.attempt.is_none() {
-            Err(Invalid::NoAttempt)
+            Err(InvalidDecision::NoAttempt)
         } else {
             Ok(())
         }
@@ -61,20 +61,20 @@ impl Decision {
     }
 
     /// How the vote ended: `Passed`, `Rejected` or `Expired`.
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> VoteOutcome {
         self.outcome
     }
 }
 
-fn outcome_of(ballots: &[Ballot]) -> Option<Outcome> {
+fn outcome_of(ballots: &[Ballot]) -> Option<VoteOutcome> {
     let voted_in_round_two = |member| ballots.iter().any(|b| b.member == member && b.round == 2);
     match tally(ballots) {
-        Tally::Approved => Some(Outcome::Passed),
-        Tally::Rejected => Some(Outcome::Rejected),
+        Tally::Approved => Some(VoteOutcome::Passed),
+        Tally::Rejected => Some(VoteOutcome::Rejected),
         Tally::Split => Member::ALL
             .into_iter()
             .all(voted_in_round_two)
-            .then_some(Outcome::Expired),
+            .then_some(VoteOutcome::Expired),
     }
 }
 
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn two_approvals_decide_without_the_third() {
-        assert_eq!(passed().outcome(), Outcome::Passed);
+        assert_eq!(passed().outcome(), VoteOutcome::Passed);
         assert_eq!(passed().check(NOW), Ok(()));
     }
 
@@ -123,7 +123,7 @@ mod tests {
         let both = [round(1), round(2)].concat();
         assert_eq!(
             Decision::reach(&kill(), &both, NOW).unwrap().outcome(),
-            Outcome::Expired
+            VoteOutcome::Expired
         );
     }
 
@@ -133,10 +133,13 @@ mod tests {
             ballots: vec![ballot(Member::Alpha, 1, Approve); 2],
             ..passed()
         };
-        assert_eq!(alone.check(NOW), Err(Invalid::Miscounted(Outcome::Passed)));
+        assert_eq!(
+            alone.check(NOW),
+            Err(InvalidDecision::Miscounted(VoteOutcome::Passed))
+        );
         assert_eq!(
             passed().check(NOW + SignedDuration::from_mins(11)),
-            Err(Invalid::Stale(NOW))
+            Err(InvalidDecision::Stale(NOW))
         );
         let without_attempt = Decision {
             proposal: Proposal {
@@ -145,6 +148,6 @@ mod tests {
             },
             ..passed()
         };
-        assert_eq!(without_attempt.check(NOW), Err(Invalid::NoAttempt));
+        assert_eq!(without_attempt.check(NOW), Err(InvalidDecision::NoAttempt));
     }
 }

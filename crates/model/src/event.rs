@@ -14,19 +14,19 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::decision::Decision;
 use crate::goal::Goal;
-use crate::hats::{Fate, Message, Signal};
-use crate::hooks::Moment;
+use crate::hats::{HatEvent, PublishedEvent, Routing};
+use crate::hooks::HookPoint;
 use crate::notes::Note;
 use crate::plan::PlanUpdate;
-use crate::planning::{Chart, Landmark, Response};
-use crate::power::{Authority, Clearance, Effect, Order, Power};
-use crate::query::{Answer, Contest, Entry, Inquiry};
+use crate::planning::{PlanProgress, PlanResponse, PlanSnapshot};
+use crate::power::{Authority, Effect, Order, OrderCheck, Power};
+use crate::query::{BuiltApproach, ExplorationQuestion, Query, QueryAnswer};
 use crate::settings::RunOptions;
 use crate::status::Ending;
-use crate::turn::{Allowance, Outage, Step, TurnResult, Usage};
-use crate::verify::{Bend, CommandFailure, Doubt, GateRun, Setback};
-use crate::vote::Wait;
-use crate::work::Subject;
+use crate::turn::{Outage, QuotaUsage, Step, TurnResult, Usage};
+use crate::verify::{CommandFailure, GateRun, HoldReason, RetryReason, Tampering};
+use crate::vote::VoteWait;
+use crate::work::WorkItem;
 use crate::{AttemptId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, VoteId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,7 +128,7 @@ pub enum Event {
     #[serde(rename = "attempt.begun")]
     AttemptBegun {
         lane: LaneId,
-        subject: Subject,
+        subject: WorkItem,
         number: u32,
         dir: PathBuf,
     },
@@ -145,7 +145,7 @@ pub enum Event {
         agent: String,
         result: TurnResult,
         usage: Usage,
-        allowance: Option<Allowance>,
+        allowance: Option<QuotaUsage>,
     },
     /// What the turn that is running in `lane` has used so far. Its `turn.ended` has all of it.
     #[serde(rename = "turn.spending")]
@@ -168,7 +168,7 @@ pub enum Event {
         lane: LaneId,
         tree: Oid,
         marked_done: bool,
-        doubt: Option<Doubt>,
+        doubt: Option<HoldReason>,
     },
     #[serde(rename = "gates.ran")]
     GatesRan {
@@ -178,7 +178,10 @@ pub enum Event {
         touches_tests: bool,
     },
     #[serde(rename = "tests.audited")]
-    TestsAudited { lane: LaneId, bend: Option<Bend> },
+    TestsAudited {
+        lane: LaneId,
+        bend: Option<Tampering>,
+    },
     /// A reviewer died before it gave a verdict, or was `ordered` to be killed.
     #[serde(rename = "review.lost")]
     ReviewLost {
@@ -191,7 +194,7 @@ pub enum Event {
     AttemptHeld {
         lane: LaneId,
         attempt: AttemptId,
-        doubt: Doubt,
+        doubt: HoldReason,
         base: Oid,
         tree: Oid,
     },
@@ -207,7 +210,7 @@ pub enum Event {
     #[serde(rename = "attempt.ended")]
     AttemptEnded {
         lane: LaneId,
-        setback: Option<Setback>,
+        setback: Option<RetryReason>,
         failed: bool,
     },
     #[serde(rename = "work.accepted")]
@@ -279,14 +282,14 @@ pub enum Event {
     #[serde(rename = "approach.built")]
     ApproachBuilt {
         lane: LaneId,
-        contest: Contest,
-        entry: Entry,
+        contest: ExplorationQuestion,
+        entry: BuiltApproach,
     },
     #[serde(rename = "inquiry.answered")]
     QueryAnswered {
         lane: LaneId,
-        inquiry: Inquiry,
-        answer: Answer,
+        inquiry: Query,
+        answer: QueryAnswer,
     },
     /// Ralph wrote documents or changed the plan, for `story` if it names one, and committed that.
     #[serde(rename = "project.amended")]
@@ -300,7 +303,7 @@ pub enum Event {
     // Hats and hooks.
     /// A hat has emitted an event. No other hat gets it until the turn has passed its checks.
     #[serde(rename = "hat.emitted")]
-    HatEmitted { hat: String, signal: Signal },
+    HatEmitted { hat: String, signal: HatEvent },
     /// A hat wrote to its scratchpad, or to the other notes that are no part of the work.
     #[serde(rename = "hat.took-notes")]
     HatTookNotes,
@@ -309,23 +312,26 @@ pub enum Event {
     HatHandedOn { lane: LaneId },
     /// A hat's event was routed. `ralph events` lists this under that event's own topic.
     #[serde(rename = "hat.published")]
-    HatPublished { message: Message, fate: Fate },
+    HatPublished {
+        message: PublishedEvent,
+        fate: Routing,
+    },
     #[serde(rename = "hooks.ran")]
     HooksRan {
         lane: LaneId,
-        moment: Moment,
+        moment: HookPoint,
         blocker: Option<CommandFailure>,
     },
 
     // Planning.
     /// A person's response to the questions or the plan. It applies once the run has been resumed with it.
     #[serde(rename = "plan.responded")]
-    PlanResponded { response: Response },
+    PlanResponded { response: PlanResponse },
     /// The plan's files were read again, because Ralph or a person changed them.
     #[serde(rename = "plan.charted")]
-    PlanRead(Box<Chart>),
+    PlanRead(Box<PlanSnapshot>),
     #[serde(rename = "plan.advanced")]
-    PlanAdvanced { landmark: Landmark },
+    PlanAdvanced { landmark: PlanProgress },
 
     // Agents' availability.
     #[serde(rename = "agent.out")]
@@ -350,7 +356,7 @@ pub enum Event {
     VoteRequested { power: Power, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more.
     #[serde(rename = "vote.waiting")]
-    VoteWaiting { wait: Option<Wait> },
+    VoteWaiting { wait: Option<VoteWait> },
     /// A member's agent needs a person, as for a login. The member votes by rule meanwhile.
     #[serde(rename = "member.out")]
     MemberOut {
@@ -371,7 +377,10 @@ pub enum Event {
     },
     /// The current order can be carried out. Nothing has been changed for it yet.
     #[serde(rename = "order.checked")]
-    OrderChecked { order: VoteId, clearance: Clearance },
+    OrderChecked {
+        order: VoteId,
+        clearance: OrderCheck,
+    },
     /// The earlier `order` was taken back. If it had dropped a `story`, that is no longer dropped.
     #[serde(rename = "order.undone")]
     OrderUndone {

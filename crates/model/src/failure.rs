@@ -6,7 +6,7 @@
 use crate::verify::Symptom;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
+pub enum FailureOwner {
     /// The agent could fix it, so it spends an attempt.
     Work,
     /// No model answered. The run waits, or goes on with a fallback.
@@ -23,7 +23,7 @@ pub enum Failure<'a> {
     /// An agent's turn that gave no result.
     Turn {
         /// What the agent itself said was wrong, if that is understood.
-        reported: Option<Reported>,
+        reported: Option<ReportedCause>,
         /// Whether a model answered: a token, a tool call or a changed file.
         answered: bool,
     },
@@ -60,7 +60,7 @@ pub enum Failure<'a> {
 
 /// What an agent's own error is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reported {
+pub enum ReportedCause {
     /// The install, the account, the model or the way to it.
     Service,
     /// This turn: its prompt is too long, or it used up the agent's own limit of steps.
@@ -68,16 +68,16 @@ pub enum Reported {
 }
 
 impl Failure<'_> {
-    pub fn owner(self) -> Owner {
+    pub fn owner(self) -> FailureOwner {
         match self {
             Self::Turn {
-                reported: Some(Reported::Service),
+                reported: Some(ReportedCause::Service),
                 ..
             }
             | Self::Turn {
                 reported: None,
                 answered: false,
-            } => Owner::Agent,
+            } => FailureOwner::Agent,
 
             // Any other red baseline may be just what the work is to fix.
             Self::Baseline {
@@ -87,25 +87,25 @@ impl Failure<'_> {
             | Self::Baseline {
                 passes_in_checkout: true,
                 ..
-            } => Owner::Setup,
+            } => FailureOwner::Setup,
             Self::Claim {
                 as_before,
                 attempts,
-            } if as_before >= attempts => Owner::Setup,
+            } if as_before >= attempts => FailureOwner::Setup,
 
             Self::Space {
                 reported: true,
                 disk_was_low: true,
-            } => Owner::Setup,
+            } => FailureOwner::Setup,
 
             // What happens each time may well be the work's doing, as with a test that never ends.
-            Self::Lost { times: ..=2 } | Self::Operation => Owner::Ralph,
+            Self::Lost { times: ..=2 } | Self::Operation => FailureOwner::Ralph,
             // The work may have broken the hook. The hook may also want other words for such files, so one try is all.
             Self::Message {
                 without_work: false,
                 last_chance: false,
-            } => Owner::Work,
-            Self::Message { .. } | Self::Tooling => Owner::Setup,
+            } => FailureOwner::Work,
+            Self::Message { .. } | Self::Tooling => FailureOwner::Setup,
             // A hook may ask every commit for something, such as a changelog entry, so the agent gets one try.
             Self::Hook {
                 without_work: true,
@@ -116,14 +116,14 @@ impl Failure<'_> {
                 without_work: true,
                 symptom: Some(Symptom::NotInstalled { .. } | Symptom::TimedOut),
                 ..
-            } => Owner::Setup,
+            } => FailureOwner::Setup,
 
             Self::Turn { .. }
             | Self::Baseline { .. }
             | Self::Claim { .. }
             | Self::Hook { .. }
             | Self::Space { .. }
-            | Self::Lost { .. } => Owner::Work,
+            | Self::Lost { .. } => FailureOwner::Work,
         }
     }
 }
@@ -136,10 +136,16 @@ mod tests {
     #[test]
     fn a_turn_is_the_works_only_if_a_model_answered_or_the_request_was_at_fault() {
         let owner = |reported, answered| Turn { reported, answered }.owner();
-        assert_eq!(owner(None, false), Owner::Agent);
-        assert_eq!(owner(None, true), Owner::Work);
-        assert_eq!(owner(Some(Reported::Service), true), Owner::Agent);
-        assert_eq!(owner(Some(Reported::Request), false), Owner::Work);
+        assert_eq!(owner(None, false), FailureOwner::Agent);
+        assert_eq!(owner(None, true), FailureOwner::Work);
+        assert_eq!(
+            owner(Some(ReportedCause::Service), true),
+            FailureOwner::Agent
+        );
+        assert_eq!(
+            owner(Some(ReportedCause::Request), false),
+            FailureOwner::Work
+        );
     }
 
     #[test]
@@ -155,17 +161,17 @@ mod tests {
             }
             .owner()
         };
-        assert_eq!(owner(&red, false), Owner::Work);
-        assert_eq!(owner(&red, true), Owner::Setup);
-        assert_eq!(owner(&missing, false), Owner::Setup);
-        assert_eq!(owner(&Symptom::TimedOut, false), Owner::Setup);
+        assert_eq!(owner(&red, false), FailureOwner::Work);
+        assert_eq!(owner(&red, true), FailureOwner::Setup);
+        assert_eq!(owner(&missing, false), FailureOwner::Setup);
+        assert_eq!(owner(&Symptom::TimedOut, false), FailureOwner::Setup);
         assert_eq!(
             Claim {
                 as_before: 2,
                 attempts: 3
             }
             .owner(),
-            Owner::Work
+            FailureOwner::Work
         );
         assert_eq!(
             Claim {
@@ -173,7 +179,7 @@ mod tests {
                 attempts: 3
             }
             .owner(),
-            Owner::Setup
+            FailureOwner::Setup
         );
     }
 
@@ -191,11 +197,11 @@ mod tests {
             }
             .owner()
         };
-        assert_eq!(owner(&red, false, true), Owner::Work);
-        assert_eq!(owner(&red, true, false), Owner::Work);
-        assert_eq!(owner(&red, true, true), Owner::Setup);
-        assert_eq!(owner(&missing, true, false), Owner::Setup);
-        assert_eq!(owner(&missing, false, false), Owner::Work);
+        assert_eq!(owner(&red, false, true), FailureOwner::Work);
+        assert_eq!(owner(&red, true, false), FailureOwner::Work);
+        assert_eq!(owner(&red, true, true), FailureOwner::Setup);
+        assert_eq!(owner(&missing, true, false), FailureOwner::Setup);
+        assert_eq!(owner(&missing, false, false), FailureOwner::Work);
     }
 
     #[test]
@@ -207,9 +213,9 @@ mod tests {
             }
             .owner()
         };
-        assert_eq!(owner(true, true), Owner::Setup);
-        assert_eq!(owner(true, false), Owner::Work);
-        assert_eq!(owner(false, true), Owner::Work);
+        assert_eq!(owner(true, true), FailureOwner::Setup);
+        assert_eq!(owner(true, false), FailureOwner::Work);
+        assert_eq!(owner(false, true), FailureOwner::Work);
     }
 
     #[test]
@@ -221,8 +227,8 @@ mod tests {
             }
             .owner()
         };
-        assert_eq!(owner(false, false), Owner::Work);
-        assert_eq!(owner(false, true), Owner::Setup);
-        assert_eq!(owner(true, false), Owner::Setup);
+        assert_eq!(owner(false, false), FailureOwner::Work);
+        assert_eq!(owner(false, true), FailureOwner::Setup);
+        assert_eq!(owner(true, false), FailureOwner::Setup);
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Plan, Topic};
-use crate::planning::{Start, Venture};
+use crate::planning::{PlanningGoal, PlanningStart};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,7 +17,7 @@ pub enum Goal {
     /// One question, settled by building rival approaches.
     Explore(Topic),
     /// A plan that is to be written and then run, or a roadmap that is there already.
-    Planned(Box<Venture>),
+    Planned(Box<PlanningGoal>),
 }
 
 impl Goal {
@@ -35,7 +35,7 @@ impl Goal {
     pub fn plan(&self) -> Option<&Plan> {
         match self {
             Self::Stories { plan, .. } => Some(plan),
-            Self::Planned(goal) if let Start::Roadmap(snapshot) = &goal.start => {
+            Self::Planned(goal) if let PlanningStart::Roadmap(snapshot) = &goal.start => {
                 snapshot.plan.as_ref()
             }
             Self::Planned(_) | Self::Task { .. } | Self::Explore(_) => None,

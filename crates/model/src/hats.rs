@@ -62,16 +62,16 @@ pub struct Activation {
 
 /// An event that a hat emits with `ralph emit`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Signal {
+pub struct HatEvent {
     pub topic: String,
     pub payload: String,
 }
 
 /// An emitted event that has been published to the other hats.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Message {
+pub struct PublishedEvent {
     #[serde(flatten)]
-    pub signal: Signal,
+    pub signal: HatEvent,
     /// The hat that emitted the event, or `None` if Ralph did.
     pub hat: Option<String>,
     /// The result of the gates on the tree that the hat left, if they ran.
@@ -83,7 +83,7 @@ pub struct Message {
 /// Where a published event goes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Fate {
+pub enum Routing {
     /// Each of `hats` gets a turn on it. Those in `exhausted` would, but have had all their turns.
     Delivered {
         hats: Vec<String>,
@@ -122,7 +122,7 @@ impl Hats {
     }
 
     /// The hats that `topic` triggers. A hat triggers itself only by naming the topic, never through a `*`.
-    pub fn takers<'a>(
+    pub fn triggered_by<'a>(
         &'a self,
         topic: &'a str,
         from: Option<&'a str>,
@@ -143,21 +143,24 @@ impl Hats {
     pub fn reached_by<'a>(&'a self, pattern: &'a str, from: Option<&'a str>) -> Vec<&'a str> {
         if !pattern.contains('*') {
             return self
-                .takers(pattern, from)
+                .triggered_by(pattern, from)
                 .map(|hat| hat.id.as_str())
                 .collect();
         }
-        let takers = self
+        let triggered_by = self
             .listed
             .iter()
             .filter(|hat| hat.triggers.iter().any(|on| overlap(on, pattern)));
-        takers.map(|hat| hat.id.as_str()).collect()
+        triggered_by.map(|hat| hat.id.as_str()).collect()
     }
 
     /// Whether the hat `from` says that the work cannot go on, and no hat takes that up.
-    pub fn is_dead_end(&self, signal: &Signal, from: &str) -> bool {
+    pub fn is_dead_end(&self, signal: &HatEvent, from: &str) -> bool {
         signal.topic.ends_with(".blocked")
-            && self.takers(&signal.topic, Some(from)).next().is_none()
+            && self
+                .triggered_by(&signal.topic, Some(from))
+                .next()
+                .is_none()
     }
 
     /// The patterns that `hat` may publish.
@@ -185,7 +188,7 @@ impl Hat {
     }
 }
 
-impl Signal {
+impl HatEvent {
     pub fn new(topic: impl Into<String>, payload: impl Into<String>) -> Self {
         Self {
             topic: topic.into(),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hook {
     pub name: String,
-    pub moment: Moment,
+    pub moment: HookPoint,
     /// The hook point as the configuration names it, such as `pre.loop.start`.
     pub event: String,
     pub command: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Hook {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Moment {
+pub enum HookPoint {
     /// The run starts, or is resumed after it had ended.
     Start,
     /// Before each working turn.
@@ -36,7 +36,7 @@ pub enum Moment {
     Error,
 }
 
-impl Moment {
+impl HookPoint {
     /// Whether a hook here can block the run. A run that is failing already cannot be blocked.
     pub fn can_block(self) -> bool {
         self != Self::Error

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Target {
+pub enum NotifyTarget {
     /// A shell command, which gets the notice as JSON on stdin.
     #[display("the command")]
     Command(Secret),
@@ -16,13 +16,13 @@ pub enum Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Webhook {
-    pub format: Format,
+    pub format: WebhookFormat,
     pub address: Address,
     /// Feishu's or DingTalk's signing secret, or a bearer token for ntfy or plain JSON.
     pub secret: Option<Secret>,
 }
 
-impl Target {
+impl NotifyTarget {
     /// The values that would let someone else post to the target. A loopback address is not one.
     pub fn secrets(&self) -> Vec<&str> {
         let Self::Webhook(Webhook {
@@ -43,7 +43,7 @@ impl Target {
 #[serde(rename_all = "lowercase")]
 #[derive(strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Format {
+pub enum WebhookFormat {
     Slack,
     Discord,
     Ntfy,
@@ -52,7 +52,7 @@ pub enum Format {
     Json,
 }
 
-impl Format {
+impl WebhookFormat {
     pub const ALL: [Self; 6] = [
         Self::Slack,
         Self::Discord,
@@ -157,18 +157,18 @@ mod tests {
 
     #[test]
     fn only_the_host_says_whose_an_address_is() {
-        let format = |text| Format::of(&Address::parse(text).unwrap());
+        let format = |text| WebhookFormat::of(&Address::parse(text).unwrap());
         assert_eq!(
             format(" HTTPS://Hooks.Slack.com:443/services/x "),
-            Format::Slack
+            WebhookFormat::Slack
         );
         assert_eq!(
             format("https://oapi.dingtalk.com?access_token=a@b"),
-            Format::Dingtalk
+            WebhookFormat::Dingtalk
         );
         assert_eq!(
             format("https://ntfy.sh@example.invalid/ntfy.sh"),
-            Format::Json
+            WebhookFormat::Json
         );
 
         let is_loopback = |text| Address::parse(text).unwrap().is_loopback();
@@ -203,12 +203,12 @@ mod tests {
     fn a_target_shows_nothing_of_itself() {
         let address = Address::parse("https://a/token").unwrap();
         let secret = Some(Secret::new("token"));
-        let webhook = Target::Webhook(Webhook {
-            format: Format::Ntfy,
+        let webhook = NotifyTarget::Webhook(Webhook {
+            format: WebhookFormat::Ntfy,
             address,
             secret,
         });
-        for target in [webhook, Target::Command(Secret::new("tell token"))] {
+        for target in [webhook, NotifyTarget::Command(Secret::new("tell token"))] {
             assert!(!format!("{target} {target:?}").contains("token"));
         }
     }

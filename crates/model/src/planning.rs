@@ -5,7 +5,8 @@ mod questions;
 mod roadmap;
 
 pub use self::goal::{
-    ARCHITECTURE, Chart, Landmark, Part, Request, Response, Start, Venture, Workspace,
+    ARCHITECTURE, PlanFiles, PlanPart, PlanProgress, PlanRequest, PlanResponse, PlanSnapshot,
+    PlanningGoal, PlanningStart,
 };
-pub use self::questions::{Choice, Question, chosen};
-pub use self::roadmap::{Afterthought, DroppedStory, Milestone, Prd, Roadmap};
+pub use self::questions::{Question, QuestionOption, chosen};
+pub use self::roadmap::{AddedBy, DroppedStory, Milestone, Prd, Roadmap};

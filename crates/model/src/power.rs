@@ -21,7 +21,7 @@ pub enum Power {
     Kill,
     Stop,
     Rollback {
-        to: Target,
+        to: RollbackTarget,
     },
     Repair {
         instructions: String,
@@ -72,8 +72,8 @@ impl Action {
 
 impl Power {
     /// Makes the power that a proposal asks for, or says which argument is missing.
-    pub fn new(action: Action, args: &Particulars) -> Result<Self, String> {
-        let Particulars {
+    pub fn new(action: Action, args: &PowerArgs) -> Result<Self, String> {
+        let PowerArgs {
             story,
             retry,
             to,
@@ -86,7 +86,7 @@ impl Power {
             Action::Kill => Self::Kill,
             Action::Stop => Self::Stop,
             Action::Rollback => Self::Rollback {
-                to: to.map_or(Target::Attempt, Target::Checkpoint),
+                to: to.map_or(RollbackTarget::Attempt, RollbackTarget::Checkpoint),
             },
             Action::Repair => Self::Repair { instructions },
             // A proposal drops a whole story. Only a plan review or an override names one criterion.
@@ -117,7 +117,7 @@ impl Power {
             self,
             Self::Kill
                 | Self::Rollback {
-                    to: Target::Attempt
+                    to: RollbackTarget::Attempt
                 }
         )
     }
@@ -139,7 +139,7 @@ impl Power {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Target {
+pub enum RollbackTarget {
     /// Undo the attempt in flight.
     Attempt,
     /// A story's id, else a commit.
@@ -150,7 +150,7 @@ pub enum Target {
 
 /// The arguments that came with a proposal, of which each action takes those that it needs.
 #[derive(Clone, Debug, Default)]
-pub struct Particulars {
+pub struct PowerArgs {
     pub story: Option<StoryId>,
     /// A blocked or dropped story to reopen.
     pub retry: Option<StoryId>,
@@ -206,10 +206,10 @@ impl Order {
 
 /// The result of checking an order that can be carried out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Clearance {
+pub struct OrderCheck {
     /// The tip of the branch as the journal had it. Once that moves, the order is checked again.
     pub base: Option<Oid>,
-    pub scope: Scope,
+    pub scope: OrderScope,
     /// The commit that a rollback goes to.
     pub target: Option<Oid>,
     /// The tree that the gates have passed for it.
@@ -219,7 +219,7 @@ pub struct Clearance {
 /// The part of a run that an order needs exclusive use of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum OrderScope {
     /// The checkout, to run the gates in. It is then checked again.
     Trial,
     /// One lane's uncommitted files.

@@ -2,31 +2,31 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::planning::{Part, Question};
+use crate::planning::{PlanPart, Question};
 use crate::turn::Step;
 use crate::{Oid, StepId, StoryId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Inquiry {
+pub enum Query {
     Research {
         story: StoryId,
     },
     /// Which competing approaches to build.
-    Approaches(Contest),
+    Approaches(ExplorationQuestion),
     /// One of the three judges' rankings. `entries` are in the order in which this judge sees them.
     Judge {
-        contest: Contest,
+        contest: ExplorationQuestion,
         seat: usize,
-        entries: Vec<Entry>,
+        entries: Vec<BuiltApproach>,
     },
     PlanReview {
         story: StoryId,
     },
-    Planning(Part),
+    Planning(PlanPart),
 }
 
-impl Inquiry {
+impl Query {
     pub fn step(&self) -> Step {
         match self {
             Self::Research { .. } => Step::Research,
@@ -62,7 +62,7 @@ impl Inquiry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+pub enum QueryAnswer {
     /// A text that is too long for the journal, at `Home::answer`.
     Document(StepId),
     Approaches(Vec<String>),
@@ -83,14 +83,14 @@ pub enum Answer {
 
 /// One exploration: a question, for a story or by itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Contest {
+pub struct ExplorationQuestion {
     pub story: Option<StoryId>,
     pub question: String,
 }
 
 /// What came of building one approach.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct BuiltApproach {
     pub name: String,
     /// Whether it passed the gates.
     pub green: bool,

@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::goal::Goal;
 use crate::plan::{Plan, PlanUpdate, Story};
-use crate::planning::{Chart, Start};
-use crate::power::{Power, Target};
+use crate::planning::{PlanSnapshot, PlanningStart};
+use crate::power::{Power, RollbackTarget};
 use crate::subject::VoteSubject;
 use crate::{AttemptId, Event, LaneId, Oid, Record, StoryId};
 
 /// Why a subject no longer stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Change {
+pub enum SubjectChange {
     #[error("the story has been finished, dropped, reopened or replaced")]
     StoryStatus,
     #[error("the story has been reworded or blocked")]
@@ -69,7 +69,7 @@ impl Revisions {
     pub fn new(goal: &Goal) -> Self {
         let mut revisions = Self::default();
         if let Goal::Planned(planning) = goal
-            && let Start::Roadmap(snapshot) = &planning.start
+            && let PlanningStart::Roadmap(snapshot) = &planning.start
         {
             revisions.prd.clone_from(&snapshot.prd);
         }
@@ -84,7 +84,7 @@ impl Revisions {
         subject: &VoteSubject,
         power: &Power,
         attempt: Option<AttemptId>,
-    ) -> Result<(), Change> {
+    ) -> Result<(), SubjectChange> {
         let unchanged = |changed_at: u64, change| {
             if changed_at > subject.seq {
                 Err(change)
@@ -94,37 +94,37 @@ impl Revisions {
         };
         let story = power.story().and_then(|id| self.stories.get(id));
         if let Some(story) = story {
-            unchanged(story.status, Change::StoryStatus)?;
+            unchanged(story.status, SubjectChange::StoryStatus)?;
         }
         if let Some(AttemptId(begun)) = attempt {
-            unchanged(begun, Change::AttemptEnded)?;
+            unchanged(begun, SubjectChange::AttemptEnded)?;
         }
         if matches!(power, Power::Resume { .. }) {
-            unchanged(self.halted, Change::Halted)?;
+            unchanged(self.halted, SubjectChange::Halted)?;
         }
         if matches!(
             power,
             Power::Resume { .. } | Power::Pause { .. } | Power::Stop
         ) {
-            unchanged(self.resumed, Change::Resumed)?;
+            unchanged(self.resumed, SubjectChange::Resumed)?;
         }
         if let Some(lane) = subject
             .attempt
             .as_ref()
             .and_then(|shown| self.lanes.get(&shown.lane))
         {
-            unchanged(lane.attempt, Change::AttemptEnded)?;
-            unchanged(lane.work, Change::Tree)?;
+            unchanged(lane.attempt, SubjectChange::AttemptEnded)?;
+            unchanged(lane.work, SubjectChange::Tree)?;
         }
         if subject.checkpoint.is_some()
             || matches!(
                 power,
                 Power::Rollback {
-                    to: Target::Checkpoint(_)
+                    to: RollbackTarget::Checkpoint(_)
                 }
             )
         {
-            unchanged(self.checkpoint, Change::Checkpoint)?;
+            unchanged(self.checkpoint, SubjectChange::Checkpoint)?;
         }
         match (story, power) {
             // A criterion is named word for word, and dropping one must not void the vote on the next.
@@ -135,7 +135,7 @@ impl Revisions {
                     criterion: Some(_), ..
                 },
             ) => Ok(()),
-            (Some(story), _) => unchanged(story.details, Change::StoryDetails),
+            (Some(story), _) => unchanged(story.details, SubjectChange::StoryDetails),
         }
     }
 
@@ -257,7 +257,7 @@ impl Revisions {
         }
     }
 
-    fn read_plan(&mut self, snapshot: &Chart, seq: u64) {
+    fn read_plan(&mut self, snapshot: &PlanSnapshot, seq: u64) {
         if self.prd != snapshot.prd {
             self.prd.clone_from(&snapshot.prd);
             self.replan(None, seq);

@@ -15,7 +15,7 @@ use crate::hooks::Hook;
 use crate::memory::MemorySettings;
 use crate::plan::Topic;
 use crate::turn::Usage;
-use crate::work::Subject;
+use crate::work::WorkItem;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -110,12 +110,12 @@ impl Settings {
     }
 
     /// The hat that does the work on `subject`, if one does.
-    pub fn hat_for(&self, subject: &Subject) -> Option<&Hat> {
+    pub fn hat_for(&self, subject: &WorkItem) -> Option<&Hat> {
         Some(self.hats.as_ref()?.get(subject.hat()?))
     }
 
     /// How long a working turn on `subject` may take.
-    pub fn turn_limit(&self, subject: &Subject) -> Duration {
+    pub fn turn_limit(&self, subject: &WorkItem) -> Duration {
         self.hat_for(subject)
             .and_then(|hat| hat.timeout)
             .unwrap_or(self.limits.turn)
@@ -213,7 +213,7 @@ impl Default for Limits {
 
 impl Limits {
     /// Which budget `usage` has reached, if any.
-    pub fn overspent(&self, usage: Usage) -> Option<String> {
+    pub fn exceeded_budget(&self, usage: Usage) -> Option<String> {
         if let Some(limit) = self.cost_usd.filter(|limit| usage.cost_usd >= *limit) {
             let cost = usage.cost();
             return Some(format!(
@@ -273,7 +273,7 @@ impl CommitteeSettings {
 pub struct RunOptions {
     /// The absolute directory that the command was meant for. Relative paths here start from it.
     pub dir: PathBuf,
-    pub input: Input,
+    pub input: RunInput,
     /// An absolute path, to be read in place of the project's `ralph.yml`.
     pub config: Option<PathBuf>,
     pub agent: Option<String>,
@@ -291,7 +291,7 @@ pub struct RunOptions {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Input {
+pub enum RunInput {
     /// The first of the usual files that exists.
     #[default]
     Discover,

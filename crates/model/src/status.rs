@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use crate::planning::Question;
 use crate::settings::Gate;
 use crate::turn::{Step, Usage};
-use crate::vote::Voice;
+use crate::vote::DecidedBy;
 use crate::{Member, RunId, StepId, StoryId, VoteId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[derive(strum::Display)]
 #[strum(serialize_all = "snake_case")]
-pub enum State {
+pub enum RunState {
     Running,
     Waiting,
     Paused,
@@ -30,7 +30,7 @@ pub enum State {
     Failed,
 }
 
-impl State {
+impl RunState {
     /// The exit code of a run that has ended in this state, or `None` while it is live.
     pub fn exit_code(self) -> Option<u8> {
         match self {
@@ -56,7 +56,7 @@ impl State {
 /// How a run ends, and why. `state` is one that [has ended](State::has_ended).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
-    pub state: State,
+    pub state: RunState,
     pub reason: String,
 }
 
@@ -70,9 +70,9 @@ pub struct RunStatus {
     pub branch: String,
     /// The plan's name or the start of the task.
     pub title: String,
-    pub state: State,
+    pub state: RunState,
     pub reason: String,
-    pub active: Vec<Active>,
+    pub active: Vec<ActiveStep>,
     pub stories: StoryCounts,
     /// The counts of PRDs, in a run of a roadmap.
     pub prds: Option<PrdCounts>,
@@ -99,7 +99,7 @@ pub struct RunStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Active {
+pub struct ActiveStep {
     pub story: Option<StoryId>,
     pub title: String,
     pub step: Step,
@@ -170,5 +170,5 @@ pub struct PatrolEntry {
     pub guidance: Option<String>,
     /// The vote that it proposed.
     pub vote: Option<VoteId>,
-    pub by: Voice,
+    pub by: DecidedBy,
 }

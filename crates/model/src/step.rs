@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::policy::Policy;
 use crate::reply::{JsonReply, ReplyForm};
 use crate::settings::{AgentSpec, Gate};
-use crate::turn::{Allowance, Outage, Usage};
+use crate::turn::{Outage, QuotaUsage, Usage};
 
 /// All that it takes to run a step, but for the operator's environment.
 ///
@@ -126,7 +126,7 @@ pub struct StepResult {
     pub ending: StepEnding,
     /// What an agent used over all its starts, as far as it reported, however it ended.
     pub usage: Usage,
-    pub allowance: Option<Allowance>,
+    pub allowance: Option<QuotaUsage>,
     /// How long the last try took.
     pub elapsed: Duration,
     /// The end of the output of a step that did not finish, up to 256 KiB: what a failed command's last try wrote, or

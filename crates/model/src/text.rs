@@ -101,7 +101,7 @@ pub fn count(n: usize, one: &str, many: &str) -> String {
 }
 
 /// The first few of `items`, and how many more there are.
-pub fn some_of(items: &[impl AsRef<str>]) -> String {
+pub fn first_few(items: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;
     let shown = items
         .iter()

@@ -97,14 +97,14 @@ pub enum OutageKind {
     },
     /// An overloaded server, a dropped connection, a short rate limit.
     #[serde(rename = "passing")]
-    Passing,
+    Transient,
     /// An expired login, no credit, a program that has gone.
     NeedsPerson,
 }
 
 /// The fullest window of a subscription's allowance, as an agent reported it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Allowance {
+pub struct QuotaUsage {
     /// The share that is used, from 0 to 1.
     pub used: f64,
     pub resets_at: Option<Timestamp>,

@@ -55,7 +55,7 @@ pub enum Symptom {
 
 /// Signs that an attempt is green because it changed what checks it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bend {
+pub struct Tampering {
     /// The tests and gate definitions that were changed or deleted.
     pub files: Vec<String>,
     /// One sentence each, such as `tests/test_add.py: 1 test fewer`.
@@ -64,27 +64,30 @@ pub struct Bend {
     pub failure: Option<CommandFailure>,
 }
 
-impl fmt::Display for Bend {
+impl fmt::Display for Tampering {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut signs = self.findings.clone();
         if let Some(failure) = &self.failure {
-            let files = text::some_of(&self.files);
+            let files = text::first_few(&self.files);
             signs.insert(
                 0,
                 format!("{failure} once the checks in {files} were put back"),
             );
         }
-        f.write_str(&text::some_of(&signs))
+        f.write_str(&text::first_few(&signs))
     }
 }
 
 /// Why an attempt is held for a vote on rolling it back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Doubt {
+pub enum HoldReason {
     /// `review` is the verdict of a reviewer who was shown the edits, if there was one.
     #[display("the tests may have been bent: {bend}")]
-    BentTests { bend: Bend, review: Option<Verdict> },
+    BentTests {
+        bend: Tampering,
+        review: Option<Verdict>,
+    },
     /// The agent took the checkpoint `lost` off the branch, leaving it at `found`. It is back already.
     #[display("the agent took checkpoint {} off the branch", lost.short())]
     RewrittenHistory { lost: Oid, found: Oid },
@@ -93,7 +96,7 @@ pub enum Doubt {
 /// Why an attempt did not finish its work. It goes into the next attempt's prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Setback {
+pub enum RetryReason {
     /// Progress without a claim. It alone is no failure.
     #[display("the work is not finished yet")]
     Unfinished { summary: String },
@@ -112,7 +115,7 @@ pub enum Setback {
     /// Hooks or gates rewrite these files every time they run, so no tree can be verified.
     #[display(
         "{} will not stay as verified: a git hook, or a program outside the run, writes there",
-        text::some_of(files)
+        text::first_few(files)
     )]
     Unstable { files: Vec<String> },
     #[display("the reviewer refused the claim: {reason}")]
@@ -128,7 +131,7 @@ pub enum Setback {
     /// this work's versions are under the ref `saved`. It is no failure.
     #[display(
         "work that was accepted meanwhile has also changed {}",
-        text::some_of(files)
+        text::first_few(files)
     )]
     Conflict {
         files: Vec<String>,

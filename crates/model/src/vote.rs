@@ -4,7 +4,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::power::{Action, Effect, Power, Target};
+use crate::power::{Action, Effect, Power, RollbackTarget};
 use crate::subject::VoteSubject;
 use crate::{AttemptId, Member, RunId, StoryId, VoteId, text};
 
@@ -30,7 +30,7 @@ impl Proposal {
         self.attempt == Some(attempt)
             && self.power
                 == Power::Rollback {
-                    to: Target::Attempt,
+                    to: RollbackTarget::Attempt,
                 }
             && self.subject.as_ref().is_none_or(VoteSubject::is_hold)
     }
@@ -49,7 +49,7 @@ pub enum Choice {
 /// Whether a member's agent decided, or its rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Voice {
+pub enum DecidedBy {
     Agent,
     Rules,
 }
@@ -61,7 +61,7 @@ pub struct Ballot {
     pub round: u8,
     pub vote: Choice,
     pub reason: String,
-    pub by: Voice,
+    pub by: DecidedBy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +108,7 @@ pub fn tally(ballots: &[Ballot]) -> Tally {
 #[serde(rename_all = "lowercase")]
 #[derive(strum::Display, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Outcome {
+pub enum VoteOutcome {
     Open,
     Passed,
     Rejected,
@@ -117,7 +117,7 @@ pub enum Outcome {
     Override,
 }
 
-impl Outcome {
+impl VoteOutcome {
     pub const ALL: [Self; 6] = [
         Self::Open,
         Self::Passed,
@@ -132,7 +132,7 @@ impl Outcome {
     }
 }
 
-impl FromStr for Outcome {
+impl FromStr for VoteOutcome {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
@@ -143,7 +143,7 @@ impl FromStr for Outcome {
 /// A vote that cannot end for now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[display("vote {vote} on `{action}` waits for {reason}")]
-pub struct Wait {
+pub struct VoteWait {
     pub vote: VoteId,
     pub action: Action,
     /// What it waits for, on one line.
@@ -169,7 +169,7 @@ pub struct VoteEntry {
     pub reason: String,
     pub evidence: serde_json::Map<String, serde_json::Value>,
     pub ballots: Vec<Ballot>,
-    pub outcome: Outcome,
+    pub outcome: VoteOutcome,
     pub closed_at: Option<Timestamp>,
     /// Whether the power was confirmed to have taken effect.
     pub applied: bool,
@@ -185,7 +185,7 @@ pub struct VoteFilter {
     /// `None` matches every run.
     pub runs: Option<Vec<RunId>>,
     pub action: Option<Action>,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<VoteOutcome>,
     pub since: Option<Timestamp>,
 }
 
@@ -212,7 +212,7 @@ pub(crate) mod tests {
             round,
             vote,
             reason: String::new(),
-            by: Voice::Rules,
+            by: DecidedBy::Rules,
         }
     }
 

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use crate::StoryId;
 use crate::hats::Activation;
 use crate::plan::Story;
-use crate::query::{Contest, Entry, Inquiry};
+use crate::query::{BuiltApproach, ExplorationQuestion, Query};
 
 /// What a lane works on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Subject {
+pub enum WorkItem {
     Story(Story),
     /// The run's one task.
     Task,
@@ -22,19 +22,19 @@ pub enum Subject {
     },
     /// One of an exploration's approaches.
     Approach {
-        contest: Contest,
+        contest: ExplorationQuestion,
         name: String,
     },
     /// The approach that won, to be merged.
     Winner {
-        contest: Contest,
-        entry: Entry,
+        contest: ExplorationQuestion,
+        entry: BuiltApproach,
     },
     #[serde(rename = "inquiry")]
-    Inquiry(Inquiry),
+    Query(Query),
 }
 
-impl Subject {
+impl WorkItem {
     /// The story, if the work is the story itself.
     pub fn story(&self) -> Option<&Story> {
         let Self::Story(story) = self else {
@@ -60,7 +60,7 @@ impl Subject {
     pub fn serves(&self) -> Option<&StoryId> {
         match self {
             Self::Approach { contest, .. } | Self::Winner { contest, .. } => contest.story.as_ref(),
-            Self::Inquiry(query) => query.story(),
+            Self::Query(query) => query.story(),
             Self::Story(story) => Some(&story.id),
             Self::Task | Self::Hat(_) | Self::Repair { .. } => None,
         }
@@ -85,10 +85,10 @@ impl Subject {
             Self::Repair { .. } => "the repair",
             Self::Approach { name, .. }
             | Self::Winner {
-                entry: Entry { name, .. },
+                entry: BuiltApproach { name, .. },
                 ..
             } => name,
-            Self::Inquiry(query) => query.step().name(),
+            Self::Query(query) => query.step().name(),
         }
     }
 
@@ -98,14 +98,14 @@ impl Subject {
             Self::Story(story) => story.title.clone(),
             Self::Task => return None,
             Self::Hat(Activation { hat, topics }) => {
-                format!("{hat}, on {}", crate::text::some_of(topics))
+                format!("{hat}, on {}", crate::text::first_few(topics))
             }
             Self::Repair { instructions } => format!("repair: {instructions}"),
             Self::Approach { contest, name } => format!("{}: building {name}", contest.question),
             Self::Winner { contest, entry } => {
                 format!("{}: merging {}", contest.question, entry.name)
             }
-            Self::Inquiry(query) => query.title(),
+            Self::Query(query) => query.title(),
         })
     }
 }

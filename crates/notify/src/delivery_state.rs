@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ralph_files::atomic::AtomicFile;
 use ralph_ipc::{DaemonKind, Home};
-use ralph_model::notify::Target;
+use ralph_model::notify::NotifyTarget;
 use ralph_model::{Env, RunId};
 use ring::digest::{SHA256, digest};
 use serde::de::DeserializeOwned;
@@ -21,8 +21,8 @@ const RECIPIENTS_FILE: &str = "audience.json";
 
 /// The targets of a run's notices, with what sending to them needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Audience {
-    pub targets: Vec<Target>,
+pub struct Recipients {
+    pub targets: Vec<NotifyTarget>,
     pub project: PathBuf,
     /// For commands, and for finding a proxy.
     pub env: Env,
@@ -34,12 +34,12 @@ pub struct Audience {
 
 /// One run's folder of recipients and bookmarks.
 #[derive(Clone, Debug)]
-pub struct Mailbox {
+pub struct DeliveryState {
     pub run: RunId,
     dir: PathBuf,
 }
 
-impl Mailbox {
+impl DeliveryState {
     pub fn of(home: &Home, run: &RunId) -> Self {
         Self {
             run: run.clone(),
@@ -52,7 +52,7 @@ impl Mailbox {
     }
 
     /// The state of every run that has recipients.
-    pub fn all(home: &Home) -> Vec<(Self, Audience)> {
+    pub fn all(home: &Home) -> Vec<(Self, Recipients)> {
         let entries = fs::read_dir(Self::folder(home))
             .into_iter()
             .flatten()
@@ -65,11 +65,11 @@ impl Mailbox {
         entries.filter_map(load).collect()
     }
 
-    pub fn load_recipients(&self) -> Option<Audience> {
+    pub fn load_recipients(&self) -> Option<Recipients> {
         load(&self.dir.join(RECIPIENTS_FILE))
     }
 
-    pub fn save_recipients(&self, recipients: &Audience) -> io::Result<()> {
+    pub fn save_recipients(&self, recipients: &Recipients) -> io::Result<()> {
         fs::create_dir_all(&self.dir)?;
         save(&self.dir.join(RECIPIENTS_FILE), recipients)
     }
@@ -82,16 +82,16 @@ impl Mailbox {
     }
 
     /// How far delivery to `target` has got.
-    pub fn bookmark<T: DeserializeOwned>(&self, target: &Target) -> Option<T> {
+    pub fn bookmark<T: DeserializeOwned>(&self, target: &NotifyTarget) -> Option<T> {
         load(&self.bookmark_file(target))
     }
 
-    pub fn set_bookmark(&self, target: &Target, bookmark: &impl Serialize) -> io::Result<()> {
+    pub fn set_bookmark(&self, target: &NotifyTarget, bookmark: &impl Serialize) -> io::Result<()> {
         save(&self.bookmark_file(target), bookmark)
     }
 
     /// Named for the target itself, so that an edit to the rest of the list repeats nothing.
-    fn bookmark_file(&self, target: &Target) -> PathBuf {
+    fn bookmark_file(&self, target: &NotifyTarget) -> PathBuf {
         let hash = digest(&SHA256, serde_json::json!(target).to_string().as_bytes());
         self.dir.join(format!(
             "told-{}.json",

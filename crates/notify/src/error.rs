@@ -4,20 +4,20 @@ use std::time::Duration;
 
 /// The reason holds nothing of the target, whose address may be a secret.
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum SendError {
     /// A retry may succeed. `after` is how long the service asks its client to wait.
     #[error("{why}")]
-    Passing {
+    Transient {
         why: String,
         after: Option<Duration>,
     },
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
 }
 
-impl Failure {
-    pub fn passing(why: impl Into<String>) -> Self {
-        Self::Passing {
+impl SendError {
+    pub fn transient(why: impl Into<String>) -> Self {
+        Self::Transient {
             why: why.into(),
             after: None,
         }

@@ -99,7 +99,7 @@ impl Request {
 }
 
 /// Runs `work` on a thread of its own, so that a slow server takes no thread that a run needs.
-pub async fn aside<T: Send + 'static>(
+pub async fn on_own_thread<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
     let (done, outcome) = tokio::sync::oneshot::channel();

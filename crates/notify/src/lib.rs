@@ -17,8 +17,8 @@ mod peer_down;
 mod send;
 mod webhook;
 
-pub use delivery_state::{Audience, Mailbox, save};
-pub use error::Failure;
-pub use notice::{Notice, Sieve, wanted};
-pub use peer_down::look_out;
-pub use send::Tries;
+pub use delivery_state::{DeliveryState, Recipients, save};
+pub use error::SendError;
+pub use notice::{Notice, NoticeFilter, questions_and_approvals};
+pub use peer_down::report_peer_down;
+pub use send::Retries;

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use ralph_ipc::DaemonKind;
 use ralph_model::decision::Decision;
 use ralph_model::power::Authority;
-use ralph_model::status::{Ending, RunStatus, State};
+use ralph_model::status::{Ending, RunState, RunStatus};
 use ralph_model::turn::{OutageKind, TurnResult};
-use ralph_model::vote::{Choice, Outcome};
+use ralph_model::vote::{Choice, VoteOutcome};
 use ralph_model::{Event, Record, RunId, text};
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +42,7 @@ pub struct Notice {
     pub run: Option<RunId>,
     pub project: String,
     /// How the run ended, for a notice of its end.
-    pub state: Option<State>,
+    pub state: Option<RunState>,
     /// One line of ASCII, all in Ralph's own words.
     pub title: String,
     /// Printable lines, which may quote an agent.
@@ -107,7 +107,7 @@ impl Notice {
 /// Selects a run's notices from its records, and reports a lasting problem only once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Sieve {
+pub struct NoticeFilter {
     /// The agents that need a person. Every probe of one reports it again.
     #[serde(rename = "stranded")]
     needs_person: BTreeSet<String>,
@@ -135,9 +135,9 @@ impl Wording {
     }
 }
 
-impl Sieve {
+impl NoticeFilter {
     /// The notice for `record`, if it needs one. `run` is how the run stands at `record`, or later.
-    pub fn sift(&mut self, record: &Record, run: &RunStatus) -> Option<Notice> {
+    pub fn select_notice(&mut self, record: &Record, run: &RunStatus) -> Option<Notice> {
         let mut wording = self.wording(&record.event, run)?;
         wording.lines.retain(|line| !line.is_empty());
         let title = format!("Run {} {}", run.id, wording.predicate);
@@ -157,7 +157,7 @@ impl Sieve {
     fn wording(&mut self, event: &Event, run: &RunStatus) -> Option<Wording> {
         let needs_you = |why: &str, next| Wording::person_needed("needs you", why, Some(next));
         match event {
-            Event::VoteClosed(decision) if decision.outcome() == Outcome::Passed => {
+            Event::VoteClosed(decision) if decision.outcome() == VoteOutcome::Passed => {
                 return Some(vote(decision));
             }
             Event::RunEnded(ending) => return Some(end(ending, run)),
@@ -254,21 +254,23 @@ fn vote(decision: &Decision) -> Wording {
 
 fn end(ending: &Ending, run: &RunStatus) -> Wording {
     let (predicate, next) = match ending.state {
-        State::NeedsAnswers => (
+        RunState::NeedsAnswers => (
             "has questions",
             Some("ralph answer 1A 2B, or your own words"),
         ),
-        State::NeedsApproval => ("has a plan to approve", Some("ralph approve")),
-        State::Blocked => ("ended with blocked work", Some("ralph resume")),
-        State::Limit => ("reached a limit", Some("ralph resume")),
-        State::Stopped => ("was stopped", Some("ralph resume")),
-        State::Failed => ("failed", Some("ralph resume")),
-        State::Done => ("is done", None),
-        State::Running | State::Waiting | State::Paused | State::Interrupted => ("has ended", None),
+        RunState::NeedsApproval => ("has a plan to approve", Some("ralph approve")),
+        RunState::Blocked => ("ended with blocked work", Some("ralph resume")),
+        RunState::Limit => ("reached a limit", Some("ralph resume")),
+        RunState::Stopped => ("was stopped", Some("ralph resume")),
+        RunState::Failed => ("failed", Some("ralph resume")),
+        RunState::Done => ("is done", None),
+        RunState::Running | RunState::Waiting | RunState::Paused | RunState::Interrupted => {
+            ("has ended", None)
+        }
     };
     let mut lines = vec![sentence(&run.title), sentence(&ending.reason)];
     let (kind, details) = if ending.state.needs_a_person() {
-        (NoticeKind::PersonNeeded, wanted(run))
+        (NoticeKind::PersonNeeded, questions_and_approvals(run))
     } else {
         (NoticeKind::RunEnded, result_lines(run))
     };
@@ -285,7 +287,7 @@ fn end(ending: &Ending, run: &RunStatus) -> Wording {
 }
 
 /// The questions that a run asks, or what it has put up for approval.
-pub fn wanted(run: &RunStatus) -> Vec<String> {
+pub fn questions_and_approvals(run: &RunStatus) -> Vec<String> {
     let mut lines = Vec::new();
     for (question, number) in run.questions.iter().zip(1..) {
         lines.push(sentence(format!("{number}. {}", question.text)));
@@ -356,7 +358,7 @@ mod tests {
             "in_worktree": false, "questions": [], "to_approve": [], "gates_to_approve": [],
         });
         let run = serde_json::from_value(run).unwrap();
-        let mut filter = Sieve::default();
+        let mut filter = NoticeFilter::default();
         let record = |(event, seq)| Record {
             seq,
             at: NOW,
@@ -366,7 +368,7 @@ mod tests {
         };
         let records = events.into_iter().zip(0..).map(record);
         records
-            .filter_map(|record| filter.sift(&record, &run).map(|_| record.seq))
+            .filter_map(|record| filter.select_notice(&record, &run).map(|_| record.seq))
             .collect()
     }
 
@@ -401,7 +403,7 @@ mod tests {
             message: String::new(),
         });
         let events = vec![
-            out(OutageKind::Passing),
+            out(OutageKind::Transient),
             needs_person(),
             turn("first", probe),
             turn("fallback", TurnResult::Answered),

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use ralph_ipc::request::{GetCommitteeStatus, ListTurns};
 use ralph_ipc::{DaemonKind, Home, socket};
 use ralph_model::RunId;
-use ralph_model::notify::Target;
-use ralph_process::{Owner, blocking};
+use ralph_model::notify::NotifyTarget;
+use ralph_process::{TreeOwner, blocking};
 use tokio::time::{sleep, timeout};
 
-use crate::{Audience, Mailbox, Notice, Tries};
+use crate::{DeliveryState, Notice, Recipients, Retries};
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// A daemon is missing after a run's own silence, but not before a restart could have brought it back.
@@ -21,12 +21,12 @@ const SOONEST: Duration = Duration::from_secs(4);
 const LATEST: Duration = Duration::from_secs(30);
 
 /// Sends each live run's recipients one notice whenever the daemon that is not `own` stays down.
-pub async fn look_out(home: Home, own: DaemonKind) -> Infallible {
+pub async fn report_peer_down(home: Home, own: DaemonKind) -> Infallible {
     let peer = match own {
         DaemonKind::Executor => DaemonKind::Committee,
         DaemonKind::Committee => DaemonKind::Executor,
     };
-    let owner = Owner::new(home.root(), own.name());
+    let owner = TreeOwner::new(home.root(), own.name());
     // Counted in checks, so that time in which this process stood still is not held against its peer.
     let mut down_for = Duration::ZERO;
     // The runs whose notice is being sent. It is recorded on disk only afterwards, so that no crash loses it.
@@ -68,18 +68,18 @@ pub async fn look_out(home: Home, own: DaemonKind) -> Infallible {
     }
 }
 
-fn live_runs(home: &Home) -> Vec<(Mailbox, Audience)> {
-    let mut runs = Mailbox::all(home);
+fn live_runs(home: &Home) -> Vec<(DeliveryState, Recipients)> {
+    let mut runs = DeliveryState::all(home);
     runs.retain(|(state, _)| home.run_env(&state.run).exists());
     runs
 }
 
 /// The runs that are due a notice that `daemon` is down.
 fn due(
-    mut live: Vec<(Mailbox, Audience)>,
+    mut live: Vec<(DeliveryState, Recipients)>,
     daemon: DaemonKind,
     down_for: Duration,
-) -> Vec<(Mailbox, Audience)> {
+) -> Vec<(DeliveryState, Recipients)> {
     live.retain(|(state, recipients)| {
         if down_for.is_zero() {
             state.clear_reported_down(daemon);
@@ -96,8 +96,13 @@ async fn answers(home: &Home, daemon: DaemonKind) -> bool {
     }
 }
 
-async fn send_with_retries(recipients: &Audience, target: &Target, notice: &Notice, owner: &Owner) {
-    let mut tries = Tries::default();
+async fn send_with_retries(
+    recipients: &Recipients,
+    target: &NotifyTarget,
+    notice: &Notice,
+    owner: &TreeOwner,
+) {
+    let mut tries = Retries::default();
     while let Err(failure) = recipients.send(target, notice, owner).await
         && let Some(wait) = tries.failed(target, notice, &failure)
     {

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use ralph_model::notify::{Target, Webhook};
+use ralph_model::notify::{NotifyTarget, Webhook};
 use ralph_model::policy::Policy;
-use ralph_process::{Finish, Leash, Owner, Program, Tree};
+use ralph_process::{Finish, JobControl, ProcessTree, Program, TreeOwner};
 use tokio::io::{self, AsyncWriteExt};
 
-use crate::{Audience, Failure, Notice, http, webhook};
+use crate::{Notice, Recipients, SendError, http, webhook};
 
 const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(15);
 /// How often a command is tried. A webhook is tried at least as often.
@@ -18,31 +18,36 @@ const MIN_TRIES: u32 = 3;
 const RETRY_WINDOW: Duration = Duration::from_mins(15);
 const MAX_BACK_OFF: Duration = Duration::from_mins(2);
 
-impl Audience {
+impl Recipients {
     /// Sends `notice` once. A command runs as a process of `owner`.
     pub async fn send(
         &self,
-        target: &Target,
+        target: &NotifyTarget,
         notice: &Notice,
-        owner: &Owner,
-    ) -> Result<(), Failure> {
+        owner: &TreeOwner,
+    ) -> Result<(), SendError> {
         match target {
-            Target::Command(line) => self.run_command(line.reveal(), notice, owner).await,
-            Target::Webhook(webhook) => self.post(webhook, notice).await,
+            NotifyTarget::Command(line) => self.run_command(line.reveal(), notice, owner).await,
+            NotifyTarget::Webhook(webhook) => self.post(webhook, notice).await,
         }
     }
 
-    async fn post(&self, webhook: &Webhook, notice: &Notice) -> Result<(), Failure> {
+    async fn post(&self, webhook: &Webhook, notice: &Notice) -> Result<(), SendError> {
         let request = webhook::request(webhook, notice, Timestamp::now());
         let env = self.env.clone();
-        let response = http::aside(move || request.post(&env, WEBHOOK_TIMEOUT))
+        let response = http::on_own_thread(move || request.post(&env, WEBHOOK_TIMEOUT))
             .await
             .flatten();
-        webhook::check_response(webhook.format, &response.map_err(Failure::passing)?)
+        webhook::check_response(webhook.format, &response.map_err(SendError::transient)?)
     }
 
     /// Runs `line` with the notice on its stdin. Its output is dropped, as it may hold a token.
-    async fn run_command(&self, line: &str, notice: &Notice, owner: &Owner) -> Result<(), Failure> {
+    async fn run_command(
+        &self,
+        line: &str,
+        notice: &Notice,
+        owner: &TreeOwner,
+    ) -> Result<(), SendError> {
         // A run may have ended because its project is gone.
         let dir = if self.project.is_dir() {
             &self.project
@@ -50,8 +55,8 @@ impl Audience {
             Path::new("/")
         };
         let program = Program::shell(line, dir, Policy::notifier(), &self.env);
-        let spawned = Tree::spawn(owner, &program, &Leash::default()).await;
-        let mut tree = spawned.map_err(|error| Failure::passing(error.to_string()))?;
+        let spawned = ProcessTree::spawn(owner, &program, &JobControl::default()).await;
+        let mut tree = spawned.map_err(|error| SendError::transient(error.to_string()))?;
         let stdin = tree.stdin.take();
         let stdout = tree.stdout.take();
         let feed = async {
@@ -72,9 +77,9 @@ impl Audience {
         tree.end().await;
         match finish {
             Finish::Exited(exit) if exit.success() => Ok(()),
-            Finish::Exited(exit) => Err(Failure::passing(format!("it {exit}"))),
+            Finish::Exited(exit) => Err(SendError::transient(format!("it {exit}"))),
             // It may well have done its work, so it is not run again.
-            Finish::TimedOut | Finish::Cancelled => Err(Failure::Lasting(format!(
+            Finish::TimedOut | Finish::Cancelled => Err(SendError::Permanent(format!(
                 "it was ended after {:?}",
                 program.policy.deadline.total
             ))),
@@ -84,7 +89,7 @@ impl Audience {
 
 /// The failed tries of one notice at one target.
 #[derive(Default)]
-pub struct Tries {
+pub struct Retries {
     count: u32,
     /// When the first failed.
     first: Option<Instant>,
@@ -92,13 +97,13 @@ pub struct Tries {
     first_age: Duration,
 }
 
-impl Tries {
+impl Retries {
     /// Logs a failure, and says how long to wait before the next try, if there is to be one.
     pub fn failed(
         &mut self,
-        target: &Target,
+        target: &NotifyTarget,
         notice: &Notice,
-        failure: &Failure,
+        failure: &SendError,
     ) -> Option<Duration> {
         self.count += 1;
         let first = *self.first.get_or_insert_with(|| {
@@ -123,24 +128,29 @@ impl Tries {
     }
 }
 
-fn back_off(tries: u32, age: Duration, target: &Target, failure: &Failure) -> Option<Duration> {
-    let Failure::Passing { after, .. } = failure else {
+fn back_off(
+    tries: u32,
+    age: Duration,
+    target: &NotifyTarget,
+    failure: &SendError,
+) -> Option<Duration> {
+    let SendError::Transient { after, .. } = failure else {
         return None;
     };
     let doubled = Duration::from_secs(1 << (tries - 1).min(16)).min(MAX_BACK_OFF);
     let wait = doubled.max(after.unwrap_or_default());
-    let is_in_window = matches!(target, Target::Webhook(_)) && age < RETRY_WINDOW;
+    let is_in_window = matches!(target, NotifyTarget::Webhook(_)) && age < RETRY_WINDOW;
     (wait <= RETRY_WINDOW && (tries < MIN_TRIES || is_in_window)).then_some(wait)
 }
 
 #[cfg(test)]
 mod tests {
-    use ralph_model::notify::{Address, Format, Secret};
+    use ralph_model::notify::{Address, Secret, WebhookFormat};
 
     use super::*;
 
     /// The seconds between tries, for a notice that is `age` seconds old at the first.
-    fn waits(target: &Target, mut age: u64, failure: &Failure) -> Vec<u64> {
+    fn waits(target: &NotifyTarget, mut age: u64, failure: &SendError) -> Vec<u64> {
         let next = |tries| {
             let wait = back_off(tries, Duration::from_secs(age), target, failure)?.as_secs();
             age += wait;
@@ -152,12 +162,12 @@ mod tests {
     #[test]
     fn waits_double_yield_to_the_service_and_come_to_an_end() {
         let address = Address::parse("http://127.0.0.1").unwrap();
-        let webhook = Target::Webhook(Webhook {
-            format: Format::Json,
+        let webhook = NotifyTarget::Webhook(Webhook {
+            format: WebhookFormat::Json,
             address,
             secret: None,
         });
-        let asking = |seconds| Failure::Passing {
+        let asking = |seconds| SendError::Transient {
             why: String::new(),
             after: Some(Duration::from_secs(seconds)),
         };
@@ -168,10 +178,10 @@ mod tests {
         assert_eq!(waits(&webhook, 0, &asking(400)), [400; 3]);
         assert_eq!(waits(&webhook, 86_400, &asking(0)), [1, 2]);
         assert_eq!(
-            waits(&Target::Command(Secret::new("false")), 0, &asking(0)),
+            waits(&NotifyTarget::Command(Secret::new("false")), 0, &asking(0)),
             [1, 2]
         );
-        for hopeless in [asking(u64::MAX), Failure::Lasting(String::new())] {
+        for hopeless in [asking(u64::MAX), SendError::Permanent(String::new())] {
             assert!(waits(&webhook, 0, &hopeless).is_empty());
         }
     }

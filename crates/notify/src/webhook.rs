@@ -5,11 +5,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
-use ralph_model::notify::{Format, Webhook};
+use ralph_model::notify::{Webhook, WebhookFormat};
 use ring::hmac;
 use serde_json::{Value, json};
 
-use crate::error::Failure;
+use crate::error::SendError;
 use crate::http::{Request, Response};
 use crate::notice::{Notice, NoticeKind};
 
@@ -45,12 +45,12 @@ pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
     };
     let bearer = secret.map(|token| ("Authorization", format!("Bearer {token}")));
     match webhook.format {
-        Format::Slack => {
+        WebhookFormat::Slack => {
             let text = message_text(notice, MAX_BYTES, &SLACK_ESCAPES);
             let body = json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false});
             Request::json(address, &body)
         }
-        Format::Discord => {
+        WebhookFormat::Discord => {
             let content = format!(
                 "```\n{}\n```",
                 message_text(notice, DISCORD_BYTES, &[('`', "'")])
@@ -59,7 +59,7 @@ pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
             // Without it, a message that was not saved is no error.
             with_query(Request::json(address, &body), "wait=true".to_owned())
         }
-        Format::Ntfy => {
+        WebhookFormat::Ntfy => {
             let priority = match notice.event {
                 NoticeKind::PersonNeeded => "high",
                 _ => "default",
@@ -71,7 +71,7 @@ pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
             request.headers.extend(bearer);
             request
         }
-        Format::Feishu => {
+        WebhookFormat::Feishu => {
             let text = message_text(notice, MAX_BYTES, &FEISHU_ESCAPES);
             let mut body = json!({"msg_type": "text", "content": {"text": text}});
             if let Some(secret) = secret {
@@ -80,7 +80,7 @@ pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
             }
             Request::json(address, &body)
         }
-        Format::Dingtalk => {
+        WebhookFormat::Dingtalk => {
             let content = message_text(notice, MAX_BYTES, &[('@', "＠")]);
             let body =
                 json!({"msgtype": "text", "text": {"content": content}, "at": {"isAtAll": false}});
@@ -98,7 +98,7 @@ pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
                 format!("timestamp={stamp}&sign={sign}"),
             )
         }
-        Format::Json => {
+        WebhookFormat::Json => {
             let mut request = Request::json(address, &json!(notice));
             request.headers.extend(bearer);
             request
@@ -137,11 +137,11 @@ fn message_text(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> Stri
 }
 
 /// Whether the service took the notice. Only numbers are read from the response, whose text may repeat the address.
-pub fn check_response(format: Format, response: &Response) -> Result<(), Failure> {
+pub fn check_response(format: WebhookFormat, response: &Response) -> Result<(), SendError> {
     let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
     let code = match format {
-        Format::Feishu => body["code"].as_i64(),
-        Format::Dingtalk => body["errcode"].as_i64(),
+        WebhookFormat::Feishu => body["code"].as_i64(),
+        WebhookFormat::Dingtalk => body["errcode"].as_i64(),
         _ => None,
     };
     let in_body = body["retry_after"]
@@ -149,26 +149,28 @@ pub fn check_response(format: Format, response: &Response) -> Result<(), Failure
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let after = response.retry_after.max(in_body);
     let too_fast = |after| {
-        Err(Failure::Passing {
+        Err(SendError::Transient {
             why: "it asks for fewer messages".to_owned(),
             after,
         })
     };
     match (response.status, format, code.filter(|code| *code != 0)) {
-        (429, ..) | (_, Format::Feishu, Some(FEISHU_TOO_FAST)) => too_fast(after),
-        (_, Format::Dingtalk, Some(code)) if DINGTALK_TOO_FAST.contains(&code) => {
+        (429, ..) | (_, WebhookFormat::Feishu, Some(FEISHU_TOO_FAST)) => too_fast(after),
+        (_, WebhookFormat::Dingtalk, Some(code)) if DINGTALK_TOO_FAST.contains(&code) => {
             too_fast(Some(DINGTALK_WAIT))
         }
-        (_, Format::Dingtalk, Some(DINGTALK_BUSY)) => Err(Failure::passing("it is busy")),
-        (status @ (408 | 500..), ..) => Err(Failure::Passing {
+        (_, WebhookFormat::Dingtalk, Some(DINGTALK_BUSY)) => {
+            Err(SendError::transient("it is busy"))
+        }
+        (status @ (408 | 500..), ..) => Err(SendError::Transient {
             why: format!("it answered {status}"),
             after,
         }),
-        (_, _, Some(code)) => Err(Failure::Lasting(format!(
+        (_, _, Some(code)) => Err(SendError::Permanent(format!(
             "it answered with error {code}; check its address, its `secret` and its keywords"
         ))),
         (200..300, ..) => Ok(()),
-        (status, ..) => Err(Failure::Lasting(format!(
+        (status, ..) => Err(SendError::Permanent(format!(
             "it answered {status}; check its address and its format"
         ))),
     }
@@ -219,13 +221,13 @@ mod tests {
                 NOW,
             )
         };
-        let feishu: Value = serde_json::from_slice(&signed(Format::Feishu).body).unwrap();
+        let feishu: Value = serde_json::from_slice(&signed(WebhookFormat::Feishu).body).unwrap();
         assert_eq!(
             [&feishu["timestamp"], &feishu["sign"]],
             ["1800000000", "BkUoIxkwhhcDRxia8PM6tr4uQ1ZKSPnbx1VyMFFVJgw="]
         );
         assert_eq!(
-            signed(Format::Dingtalk).suffix,
+            signed(WebhookFormat::Dingtalk).suffix,
             "&timestamp=1800000000000&sign=Jg0eXLqNWEcAGCggoajkHdMeBbwWn%2BWfiVLXV75cuFk%3D"
         );
     }
@@ -241,32 +243,49 @@ mod tests {
             },
         ) {
             Ok(()) => "sent".to_owned(),
-            Err(Failure::Passing { after, .. }) => format!("again {:?}", after.unwrap_or_default()),
-            Err(Failure::Lasting(_)) => "refused".to_owned(),
+            Err(SendError::Transient { after, .. }) => {
+                format!("again {:?}", after.unwrap_or_default())
+            }
+            Err(SendError::Permanent(_)) => "refused".to_owned(),
         };
         for (format, status, body, expected) in [
-            (Format::Slack, 200, "ok", "sent"),
-            (Format::Slack, 410, "channel_is_archived", "refused"),
+            (WebhookFormat::Slack, 200, "ok", "sent"),
+            (WebhookFormat::Slack, 410, "channel_is_archived", "refused"),
             (
-                Format::Discord,
+                WebhookFormat::Discord,
                 429,
                 r#"{"retry_after": 1.5, "global": false}"#,
                 "again 1.5s",
             ),
             (
-                Format::Ntfy,
+                WebhookFormat::Ntfy,
                 429,
                 r#"{"code": 42901, "http": 429}"#,
                 "again 0ns",
             ),
-            (Format::Feishu, 200, r#"{"code": 0}"#, "sent"),
-            (Format::Feishu, 200, r#"{"code": 19021}"#, "refused"),
-            (Format::Feishu, 400, r#"{"code": 11232}"#, "again 0ns"),
-            (Format::Dingtalk, 200, r#"{"errcode": 310000}"#, "refused"),
-            (Format::Dingtalk, 200, r#"{"errcode": 410100}"#, "again 60s"),
-            (Format::Json, 200, r#"{"code": 7}"#, "sent"),
-            (Format::Json, 302, "", "refused"),
-            (Format::Json, 503, "", "again 0ns"),
+            (WebhookFormat::Feishu, 200, r#"{"code": 0}"#, "sent"),
+            (WebhookFormat::Feishu, 200, r#"{"code": 19021}"#, "refused"),
+            (
+                WebhookFormat::Feishu,
+                400,
+                r#"{"code": 11232}"#,
+                "again 0ns",
+            ),
+            (
+                WebhookFormat::Dingtalk,
+                200,
+                r#"{"errcode": 310000}"#,
+                "refused",
+            ),
+            (
+                WebhookFormat::Dingtalk,
+                200,
+                r#"{"errcode": 410100}"#,
+                "again 60s",
+            ),
+            (WebhookFormat::Json, 200, r#"{"code": 7}"#, "sent"),
+            (WebhookFormat::Json, 302, "", "refused"),
+            (WebhookFormat::Json, 503, "", "again 0ns"),
         ] {
             assert_eq!(
                 judge(format, status, body),

@@ -1,11 +1,11 @@
-//! Running blocking code off the runtime, with its job's [`Leash`] in a task-local, so that no caller passes it.
+//! Running blocking code off the runtime, with its job's [`JobControl`] in a task-local, so that no caller passes it.
 
 use std::any::Any;
 
 use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
 
-use crate::Leash;
+use crate::JobControl;
 
 tokio::task_local! {
     static SCOPE: Scope;
@@ -14,7 +14,7 @@ tokio::task_local! {
 /// The job that the current task or blocking closure works for.
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
-    pub leash: Option<Leash>,
+    pub job_control: Option<JobControl>,
     /// Cancelled once nobody awaits the result.
     pub abandoned: CancellationToken,
 }
@@ -25,11 +25,11 @@ impl Scope {
     }
 }
 
-impl Leash {
+impl JobControl {
     /// Runs `job`, and controls every program that it [captures](crate::capture) in [`blocking`] code.
     pub async fn scope<T>(&self, job: impl Future<Output = T>) -> T {
         let scope = Scope {
-            leash: Some(self.clone()),
+            job_control: Some(self.clone()),
             ..Scope::default()
         };
         SCOPE.scope(scope, job).await
@@ -38,8 +38,11 @@ impl Leash {
 
 /// Whether the current job has been cancelled or dropped, for blocking code that waits.
 pub fn is_cancelled() -> bool {
-    let Scope { leash, abandoned } = Scope::current();
-    abandoned.is_cancelled() || leash.is_some_and(|leash| leash.is_cancelled())
+    let Scope {
+        job_control,
+        abandoned,
+    } = Scope::current();
+    abandoned.is_cancelled() || job_control.is_some_and(|job_control| job_control.is_cancelled())
 }
 
 /// Runs `work` off the async runtime. Dropping the future ends whatever `work` [captures](crate::capture).

@@ -8,20 +8,20 @@ use tokio::task::spawn_blocking;
 use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
-use crate::outcome::{Cut, SpawnError};
+use crate::outcome::{Interruption, SpawnError};
 use crate::process::Process;
 use crate::signals;
 
 /// Controls the trees that one job runs. Clones control the same job.
 #[derive(Clone, Debug, Default)]
-pub struct Leash(Arc<Shared>);
+pub struct JobControl(Arc<Shared>);
 
 #[derive(Debug, Default)]
 struct Shared {
     clock: watch::Sender<Clock>,
     shims: watch::Sender<Vec<Process>>,
     cancel: CancellationToken,
-    interruption: OnceLock<Cut>,
+    interruption: OnceLock<Interruption>,
     /// Held while freezing, thawing or starting a tree, so that none starts unseen by a freeze.
     lock: Arc<Mutex<()>>,
 }
@@ -55,7 +55,7 @@ impl Clock {
     }
 }
 
-impl Leash {
+impl JobControl {
     /// Returns once every process is stopped. A later spawn waits for [`thaw`](Self::thaw).
     pub async fn freeze(&self) {
         let lock = self.lock().await;
@@ -110,11 +110,11 @@ impl Leash {
     }
 
     /// Why a program was interrupted in its [`scope`](Self::scope), if one was.
-    pub fn interruption(&self) -> Option<&Cut> {
+    pub fn interruption(&self) -> Option<&Interruption> {
         self.0.interruption.get()
     }
 
-    pub(crate) fn set_interruption(&self, interruption: Cut) {
+    pub(crate) fn set_interruption(&self, interruption: Interruption) {
         self.0.interruption.get_or_init(|| interruption);
     }
 
@@ -193,17 +193,17 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn frozen_time_does_not_count() {
-        let leash = Leash::default();
+        let job_control = JobControl::default();
         let start = Instant::now();
         let pause_twice = async {
             for _ in 0..2 {
                 time::sleep(HOUR).await;
-                leash.freeze().await;
+                job_control.freeze().await;
                 time::sleep(10 * HOUR).await;
-                leash.thaw().await;
+                job_control.thaw().await;
             }
         };
-        tokio::join!(leash.sleep(3 * HOUR), pause_twice);
+        tokio::join!(job_control.sleep(3 * HOUR), pause_twice);
         assert_eq!(start.elapsed().as_secs(), (23 * HOUR).as_secs());
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! | Mode | For | Reached through |
 //! |---|---|---|
-//! | Contained | Agents, gates, hooks and notifiers | [`Tree::spawn`], [`run`] |
+//! | Contained | Agents, gates, hooks and notifiers | [`ProcessTree::spawn`], [`run`] |
 //! | Light | Short programs such as git's plumbing, which cost less than a shim would | [`capture`], [`output`] |
 //! | Detached | Ralph's daemons | [`detach`], [`replace_process`] |
 //!
@@ -47,19 +47,19 @@ mod writers;
 
 pub use blocking::{blocking, is_cancelled, try_blocking};
 pub use detach::{detach, replace_process};
-pub use job_control::Leash;
+pub use job_control::JobControl;
 pub use leftovers::kill;
 pub use light::{CaptureError, capture, output};
 pub use log::{Log, log_tail};
-pub use outcome::{Cut, Exit, Finish, Hang, SpawnError};
-pub use owner::{Owner, end_strays, is_contained};
+pub use outcome::{Exit, Finish, Hang, Interruption, SpawnError};
+pub use owner::{TreeOwner, end_leftovers, is_contained};
 pub use process::is_alive;
 pub use program::{Program, find_program};
 pub use run::run;
 pub use sample::{ProcessInfo, Sample, sample};
 pub use shim::shim_main;
 pub use start::SHIM_ARG;
-pub use tree::Tree;
+pub use tree::ProcessTree;
 pub use writers::{bytes_written, writers};
 
 /// This process's variables, but for any that are not UTF-8.

@@ -22,7 +22,7 @@ use self::pipes::Pipes;
 pub(crate) use self::reaper::stop as stop_reaper;
 use crate::blocking::Scope;
 use crate::leftovers::Leftovers;
-use crate::outcome::Cut;
+use crate::outcome::Interruption;
 use crate::owner::Mark;
 use crate::program::Program;
 use crate::start::{self, Light};
@@ -37,7 +37,7 @@ const GRACE: Duration = Duration::from_millis(500);
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
     #[error(transparent)]
-    Cut(#[from] Cut),
+    Interruption(#[from] Interruption),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -45,7 +45,7 @@ pub enum CaptureError {
 /// Runs `program` on `input`, and returns the first `max_stdout` bytes of its output and the end of its errors.
 /// Blocking. The program and what it started have gone on return.
 ///
-/// Within [`Leash::scope`](crate::Leash::scope):
+/// Within [`JobControl::scope`](crate::JobControl::scope):
 ///
 /// - A program that is running when the job is cancelled or frozen has a second to finish.
 /// - One that starts on a cancelled job is cleaning up, and gets a shorter deadline.
@@ -77,7 +77,9 @@ pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Out
 /// [`capture`] with no input and all of the output.
 pub fn output(program: &Program) -> io::Result<Output> {
     capture(program, &[], usize::MAX).map_err(|error| match error {
-        CaptureError::Cut(cut) => io::Error::new(io::ErrorKind::TimedOut, format!("it {cut}")),
+        CaptureError::Interruption(cut) => {
+            io::Error::new(io::ErrorKind::TimedOut, format!("it {cut}"))
+        }
         CaptureError::Io(error) => error,
     })
 }

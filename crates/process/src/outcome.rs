@@ -51,7 +51,7 @@ pub enum Finish {
 
 /// Why a light program was ended. The message follows the program's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Cut {
+pub enum Interruption {
     #[error("was cancelled")]
     Cancelled,
     #[error("{0}")]

@@ -10,11 +10,11 @@ use crate::blocking;
 use crate::leftovers::Leftovers;
 use crate::process::{Process, stat};
 
-static THIS_PROCESS: OnceLock<Owner> = OnceLock::new();
+static THIS_PROCESS: OnceLock<TreeOwner> = OnceLock::new();
 
 /// The daemon, of one state folder, that a tree belongs to.
 #[derive(Clone, Debug)]
-pub struct Owner {
+pub struct TreeOwner {
     variable: String,
     /// How the marks of every daemon of this name begin.
     daemon: String,
@@ -31,7 +31,7 @@ pub(crate) struct Mark {
     pub value: String,
 }
 
-impl Owner {
+impl TreeOwner {
     pub fn new(home: &Path, daemon: &str) -> Self {
         let started = Process::find(process::id()).map_or(0, |this| this.started);
         Self {
@@ -77,7 +77,7 @@ impl Owner {
 
 impl Mark {
     pub fn of_this_process() -> Option<Self> {
-        THIS_PROCESS.get().map(Owner::new_mark)
+        THIS_PROCESS.get().map(TreeOwner::new_mark)
     }
 
     pub fn is_on(&self, pid: i32) -> bool {
@@ -86,7 +86,7 @@ impl Mark {
 }
 
 /// Ends the trees of every owner with this home that has died, and returns how many processes they had.
-pub async fn end_strays(home: &Path) -> usize {
+pub async fn end_leftovers(home: &Path) -> usize {
     let variable = variable(home);
     let is_orphaned = |mark: String| owner_in(&mark).is_some_and(|owner| !owner.is_alive());
     blocking(move || {

@@ -5,7 +5,7 @@ use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
 use crate::start::Input;
-use crate::{Finish, Leash, Log, Owner, Program, SpawnError, Tree};
+use crate::{Finish, JobControl, Log, ProcessTree, Program, SpawnError, TreeOwner};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// The most that a pipe can be made to hold without privileges.
@@ -13,16 +13,22 @@ const PIPE_BYTES: usize = 1 << 20;
 
 /// Runs `program` with no input, and stdout and stderr in `log`. Its tree has gone on return.
 pub async fn run(
-    owner: &Owner,
+    owner: &TreeOwner,
     program: &Program,
-    leash: &Leash,
+    job_control: &JobControl,
     log: &mut Log,
 ) -> Result<Finish, SpawnError> {
-    let mut tree =
-        match Tree::spawn_with(owner, program.clone().merge_stderr(), leash, Input::Null).await {
-            Err(SpawnError::Cancelled) => return Ok(Finish::Cancelled),
-            spawned => spawned?,
-        };
+    let mut tree = match ProcessTree::spawn_with(
+        owner,
+        program.clone().merge_stderr(),
+        job_control,
+        Input::Null,
+    )
+    .await
+    {
+        Err(SpawnError::Cancelled) => return Ok(Finish::Cancelled),
+        spawned => spawned?,
+    };
     let output = tree.stdout.take();
     let gone = CancellationToken::new();
     let supervise = async {

@@ -11,7 +11,7 @@ use tokio::net::UnixStream;
 use tokio::time;
 
 use crate::leftovers::Leftovers;
-use crate::owner::{Mark, Owner};
+use crate::owner::{Mark, TreeOwner};
 use crate::process::Process;
 use crate::shim_socket::ShimMessage;
 use crate::start::{Contained, Input, Pipes, start};
@@ -36,7 +36,7 @@ pub(crate) struct ShimHandle {
 impl ShimHandle {
     /// Starts `program` under a new shim.
     pub async fn start(
-        owner: &Owner,
+        owner: &TreeOwner,
         program: Program,
         input: Input,
     ) -> Result<(Self, Pipes), SpawnError> {

@@ -10,14 +10,14 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::shim_handle::ShimHandle;
 use crate::start::{Input, Pipes};
-use crate::{Exit, Finish, Leash, Owner, Program, SpawnError};
+use crate::{Exit, Finish, JobControl, Program, SpawnError, TreeOwner};
 
 /// How long the holder of a tree that is cancelled or out of time has to end it in its own way.
 const HOLDER_GRACE: Duration = Duration::from_secs(2);
 
 /// A program under a shim. Dropping this ends the tree in the background.
 #[derive(Debug)]
-pub struct Tree {
+pub struct ProcessTree {
     pub stdin: Option<pipe::Sender>,
     pub stdout: Option<pipe::Receiver>,
     /// `None` if it is merged into stdout.
@@ -33,26 +33,26 @@ struct State {
     exit: Option<Exit>,
 }
 
-impl Tree {
+impl ProcessTree {
     /// Starts `program` under a shim, as soon as the job is not frozen.
     pub async fn spawn(
-        owner: &Owner,
+        owner: &TreeOwner,
         program: &Program,
-        leash: &Leash,
+        job_control: &JobControl,
     ) -> Result<Self, SpawnError> {
-        Self::spawn_with(owner, program.clone(), leash, Input::Pipe).await
+        Self::spawn_with(owner, program.clone(), job_control, Input::Pipe).await
     }
 
     pub(crate) async fn spawn_with(
-        owner: &Owner,
+        owner: &TreeOwner,
         program: Program,
-        leash: &Leash,
+        job_control: &JobControl,
         input: Input,
     ) -> Result<Self, SpawnError> {
-        let no_freeze = leash.admit().await?;
+        let no_freeze = job_control.admit().await?;
         let (started, tree) = oneshot::channel();
         let owner = owner.clone();
-        let leash = leash.clone();
+        let job_control = job_control.clone();
         // A task of its own, so that the shim is reaped even if the caller is dropped.
         tokio::spawn(async move {
             let limit = program.policy.deadline.total;
@@ -60,13 +60,13 @@ impl Tree {
                 Ok(parts) => parts,
                 Err(error) => return drop(started.send(Err(error))),
             };
-            leash.attach(handle.shim);
+            job_control.attach(handle.shim);
             drop(no_freeze);
             let state = watch::Sender::new(State::default());
             let released = CancellationToken::new();
             let tree = Self::new(pipes, state.subscribe(), released.clone().drop_guard());
             drop(started.send(tree.map_err(SpawnError::Io)));
-            supervise(handle, &leash, limit, state, released).await;
+            supervise(handle, &job_control, limit, state, released).await;
         });
         tree.await.unwrap_or(Err(SpawnError::Cancelled))
     }
@@ -111,7 +111,7 @@ impl Tree {
 /// Publishes how the program ends, and returns once nothing of its tree is left.
 async fn supervise(
     mut handle: ShimHandle,
-    leash: &Leash,
+    job_control: &JobControl,
     limit: Duration,
     state: watch::Sender<State>,
     released: CancellationToken,
@@ -120,8 +120,8 @@ async fn supervise(
         let finish = tokio::select! {
             biased;
             exit = handle.exited() => Finish::Exited(exit),
-            () = leash.cancelled() => Finish::Cancelled,
-            () = leash.sleep(limit) => Finish::TimedOut,
+            () = job_control.cancelled() => Finish::Cancelled,
+            () = job_control.sleep(limit) => Finish::TimedOut,
         };
         state.send_modify(|state| state.finish = Some(finish));
         let exit = match finish {
@@ -132,7 +132,7 @@ async fn supervise(
     };
     released.run_until_cancelled(watch).await;
     // From here on a freeze would only turn a clean exit into a KILL.
-    leash.detach(handle.shim);
+    job_control.detach(handle.shim);
     handle
         .end(|seen| state.send_modify(|state| state.exit = state.exit.or(Some(seen))))
         .await;

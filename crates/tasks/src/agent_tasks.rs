@@ -7,7 +7,7 @@ use std::path::Path;
 use jiff::Timestamp;
 pub use ralph_files::shared_file::Error;
 use ralph_files::shared_file::{SharedFile, fresh_id};
-use ralph_files::state_files::AGENDA;
+use ralph_files::state_files::AGENT_TASKS;
 use ralph_model::text;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -100,11 +100,11 @@ impl Task {
 }
 
 /// One project's task list.
-pub struct Agenda(SharedFile);
+pub struct AgentTasks(SharedFile);
 
-impl Agenda {
+impl AgentTasks {
     pub fn of(root: &Path) -> Self {
-        Self(SharedFile::at(root.join(AGENDA)))
+        Self(SharedFile::at(root.join(AGENT_TASKS)))
     }
 
     /// Returns the tasks, most pressing first, and a warning for each line that is none.
@@ -116,7 +116,7 @@ impl Agenda {
                 Ok(task) => tasks.push(task),
                 Err(_) if line.trim().is_empty() => {}
                 Err(why) => warnings.push(format!(
-                    "{AGENDA}:{}: this is no task ({why}); fix or remove it",
+                    "{AGENT_TASKS}:{}: this is no task ({why}); fix or remove it",
                     index + 1
                 )),
             }
@@ -257,7 +257,7 @@ mod tests {
     #[test]
     fn a_task_is_ready_once_its_blockers_are_closed_and_never_waits_for_itself() {
         let root = tempfile::tempdir().unwrap();
-        let list = Agenda::of(root.path());
+        let list = AgentTasks::of(root.path());
         for task in [keyed("a", &[]), keyed("b", &["a"]), keyed("c", &["b"])] {
             list.ensure(task).unwrap();
         }
@@ -305,8 +305,8 @@ mod tests {
     #[test]
     fn strange_lines_and_fields_are_kept() {
         let root = tempfile::tempdir().unwrap();
-        let list = Agenda::of(root.path());
-        let file = root.path().join(AGENDA);
+        let list = AgentTasks::of(root.path());
+        let file = root.path().join(AGENT_TASKS);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(
             &file,

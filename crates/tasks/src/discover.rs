@@ -62,7 +62,7 @@ pub fn discover(root: &Path) -> Option<PathBuf> {
 }
 
 /// Explains why [`discover`] finds nothing in `root`, and what to do.
-pub fn why_none(root: &Path) -> String {
+pub fn why_no_task_file(root: &Path) -> String {
     let files = other_files(root);
     let open: Vec<_> = files
         .iter()
@@ -96,7 +96,7 @@ pub fn why_none(root: &Path) -> String {
 }
 
 /// Returns a warning of the other tools' plans in `root` that have open stories, when the file at `taken` is run.
-pub fn passed_over(root: &Path, taken: &Path) -> Option<String> {
+pub fn other_plans_warning(root: &Path, taken: &Path) -> Option<String> {
     let mut others = other_files(root);
     others.retain(|file| root.join(file) != taken && has_open_stories(root, file));
     let names: Vec<_> = others
@@ -105,7 +105,7 @@ pub fn passed_over(root: &Path, taken: &Path) -> Option<String> {
         .collect();
     let warning = format!(
         "there are open stories in {} too; `ralph run FILE` runs those",
-        text::some_of(&names)
+        text::first_few(&names)
     );
     (!names.is_empty()).then_some(warning)
 }

@@ -120,7 +120,7 @@ impl Memories {
     }
 
     /// Has every change copied to `backup`, for [`Self::recover`].
-    pub fn with_spare(mut self, backup: PathBuf) -> Self {
+    pub fn with_backup(mut self, backup: PathBuf) -> Self {
         self.file.backup = Some(backup);
         self
     }
@@ -228,7 +228,7 @@ impl Memories {
     }
 
     /// Brings the backup up to date with edits by hand. Without a file it is kept, to bring that back.
-    pub fn refresh_spare(&self) -> Result<(), Error> {
+    pub fn refresh_backup(&self) -> Result<(), Error> {
         if self.file.path.exists() {
             self.with_short_timeout().file.back_up()
         } else {

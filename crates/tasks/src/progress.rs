@@ -41,7 +41,7 @@ pub fn patterns(text: &str, budget: usize) -> String {
 
 /// The record of one finished story or task.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct ProgressEntry<'a> {
     pub date: jiff::civil::DateTime,
     pub id: &'a str,
     pub title: &'a str,
@@ -51,11 +51,11 @@ pub struct Entry<'a> {
 }
 
 /// Returns `notes` with one more entry.
-pub fn append(notes: &[u8], entry: &Entry) -> Result<String, DecodeError> {
+pub fn append(notes: &[u8], entry: &ProgressEntry) -> Result<String, DecodeError> {
     Ok(with_entry(&decode(notes)?, entry))
 }
 
-fn with_entry(text: &str, entry: &Entry) -> String {
+fn with_entry(text: &str, entry: &ProgressEntry) -> String {
     let mut lines = vec![
         format!(
             "## {} - {}",

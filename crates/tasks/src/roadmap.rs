@@ -13,7 +13,7 @@ mod update;
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::planning::{Prd, Roadmap, Workspace};
+use ralph_model::planning::{PlanFiles, Prd, Roadmap};
 
 pub use self::documents::{gates, success_criteria};
 pub use self::stale_references::{Stale, stale_references};
@@ -29,13 +29,13 @@ const VISION_DIGEST: &str = "visionDigest";
 const STANDALONE: &str = "scripts/aha-loop";
 
 /// Returns the workspace of the file `roadmap`, which is relative to `root`.
-pub fn workspace_around(root: &Path, roadmap: &Path) -> Workspace {
+pub fn workspace_around(root: &Path, roadmap: &Path) -> PlanFiles {
     let is_standalone = roadmap == Path::new(FILE) && root.join(STANDALONE).is_dir();
     let tasks = match is_standalone {
         true => Path::new(STANDALONE).join("prd.json"),
         false => roadmap.with_file_name("prd.json"),
     };
-    Workspace {
+    PlanFiles {
         tasks,
         roadmap: Some(roadmap.to_owned()),
     }
@@ -125,7 +125,7 @@ impl RoadmapFile {
     }
 
     /// Returns whether the roadmap was completed under another vision than `vision`. False if it records none.
-    pub fn has_outlived(&self, vision: &str) -> bool {
+    pub fn is_outdated_by(&self, vision: &str) -> bool {
         let checked = jsonc::parse(&self.text)
             .ok()
             .and_then(|root| read::text(&root, VISION_DIGEST));
@@ -133,7 +133,7 @@ impl RoadmapFile {
     }
 
     /// Returns the open PRD of this roadmap whose stories `task_file` holds.
-    pub fn in_hand(&self, task_file: &[u8]) -> Option<&Prd> {
+    pub fn current_prd(&self, task_file: &[u8]) -> Option<&Prd> {
         self.roadmap
             .prd(&prd_id(task_file)?)
             .filter(|prd| !prd.done)

@@ -84,7 +84,10 @@ fn a_command_comes_once_even_if_the_answer_to_its_confirmation_is_lost() {
     let update = result(&json!([{"update_id": 8, "message": message()}]));
     let nothing = result(&json!([]));
     let (telegram, calls) = scripted([update, LOST, nothing.clone(), nothing]);
-    assert!(matches!(telegram.receive(), Err(Failure::Passing { .. })));
+    assert!(matches!(
+        telegram.receive(),
+        Err(SendError::Transient { .. })
+    ));
     assert_eq!(telegram.receive().unwrap()[0].text, "/ralph stop");
     assert_eq!(telegram.receive().unwrap(), []);
     assert_eq!(field(&calls, "offset"), json!([null, 9, 9, null]));
@@ -95,10 +98,10 @@ fn only_conflicts_that_keep_coming_end_the_bot() {
     let conflicts = |count| vec![refusal(409, &Value::Null); count];
     let (telegram, _) = scripted([conflicts(4), vec![result(&json!([]))], conflicts(5)].concat());
     for _ in 0..9 {
-        assert!(!matches!(telegram.receive(), Err(Failure::Lasting(_))));
+        assert!(!matches!(telegram.receive(), Err(SendError::Permanent(_))));
     }
     assert!(
-        matches!(telegram.receive(), Err(Failure::Lasting(why)) if why.contains("one `ralph chat`"))
+        matches!(telegram.receive(), Err(SendError::Permanent(why)) if why.contains("one `ralph chat`"))
     );
 }
 

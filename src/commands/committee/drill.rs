@@ -10,7 +10,7 @@ use ralph_config::locate;
 use ralph_model::quantity::parse_duration;
 use ralph_model::settings::{CommitteeSettings, RunOptions};
 use ralph_model::status::Ending;
-use ralph_model::vote::Outcome;
+use ralph_model::vote::VoteOutcome;
 use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -152,7 +152,7 @@ async fn vote_log(client: &Client, run: &RunId) -> Result<Verdict> {
     let deadline = Instant::now() + Duration::from_secs(10);
     while Instant::now() < deadline {
         let mut votes = client.votes_of(run).await?;
-        votes.retain(|vote| vote.outcome == Outcome::Passed && vote.applied);
+        votes.retain(|vote| vote.outcome == VoteOutcome::Passed && vote.applied);
         if votes.len() >= 2 {
             return Ok(Ok("both votes are recorded as applied".to_owned()));
         }

@@ -86,14 +86,14 @@ fn parse_reply(number: usize, question: &Question, line: &str) -> Reply {
 
 #[cfg(test)]
 mod tests {
-    use ralph_model::planning::Choice;
+    use ralph_model::planning::QuestionOption;
 
     use super::*;
 
     #[test]
     fn a_reply_is_a_letter_the_default_or_words() {
         let options = ['A', 'B']
-            .map(|letter| Choice {
+            .map(|letter| QuestionOption {
                 letter,
                 text: String::new(),
             })

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ralph_ipc::Home;
 use ralph_ipc::request::Runs;
 use ralph_model::mask::Mask;
-use ralph_model::query::Answer;
+use ralph_model::query::QueryAnswer;
 use ralph_model::vote::VoteFilter;
 use ralph_model::{Event, Record};
 use serde::Serialize;
@@ -137,7 +137,7 @@ fn with_answers(home: &Home, records: Vec<Record>) -> Result<Vec<Line>> {
 
 fn answer_of(home: &Home, record: &Record) -> Result<Option<Line>> {
     let Event::QueryAnswered {
-        answer: Answer::Document(step),
+        answer: QueryAnswer::Document(step),
         ..
     } = record.event
     else {

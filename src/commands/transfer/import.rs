@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::Uid;
 use ralph_ipc::DaemonKind::{self, Committee, Executor};
-use ralph_ipc::daemon::{self, Keeper, Lock};
+use ralph_ipc::daemon::{self, Lock, RestartedBy};
 use ralph_ipc::request::Runs;
 use ralph_ipc::{Home, socket};
 use ralph_model::vote::VoteFilter;
@@ -115,7 +115,7 @@ fn lock_out(home: &Home, kind: DaemonKind) -> Result<Lock> {
     } else {
         "`ralph shutdown`"
     };
-    Lock::acquire(home, kind, Keeper::Peer)?.with_context(|| {
+    Lock::acquire(home, kind, RestartedBy::Peer)?.with_context(|| {
         format!("the {kind} is running; set RALPH_HOME to a new folder, or end it with {remedy}")
     })
 }

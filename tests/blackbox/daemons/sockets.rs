@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use ralph_ipc::daemon::{Keeper, Lock};
+use ralph_ipc::daemon::{Lock, RestartedBy};
 use ralph_ipc::socket::{MAX_REQUEST, PROTOCOL};
 use ralph_ipc::{DaemonKind, Home};
 use serde_json::{Value, json};
@@ -151,7 +151,7 @@ impl<'p> CommitteeLock<'p> {
         home.create().unwrap();
         Self(
             p,
-            Lock::acquire(&home, DaemonKind::Committee, Keeper::Peer).unwrap(),
+            Lock::acquire(&home, DaemonKind::Committee, RestartedBy::Peer).unwrap(),
         )
     }
 }

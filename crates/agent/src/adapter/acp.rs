@@ -93,7 +93,7 @@ impl Acp {
                     events.push(AgentEvent::Total(Spend::new(Tokens::default(), cost_usd)));
                 }
                 let limit = &update["_meta"]["_claude/rateLimit"];
-                events.extend(claude::allowance(limit).map(AgentEvent::Allowance));
+                events.extend(claude::allowance(limit).map(AgentEvent::QuotaUsage));
             }
             "session_info_update" => {
                 let codex = &update["_meta"]["codex"];

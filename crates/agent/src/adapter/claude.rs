@@ -4,7 +4,7 @@ pub mod background_tasks;
 pub mod usage;
 
 use jiff::Timestamp;
-use ralph_model::turn::Allowance;
+use ralph_model::turn::QuotaUsage;
 use serde_json::Value;
 
 use self::background_tasks::Tasks;
@@ -61,7 +61,7 @@ impl Adapter for Claude {
             ("rate_limit_event", _) => {
                 let info = &line["rate_limit_info"];
                 self.refusal = (info["status"] == "rejected").then(|| info.clone());
-                events.extend(allowance(info).map(AgentEvent::Allowance));
+                events.extend(allowance(info).map(AgentEvent::QuotaUsage));
             }
             ("system", "api_retry") => {
                 let attempt = sum(line, &["attempt"]);
@@ -210,15 +210,15 @@ fn reset(window: &Value) -> Option<Timestamp> {
 }
 
 /// Returns the fullest window of a `rate_limit_info`; of equally full ones, the one that resets last.
-pub fn allowance(info: &Value) -> Option<Allowance> {
+pub fn allowance(info: &Value) -> Option<QuotaUsage> {
     let windows = values(&info["unifiedWindows"]);
     let measured = windows.chain([info]).filter_map(|window| {
-        Some(Allowance {
+        Some(QuotaUsage {
             used: window["utilization"].as_f64()?.clamp(0.0, 1.0),
             resets_at: reset(window),
         })
     });
-    let refused = (info["status"] == "rejected").then(|| Allowance {
+    let refused = (info["status"] == "rejected").then(|| QuotaUsage {
         used: 1.0,
         resets_at: reset(info),
     });

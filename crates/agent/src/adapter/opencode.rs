@@ -163,7 +163,7 @@ fn failure(error: &Value) -> AgentError {
         cause: codes
             .into_iter()
             .find_map(Cause::of_code)
-            .or(dropped.then_some(Cause::Passing)),
+            .or(dropped.then_some(Cause::Transient)),
         status,
         retry_after: body["error"]["resets_in_seconds"]
             .as_u64()

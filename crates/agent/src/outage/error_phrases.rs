@@ -25,7 +25,7 @@ const PHRASES: [(Cause, &[&str]); 5] = [
     ),
     // It goes on to say "not your usage limit".
     (
-        Cause::Passing,
+        Cause::Transient,
         &[r"server is temporarily limiting requests"],
     ),
     (
@@ -61,7 +61,7 @@ const PHRASES: [(Cause, &[&str]); 5] = [
         ],
     ),
     (
-        Cause::Passing,
+        Cause::Transient,
         &[
             r"rate[ _-]?limit(ed|[ _]?(exceeded|reached|error))",
             r"you('ve| have)? (hit|reached|exceeded) (your|the) rate limit",

@@ -47,7 +47,7 @@ impl Evidence {
             ApparentEnding::Success(message) => self.empty_success(message),
             ApparentEnding::Interrupted(ending) if answered => return ending.clone(),
             ApparentEnding::Interrupted(_) => AgentError::of(
-                Cause::Passing,
+                Cause::Transient,
                 &format!("{} was ended, as no model answered it", self.name),
             ),
             ApparentEnding::Error(failure) if !failure.message.is_empty() => failure.clone(),
@@ -63,7 +63,7 @@ impl Evidence {
                         .ending(None, answered, now, zone);
                 }
                 (Exit::Signal(signal), _) if is_from_outside(signal) => {
-                    AgentError::of(Cause::Passing, &self.describe_exit())
+                    AgentError::of(Cause::Transient, &self.describe_exit())
                 }
                 _ => AgentError::new(&self.describe_exit()),
             },

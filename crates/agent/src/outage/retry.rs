@@ -22,7 +22,7 @@ pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: 
     let quickly = doubling(Duration::from_secs(2), Duration::from_mins(5));
     let slowly = doubling(Duration::from_mins(1), Duration::from_mins(20));
     let wait = match kind {
-        OutageKind::Passing => quickly,
+        OutageKind::Transient => quickly,
         OutageKind::NeedsPerson | OutageKind::UsageLimit { resets_at: None } => slowly,
         OutageKind::UsageLimit {
             resets_at: Some(reset),

@@ -180,9 +180,9 @@ proptest! {
 
     #[test]
     fn passing_errors_back_off_from_two_seconds_to_minutes(seed: u64) {
-        let waits = [1, 2, 3, 4, u32::MAX].map(|failures| wait(OutageKind::Passing, failures, seed));
+        let waits = [1, 2, 3, 4, u32::MAX].map(|failures| wait(OutageKind::Transient, failures, seed));
         prop_assert!(waits.is_sorted() && (1.5..2.5).contains(&waits[0]) && (200.0..400.0).contains(&waits[4]));
-        prop_assert_ne!(waits[0], wait(OutageKind::Passing, 1, !seed));
+        prop_assert_ne!(waits[0], wait(OutageKind::Transient, 1, !seed));
     }
 
     #[test]

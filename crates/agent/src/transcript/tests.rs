@@ -310,7 +310,7 @@ fn the_allowance_is_the_fullest_window() {
         "seven_day": {"utilization": 0.81, "resetsAt": 1798200000},
     });
     let event = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "allowed", "unifiedWindows": windows}});
-    let expected = Allowance {
+    let expected = QuotaUsage {
         used: 0.81,
         resets_at: Some(at("2026-12-25T12:00:00Z")),
     };

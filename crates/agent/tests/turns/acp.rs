@@ -106,7 +106,7 @@ async fn a_cancelled_session_is_told() {
         scene(r#"trap '' TERM; open; hear; say Hm; hear; reply '{"stopReason":"cancelled"}'"#);
     let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
-        scene.leash.cancel();
+        scene.job_control.cancel();
     });
     assert_eq!(result.ending, StepEnding::Cancelled);
     assert_eq!(heard(&scene)[3]["method"], "session/cancel");

@@ -139,7 +139,7 @@ async fn a_cancelled_turn_is_gone_and_says_what_it_used() {
     );
     let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
-        scene.leash.cancel();
+        scene.job_control.cancel();
     });
     assert_eq!(result.ending, StepEnding::Cancelled);
     assert_eq!(result.usage.input_tokens, 7);
@@ -150,12 +150,12 @@ async fn frozen_time_does_not_count() {
     let scene = Scene::new(Text, "printf .; until [ -e go ]; do sleep 0.01; done");
     let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
-        scene.leash.freeze().await;
+        scene.job_control.freeze().await;
         tokio::time::pause();
         tokio::time::advance(scene.limit * 2).await;
         tokio::time::resume();
         std::fs::write(scene.dir().join("go"), "").unwrap();
-        scene.leash.thaw().await;
+        scene.job_control.thaw().await;
     });
     assert_eq!(result.ending, finished("."));
 }

@@ -8,7 +8,7 @@ use ralph_model::Env;
 use ralph_model::policy::Policy;
 use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec, TurnSpec};
-use ralph_process::{Leash, Owner};
+use ralph_process::{JobControl, TreeOwner};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
@@ -18,8 +18,8 @@ pub struct Scene {
     pub turn: TurnSpec,
     pub env: Env,
     pub limit: Duration,
-    pub owner: Owner,
-    pub leash: Leash,
+    pub owner: TreeOwner,
+    pub job_control: JobControl,
     readings: watch::Sender<StepReading>,
     folder: TempDir,
 }
@@ -46,8 +46,8 @@ impl Scene {
             },
             env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
             limit: Duration::from_mins(2),
-            owner: Owner::new(dir, "test"),
-            leash: Leash::default(),
+            owner: TreeOwner::new(dir, "test"),
+            job_control: JobControl::default(),
             readings: watch::Sender::default(),
             folder,
         }
@@ -73,7 +73,8 @@ impl Scene {
         let json = serde_json::to_string(&spec.without_secrets(&mut env)).unwrap();
         assert!(!json.contains(SECRET), "{json}");
         let spec = serde_json::from_str(&json).unwrap();
-        let result = ralph_agent::run_step(&spec, &env, &self.owner, &self.leash, &self.readings);
+        let result =
+            ralph_agent::run_step(&spec, &env, &self.owner, &self.job_control, &self.readings);
         let json = serde_json::to_string(&result.await.unwrap()).unwrap();
         assert!(!json.contains(SECRET), "{json}");
         serde_json::from_str(&json).unwrap()

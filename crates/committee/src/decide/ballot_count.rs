@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use ralph_model::decision::Decision;
 use ralph_model::power::Power;
 use ralph_model::reply::BallotReply;
-use ralph_model::revisions::Change;
+use ralph_model::revisions::SubjectChange;
 use ralph_model::turn::Outage;
-use ralph_model::vote::{Ballot, Outcome, Proposal, Voice, VoteEntry};
+use ralph_model::vote::{Ballot, DecidedBy, Proposal, VoteEntry, VoteOutcome};
 use ralph_model::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
@@ -118,7 +118,7 @@ impl ActiveVote {
     }
 
     /// Returns how the vote's subject has changed since the members were asked.
-    pub fn change(&self, view: &RunView) -> Option<Change> {
+    pub fn change(&self, view: &RunView) -> Option<SubjectChange> {
         let proposal = &self.proposal;
         let subject = proposal.subject.as_ref()?;
         let checked = view
@@ -167,7 +167,7 @@ impl ActiveVote {
     }
 
     /// Takes a ballot, unless it is late or a member's second.
-    pub fn cast(&mut self, member: Member, round: u8, reply: BallotReply, by: Voice) {
+    pub fn cast(&mut self, member: Member, round: u8, reply: BallotReply, by: DecidedBy) {
         if let Some(pending) = self.pending_in(round)
             && pending.remove(&member).is_some()
         {
@@ -191,7 +191,7 @@ impl ActiveVote {
             self.entry.outcome = decision.outcome();
             self.entry.closed_at = Some(now);
             self.stage = match (decision.outcome(), &self.proposal.power) {
-                (Outcome::Passed, Power::Restart) => VoteStage::Restarting(decision),
+                (VoteOutcome::Passed, Power::Restart) => VoteStage::Restarting(decision),
                 _ => VoteStage::Delivering(decision),
             };
         } else if pending.is_empty() {

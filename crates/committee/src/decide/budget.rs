@@ -49,13 +49,13 @@ impl Budget {
     }
 
     /// Returns the limit that has been reached, if one has.
-    pub fn overspent(&self, finished: Usage) -> Option<String> {
+    pub fn exceeded_budget(&self, finished: Usage) -> Option<String> {
         let mut all = finished;
         let members = self.members.iter().map(|(_, usage)| usage);
         for usage in self.workers.values().chain(members).chain(&self.billed) {
             all += *usage;
         }
-        self.limits.overspent(all)
+        self.limits.exceeded_budget(all)
     }
 
     /// Notes what a member's turn has used so far.

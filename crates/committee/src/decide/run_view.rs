@@ -14,9 +14,9 @@ use ralph_model::settings::{CommitteeSettings, Gate};
 use ralph_model::status::Ending;
 use ralph_model::subject::{ShownAttempt, VoteSubject};
 use ralph_model::turn::{Step, Usage};
-use ralph_model::verify::{CommandFailure, Doubt};
+use ralph_model::verify::{CommandFailure, HoldReason};
 use ralph_model::vote::Proposal;
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId};
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +100,7 @@ pub struct Lane {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attempt {
     pub id: AttemptId,
-    pub subject: Subject,
+    pub subject: WorkItem,
     pub number: u32,
     /// The attempt's folder. Only `watch` reads it.
     pub dir: PathBuf,
@@ -110,7 +110,7 @@ pub struct Attempt {
 /// Work that waits for a vote.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
-    pub doubt: Doubt,
+    pub doubt: HoldReason,
     pub base: Oid,
     pub tree: Oid,
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::event::Launch;
-use ralph_model::status::{Ending, MemberStatus, State};
+use ralph_model::status::{Ending, MemberStatus, RunState};
 use ralph_model::{Event, Member, Record, VoteId, text};
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
@@ -151,7 +151,7 @@ impl SupervisedRun {
     pub fn abandon(&mut self, now: Timestamp) {
         let reason = "the executor's journal was replaced";
         self.view.phase = Phase::Ended(Ending {
-            state: State::Failed,
+            state: RunState::Failed,
             reason: reason.to_owned(),
         });
         self.view.seq = 0;

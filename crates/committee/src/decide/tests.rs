@@ -19,11 +19,11 @@ use ralph_model::plan::{Plan, Story};
 use ralph_model::power::Authority;
 use ralph_model::reply::BallotReply;
 use ralph_model::settings::{AgentSpec, Protocol, RunOptions};
-use ralph_model::status::{Ending, PatrolEntry, State};
+use ralph_model::status::{Ending, PatrolEntry, RunState};
 use ralph_model::turn::{Step, Usage, Verdict};
-use ralph_model::verify::{Bend, Doubt};
-use ralph_model::vote::{Choice, Outcome, VoteEntry};
-use ralph_model::work::Subject;
+use ralph_model::verify::{HoldReason, Tampering};
+use ralph_model::vote::{Choice, VoteEntry, VoteOutcome};
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 
@@ -191,7 +191,7 @@ impl Harness {
     pub fn begin(&mut self, story: Story) -> AttemptId {
         let begun = Event::AttemptBegun {
             lane: LANE,
-            subject: Subject::Story(story),
+            subject: WorkItem::Story(story),
             number: 1,
             dir: "/".into(),
         };
@@ -217,7 +217,7 @@ impl Harness {
         });
     }
 
-    fn end(&mut self, state: State) {
+    fn end(&mut self, state: RunState) {
         self.emit(Event::RunEnded(Ending {
             state,
             reason: String::new(),
@@ -377,7 +377,7 @@ impl Harness {
     }
 
     /// The vote log in brief.
-    fn log(&self) -> Vec<(&str, Outcome)> {
+    fn log(&self) -> Vec<(&str, VoteOutcome)> {
         self.votes
             .iter()
             .map(|entry| (entry.trigger.as_str(), entry.outcome))
@@ -406,12 +406,12 @@ fn operator() -> Authority {
 }
 
 fn held(attempt: AttemptId, review: Option<Verdict>) -> Event {
-    let bend = Bend {
+    let bend = Tampering {
         files: vec!["tests/a.py".into()],
         findings: vec!["1 test fewer".into()],
         failure: None,
     };
-    let doubt = Doubt::BentTests { bend, review };
+    let doubt = HoldReason::BentTests { bend, review };
     Event::AttemptHeld {
         lane: LANE,
         attempt,

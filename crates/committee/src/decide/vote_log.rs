@@ -5,7 +5,7 @@
 use jiff::Timestamp;
 use ralph_model::power::{Authority, Effect, Order};
 use ralph_model::status::PatrolEntry;
-use ralph_model::vote::{Outcome, Proposal, VoteEntry};
+use ralph_model::vote::{Proposal, VoteEntry, VoteOutcome};
 use ralph_model::{Event, Record, VoteId};
 
 /// What is stored before anything is done about it.
@@ -33,7 +33,7 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
         reason: proposal.reason.clone(),
         evidence: serde_json::Map::new(),
         ballots: Vec::new(),
-        outcome: Outcome::Open,
+        outcome: VoteOutcome::Open,
         closed_at: None,
         applied: false,
         effect: None,
@@ -44,14 +44,14 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
 /// Returns the entry of an order that `user` gave without a vote.
 pub fn overridden(proposal: &Proposal, at: Timestamp, user: &str) -> VoteEntry {
     VoteEntry {
-        outcome: Outcome::Override,
+        outcome: VoteOutcome::Override,
         closed_at: Some(at),
         ..entry(proposal, at, user, "operator")
     }
 }
 
 pub fn withdraw(entry: &mut VoteEntry, why: &str, now: Timestamp) {
-    entry.outcome = Outcome::Withdrawn;
+    entry.outcome = VoteOutcome::Withdrawn;
     entry.closed_at = Some(now);
     entry.note = Some(why.to_owned());
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ralph_ipc::daemon::{self, Keeper};
+use ralph_ipc::daemon::{self, RestartedBy};
 use ralph_ipc::request::{Feed, Follow, Heartbeat, Refusal, Request};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, Home};
@@ -36,10 +36,15 @@ pub async fn send_heartbeats(home: Home, mut latest: watch::Receiver<Heartbeat>)
 }
 
 /// Passes on the executor's journal after `cursor`, through all of its restarts.
-pub async fn follow(home: Home, keeper: Keeper, cursor: u64, driver: mpsc::Sender<Message>) {
+pub async fn follow(
+    home: Home,
+    restarted_by: RestartedBy,
+    cursor: u64,
+    driver: mpsc::Sender<Message>,
+) {
     let mut follower = Follower {
         home,
-        keeper,
+        restarted_by,
         cursor,
         driver,
         early_exits: 0,
@@ -62,7 +67,9 @@ pub async fn follow(home: Home, keeper: Keeper, cursor: u64, driver: mpsc::Sende
             .send(Message::Feed(FeedEvent::Found(ExecutorId(pid))))
             .await;
         match follower.listen(&mut failures).await {
-            Ok(()) if keeper == Keeper::Peer => return follower.send(Message::Stop).await,
+            Ok(()) if restarted_by == RestartedBy::Peer => {
+                return follower.send(Message::Stop).await;
+            }
             Ok(()) => {
                 follower.should_start = false;
                 follower.send(Message::Feed(FeedEvent::Lost)).await;
@@ -78,7 +85,7 @@ pub async fn follow(home: Home, keeper: Keeper, cursor: u64, driver: mpsc::Sende
 
 struct Follower {
     home: Home,
-    keeper: Keeper,
+    restarted_by: RestartedBy,
     cursor: u64,
     driver: mpsc::Sender<Message>,
     early_exits: u32,
@@ -147,15 +154,17 @@ impl Follower {
     }
 
     async fn is_started_by_others(&mut self) -> bool {
-        if self.keeper == Keeper::Foreground {
+        if self.restarted_by == RestartedBy::Foreground {
             let home = self.home.clone();
             self.should_start =
                 self.should_start && blocking(move || daemon::has_live_run(&home)).await;
-            if !self.should_start || self.started_at.elapsed() < self.keeper.head_start() {
+            if !self.should_start
+                || self.started_at.elapsed() < self.restarted_by.peer_start_delay()
+            {
                 return true;
             }
         }
-        self.keeper == Keeper::Systemd || daemon::is_managed(&self.home)
+        self.restarted_by == RestartedBy::Systemd || daemon::is_managed(&self.home)
     }
 
     /// Starts an executor, or gives others a moment to.

@@ -11,7 +11,7 @@ use ralph_ipc::request::{Decide, Request};
 use ralph_ipc::{DaemonKind, Home, saved_env};
 use ralph_model::reply::JsonReply;
 use ralph_model::{Env, Member, RunId, text};
-use ralph_process::{Leash, Owner, blocking};
+use ralph_process::{JobControl, TreeOwner, blocking};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -29,12 +29,12 @@ const EXIT_LIMIT: Duration = Duration::from_secs(7);
 
 pub struct Jobs {
     home: Home,
-    owner: Owner,
+    owner: TreeOwner,
     watcher: Arc<FileWatcher>,
     run_watchers: BTreeMap<RunId, Arc<RunWatcher>>,
     environments: BTreeMap<RunId, Env>,
     /// A cancelled job stays here until its processes have gone.
-    leashes: BTreeMap<(RunId, Job), Leash>,
+    leashes: BTreeMap<(RunId, Job), JobControl>,
     tasks: JoinSet<((RunId, Job), Option<JobReport>)>,
     /// What members' jobs report while they run.
     progress: mpsc::UnboundedReceiver<(RunId, JobReport)>,
@@ -44,7 +44,7 @@ pub struct Jobs {
 impl Jobs {
     /// Ends the processes and deletes the clones that an earlier committee left behind.
     pub async fn new(home: Home, committee: &Committee) -> Self {
-        let owner = Owner::new(home.root(), DaemonKind::Committee.name());
+        let owner = TreeOwner::new(home.root(), DaemonKind::Committee.name());
         owner.sweep().await;
         let clones = member::clones(&home);
         if let Err(error) = tokio::fs::remove_dir_all(&clones).await
@@ -90,19 +90,19 @@ impl Jobs {
 
     pub fn reconcile(&mut self, committee: &Committee, now: Timestamp) {
         let listed = committee.jobs(now);
-        for (key, leash) in &self.leashes {
+        for (key, job_control) in &self.leashes {
             if !listed.contains(key) {
-                leash.cancel();
+                job_control.cancel();
             }
         }
         for key in listed {
             let (id, job) = &key;
-            let leash = Leash::default();
+            let job_control = JobControl::default();
             if !self.leashes.contains_key(&key)
                 && let Some(run) = committee.run(id)
-                && let Some(task) = self.task(run, job, leash.clone(), now)
+                && let Some(task) = self.task(run, job, job_control.clone(), now)
             {
-                self.leashes.insert(key.clone(), leash);
+                self.leashes.insert(key.clone(), job_control);
                 self.tasks.spawn(async move { (key, task.await) });
             }
         }
@@ -128,7 +128,7 @@ impl Jobs {
 
     /// Cancels every job, and returns the last reports once every member's processes have gone.
     pub async fn cancel_all(&mut self) -> Vec<(RunId, JobReport)> {
-        self.leashes.values().for_each(Leash::cancel);
+        self.leashes.values().for_each(JobControl::cancel);
         let mut reports = Vec::new();
         while self.is_asking_members()
             && let Ok(Ok((run, report))) = timeout(EXIT_LIMIT, self.next_report()).await
@@ -143,7 +143,7 @@ impl Jobs {
         &mut self,
         run: &SupervisedRun,
         job: &Job,
-        leash: Leash,
+        job_control: JobControl,
         now: Timestamp,
     ) -> Option<Task<Option<JobReport>>> {
         let home = self.home.clone();
@@ -163,7 +163,7 @@ impl Jobs {
                 let entry = Box::new(run.active_vote(&vote)?.entry.clone());
                 let request = self.member_request(run, member, Purpose::Ballot { entry, round })?;
                 Box::pin(async move {
-                    let answer = ask(request, leash).await;
+                    let answer = ask(request, job_control).await;
                     Some(JobReport::Voted {
                         vote,
                         member,
@@ -176,7 +176,7 @@ impl Jobs {
                 let patrol = run.schedule.members.get(&member)?.patrol.clone()?;
                 let request = self.member_request(run, member, Purpose::Patrol(patrol))?;
                 Box::pin(async move {
-                    let answer = ask(request, leash).await;
+                    let answer = ask(request, job_control).await;
                     Some(JobReport::Patrolled { member, answer })
                 })
             }
@@ -201,10 +201,10 @@ impl Jobs {
                 };
                 let request = Decide(Box::new(decision.clone()));
                 let report = |refusal| JobReport::Delivered { vote, refusal };
-                Box::pin(async { send(home, request, leash).await.map(report) })
+                Box::pin(async { send(home, request, job_control).await.map(report) })
             }
             Job::SendUpdate => {
-                let sent = send(home, run.outbox.front()?.clone(), leash);
+                let sent = send(home, run.outbox.front()?.clone(), job_control);
                 Box::pin(async { sent.await.map(|_| JobReport::UpdateSent) })
             }
         })
@@ -235,9 +235,10 @@ impl Jobs {
 
 /// Asks a member. Its time limit also ends the git that makes its clone. What cannot be cancelled, such as a
 /// read from a dead network disk, is left to finish and clean up by itself.
-async fn ask<T: JsonReply>(request: MemberRequest, leash: Leash) -> Answer<T> {
+async fn ask<T: JsonReply>(request: MemberRequest, job_control: JobControl) -> Answer<T> {
     let limit = request.input.view.settings.ballot;
-    let asking = tokio::spawn(async move { leash.scope(request.ask(leash.clone())).await });
+    let asking =
+        tokio::spawn(async move { job_control.scope(request.ask(job_control.clone())).await });
     let why = match timeout(limit.saturating_add(EXIT_LIMIT), asking).await {
         Ok(Ok(answer)) => return answer,
         Ok(Err(error)) => format!("it could not be asked: {error}"),
@@ -250,10 +251,10 @@ async fn ask<T: JsonReply>(request: MemberRequest, leash: Leash) -> Answer<T> {
 async fn send(
     home: Home,
     request: impl Request<Response = ()>,
-    leash: Leash,
+    job_control: JobControl,
 ) -> Option<Option<String>> {
     tokio::select! {
         refusal = executor_link::deliver(&home, &request) => Some(refusal),
-        () = leash.cancelled() => None,
+        () = job_control.cancelled() => None,
     }
 }

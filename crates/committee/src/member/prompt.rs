@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use ralph_config::prompt::{Error, Template};
 use ralph_git::Repo;
 use ralph_ipc::Home;
-use ralph_model::power::{Action, Power, Target};
+use ralph_model::power::{Action, Power, RollbackTarget};
 use ralph_model::status::Ending;
-use ralph_model::verify::{Bend, Doubt};
+use ralph_model::verify::{HoldReason, Tampering};
 use ralph_model::vote::VoteEntry;
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Member, Oid, StepId, VoteId, text};
 use serde_json::{Value, json};
 
@@ -160,7 +160,7 @@ impl PromptInput {
                 let context = json!({
                     "action": entry.action,
                     "summary": entry.action.summary(),
-                    "of_attempt": entry.power == Power::Rollback { to: Target::Attempt },
+                    "of_attempt": entry.power == Power::Rollback { to: RollbackTarget::Attempt },
                     "trigger": entry.trigger,
                     "proposal": format!("{}\nProposed by {}: {}", json!(entry.power), entry.proposer, entry.reason),
                     "evidence": format!("{:#}", json!(entry.evidence)),
@@ -182,10 +182,10 @@ impl PromptInput {
         }
     }
 
-    fn bend(&self) -> Option<&Bend> {
+    fn bend(&self) -> Option<&Tampering> {
         match &self.attempt()?.hold.as_ref()?.doubt {
-            Doubt::BentTests { bend, .. } => Some(bend),
-            Doubt::RewrittenHistory { .. } => None,
+            HoldReason::BentTests { bend, .. } => Some(bend),
+            HoldReason::RewrittenHistory { .. } => None,
         }
     }
 
@@ -263,7 +263,7 @@ impl PromptInput {
 
 fn describe(attempt: &Attempt) -> String {
     let details = match &attempt.subject {
-        Subject::Story(story) => {
+        WorkItem::Story(story) => {
             let criteria = lines(story.criteria.iter().map(|it| format!("- {it}")));
             let title = text::line(&story.title, 300);
             let description = text::head(&story.description, 3000);

@@ -8,7 +8,7 @@ mod hooks;
 use std::time::Duration;
 
 use ralph_model::quantity::{MAX_COUNT, MAX_DURATION, is_beyond};
-use ralph_model::settings::Input;
+use ralph_model::settings::RunInput;
 
 pub use self::backend::{first_installed, flat_backend};
 use crate::error::Error;
@@ -93,7 +93,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 
 fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     table.fill(&mut layer.input, "prompt", |field| {
-        field.text().map(Input::Text)
+        field.text().map(RunInput::Text)
     })?;
     // An empty `prompt_file` is how a file with a `prompt` says that it has none.
     table.take_if("prompt_file", |field| field.is(&[""]));
@@ -134,8 +134,8 @@ pub fn drop_loop_settings(layer: &mut Layer) -> impl Iterator<Item = String> + u
         .chain(hooks.map(|hooks| hooks.place.warning(warning)))
 }
 
-fn prompt_file(field: &Field) -> Result<Input, Error> {
-    Ok(Input::Prompt(field.source.root.join(field.text()?)))
+fn prompt_file(field: &Field) -> Result<RunInput, Error> {
+    Ok(RunInput::Prompt(field.source.root.join(field.text()?)))
 }
 
 /// Returns the tool's defaults. It has no stories, and its limits would cut a list of them short,

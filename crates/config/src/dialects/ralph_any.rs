@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use ralph_model::settings::Input;
+use ralph_model::settings::RunInput;
 use ralph_model::text::shown;
 
 use super::{Dialect, orchestrator};
@@ -157,7 +157,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 }
 
 /// Returns the task itself, or the name of a `.md` or `.txt` file that holds it.
-fn input(field: &Field) -> Result<Input, Error> {
+fn input(field: &Field) -> Result<RunInput, Error> {
     let text = field.text()?;
     let path = field.source.root.join(&text);
     let extension = Path::new(&text)
@@ -166,9 +166,9 @@ fn input(field: &Field) -> Result<Input, Error> {
     let is_file = extension.is_some_and(|extension| extension == "md" || extension == "txt")
         && (path.is_file() || !text.contains(char::is_whitespace));
     Ok(if is_file {
-        Input::Prompt(path)
+        RunInput::Prompt(path)
     } else {
-        Input::Text(text)
+        RunInput::Text(text)
     })
 }
 

@@ -2,7 +2,7 @@
 //! token.
 
 use ralph_model::Env;
-use ralph_model::notify::{Address, Format, Secret, Target, Webhook};
+use ralph_model::notify::{Address, NotifyTarget, Secret, Webhook, WebhookFormat};
 use ralph_model::secrets::NOTIFY_PREFIX;
 
 use crate::error::{Error, Place};
@@ -13,7 +13,7 @@ pub enum TargetConfig {
     Command(Secret),
     Webhook {
         place: Place,
-        format: Option<Format>,
+        format: Option<WebhookFormat>,
         address: SecretSource,
         secret: Option<SecretSource>,
     },
@@ -54,9 +54,9 @@ impl TargetConfig {
 
     /// Looks up the variables. The error is only a warning, since a project's file may name a
     /// variable that only some of its users have.
-    pub fn resolve(&self, env: &Env) -> Result<Target, String> {
+    pub fn resolve(&self, env: &Env) -> Result<NotifyTarget, String> {
         let (place, format, address, secret) = match self {
-            Self::Command(line) => return Ok(Target::Command(line.clone())),
+            Self::Command(line) => return Ok(NotifyTarget::Command(line.clone())),
             Self::Webhook {
                 place,
                 format,
@@ -79,8 +79,8 @@ impl TargetConfig {
             left_out("its variable holds no http or https address; fix that".to_owned())
         })?;
         let secret = secret.as_ref().map(look_up).transpose()?;
-        Ok(Target::Webhook(Webhook {
-            format: format.unwrap_or_else(|| Format::of(&address)),
+        Ok(NotifyTarget::Webhook(Webhook {
+            format: format.unwrap_or_else(|| WebhookFormat::of(&address)),
             address,
             secret,
         }))

@@ -1,6 +1,6 @@
 //! The key `notify`. No message here repeats a value, since any of them may hold a token.
 
-use ralph_model::notify::{Address, Format, Secret};
+use ralph_model::notify::{Address, Secret, WebhookFormat};
 use ralph_model::secrets::NOTIFY_PREFIX;
 use ralph_model::text;
 
@@ -45,15 +45,18 @@ fn line(field: &Field) -> Result<TargetConfig, Error> {
 fn table(item: &Field) -> Result<TargetConfig, Error> {
     let mut kinds = Vec::new();
     let mut secret = None;
-    let keys: Vec<_> = Format::ALL
-        .map(Format::name)
+    let keys: Vec<_> = WebhookFormat::ALL
+        .map(WebhookFormat::name)
         .into_iter()
         .chain(["command", "secret"])
         .collect();
     let mut table = item.table()?;
     for (key, field) in table.take_all() {
         let key = normalized(key);
-        match Format::ALL.into_iter().find(|format| format.name() == key) {
+        match WebhookFormat::ALL
+            .into_iter()
+            .find(|format| format.name() == key)
+        {
             None if key == "secret" => secret = Some(field),
             None if key != "command" => {
                 return Err(item.error(format!(
@@ -66,7 +69,7 @@ fn table(item: &Field) -> Result<TargetConfig, Error> {
     }
     match (kinds.as_slice(), secret) {
         ([(None, field)], None) => Ok(TargetConfig::Command(Secret::new(field.text()?))),
-        ([(None | Some(Format::Slack | Format::Discord), _)], Some(secret)) => {
+        ([(None | Some(WebhookFormat::Slack | WebhookFormat::Discord), _)], Some(secret)) => {
             Err(secret.error("is only for feishu, dingtalk, ntfy and json; remove it"))
         }
         ([(format, field)], secret) => {
@@ -80,7 +83,7 @@ fn table(item: &Field) -> Result<TargetConfig, Error> {
 
 fn webhook(
     field: &Field,
-    format: Option<Format>,
+    format: Option<WebhookFormat>,
     secret: Option<SecretSource>,
 ) -> Result<TargetConfig, Error> {
     let address = value(field)?;

@@ -27,7 +27,7 @@ fn ralph_anys_lines_are_split_at_the_first_colon() {
     assert!(committee.members.is_empty());
     assert_eq!(
         project.config().input(),
-        Some(Input::Text("Fix: issue #12 {now}".into()))
+        Some(RunInput::Text("Fix: issue #12 {now}".into()))
     );
     assert_eq!(
         project.config().working_dir(),
@@ -108,7 +108,7 @@ fn a_flat_file_can_grow_our_keys() {
     assert_eq!(settings.limits.run, Some(Duration::from_hours(2)));
     assert_eq!(
         project.config().input(),
-        Some(Input::Text("One\nTwo".into()))
+        Some(RunInput::Text("One\nTwo".into()))
     );
     assert!(
         matches!(&project.warnings()[..], [only] if only.starts_with("ralph.yml:5: `timeout` has no effect"))
@@ -125,12 +125,12 @@ fn ralph_anys_prompt_may_name_a_file() {
     let project = Project::with("prompt: docs/task.md");
     assert_eq!(
         project.config().input(),
-        Some(Input::Prompt(project.root.join("docs/task.md")))
+        Some(RunInput::Prompt(project.root.join("docs/task.md")))
     );
     let sentence = Project::with("prompt: Tidy README.md");
     assert_eq!(
         sentence.config().input(),
-        Some(Input::Text("Tidy README.md".into()))
+        Some(RunInput::Text("Tidy README.md".into()))
     );
 }
 
@@ -167,7 +167,7 @@ fn the_orchestrators_keys_are_used_or_named() {
     assert_eq!(settings.limits.run, Some(Duration::from_mins(2)));
     assert_eq!(
         project.config().input(),
-        Some(Input::Prompt(project.root.join("GOAL.md")))
+        Some(RunInput::Prompt(project.root.join("GOAL.md")))
     );
     let named: Vec<_> = warnings
         .iter()
@@ -247,7 +247,7 @@ fn ralph_anys_stray_lines_and_repeated_keys_are_passed_over_with_a_warning() {
     assert_eq!(settings.gates, [Gate::new("make", "make")]);
     assert_eq!(
         project.config().input(),
-        Some(Input::Text("Fix these".into()))
+        Some(RunInput::Text("Fix these".into()))
     );
     let expected = [
         "ralph.yml:2: this line has no effect, since it is not `key: value`",

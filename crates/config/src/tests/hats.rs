@@ -1,5 +1,5 @@
 use ralph_model::hats::Hats;
-use ralph_model::hooks::Moment;
+use ralph_model::hooks::HookPoint;
 
 use super::*;
 
@@ -136,8 +136,8 @@ fn hooks_need_enabling_and_run_in_order() {
     assert_eq!(
         read,
         [
-            ("a", Moment::Start, false, 2),
-            ("b", Moment::Start, true, 30)
+            ("a", HookPoint::Start, false, 2),
+            ("b", HookPoint::Start, true, 30)
         ]
     );
     let off = Project::with(format!("hooks:\n  {events}"))

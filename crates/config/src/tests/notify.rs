@@ -1,17 +1,17 @@
 //! `notify`, and the secrets in it.
 
-use ralph_model::notify::{Format, Target};
+use ralph_model::notify::{NotifyTarget, WebhookFormat};
 
 use super::{Project, USER_FILE};
 
 fn targets(project: &Project) -> Vec<String> {
     let describe = |target| match target {
-        Target::Command(line) => line.reveal().to_owned(),
-        Target::Webhook(hook) => {
+        NotifyTarget::Command(line) => line.reveal().to_owned(),
+        NotifyTarget::Webhook(hook) => {
             let secret = hook.secret.as_ref().map_or("-", |secret| secret.reveal());
             format!(
                 "{} {} {secret}",
-                Format::name(hook.format),
+                WebhookFormat::name(hook.format),
                 hook.address.reveal()
             )
         }

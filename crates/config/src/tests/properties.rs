@@ -48,7 +48,7 @@ proptest! {
     #[test]
     fn a_flat_prompt_is_taken_whole(rest in "\\PC{0,40}") {
         let prompt = format!("Do {rest}.");
-        prop_assert_eq!(parsed(&format!("prompt: {prompt}\n")).unwrap().input(), Some(Input::Text(prompt)));
+        prop_assert_eq!(parsed(&format!("prompt: {prompt}\n")).unwrap().input(), Some(RunInput::Text(prompt)));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use ralph_ipc::request::Runs;
 
 use crate::blocking;
-use crate::retention::{Fate, Policy, Sweep};
+use crate::retention::{Disposition, RetentionPolicy, Sweep};
 use crate::shared::Shared;
 
 /// How often live runs' output is measured.
@@ -39,7 +39,7 @@ pub async fn run_periodically(shared: Arc<Shared>) {
 fn sweep_once(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
     let sweep = Sweep {
         home: &shared.home,
-        policy: Policy::default(),
+        policy: RetentionPolicy::default(),
         now,
         dry_run: false,
     };
@@ -65,7 +65,11 @@ fn sweep_once(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()>
             freed.run
         );
     }
-    for work in report.refs.iter().filter(|work| work.fate == Fate::Removed) {
+    for work in report
+        .refs
+        .iter()
+        .filter(|work| work.disposition == Disposition::Removed)
+    {
         tracing::info!(
             "removed {} in {}, which was commit {}",
             work.name,
@@ -74,7 +78,7 @@ fn sweep_once(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()>
         );
     }
     report
-        .troubles
+        .errors
         .iter()
         .for_each(|trouble| tracing::warn!("{trouble}"));
     Ok(())

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use ralph_ipc::daemon::{self, Keeper};
+use ralph_ipc::daemon::{self, RestartedBy};
 use ralph_ipc::{DaemonKind, Home};
 use tokio::process::Child;
 use tokio::time::Instant;
@@ -37,7 +37,7 @@ impl CommitteeStatus {
 
 pub struct CommitteeWatchdog {
     home: Home,
-    keeper: Keeper,
+    restarted_by: RestartedBy,
     child: Option<Child>,
     back_off: Duration,
     not_before: Instant,
@@ -46,13 +46,13 @@ pub struct CommitteeWatchdog {
 }
 
 impl CommitteeWatchdog {
-    pub fn new(home: Home, keeper: Keeper) -> Self {
+    pub fn new(home: Home, restarted_by: RestartedBy) -> Self {
         Self {
             home,
-            keeper,
+            restarted_by,
             child: None,
             back_off: Duration::ZERO,
-            not_before: Instant::now() + keeper.head_start(),
+            not_before: Instant::now() + restarted_by.peer_start_delay(),
             killed_at: Duration::ZERO,
         }
     }
@@ -82,8 +82,8 @@ impl CommitteeWatchdog {
             }
             return None;
         }
-        let is_left_to_others =
-            self.keeper == Keeper::Systemd || (self.keeper == Keeper::Foreground && !has_runs);
+        let is_left_to_others = self.restarted_by == RestartedBy::Systemd
+            || (self.restarted_by == RestartedBy::Foreground && !has_runs);
         if is_left_to_others || self.has_given_up() {
             return None;
         }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_ipc::random;
 use ralph_ipc::request::{Reply, Runs};
-use ralph_model::settings::{Input, RunOptions};
-use ralph_model::status::{RunStatus, State};
+use ralph_model::settings::{RunInput, RunOptions};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
@@ -84,7 +84,7 @@ impl Registry {
             .map(|run| crashed && decide::is_suspect(run, &runs))
             .collect();
         for (run, is_suspect) in runs.into_iter().zip(suspects) {
-            let first = if run.is_at_rest() {
+            let first = if run.is_inactive() {
                 DriverInput::Nothing
             } else {
                 DriverInput::Restarted { is_suspect }
@@ -184,7 +184,7 @@ impl Registry {
     }
 
     fn ensure_not_shutting_down(&self) -> Result<()> {
-        let is_shutting_down = self.shared.leaving.is_cancelled();
+        let is_shutting_down = self.shared.shutdown.is_cancelled();
         ensure!(
             !is_shutting_down,
             "the executor is shutting down; try again"
@@ -262,7 +262,7 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
     if !options.worktree {
         ensure_free(shared, project, None)?;
     }
-    if options.input == Input::Discover {
+    if options.input == RunInput::Discover {
         ensure_no_plan_waits(shared, project)
     } else {
         Ok(())
@@ -273,7 +273,10 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
 /// them.
 fn ensure_no_plan_waits(shared: &Shared, project: &Path) -> Result<()> {
     let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
-    match runs.first().filter(|run| run.state == State::NeedsApproval) {
+    match runs
+        .first()
+        .filter(|run| run.state == RunState::NeedsApproval)
+    {
         Some(run) => bail!(
             "the plan of run {} is not approved yet; `ralph approve` begins its work, and `ralph stop` sets it aside",
             run.id

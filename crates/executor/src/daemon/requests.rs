@@ -12,9 +12,9 @@ use ralph_ipc::request::{
 };
 use ralph_ipc::socket::{self, Connection, Peer};
 use ralph_model::event::Dispute;
-use ralph_model::planning::Response;
+use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Authority, Effect, Power};
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId, text};
 
 use super::committee_watchdog::committee_pid;
@@ -123,10 +123,10 @@ impl Handler {
         request: R,
         handle: impl FnOnce(Self, R) -> F,
     ) -> Result<()> {
-        let leaving = self.daemon.shared.leaving.clone();
+        let shutdown = self.daemon.shared.shutdown.clone();
         let refusal = |error: anyhow::Error| match error.downcast_ref() {
             Some(Refusal::AlreadyUsed) => Refusal::AlreadyUsed,
-            _ if leaving.is_cancelled() => Refusal::ShuttingDown(format!("{error:#}")),
+            _ if shutdown.is_cancelled() => Refusal::ShuttingDown(format!("{error:#}")),
             _ => Refusal::Failed(format!("{error:#}")),
         };
         let reply = handle(self, request).await.map_err(refusal);
@@ -154,12 +154,12 @@ impl Handler {
         if !*self.daemon.shared.supervised.borrow() {
             for run in found
                 .iter_mut()
-                .filter(|run| run.state == State::Running && run.reason.is_empty())
+                .filter(|run| run.state == RunState::Running && run.reason.is_empty())
             {
                 "waiting for the committee, since no step starts without it"
                     .clone_into(&mut run.reason);
                 if run.active.is_empty() {
-                    run.state = State::Waiting;
+                    run.state = RunState::Waiting;
                 }
             }
         }
@@ -192,8 +192,8 @@ impl Handler {
     /// resume.
     async fn respond(self, request: RespondToPlan) -> Result<Effect> {
         let response = match request.response {
-            Response::Words(words) => Response::Words(text::printable(words.trim())),
-            Response::Approval => Response::Approval,
+            PlanResponse::Words(words) => PlanResponse::Words(text::printable(words.trim())),
+            PlanResponse::Approval => PlanResponse::Approval,
         };
         let resume = GiveOrder {
             run: request.run,
@@ -206,7 +206,7 @@ impl Handler {
         self.order(resume, Some(response)).await
     }
 
-    async fn order(self, order: GiveOrder, response: Option<Response>) -> Result<Effect> {
+    async fn order(self, order: GiveOrder, response: Option<PlanResponse>) -> Result<Effect> {
         let request = Override {
             id: random::vote_id(),
             power: order.power,
@@ -237,7 +237,7 @@ impl Handler {
     }
 
     async fn stop(self, _: StopExecutor) -> Result<()> {
-        self.daemon.shared.leaving.cancel();
+        self.daemon.shared.shutdown.cancel();
         Ok(())
     }
 

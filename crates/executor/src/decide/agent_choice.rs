@@ -3,10 +3,10 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::query::Inquiry;
+use ralph_model::query::Query;
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::{Outage, OutageKind, Step};
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, Settings};
 
 use super::{Rule, Situation, record, wait};
@@ -30,7 +30,7 @@ pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
         kind => ralph_agent::retry_at(kind, entry.in_a_row, now.time, run.seq),
     };
     let mut outage = entry.outage.clone();
-    if outage.kind == OutageKind::Passing && entry.in_a_row >= PERSISTENT {
+    if outage.kind == OutageKind::Transient && entry.in_a_row >= PERSISTENT {
         outage.kind = OutageKind::NeedsPerson;
         outage.message += &format!(" ({} errors in a row)", entry.in_a_row);
     }
@@ -43,7 +43,7 @@ pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
 
 /// The agent that is meant to take `step`: the hat's or the story's role's, else the step's, else
 /// the run's.
-fn first_choice<'a>(settings: &'a Settings, step: Step, subject: &Subject) -> &'a AgentSpec {
+fn first_choice<'a>(settings: &'a Settings, step: Step, subject: &WorkItem) -> &'a AgentSpec {
     let by_role = || {
         settings
             .roles
@@ -57,7 +57,7 @@ fn first_choice<'a>(settings: &'a Settings, step: Step, subject: &Subject) -> &'
         _ => None,
     };
     let key = match step {
-        _ if matches!(subject, Subject::Inquiry(Inquiry::Planning(_))) => "plan",
+        _ if matches!(subject, WorkItem::Query(Query::Planning(_))) => "plan",
         Step::Approaches => Step::Explore.name(),
         Step::Hat => Step::Implement.name(),
         step => step.name(),
@@ -70,7 +70,7 @@ pub fn pick<'a>(
     run: &'a Run,
     now: &Situation,
     step: Step,
-    subject: &Subject,
+    subject: &WorkItem,
 ) -> Rule<&'a AgentSpec> {
     let mut unavailable = Vec::new();
     let first = first_choice(&run.settings, step, subject);
@@ -107,7 +107,7 @@ pub fn pick<'a>(
 fn describe(agent: &str, Outage { kind, message }: &Outage) -> String {
     match kind {
         OutageKind::UsageLimit { .. } => format!("{agent} is at its usage limit ({message})"),
-        OutageKind::Passing => format!("{agent} met a passing error ({message})"),
+        OutageKind::Transient => format!("{agent} met a passing error ({message})"),
         OutageKind::NeedsPerson => {
             format!("{agent} needs a person ({message}): fix that, then run `ralph resume`")
         }

@@ -3,16 +3,16 @@
 use std::ops::ControlFlow::Continue;
 
 use ralph_model::plan::Story;
-use ralph_model::query::Answer;
+use ralph_model::query::QueryAnswer;
 use ralph_model::turn::Step;
-use ralph_model::verify::Setback;
-use ralph_model::work::Subject;
+use ralph_model::verify::RetryReason;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, text};
 
 use super::{
-    Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agent_choice,
-    assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait, working_step,
-    worktrees,
+    Assignment, CommitContext, Job, JobKind, PromptContext, ReviewContext, Rule, Situation, Slot,
+    agent_choice, assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait,
+    working_step, worktrees,
 };
 use crate::run::{Baseline, ClaimedWork, Run, Stage, Work};
 
@@ -20,14 +20,14 @@ use crate::run::{Baseline, ClaimedWork, Run, Stage, Work};
 const NEIGHBOURS: usize = 12;
 
 /// Begins attempt `number` on `subject`, if the limits allow and an agent is there.
-pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: Subject, number: u32) -> Rule {
+pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: WorkItem, number: u32) -> Rule {
     if Stage::first_of(&subject) == Stage::Working {
         limits::iterations(run, now)?;
         limits::spending(run, now)?;
         agent_choice::pick(run, now, working_step(&subject), &subject)?;
     }
     let dir = match (&subject, run.checkout()) {
-        (Subject::Inquiry(_), _) => now.home.clone_of(&run.id, lane),
+        (WorkItem::Query(_), _) => now.home.review_clone(&run.id, lane),
         (_, Some(checkout)) if lane == LaneId::CHECKOUT => checkout.dir.clone(),
         _ => now.home.worktree(&run.id, lane),
     };
@@ -40,18 +40,18 @@ pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: Subject, number:
 }
 
 /// Follows an attempt that did not finish with another, or gives the work up.
-pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Subject) -> Rule {
+pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: WorkItem) -> Rule {
     let give_up_reason = match (&subject, &work.setback) {
-        (Subject::Task | Subject::Hat(_), _)
+        (WorkItem::Task | WorkItem::Hat(_), _)
             if let Some(reason) = baseline::task_cannot_fix(run) =>
         {
             Some(reason)
         }
-        (Subject::Task, _) => limits::idleness(run, now, work).map_continue(|()| None)?,
+        (WorkItem::Task, _) => limits::idleness(run, now, work).map_continue(|()| None)?,
         // Idleness is counted over all hats.
-        (Subject::Hat(_), _) => None,
+        (WorkItem::Hat(_), _) => None,
         // No agent works on a winner, so it would only fail the same way again.
-        (Subject::Winner { .. }, setback) => setback.as_ref().map(Setback::to_string),
+        (WorkItem::Winner { .. }, setback) => setback.as_ref().map(RetryReason::to_string),
         _ => limits::exhausted(run, work),
     };
     match give_up_reason {
@@ -83,7 +83,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
         Stage::Over(setback) => {
             let failed = !matches!(
                 setback,
-                None | Some(Setback::Unfinished { .. } | Setback::Conflict { .. })
+                None | Some(RetryReason::Unfinished { .. } | RetryReason::Conflict { .. })
             );
             let setback = setback.clone();
             return record(Event::AttemptEnded {
@@ -107,7 +107,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
             agent: agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?
                 .clone(),
             work: assigned,
-            brief: brief(run, work),
+            prompt_context: prompt_context(run, work),
         },
         Stage::Snapshotting(_) => Job::Snapshot(assigned),
         Stage::Verifying(_) => Job::Verify(assigned),
@@ -117,7 +117,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
             Job::Review {
                 agent: agent_choice::pick(run, now, Step::Review, &work.subject)?.clone(),
                 work: assigned,
-                question: Question {
+                review_context: ReviewContext {
                     goal: run.workflow.goal().to_owned(),
                     summary: review.claim.summary.clone(),
                     bend: review.bend.clone(),
@@ -139,7 +139,7 @@ fn start_in_folder(run: &Run, lane: LaneId, job: Job) -> Rule {
 /// first, so that the branch gets a tree that was checked.
 fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &ClaimedWork) -> Rule {
     let summary = claim.summary.clone();
-    if let Subject::Approach { .. } = work.subject {
+    if let WorkItem::Approach { .. } = work.subject {
         let job = Job::SaveApproach {
             work,
             green: true,
@@ -151,24 +151,30 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         worktrees::prepare(run, lane)?;
         tip_is_free(run, now, Some(lane))?;
         let is_behind = run.checkout().is_some_and(|tip| tip.base != work.base);
-        if is_behind || (matches!(work.subject, Subject::Winner { .. }) && !claim.rebased) {
+        if is_behind || (matches!(work.subject, WorkItem::Winner { .. }) && !claim.rebased) {
             return start(Slot::Lane(lane), Job::Rebase(work));
         }
     }
     let so_far = run.work_in(lane);
     let refused_before = match so_far.and_then(|work| work.setback.as_ref()) {
-        Some(Setback::HookRefused(failure)) => failure.symptom.clone(),
+        Some(RetryReason::HookRefused(failure)) => failure.symptom.clone(),
         _ => None,
     };
     let is_last_attempt =
         so_far.is_some_and(|work| work.failures + 1 >= run.settings.limits.attempts);
-    let landing = Landing {
+    let commit_context = CommitContext {
         summary,
         deferred: claim.deferred,
         refused_before,
         is_last_attempt,
     };
-    start(Slot::Lane(lane), Job::Commit { work, landing })
+    start(
+        Slot::Lane(lane),
+        Job::Commit {
+            work,
+            commit_context,
+        },
+    )
 }
 
 /// No lane but `except` is about to move the tip of the branch, or has work in the checkout.
@@ -189,19 +195,19 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
     let work = assignment(run, lane, work)?;
     match &work.subject {
         // Nothing comes after a task, so its work stays in the tree.
-        Subject::Task | Subject::Hat(_) => record(Event::WorkBlocked {
+        WorkItem::Task | WorkItem::Hat(_) => record(Event::WorkBlocked {
             lane,
             story: None,
             reason,
             saved: None,
             tree: work.tree,
         }),
-        Subject::Inquiry(inquiry) => record(Event::QueryAnswered {
+        WorkItem::Query(inquiry) => record(Event::QueryAnswered {
             lane,
             inquiry: inquiry.clone(),
-            answer: Answer::Nothing { reason },
+            answer: QueryAnswer::Nothing { reason },
         }),
-        Subject::Approach { .. } => {
+        WorkItem::Approach { .. } => {
             let job = Job::SaveApproach {
                 work,
                 green: false,
@@ -213,22 +219,22 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
     }
 }
 
-fn brief(run: &Run, work: &Work) -> Brief {
+fn prompt_context(run: &Run, work: &Work) -> PromptContext {
     let title = |story: &Story| text::line(&format!("{}: {}", story.id, story.title), 160);
     let mut done = Vec::new();
     let mut later = Vec::new();
-    if let Some(board) = run.workflow.board() {
-        done.extend(board.done().rev().take(NEIGHBOURS).map(title));
+    if let Some(backlog) = run.workflow.backlog() {
+        done.extend(backlog.done().rev().take(NEIGHBOURS).map(title));
         done.reverse();
         let is_later = |story: &&Story| !story.done && Some(&story.id) != work.subject.serves();
-        let open = board.plan.stories.iter().filter(is_later);
+        let open = backlog.plan.stories.iter().filter(is_later);
         later.extend(open.take(NEIGHBOURS).map(title));
     }
-    Brief {
+    PromptContext {
         goal: run.workflow.goal().to_owned(),
         done,
         later,
-        failures_left: (work.subject != Subject::Task)
+        failures_left: (work.subject != WorkItem::Task)
             .then(|| run.settings.limits.attempts.saturating_sub(work.failures)),
         setback: work.setback.clone(),
         red_baseline: match &run.baseline {
@@ -236,6 +242,6 @@ fn brief(run: &Run, work: &Work) -> Brief {
             Baseline::Due | Baseline::Green | Baseline::Suspect(_) => None,
         },
         guidance: run.guidance.iter().cloned().collect(),
-        cue: run.workflow.cue(&work.subject).map(Box::new),
+        hat_context: run.workflow.hat_context(&work.subject).map(Box::new),
     }
 }

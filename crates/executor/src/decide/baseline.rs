@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::failure::{Failure, Owner};
-use ralph_model::status::State;
+use ralph_model::failure::{Failure, FailureOwner};
+use ralph_model::status::RunState;
 use ralph_model::verify::{CommandFailure, Symptom};
 use ralph_model::{LaneId, text};
 
@@ -23,9 +23,9 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
         Baseline::Due if all_free && run.workflow.may_touch_code() => measure(),
         Baseline::Due if now.is_busy(LaneId::CHECKOUT) => wait(),
         Baseline::Suspect(_) => when_free(measure()),
-        Baseline::Red { failure, .. } if run.baseline.owner() == Owner::Setup => {
+        Baseline::Red { failure, .. } if run.baseline.owner() == FailureOwner::Setup => {
             let reason = format!("gate {failure} before any work: {}", setup_remedy(failure));
-            when_free(end(State::Failed, reason))
+            when_free(end(RunState::Failed, reason))
         }
         Baseline::Red { failure, state, .. } if run.repairs.is_empty() => {
             let how = match state {
@@ -40,7 +40,7 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
                 false => "fix that, or change the gate",
             };
             let reason = format!("gate {failure} {how}; {remedy}");
-            when_free(end(State::Blocked, reason))
+            when_free(end(RunState::Blocked, reason))
         }
         _ => Continue(()),
     }
@@ -70,7 +70,7 @@ pub fn task_cannot_fix(run: &Run) -> Option<String> {
         as_before: *as_before,
         attempts: run.settings.limits.attempts,
     };
-    (claim.owner() == Owner::Setup).then(|| {
+    (claim.owner() == FailureOwner::Setup).then(|| {
         let claims = text::count(*as_before as usize, "claim", "claims in a row");
         format!(
             "gate {failure} for {claims}, just as it did before the first turn; fix that, or change the gate"

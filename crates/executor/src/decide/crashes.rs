@@ -6,10 +6,10 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 
 use super::{Rule, end, fail_order};
-use crate::run::{Custody, Life, Run};
+use crate::run::{CheckoutOwnership, Lifecycle, Run};
 
 const ISOLATE_AFTER: u32 = 3;
 const MAX_CRASHES: u32 = 8;
@@ -18,14 +18,16 @@ const MAX_INTERRUPTIONS: u32 = 50;
 
 /// Whether `run` is suspected enough to start steps only while no other suspect does.
 pub fn runs_alone(run: &Run) -> bool {
-    run.crashes.count >= ISOLATE_AFTER && run.life == Life::Live && run.outages.waiting.is_none()
+    run.crashes.count >= ISOLATE_AFTER
+        && run.lifecycle == Lifecycle::Live
+        && run.outages.waiting.is_none()
 }
 
 /// Whether `run`, one of the `live` ones that a crashed executor left, may have caused the crash.
 pub fn is_suspect(run: &Run, live: &[Run]) -> bool {
-    let was_idle = matches!(run.custody, Custody::Released { .. })
+    let was_idle = matches!(run.ownership, CheckoutOwnership::Released { .. })
         && run.orders.is_empty()
-        && (run.life != Life::Live || run.outages.waiting.is_some());
+        && (run.lifecycle != Lifecycle::Live || run.outages.waiting.is_some());
     let ran_alone = |run: &Run| runs_alone(run) && run.crashes.in_step;
     let was_held_back = runs_alone(run) && !ran_alone(run) && live.iter().any(ran_alone);
     !was_idle && !was_held_back
@@ -50,9 +52,9 @@ pub fn limit(run: &Run) -> Rule {
         "{what} in one step; an agent, gate or hook may be killing it, or using up the memory. See `ralph logs` and \
          `ralph logs --daemon executor`, fix that, and try again"
     );
-    match (&run.life, run.orders.in_hand()) {
-        (Life::Live, _) => end(State::Limit, reason),
-        (Life::Paused { .. } | Life::Ended(_), Some(pending)) => {
+    match (&run.lifecycle, run.orders.current_order()) {
+        (Lifecycle::Live, _) => end(RunState::Limit, reason),
+        (Lifecycle::Paused { .. } | Lifecycle::Ended(_), Some(pending)) => {
             fail_order(&pending.order, &reason)
         }
         _ => Continue(()),

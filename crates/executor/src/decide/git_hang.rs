@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use ralph_model::Event;
 use ralph_model::power::{Authority, Effect, Power};
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 
 use super::{
     Action, JobKind, Rule, Situation, Slot, cancel, cancel_all, limits, meanwhile, order_failed,
     run_ending, wait,
 };
-use crate::run::{Life, Run};
+use crate::run::{Lifecycle, Run};
 
 /// Cancels the job of the whole run for whatever cannot wait, since nothing else is decided while
 /// that job runs.
@@ -55,26 +55,26 @@ pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
     let notice = Event::Notice {
         text: format!("left the checkout as it is: {error}"),
     };
-    let in_hand = run.orders.in_hand().map(|pending| &pending.order);
-    match (&run.life, in_hand) {
-        (Life::Ending(ending), _) if ending.state != State::Failed => {
+    let current_order = run.orders.current_order().map(|pending| &pending.order);
+    match (&run.lifecycle, current_order) {
+        (Lifecycle::Ending(ending), _) if ending.state != RunState::Failed => {
             let reason = format!("{}; {error}", ending.reason);
             vec![run_ending(ending.state, reason)]
         }
-        (Life::Ending(_), _) => vec![notice],
+        (Lifecycle::Ending(_), _) => vec![notice],
         _ if now.shutting_down => vec![notice],
         // These need no git.
         (_, Some(order)) if matches!(order.power, Power::Stop | Power::Pause { .. }) => {
             vec![notice]
         }
-        (life, order) => {
+        (lifecycle, order) => {
             let mut events = Vec::from_iter(order.map(|order| order_failed(order, error)));
             // One miss of a vote's short deadline is too little evidence to end a run that nobody
             // is watching.
             let is_doubtful =
                 !now.has_hung && order.is_some_and(|order| order.by == Authority::Committee);
-            events.push(match life {
-                Life::Live if !is_doubtful => run_ending(State::Failed, error),
+            events.push(match lifecycle {
+                Lifecycle::Live if !is_doubtful => run_ending(RunState::Failed, error),
                 _ => notice,
             });
             events

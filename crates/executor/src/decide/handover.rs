@@ -5,13 +5,15 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use ralph_model::LaneId;
 use ralph_model::power::{Authority, Power};
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,
     git_hang, job_error, paused_by_executor, record, start, wait, worktrees,
 };
-use crate::run::{Custody, Lane, Life, Pending, Room, Run, Stage, Work};
+use crate::run::{
+    CheckoutOwnership, Lane, Lifecycle, PendingOrder, Run, Stage, Work, WorktreeState,
+};
 
 /// The checkout is the run's, and no job is frozen.
 pub fn unpause(run: &Run, now: &Situation) -> Rule {
@@ -27,7 +29,7 @@ pub fn unpause(run: &Run, now: &Situation) -> Rule {
 /// explains, the run is paused, and only a person's new order takes the checkout back.
 pub fn handle_dispute(run: &Run, now: &Situation) -> Rule {
     if now.restarted
-        && run.custody == Custody::Owned
+        && run.ownership == CheckoutOwnership::Owned
         && now.jobs.is_empty()
         && !job_error::is_stuck(now)
     {
@@ -36,14 +38,14 @@ pub fn handle_dispute(run: &Run, now: &Situation) -> Rule {
     let Some(dispute) = &run.dispute else {
         return Continue(());
     };
-    let needs_pause = match &run.life {
-        Life::Paused { by, .. } => *by == Authority::Committee,
-        life => *life == Life::Live,
+    let needs_pause = match &run.lifecycle {
+        Lifecycle::Paused { by, .. } => *by == Authority::Committee,
+        lifecycle => *lifecycle == Lifecycle::Live,
     };
     if needs_pause {
         return record(paused_by_executor(dispute.reason.clone()));
     }
-    let Some(Pending { order, .. }) = run.orders.in_hand() else {
+    let Some(PendingOrder { order, .. }) = run.orders.current_order() else {
         return Continue(());
     };
     let predates_dispute = run.disputed_order.as_ref() == Some(&order.id);
@@ -67,7 +69,7 @@ pub fn lend(run: &Run, now: &Situation) -> Rule {
 }
 
 pub fn is_lent(run: &Run, now: &Situation) -> bool {
-    only_waits(run, now) && matches!(run.custody, Custody::Released { .. })
+    only_waits(run, now) && matches!(run.ownership, CheckoutOwnership::Released { .. })
 }
 
 fn only_waits(run: &Run, now: &Situation) -> bool {
@@ -84,7 +86,9 @@ pub fn pause(run: &Run, now: &Situation) -> Rule {
 /// Every process has gone, and the checkout is a person's. A run that ends leaves no worktrees.
 pub fn shut_down(run: &Run, now: &Situation) -> Rule {
     cancel_all(now)?;
-    if matches!(run.life, Life::Ending(_) | Life::Ended(_)) && !job_error::is_stuck(now) {
+    if matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_))
+        && !job_error::is_stuck(now)
+    {
         if run
             .lanes
             .values()
@@ -95,7 +99,8 @@ pub fn shut_down(run: &Run, now: &Situation) -> Rule {
             take(run)?;
         }
         let is_ours = |lane: &&LaneId| {
-            run.custody == Custody::Owned || (run.dispute.is_some() && **lane != LaneId::CHECKOUT)
+            run.ownership == CheckoutOwnership::Owned
+                || (run.dispute.is_some() && **lane != LaneId::CHECKOUT)
         };
         run.lanes
             .keys()
@@ -108,10 +113,10 @@ pub fn shut_down(run: &Run, now: &Situation) -> Rule {
 
 /// The checkout is the run's.
 pub fn take(run: &Run) -> Rule {
-    match &run.custody {
-        Custody::Owned => Continue(()),
-        Custody::Unprepared => start(Slot::Run, Job::Prepare),
-        Custody::Released { head, tree } => {
+    match &run.ownership {
+        CheckoutOwnership::Owned => Continue(()),
+        CheckoutOwnership::Unprepared => start(Slot::Run, Job::Prepare),
+        CheckoutOwnership::Released { head, tree } => {
             let job = Job::Adopt {
                 head: head.clone(),
                 tree: tree.clone(),
@@ -123,9 +128,9 @@ pub fn take(run: &Run) -> Rule {
 }
 
 fn consent(run: &Run) -> Consent {
-    let by = run.orders.in_hand().map(|pending| &pending.order.by);
-    let is_asked =
-        matches!(by, Some(Authority::Operator { .. })) && !matches!(run.life, Life::Ending(_));
+    let by = run.orders.current_order().map(|pending| &pending.order.by);
+    let is_asked = matches!(by, Some(Authority::Operator { .. }))
+        && !matches!(run.lifecycle, Lifecycle::Ending(_));
     match &run.dispute {
         _ if !is_asked => Consent::None,
         None => Consent::Given,
@@ -136,7 +141,7 @@ fn consent(run: &Run) -> Consent {
 /// The checkout is a person's, unless it cannot be read. It then stays the run's, so that an
 /// agent's work is never taken for a person's.
 fn release(run: &Run, now: &Situation) -> Rule {
-    if run.custody != Custody::Owned || job_error::is_stuck(now) {
+    if run.ownership != CheckoutOwnership::Owned || job_error::is_stuck(now) {
         return Continue(());
     }
     for (lane, _) in run.work() {
@@ -148,8 +153,7 @@ fn release(run: &Run, now: &Situation) -> Rule {
     let work = run.work_in(LaneId::CHECKOUT);
     let own = work.and_then(|work| work.subject.story_id()).cloned();
     // A run that is not done keeps its worktree, for a person to look at the work.
-    let is_done =
-        matches!(&run.life, Life::Ending(end) | Life::Ended(end) if end.state == State::Done);
+    let is_done = matches!(&run.lifecycle, Lifecycle::Ending(end) | Lifecycle::Ended(end) if end.state == RunState::Done);
     let vacate = is_done && run.origin.options.worktree;
     start(Slot::Run, Job::Release { own, vacate })
 }
@@ -165,7 +169,10 @@ pub fn take_lane(run: &Run, now: &Situation, lane: LaneId) -> Rule {
 /// Like [`take_lane`], and the lane's work is in its folder. Gives false if the work has no files
 /// yet, and so needs no folder.
 pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
-    let unready = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready);
+    let unready = run
+        .lanes
+        .get(&id)
+        .filter(|lane| lane.worktree_state != WorktreeState::Ready);
     if unready.is_some_and(|lane| lane.tree != lane.base) {
         // Cancelling the job that creates the worktree would only start it again.
         if now.is_busy(id) {
@@ -189,7 +196,7 @@ fn snapshot(run: &Run, lane: LaneId) -> Rule {
 /// The work whose last turn's tree is yet to be recorded. No turn has run in a worktree that is not
 /// ready.
 fn awaiting_snapshot(lane: &Lane) -> Option<&Work> {
-    lane.work
-        .as_ref()
-        .filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Snapshotting(_)))
+    lane.work.as_ref().filter(|work| {
+        lane.worktree_state == WorktreeState::Ready && matches!(work.stage, Stage::Snapshotting(_))
+    })
 }

@@ -3,14 +3,14 @@
 use std::ops::ControlFlow::Continue;
 
 use ralph_model::LaneId;
-use ralph_model::hooks::Moment;
-use ralph_model::status::{Ending, State};
+use ralph_model::hooks::HookPoint;
+use ralph_model::status::{Ending, RunState};
 use ralph_model::turn::Step;
 
 use super::{
-    Job, JobKind, Occasion, Rule, Situation, Slot, cancel_all, end, job_error, start, wait,
+    HookContext, Job, JobKind, Rule, Situation, Slot, cancel_all, end, job_error, start, wait,
 };
-use crate::run::{Custody, Run, Stage};
+use crate::run::{CheckoutOwnership, Run, Stage};
 
 const LANE: LaneId = LaneId::CHECKOUT;
 
@@ -21,9 +21,9 @@ pub fn before_work(run: &Run, now: &Situation) -> Rule {
     } else if now.is_busy(LANE) {
         return Continue(());
     }
-    passed(run, Moment::Start, None)?;
+    passed(run, HookPoint::Start, None)?;
     match run.work_in(LANE) {
-        Some(work) if work.stage == Stage::Working => passed(run, Moment::Iteration, None),
+        Some(work) if work.stage == Stage::Working => passed(run, HookPoint::Iteration, None),
         _ => Continue(()),
     }
 }
@@ -31,11 +31,14 @@ pub fn before_work(run: &Run, now: &Situation) -> Rule {
 /// The hooks for this kind of ending have run, with nothing else running beside them.
 pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
     let moment = match ending.state {
-        State::Done => Moment::Complete,
-        State::Blocked | State::Limit | State::Failed => Moment::Error,
+        RunState::Done => HookPoint::Complete,
+        RunState::Blocked | RunState::Limit | RunState::Failed => HookPoint::Error,
         _ => return Continue(()),
     };
-    if run.custody != Custody::Owned || job_error::is_stuck(now) || !has_hooks(run, moment) {
+    if run.ownership != CheckoutOwnership::Owned
+        || job_error::is_stuck(now)
+        || !has_hooks(run, moment)
+    {
         return Continue(());
     } else if is_running(now) {
         return wait();
@@ -47,24 +50,24 @@ pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
 }
 
 /// The hooks for `moment` have run, and none blocked the run.
-fn passed(run: &Run, moment: Moment, ending: Option<&Ending>) -> Rule {
+fn passed(run: &Run, moment: HookPoint, ending: Option<&Ending>) -> Rule {
     match run.hooks.outcome(moment) {
         None if has_hooks(run, moment) => {
             let hat = run.work_in(LANE).and_then(|work| work.subject.hat());
-            let job = Job::Hooks(Occasion {
+            let job = Job::Hooks(HookContext {
                 moment,
-                iteration: run.spent.turns + u32::from(moment == Moment::Iteration),
+                iteration: run.spent.turns + u32::from(moment == HookPoint::Iteration),
                 hat: hat.map(str::to_owned),
                 ending: ending.cloned(),
             });
             start(Slot::Lane(LANE), job)
         }
-        Some(Err(failure)) => end(State::Blocked, format!("the hook {failure}")),
+        Some(Err(failure)) => end(RunState::Blocked, format!("the hook {failure}")),
         _ => Continue(()),
     }
 }
 
-pub fn has_hooks(run: &Run, moment: Moment) -> bool {
+pub fn has_hooks(run: &Run, moment: HookPoint) -> bool {
     run.settings.hooks.iter().any(|hook| hook.moment == moment)
 }
 

@@ -3,17 +3,17 @@
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
-use ralph_model::hooks::Moment;
+use ralph_model::hooks::HookPoint;
 use ralph_model::settings::{AgentSpec, Judge};
 use ralph_model::status::Ending;
 use ralph_model::turn::Step;
-use ralph_model::verify::{Bend, CommandFailure, Setback, Symptom};
-use ralph_model::work::Subject;
+use ralph_model::verify::{CommandFailure, RetryReason, Symptom, Tampering};
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::{Rule, wait};
 use crate::run::{Guidance, Run, Work};
-use crate::workflow::{Amendment, Cue};
+use crate::workflow::{Amendment, HatContext};
 
 /// Where a job runs. A slot holds one job at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +53,7 @@ pub enum Job {
     /// Write documents or change the plan, and commit that.
     Amend(Amendment),
 
-    Hooks(Occasion),
+    Hooks(HookContext),
     /// Run the gates without any work.
     Baseline {
         before_any_turn: bool,
@@ -71,7 +71,7 @@ pub enum Job {
     Turn {
         agent: AgentSpec,
         work: Assignment,
-        brief: Brief,
+        prompt_context: PromptContext,
     },
     /// Repair the lane's folder after a turn, and record its tree.
     Snapshot(Assignment),
@@ -82,11 +82,11 @@ pub enum Job {
     Review {
         agent: AgentSpec,
         work: Assignment,
-        question: Question,
+        review_context: ReviewContext,
     },
     Commit {
         work: Assignment,
-        landing: Landing,
+        commit_context: CommitContext,
     },
     /// Rebase the lane's work onto the tip of the branch.
     Rebase(Assignment),
@@ -99,7 +99,7 @@ pub enum Job {
     /// Save the lane's work and go back to the last checkpoint.
     Undo {
         work: Assignment,
-        setback: Option<Setback>,
+        setback: Option<RetryReason>,
         failed: bool,
     },
     /// Save the lane's work, go back to the last checkpoint, and give the work up.
@@ -122,7 +122,7 @@ pub enum Consent {
 /// The attempt that a job belongs to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assignment {
-    pub subject: Subject,
+    pub subject: WorkItem,
     pub attempt: AttemptId,
     pub number: u32,
     /// The work so far is `tree`, on top of the commit `base`.
@@ -135,7 +135,7 @@ pub struct Assignment {
 
 /// What a commit needs to know of the checks that came before it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Landing {
+pub struct CommitContext {
     /// The agent's summary of its work.
     pub summary: String,
     /// Whether the work has been verified again because its tree changed at the commit.
@@ -145,7 +145,7 @@ pub struct Landing {
     pub is_last_attempt: bool,
 }
 
-impl Landing {
+impl CommitContext {
     /// Whether the agent has been shown this `refusal` already, or has no attempt left for it.
     pub fn is_last_chance(&self, refusal: &CommandFailure) -> bool {
         self.is_last_attempt || self.refused_before == refusal.symptom
@@ -154,7 +154,7 @@ impl Landing {
 
 /// What an agent's prompt says of the run so far.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Brief {
+pub struct PromptContext {
     /// The plan's description, or the task.
     pub goal: String,
     /// The titles of the latest stories that are done, and of the next that are not.
@@ -162,17 +162,17 @@ pub struct Brief {
     pub later: Vec<String>,
     /// How many more failures the work can take, where that is limited.
     pub failures_left: Option<u32>,
-    pub setback: Option<Setback>,
+    pub setback: Option<RetryReason>,
     pub red_baseline: Option<CommandFailure>,
     pub guidance: Vec<Guidance>,
     /// Set for a hat's turn.
-    pub cue: Option<Box<Cue>>,
+    pub hat_context: Option<Box<HatContext>>,
 }
 
 /// The input of lifecycle hooks.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Occasion {
-    pub moment: Moment,
+pub struct HookContext {
+    pub moment: HookPoint,
     /// The working turn that is about to be taken, or else the last that was.
     pub iteration: u32,
     pub hat: Option<String>,
@@ -181,12 +181,12 @@ pub struct Occasion {
 
 /// What a reviewer is asked to judge.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Question {
+pub struct ReviewContext {
     /// The plan's description, or the task.
     pub goal: String,
     /// The agent's summary of its work.
     pub summary: String,
-    pub bend: Option<Bend>,
+    pub bend: Option<Tampering>,
     /// The gate that is a judge, or `None` for the reviewer, who judges the whole work.
     pub judge: Option<Judge>,
 }
@@ -241,11 +241,11 @@ pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
 }
 
 /// The step in which an agent works on `subject`.
-pub fn working_step(subject: &Subject) -> Step {
+pub fn working_step(subject: &WorkItem) -> Step {
     match subject {
-        Subject::Inquiry(inquiry) => inquiry.step(),
-        Subject::Approach { .. } => Step::Explore,
-        Subject::Hat(_) => Step::Hat,
+        WorkItem::Query(inquiry) => inquiry.step(),
+        WorkItem::Approach { .. } => Step::Explore,
+        WorkItem::Hat(_) => Step::Hat,
         _ => Step::Implement,
     }
 }

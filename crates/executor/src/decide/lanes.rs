@@ -1,11 +1,11 @@
 //! Assigning work to lanes, and advancing every lane. This is where parallel stories are scheduled.
 
 use ralph_model::LaneId;
-use ralph_model::status::{Ending, State};
-use ralph_model::work::Subject;
+use ralph_model::status::{Ending, RunState};
+use ralph_model::work::WorkItem;
 
 use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, record, start, wait};
-use crate::run::{Room, Run, Stage, Work};
+use crate::run::{Run, Stage, Work, WorktreeState};
 use crate::workflow::{Amendment, Boundary, Want};
 
 /// The work that should be going on now. A repair comes before any work that has not begun.
@@ -18,7 +18,7 @@ pub fn wants(run: &Run) -> Vec<Want> {
         wants.retain(
             |want| matches!(want, Want::Work(current_subject) if active.iter().any(|held| held.is(current_subject))),
         );
-        wants.push(Want::Work(Subject::Repair {
+        wants.push(Want::Work(WorkItem::Repair {
             instructions: instructions.clone(),
         }));
     }
@@ -95,15 +95,15 @@ fn finish(run: &Run) -> Rule {
     if run.failed_repairs.is_empty() {
         end(state, reason)
     } else {
-        end(State::Blocked, format!("{reason}, but a repair failed"))
+        end(RunState::Blocked, format!("{reason}, but a repair failed"))
     }
 }
 
-fn belongs_in_checkout(run: &Run, subject: &Subject) -> bool {
+fn belongs_in_checkout(run: &Run, subject: &WorkItem) -> bool {
     match subject {
-        Subject::Task | Subject::Hat(_) => true,
-        Subject::Story(_) | Subject::Repair { .. } => run.settings.parallel <= 1,
-        Subject::Approach { .. } | Subject::Winner { .. } | Subject::Inquiry(_) => false,
+        WorkItem::Task | WorkItem::Hat(_) => true,
+        WorkItem::Story(_) | WorkItem::Repair { .. } => run.settings.parallel <= 1,
+        WorkItem::Approach { .. } | WorkItem::Winner { .. } | WorkItem::Query(_) => false,
     }
 }
 
@@ -113,7 +113,7 @@ fn free_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
         .lanes
         .iter()
         .filter(|(id, _)| **id != LaneId::CHECKOUT && is_free(**id));
-    free.min_by_key(|(_, lane)| lane.room == Room::Absent)
+    free.min_by_key(|(_, lane)| lane.worktree_state == WorktreeState::Absent)
         .map_or(LaneId(run.lanes.len() as u64), |(id, _)| *id)
 }
 

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 use ralph_model::text;
 
 use super::{Rule, Situation, Slot, cancel, end, meanwhile, wait};
@@ -13,7 +13,7 @@ use crate::run::{Run, Stage, Work};
 fn reached(now: &Situation, reason: Option<String>) -> Rule {
     match reason {
         None => Continue(()),
-        Some(reason) if now.jobs.is_empty() => end(State::Limit, reason),
+        Some(reason) if now.jobs.is_empty() => end(RunState::Limit, reason),
         Some(_) => wait(),
     }
 }
@@ -28,7 +28,7 @@ pub fn time(run: &Run, now: &Situation) -> Rule {
     match run.settings.limits.run {
         Some(limit) if time_left(run, now.worked) == Some(Duration::ZERO) => {
             let reason = format!("it has worked for {} (limits.run)", text::duration(limit));
-            end(State::Limit, reason)
+            end(RunState::Limit, reason)
         }
         _ => Continue(()),
     }
@@ -58,7 +58,7 @@ pub fn idleness(run: &Run, now: &Situation, work: &Work) -> Rule {
 /// Once the budget is spent, every agent's turn is cut short, which costs its story no attempt.
 /// Gates and commits cost nothing, so they go on.
 pub fn budget(run: &Run, now: &Situation) -> Rule {
-    if overspent(run).is_some() {
+    if exceeded_budget(run).is_some() {
         for (id, lane) in &run.lanes {
             if lane.step.as_ref().is_some_and(|step| step.agent.is_some()) {
                 meanwhile(cancel(now, Slot::Lane(*id)))?;
@@ -69,12 +69,12 @@ pub fn budget(run: &Run, now: &Situation) -> Rule {
 }
 
 pub fn spending(run: &Run, now: &Situation) -> Rule {
-    reached(now, overspent(run))
+    reached(now, exceeded_budget(run))
 }
 
 /// Why the budget is spent, if it is. Resuming a run does not renew its money or tokens.
-pub fn overspent(run: &Run) -> Option<String> {
-    run.settings.limits.overspent(run.spent.usage())
+pub fn exceeded_budget(run: &Run) -> Option<String> {
+    run.settings.limits.exceeded_budget(run.spent.usage())
 }
 
 /// Why a story gets no further attempt, if it does not.

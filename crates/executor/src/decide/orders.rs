@@ -6,7 +6,7 @@ use ralph_model::power::{Authority, Order, Power};
 use ralph_model::{Event, text};
 
 use super::{Override, Rule, Situation, fail_order, git_hang, powers, record, validate};
-use crate::run::{Life, Pending, Run};
+use crate::run::{Lifecycle, PendingOrder, Run};
 
 /// Every passed vote has become an order, and the first order has had its effect.
 pub fn carry_out(run: &Run, now: &Situation) -> Rule {
@@ -22,8 +22,8 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
         }));
     }
     // An ending run ends first, so that an order finds it either live or ended.
-    let is_ending = matches!(run.life, Life::Ending(_));
-    let Some(pending) = run.orders.in_hand().filter(|_| !is_ending) else {
+    let is_ending = matches!(run.lifecycle, Lifecycle::Ending(_));
+    let Some(pending) = run.orders.current_order().filter(|_| !is_ending) else {
         return Continue(());
     };
     match validate::applies(run, &pending.order) {
@@ -36,7 +36,7 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
 /// was paused or stopped has released its checkout by now.
 pub fn confirm(run: &Run, now: &Situation) -> Rule {
     match run.orders.queue.front() {
-        Some(Pending {
+        Some(PendingOrder {
             order,
             effect: Some(effect),
             ..

@@ -9,8 +9,8 @@ mod rollback;
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
-use ralph_model::power::{Clearance, Order, Power, Scope, Target};
-use ralph_model::status::State;
+use ralph_model::power::{Order, OrderCheck, OrderScope, Power, RollbackTarget};
+use ralph_model::status::RunState;
 use ralph_model::{Event, LaneId};
 
 pub use self::resume::why_not_resumable;
@@ -18,7 +18,7 @@ use super::{
     Job, Rule, Situation, Slot, cut_attempt_short, end, fail_order, handover, record, start, wait,
     worktrees,
 };
-use crate::run::{Life, Pending, Room, Run, Stage, Work};
+use crate::run::{Lifecycle, PendingOrder, Run, Stage, Work, WorktreeState};
 
 const MAX_REPAIR_INSTRUCTIONS: usize = 32_000;
 
@@ -41,7 +41,7 @@ pub fn validate(run: &Run, order: &Order) -> Result<(), String> {
 }
 
 /// The next action towards carrying out the order.
-pub fn carry_out(run: &Run, now: &Situation, pending: &Pending) -> Rule {
+pub fn carry_out(run: &Run, now: &Situation, pending: &PendingOrder) -> Rule {
     let order = &pending.order;
     match &order.power {
         Power::Pause { review_at } => record(Event::RunPaused {
@@ -49,11 +49,11 @@ pub fn carry_out(run: &Run, now: &Situation, pending: &Pending) -> Rule {
             reason: order.reason.clone(),
             review_at: *review_at,
         }),
-        Power::Stop => end(State::Stopped, format!("stopped {}", order.signature())),
+        Power::Stop => end(RunState::Stopped, format!("stopped {}", order.signature())),
         Power::Resume { retry } => resume::carry_out(run, pending, retry.as_ref()),
         Power::Kill => kill::carry_out(run, now, order),
         Power::Rollback {
-            to: Target::Attempt,
+            to: RollbackTarget::Attempt,
         } => rollback::undo_attempt(run, now, order),
         Power::Rollback { .. } => rewrite_history(run, now, checked(run, pending)?),
         Power::Repair { instructions } => record(Event::RepairQueued {
@@ -68,12 +68,12 @@ pub fn carry_out(run: &Run, now: &Situation, pending: &Pending) -> Rule {
 }
 
 fn not_ended(run: &Run) -> Result<(), String> {
-    match &run.life {
-        Life::Ended(ending) if ending.state.needs_a_person() => Err(
+    match &run.lifecycle {
+        Lifecycle::Ended(ending) if ending.state.needs_a_person() => Err(
             "the run is waiting for you, and nothing of it is running; `ralph status` says why"
                 .to_owned(),
         ),
-        Life::Ended(_) => Err("the run has ended; `ralph resume` continues it".to_owned()),
+        Lifecycle::Ended(_) => Err("the run has ended; `ralph resume` continues it".to_owned()),
         _ => Ok(()),
     }
 }
@@ -100,13 +100,15 @@ fn take_all_lanes(run: &Run, now: &Situation) -> Rule {
 }
 
 /// The order has passed its check, on the branch as it now is.
-fn checked<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
+fn checked<'a>(run: &Run, pending: &'a PendingOrder) -> Rule<&'a OrderCheck> {
     let base = run.checkout().map(|checkout| &checkout.base);
     match &pending.clearance {
-        Some(clearance) if clearance.scope != Scope::Trial && clearance.base.as_ref() == base => {
+        Some(clearance)
+            if clearance.scope != OrderScope::Trial && clearance.base.as_ref() == base =>
+        {
             return Continue(clearance);
         }
-        Some(clearance) if clearance.scope == Scope::Trial => handover::take(run)?,
+        Some(clearance) if clearance.scope == OrderScope::Trial => handover::take(run)?,
         _ => {}
     }
     start_check(run)
@@ -118,16 +120,16 @@ fn start_check<T>(run: &Run) -> Rule<T> {
 
 /// Stops as much of the run as a checked order needs, and then takes work off the branch or puts it
 /// back.
-fn rewrite_history(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
+fn rewrite_history(run: &Run, now: &Situation, clearance: &OrderCheck) -> Rule {
     let has_attempt = |lane| {
         run.work_in(lane)
             .is_some_and(|it| it.stage != Stage::Between)
     };
     let (slot, lane) = match clearance.scope {
-        Scope::Lane(lane) => {
+        OrderScope::Lane(lane) => {
             // A job that is putting work into a worktree would only be started again.
-            let room = run.lanes.get(&lane).map(|lane| lane.room);
-            if room.is_some_and(|room| room != Room::Ready) {
+            let worktree_state = run.lanes.get(&lane).map(|lane| lane.worktree_state);
+            if worktree_state.is_some_and(|worktree_state| worktree_state != WorktreeState::Ready) {
                 if now.is_busy(lane) {
                     return wait();
                 }
@@ -146,7 +148,7 @@ fn rewrite_history(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
             (Slot::Run, LaneId::CHECKOUT)
         }
     };
-    if clearance.scope == Scope::Run {
+    if clearance.scope == OrderScope::Run {
         worktrees::remove_all(run)?;
     } else if has_attempt(lane) {
         return cut_attempt_short(lane);

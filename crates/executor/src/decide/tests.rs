@@ -15,13 +15,13 @@ use ralph_model::decision::Decision;
 use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
 use ralph_model::plan::{Plan, Story};
-use ralph_model::power::{Clearance, Power, Scope};
+use ralph_model::power::{OrderCheck, OrderScope, Power};
 use ralph_model::settings::{Gate, RunOptions};
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 use ralph_model::subject::{ShownAttempt, VoteSubject};
 use ralph_model::turn::{TurnResult, Usage, Verdict};
-use ralph_model::verify::{Bend, CommandFailure, GateRun, Symptom};
-use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
+use ralph_model::verify::{CommandFailure, GateRun, Symptom, Tampering};
+use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
 use ralph_model::{
     AttemptId, Event, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId,
 };
@@ -72,8 +72,8 @@ fn situation() -> Situation {
     }
 }
 
-fn deleted_test() -> Bend {
-    Bend {
+fn deleted_test() -> Tampering {
+    Tampering {
         files: Vec::new(),
         findings: vec!["a test is gone".into()],
         failure: None,
@@ -242,10 +242,10 @@ impl Simulation {
                 settings: Box::new((*self.run.settings).clone()),
             },
             Job::CheckOrder(run) => {
-                let order = run.orders.in_hand().unwrap().order.id.clone();
-                let clearance = Clearance {
+                let order = run.orders.current_order().unwrap().order.id.clone();
+                let clearance = OrderCheck {
                     base: Some(self.tip()),
-                    scope: Scope::Branch,
+                    scope: OrderScope::Branch,
                     target: None,
                     passed: None,
                 };
@@ -412,7 +412,7 @@ impl Simulation {
                 round,
                 vote,
                 reason: String::new(),
-                by: Voice::Agent,
+                by: DecidedBy::Agent,
             };
             Member::ALL.into_iter().zip(choices).map(ballot)
         };
@@ -449,7 +449,7 @@ impl Simulation {
         Ok(id)
     }
 
-    fn state(&self) -> State {
+    fn state(&self) -> RunState {
         self.run.status().state
     }
 

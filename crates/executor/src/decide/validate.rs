@@ -4,17 +4,17 @@
 use jiff::Timestamp;
 use ralph_ipc::request::Refusal;
 use ralph_model::decision::Decision;
-use ralph_model::hats::Signal;
+use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
-use ralph_model::planning::Response;
+use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Authority, Order, Power};
-use ralph_model::revisions::Change;
+use ralph_model::revisions::SubjectChange;
 use ralph_model::subject::VoteSubject;
-use ralph_model::vote::{Outcome, Proposal};
+use ralph_model::vote::{Proposal, VoteOutcome};
 use ralph_model::{AttemptId, Event, StepId, StoryId, VoteId, text};
 
 use super::{powers, working_step};
-use crate::run::{Life, Run};
+use crate::run::{Lifecycle, Run};
 
 /// The longest reason that is kept.
 const MAX_REASON: usize = 2_000;
@@ -29,7 +29,7 @@ pub struct Override {
     pub user: String,
     pub reason: String,
     /// The answer or approval with which a run that waits for a person is resumed.
-    pub response: Option<Response>,
+    pub response: Option<PlanResponse>,
     /// What the person was looking at, if that may be out of date by now.
     pub subject: Option<VoteSubject>,
 }
@@ -39,12 +39,14 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
     if matches!(request.power, Power::Resume { .. }) {
         check_response(run, request.response.as_ref())?;
     }
-    let as_asked = match (&request.power, &run.life) {
-        (Power::Resume { retry: None }, Life::Live) => {
+    let as_asked = match (&request.power, &run.lifecycle) {
+        (Power::Resume { retry: None }, Lifecycle::Live) => {
             run.outages.agents.is_empty() && run.orders.wait.is_none()
         }
-        (Power::Pause { .. }, Life::Paused { by, .. }) => matches!(by, Authority::Operator { .. }),
-        (Power::Stop, Life::Ended(ending)) => !ending.state.needs_a_person(),
+        (Power::Pause { .. }, Lifecycle::Paused { by, .. }) => {
+            matches!(by, Authority::Operator { .. })
+        }
+        (Power::Stop, Lifecycle::Ended(ending)) => !ending.state.needs_a_person(),
         _ => false,
     };
     if as_asked && run.orders.is_empty() {
@@ -71,7 +73,7 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
 }
 
 /// Checks that there is a response exactly if the run waits for one.
-fn check_response(run: &Run, response: Option<&Response>) -> Result<(), String> {
+fn check_response(run: &Run, response: Option<&PlanResponse>) -> Result<(), String> {
     let state = run.status().state;
     let is_waiting = state.needs_a_person() && run.orders.is_empty();
     match (run.workflow.planning().filter(|_| is_waiting), response) {
@@ -114,7 +116,7 @@ fn check_subject(
     };
     let checked = run.orders.revisions.check(subject, power, attempt);
     checked.map_err(|change| match change {
-        Change::Halted | Change::Resumed if run.status().state.needs_a_person() => {
+        SubjectChange::Halted | SubjectChange::Resumed if run.status().state.needs_a_person() => {
             "the plan has been answered or revised since it was shown to you; `ralph status` \
              shows it as it is now"
                 .to_owned()
@@ -146,8 +148,8 @@ pub fn validate_decision(run: &Run, decision: &Decision, now: Timestamp) -> Resu
         .check(now)
         .map_err(|invalid| format!("this decision is not valid: {invalid}"))?;
     // Any outcome of the vote on a held attempt decides what becomes of it.
-    let has_effect =
-        decision.outcome() == Outcome::Passed || subject.as_ref().is_some_and(VoteSubject::is_hold);
+    let has_effect = decision.outcome() == VoteOutcome::Passed
+        || subject.as_ref().is_some_and(VoteSubject::is_hold);
     check_subject(
         run,
         subject.as_ref().filter(|_| has_effect),
@@ -159,11 +161,11 @@ pub fn validate_decision(run: &Run, decision: &Decision, now: Timestamp) -> Resu
 
 /// Checks that `order` can be carried out on the run as it stands.
 pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
-    match &run.life {
-        Life::Ended(_) if order.by == Authority::Committee => {
+    match &run.lifecycle {
+        Lifecycle::Ended(_) if order.by == Authority::Committee => {
             Err("the run has ended, and its checkout is a person's again".to_owned())
         }
-        Life::Paused {
+        Lifecycle::Paused {
             by: Authority::Operator { user },
             ..
         } if order.by == Authority::Committee && order.power != Power::Stop => Err(format!(
@@ -182,7 +184,7 @@ pub fn validate_emit(
     run: &Run,
     turn: StepId,
     claimed: Option<&str>,
-    signal: Signal,
+    signal: HatEvent,
 ) -> Result<Event, String> {
     let subject = run.lanes.values().find_map(|lane| {
         let step = lane.step.as_ref()?;

@@ -6,11 +6,15 @@ use ralph_model::LaneId;
 use ralph_model::turn::Step;
 
 use super::{Job, Rule, Slot, assignment, start, wait};
-use crate::run::{Baseline, Room, Run};
+use crate::run::{Baseline, Run, WorktreeState};
 
 /// The lane's work is in its folder, if it is work on files.
 pub fn prepare(run: &Run, id: LaneId) -> Rule {
-    let Some(lane) = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready) else {
+    let Some(lane) = run
+        .lanes
+        .get(&id)
+        .filter(|lane| lane.worktree_state != WorktreeState::Ready)
+    else {
         return Continue(());
     };
     let Some(work) = lane.work.as_ref().filter(|work| work.has_tree()) else {
@@ -24,7 +28,7 @@ pub fn prepare(run: &Run, id: LaneId) -> Rule {
     if trial && steps.any(|running| running.step == Step::Setup) {
         return wait();
     }
-    let absent = lane.room == Room::Absent;
+    let absent = lane.worktree_state == WorktreeState::Absent;
     let job = Job::CreateWorktree {
         work,
         absent,
@@ -36,7 +40,9 @@ pub fn prepare(run: &Run, id: LaneId) -> Rule {
 /// No lane has a worktree, and the work that was in them is saved.
 pub fn remove_all(run: &Run) -> Rule {
     let mut lanes = run.lanes.iter();
-    match lanes.find(|(id, lane)| **id != LaneId::CHECKOUT && lane.room != Room::Absent) {
+    match lanes
+        .find(|(id, lane)| **id != LaneId::CHECKOUT && lane.worktree_state != WorktreeState::Absent)
+    {
         Some((lane, _)) => start(Slot::Lane(*lane), Job::RemoveWorktree),
         None => Continue(()),
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ralph_model::failure::{Failure, Owner};
+use ralph_model::failure::{Failure, FailureOwner};
 use ralph_process::blocking;
 
 use super::{Space, full};
@@ -18,13 +18,13 @@ const WORTH_A_TRY: u64 = 16 << 20;
 
 /// A job's error: one of its commands ran out of space on the disk that holds `path`.
 #[derive(Clone, Debug)]
-pub struct Shortage {
+pub struct OutOfSpace {
     path: PathBuf,
     /// What was free once the command had ended, and so is too little.
     free: u64,
 }
 
-impl Shortage {
+impl OutOfSpace {
     /// Whether there is markedly more room by now.
     pub fn is_over(&self) -> bool {
         let needed = self.free.saturating_add(self.free.max(WORTH_A_TRY));
@@ -32,13 +32,13 @@ impl Shortage {
     }
 }
 
-impl fmt::Display for Shortage {
+impl fmt::Display for OutOfSpace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a command ran out of space, so {}", full(&self.path))
     }
 }
 
-impl std::error::Error for Shortage {}
+impl std::error::Error for OutOfSpace {}
 
 /// Watches the disks that a command writes to.
 pub struct DiskWatch {
@@ -63,7 +63,7 @@ impl DiskWatch {
     }
 
     /// Returns the lack of space that explains a failure whose output ended with `output`, if one does.
-    pub async fn explain(mut self, output: &str) -> Option<Shortage> {
+    pub async fn explain(mut self, output: &str) -> Option<OutOfSpace> {
         self.sample().await;
         // The C library's words for ENOSPC, which every runtime passes on.
         let reported = output
@@ -73,9 +73,11 @@ impl DiskWatch {
             reported,
             disk_was_low: self.lowest.is_some(),
         };
-        let (_, path) = self.lowest.filter(|_| failure.owner() != Owner::Work)?;
+        let (_, path) = self
+            .lowest
+            .filter(|_| failure.owner() != FailureOwner::Work)?;
         blocking(move || {
-            Some(Shortage {
+            Some(OutOfSpace {
                 free: Space::at(&path)?.free,
                 path,
             })

@@ -4,18 +4,18 @@ use std::{fs, io};
 
 use ralph_config::Config;
 use ralph_ipc::home::with_key_file;
-use ralph_ipc::keys::Keys;
+use ralph_ipc::keys::KeyFile;
 use ralph_ipc::{Home, saved_env};
 use ralph_model::env::missing_secret;
 use ralph_model::event::Launch;
 use ralph_model::mask::Mask;
 use ralph_model::secrets::SecretValue;
 use ralph_model::settings::RunOptions;
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 use ralph_model::{Env, Event, RunId, Settings};
 
 use crate::launch;
-use crate::run::{Life, Run};
+use crate::run::{Lifecycle, Run};
 
 pub struct RunEnv {
     home: Home,
@@ -96,7 +96,9 @@ impl RunEnv {
 
     /// Reads the key file again, so that its current secrets are masked.
     pub fn read_keys(&mut self) {
-        self.mask = Keys::read(&self.home.keys()).under(&self.variables).mask();
+        self.mask = KeyFile::read(&self.home.keys())
+            .under(&self.variables)
+            .mask();
     }
 
     /// `event` as the journal may hold it.
@@ -113,7 +115,7 @@ impl RunEnv {
     /// nowhere else, so they stay until the run is done.
     pub fn remove(&self, run: &Run) {
         fs::remove_file(self.home.run_env(&self.run)).ok();
-        if matches!(&run.life, Life::Ended(ending) if ending.state == State::Done) {
+        if matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Done) {
             fs::remove_file(self.home.typed_secrets(&self.run)).ok();
         }
     }
@@ -139,7 +141,7 @@ impl RunEnv {
         own: Vec<SecretValue>,
         value: T,
     ) -> T {
-        let known = Keys::read(&self.home.keys())
+        let known = KeyFile::read(&self.home.keys())
             .under(&self.variables)
             .secrets();
         let value = self

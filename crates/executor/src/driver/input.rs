@@ -3,7 +3,7 @@
 use ralph_ipc::request::Reply;
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
-use ralph_model::hats::Signal;
+use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
 use ralph_model::power::{Effect, Power};
 use ralph_model::{Env, Event, StepId};
@@ -23,7 +23,7 @@ pub enum RunCommand {
     /// An event to record without any check, such as guidance.
     Record(Box<Event>, Responder<()>),
     /// An event that was emitted during a step, with the sender's `RALPH_HAT`.
-    Emit(StepId, Option<String>, Signal, Responder<()>),
+    Emit(StepId, Option<String>, HatEvent, Responder<()>),
     /// A note for the thought log, from the agent of a step.
     AddNote(StepId, Box<Note>, Responder<()>),
     /// Answered once the checkout has been examined after a restart.

@@ -18,9 +18,9 @@ use super::clock_jump::ClockJumpDetector;
 use super::input::{DriverInput, Responder, RunCommand};
 use super::thought_log::ThoughtLog;
 use crate::decide::{self, Action, Override, Situation, Slot};
-use crate::disk::Shortage;
+use crate::disk::OutOfSpace;
 use crate::failure::{FailureCause, JobFailure};
-use crate::run::{Life, Run};
+use crate::run::{Lifecycle, Run};
 use crate::shared::Shared;
 use crate::store::Writer;
 use crate::{disk, failpoint};
@@ -46,7 +46,7 @@ pub struct RunLoop {
     now: Situation,
     waiters: Waiters,
     /// The disk that a command has filled, until it has more room.
-    shortage: Option<Shortage>,
+    shortage: Option<OutOfSpace>,
     /// How many records the run's last snapshot lacks.
     unsaved: u64,
     thought_log: ThoughtLog,
@@ -76,7 +76,7 @@ impl RunLoop {
     pub fn new(shared: Arc<Shared>, run: Run) -> Self {
         let mut now = Situation::new(shared.home.clone());
         // What could not be cleaned up when the run ended may be a person's by now.
-        if run.is_at_rest() {
+        if run.is_inactive() {
             now.skip_cleanup();
         }
         Self {
@@ -97,7 +97,7 @@ impl RunLoop {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.run.is_at_rest() || self.now.shutting_down
+        self.run.is_inactive() || self.now.shutting_down
     }
 
     /// Makes one pass. `worked` is the run's working time so far.
@@ -110,7 +110,7 @@ impl RunLoop {
         self.now.time = Timestamp::now();
         self.now.worked = worked;
         self.now.supervised = supervised;
-        self.now.shutting_down = self.shared.leaving.is_cancelled();
+        self.now.shutting_down = self.shared.shutdown.is_cancelled();
         let has_retries = !self.run.has_ended() && !self.run.outages.agents.is_empty();
         let set_back = self.clock.read(self.now.time, Instant::now());
         self.check_disks(&input);
@@ -140,7 +140,7 @@ impl RunLoop {
             pass.decide()?;
             Ok(pass.output)
         })?;
-        if self.run.is_at_rest() {
+        if self.run.is_inactive() {
             self.env.remove(&self.run);
         }
         // This comes before followers get the records, and before the next prompt is made.
@@ -163,7 +163,7 @@ impl RunLoop {
             _ => drop(self.shortage.take_if(|shortage| shortage.is_over())),
         }
         self.now.disk_full = disk::check(&self.shared.home, &self.run.origin.project)
-            .or_else(|| self.shortage.as_ref().map(Shortage::to_string));
+            .or_else(|| self.shortage.as_ref().map(OutOfSpace::to_string));
     }
 
     pub fn close(self) -> Result<()> {
@@ -177,9 +177,9 @@ impl RunLoop {
         }
         // A crash may have left a query's clone behind.
         for lane in self.run.lanes.keys() {
-            fs::remove_dir_all(self.shared.home.clone_of(&self.run.id, *lane)).ok();
+            fs::remove_dir_all(self.shared.home.review_clone(&self.run.id, *lane)).ok();
         }
-        if self.run.is_at_rest() {
+        if self.run.is_inactive() {
             self.shared.journal.put_to_rest(&self.run)
         } else {
             Ok(())
@@ -238,7 +238,7 @@ impl Pass<'_, '_> {
             self.record(event)?;
         }
         self.now.has_hung = true;
-        if self.journal.run.life != Life::Live || self.now.shutting_down {
+        if self.journal.run.lifecycle != Lifecycle::Live || self.now.shutting_down {
             self.now.skip_cleanup();
             self.now.hang = Some(error);
         }

@@ -113,7 +113,7 @@ impl ThoughtLog {
     }
 
     fn write_lessons(&mut self, home: &Home, run: &Run) -> Result<()> {
-        let memories = Memories::of(&run.origin.project).with_spare(home.spare_memories(&run.id));
+        let memories = Memories::of(&run.origin.project).with_backup(home.memories_backup(&run.id));
         while let Some(lesson) = self.unwritten.first() {
             let mut text = lesson.text.clone();
             if let Some(failure) = &lesson.failure {

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ralph_git::Repo;
-use ralph_model::planning::{Chart, Workspace};
+use ralph_model::planning::{PlanFiles, PlanSnapshot};
 use ralph_model::{Oid, Settings};
 use ralph_tasks::TaskFile;
 use ralph_tasks::roadmap::{self, RoadmapFile};
 
 use super::{Files, GuardedFiles};
 
-pub fn paths(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
+pub fn paths(workspace: &PlanFiles) -> impl Iterator<Item = PathBuf> {
     workspace
         .documents()
         .into_iter()
@@ -20,14 +20,14 @@ pub fn paths(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Takes the task file out of `files`. One that is no task file stays, to be copied before it is replaced.
-pub fn take_stories(workspace: &Workspace, files: &mut Files) -> Option<TaskFile> {
+pub fn take_stories(workspace: &PlanFiles, files: &mut Files) -> Option<TaskFile> {
     let stories = TaskFile::parse(&workspace.tasks, files.get(&workspace.tasks)?.clone()).ok()?;
     files.remove(&workspace.tasks);
     Some(stories)
 }
 
 impl GuardedFiles {
-    pub fn workspace(&self) -> Option<&Workspace> {
+    pub fn workspace(&self) -> Option<&PlanFiles> {
         self.scope.input.workspace()
     }
 
@@ -59,23 +59,23 @@ impl GuardedFiles {
     }
 
     /// Returns what a written plan's files say. Fails with what is wrong with one.
-    pub fn plan_snapshot(&self) -> Result<Chart> {
+    pub fn plan_snapshot(&self) -> Result<PlanSnapshot> {
         let workspace = self.require_workspace()?;
         let tasks = &workspace.tasks;
         let parse = |bytes: &[u8]| TaskFile::parse(tasks, bytes.to_vec());
         let stories = self.file(tasks).map(parse).transpose()?;
         if workspace.roadmap.is_none() {
             ensure!(stories.is_some(), missing(tasks));
-            return Ok(Chart {
+            return Ok(PlanSnapshot {
                 plan: stories.map(|file| file.plan().clone()),
-                ..Chart::default()
+                ..PlanSnapshot::default()
             });
         }
         let file = self.roadmap()?;
-        let prd = stories.as_ref().and_then(|it| file.in_hand(it.bytes()));
+        let prd = stories.as_ref().and_then(|it| file.current_prd(it.bytes()));
         let mut roadmap = file.roadmap().clone();
-        roadmap.done &= !file.has_outlived(&self.vision()?);
-        Ok(Chart {
+        roadmap.done &= !file.is_outdated_by(&self.vision()?);
+        Ok(PlanSnapshot {
             plan: prd.and(stories.as_ref()).map(|it| it.plan().clone()),
             prd: prd.map(|prd| prd.id.clone()),
             has_criteria: !self.success_criteria()?.is_empty(),
@@ -86,7 +86,7 @@ impl GuardedFiles {
     /// Gives `settings` the gates of the project's architecture, if it lists some and none are configured.
     pub fn apply_planned_gates(&self, settings: &mut Settings) -> Result<()> {
         if !settings.gates_configured
-            && let Some(file) = self.workspace().and_then(Workspace::architecture)
+            && let Some(file) = self.workspace().and_then(PlanFiles::architecture)
             && let Some(architecture) = self.document(Some(file.clone()))?
         {
             let gates = roadmap::gates(&file, &architecture)?;
@@ -120,7 +120,7 @@ impl GuardedFiles {
         Ok(text.transpose()?)
     }
 
-    fn require_workspace(&self) -> Result<&Workspace> {
+    fn require_workspace(&self) -> Result<&PlanFiles> {
         self.workspace().context("the run has no plan")
     }
 }

@@ -4,33 +4,33 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
-use ralph_model::power::{Action, Clearance, Power, Scope};
+use ralph_model::power::{Action, OrderCheck, OrderScope, Power};
 use ralph_model::status::RunStatus;
 use ralph_model::{Env, Event, text};
 use tokio_util::sync::CancellationToken;
 
 use super::configure;
 use super::context::{LaneHandle, RecordedPlan, Runner};
-use super::history::{self, Branch, in_hand};
+use super::history::{self, Branch, current_order};
 use crate::decide::why_not_resumable;
 use crate::run::Run;
 use crate::store::Journal;
 
 /// Checks the order, ending no turn and changing no ref or file of the project's. Whatever goes wrong refuses the
-/// order. `leaving` is cancelled when the executor shuts down.
+/// order. `shutdown` is cancelled when the executor shuts down.
 pub async fn check(
     lane: &LaneHandle,
     runner: &Runner,
     journal: Arc<Journal>,
-    leaving: &CancellationToken,
+    shutdown: &CancellationToken,
     run: Arc<Run>,
 ) -> Result<Vec<Event>> {
-    let order = in_hand(&run)?.order.clone();
+    let order = current_order(&run)?.order.clone();
     let cleared = |()| Event::OrderChecked {
         order: order.id.clone(),
-        clearance: Clearance {
+        clearance: OrderCheck {
             base: lane.base.clone(),
-            scope: Scope::Branch,
+            scope: OrderScope::Branch,
             target: None,
             passed: None,
         },
@@ -60,7 +60,7 @@ pub async fn check(
             text::head(&format!("{error:#}"), 4_000).into_owned()
         }
         // The order is checked again, by this executor or the next.
-        Err(error) if leaving.is_cancelled() || order.power.action() == Action::Resume => {
+        Err(error) if shutdown.is_cancelled() || order.power.action() == Action::Resume => {
             return Err(error);
         }
         Err(_) => {
@@ -81,7 +81,11 @@ pub fn plan_digest(run: &RunStatus) -> Option<u64> {
 
 /// Reads what the run would go on with. Taking the checkout back commits the user's edits, so this comes first.
 fn check_resume(lane: &LaneHandle, env: &Env, run: &Run) -> Result<()> {
-    let shown = in_hand(run)?.order.subject.as_ref().and_then(|it| it.plan);
+    let shown = current_order(run)?
+        .order
+        .subject
+        .as_ref()
+        .and_then(|it| it.plan);
     ensure!(
         shown.is_none() || shown == plan_digest(&run.status()),
         "the plan's files have changed since they were shown to you; read them again, as `ralph status` lists them"

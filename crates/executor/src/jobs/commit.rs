@@ -14,7 +14,7 @@ use self::stage::{Staged, changed_files, changed_since};
 use super::command::last_line;
 use super::context::{LaneHandle, RecordedPlan, Runner, Workdir, notices};
 use super::gates::{self, new_gates, test_audit};
-use crate::decide::{Assignment, Landing};
+use crate::decide::{Assignment, CommitContext};
 use crate::failpoint;
 use crate::failure::SetupError;
 use crate::guarded_files::GuardedFiles;
@@ -31,7 +31,7 @@ pub async fn commit(
     runner: &Runner,
     plan: RecordedPlan,
     work: Assignment,
-    landing: Landing,
+    commit_context: CommitContext,
 ) -> Result<Vec<Event>> {
     let step = runner.step.id;
     let deferred = |files| Event::CommitDeferred {
@@ -53,7 +53,7 @@ pub async fn commit(
         let main = main.clone();
         let step = runner.step.clone();
         let work = work.clone();
-        let summary = landing.summary.clone();
+        let summary = commit_context.summary.clone();
         lane.with_workdir(move |lane, workdir| {
             stage::stage(lane, workdir, &main, &plan, &step, &work, &summary)
         })
@@ -75,7 +75,7 @@ pub async fn commit(
     let (made, files) = inspected.await?;
     if let Some(made) = made
         && (files.is_empty()
-            || (landing.deferred && passes_as_changed(lane, runner, &work).await?))
+            || (commit_context.deferred && passes_as_changed(lane, runner, &work).await?))
     {
         let accepted = lane.with_workdir(move |lane, workdir| {
             accept(lane, workdir, &main, step, &work, staged, made)
@@ -100,12 +100,13 @@ pub async fn commit(
             )));
         }
         Outcome::MessageRefused(hook, failure) => {
-            refusal::require_work_broke_message(&git, &landing, staged, &hook, &failure).await?;
+            refusal::require_work_broke_message(&git, &commit_context, staged, &hook, &failure)
+                .await?;
             refused(failure)
         }
         // A hook that fixes files and then fails expects to be run again.
-        Outcome::FilesRefused(failure) if files.is_empty() || landing.deferred => {
-            refusal::require_work_broke_files(&git, &landing, staged, &failure).await?;
+        Outcome::FilesRefused(failure) if files.is_empty() || commit_context.deferred => {
+            refusal::require_work_broke_files(&git, &commit_context, staged, &failure).await?;
             refused(failure)
         }
         _ => deferred(files),
@@ -125,7 +126,7 @@ fn recheck(
     let run = &lane.run;
     let base = lane.base()?;
     let mut events = workdir.restore_git_setup(lane)?;
-    if !workdir.checkout.is_in_order(base, &work.tree) {
+    if !workdir.checkout.is_unchanged_since_repair(base, &work.tree) {
         let name = run.rescue_name(work.subject.name(), &format!("git-{step}"));
         events.extend(notices(workdir.checkout.repair(base, &name)?.notes));
     } else if !run.settings.review && run.settings.judges.is_empty() {
@@ -189,16 +190,16 @@ fn after_hooks(
 /// Checks the files as the hooks have left them. Some hooks change a file whenever they run, such as a version stamp.
 async fn passes_as_changed(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<bool> {
     let verified = work.tree.clone();
-    let suspicion = lane.with_workdir(move |lane, workdir| {
+    let evidence = lane.with_workdir(move |lane, workdir| {
         let tree = workdir.checkout.snapshot()?;
-        test_audit::examine(
+        test_audit::find_tampering(
             workdir.checkout.repo(),
             &lane.run.settings.gates,
             &verified,
             &tree,
         )
     });
-    if !suspicion.await?.is_empty() {
+    if !evidence.await?.is_empty() {
         return Ok(false);
     }
     let gates = gates::run_all(runner, Step::Gates, Some(work)).await?;

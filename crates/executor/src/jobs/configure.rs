@@ -144,7 +144,7 @@ fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
     let only = |verb: &str, these: &[String], those: &[String]| {
         let own = these.iter().filter(|check| !those.contains(check));
         let own = Vec::from_iter(own.map(|check| format!("`{}`", text::line(check, 100))));
-        (!own.is_empty()).then(|| format!("{verb} {}", text::some_of(&own)))
+        (!own.is_empty()).then(|| format!("{verb} {}", text::first_few(&own)))
     };
     let mut changes = Vec::from_iter(only("removed", &old, &new));
     changes.extend(only("added", &new, &old));

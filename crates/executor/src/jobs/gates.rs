@@ -78,7 +78,7 @@ fn describe_failure(runner: &Runner, gate: &Gate, failed: FailedCommand) -> Comm
 /// Takes a snapshot. What the gates have made, and no checkpoint may hold, is blamed on no attempt.
 fn snapshot_after_gates(workdir: &mut Workdir) -> Result<Oid> {
     let tree = workdir.checkout.snapshot()?;
-    workdir.checkout.excuse_nested()?;
+    workdir.checkout.exempt_nested_repos()?;
     workdir.checkout.ignore_withheld_output()?;
     Ok(tree)
 }

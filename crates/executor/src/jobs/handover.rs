@@ -116,7 +116,7 @@ fn repeat_preflight(lane: &LaneHandle) -> Result<Vec<String>> {
     let inherited = launch::require_committed(&repo, &origin.guarded(), origin.options.allow_dirty)
         .map_err(|refusal| SetupError(format!("{refusal:#}")))?;
     let mut messages = Vec::from_iter(inherited.map(|work| {
-        let files = text::some_of(&work.files());
+        let files = text::first_few(&work.files());
         format!(
             "run {} left unfinished work in {files}; it is committed only with work that passes the gates",
             work.run
@@ -171,7 +171,7 @@ pub fn release(
     workdir.checkout.edits_in_submodules()?;
     workdir.checkout.refresh_guarded()?;
     workdir.checkout.unpin_if_committed()?;
-    events.extend(notices(workdir.checkout.hidden_sources()?));
+    events.extend(notices(workdir.checkout.describe_ignored_sources()?));
     events.push(workdir.release(lane, head, tree, None)?);
     Ok(events)
 }

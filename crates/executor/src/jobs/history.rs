@@ -13,7 +13,7 @@ mod undo;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use ralph_model::power::{Clearance, Power, Scope, Target};
+use ralph_model::power::{OrderCheck, OrderScope, Power, RollbackTarget};
 use ralph_model::{Event, StepId};
 
 use self::apply::Apply;
@@ -21,12 +21,12 @@ pub use self::branch::Branch;
 use self::gate_check::GateCheck;
 use self::rewrite::Outcome;
 use super::context::{LaneHandle, Runner, Workdir};
-use crate::run::{Pending, Run};
+use crate::run::{PendingOrder, Run};
 use crate::store::Journal;
 
-pub fn in_hand(run: &Run) -> Result<&Pending> {
+pub fn current_order(run: &Run) -> Result<&PendingOrder> {
     run.orders
-        .in_hand()
+        .current_order()
         .context("the run has no order to carry out")
 }
 
@@ -42,10 +42,10 @@ pub async fn check(
         work_out(&journal, &seen, &branch).map(|outcome| (branch, outcome))
     });
     let (branch, outcome) = worked_out.await?;
-    let pending = in_hand(&run)?;
-    let mut clearance = Clearance {
+    let pending = current_order(&run)?;
+    let mut clearance = OrderCheck {
         base: lane.base.clone(),
-        scope: Scope::Branch,
+        scope: OrderScope::Branch,
         target: None,
         passed: pending.clearance.as_ref().and_then(|it| it.passed.clone()),
     };
@@ -60,7 +60,7 @@ pub async fn check(
             if is_untried && !lane.run.settings.gates.is_empty() {
                 match gate_check::check(lane, runner, &run, &branch, &rewrite).await? {
                     GateCheck::Passed => clearance.passed = Some(rewrite.tree),
-                    GateCheck::NeedsCheckout => clearance.scope = Scope::Trial,
+                    GateCheck::NeedsCheckout => clearance.scope = OrderScope::Trial,
                 }
             }
         }
@@ -70,10 +70,10 @@ pub async fn check(
 }
 
 fn work_out(journal: &Journal, run: &Run, branch: &Branch) -> Result<Outcome> {
-    let pending = in_hand(run)?;
+    let pending = current_order(run)?;
     let rewrite = match &pending.order.power {
         Power::Rollback {
-            to: Target::Checkpoint(name),
+            to: RollbackTarget::Checkpoint(name),
         } => {
             // `HEAD^` means what it did when the order came, whatever has been committed for the user since.
             let known = pending.clearance.as_ref().and_then(|it| it.target.clone());
@@ -82,7 +82,7 @@ fn work_out(journal: &Journal, run: &Run, branch: &Branch) -> Result<Outcome> {
         }
         Power::Drop { story, .. } => rewrite::revert(journal, branch, story)?,
         Power::Rollback {
-            to: Target::Before(earlier),
+            to: RollbackTarget::Before(earlier),
         } => return undo::work_out(journal, run, branch, earlier),
         other => bail!("`{}` does not change the branch", other.action()),
     };
@@ -96,11 +96,11 @@ pub fn carry_out(
     step: StepId,
     run: &Run,
 ) -> Result<Vec<Event>> {
-    let pending = in_hand(run)?;
+    let pending = current_order(run)?;
     let order = &pending.order;
     let mut apply = Apply { lane, workdir, run };
     if let Power::Rollback {
-        to: Target::Before(earlier),
+        to: RollbackTarget::Before(earlier),
     } = &order.power
         && let Some(clearance) = &pending.clearance
     {

@@ -14,20 +14,20 @@ use serde_json::{Value, json};
 use super::command::{self, CommandOutcome};
 use super::context::{Runner, notice};
 use crate::blocking;
-use crate::decide::Occasion;
+use crate::decide::HookContext;
 
 /// Runs a command in the folder `$1`, with the file `$0` as its input. Its words are passed on as they are,
 /// and a missing folder is a failure of the hook like any other.
 const WRAPPER: [&str; 3] = ["/bin/sh", "-c", r#"cd "$1" && shift && exec "$@" < "$0""#];
 
 /// Runs the hooks in order, up to the first failure that blocks. Returns no event if the job was cancelled.
-pub async fn run(runner: &Runner, occasion: Occasion) -> Result<Vec<Event>> {
+pub async fn run(runner: &Runner, hook_context: HookContext) -> Result<Vec<Event>> {
     let step = runner.step.id;
     let hooks = runner.run.settings.hooks.iter();
     let mut events = Vec::new();
     let mut blocker = None;
-    for hook in hooks.filter(|hook| hook.moment == occasion.moment) {
-        let how = match run_one(runner, hook, &occasion).await? {
+    for hook in hooks.filter(|hook| hook.moment == hook_context.moment) {
+        let how = match run_one(runner, hook, &hook_context).await? {
             CommandOutcome::Passed => continue,
             CommandOutcome::Cancelled => return Ok(Vec::new()),
             CommandOutcome::Failed(failed) => failed.how,
@@ -43,7 +43,7 @@ pub async fn run(runner: &Runner, occasion: Occasion) -> Result<Vec<Event>> {
             log: step,
             symptom: None,
         };
-        if hook.blocks && occasion.moment.can_block() {
+        if hook.blocks && hook_context.moment.can_block() {
             blocker = Some(failure);
             break;
         }
@@ -51,16 +51,20 @@ pub async fn run(runner: &Runner, occasion: Occasion) -> Result<Vec<Event>> {
     }
     events.push(Event::HooksRan {
         lane: runner.lane,
-        moment: occasion.moment,
+        moment: hook_context.moment,
         blocker,
     });
     Ok(events)
 }
 
-async fn run_one(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Result<CommandOutcome> {
+async fn run_one(
+    runner: &Runner,
+    hook: &Hook,
+    hook_context: &HookContext,
+) -> Result<CommandOutcome> {
     let run = &runner.run;
     let file = run.home.lane_state(&run.id, runner.lane).join("hook.json");
-    let text = format!("{}\n", input(runner, hook, occasion));
+    let text = format!("{}\n", input(runner, hook, hook_context));
     let mut dir = runner.dir.clone();
     dir.extend(&hook.cwd);
     let mut argv = Vec::from(WRAPPER.map(str::to_owned));
@@ -74,7 +78,7 @@ async fn run_one(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Result<Co
     let policy = Policy::hook(
         &runner.scope(Step::Hook, None),
         hook,
-        occasion.hat.as_deref(),
+        hook_context.hat.as_deref(),
     );
     let heading = format!("{}: {}", hook.event, hook.name);
     let command = CommandSpec {
@@ -85,7 +89,7 @@ async fn run_one(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Result<Co
 }
 
 /// Returns a hook's input, in the shape that hooks written for ralph-orchestrator read.
-fn input(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Value {
+fn input(runner: &Runner, hook: &Hook, hook_context: &HookContext) -> Value {
     let run = &runner.run;
     let (phase, event) = hook.event.split_once('.').unwrap_or_default();
     json!({
@@ -99,11 +103,11 @@ fn input(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Value {
             "workspace": runner.dir.to_string_lossy(),
             "repo_root": run.origin.project.to_string_lossy(),
         },
-        "iteration": {"current": occasion.iteration, "max": run.settings.limits.iterations},
+        "iteration": {"current": hook_context.iteration, "max": run.settings.limits.iterations},
         "context": {
-            "active_hat": occasion.hat,
-            "termination_reason": occasion.ending.as_ref().map(|ending| ending.state),
-            "termination_detail": occasion.ending.as_ref().map(|ending| &ending.reason),
+            "active_hat": hook_context.hat,
+            "termination_reason": hook_context.ending.as_ref().map(|ending| ending.state),
+            "termination_detail": hook_context.ending.as_ref().map(|ending| &ending.reason),
         },
     })
 }

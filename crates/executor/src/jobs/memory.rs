@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use ralph_files::state_files::{AGENDA, MEMORIES};
+use ralph_files::state_files::{AGENT_TASKS, MEMORIES};
 use ralph_git::Repo;
 use ralph_model::Event;
 use ralph_tasks::memory::{self, Memories};
@@ -16,7 +16,7 @@ use super::context::{LaneHandle, RunFacts, notice};
 
 /// Returns the project's memory, with the run's backup of it.
 pub fn of(run: &RunFacts) -> Memories {
-    Memories::of(&run.origin.project).with_spare(run.home.spare_memories(&run.id))
+    Memories::of(&run.origin.project).with_backup(run.home.memories_backup(&run.id))
 }
 
 /// Brings back a memory that the turn has removed, or takes in what it wrote to a worktree's copy.
@@ -53,8 +53,8 @@ pub fn collect_after_turn(lane: &LaneHandle, repo: &Repo) -> Option<Event> {
 
 /// Takes the memory as the user has left it, even if it has gone.
 pub fn adopt(run: &RunFacts) {
-    fs::remove_file(run.home.spare_memories(&run.id)).ok();
-    of(run).refresh_spare().ok();
+    fs::remove_file(run.home.memories_backup(&run.id)).ok();
+    of(run).refresh_backup().ok();
 }
 
 /// Brings the lane's copies of the memory and the list of tasks up to date, and returns those that a checkpoint may
@@ -70,6 +70,6 @@ pub fn for_checkpoint(lane: &LaneHandle) -> Vec<PathBuf> {
         is_plain(&own)
             && (lane.is_checkout() || (is_plain(&shared) && fs::copy(shared, own).is_ok()))
     };
-    let files = [MEMORIES, AGENDA].map(PathBuf::from);
+    let files = [MEMORIES, AGENT_TASKS].map(PathBuf::from);
     files.into_iter().filter(refresh).collect()
 }

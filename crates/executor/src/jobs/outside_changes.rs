@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use ralph_config::commit_message::trailer_value;
-use ralph_git::{ForeignChanges, Heartbeat, LastActive, Refs, Repo};
+use ralph_git::{Heartbeat, LastActive, OutsideChanges, RefState, Repo};
 use ralph_model::event::Dispute;
 use ralph_model::plan::Story;
 use ralph_model::{Event, Oid, text};
@@ -94,7 +94,7 @@ impl CheckoutWatch {
 
     async fn keep_beating(&self) -> Infallible {
         loop {
-            self.step.leash.sleep(Heartbeat::INTERVAL).await;
+            self.step.job_control.sleep(Heartbeat::INTERVAL).await;
             self.heartbeat(Heartbeat::beat).await;
         }
     }
@@ -102,9 +102,9 @@ impl CheckoutWatch {
     /// Records which of the user's files the step removes, to tell that from the user's own removals after a crash.
     async fn keep_noting_removals(&self) -> Infallible {
         loop {
-            self.step.leash.sleep(Heartbeat::INTERVAL).await;
+            self.step.job_control.sleep(Heartbeat::INTERVAL).await;
             let noted = self.checkout.blocking(|lane| {
-                let noted = lane.workdir.if_open(|it| it.checkout.note_removals());
+                let noted = lane.workdir.if_open(|it| it.checkout.record_removals());
                 Ok(noted.transpose()?)
             });
             if let Err(error) = noted.await {
@@ -116,17 +116,17 @@ impl CheckoutWatch {
 
     /// Cancels the job once the user has switched branches under it, or it would go on working among their files.
     async fn cancel_on_switch(&self) -> Infallible {
-        let leash = &self.step.leash;
-        while !leash.is_cancelled() {
-            leash.sleep(Heartbeat::INTERVAL).await;
+        let job_control = &self.step.job_control;
+        while !job_control.is_cancelled() {
+            job_control.sleep(Heartbeat::INTERVAL).await;
             let switched = self.checkout.blocking(|lane| {
                 Ok(lane
                     .workdir
-                    .if_open(|it| it.checkout.was_switched_by_others()))
+                    .if_open(|it| it.checkout.was_switched_by_user()))
             });
             // Whatever is wrong with git is for the next job to find.
             if let Ok(Some(Ok(true))) = switched.await {
-                leash.cancel();
+                job_control.cancel();
             }
         }
         std::future::pending().await
@@ -179,8 +179,8 @@ impl CheckoutWatch {
         if setup.is_none() {
             self.step.events.send(workdir.restore_git_setup(lane)?);
         }
-        workdir.checkout.excuse_deleted_origin()?;
-        if let Refs::Extended(theirs) = workdir.checkout.whose_refs(base)?
+        workdir.checkout.accept_deleted_origin()?;
+        if let RefState::Extended(theirs) = workdir.checkout.ref_state(base)?
             && let Some(events) = self.build_on(workdir, &theirs, since)?
         {
             return Ok(Some(events));
@@ -188,7 +188,7 @@ impl CheckoutWatch {
 
         let found = self.changes(workdir, since)?;
         let newer = workdir.newer_guarded_files(lane, since);
-        if found.refs == Refs::Own && newer.is_empty() && setup.is_none() {
+        if found.refs == RefState::Own && newer.is_empty() && setup.is_none() {
             if found.files.is_empty() {
                 return Ok(None);
             }
@@ -202,10 +202,10 @@ impl CheckoutWatch {
         self.hand_over(workdir, &found, newer, setup).map(Some)
     }
 
-    fn changes(&self, workdir: &mut Workdir, since: SystemTime) -> Result<ForeignChanges> {
+    fn changes(&self, workdir: &mut Workdir, since: SystemTime) -> Result<OutsideChanges> {
         let base = self.checkout.base()?;
         let tree = self.checkout.tree.as_ref().unwrap_or(base);
-        Ok(workdir.checkout.foreign_changes(base, tree, since)?)
+        Ok(workdir.checkout.outside_changes(base, tree, since)?)
     }
 
     /// Goes on from the user's commit `theirs`. Returns `None` if it has no task file that the run can read.
@@ -257,7 +257,7 @@ impl CheckoutWatch {
     fn hand_over(
         &self,
         workdir: &mut Workdir,
-        found: &ForeignChanges,
+        found: &OutsideChanges,
         mut newer: Vec<PathBuf>,
         setup: Option<String>,
     ) -> Result<Vec<Event>> {
@@ -266,7 +266,11 @@ impl CheckoutWatch {
         let name = lane.run.rescue_name("found", &self.step.id.to_string());
         let handed = workdir.checkout.hand_over(lane.base()?, found, &name)?;
         workdir.checkout.suspend_step()?;
-        let switched = match workdir.checkout.head()?.filter(|_| found.refs != Refs::Own) {
+        let switched = match workdir
+            .checkout
+            .head()?
+            .filter(|_| found.refs != RefState::Own)
+        {
             Some(commit) => workdir.guarded.files_as_in(&repo, &commit)?,
             None => Vec::new(),
         };
@@ -283,7 +287,7 @@ impl CheckoutWatch {
         let left = notice(&format!(
             "left {} as it was found, and saved it in {}: {what}",
             lane.dir.display(),
-            text::some_of(&handed.saved)
+            text::first_few(&handed.saved)
         ));
         files.extend(handed.unchecked);
         files.truncate(FILES_NAMED);
@@ -297,25 +301,30 @@ impl CheckoutWatch {
 }
 
 /// Says what has changed, and what the user can do about it. `agents` are the files that count as the agent's work.
-fn explain(run: &RunFacts, refs: &Refs, files: &[String], agents: &[String]) -> (String, String) {
+fn explain(
+    run: &RunFacts,
+    refs: &RefState,
+    files: &[String],
+    agents: &[String],
+) -> (String, String) {
     let mut what = Vec::new();
     let mut remedy = Vec::new();
-    if *refs != Refs::Own {
+    if *refs != RefState::Own {
         what.push(match refs {
-            Refs::Moved(how) => how.clone(),
+            RefState::Moved(how) => how.clone(),
             _ => "a new commit leaves the run without a task file that it can read".to_owned(),
         });
         remedy.push(remedy_for_refs(run));
         if !agents.is_empty() {
-            let agents = text::some_of(agents);
+            let agents = text::first_few(agents);
             remedy.push(format!("The changes to {agents} count as the agent's"));
         }
     }
     if !files.is_empty() {
-        let files = text::some_of(files);
+        let files = text::first_few(files);
         what.push(format!("{files} changed, and no turn explains that"));
         let outcome = match refs {
-            Refs::Own => {
+            RefState::Own => {
                 "`ralph resume` takes those changes as yours: edits get a commit of their own, and new files"
             }
             _ => "New files",

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use ralph_config::commit_message::Message;
+use ralph_config::commit_message::CommitMessage;
 use ralph_git::Checkout;
 use ralph_model::{Event, StepId, StoryId, text};
 
@@ -59,11 +59,11 @@ impl OwnCommit {
             let moved = write(&path, text, committed.is_some())
                 .with_context(|| format!("cannot write {}", path.display()))?;
             if let Some(moved) = moved {
-                workdir.checkout.note_renamed(&path, &moved)?;
+                workdir.checkout.record_rename(&path, &moved)?;
             }
         }
         self.guarded.write()?;
-        let message = Message {
+        let message = CommitMessage {
             kind: "docs",
             id: "",
             title: &self.summary,

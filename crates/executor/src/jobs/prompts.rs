@@ -12,11 +12,11 @@ use ralph_files::encoding;
 use ralph_git::Repo;
 use ralph_model::mask::Mask;
 use ralph_model::plan::Story;
-use ralph_model::planning::Workspace;
-use ralph_model::query::{Entry, Inquiry};
+use ralph_model::planning::PlanFiles;
+use ralph_model::query::{BuiltApproach, Query};
 use ralph_model::text;
-use ralph_model::verify::{CommandFailure, Setback};
-use ralph_model::work::Subject;
+use ralph_model::verify::{CommandFailure, RetryReason};
+use ralph_model::work::WorkItem;
 use ralph_tasks::progress;
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ pub use self::planning::is_prose;
 use super::command::output_of;
 use super::context::{LaneHandle, RecordedPlan, Runner, StepHandle, Workdir};
 use super::research_files::{self, ResearchFile};
-use crate::decide::{Assignment, Brief, Question};
+use crate::decide::{Assignment, PromptContext, ReviewContext};
 use crate::guarded_files::notes_path;
 use crate::run::InputFile;
 
@@ -71,21 +71,35 @@ impl Prompts {
         }
     }
 
-    pub fn implement(&self, workdir: &Workdir, work: &Assignment, brief: &Brief) -> Result<String> {
+    pub fn implement(
+        &self,
+        workdir: &Workdir,
+        work: &Assignment,
+        prompt_context: &PromptContext,
+    ) -> Result<String> {
         let run = &self.lane.run;
         let settings = &run.settings;
         let checkout = &workdir.checkout;
-        let failure = match &brief.setback {
-            Some(Setback::GateFailed(failure) | Setback::HookRefused(failure)) => Some(failure),
+        let failure = match &prompt_context.setback {
+            Some(RetryReason::GateFailed(failure) | RetryReason::HookRefused(failure)) => {
+                Some(failure)
+            }
             _ => None,
         };
         // After a refusal, the gate's latest output says more than its first.
-        let red_baseline = brief.red_baseline.as_ref().map(|red| match failure {
-            Some(_) => json!(red),
-            None => self.with_output(red),
-        });
-        let hat = settings.hats.as_ref().zip(brief.cue.as_deref());
-        let hat = hat.map(|(all, cue)| hat::variables(&self.lane.dir, &self.step, all, cue));
+        let red_baseline = prompt_context
+            .red_baseline
+            .as_ref()
+            .map(|red| match failure {
+                Some(_) => json!(red),
+                None => self.with_output(red),
+            });
+        let hat = settings
+            .hats
+            .as_ref()
+            .zip(prompt_context.hat_context.as_deref());
+        let hat = hat
+            .map(|(all, hat_context)| hat::variables(&self.lane.dir, &self.step, all, hat_context));
         let notes_file = notes_path(&run.origin.input);
         let notes = encoding::decode(workdir.guarded.notes.as_deref().unwrap_or_default())
             .inspect_err(|error| self.step.report_unread(&notes_file, error));
@@ -93,18 +107,18 @@ impl Prompts {
             "hat": hat,
             "guardrails": settings.guardrails,
             "attempt": work.number,
-            "failures_left": brief.failures_left,
-            "done": brief.done,
-            "later": brief.later,
-            "setback": brief.setback,
-            "setback_text": brief.setback.as_ref().map(Setback::to_string),
+            "failures_left": prompt_context.failures_left,
+            "done": prompt_context.done,
+            "later": prompt_context.later,
+            "setback": prompt_context.setback,
+            "setback_text": prompt_context.setback.as_ref().map(RetryReason::to_string),
             "failure": failure.map(|failure| self.with_output(failure)),
             "red_baseline": red_baseline,
-            "guidance": brief.guidance,
+            "guidance": prompt_context.guidance,
             "has_work": work.number > 1 || checkout.repo().tree_of(self.lane.base()?)? != work.tree,
-            "withheld": text::some_of(&checkout.withheld()),
-            "personal": text::some_of(&checkout.personal_files()),
-            "left_out": text::some_of(&checkout.left_out()),
+            "withheld": text::first_few(&checkout.withheld()),
+            "personal": text::first_few(&checkout.user_files()),
+            "left_out": text::first_few(&checkout.left_out()),
             "notes_file": notes_file,
             "patterns": progress::patterns(&notes.unwrap_or_default(), PATTERNS_BYTES),
             "review": settings.review,
@@ -112,16 +126,21 @@ impl Prompts {
             "role": work.subject.story().and_then(|story| self.role(story.role.as_deref()?)),
             "papers": self.research(work),
             "promise": settings.promise,
-            "memory": self.memory(brief, &self.search_text(work, brief))?,
+            "memory": self.memory(prompt_context, &self.search_text(work, prompt_context))?,
         });
         let template = match hat {
             Some(_) => template!("hat"),
             None => template!("implement"),
         };
-        self.render(&template, work, &brief.goal, variables)
+        self.render(&template, work, &prompt_context.goal, variables)
     }
 
-    pub fn review(&self, repo: &Repo, work: &Assignment, question: &Question) -> Result<String> {
+    pub fn review(
+        &self,
+        repo: &Repo,
+        work: &Assignment,
+        question: &ReviewContext,
+    ) -> Result<String> {
         let bend = question.bend.as_ref();
         let changed_tests = bend.map(|bend| bend.files.as_slice()).unwrap_or_default();
         let variables = json!({
@@ -138,28 +157,28 @@ impl Prompts {
         &self,
         repo: &Repo,
         work: &Assignment,
-        query: &Inquiry,
-        brief: &Brief,
+        query: &Query,
+        prompt_context: &PromptContext,
     ) -> Result<String> {
         let mut variables = json!({
             "papers": self.research(work),
-            "guidance": brief.guidance,
-            "complaint": brief.setback.as_ref().map(Setback::to_string),
+            "guidance": prompt_context.guidance,
+            "complaint": prompt_context.setback.as_ref().map(RetryReason::to_string),
         });
         let template = match query {
-            Inquiry::Planning(part) => return self.save(&self.planning(part, brief)?),
-            Inquiry::Research { .. } => template!("research"),
-            Inquiry::Approaches(contest) => {
+            Query::Planning(part) => return self.save(&self.planning(part, prompt_context)?),
+            Query::Research { .. } => template!("research"),
+            Query::Approaches(contest) => {
                 variables["question"] = json!(contest.question);
                 template!("approaches")
             }
-            Inquiry::Judge {
+            Query::Judge {
                 contest, entries, ..
             } => {
-                let shown = |entry: &Entry| {
+                let shown = |entry: &BuiltApproach| {
                     let diff =
                         repo.diff(&entry.base, &entry.tree, &[], DIFF_BYTES / entries.len())?;
-                    let Entry {
+                    let BuiltApproach {
                         name, report, tree, ..
                     } = entry;
                     Ok(json!({ "name": name, "report": report, "tree": tree, "diff": diff }))
@@ -168,22 +187,23 @@ impl Prompts {
                 variables["question"] = json!(contest.question);
                 template!("judge")
             }
-            Inquiry::PlanReview { .. } => {
+            Query::PlanReview { .. } => {
                 let open = self.plan.stories().iter().filter(|story| !story.done);
                 variables["open_stories"] = json!(open.map(json_line).collect::<String>());
-                variables["done"] = json!(brief.done);
+                variables["done"] = json!(prompt_context.done);
                 template!("plan-review")
             }
         };
         // A judge gets no memory, since its candidates' builders write that.
-        if !matches!(query, Inquiry::Judge { .. }) {
-            variables["memory"] = json!(self.memory(brief, &self.search_text(work, brief))?);
+        if !matches!(query, Query::Judge { .. }) {
+            variables["memory"] =
+                json!(self.memory(prompt_context, &self.search_text(work, prompt_context))?);
         }
-        self.render(&template, work, &brief.goal, variables)
+        self.render(&template, work, &prompt_context.goal, variables)
     }
 
     /// Returns what a turn is about, for finding the memories that bear on it.
-    fn search_text(&self, work: &Assignment, brief: &Brief) -> String {
+    fn search_text(&self, work: &Assignment, prompt_context: &PromptContext) -> String {
         let run = &self.lane.run;
         let mut parts = Vec::from_iter(work.subject.title());
         match self.story(work) {
@@ -194,19 +214,36 @@ impl Prompts {
                 story.criteria.join(" "),
                 story.research.join(" "),
             ]),
-            None => parts.push(brief.goal.clone()),
+            None => parts.push(prompt_context.goal.clone()),
         }
-        if let Some((hats, cue)) = run.settings.hats.as_ref().zip(brief.cue.as_deref()) {
-            parts.extend(hats.get(&cue.hat).description.clone());
-            parts.extend(cue.messages.iter().map(|it| it.signal.payload.clone()));
+        if let Some((hats, hat_context)) = run
+            .settings
+            .hats
+            .as_ref()
+            .zip(prompt_context.hat_context.as_deref())
+        {
+            parts.extend(hats.get(&hat_context.hat).description.clone());
+            parts.extend(
+                hat_context
+                    .messages
+                    .iter()
+                    .map(|it| it.signal.payload.clone()),
+            );
         }
-        parts.extend(brief.setback.as_ref().map(|setback| match setback {
-            Setback::Unfinished { summary } | Setback::NoChange { summary } => summary.clone(),
-            Setback::GateFailed(failure) | Setback::HookRefused(failure) => {
-                output_of(&run.home, &run.id, failure)
-            }
-            other => other.to_string(),
-        }));
+        parts.extend(
+            prompt_context
+                .setback
+                .as_ref()
+                .map(|setback| match setback {
+                    RetryReason::Unfinished { summary } | RetryReason::NoChange { summary } => {
+                        summary.clone()
+                    }
+                    RetryReason::GateFailed(failure) | RetryReason::HookRefused(failure) => {
+                        output_of(&run.home, &run.id, failure)
+                    }
+                    other => other.to_string(),
+                }),
+        );
         parts.join("\n")
     }
 
@@ -252,18 +289,18 @@ impl Prompts {
         variables["goal"] = json!(reworded.as_deref().unwrap_or(goal));
         variables["story"] = json!(self.story(work));
         match &work.subject {
-            Subject::Repair { instructions } => variables["repair"] = json!(instructions),
-            Subject::Approach { contest, name }
-            | Subject::Winner {
+            WorkItem::Repair { instructions } => variables["repair"] = json!(instructions),
+            WorkItem::Approach { contest, name }
+            | WorkItem::Winner {
                 contest,
-                entry: Entry { name, .. },
+                entry: BuiltApproach { name, .. },
             } => variables["approach"] = json!({ "question": contest.question, "name": name }),
             _ => {}
         }
         variables["task_file"] = json!(input.path());
         let mut documents = input
             .workspace()
-            .map(Workspace::documents)
+            .map(PlanFiles::documents)
             .unwrap_or_default();
         documents.retain(|file| self.main.dir.join(file).is_file());
         variables["documents"] = json!(documents);

@@ -6,8 +6,8 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use ralph_model::planning::Part;
-use ralph_model::query::{Answer, Entry, Inquiry};
+use ralph_model::planning::PlanPart;
+use ralph_model::query::{BuiltApproach, Query, QueryAnswer};
 use ralph_model::reply::{ApproachesReply, PlanReviewReply, RankingReply};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::TurnResult;
@@ -19,20 +19,20 @@ use super::context::{LaneHandle, RecordedPlan, Runner};
 use super::prompts::Prompts;
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use crate::blocking;
-use crate::decide::{Assignment, Brief};
+use crate::decide::{Assignment, PromptContext};
 
 const MOST_APPROACHES: usize = 5;
 
 /// An answer, or what is wrong with the reply, in words for the agent that is asked again.
-type Checked = Result<Answer, String>;
+type Checked = Result<QueryAnswer, String>;
 
 pub async fn ask(
     runner: &Runner,
     prompts: Prompts,
     agent: AgentSpec,
     work: Assignment,
-    query: Inquiry,
-    brief: Brief,
+    query: Query,
+    prompt_context: PromptContext,
 ) -> Result<Vec<Event>> {
     let clone = prompts.lane.clone_dir();
     let main = prompts.main.clone();
@@ -47,19 +47,19 @@ pub async fn ask(
             None,
             &main.run.settings.copy,
         )?;
-        prompts.query(&repo, &assigned, &asked, &brief)
+        prompts.query(&repo, &assigned, &asked, &prompt_context)
     });
     let prompt = prompt.await?;
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, query.step(), &work);
     let reply = match &query {
-        Inquiry::Research { .. } => turn.run().await?.map(Reply::Report),
-        Inquiry::Approaches(_) => turn.ask().await?.map(Reply::Approaches),
-        Inquiry::Judge { entries, .. } => {
+        Query::Research { .. } => turn.run().await?.map(Reply::Report),
+        Query::Approaches(_) => turn.ask().await?.map(Reply::Approaches),
+        Query::Judge { entries, .. } => {
             let ranking = turn.ask().await?;
             ranking.map(|ranking| Reply::Ranking(ranking, entries.clone()))
         }
-        Inquiry::PlanReview { .. } => turn.ask().await?.map(Reply::PlanReview),
-        Inquiry::Planning(part) => {
+        Query::PlanReview { .. } => turn.ask().await?.map(Reply::PlanReview),
+        Query::Planning(part) => {
             let reply = planning::ask(&mut turn, part).await?;
             reply.map(|reply| Reply::Planning(part.clone(), reply))
         }
@@ -91,9 +91,9 @@ pub async fn ask(
 enum Reply {
     Report(String),
     Approaches(ApproachesReply),
-    Ranking(RankingReply, Vec<Entry>),
+    Ranking(RankingReply, Vec<BuiltApproach>),
     PlanReview(PlanReviewReply),
-    Planning(Part, planning::Reply),
+    Planning(PlanPart, planning::Reply),
 }
 
 fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> Result<Checked> {
@@ -133,13 +133,13 @@ fn approaches_from(proposed: &[String]) -> Checked {
     if names.len() < 2 {
         return Err("it must name at least two different approaches".to_owned());
     }
-    Ok(Answer::Approaches(names))
+    Ok(QueryAnswer::Approaches(names))
 }
 
 /// Matches the ranked names with `entries`, in any letter case, and skips those that match none.
-fn ranking_from(given: &RankingReply, entries: &[Entry]) -> Checked {
+fn ranking_from(given: &RankingReply, entries: &[BuiltApproach]) -> Checked {
     let named = |name: &String| {
-        let is_alike = |entry: &&Entry| entry.name.trim().eq_ignore_ascii_case(name.trim());
+        let is_alike = |entry: &&BuiltApproach| entry.name.trim().eq_ignore_ascii_case(name.trim());
         let exact = entries.iter().find(|entry| entry.name == *name);
         exact.or_else(|| entries.iter().find(is_alike))
     };
@@ -155,7 +155,7 @@ fn ranking_from(given: &RankingReply, entries: &[Entry]) -> Checked {
             "the ranking must use the approaches' exact names: {names:?}"
         ));
     }
-    Ok(Answer::Ranking {
+    Ok(QueryAnswer::Ranking {
         ranking,
         reason: text::line(&given.reason, 2_000),
     })
@@ -167,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_ranking_counts_each_entry_once_and_skips_unknown_names() {
-        let entry = |name: &str| Entry {
+        let entry = |name: &str| BuiltApproach {
             name: name.into(),
             green: true,
             report: String::new(),
@@ -185,7 +185,7 @@ mod tests {
         let ranking = vec!["sqlite".to_owned(), "files".to_owned()];
         assert_eq!(
             rank(&["cloud", "SQLite", "sqlite", "files"]),
-            Ok(Answer::Ranking {
+            Ok(QueryAnswer::Ranking {
                 ranking,
                 reason: String::new()
             })

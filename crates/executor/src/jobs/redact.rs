@@ -3,7 +3,7 @@
 //! What an agent says has been masked already. Its work is never altered: a claim that includes a secret is refused.
 
 use anyhow::Result;
-use ralph_files::state_files::{AGENDA, MEMORIES};
+use ralph_files::state_files::{AGENT_TASKS, MEMORIES};
 use ralph_git::Checkout;
 use ralph_model::Event;
 
@@ -25,7 +25,7 @@ pub fn guarded_files(checkout: &mut Checkout, guarded: &mut GuardedFiles) -> Res
 /// can go on without those files.
 pub fn memory(run: &RunFacts, checkout: &mut Checkout) -> Vec<Event> {
     let root = &run.origin.project;
-    [MEMORIES, AGENDA]
+    [MEMORIES, AGENT_TASKS]
         .into_iter()
         .filter(|file| root.join(file).is_file())
         .filter_map(|file| checkout.redact_shared(root, file.as_ref()).err())

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_files::encoding;
-use ralph_model::query::Contest;
+use ralph_model::query::ExplorationQuestion;
 use ralph_model::{StoryId, text};
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub fn report_path(input: &InputFile, story: &StoryId) -> PathBuf {
     beside(input).join("research").join(name)
 }
 
-pub fn comparison_path(input: &InputFile, contest: &Contest) -> PathBuf {
+pub fn comparison_path(input: &InputFile, contest: &ExplorationQuestion) -> PathBuf {
     comparisons(input, contest.story.as_ref()).join(format!("{}.md", file_name(&contest.question)))
 }
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 use ralph_model::Event;
-use ralph_model::query::Entry;
-use ralph_model::verify::Setback;
-use ralph_model::work::Subject;
+use ralph_model::query::BuiltApproach;
+use ralph_model::verify::RetryReason;
+use ralph_model::work::WorkItem;
 
 use super::context::{LaneHandle, Workdir, notices};
 use crate::decide::Assignment;
@@ -15,7 +15,7 @@ pub fn undo(
     lane: &LaneHandle,
     workdir: &mut Workdir,
     work: &Assignment,
-    setback: Option<Setback>,
+    setback: Option<RetryReason>,
     failed: bool,
 ) -> Result<Vec<Event>> {
     let why = format!("undone-{}", work.attempt);
@@ -65,7 +65,7 @@ pub fn save_approach(
     mut green: bool,
     mut report: String,
 ) -> Result<Vec<Event>> {
-    let Subject::Approach { contest, name } = work.subject else {
+    let WorkItem::Approach { contest, name } = work.subject else {
         bail!("only an approach can be saved for judges")
     };
     let why = format!("approach-{}", work.attempt);
@@ -75,7 +75,7 @@ pub fn save_approach(
         green = false;
         report = format!("it changed nothing. {report}");
     }
-    let entry = Entry {
+    let entry = BuiltApproach {
         name,
         green,
         report,

@@ -1,7 +1,7 @@
 //! Puts a lane in order after a turn, and records the tree that the turn has left.
 
 use anyhow::Result;
-use ralph_model::verify::Doubt;
+use ralph_model::verify::HoldReason;
 use ralph_model::{Event, StepId, text};
 
 use super::context::{LaneHandle, RecordedPlan, Workdir, notice, notices};
@@ -32,10 +32,12 @@ pub fn snapshot(
     events.extend(notices(repaired.notes));
     events.extend(memory::collect_after_turn(lane, workdir.checkout.repo()));
     events.extend(redact::memory(&lane.run, &mut workdir.checkout));
-    let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory {
-        lost: base.clone(),
-        found,
-    });
+    let doubt = repaired
+        .rewritten
+        .map(|found| HoldReason::RewrittenHistory {
+            lost: base.clone(),
+            found,
+        });
     let mut tree = workdir.checkout.snapshot()?;
     let absorbed = workdir.checkout.absorb_repositories()?;
     if !absorbed.is_empty() {
@@ -68,7 +70,7 @@ pub fn restore_guarded(
         let why = "Keep an agent's edits to Ralph's files";
         let saved = workdir.checkout.rescue(&name, why)?;
         let undone: Vec<_> = undone.iter().map(|it| it.trim_end_matches('.')).collect();
-        let undone = text::some_of(&undone);
+        let undone = text::first_few(&undone);
         events.push(notice(&format!(
             "put Ralph's files back: {undone}; saved as {saved}"
         )));

@@ -10,14 +10,14 @@ use ralph_model::reply::ReviewReply;
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::StepEnding;
 use ralph_model::turn::{Step, TurnResult, Verdict};
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, text};
 
 use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
 use super::prompts::Prompts;
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
-use crate::decide::{Assignment, Brief, Question, working_step};
+use crate::decide::{Assignment, PromptContext, ReviewContext, working_step};
 
 pub async fn implement(
     lane: &LaneHandle,
@@ -25,14 +25,15 @@ pub async fn implement(
     prompts: Prompts,
     agent: AgentSpec,
     work: Assignment,
-    brief: Brief,
+    prompt_context: PromptContext,
 ) -> Result<Vec<Event>> {
     let notes = match work.subject {
-        Subject::Hat(_) => Some(lane.with_workdir(HatNotes::prepare).await?),
+        WorkItem::Hat(_) => Some(lane.with_workdir(HatNotes::prepare).await?),
         _ => None,
     };
     let assigned = work.clone();
-    let prompt = lane.with_workdir(move |_, workdir| prompts.implement(workdir, &assigned, &brief));
+    let prompt =
+        lane.with_workdir(move |_, workdir| prompts.implement(workdir, &assigned, &prompt_context));
     let step = working_step(&work.subject);
     let mut turn = TurnRunner::new(runner, agent, prompt.await?, &lane.dir, step, &work);
     turn.policy.deadline.total = lane.run.settings.turn_limit(&work.subject);
@@ -72,14 +73,14 @@ pub async fn review(
     prompts: Prompts,
     agent: AgentSpec,
     work: Assignment,
-    question: Question,
+    review_context: ReviewContext,
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
     let prompt = lane.with_workdir(move |lane, workdir| {
         let Assignment { base, tree, .. } = &assigned;
         let repo = workdir.checkout.repo();
         repo.throwaway_clone(&lane.clone_dir(), base, Some(tree), &lane.run.settings.copy)?;
-        prompts.review(repo, &assigned, &question)
+        prompts.review(repo, &assigned, &review_context)
     });
     let prompt = prompt.await?;
     let clone = lane.clone_dir();

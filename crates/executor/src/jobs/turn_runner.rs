@@ -10,7 +10,7 @@ use ralph_model::policy::Policy;
 use ralph_model::reply::{JsonReply, ReplyForm};
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::{StepAction, StepEnding, StepResult, StepSpec, TurnSpec};
-use ralph_model::turn::{Allowance, Step, TurnResult, Usage};
+use ralph_model::turn::{QuotaUsage, Step, TurnResult, Usage};
 use ralph_model::{Event, text};
 use tokio::sync::watch;
 
@@ -28,7 +28,7 @@ pub struct TurnRunner<'a> {
     dir: &'a Path,
     pub policy: Policy,
     usage: Usage,
-    allowance: Option<Allowance>,
+    allowance: Option<QuotaUsage>,
     /// Whether the agent finished a message in which its JSON reply could not be found.
     pub was_unclear: bool,
 }
@@ -117,7 +117,7 @@ async fn run_watched(runner: &Runner, spec: StepSpec) -> io::Result<StepResult> 
     let live = LiveTurn {
         run: runner.run.id.clone(),
         lane: *lane,
-        leash: step.leash.clone(),
+        job_control: step.job_control.clone(),
         readings: readings.subscribe(),
     };
     runner.turns.insert(step.id, live);

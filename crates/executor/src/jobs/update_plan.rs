@@ -102,7 +102,7 @@ fn revise(draft: &mut OwnCommit, changes: &[Revision]) -> Result<Vec<Removal>> {
             Ok(revised) => {
                 *file = revised.file;
                 drops = revised.drops;
-                format!("changed the plan: {}", text::some_of(&revised.applied))
+                format!("changed the plan: {}", text::first_few(&revised.applied))
             }
             Err(why) => format!("the plan stands, as it has changed since its review: {why}"),
         };

@@ -1,6 +1,6 @@
 //! How each job uses its lane's folder. That decides which precautions are taken around the job.
 
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 
 use crate::decide::Job;
 
@@ -33,7 +33,7 @@ impl WorkdirUse {
             | Job::CheckOrder(_) => Self::Unwatched,
             Job::Review { .. } => Self::Reads,
             // A query's agent works in a clone.
-            Job::Turn { work, .. } if matches!(work.subject, Subject::Inquiry(_)) => Self::Writes,
+            Job::Turn { work, .. } if matches!(work.subject, WorkItem::Query(_)) => Self::Writes,
             Job::Turn { .. } => Self::RunsAgent,
             Job::Snapshot(_) => Self::EndsTurn,
             Job::Baseline { .. }

@@ -102,7 +102,7 @@ pub fn add(lane: &LaneHandle, commit: &Oid) -> Result<Repo> {
     project.add_worktree(&lane.dir, commit)?;
     let worktree = project.open_worktree(&lane.dir)?;
     worktree.supply_submodules(commit)?;
-    Copies::with_hooks(&project, &lane.run.settings.copy)?.bring_to(&worktree)?;
+    Copies::with_hooks(&project, &lane.run.settings.copy)?.copy_to(&worktree)?;
     Ok(project)
 }
 
@@ -124,8 +124,8 @@ pub fn copy_untracked(
     }
     let project = lane.project_repo()?;
     let copies = Copies::with_hooks(&project, patterns)?;
-    checkout.leave_alone(&copies.files())?;
-    copies.bring_to(checkout.repo())?;
+    checkout.treat_as_ignored(&copies.files())?;
+    copies.copy_to(checkout.repo())?;
     Ok(notices(copies.over_limit()))
 }
 
@@ -164,7 +164,7 @@ pub fn take(lane: &LaneHandle) -> Result<Checkout> {
             .save(lane)?;
     }
     if !lane.is_project() {
-        checkout.note_setup_output()?;
+        checkout.record_setup_output()?;
     }
     lane.configure_screening(&mut checkout)?;
     lane.mark_built()?;
@@ -199,8 +199,8 @@ pub fn remove(lane: &LaneHandle, step: StepId) -> Result<Vec<Event>> {
     if lane.is_built() {
         let mut checkout = lane.close_workdir()?;
         saved = save_uncommitted(lane, step, &mut checkout)?;
-        events = notices(checkout.hidden_sources()?);
-        checkout.save_personal()?;
+        events = notices(checkout.describe_ignored_sources()?);
+        checkout.save_user_files()?;
         checkout.save_submodule_work("Keep the edits that were in a worktree")?;
         events.extend(notices(checkout.take_notes()));
     }

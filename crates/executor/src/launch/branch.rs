@@ -10,7 +10,7 @@ use ralph_model::{Env, text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::run::Guarded;
+use crate::run::GuardedPaths;
 
 pub struct Choice {
     pub branch: String,
@@ -36,7 +36,7 @@ pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> R
     let chooser = Chooser {
         current: repo.current_branch()?,
         existing: repo.numbered_branches(&name)?,
-        ours: Guarded::of(goal, project, options).paths(),
+        ours: GuardedPaths::of(goal, project, options).paths(),
         is_finished: is_finished(goal),
         repo,
         name,

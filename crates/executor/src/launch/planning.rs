@@ -6,14 +6,14 @@ use anyhow::{Result, ensure};
 use ralph_model::Settings;
 use ralph_model::goal::Goal;
 use ralph_model::plan::Layout;
-use ralph_model::planning::{Request, Start, Venture, Workspace};
-use ralph_model::settings::Input;
+use ralph_model::planning::{PlanFiles, PlanRequest, PlanningGoal, PlanningStart};
+use ralph_model::settings::RunInput;
 use ralph_tasks::roadmap;
 use ralph_tasks::roadmap::RoadmapFile;
 
 use crate::guarded_files::GuardedFiles;
 
-use crate::run::{Guarded, InputFile};
+use crate::run::{GuardedPaths, InputFile};
 
 /// Returns the goal of planning a `whole` project, if that is asked for or there is no code yet, and else a feature.
 pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Result<Goal> {
@@ -23,7 +23,7 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
     );
     let workspace = match whole || !roadmap::has_code(project) {
         true => roadmap::workspace_around(project, Path::new(roadmap::FILE)),
-        false => Workspace::for_feature(),
+        false => PlanFiles::for_feature(),
     };
     // What cannot be read cannot be copied before it is replaced.
     for file in workspace.documents().iter().chain([&workspace.tasks]) {
@@ -35,11 +35,11 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
             file.display()
         );
     }
-    let start = Start::Request(Request {
+    let start = PlanningStart::Request(PlanRequest {
         text: text.trim().to_owned(),
         unattended,
     });
-    Ok(Goal::Planned(Box::new(Venture { workspace, start })))
+    Ok(Goal::Planned(Box::new(PlanningGoal { workspace, start })))
 }
 
 /// Returns the goal of going on with the roadmap in `file`.
@@ -78,9 +78,9 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
             vision.display()
         ));
     }
-    Ok(Goal::Planned(Box::new(Venture {
+    Ok(Goal::Planned(Box::new(PlanningGoal {
         workspace,
-        start: Start::Roadmap(snapshot),
+        start: PlanningStart::Roadmap(snapshot),
     })))
 }
 
@@ -93,7 +93,7 @@ pub fn apply_planned_gates(settings: &mut Settings, goal: &Goal, project: &Path)
 }
 
 fn read_plan(project: &Path, input: InputFile) -> Result<GuardedFiles> {
-    let scope = Guarded {
+    let scope = GuardedPaths {
         input,
         layout: Layout::Plain,
         config: None,
@@ -102,9 +102,9 @@ fn read_plan(project: &Path, input: InputFile) -> Result<GuardedFiles> {
 }
 
 /// Returns the file that a request was read from.
-pub fn source(input: &Input) -> Option<&Path> {
+pub fn source(input: &RunInput) -> Option<&Path> {
     match input {
-        Input::Plan { source, .. } => source.as_deref(),
+        RunInput::Plan { source, .. } => source.as_deref(),
         _ => None,
     }
 }

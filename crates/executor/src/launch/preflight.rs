@@ -9,7 +9,7 @@ use ralph_model::Env;
 use ralph_model::event::Launch;
 
 use super::{checkout_lock, planning, uncommitted};
-use crate::run::Guarded;
+use crate::run::GuardedPaths;
 
 /// Fails with the reason why the run cannot start, or else returns further warnings.
 pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
@@ -49,7 +49,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     }
     // First, or that run's work would be reported as uncommitted changes.
     checkout_lock::require_free(&repo, &Home::locate(env)?)?;
-    let scope = Guarded::of(&launch.goal, project, options);
+    let scope = GuardedPaths::of(&launch.goal, project, options);
     uncommitted::require_committed(&repo, &scope, options.allow_dirty)?;
     if !launch.nothing_to_do {
         uncommitted::require_tracked(&repo, &scope, options)?;

@@ -5,15 +5,18 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use ralph_git::Repo;
 use ralph_model::Env;
-use ralph_model::status::{RunStatus, State};
+use ralph_model::status::{RunState, RunStatus};
 
 /// Fails if the run's branch has been merged, since what is left then belongs to a new run. A run that may have an
 /// unfinished attempt in its working tree goes on, since a new run would not take that up.
 pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
     let project = &run.project;
     let branch = &run.branch;
-    let has_finished = matches!(run.state, State::Done | State::Blocked);
-    let was_cut_short = matches!(run.state, State::Stopped | State::Limit | State::Failed);
+    let has_finished = matches!(run.state, RunState::Done | RunState::Blocked);
+    let was_cut_short = matches!(
+        run.state,
+        RunState::Stopped | RunState::Limit | RunState::Failed
+    );
     if !(has_finished || was_cut_short)
         || run.in_worktree
         || ralph_git::find_root(project).is_none()

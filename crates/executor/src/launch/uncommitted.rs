@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use ralph_git::{Repo, Scaffold, Screen, Unfinished};
+use ralph_git::{Repo, Scaffold, Screener, UnfinishedWork};
 use ralph_ipc::home::with_key_file;
 use ralph_model::event::Launch;
 use ralph_model::settings::RunOptions;
@@ -12,37 +12,37 @@ use ralph_model::{Env, text};
 
 use super::planning;
 use crate::guarded_files::{GuardedFiles, is_under};
-use crate::run::Guarded;
+use crate::run::GuardedPaths;
 
 /// Fails if the user has uncommitted changes that may not be committed for them. Returns an earlier run's
 /// unfinished work, which is no obstacle.
 pub fn require_committed(
     repo: &Repo,
-    scope: &Guarded,
+    scope: &GuardedPaths,
     allow_dirty: bool,
-) -> Result<Option<Unfinished>> {
+) -> Result<Option<UnfinishedWork>> {
     let mut dirty = repo.dirty_files()?;
     let unfinished = repo.unfinished()?;
-    if let Some(Unfinished { run, edited, .. }) =
+    if let Some(UnfinishedWork { run, edited, .. }) =
         unfinished.as_ref().filter(|work| !work.edited.is_empty())
     {
         bail!(
             "run {run} left unfinished work in {}, and it has been edited since, so Ralph cannot tell whose it is; \
              `ralph resume --run {run}` goes on from it, or else commit, stash or remove it",
-            text::some_of(edited)
+            text::first_few(edited)
         );
     }
     let ours = scope.paths();
     let agents = unfinished
         .iter()
-        .flat_map(Unfinished::files)
+        .flat_map(UnfinishedWork::files)
         .collect::<BTreeSet<_>>();
     dirty.retain(|file| !agents.contains(file) && !is_under(&ours, file));
     ensure!(
         dirty.is_empty() || allow_dirty,
         "there are uncommitted changes to {}; commit or stash them, or pass --allow-dirty to have them committed \
          first. If they are an earlier run's work, `ralph resume` goes on from them",
-        text::some_of(&dirty)
+        text::first_few(&dirty)
     );
     Ok(unfinished)
 }
@@ -53,7 +53,7 @@ pub fn require_no_secrets(repo: &Repo, launch: &Launch, env: &Env) -> Result<()>
     let Launch {
         project, options, ..
     } = launch;
-    let scope = Guarded::of(&launch.goal, project, options);
+    let scope = GuardedPaths::of(&launch.goal, project, options);
     let mut files = GuardedFiles::read(project, &scope)?.committed_paths();
     if options.allow_dirty && !options.worktree {
         let ours = scope.paths();
@@ -63,20 +63,24 @@ pub fn require_no_secrets(repo: &Repo, launch: &Launch, env: &Env) -> Result<()>
         files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));
     }
     let env = with_key_file(env);
-    let mut screen = Screen::new(&env);
+    let mut screen = Screener::new(&env);
     screen.configure(&env, &launch.settings.allow_files)?;
     let refused = screen.refused(repo, &files)?;
     ensure!(
         refused.is_empty(),
         "the run would commit {}, which no checkpoint may hold; take that out, commit it yourself, or list the \
          file under `allow_files` in ralph.yml",
-        text::some_of(&refused)
+        text::first_few(&refused)
     );
     Ok(())
 }
 
 /// Returns the files of a project that is all untracked, which `--allow-dirty` commits.
-pub fn scaffold(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<Option<Scaffold>> {
+pub fn scaffold(
+    repo: &Repo,
+    scope: &GuardedPaths,
+    options: &RunOptions,
+) -> Result<Option<Scaffold>> {
     let request = planning::source(&options.input).and_then(|file| file.canonicalize().ok());
     let mut ours = scope.paths();
     ours.extend(request.and_then(|file| file.strip_prefix(repo.root()).ok().map(Path::to_owned)));
@@ -84,7 +88,7 @@ pub fn scaffold(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<Op
 }
 
 /// Fails if the project is all untracked, so that agents could change none of it.
-pub fn require_tracked(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<()> {
+pub fn require_tracked(repo: &Repo, scope: &GuardedPaths, options: &RunOptions) -> Result<()> {
     if options.allow_dirty {
         return Ok(());
     }
@@ -98,7 +102,7 @@ pub fn require_tracked(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Re
     bail!(
         "the project is not committed yet, and agents may not change untracked files such as {}; run `git add -- {} \
          && git commit -m 'Start the project'` in {}, or pass --allow-dirty to have them committed first",
-        text::some_of(&files),
+        text::first_few(&files),
         shlex::try_join(outermost)?,
         repo.root().display()
     )

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ralph_model::event::Launch;
-use ralph_model::settings::Input;
+use ralph_model::settings::RunInput;
 
 /// Refuses `path` unless it is UTF-8, both as it is written and with its links followed.
 pub fn require_utf8(path: &Path) -> Result<()> {
@@ -26,7 +26,9 @@ pub fn require_utf8_paths(launch: &Launch) -> Result<()> {
         project, options, ..
     } = launch;
     let named = match &options.input {
-        Input::File(file) | Input::Prompt(file) | Input::Checklist(file) => Some(file.as_path()),
+        RunInput::File(file) | RunInput::Prompt(file) | RunInput::Checklist(file) => {
+            Some(file.as_path())
+        }
         input => super::planning::source(input),
     };
     let given = named.into_iter().chain(options.config.as_deref());

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use ralph_ipc::request::Runs;
 use ralph_model::Record;
-use ralph_model::notify::Target;
+use ralph_model::notify::NotifyTarget;
 use ralph_model::status::RunStatus;
-use ralph_notify::{Audience, Failure, Mailbox, Notice, Sieve, Tries};
+use ralph_notify::{DeliveryState, Notice, NoticeFilter, Recipients, Retries, SendError};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -23,15 +23,15 @@ const BATCH_DELAY: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Delivery {
     pub dispatcher: Arc<Dispatcher>,
-    pub mailbox: Mailbox,
-    pub audience: Arc<Audience>,
-    pub target: Target,
+    pub delivery_state: DeliveryState,
+    pub recipients: Arc<Recipients>,
+    pub target: NotifyTarget,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Bookmark {
     after: u64,
-    sieve: Sieve,
+    sieve: NoticeFilter,
 }
 
 struct Page {
@@ -47,10 +47,10 @@ impl Delivery {
     /// pending notice once, but waits for nothing.
     pub async fn run(self, cancel: CancellationToken) -> Result<bool> {
         let this = self.clone();
-        let found = blocking(move || Ok(this.mailbox.bookmark(&this.target))).await?;
+        let found = blocking(move || Ok(this.delivery_state.bookmark(&this.target))).await?;
         let mut bookmark = found.unwrap_or(Bookmark {
-            after: self.audience.since,
-            sieve: Sieve::default(),
+            after: self.recipients.since,
+            sieve: NoticeFilter::default(),
         });
         self.save(&bookmark).await;
         let mut synced = self.dispatcher.journal.synced();
@@ -67,7 +67,7 @@ impl Delivery {
             };
             for record in &records {
                 bookmark.after = record.seq;
-                let Some(notice) = bookmark.sieve.sift(record, &run) else {
+                let Some(notice) = bookmark.sieve.select_notice(record, &run) else {
                     continue;
                 };
                 if !self.deliver(&notice, &cancel).await {
@@ -93,7 +93,7 @@ impl Delivery {
 
     async fn read(&self, after: u64, head: u64) -> Result<Option<Page>> {
         let journal = self.dispatcher.journal.clone();
-        let run = self.mailbox.run.clone();
+        let run = self.delivery_state.run.clone();
         blocking(move || {
             let has_driver = journal.archive.live_runs()?.contains(&run);
             let mut records = journal.archive.records(Some(&run), after)?;
@@ -110,11 +110,12 @@ impl Delivery {
 
     /// Returns whether the notice was sent or given up. If not, it is left for the next delivery.
     async fn deliver(&self, notice: &Notice, cancel: &CancellationToken) -> bool {
-        let mut tries = Tries::default();
+        let mut tries = Retries::default();
         let owner = &self.dispatcher.owner;
-        while let Err(failure) = self.audience.send(&self.target, notice, owner).await {
+        while let Err(failure) = self.recipients.send(&self.target, notice, owner).await {
             // What ends the executor may have ended the command too.
-            if self.dispatcher.shutdown.is_cancelled() && matches!(failure, Failure::Passing { .. })
+            if self.dispatcher.shutdown.is_cancelled()
+                && matches!(failure, SendError::Transient { .. })
             {
                 return false;
             }
@@ -133,9 +134,10 @@ impl Delivery {
     async fn save(&self, bookmark: &Bookmark) {
         let this = self.clone();
         let bookmark = bookmark.clone();
-        let saved = blocking(move || Ok(this.mailbox.set_bookmark(&this.target, &bookmark)?));
+        let saved =
+            blocking(move || Ok(this.delivery_state.set_bookmark(&this.target, &bookmark)?));
         if let Err(error) = saved.await {
-            let run = &self.mailbox.run;
+            let run = &self.delivery_state.run;
             tracing::warn!("a restart may repeat a notice of run {run}: {error}");
         }
     }

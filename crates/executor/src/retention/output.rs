@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use ralph_model::status::RunStatus;
 
-use super::{Freed, Report, Sweep};
+use super::{Freed, Sweep, SweepReport};
 
 /// A file of output. The order is by age, the oldest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -18,10 +18,10 @@ struct Log {
 
 impl Sweep<'_> {
     /// Removes the output of `runs` that the policy has no room for.
-    pub fn output(&self, runs: &[RunStatus]) -> Report {
+    pub fn output(&self, runs: &[RunStatus]) -> SweepReport {
         let mut runs = Vec::from_iter(runs);
         runs.sort_by_key(|run| (run.state.has_ended(), std::cmp::Reverse(run.updated)));
-        let mut report = Report::default();
+        let mut report = SweepReport::default();
         let mut room = self.policy.total_bytes;
         for run in runs {
             let allowed = match run.state.has_ended() {
@@ -55,7 +55,7 @@ impl Sweep<'_> {
                     }
                     Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                     Err(error) => report
-                        .troubles
+                        .errors
                         .push(format!("cannot remove {}: {error}", log.path.display())),
                 }
             }
@@ -102,7 +102,7 @@ mod tests {
     use ralph_model::StepId;
     use serde_json::json;
 
-    use super::super::{DAY, Policy};
+    use super::super::{DAY, RetentionPolicy};
     use super::*;
 
     /// Makes a run that was last updated `days` ago, with the logs of steps 1 to 4, of 100 bytes each.
@@ -127,7 +127,7 @@ mod tests {
         serde_json::from_value(status).unwrap()
     }
 
-    fn left_by(policy: Policy, runs: &[(&str, &str, u32, Option<u64>)]) -> Vec<Vec<u64>> {
+    fn left_by(policy: RetentionPolicy, runs: &[(&str, &str, u32, Option<u64>)]) -> Vec<Vec<u64>> {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
         let runs = Vec::from_iter(
@@ -157,16 +157,16 @@ mod tests {
             ("live", "paused", 400, None),
         ];
         assert_eq!(
-            left_by(Policy::default(), &runs),
+            left_by(RetentionPolicy::default(), &runs),
             [vec![], vec![1, 2, 3, 4], vec![1, 2, 3, 4]]
         );
     }
 
     #[test]
     fn a_long_run_loses_its_oldest_output_but_not_what_is_being_written() {
-        let policy = Policy {
+        let policy = RetentionPolicy {
             run_bytes: 150,
-            ..Policy::default()
+            ..RetentionPolicy::default()
         };
         assert_eq!(
             left_by(policy, &[("live", "running", 0, Some(1))]),
@@ -176,9 +176,9 @@ mod tests {
 
     #[test]
     fn the_total_is_made_up_for_by_the_oldest_ended_runs() {
-        let policy = Policy {
+        let policy = RetentionPolicy {
             total_bytes: 650,
-            ..Policy::default()
+            ..RetentionPolicy::default()
         };
         let runs = [
             ("oldest", "done", 2, None),

@@ -9,7 +9,7 @@ use ralph_git::Repo;
 use ralph_model::status::RunStatus;
 use ralph_model::{Env, Oid};
 
-use super::{Reach, Report, Sweep, Worth, measure};
+use super::{RemovalLevel, SavedWorkKind, Sweep, SweepReport, measure};
 use crate::trailers::RUN_TRAILER;
 
 /// A ref that is old enough to go.
@@ -18,18 +18,18 @@ pub struct SavedWork {
     pub project: PathBuf,
     pub name: String,
     pub commit: Oid,
-    pub fate: Fate,
-    pub worth: Worth,
+    pub disposition: Disposition,
+    pub kind: SavedWorkKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Disposition {
     Removed,
     Kept,
 }
 
 impl Sweep<'_> {
-    pub(super) fn refs(&self, runs: &[RunStatus], env: &Env, report: &mut Report) {
+    pub(super) fn refs(&self, runs: &[RunStatus], env: &Env, report: &mut SweepReport) {
         let old = runs
             .iter()
             .filter(|run| self.ended_before(run, self.policy.work_age));
@@ -40,7 +40,7 @@ impl Sweep<'_> {
             }
             if let Err(error) = self.project(project, runs, env, report) {
                 let project = project.display();
-                report.troubles.push(format!("{project}: {error:#}"));
+                report.errors.push(format!("{project}: {error:#}"));
             }
         }
     }
@@ -50,7 +50,7 @@ impl Sweep<'_> {
         root: &Path,
         runs: &[RunStatus],
         env: &Env,
-        report: &mut Report,
+        report: &mut SweepReport,
     ) -> Result<()> {
         let repo = Repo::open(root, env)?;
         for (name, made) in repo.rescue_refs()? {
@@ -68,26 +68,26 @@ impl Sweep<'_> {
             let run = runs
                 .iter()
                 .find(|run| owner(&name) == Some(run.id.as_str()));
-            let worth = Worth::of(&name, &repo.only_in(&commit, RUN_TRAILER)?, run);
-            let needed = match worth {
-                Worth::Redundant | Worth::Refused => Reach::Dispensable,
-                Worth::Blocked(_) => Reach::Blocked,
-                Worth::Unique(_) => Reach::All,
+            let kind = SavedWorkKind::of(&name, &repo.unmerged_commits(&commit, RUN_TRAILER)?, run);
+            let needed = match kind {
+                SavedWorkKind::Redundant | SavedWorkKind::Refused => RemovalLevel::Dispensable,
+                SavedWorkKind::Blocked(_) => RemovalLevel::Blocked,
+                SavedWorkKind::Unique(_) => RemovalLevel::All,
             };
-            let fate = if self.policy.reach >= needed {
-                Fate::Removed
+            let disposition = if self.policy.level >= needed {
+                Disposition::Removed
             } else {
-                Fate::Kept
+                Disposition::Kept
             };
-            if fate == Fate::Removed && !self.dry_run {
+            if disposition == Disposition::Removed && !self.dry_run {
                 repo.delete_ref(&name)?;
             }
             report.refs.push(SavedWork {
                 project: repo.root().to_owned(),
                 name,
                 commit,
-                fate,
-                worth,
+                disposition,
+                kind,
             });
         }
         for folder in repo.folders_of_saved_work() {

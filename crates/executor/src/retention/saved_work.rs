@@ -3,15 +3,15 @@
 //! Refs are named after stories, which may be called anything. What one holds shows in its commits, and in the
 //! subject under which Ralph saved it.
 
-use ralph_git::Unmerged;
-use ralph_model::status::{RunStatus, State};
+use ralph_git::UnmergedCommit;
+use ralph_model::status::{RunState, RunStatus};
 
 /// The subjects of the saved work that somebody has refused. Refs outlive releases, so these never change.
 pub const ROLLED_BACK: &str = "Keep an attempt that was rolled back";
 pub const APPROACH: &str = "Keep one of an exploration's approaches";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Worth {
+pub enum SavedWorkKind {
     /// The branches have all of it.
     Redundant,
     /// A vote, the user or an exploration's judges turned it down.
@@ -22,9 +22,9 @@ pub enum Worth {
     Unique(String),
 }
 
-impl Worth {
+impl SavedWorkKind {
     /// Classifies the ref `name`, which alone leads to `commits`. Their trailers name runs.
-    pub fn of(name: &str, commits: &[Unmerged], run: Option<&RunStatus>) -> Self {
+    pub fn of(name: &str, commits: &[UnmergedCommit], run: Option<&RunStatus>) -> Self {
         let mut given_up = run.iter().flat_map(|run| &run.blocked);
         if let Some(work) = given_up.find(|work| work.saved.as_deref() == Some(name)) {
             let story = work.story.as_ref().map(ToString::to_string);
@@ -35,7 +35,7 @@ impl Worth {
         };
         let is_refused = |run: &RunStatus| {
             // Approaches are saved before they are judged.
-            let is_judged = saved.subject == APPROACH && run.state == State::Done;
+            let is_judged = saved.subject == APPROACH && run.state == RunState::Done;
             (saved.subject == ROLLED_BACK || is_judged)
                 && below.iter().all(|commit| commit.trailer == run.id.as_str())
         };
@@ -55,7 +55,7 @@ mod tests {
     use super::*;
 
     /// Classifies a ref of the run `r-1`, whose commits have these subjects and runs.
-    fn worth(name: &str, state: &str, commits: &[(&str, &str)]) -> Worth {
+    fn kind(name: &str, state: &str, commits: &[(&str, &str)]) -> SavedWorkKind {
         let at = Timestamp::UNIX_EPOCH;
         let run = json!({
             "id": "r-1", "project": "/p", "branch": "b", "title": "", "state": state, "reason": "", "active": [],
@@ -65,33 +65,33 @@ mod tests {
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
             "in_worktree": false, "questions": [], "to_approve": [], "gates_to_approve": [],
         });
-        let commit = |&(subject, run): &(&str, &str)| Unmerged {
+        let commit = |&(subject, run): &(&str, &str)| UnmergedCommit {
             subject: subject.into(),
             trailer: run.into(),
         };
         let commits: Vec<_> = commits.iter().map(commit).collect();
-        Worth::of(name, &commits, Some(&serde_json::from_value(run).unwrap()))
+        SavedWorkKind::of(name, &commits, Some(&serde_json::from_value(run).unwrap()))
     }
 
     #[test]
     fn only_what_was_turned_down_is_refused() {
         let rolled_back = ("Keep an attempt that was rolled back", "");
         assert_eq!(
-            worth("x", "stopped", &[rolled_back, ("feat: S1", "r-1")]),
-            Worth::Refused
+            kind("x", "stopped", &[rolled_back, ("feat: S1", "r-1")]),
+            SavedWorkKind::Refused
         );
         assert_eq!(
-            worth(
+            kind(
                 "x",
                 "done",
                 &[("Keep one of an exploration's approaches", "")]
             ),
-            Worth::Refused
+            SavedWorkKind::Refused
         );
-        assert_eq!(worth("x", "done", &[]), Worth::Redundant);
+        assert_eq!(kind("x", "done", &[]), SavedWorkKind::Redundant);
         assert_eq!(
-            worth("parked", "blocked", &[rolled_back]),
-            Worth::Blocked("S2".into())
+            kind("parked", "blocked", &[rolled_back]),
+            SavedWorkKind::Blocked("S2".into())
         );
     }
 
@@ -105,8 +105,8 @@ mod tests {
             &[(ROLLED_BACK, ""), ("feat: S9", "r-2")],
         ] {
             assert_eq!(
-                worth("s1-undone-3", "stopped", commits),
-                Worth::Unique(commits[0].0.into())
+                kind("s1-undone-3", "stopped", commits),
+                SavedWorkKind::Unique(commits[0].0.into())
             );
         }
     }

@@ -1,7 +1,7 @@
 //! Whether the gates pass without any agent's work.
 
-use ralph_model::failure::{Failure, Owner};
-use ralph_model::verify::{CommandFailure, Setback};
+use ralph_model::failure::{Failure, FailureOwner};
+use ralph_model::verify::{CommandFailure, RetryReason};
 use ralph_model::{Event, Oid};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ pub enum RedState {
 
 impl Baseline {
     /// Who must make the gates pass.
-    pub fn owner(&self) -> Owner {
+    pub fn owner(&self) -> FailureOwner {
         let symptom = match self {
             Self::Red { failure, .. } => failure.symptom.as_ref(),
             _ => None,
@@ -50,7 +50,7 @@ impl Baseline {
 
     /// Folds in `event`. `tip` is the branch's commit before it, and `setback` the latest in its
     /// lane.
-    pub fn apply(&mut self, event: &Event, tip: Option<&Oid>, setback: Option<&Setback>) {
+    pub fn apply(&mut self, event: &Event, tip: Option<&Oid>, setback: Option<&RetryReason>) {
         match event {
             // No gate has seen the tree that a revert leaves.
             Event::StoryDropped { base, .. } if Some(base) != tip => *self = Self::Due,
@@ -65,12 +65,12 @@ impl Baseline {
                 Self::Red { state, .. } if *state == RedState::StillRed => {
                     *state = RedState::NotFixed
                 }
-                Self::Green if let Some(Setback::GateFailed(failure)) = setback => {
+                Self::Green if let Some(RetryReason::GateFailed(failure)) = setback => {
                     *self = Self::Suspect(failure.clone());
                 }
                 _ => {}
             },
-            Event::RunResumed { .. } if self.owner() == Owner::Setup => *self = Self::Due,
+            Event::RunResumed { .. } if self.owner() == FailureOwner::Setup => *self = Self::Due,
             Event::RunResumed { .. } => match self {
                 Self::Red {
                     state: RedState::NotFixed | RedState::Broken,

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use ralph_model::status::BlockedWork;
 use ralph_model::turn::TurnResult;
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Record, text};
 
-use super::{Custody, Lane, Life, Room, Run, guidance};
+use super::{CheckoutOwnership, Lane, Lifecycle, Run, WorktreeState, guidance};
 
 impl Run {
     pub fn apply(&mut self, record: &Record) {
@@ -36,7 +36,7 @@ impl Run {
         let setback = work.and_then(|work| work.setback.as_ref());
         self.baseline.apply(event, tip, setback);
 
-        if let Some(Subject::Repair { instructions }) = subject
+        if let Some(WorkItem::Repair { instructions }) = subject
             && lane.is_some_and(|lane| event.ends_work(lane))
         {
             self.repairs.pop_front();
@@ -55,7 +55,7 @@ impl Run {
         if let Event::RunPrepared { dir, base, tree } = &record.event {
             self.lanes.insert(
                 LaneId::CHECKOUT,
-                Lane::new(dir.clone(), base, tree, Room::Ready),
+                Lane::new(dir.clone(), base, tree, WorktreeState::Ready),
             );
         }
         let Some(tip) = self.checkout().map(|checkout| checkout.base.clone()) else {
@@ -64,7 +64,7 @@ impl Run {
         if let Event::AttemptBegun { lane, dir, .. } = &record.event {
             self.lanes
                 .entry(*lane)
-                .or_insert_with(|| Lane::new(dir.clone(), &tip, &tip, Room::Absent));
+                .or_insert_with(|| Lane::new(dir.clone(), &tip, &tip, WorktreeState::Absent));
         }
         for (id, lane) in &mut self.lanes {
             lane.apply(*id, record, &self.settings, &tip);
@@ -74,22 +74,22 @@ impl Run {
     fn apply_to_run(&mut self, event: &Event) {
         match event {
             Event::RunPrepared { .. } | Event::CheckoutAdopted { .. } => {
-                self.custody = Custody::Owned;
+                self.ownership = CheckoutOwnership::Owned;
                 self.dispute = None;
             }
             Event::WorktreeRemoved {
                 lane: LaneId::CHECKOUT,
                 ..
-            } => self.custody = Custody::Unprepared,
+            } => self.ownership = CheckoutOwnership::Unprepared,
             Event::CheckoutReleased {
                 head,
                 tree,
                 dispute,
             } => {
-                let in_hand = self.orders.in_hand().filter(|_| dispute.is_some());
-                self.disputed_order = in_hand.map(|pending| pending.order.id.clone());
+                let current_order = self.orders.current_order().filter(|_| dispute.is_some());
+                self.disputed_order = current_order.map(|pending| pending.order.id.clone());
                 self.dispute.clone_from(dispute);
-                self.custody = Custody::Released {
+                self.ownership = CheckoutOwnership::Released {
                     head: head.clone(),
                     tree: tree.clone(),
                 };
@@ -101,15 +101,15 @@ impl Run {
                 reason,
                 review_at,
             } => {
-                self.life = Life::Paused {
+                self.lifecycle = Lifecycle::Paused {
                     by: by.clone(),
                     reason: reason.clone(),
                     review_at: *review_at,
                 };
             }
             Event::RunResumed { .. } => self.resume(),
-            Event::RunEnding(ending) => self.life = Life::Ending(ending.clone()),
-            Event::RunEnded(ending) => self.life = Life::Ended(ending.clone()),
+            Event::RunEnding(ending) => self.lifecycle = Lifecycle::Ending(ending.clone()),
+            Event::RunEnded(ending) => self.lifecycle = Lifecycle::Ended(ending.clone()),
             Event::TurnEnded { result, .. } => {
                 self.spent.turns += u32::from(is_working_turn(result))
             }
@@ -128,7 +128,7 @@ impl Run {
                 work.idle = 0;
             }
         }
-        self.life = Life::Live;
+        self.lifecycle = Lifecycle::Live;
     }
 }
 

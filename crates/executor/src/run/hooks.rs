@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use ralph_model::Event;
-use ralph_model::hooks::Moment;
+use ralph_model::hooks::HookPoint;
 use ralph_model::verify::CommandFailure;
 use serde::{Deserialize, Serialize};
 
 /// The moments whose hooks have run, each with the failure that blocks the run, if there was one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Hooks(BTreeMap<Moment, Option<CommandFailure>>);
+pub struct Hooks(BTreeMap<HookPoint, Option<CommandFailure>>);
 
 impl Hooks {
-    pub fn outcome(&self, moment: Moment) -> Option<Result<(), &CommandFailure>> {
+    pub fn outcome(&self, moment: HookPoint) -> Option<Result<(), &CommandFailure>> {
         self.0
             .get(&moment)
             .map(|blocker| blocker.as_ref().map_or(Ok(()), Err))
@@ -24,9 +24,9 @@ impl Hooks {
                 moment, blocker, ..
             } => _ = self.0.insert(*moment, blocker.clone()),
             Event::AttemptBegun { .. } => {
-                self.0.remove(&Moment::Iteration);
+                self.0.remove(&HookPoint::Iteration);
                 // Hooks that are configured from now on have missed the start.
-                self.0.entry(Moment::Start).or_default();
+                self.0.entry(HookPoint::Start).or_default();
             }
             Event::RunEnded(_) => self.0.clear(),
             _ => {}

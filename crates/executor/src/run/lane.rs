@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::turn::{Step, TurnResult};
-use ralph_model::verify::Setback;
-use ralph_model::work::Subject;
+use ralph_model::verify::RetryReason;
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
 use serde::{Deserialize, Serialize};
 
@@ -19,14 +19,14 @@ pub struct Lane {
     pub base: Oid,
     /// The files as last seen: a tree, or `base` itself until the lane's worktree is created.
     pub tree: Oid,
-    pub room: Room,
+    pub worktree_state: WorktreeState,
     pub work: Option<Work>,
     pub step: Option<RunningStep>,
 }
 
 /// Whether a lane's folder holds its `base` and `tree`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Room {
+pub enum WorktreeState {
     /// There is no worktree.
     Absent,
     /// The worktree holds what earlier work left there.
@@ -46,7 +46,7 @@ pub struct RunningStep {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
-    pub subject: Subject,
+    pub subject: WorkItem,
     /// The latest attempt.
     pub attempt: AttemptId,
     /// The tree that the attempt started from.
@@ -59,7 +59,7 @@ pub struct Work {
     pub conflicts: u32,
     /// How many of the latest turns changed nothing.
     pub idle: u32,
-    pub setback: Option<Setback>,
+    pub setback: Option<RetryReason>,
     /// Whether the attempt's latest turn ended in an outage, so that the attempt does not count.
     pub met_outage: bool,
     /// How often a reviewer has died or the worktree was removed, since the last attempt that
@@ -75,7 +75,7 @@ impl Work {
 
     /// Whether the work changes files, unlike a query.
     pub fn has_tree(&self) -> bool {
-        !matches!(self.subject, Subject::Inquiry(_))
+        !matches!(self.subject, WorkItem::Query(_))
     }
 
     /// Whether the work has been rebased onto the tip, where it is checked once more and committed.
@@ -85,12 +85,12 @@ impl Work {
 }
 
 impl Lane {
-    pub fn new(dir: PathBuf, base: &Oid, tree: &Oid, room: Room) -> Self {
+    pub fn new(dir: PathBuf, base: &Oid, tree: &Oid, worktree_state: WorktreeState) -> Self {
         Self {
             dir,
             base: base.clone(),
             tree: tree.clone(),
-            room,
+            worktree_state,
             work: None,
             step: None,
         }
@@ -202,7 +202,7 @@ impl Lane {
             Event::StepStarted { step, agent, .. } => {
                 // From here on there may be a worktree to remove.
                 if *step == Step::Setup {
-                    self.room = Room::Stale;
+                    self.worktree_state = WorktreeState::Stale;
                 }
                 self.step = Some(RunningStep {
                     id: StepId(record.seq),
@@ -214,12 +214,12 @@ impl Lane {
             }
             Event::TurnNoted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
             Event::WorktreeCreated { tree, .. } => {
-                self.room = Room::Ready;
+                self.worktree_state = WorktreeState::Ready;
                 if let Some(work) = &mut self.work {
                     work.start_tree = tree.clone();
                 }
             }
-            Event::WorktreeRemoved { .. } => self.room = Room::Absent,
+            Event::WorktreeRemoved { .. } => self.worktree_state = WorktreeState::Absent,
             Event::StoryDropped { story, .. } => {
                 self.work
                     .take_if(|work| work.subject.story_id() == Some(story));
@@ -250,7 +250,7 @@ impl Lane {
         {
             work.turns += 1;
             work.failures += u32::from(*failed);
-            work.conflicts += u32::from(matches!(setback, Setback::Conflict { .. }));
+            work.conflicts += u32::from(matches!(setback, RetryReason::Conflict { .. }));
             work.idle = if changed { 0 } else { work.idle + 1 };
             work.setback = Some(setback.clone());
             work.losses = 0;
@@ -271,17 +271,17 @@ impl Lane {
         work.stage = std::mem::replace(&mut work.stage, Stage::Between).after(event, &context);
     }
 
-    fn begin(&mut self, id: LaneId, subject: &Subject, attempt: AttemptId, tip: &Oid) {
+    fn begin(&mut self, id: LaneId, subject: &WorkItem, attempt: AttemptId, tip: &Oid) {
         let earlier = self.work.take().filter(|work| work.subject.is(subject));
         if earlier.is_none() && id != LaneId::CHECKOUT {
             self.base = tip.clone();
             self.tree = tip.clone();
-            if let Subject::Winner { entry, .. } = subject {
+            if let WorkItem::Winner { entry, .. } = subject {
                 self.base = entry.base.clone();
                 self.tree = entry.tree.clone();
             }
-            if self.room == Room::Ready {
-                self.room = Room::Stale;
+            if self.worktree_state == WorktreeState::Ready {
+                self.worktree_state = WorktreeState::Stale;
             }
         }
         let stage = Stage::first_of(subject);

@@ -1,7 +1,7 @@
 //! Which event completes an order, and how its effect and its undo command are worded.
 
-use ralph_model::power::{Effect, Order, Power, Target};
-use ralph_model::verify::Setback;
+use ralph_model::power::{Effect, Order, Power, RollbackTarget};
+use ralph_model::verify::RetryReason;
 use ralph_model::{Event, Oid, RunId, StoryId, text};
 
 /// The notice that completes a `resume` of a run that would end again at once.
@@ -38,14 +38,15 @@ pub fn effect_of(order: &Order, event: &Event, run: &RunId) -> Option<Effect> {
             }
             // A pause would leave the stories open, so it is no undo.
             Event::RunResumed { reopened } => {
-                let stories = text::some_of(&Vec::from_iter(reopened.iter().map(StoryId::as_str)));
+                let stories =
+                    text::first_few(&Vec::from_iter(reopened.iter().map(StoryId::as_str)));
                 effect(&format!("resumed the run and reopened {stories}"), None)
             }
             _ => None,
         },
         Power::Kill => match event {
             Event::AttemptEnded {
-                setback: Some(Setback::Killed { .. }),
+                setback: Some(RetryReason::Killed { .. }),
                 ..
             } => effect(
                 "ended the attempt and all its processes; the run goes on, from the tree as it was left",
@@ -58,13 +59,13 @@ pub fn effect_of(order: &Order, event: &Event, run: &RunId) -> Option<Effect> {
             _ => None,
         },
         Power::Rollback { to } => match (to, event) {
-            (Target::Attempt, Event::WorkUndone { saved, .. }) => {
+            (RollbackTarget::Attempt, Event::WorkUndone { saved, .. }) => {
                 let done =
                     "took the work back to the last checkpoint".to_owned() + &saved_as(saved);
                 effect(&done, saved.is_some().then_some(undo.as_str()))
             }
             (
-                Target::Checkpoint(_),
+                RollbackTarget::Checkpoint(_),
                 Event::RunRewound {
                     from,
                     base,
@@ -79,7 +80,9 @@ pub fn effect_of(order: &Order, event: &Event, run: &RunId) -> Option<Effect> {
                     (from != base || saved.is_some()).then_some(undo.as_str()),
                 )
             }
-            (Target::Before(_), Event::OrderUndone { summary, .. }) => effect(summary, None),
+            (RollbackTarget::Before(_), Event::OrderUndone { summary, .. }) => {
+                effect(summary, None)
+            }
             _ => None,
         },
         Power::Drop { criterion, .. } => match event {
@@ -111,7 +114,7 @@ fn describe_rewind(from: &Oid, base: &Oid, theirs: &[String]) -> String {
         _ => format!("took the later checkpoints out with the commit {to}"),
     };
     if !theirs.is_empty() {
-        done += &format!("; kept {}", text::some_of(theirs));
+        done += &format!("; kept {}", text::first_few(theirs));
     }
     done
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use ralph_model::goal::Goal;
-use ralph_model::power::{Authority, Clearance, Effect, Order, Power};
+use ralph_model::power::{Authority, Effect, Order, OrderCheck, Power};
 use ralph_model::revisions::Revisions;
-use ralph_model::vote::{Outcome, Proposal, Wait};
+use ralph_model::vote::{Proposal, VoteOutcome, VoteWait};
 use ralph_model::{Event, Record, VoteId};
 use serde::{Deserialize, Serialize};
 
@@ -16,27 +16,27 @@ pub struct Orders {
     /// Passed votes that have yet to become orders.
     pub passed_votes: VecDeque<Proposal>,
     /// The accepted orders, which are carried out one at a time, from the front.
-    pub queue: VecDeque<Pending>,
+    pub queue: VecDeque<PendingOrder>,
     /// Every vote that has closed, so that none is used twice.
     pub used: BTreeSet<VoteId>,
     /// What the subjects of orders are checked against.
     pub revisions: Revisions,
     /// The vote that the committee cannot end for now.
-    pub wait: Option<Wait>,
+    pub wait: Option<VoteWait>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pending {
+pub struct PendingOrder {
     pub order: Order,
     /// For `resume`: whether the configuration has been read again.
     pub configured: bool,
     /// What the order's latest check found.
-    pub clearance: Option<Clearance>,
+    pub clearance: Option<OrderCheck>,
     /// Set by the event that carries the order out, so that a crash can neither repeat nor lose it.
     pub effect: Option<Effect>,
 }
 
-impl Pending {
+impl PendingOrder {
     /// Moves the order's subject on with the run, except past changes that the order did not cause.
     /// Carrying out an order first ends turns, records their work and blocks stories, and none of
     /// that makes it an order about something else.
@@ -79,7 +79,7 @@ impl Orders {
     }
 
     /// The order that is being carried out, unless it has had its effect already.
-    pub fn in_hand(&self) -> Option<&Pending> {
+    pub fn current_order(&self) -> Option<&PendingOrder> {
         self.queue
             .front()
             .filter(|pending| pending.effect.is_none())
@@ -99,7 +99,7 @@ impl Orders {
                 let fresh = self.used.insert(proposal.id.clone());
                 // The committee has carried out a restart itself by the time that it is recorded.
                 if fresh
-                    && decision.outcome() == Outcome::Passed
+                    && decision.outcome() == VoteOutcome::Passed
                     && proposal.power != Power::Restart
                 {
                     self.passed_votes.push_back(proposal.clone());
@@ -107,7 +107,7 @@ impl Orders {
             }
             Event::OrderAccepted(order) => {
                 self.passed_votes.retain(|proposal| proposal.id != order.id);
-                self.queue.push_back(Pending {
+                self.queue.push_back(PendingOrder {
                     order: order.clone(),
                     configured: false,
                     clearance: None,

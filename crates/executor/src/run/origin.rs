@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
 use ralph_model::plan::Layout;
-use ralph_model::planning::Workspace;
+use ralph_model::planning::PlanFiles;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Record, text};
 use serde::{Deserialize, Serialize};
@@ -30,13 +30,13 @@ pub enum InputFile {
     Stories(PathBuf),
     Task(PathBuf),
     /// A plan's files, any of which may be yet to be written.
-    Planned(Workspace),
+    Planned(PlanFiles),
     None,
 }
 
 /// The files that a run protects from its agents, in addition to those that every run protects.
 #[derive(Clone, Debug)]
-pub struct Guarded {
+pub struct GuardedPaths {
     pub input: InputFile,
     pub layout: Layout,
     /// The file that `--config` named, if it is in the project.
@@ -57,8 +57,8 @@ impl Origin {
         }
     }
 
-    pub fn guarded(&self) -> Guarded {
-        Guarded::new(
+    pub fn guarded(&self) -> GuardedPaths {
+        GuardedPaths::new(
             self.input.clone(),
             self.layout.clone(),
             &self.project,
@@ -67,7 +67,7 @@ impl Origin {
     }
 }
 
-impl Guarded {
+impl GuardedPaths {
     /// The protected files of a run on `goal` that has not begun yet.
     pub fn of(goal: &Goal, project: &Path, options: &RunOptions) -> Self {
         Self::new(InputFile::of(goal), layout_of(goal), project, options)
@@ -110,7 +110,7 @@ impl InputFile {
         }
     }
 
-    pub fn workspace(&self) -> Option<&Workspace> {
+    pub fn workspace(&self) -> Option<&PlanFiles> {
         match self {
             Self::Planned(workspace) => Some(workspace),
             _ => None,

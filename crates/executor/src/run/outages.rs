@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::Event;
-use ralph_model::turn::{Allowance, Outage, OutageKind, TurnResult};
+use ralph_model::turn::{Outage, OutageKind, QuotaUsage, TurnResult};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ impl Outages {
     }
 }
 
-fn quota_outage(allowance: Allowance, quota: f64) -> Option<Outage> {
+fn quota_outage(allowance: QuotaUsage, quota: f64) -> Option<Outage> {
     (allowance.used >= quota).then(|| Outage {
         kind: OutageKind::UsageLimit {
             resets_at: allowance.resets_at,
@@ -104,7 +104,7 @@ mod tests {
     fn a_wait_goes_back_with_the_clock() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let outage = Outage {
-            kind: OutageKind::Passing,
+            kind: OutageKind::Transient,
             message: String::new(),
         };
         let entry = AgentOutage {

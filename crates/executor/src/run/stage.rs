@@ -6,12 +6,12 @@
 //! ```
 
 use ralph_model::decision::Decision;
-use ralph_model::failure::{Failure, Owner};
+use ralph_model::failure::{Failure, FailureOwner};
 use ralph_model::power::Authority;
 use ralph_model::turn::{TurnResult, Verdict};
-use ralph_model::verify::{Bend, Doubt, Setback};
-use ralph_model::vote::Outcome;
-use ralph_model::work::Subject;
+use ralph_model::verify::{HoldReason, RetryReason, Tampering};
+use ralph_model::vote::VoteOutcome;
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, Settings, text};
 use serde::{Deserialize, Serialize};
 
@@ -27,16 +27,16 @@ pub enum Stage {
     Reviewing(Review),
     /// A vote on a rollback is to be requested. If it is rejected, the attempt goes on with `then`.
     Doubted {
-        doubt: Doubt,
+        doubt: HoldReason,
         then: Box<Stage>,
     },
     Held {
-        doubt: Doubt,
+        doubt: HoldReason,
         then: Box<Stage>,
     },
     Committing(ClaimedWork),
     /// The attempt's end is to be recorded. With no setback it was cut short, and does not count.
-    Over(Option<Setback>),
+    Over(Option<RetryReason>),
     GivingUp {
         reason: String,
     },
@@ -74,14 +74,14 @@ impl ClaimedWork {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub claim: ClaimedWork,
-    pub bend: Option<Bend>,
+    pub bend: Option<Tampering>,
     /// How many of the judges have passed the work.
     pub judged: usize,
 }
 
 /// What a stage needs to know beside the event.
 pub struct StageContext<'a> {
-    pub subject: &'a Subject,
+    pub subject: &'a WorkItem,
     pub attempt: AttemptId,
     /// Whether the tree differs from the one that the attempt started from.
     pub changed: bool,
@@ -95,15 +95,15 @@ pub struct StageContext<'a> {
 
 impl StageContext<'_> {
     fn is_blamed_for_loss(&self) -> bool {
-        Failure::Lost { times: self.losses }.owner() == Owner::Work
+        Failure::Lost { times: self.losses }.owner() == FailureOwner::Work
     }
 }
 
 impl Stage {
-    pub fn first_of(subject: &Subject) -> Self {
+    pub fn first_of(subject: &WorkItem) -> Self {
         match subject {
             // A winner is built and has passed the gates, so only its review and merge are left.
-            Subject::Winner { entry, .. } => {
+            WorkItem::Winner { entry, .. } => {
                 Self::Committing(ClaimedWork::new(entry.report.clone()))
             }
             _ => Self::Working,
@@ -159,7 +159,7 @@ impl Stage {
                     ..
                 },
             ) => match &gates.failure {
-                Some(failure) => Self::refused(Setback::GateFailed(failure.clone())),
+                Some(failure) => Self::refused(RetryReason::GateFailed(failure.clone())),
                 None if claim.rebased => Self::Committing(claim),
                 None if *touches_tests => Self::Auditing(claim),
                 None => Review::new(claim, None).next_judge(context),
@@ -181,11 +181,11 @@ impl Stage {
         }
     }
 
-    fn refused(setback: Setback) -> Self {
+    fn refused(setback: RetryReason) -> Self {
         Self::Over(Some(setback))
     }
 
-    fn doubted(self, doubt: Option<Doubt>) -> Self {
+    fn doubted(self, doubt: Option<HoldReason>) -> Self {
         match doubt {
             Some(doubt) => Self::Doubted {
                 doubt,
@@ -210,11 +210,11 @@ impl Stage {
 
 fn after_turn(result: TurnResult, context: &StageContext<'_>) -> Stage {
     match (context.subject, result) {
-        (Subject::Inquiry(_), TurnResult::NoVerdict { reason }) => {
-            Stage::refused(Setback::Crashed { reason })
+        (WorkItem::Query(_), TurnResult::NoVerdict { reason }) => {
+            Stage::refused(RetryReason::Crashed { reason })
         }
         // A query leaves no tree to record, and an answer ends the work by itself.
-        (Subject::Inquiry(_), _) => Stage::Over(None),
+        (WorkItem::Query(_), _) => Stage::Over(None),
         (_, result) => Stage::Snapshotting(SnapshotReason::Turn(result)),
     }
 }
@@ -234,14 +234,14 @@ fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageCont
             claim(summary)
         }
         TurnResult::Unfinished { summary } if context.changed => {
-            Stage::refused(Setback::Unfinished { summary })
+            Stage::refused(RetryReason::Unfinished { summary })
         }
-        TurnResult::Unfinished { summary } => Stage::refused(Setback::NoChange { summary }),
+        TurnResult::Unfinished { summary } => Stage::refused(RetryReason::NoChange { summary }),
         TurnResult::GaveUp { reason } => Stage::GivingUp {
             reason: format!("the agent gave up: {reason}"),
         },
-        TurnResult::Crashed { reason } => Stage::refused(Setback::Crashed { reason }),
-        TurnResult::TimedOut => Stage::refused(Setback::TimedOut {
+        TurnResult::Crashed { reason } => Stage::refused(RetryReason::Crashed { reason }),
+        TurnResult::TimedOut => Stage::refused(RetryReason::TimedOut {
             after: context.settings.turn_limit(context.subject),
         }),
         TurnResult::Out(_)
@@ -253,7 +253,7 @@ fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageCont
 }
 
 impl Review {
-    fn new(claim: ClaimedWork, bend: Option<Bend>) -> Self {
+    fn new(claim: ClaimedWork, bend: Option<Tampering>) -> Self {
         Self {
             claim,
             bend,
@@ -264,7 +264,7 @@ impl Review {
     /// Goes on to the next judge or the reviewer, if one is left. Of rival approaches, only the
     /// winner gets a reviewer.
     fn next_judge(self, context: &StageContext<'_>) -> Stage {
-        let is_rival = matches!(context.subject, Subject::Approach { .. });
+        let is_rival = matches!(context.subject, WorkItem::Approach { .. });
         if self.judged < context.settings.judges.len() || (context.settings.review && !is_rival) {
             Stage::Reviewing(self)
         } else {
@@ -292,7 +292,7 @@ impl Review {
                 self.judged += 1;
                 self.next_judge(context)
             }
-            Some(judge) => Stage::refused(Setback::JudgeRefused {
+            Some(judge) => Stage::refused(RetryReason::JudgeRefused {
                 name: judge.name.clone(),
                 reason: verdict.reason,
                 hint: judge.on_fail.clone(),
@@ -302,10 +302,10 @@ impl Review {
 
     fn finish(self, review: Option<Verdict>) -> Stage {
         let next = match review.clone().filter(|verdict| !verdict.pass) {
-            Some(Verdict { reason, .. }) => Stage::refused(Setback::ReviewFailed { reason }),
+            Some(Verdict { reason, .. }) => Stage::refused(RetryReason::ReviewFailed { reason }),
             None => Stage::Committing(self.claim),
         };
-        next.doubted(self.bend.map(|bend| Doubt::BentTests { bend, review }))
+        next.doubted(self.bend.map(|bend| HoldReason::BentTests { bend, review }))
     }
 }
 
@@ -322,15 +322,15 @@ fn while_committing(mut claim: ClaimedWork, event: &Event, context: &StageContex
         }
         Event::WorkRebased {
             conflicts, saved, ..
-        } => Stage::refused(Setback::Conflict {
+        } => Stage::refused(RetryReason::Conflict {
             files: conflicts.clone(),
             saved: saved.clone(),
         }),
         Event::CommitRefused { failure, .. } => {
-            Stage::refused(Setback::HookRefused(failure.clone()))
+            Stage::refused(RetryReason::HookRefused(failure.clone()))
         }
         Event::CommitDeferred { files, .. } if claim.deferred => {
-            Stage::refused(Setback::Unstable {
+            Stage::refused(RetryReason::Unstable {
                 files: files.clone(),
             })
         }
@@ -342,18 +342,18 @@ fn while_committing(mut claim: ClaimedWork, event: &Event, context: &StageContex
     }
 }
 
-fn after_vote(doubt: Doubt, then: Box<Stage>, vote: &Decision) -> Stage {
+fn after_vote(doubt: HoldReason, then: Box<Stage>, vote: &Decision) -> Stage {
     match (vote.outcome(), &doubt) {
         // The order that follows undoes the attempt. Should it fail, the question is put again.
-        (Outcome::Passed, _) => Stage::Doubted { doubt, then },
-        (Outcome::Rejected, _) | (_, Doubt::RewrittenHistory { .. }) => *then,
-        (_, Doubt::BentTests { .. }) => {
+        (VoteOutcome::Passed, _) => Stage::Doubted { doubt, then },
+        (VoteOutcome::Rejected, _) | (_, HoldReason::RewrittenHistory { .. }) => *then,
+        (_, HoldReason::BentTests { .. }) => {
             let mut reasons = doubt.to_string();
             for ballot in vote.ballots().iter().filter(|ballot| ballot.round == 2) {
                 let reason = text::line(&ballot.reason, 600);
                 reasons += &format!("\n{} ({}): {reason}", ballot.member, ballot.vote);
             }
-            Stage::refused(Setback::Undecided { reasons })
+            Stage::refused(RetryReason::Undecided { reasons })
         }
     }
 }

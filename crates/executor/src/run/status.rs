@@ -1,24 +1,24 @@
 //! A run as `ralph status` shows it.
 
 use ralph_model::power::Authority;
-use ralph_model::status::{Active, RunStatus, State};
+use ralph_model::status::{ActiveStep, RunState, RunStatus};
 use ralph_model::text;
 use ralph_model::turn::Step;
 
 use super::outages::Waiting;
-use super::{Lane, Life, Room, Run, Stage, Work};
-use crate::workflow::Board;
+use super::{Lane, Lifecycle, Run, Stage, Work, WorktreeState};
+use crate::workflow::Backlog;
 
 impl Run {
     pub fn status(&self) -> RunStatus {
         let (state, reason) = self.state_and_reason();
-        let board = self.workflow.board();
-        let mut blocked = board.map(Board::blocked_work).unwrap_or_default();
+        let backlog = self.workflow.backlog();
+        let mut blocked = backlog.map(Backlog::blocked_work).unwrap_or_default();
         blocked.extend(self.failed_repairs.iter().cloned());
         let in_worktree = self.origin.options.worktree;
         let worktree = self
             .checkout()
-            .filter(|lane| in_worktree && lane.room == Room::Ready);
+            .filter(|lane| in_worktree && lane.worktree_state == WorktreeState::Ready);
         let lanes = self.lanes.values().filter(|_| !self.has_ended());
         let mut status = RunStatus {
             id: self.id.clone(),
@@ -30,7 +30,7 @@ impl Run {
             state,
             reason,
             active: lanes.filter_map(|lane| self.active(lane)).collect(),
-            stories: board.map(Board::counts).unwrap_or_default(),
+            stories: backlog.map(Backlog::counts).unwrap_or_default(),
             prds: None,
             blocked,
             questions: Vec::new(),
@@ -51,38 +51,39 @@ impl Run {
         status
     }
 
-    fn state_and_reason(&self) -> (State, String) {
-        match &self.life {
-            Life::Ended(ending) => (ending.state, ending.reason.clone()),
-            Life::Ending(ending) => (State::Running, format!("ending: {}", ending.reason)),
-            Life::Paused {
+    fn state_and_reason(&self) -> (RunState, String) {
+        match &self.lifecycle {
+            Lifecycle::Ended(ending) => (ending.state, ending.reason.clone()),
+            Lifecycle::Ending(ending) => (RunState::Running, format!("ending: {}", ending.reason)),
+            Lifecycle::Paused {
                 by,
                 reason,
                 review_at,
             } => {
                 let mut text = match by {
-                    Authority::Executor => return (State::Paused, reason.clone()),
+                    Authority::Executor => return (RunState::Paused, reason.clone()),
                     _ if reason.is_empty() => format!("paused by {by}"),
                     _ => format!("paused by {by}: {reason}"),
                 };
                 text.extend(review_at.map(|at| format!("; looked at again at {at:.0}")));
-                (State::Paused, text)
+                (RunState::Paused, text)
             }
-            Life::Live if let Some(Waiting { reason, until }) = &self.outages.waiting => {
-                (State::Waiting, format!("{reason}; next try at {until:.0}"))
-            }
-            Life::Live => match &self.orders.wait {
+            Lifecycle::Live if let Some(Waiting { reason, until }) = &self.outages.waiting => (
+                RunState::Waiting,
+                format!("{reason}; next try at {until:.0}"),
+            ),
+            Lifecycle::Live => match &self.orders.wait {
                 Some(wait) if self.lanes.values().all(|lane| lane.step.is_none()) => {
-                    (State::Waiting, wait.to_string())
+                    (RunState::Waiting, wait.to_string())
                 }
-                Some(wait) => (State::Running, wait.to_string()),
-                None => (State::Running, String::new()),
+                Some(wait) => (RunState::Running, wait.to_string()),
+                None => (RunState::Running, String::new()),
             },
         }
     }
 
     /// What is going on in `lane`: a vote on its held attempt, or else its running step.
-    fn active(&self, lane: &Lane) -> Option<Active> {
+    fn active(&self, lane: &Lane) -> Option<ActiveStep> {
         let work = lane.work.as_ref();
         let is_held = work.is_some_and(|work| matches!(work.stage, Stage::Held { .. }));
         let running = if is_held {
@@ -91,7 +92,7 @@ impl Run {
             Some(lane.step.as_ref()?)
         };
         let title = work.and_then(|work| work.subject.title());
-        Some(Active {
+        Some(ActiveStep {
             story: work.and_then(|work| work.subject.serves()).cloned(),
             title: title.map_or_else(|| self.origin.title.clone(), |it| text::line(&it, 200)),
             step: running.map_or(Step::Vote, |step| step.step),

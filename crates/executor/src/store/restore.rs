@@ -10,7 +10,7 @@ use ralph_model::power::Authority;
 use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 
 use super::Journal;
-use crate::run::{Custody, Life, Room, Run};
+use crate::run::{CheckoutOwnership, Lifecycle, Run, WorktreeState};
 
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {
@@ -93,7 +93,7 @@ impl Restore {
                     .try_for_each(|event| writer.append(event))
             })?;
             Checkout::forget(&home.checkout_state(id, LaneId::CHECKOUT))?;
-            if run.is_at_rest() {
+            if run.is_inactive() {
                 self.journal.put_to_rest(&run)?;
             } else {
                 self.journal.archive.snapshots.put(&run)?;
@@ -112,13 +112,12 @@ impl Restore {
 /// Returns the events that pause a live run and release its checkout. The run may still go on where it was
 /// exported, so it must not start by itself.
 fn handover_events(run: &Run, user: &str) -> Vec<Event> {
-    if run.is_at_rest() {
+    if run.is_inactive() {
         return Vec::new();
     }
     let mut events = vec![Event::RunInterrupted];
-    let is_paused =
-        matches!(&run.life, Life::Paused { by, .. } if matches!(by, Authority::Operator { .. }));
-    if !is_paused && !matches!(run.life, Life::Ending(_) | Life::Ended(_)) {
+    let is_paused = matches!(&run.lifecycle, Lifecycle::Paused { by, .. } if matches!(by, Authority::Operator { .. }));
+    if !is_paused && !matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_)) {
         let by = Authority::Operator {
             user: user.to_owned(),
         };
@@ -128,7 +127,7 @@ fn handover_events(run: &Run, user: &str) -> Vec<Event> {
             review_at: None,
         });
     }
-    if let (Custody::Owned, Some(lane)) = (&run.custody, run.checkout()) {
+    if let (CheckoutOwnership::Owned, Some(lane)) = (&run.ownership, run.checkout()) {
         events.push(Event::CheckoutReleased {
             head: lane.base.clone(),
             tree: lane.tree.clone(),
@@ -141,10 +140,9 @@ fn handover_events(run: &Run, user: &str) -> Vec<Event> {
 /// Returns the events that forget the run's worktrees, which stayed in the exported state folder.
 fn worktree_removals(run: &Run) -> impl Iterator<Item = Event> {
     let is_worktree = |id: LaneId| id != LaneId::CHECKOUT || run.origin.options.worktree;
-    let built = run
-        .lanes
-        .iter()
-        .filter(move |(id, lane)| is_worktree(**id) && lane.room != Room::Absent);
+    let built = run.lanes.iter().filter(move |(id, lane)| {
+        is_worktree(**id) && lane.worktree_state != WorktreeState::Absent
+    });
     built.map(|(id, _)| Event::WorktreeRemoved {
         lane: *id,
         saved: None,

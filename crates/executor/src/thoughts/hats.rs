@@ -1,6 +1,6 @@
 //! Entries about hats, which emit events and make no claims, and about lifecycle hooks.
 
-use ralph_model::hats::{Fate, Message};
+use ralph_model::hats::{PublishedEvent, Routing};
 use ralph_model::turn::TurnResult;
 use ralph_model::{Event, text};
 
@@ -36,15 +36,17 @@ pub(super) fn describe(event: &Event, current: Option<&LaneTask>) -> Option<Thou
     }
 }
 
-fn published(Message { signal, hat, .. }: &Message, fate: &Fate) -> ThoughtDraft {
+fn published(PublishedEvent { signal, hat, .. }: &PublishedEvent, fate: &Routing) -> ThoughtDraft {
     let next = match fate {
-        Fate::Delivered { hats, .. } if hats.is_empty() => "No hat is left to take it.".to_owned(),
-        Fate::Delivered { hats, .. } => format!("It goes to {}.", text::some_of(hats)),
-        Fate::Again { hat } => format!("It goes back to {hat}."),
-        Fate::Completes => "The run ends, unless a hat finds more to do.".to_owned(),
-        Fate::Overtaken { hat } => format!("The run goes on, because {hat} has more to do."),
-        Fate::Blocks => "The run waits for a person.".to_owned(),
-        Fate::Noted => String::new(),
+        Routing::Delivered { hats, .. } if hats.is_empty() => {
+            "No hat is left to take it.".to_owned()
+        }
+        Routing::Delivered { hats, .. } => format!("It goes to {}.", text::first_few(hats)),
+        Routing::Again { hat } => format!("It goes back to {hat}."),
+        Routing::Completes => "The run ends, unless a hat finds more to do.".to_owned(),
+        Routing::Overtaken { hat } => format!("The run goes on, because {hat} has more to do."),
+        Routing::Blocks => "The run waits for a person.".to_owned(),
+        Routing::Noted => String::new(),
     };
     ThoughtDraft::of(format!("Published `{}`.", signal.topic))
         .in_phase(&hat.as_deref().map_or_else(|| "run".to_owned(), phase))

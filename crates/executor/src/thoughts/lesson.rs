@@ -1,7 +1,7 @@
 //! Lessons for the project's memory, from work that was refused or rolled back.
 
-use ralph_model::power::{Order, Power, Target};
-use ralph_model::verify::{CommandFailure, Setback};
+use ralph_model::power::{Order, Power, RollbackTarget};
+use ralph_model::verify::{CommandFailure, RetryReason};
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,9 @@ impl Narrator {
         let (kind, what) = match event {
             Event::AttemptEnded { setback, .. } => {
                 let setback = setback.as_ref()?;
-                if let Setback::GateFailed(command) | Setback::HookRefused(command) = setback {
+                if let RetryReason::GateFailed(command) | RetryReason::HookRefused(command) =
+                    setback
+                {
                     failure = Some(command.clone());
                 }
                 (tag_of(setback)?, setback.to_string())
@@ -64,12 +66,12 @@ impl Narrator {
 }
 
 /// The kind of lesson that a setback gives, if any.
-fn tag_of(setback: &Setback) -> Option<&'static str> {
+fn tag_of(setback: &RetryReason) -> Option<&'static str> {
     match setback {
-        Setback::GateFailed(_) | Setback::HookRefused(_) => Some(Lesson::GATE),
-        Setback::ReviewFailed { .. } | Setback::JudgeRefused { .. } => Some("review"),
-        Setback::RolledBack { .. } | Setback::Undecided { .. } => Some("rollback"),
-        Setback::Killed { .. } => Some("killed"),
+        RetryReason::GateFailed(_) | RetryReason::HookRefused(_) => Some(Lesson::GATE),
+        RetryReason::ReviewFailed { .. } | RetryReason::JudgeRefused { .. } => Some("review"),
+        RetryReason::RolledBack { .. } | RetryReason::Undecided { .. } => Some("rollback"),
+        RetryReason::Killed { .. } => Some("killed"),
         _ => None,
     }
 }
@@ -79,7 +81,7 @@ fn describe_rollback(order: &Order) -> Option<String> {
     let Order { by, reason, .. } = order;
     match &order.power {
         Power::Rollback {
-            to: Target::Checkpoint(to),
+            to: RollbackTarget::Checkpoint(to),
         } if !reason.is_empty() => Some(format!("{by} rolled back all work after {to}: {reason}")),
         _ => None,
     }

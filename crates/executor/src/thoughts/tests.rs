@@ -1,9 +1,9 @@
 use jiff::tz::TimeZone;
 use ralph_model::decision::Decision;
 use ralph_model::plan::Story;
-use ralph_model::power::{Authority, Effect, Target};
+use ralph_model::power::{Authority, Effect, RollbackTarget};
 use ralph_model::turn::Usage;
-use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
+use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
 use ralph_model::{AttemptId, Member};
 
 use super::*;
@@ -22,7 +22,7 @@ fn record(seq: u64, event: Event) -> Record {
 
 fn begin(lane: u64, story: &str) -> [Event; 2] {
     let lane = LaneId(lane);
-    let subject = Subject::Story(Story::new(story, "Add a cart"));
+    let subject = WorkItem::Story(Story::new(story, "Add a cart"));
     [
         Event::AttemptBegun {
             lane,
@@ -78,7 +78,7 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         next: "write the test".into(),
     };
     let power = Power::Rollback {
-        to: Target::Attempt,
+        to: RollbackTarget::Attempt,
     };
     let attempt = Some(AttemptId(1));
     let id = ralph_model::VoteId::from("v-1");
@@ -96,11 +96,11 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         round: 1,
         vote: Choice::Approve,
         reason: "It is gone.".into(),
-        by: Voice::Rules,
+        by: DecidedBy::Rules,
     };
     let decision =
         Decision::reach(&proposal, &[Member::Alpha, Member::Beta].map(ballot), NOW).unwrap();
-    let setback = Some(Setback::RolledBack {
+    let setback = Some(RetryReason::RolledBack {
         reason: format!("by the committee ({reason})"),
     });
     let (log, lessons) = narrate(begin(0, "US-1").into_iter().chain(begin(1, "US-2")).chain([

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ralph_model::query::{Answer, Contest, Entry, Inquiry};
-use ralph_model::status::{Ending, State};
-use ralph_model::work::Subject;
+use ralph_model::query::{BuiltApproach, ExplorationQuestion, Query, QueryAnswer};
+use ralph_model::status::{Ending, RunState};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +15,10 @@ const JUDGES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exploration {
-    pub contest: Contest,
+    pub contest: ExplorationQuestion,
     /// The approaches' names, once the user or an agent has given them.
     approaches: Option<Vec<String>>,
-    built: Vec<Entry>,
+    built: Vec<BuiltApproach>,
     /// Each judge's opinion, by seat. A judge who gave no usable answer has an empty ranking.
     opinions: BTreeMap<usize, Opinion>,
     /// The green approaches that the reviewer refused or that failed on the tip, and why.
@@ -36,7 +36,7 @@ pub struct Opinion {
 /// An exploration's outcome, for people and for the steps after it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
-    pub contest: Contest,
+    pub contest: ExplorationQuestion,
     pub winner: Option<String>,
     /// The green approaches first, and among them the best first.
     pub standings: Vec<Standing>,
@@ -45,13 +45,13 @@ pub struct Comparison {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
-    pub entry: Entry,
+    pub entry: BuiltApproach,
     pub points: usize,
     pub unmerged: Option<String>,
 }
 
 impl Exploration {
-    pub fn new(contest: Contest, approaches: &[String]) -> Self {
+    pub fn new(contest: ExplorationQuestion, approaches: &[String]) -> Self {
         Self {
             contest,
             approaches: Some(approaches.to_vec()).filter(|named| !named.is_empty()),
@@ -81,14 +81,14 @@ impl Exploration {
         })]
     }
 
-    fn work(&self) -> Vec<Subject> {
+    fn work(&self) -> Vec<WorkItem> {
         let contest = || self.contest.clone();
         let Some(approaches) = &self.approaches else {
-            return vec![Subject::Inquiry(Inquiry::Approaches(contest()))];
+            return vec![WorkItem::Query(Query::Approaches(contest()))];
         };
         let unbuilt = approaches.iter().filter(|name| self.entry(name).is_none());
         let builds: Vec<_> = unbuilt
-            .map(|name| Subject::Approach {
+            .map(|name| WorkItem::Approach {
                 contest: contest(),
                 name: name.clone(),
             })
@@ -101,13 +101,13 @@ impl Exploration {
             .filter(|entry| entry.green)
             .cloned()
             .collect();
-        let judge = |seat| Inquiry::Judge {
+        let judge = |seat| Query::Judge {
             contest: contest(),
             seat,
             entries: as_seen_from(seat, green.clone()),
         };
         let seats = (0..JUDGES).filter(|seat| green.len() > 1 && !self.opinions.contains_key(seat));
-        let judges: Vec<_> = seats.map(judge).map(Subject::Inquiry).collect();
+        let judges: Vec<_> = seats.map(judge).map(WorkItem::Query).collect();
         if !judges.is_empty() || self.winner.is_some() {
             return judges;
         }
@@ -115,18 +115,18 @@ impl Exploration {
             .standings()
             .into_iter()
             .find(|standing| standing.entry.green && standing.unmerged.is_none());
-        Vec::from_iter(best.map(|standing| Subject::Winner {
+        Vec::from_iter(best.map(|standing| WorkItem::Winner {
             contest: contest(),
             entry: standing.entry,
         }))
     }
 
-    fn entry(&self, name: &str) -> Option<&Entry> {
+    fn entry(&self, name: &str) -> Option<&BuiltApproach> {
         self.built.iter().find(|entry| entry.name == name)
     }
 
     /// The built approaches, in the order in which they were listed.
-    fn in_order(&self) -> impl Iterator<Item = &Entry> {
+    fn in_order(&self) -> impl Iterator<Item = &BuiltApproach> {
         self.approaches
             .iter()
             .flatten()
@@ -143,7 +143,7 @@ impl Exploration {
                 |opinion: &Opinion| opinion.ranking.iter().position(|ranked| ranked == name);
             self.opinions.values().filter_map(place).collect::<Vec<_>>()
         };
-        let standing = |entry: &Entry| Standing {
+        let standing = |entry: &BuiltApproach| Standing {
             entry: entry.clone(),
             points: places(&entry.name)
                 .iter()
@@ -164,19 +164,19 @@ impl Exploration {
             !self.opinions.is_empty() && self.opinions.values().all(|it| it.ranking.is_empty());
         match &self.winner {
             Some(winner) if is_unranked => ending(
-                State::Done,
+                RunState::Done,
                 format!("no judge gave a ranking, so `{winner}`, the first that passed, is merged"),
             ),
-            Some(winner) => ending(State::Done, format!("`{winner}` won, and is merged")),
+            Some(winner) => ending(RunState::Done, format!("`{winner}` won, and is merged")),
             None if self.unmerged.is_empty() => {
-                ending(State::Blocked, "no approach passed the gates")
+                ending(RunState::Blocked, "no approach passed the gates")
             }
             None => {
                 let describe =
                     |(name, why): (_, &String)| format!("`{name}`: {}", text::line(why, 300));
-                let why = text::some_of(&Vec::from_iter(self.unmerged.iter().map(describe)));
+                let why = text::first_few(&Vec::from_iter(self.unmerged.iter().map(describe)));
                 ending(
-                    State::Blocked,
+                    RunState::Blocked,
                     format!("no approach could be merged. {why}"),
                 )
             }
@@ -184,7 +184,7 @@ impl Exploration {
     }
 
     /// Folds in `event`. `finished` is the work that the event ends, if any.
-    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+    pub fn apply(&mut self, event: &Event, finished: Option<&WorkItem>) {
         match (event, finished) {
             (
                 Event::QueryAnswered {
@@ -193,10 +193,10 @@ impl Exploration {
                 _,
             ) => self.apply_answer(inquiry, answer),
             (Event::ApproachBuilt { entry, .. }, _) => self.built.push(entry.clone()),
-            (Event::WorkAccepted { .. }, Some(Subject::Winner { entry, .. })) => {
+            (Event::WorkAccepted { .. }, Some(WorkItem::Winner { entry, .. })) => {
                 self.winner = Some(entry.name.clone())
             }
-            (Event::WorkBlocked { reason, .. }, Some(Subject::Winner { entry, .. })) => {
+            (Event::WorkBlocked { reason, .. }, Some(WorkItem::Winner { entry, .. })) => {
                 self.unmerged.insert(entry.name.clone(), reason.clone());
             }
             (Event::ProjectAmended { .. }, _) => self.written = true,
@@ -208,14 +208,14 @@ impl Exploration {
         }
     }
 
-    fn apply_answer(&mut self, query: &Inquiry, answer: &Answer) {
+    fn apply_answer(&mut self, query: &Query, answer: &QueryAnswer) {
         match (query, answer.clone()) {
-            (Inquiry::Approaches(_), Answer::Approaches(names)) => self.approaches = Some(names),
-            (Inquiry::Approaches(_), _) => self.approaches = Some(Vec::new()),
-            (Inquiry::Judge { seat, .. }, answer) => {
+            (Query::Approaches(_), QueryAnswer::Approaches(names)) => self.approaches = Some(names),
+            (Query::Approaches(_), _) => self.approaches = Some(Vec::new()),
+            (Query::Judge { seat, .. }, answer) => {
                 let (ranking, reason) = match answer {
-                    Answer::Ranking { ranking, reason } => (ranking, reason),
-                    Answer::Nothing { reason } => (Vec::new(), reason),
+                    QueryAnswer::Ranking { ranking, reason } => (ranking, reason),
+                    QueryAnswer::Nothing { reason } => (Vec::new(), reason),
                     _ => Default::default(),
                 };
                 self.opinions.insert(*seat, Opinion { ranking, reason });
@@ -233,7 +233,7 @@ impl Exploration {
 }
 
 /// Models favour what they read first or last, so each seat gets the approaches in another order.
-fn as_seen_from(seat: usize, mut entries: Vec<Entry>) -> Vec<Entry> {
+fn as_seen_from(seat: usize, mut entries: Vec<BuiltApproach>) -> Vec<BuiltApproach> {
     let shift = seat % entries.len().max(1);
     entries.rotate_left(shift);
     entries
@@ -247,14 +247,14 @@ mod tests {
     fn standings(rankings: [&str; JUDGES]) -> String {
         let names = |letters: &str| letters.chars().map(String::from).collect::<Vec<_>>();
         let mut exploration = Exploration::new(
-            Contest {
+            ExplorationQuestion {
                 story: None,
                 question: "q".into(),
             },
             &names("abc"),
         );
 
-        let entry = |name| Entry {
+        let entry = |name| BuiltApproach {
             name,
             green: true,
             report: String::new(),

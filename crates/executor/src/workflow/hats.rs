@@ -9,9 +9,9 @@ mod turn;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use ralph_model::hats::{Activation, COORDINATOR, Fate, Message, RESUME, Signal};
-use ralph_model::status::{Ending, State};
-use ralph_model::work::Subject;
+use ralph_model::hats::{Activation, COORDINATOR, HatEvent, PublishedEvent, RESUME, Routing};
+use ralph_model::status::{Ending, RunState};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Oid, Settings, text};
 use serde::{Deserialize, Serialize};
 use turn::HatTurn;
@@ -35,8 +35,8 @@ pub struct HatsState {
     /// The latest turn of the current hat, which is the first in the queue.
     turn: HatTurn,
     /// What that hat emitted in its previous turn, which was refused.
-    withheld: Vec<Signal>,
-    outbox: VecDeque<Message>,
+    withheld: Vec<HatEvent>,
+    outbox: VecDeque<PublishedEvent>,
     last: Option<FinishedHat>,
     blocked: Option<String>,
     trees: Trees,
@@ -62,7 +62,7 @@ struct Events {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct QueuedHat {
     hat: String,
-    messages: Vec<Message>,
+    messages: Vec<PublishedEvent>,
     /// How many activations were finished when its latest message came.
     since: u32,
 }
@@ -90,15 +90,15 @@ struct Idle {
     turns: u32,
     hats: BTreeSet<String>,
     /// What each hat emitted in its latest turn, idle or not.
-    last_emitted: BTreeMap<String, Vec<Signal>>,
+    last_emitted: BTreeMap<String, Vec<HatEvent>>,
 }
 
 /// What a hat's prompt says of the events.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cue {
+pub struct HatContext {
     pub hat: String,
-    pub messages: Vec<Message>,
-    pub withheld: Vec<Signal>,
+    pub messages: Vec<PublishedEvent>,
+    pub withheld: Vec<HatEvent>,
     pub trail: Vec<String>,
     pub published: BTreeSet<String>,
     pub activations: BTreeMap<String, u32>,
@@ -118,7 +118,7 @@ impl HatsState {
     pub fn wants(&self) -> Vec<Want> {
         let subject = self
             .next_hat()
-            .map(|queued| Subject::Hat(queued.activation()));
+            .map(|queued| WorkItem::Hat(queued.activation()));
         Vec::from_iter(subject.map(Want::Work))
     }
 
@@ -128,15 +128,15 @@ impl HatsState {
 
     pub fn ending(&self) -> Ending {
         match &self.blocked {
-            Some(reason) => ending(State::Blocked, reason),
-            None if self.events.is_promised() => ending(State::Done, "the task is done"),
-            None => ending(State::Stopped, "no hat has had its turn"),
+            Some(reason) => ending(RunState::Blocked, reason),
+            None if self.events.is_promised() => ending(RunState::Done, "the task is done"),
+            None => ending(RunState::Stopped, "no hat has had its turn"),
         }
     }
 
-    pub fn cue(&self) -> Option<Cue> {
+    pub fn hat_context(&self) -> Option<HatContext> {
         let current = self.events.queue.front()?;
-        Some(Cue {
+        Some(HatContext {
             hat: current.hat.clone(),
             messages: current.messages.clone(),
             withheld: self.withheld.clone(),
@@ -179,7 +179,7 @@ impl HatsState {
             Boundary::BeforeAttempt(setback) => {
                 let mut reason = self.idleness(settings.limits.idle_turns)?;
                 reason.extend(setback.map(|setback| format!("; last, {setback}")));
-                Some(Event::RunEnding(ending(State::Limit, reason)))
+                Some(Event::RunEnding(ending(RunState::Limit, reason)))
             }
         }
     }
@@ -190,17 +190,17 @@ impl HatsState {
         let next = self.next_hat()?;
         (self.idle.turns >= limit && self.idle.hats.contains(&next.hat)).then(|| {
             let turns = text::count(self.idle.turns as usize, "turn", "turns");
-            let hats = text::some_of(&Vec::from_iter(&self.idle.hats));
+            let hats = text::first_few(&Vec::from_iter(&self.idle.hats));
             format!("{turns} in a row, of {hats}, changed nothing (limits.idle_turns)")
         })
     }
 
     /// Folds in `event`. `subject` is the work that the event's lane had before it.
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>, settings: &Settings) {
-        let is_hat_turn = matches!(subject, Some(Subject::Hat(_)));
+    pub fn apply(&mut self, event: &Event, subject: Option<&WorkItem>, settings: &Settings) {
+        let is_hat_turn = matches!(subject, Some(WorkItem::Hat(_)));
         match event {
             Event::AttemptBegun {
-                subject: Subject::Hat(_),
+                subject: WorkItem::Hat(_),
                 ..
             } => self.turn = HatTurn::default(),
             Event::HatEmitted { signal, .. } => self.turn.record_emit(signal),
@@ -283,7 +283,7 @@ impl HatsState {
         let turn = std::mem::take(&mut self.turn);
         let gates = turn.gates.filter(|gates| !gates.passed.is_empty());
         self.outbox
-            .extend(turn.emitted.into_iter().map(|signal| Message {
+            .extend(turn.emitted.into_iter().map(|signal| PublishedEvent {
                 signal,
                 hat: Some(queued.hat.clone()),
                 gates: gates.clone(),
@@ -318,13 +318,13 @@ impl HatsState {
         progressed
     }
 
-    fn deliver(&mut self, message: &Message, fate: &Fate) {
+    fn deliver(&mut self, message: &PublishedEvent, fate: &Routing) {
         if let Some(at) = self.outbox.iter().position(|waiting| waiting == message) {
             self.outbox.remove(at);
         }
         self.events.record(message);
         match fate {
-            Fate::Delivered { hats, exhausted } => {
+            Routing::Delivered { hats, exhausted } => {
                 for hat in hats {
                     self.events.activate(hat, [message.clone()]);
                 }
@@ -334,7 +334,7 @@ impl HatsState {
                 self.outbox
                     .extend(reported.map(|hat| routing::exhaustion(hat, &message.signal.topic)));
             }
-            Fate::Again { hat } => {
+            Routing::Again { hat } => {
                 let earlier = self
                     .last
                     .take()
@@ -343,18 +343,18 @@ impl HatsState {
                 let kept = earlier.filter(|earlier| earlier.signal.topic != RESUME);
                 self.events.activate(hat, kept.chain([message.clone()]));
             }
-            Fate::Completes => {
+            Routing::Completes => {
                 self.events.promised_at = Some(self.events.finished);
                 self.events.queue.retain(|queued| queued.hat != COORDINATOR);
             }
-            Fate::Blocks => self.block(message),
-            Fate::Overtaken { .. } | Fate::Noted => {}
+            Routing::Blocks => self.block(message),
+            Routing::Overtaken { .. } | Routing::Noted => {}
         }
     }
 
     /// Blocks the run. When it is resumed, the hat goes again, and the gates run on what it left.
-    fn block(&mut self, message: &Message) {
-        let Signal { topic, payload } = &message.signal;
+    fn block(&mut self, message: &PublishedEvent) {
+        let HatEvent { topic, payload } = &message.signal;
         let because = match payload.trim() {
             _ if !topic.ends_with(".blocked") => {
                 ", and no hat has a turn left for it (max_activations)".to_owned()
@@ -392,7 +392,7 @@ impl Events {
         self.promised_at.is_some()
     }
 
-    fn record(&mut self, message: &Message) {
+    fn record(&mut self, message: &PublishedEvent) {
         let topic = &message.signal.topic;
         self.published.insert(topic.clone());
         self.trail.push_back(match &message.hat {
@@ -405,7 +405,7 @@ impl Events {
     }
 
     /// Queues `hat` for `messages`. There is then more to do, so no promise stands.
-    fn activate(&mut self, hat: &str, messages: impl IntoIterator<Item = Message>) {
+    fn activate(&mut self, hat: &str, messages: impl IntoIterator<Item = PublishedEvent>) {
         self.promised_at = None;
         if let Some(queued) = self.queue.iter_mut().find(|queued| queued.hat == hat) {
             queued.messages.extend(messages);

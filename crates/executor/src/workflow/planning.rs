@@ -15,31 +15,32 @@ mod tests;
 use std::sync::Arc;
 
 use ralph_model::planning::{
-    Landmark, Part, Question, Request, Response, Start, Venture, Workspace,
+    PlanFiles, PlanPart, PlanProgress, PlanRequest, PlanResponse, PlanningGoal, PlanningStart,
+    Question,
 };
-use ralph_model::query::{Answer, Inquiry};
+use ralph_model::query::{Query, QueryAnswer};
 use ralph_model::settings::Gate;
-use ralph_model::status::{Ending, RunStatus, State};
-use ralph_model::work::Subject;
+use ralph_model::status::{Ending, RunState, RunStatus};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, StepId, planning, text};
 use serde::{Deserialize, Serialize};
 
 pub use self::progress::Progress;
-use super::{Amendment, Board, Want, ending};
+use super::{Amendment, Backlog, Want, ending};
 
 /// An answer goes into every prompt of the plan.
 const LONGEST_ANSWER: usize = 32_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Planning {
-    pub workspace: Workspace,
+    pub workspace: PlanFiles,
     pub interview: Arc<Interview>,
     pub progress: Progress,
     phase: Phase,
     /// A person's response, until the order that resumes the run with it has succeeded or failed.
-    response: Option<Response>,
+    response: Option<PlanResponse>,
     /// An agent's answer that is yet to be written into the project.
-    unwritten: Option<Writing>,
+    unwritten: Option<PlanWrite>,
     /// Why no agent gave what the plan needs next.
     stuck: Option<String>,
 }
@@ -47,7 +48,7 @@ pub struct Planning {
 /// The person's request, answer and revisions. It is empty for a roadmap that existed already.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Interview {
-    pub request: Option<Request>,
+    pub request: Option<PlanRequest>,
     pub questions: Vec<Question>,
     pub answer: Option<String>,
     pub revisions: Vec<String>,
@@ -57,16 +58,16 @@ pub struct Interview {
 enum Phase {
     Asking,
     Asked,
-    Drafting(Part),
+    Drafting(PlanPart),
     Proposed,
     Approved,
 }
 
 /// A change that Ralph makes to a plan's files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Writing {
+pub enum PlanWrite {
     /// What an agent gave as `part`.
-    Answer { part: Part, answer: StepId },
+    Answer { part: PlanPart, answer: StepId },
     /// The current PRD is finished.
     Archive { prd: String },
     /// The milestone is finished, and no agent would review the roadmap.
@@ -75,20 +76,20 @@ pub enum Writing {
     Conclusion,
 }
 
-fn ask(part: Part) -> Vec<Want> {
-    super::ask(Inquiry::Planning(part))
+fn ask(part: PlanPart) -> Vec<Want> {
+    super::ask(Query::Planning(part))
 }
 
-fn write(writing: Writing) -> Vec<Want> {
+fn write(writing: PlanWrite) -> Vec<Want> {
     vec![Want::Write(Amendment::Planning(writing))]
 }
 
 impl Planning {
-    pub fn new(venture: &Venture) -> Self {
+    pub fn new(venture: &PlanningGoal) -> Self {
         let mut progress = Progress::default();
         let (phase, request) = match &venture.start {
-            Start::Request(request) => (Phase::Asking, Some(request.clone())),
-            Start::Roadmap(chart) => {
+            PlanningStart::Request(request) => (Phase::Asking, Some(request.clone())),
+            PlanningStart::Roadmap(chart) => {
                 progress.read(chart);
                 (Phase::Approved, None)
             }
@@ -107,8 +108,8 @@ impl Planning {
         }
     }
 
-    pub fn board(&self) -> Option<&Board> {
-        self.progress.board.as_ref()
+    pub fn backlog(&self) -> Option<&Backlog> {
+        self.progress.backlog.as_ref()
     }
 
     pub fn is_approved(&self) -> bool {
@@ -124,11 +125,11 @@ impl Planning {
         matches!(self.phase, Phase::Drafting(_)) && !self.interview.revisions.is_empty()
     }
 
-    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
+    pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
         match (&self.unwritten, &self.phase) {
             (Some(writing), _) => write(writing.clone()),
             _ if self.stuck.is_some() => Vec::new(),
-            (None, Phase::Asking) => ask(Part::Questions),
+            (None, Phase::Asking) => ask(PlanPart::Questions),
             (None, Phase::Drafting(part)) => ask(part.clone()),
             (None, Phase::Asked | Phase::Proposed) => Vec::new(),
             (None, Phase::Approved) => self.progress.wants(active, parallel),
@@ -137,31 +138,31 @@ impl Planning {
 
     pub fn ending(&self) -> Ending {
         match (&self.stuck, &self.phase) {
-            (Some(why), _) => ending(State::Blocked, why),
+            (Some(why), _) => ending(RunState::Blocked, why),
             (None, Phase::Approved) => self.progress.ending(),
             (None, Phase::Asking | Phase::Asked) => {
                 let asked = text::count(self.interview.questions.len(), "question", "questions");
                 let reason = format!("{asked} before the plan is written");
-                ending(State::NeedsAnswers, reason)
+                ending(RunState::NeedsAnswers, reason)
             }
             (None, Phase::Drafting(_) | Phase::Proposed) => {
                 let reason = "the plan is written, and no code has been touched";
-                ending(State::NeedsApproval, reason)
+                ending(RunState::NeedsApproval, reason)
             }
         }
     }
 
     /// Checks that a run that waits for a person can go on with `response`.
-    pub fn validate_response(&self, response: Option<&Response>) -> Result<(), String> {
+    pub fn validate_response(&self, response: Option<&PlanResponse>) -> Result<(), String> {
         let refuse = |why: &str| Err(why.to_owned());
         match (response, &self.phase) {
-            (Some(Response::Words(words)), _) if words.is_empty() => {
+            (Some(PlanResponse::Words(words)), _) if words.is_empty() => {
                 refuse("the answer is empty; give letters such as \"1A 2B\", or words")
             }
-            (Some(Response::Words(words)), _) if words.len() > LONGEST_ANSWER => refuse(
+            (Some(PlanResponse::Words(words)), _) if words.len() > LONGEST_ANSWER => refuse(
                 "the answer is over 32 kB; commit the rest as a file, and name it in the answer",
             ),
-            (Some(Response::Words(words)), Phase::Asked) => {
+            (Some(PlanResponse::Words(words)), Phase::Asked) => {
                 planning::chosen(&self.interview.questions, words).map(drop)
             }
             (_, Phase::Asked) => refuse(
@@ -179,9 +180,9 @@ impl Planning {
     pub fn add_to_status(&self, status: &mut RunStatus, gates: &[Gate]) {
         self.progress.add_to_status(status);
         match status.state {
-            State::NeedsAnswers => status.questions.clone_from(&self.interview.questions),
-            State::NeedsApproval => {
-                let file = |part: &Part| self.workspace.file_of(part);
+            RunState::NeedsAnswers => status.questions.clone_from(&self.interview.questions),
+            RunState::NeedsApproval => {
+                let file = |part: &PlanPart| self.workspace.file_of(part);
                 status.to_approve = self.parts().iter().filter_map(file).collect();
                 status.gates_to_approve = gates.to_vec();
             }
@@ -191,20 +192,20 @@ impl Planning {
         status.verified |= !self.is_drafted() && self.workspace.roadmap.is_some();
     }
 
-    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+    pub fn apply(&mut self, event: &Event, finished: Option<&WorkItem>) {
         self.progress.apply(event, finished);
         match event {
             Event::PlanResponded { response } => self.response = Some(response.clone()),
             Event::OrderFailed { .. } => self.response = None,
             Event::RunResumed { .. } => self.resume(),
             Event::QueryAnswered {
-                inquiry: Inquiry::Planning(part),
+                inquiry: Query::Planning(part),
                 answer,
                 ..
             } => self.apply_answer(part, answer),
             Event::PlanAdvanced { landmark } => {
                 self.unwritten = None;
-                if let Landmark::Written(part) = landmark {
+                if let PlanProgress::Written(part) = landmark {
                     self.draft_after(part);
                 }
             }
@@ -221,12 +222,12 @@ impl Planning {
     fn resume(&mut self) {
         self.stuck = None;
         match (self.response.take(), &self.phase) {
-            (Some(Response::Approval), Phase::Proposed) => self.phase = Phase::Approved,
-            (Some(Response::Words(words)), Phase::Asked) => {
+            (Some(PlanResponse::Approval), Phase::Proposed) => self.phase = Phase::Approved,
+            (Some(PlanResponse::Words(words)), Phase::Asked) => {
                 Arc::make_mut(&mut self.interview).answer = Some(words);
                 self.start_drafting();
             }
-            (Some(Response::Words(words)), Phase::Proposed) => {
+            (Some(PlanResponse::Words(words)), Phase::Proposed) => {
                 Arc::make_mut(&mut self.interview).revisions.push(words);
                 self.start_drafting();
             }
@@ -234,29 +235,29 @@ impl Planning {
         }
     }
 
-    fn apply_answer(&mut self, part: &Part, answer: &Answer) {
+    fn apply_answer(&mut self, part: &PlanPart, answer: &QueryAnswer) {
         match (answer, part) {
-            (Answer::Questions(questions), _) => {
+            (QueryAnswer::Questions(questions), _) => {
                 Arc::make_mut(&mut self.interview).questions = questions.clone();
                 self.phase = Phase::Asked;
                 if self.is_unattended() {
                     self.start_drafting();
                 }
             }
-            (Answer::Document(step), _) => {
-                self.unwritten = Some(Writing::Answer {
+            (QueryAnswer::Document(step), _) => {
+                self.unwritten = Some(PlanWrite::Answer {
                     part: part.clone(),
                     answer: *step,
                 });
             }
-            (Answer::Unchanged, _) => self.draft_after(part),
+            (QueryAnswer::Unchanged, _) => self.draft_after(part),
             // A review is advice, and the vision check still stands between the roadmap and "done".
-            (Answer::Nothing { .. }, Part::Review { milestone }) => {
-                self.unwritten = Some(Writing::Unreviewed {
+            (QueryAnswer::Nothing { .. }, PlanPart::Review { milestone }) => {
+                self.unwritten = Some(PlanWrite::Unreviewed {
                     milestone: milestone.clone(),
                 });
             }
-            (Answer::Nothing { reason }, _) => {
+            (QueryAnswer::Nothing { reason }, _) => {
                 self.stuck = Some(format!("{}: {reason}", part.title()))
             }
             _ => {}
@@ -264,10 +265,10 @@ impl Planning {
     }
 
     /// The parts that a person approves, in the order in which they are written.
-    fn parts(&self) -> Vec<Part> {
+    fn parts(&self) -> Vec<PlanPart> {
         match self.workspace.roadmap {
-            Some(_) => vec![Part::Vision, Part::Architecture, Part::Roadmap],
-            None => vec![Part::Stories { prd: None }],
+            Some(_) => vec![PlanPart::Vision, PlanPart::Architecture, PlanPart::Roadmap],
+            None => vec![PlanPart::Stories { prd: None }],
         }
     }
 
@@ -275,14 +276,14 @@ impl Planning {
         self.draft(self.parts().into_iter().next());
     }
 
-    fn draft_after(&mut self, written: &Part) {
+    fn draft_after(&mut self, written: &PlanPart) {
         if self.phase == Phase::Drafting(written.clone()) {
             let mut rest = self.parts().into_iter().skip_while(|part| part != written);
             self.draft(rest.nth(1));
         }
     }
 
-    fn draft(&mut self, next: Option<Part>) {
+    fn draft(&mut self, next: Option<PlanPart>) {
         self.phase = match next {
             Some(part) => Phase::Drafting(part),
             None if self.is_unattended() => Phase::Approved,

@@ -1,8 +1,8 @@
 //! What comes before a story is built: research, exploration, and then one review of the plan.
 
 use ralph_model::plan::{Story, Topic};
-use ralph_model::query::{Answer, Contest, Inquiry};
-use ralph_model::work::Subject;
+use ralph_model::query::{ExplorationQuestion, Query, QueryAnswer};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, StepId};
 use serde::{Deserialize, Serialize};
 
@@ -32,27 +32,27 @@ impl Preparation {
         if let Some(amendment) = &self.unwritten {
             vec![Want::Write(amendment.clone())]
         } else if !self.researched && !story.research.is_empty() {
-            ask(Inquiry::Research { story: id })
+            ask(Query::Research { story: id })
         } else if let Some(exploration) = exploration() {
             exploration.wants(is_last)
         } else if !self.reviewed && (self.researched || !self.explored.is_empty()) {
-            ask(Inquiry::PlanReview { story: id })
+            ask(Query::PlanReview { story: id })
         } else {
             Vec::new()
         }
     }
 
-    pub fn apply(&mut self, story: &Story, event: &Event, finished: Option<&Subject>) {
+    pub fn apply(&mut self, story: &Story, event: &Event, finished: Option<&WorkItem>) {
         match event {
             Event::QueryAnswered {
                 inquiry, answer, ..
             } => match inquiry.clone() {
-                Inquiry::Research { story } => {
+                Query::Research { story } => {
                     self.researched = true;
                     self.unwritten =
                         document(answer).map(|report| Amendment::Research { story, report });
                 }
-                Inquiry::PlanReview { story } => {
+                Query::PlanReview { story } => {
                     self.reviewed = true;
                     self.unwritten =
                         document(answer).map(|changes| Amendment::Revision { story, changes });
@@ -72,7 +72,7 @@ impl Preparation {
     }
 
     /// Folds `event` into the current exploration, and begins the next one if there is none.
-    fn explore(&mut self, story: &Story, event: &Event, finished: Option<&Subject>) {
+    fn explore(&mut self, story: &Story, event: &Event, finished: Option<&WorkItem>) {
         if self.exploring.is_none() {
             self.exploring = self.next_exploration(story);
         }
@@ -90,7 +90,7 @@ impl Preparation {
 
     fn next_exploration(&self, story: &Story) -> Option<Exploration> {
         let topic = self.open_topics(story).next()?;
-        let contest = Contest {
+        let contest = ExplorationQuestion {
             story: Some(story.id.clone()),
             question: topic.question.clone(),
         };
@@ -99,9 +99,9 @@ impl Preparation {
 }
 
 /// The step whose answer is a document, if `answer` is one.
-fn document(answer: &Answer) -> Option<StepId> {
+fn document(answer: &QueryAnswer) -> Option<StepId> {
     match answer {
-        Answer::Document(step) => Some(*step),
+        QueryAnswer::Document(step) => Some(*step),
         _ => None,
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ralph_model::plan::{Plan, PlanUpdate, Story};
 use ralph_model::planning::DroppedStory;
-use ralph_model::status::{BlockedWork, Ending, State, StoryCounts};
-use ralph_model::work::Subject;
+use ralph_model::status::{BlockedWork, Ending, RunState, StoryCounts};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use super::preparation::Preparation;
 use super::{Want, ending};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Board {
+pub struct Backlog {
     pub plan: Arc<Plan>,
     given_up: BTreeMap<StoryId, GivenUp>,
     /// The research and exploration of each open story that has begun any.
@@ -42,7 +42,7 @@ fn ready(plan: &Plan) -> impl Iterator<Item = &Story> {
     })
 }
 
-impl Board {
+impl Backlog {
     pub fn new(plan: Plan) -> Self {
         Self {
             plan: Arc::new(plan),
@@ -53,7 +53,7 @@ impl Board {
 
     /// Stories that have begun keep their places; the rest of the `parallel` go to those that are
     /// next.
-    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
+    pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
         let mut chosen: Vec<&Story> = Vec::new();
         let begun = active
             .iter()
@@ -80,7 +80,7 @@ impl Board {
             let preparation = self.preparations.get(&story.id).unwrap_or(&unprepared);
             match preparation.wants(story) {
                 wants if !wants.is_empty() && !is_being_built => wants,
-                _ => vec![Want::Work(Subject::Story(story.clone()))],
+                _ => vec![Want::Work(WorkItem::Story(story.clone()))],
             }
         };
         chosen.into_iter().flat_map(wants_of).collect()
@@ -173,22 +173,22 @@ impl Board {
         let mut reason = format!("{} of {total} done", counts.done);
         let open = counts.total - counts.done;
         if open == 0 {
-            return ending(State::Done, reason);
+            return ending(RunState::Done, reason);
         }
         reason += &format!(", {} blocked", counts.blocked);
         if open > counts.blocked {
             reason += &format!(", {} waiting for those", open - counts.blocked);
         }
-        ending(State::Blocked, reason)
+        ending(RunState::Blocked, reason)
     }
 
     /// Folds in `event`. `finished` is the work that the event ends, if any.
-    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+    pub fn apply(&mut self, event: &Event, finished: Option<&WorkItem>) {
         let prepared = match event {
             Event::ProjectAmended { story, .. } => story.as_ref(),
             _ => finished
                 .filter(|subject| subject.story().is_none())
-                .and_then(Subject::serves),
+                .and_then(WorkItem::serves),
         };
         let stories = &self.plan.stories;
         if let Some(story) = prepared.and_then(|id| stories.iter().find(|story| story.id == *id)) {
@@ -262,12 +262,12 @@ mod tests {
             batch,
             ..Story::new(id, id)
         });
-        let mut board = Board::new(Plan {
+        let mut backlog = Backlog::new(Plan {
             stories: stories.into(),
             ..Plan::default()
         });
-        let next_ids = |board: &Board| -> String {
-            let wants = board.wants(&[], 3);
+        let next_ids = |backlog: &Backlog| -> String {
+            let wants = backlog.wants(&[], 3);
             wants
                 .iter()
                 .map(|want| {
@@ -279,10 +279,10 @@ mod tests {
                 })
                 .collect()
         };
-        assert_eq!(next_ids(&board), "A");
-        board.give_up(&"A".into(), "stuck", &None, false);
-        assert_eq!(next_ids(&board), "BC");
-        board.set_done(&"C".into(), true);
-        assert_eq!(next_ids(&board), "B");
+        assert_eq!(next_ids(&backlog), "A");
+        backlog.give_up(&"A".into(), "stuck", &None, false);
+        assert_eq!(next_ids(&backlog), "BC");
+        backlog.set_done(&"C".into(), true);
+        assert_eq!(next_ids(&backlog), "B");
     }
 }

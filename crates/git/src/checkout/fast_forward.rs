@@ -53,7 +53,7 @@ impl Checkout {
 
     /// Undoes `commit`, which is Ralph's own and has `base` as its parent. The files that it changed go back to the
     /// snapshot `recorded`, and later changes stay.
-    pub fn take_back(&mut self, base: &Oid, commit: &Oid, recorded: &Oid) -> Result<()> {
+    pub fn undo_commit(&mut self, base: &Oid, commit: &Oid, recorded: &Oid) -> Result<()> {
         let mut staged = None;
         if self.repo.has_tree(recorded)? {
             self.load_index(commit)?;

@@ -65,14 +65,14 @@ impl Checkout {
     }
 
     /// Records the leftovers of a new worktree as the output of `setup`, which a fresh clone can run too.
-    pub fn note_setup_output(&self) -> Result<()> {
+    pub fn record_setup_output(&self) -> Result<()> {
         let found = self.find_leftovers()?;
         disk::save(&self.setup_output_file(), &Vec::from_iter(found.paths()))
     }
 
     /// Records untracked files such as `.env` as part of the set-up, since every clone has its own. Returns those
     /// that are new.
-    pub fn note_environment_files(&mut self, copy: &[String]) -> Result<Vec<String>> {
+    pub fn record_environment_files(&mut self, copy: &[String]) -> Result<Vec<String>> {
         let mut files = self.leftovers(copy)?.untracked;
         files.retain(is_environment_file);
         disk::save(&self.setup_output_file(), &(&self.setup_output()? | &files))?;

@@ -5,8 +5,8 @@ pub(crate) mod adopt;
 use ralph_model::Oid;
 
 use super::Checkout;
-use super::outside_changes::ForeignChanges;
-use super::outside_changes::refs::Refs;
+use super::outside_changes::OutsideChanges;
+use super::outside_changes::refs::RefState;
 use crate::error::Result;
 use crate::path::names;
 use crate::repo::index::Index;
@@ -30,7 +30,7 @@ impl Checkout {
     pub fn hand_over(
         &mut self,
         base: &Oid,
-        found: &ForeignChanges,
+        found: &OutsideChanges,
         rescue_name: &str,
     ) -> Result<HandedOver> {
         let mut saved = vec![self.rescue(rescue_name, "Save the checkout as it was found")?];
@@ -51,11 +51,11 @@ impl Checkout {
         let own_tip = tip.filter(|_| users_tip.is_none());
         let head = match own_tip.clone() {
             Some(tip) if tip != *base && self.uncommit_unchecked(base, &tip)? => base.clone(),
-            _ if found.refs == Refs::Own => self.head()?.unwrap_or_else(|| base.clone()),
+            _ if found.refs == RefState::Own => self.head()?.unwrap_or_else(|| base.clone()),
             tip => tip.unwrap_or_else(|| base.clone()),
         };
         let mut tree = found.tree.clone();
-        if found.refs != Refs::Own {
+        if found.refs != RefState::Own {
             tree = self
                 .merge(&found.parent, &head, &tree, Prefer::Theirs)?
                 .tree;

@@ -90,7 +90,7 @@ impl Ignored {
 
 impl Checkout {
     /// Treats these files as ignored, unless git tracks them: they are never committed, undone or removed.
-    pub fn leave_alone(&mut self, files: &[PathBuf]) -> Result<()> {
+    pub fn treat_as_ignored(&mut self, files: &[PathBuf]) -> Result<()> {
         let mut new = self.repo.paths_of(files);
         new.retain(|file| !self.state.ignored.covers(file) && !self.is_guarded(file));
         if new.is_empty() {

@@ -125,7 +125,7 @@ impl Checkout {
     }
 
     /// Records that what the gates made or changed in nested repositories is not work. Call this after a snapshot.
-    pub fn excuse_nested(&mut self) -> Result<()> {
+    pub fn exempt_nested_repos(&mut self) -> Result<()> {
         let is_any_exempt = self.exempt(self.cache.repositories.clone())?;
         self.save_if(is_any_exempt)
     }

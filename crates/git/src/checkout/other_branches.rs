@@ -134,7 +134,7 @@ fn moved_from(
 
 impl Checkout {
     /// Lets the branch that the run began on stay deleted. Call this after a time in which no turn ran.
-    pub fn excuse_deleted_origin(&mut self) -> Result<()> {
+    pub fn accept_deleted_origin(&mut self) -> Result<()> {
         match &self.state.others.origin {
             Some(origin) if self.repo.tip(origin)?.is_none() => {
                 self.state.others.origin = None;

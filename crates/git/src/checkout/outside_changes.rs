@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use ralph_model::Oid;
 
-use self::refs::Refs;
+use self::refs::RefState;
 use super::Checkout;
 use crate::disk;
 use crate::disk::change_time::{changed_at, is_newer, was_moved_after};
@@ -18,8 +18,8 @@ use crate::repo::ref_names::REFTABLE;
 use crate::repo::tree_editor::merge::Prefer;
 
 #[derive(Debug)]
-pub struct ForeignChanges {
-    pub refs: Refs,
+pub struct OutsideChanges {
+    pub refs: RefState,
     /// The files that changed after the run was last active, and are not as it left them.
     pub files: Vec<String>,
     /// Whether those files are all untracked, and nothing else has happened.
@@ -35,23 +35,23 @@ pub struct ForeignChanges {
 impl Checkout {
     /// Returns what the user has done, given that the run last knew the files as `recorded`, on top of `base`, and
     /// changed none after `since`. It changes no file and no ref.
-    pub fn foreign_changes(
+    pub fn outside_changes(
         &mut self,
         base: &Oid,
         recorded: &Oid,
         since: SystemTime,
-    ) -> Result<ForeignChanges> {
-        let mut refs = self.whose_refs(base)?;
+    ) -> Result<OutsideChanges> {
+        let mut refs = self.ref_state(base)?;
         let since = self.switched_at()?.map_or(since, |at| since.min(at));
         let mut parent = base.clone();
         let is_intact = self.repo.has_tree(recorded)?;
         let mut expected = if is_intact { recorded } else { base }.clone();
-        if refs != Refs::Own {
+        if refs != RefState::Own {
             parent = self.head()?.unwrap_or(parent);
             expected = self.merge(base, &parent, &expected, Prefer::Ours)?.tree;
             self.load_index(&parent)?;
         } else if let Some(operation) = self.repo.operation_begun_after(since)? {
-            refs = Refs::Moved(format!("a {operation} was begun"));
+            refs = RefState::Moved(format!("a {operation} was begun"));
             parent = self.head()?.unwrap_or(parent);
         }
 
@@ -72,7 +72,7 @@ impl Checkout {
         paths.sort();
         paths.dedup();
 
-        let are_only_untracked = refs == Refs::Own
+        let are_only_untracked = refs == RefState::Own
             && undoing.iter().all(|edit| edit.new.is_none())
             && self.branch.is_at(base)
             && Index::real(&self.repo).tracked(&paths)?.is_empty();
@@ -81,7 +81,7 @@ impl Checkout {
             paths.iter().all(|path| open.contains(&root.join(path)))
         };
         let tree = self.edited_tree(&now, &undoing)?;
-        Ok(ForeignChanges {
+        Ok(OutsideChanges {
             refs,
             files: names(&paths),
             are_only_untracked,

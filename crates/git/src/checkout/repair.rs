@@ -36,7 +36,7 @@ impl Checkout {
         let mut notes = Vec::new();
         let cleared = self.branch.clear_stale_locks()?;
         if !cleared.is_empty() {
-            let locks = text::some_of(&cleared);
+            let locks = text::first_few(&cleared);
             notes.push(format!("Removed a git lock that was left behind: {locks}."));
         }
         notes.extend(self.fix_head()?);
@@ -78,7 +78,7 @@ impl Checkout {
 
     /// Whether the refs and the real index are as the last repair left them, and the last snapshot is `tree`.
     /// It starts no process, and does not look at the files.
-    pub fn is_in_order(&self, base: &Oid, tree: &Oid) -> bool {
+    pub fn is_unchanged_since_repair(&self, base: &Oid, tree: &Oid) -> bool {
         self.cache.tree.as_ref() == Some(tree)
             && self.is_published(base)
             && self.branch.is_at(base)

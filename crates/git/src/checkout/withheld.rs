@@ -1,4 +1,4 @@
-//! Keeping files out of snapshots when the [`Screen`](crate::Screen) refuses them, as it does one with a secret.
+//! Keeping files out of snapshots when the [`Screener`](crate::Screener) refuses them, as it does one with a secret.
 //!
 //! A *withheld* file stays on disk as the attempt left it, and never reaches the object store. While there is one,
 //! the snapshot is not what the gates would see, so the caller refuses the claim.
@@ -237,7 +237,7 @@ fn note_of<'a>(files: impl IntoIterator<Item = (&'a GitPath, &'a Reason)>) -> Op
     let files = files.into_iter().map(|(path, why)| describe(path, why));
     let files: Vec<_> = files.collect();
     (!files.is_empty()).then(|| {
-        let files = text::some_of(&files);
+        let files = text::first_few(&files);
         format!("Kept out of checkpoints: {files}. `allow_files` in ralph.yml makes exceptions.")
     })
 }

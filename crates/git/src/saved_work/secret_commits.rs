@@ -12,7 +12,7 @@ use crate::disk;
 use crate::error::Result;
 use crate::repo::Repo;
 use crate::repo::reflog::TURN_DOMAIN;
-use crate::screening::Screen;
+use crate::screening::Screener;
 
 /// How far back a turn's commits are looked for.
 const MAX_COMMITS: usize = 5_000;
@@ -88,7 +88,7 @@ impl Repo {
             return Ok(Some("are too large to be searched for secrets".to_owned()));
         }
         let redacted =
-            Screen::new(&self.program.env).redact(self, &patch, &|| Ok(public.clone()))?;
+            Screener::new(&self.program.env).redact(self, &patch, &|| Ok(public.clone()))?;
         Ok(redacted.map(|(_, reason)| format!("hold {reason}")))
     }
 

@@ -7,7 +7,7 @@ use crate::repo::Repo;
 
 /// A commit that no branch or tag leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unmerged {
+pub struct UnmergedCommit {
     pub subject: String,
     /// The value of the trailer that was asked for, or nothing.
     pub trailer: String,
@@ -16,7 +16,7 @@ pub struct Unmerged {
 impl Repo {
     /// Returns the commits that only a ref to `commit` keeps, beginning with `commit` itself. There are none if the
     /// branches and tags have that commit, or have its parents and it changes nothing.
-    pub fn only_in(&self, commit: &Oid, trailer: &str) -> Result<Vec<Unmerged>> {
+    pub fn unmerged_commits(&self, commit: &Oid, trailer: &str) -> Result<Vec<UnmergedCommit>> {
         let format =
             format!("--format=%s%x00%(trailers:key={trailer},valueonly,unfold,separator=%x20)");
         let git = self.git("rev-list --topo-order --no-commit-header");
@@ -24,7 +24,7 @@ impl Repo {
         let listed = git.args(["--not", "--branches", "--tags", "--"]).text()?;
         let commits = listed.lines().filter_map(|line| line.split_once('\0'));
         let commits: Vec<_> = commits
-            .map(|(subject, trailer)| Unmerged {
+            .map(|(subject, trailer)| UnmergedCommit {
                 subject: subject.into(),
                 trailer: trailer.into(),
             })

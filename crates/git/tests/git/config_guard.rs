@@ -1,6 +1,6 @@
 //! Git's settings and hooks.
 
-use ralph_git::Setup;
+use ralph_git::ConfigGuard;
 
 use crate::project::Project;
 
@@ -12,7 +12,7 @@ fn changes_that_hide_files_or_turn_off_hooks_are_undone() {
     project.hook("pre-commit", "exit 1");
     let repo = project.repo();
     let before = project.sh(SHOW);
-    let setup = Setup::of(&repo, &project.state_dir());
+    let setup = ConfigGuard::of(&repo, &project.state_dir());
     setup.note().unwrap();
     for (script, named) in [
         ("git config core.hooksPath /dev/null", "core.hookspath"),
@@ -52,7 +52,7 @@ fn a_deleted_configuration_does_not_turn_the_hooks_off() {
         "mkdir h; echo false > h/pre-commit; chmod +x h/*; git config core.hooksPath h",
     );
     let repo = project.repo();
-    let setup = Setup::of(&repo, &project.state_dir());
+    let setup = ConfigGuard::of(&repo, &project.state_dir());
     setup.note().unwrap();
     project.sh("rm .git/config");
     assert!(setup.restore().unwrap().unwrap().contains("core.hookspath"));
@@ -63,7 +63,7 @@ fn a_deleted_configuration_does_not_turn_the_hooks_off() {
 fn tools_may_install_themselves_and_a_report_changes_nothing() {
     let project = Project::new();
     let repo = project.repo();
-    let setup = Setup::of(&repo, &project.state_dir());
+    let setup = ConfigGuard::of(&repo, &project.state_dir());
     setup.note().unwrap();
     project.hook("pre-commit", "true");
     project.sh(

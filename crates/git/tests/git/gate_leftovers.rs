@@ -56,7 +56,7 @@ fn a_replica_has_the_work_and_the_ignored_files_and_no_leftover_or_build_cache()
         .unwrap();
     assert_eq!(seen(&run), ".env .git .gitignore code new prd.json 1");
     run.repo()
-        .replicate_with(&into, &run.base, &tree, &leftovers)
+        .replicate_with_leftovers(&into, &run.base, &tree, &leftovers)
         .unwrap();
     assert_eq!(
         seen(&run),

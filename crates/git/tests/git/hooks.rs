@@ -1,6 +1,6 @@
 //! A checkpoint runs the hooks that a commit in the project would, wherever it is made.
 
-use ralph_git::Setup;
+use ralph_git::ConfigGuard;
 
 use crate::project::Project;
 
@@ -76,7 +76,7 @@ fn generated_hooks_that_an_agent_cleans_away_are_put_back() {
     ));
     let mut run = project.take();
     let repo = run.repo();
-    let setup = Setup::of(&repo, &run.state_dir());
+    let setup = ConfigGuard::of(&repo, &run.state_dir());
     setup.note().unwrap();
     run.turn("git clean -fdxq; touch bad");
     assert!(setup.restore().unwrap().unwrap().contains(".checks/_"));

@@ -36,7 +36,7 @@ fn the_repositories_of_gates_and_tools_and_worktrees_stay_whole() {
     let mut run = Run::new();
     run.sh("git init -q fetched; touch fetched/a");
     run.work();
-    run.checkout.excuse_nested().unwrap();
+    run.checkout.exempt_nested_repos().unwrap();
     run.turn("git init -q venv/src/a; touch venv/pyvenv.cfg; git worktree add -q --detach side");
     assert_eq!(
         absorb(&mut run),

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use ralph_git::{Error, Refs};
+use ralph_git::{Error, RefState};
 
 use crate::project::{BRANCH, Project, Run};
 
@@ -25,21 +25,21 @@ fn verdict(setup: &str, scripts: &[&str]) -> &'static str {
             (_, script) => run.sh(&script.replace("COMMIT", &format!("{COMMIT} Person"))),
         };
     }
-    let refs = run.checkout.whose_refs(&run.base).unwrap();
+    let refs = run.checkout.ref_state(&run.base).unwrap();
     assert_eq!(
         run.checkout.require_own_refs(&run.base).is_ok(),
-        refs == Refs::Own
+        refs == RefState::Own
     );
     match refs {
-        Refs::Own => "own",
-        Refs::Extended(commit) => {
+        RefState::Own => "own",
+        RefState::Extended(commit) => {
             assert_eq!(
                 run.sh(&format!("git log -1 --format=%s {commit}")),
                 "Person"
             );
             "extended"
         }
-        Refs::Moved(_) => "moved",
+        RefState::Moved(_) => "moved",
     }
 }
 
@@ -166,7 +166,7 @@ fn hand_over_and_adopt(run: &mut Run, agent: &str, script: &str) -> Vec<String> 
     run.reopen();
     let found = run
         .checkout
-        .foreign_changes(&run.base, &recorded, since)
+        .outside_changes(&run.base, &recorded, since)
         .unwrap();
     let left = run
         .checkout
@@ -272,7 +272,7 @@ fn a_fast_forward_keeps_the_users_edits_and_so_does_taking_it_back() {
     assert_eq!(run.status(), "M code, ?? idea, ?? private.txt");
 
     run.checkout
-        .take_back(&run.base, &commit, &run.base)
+        .undo_commit(&run.base, &commit, &run.base)
         .unwrap();
     assert_eq!(
         [run.status(), run.read("code")],
@@ -296,7 +296,7 @@ fn what_the_user_has_staged_stays_staged_through_a_fast_forward_and_back() {
     assert_eq!(run.read("code"), "one 2 3 4 five 6 7 8 nine");
 
     run.checkout
-        .take_back(&run.base, &commit, &run.base)
+        .undo_commit(&run.base, &commit, &run.base)
         .unwrap();
     assert_eq!(staged(&run), "code idea private.txt\none 2 3 4 5 6 7 8 9");
 }

@@ -170,10 +170,10 @@ impl Project {
         project.add_worktree(&dir, &self.rev("HEAD")).unwrap();
         let worktree = project.open_worktree(&dir).unwrap();
         let copies = Copies::with_hooks(&project, &strings(copy)).unwrap();
-        copies.bring_to(&worktree).unwrap();
+        copies.copy_to(&worktree).unwrap();
         let (mut checkout, base) =
             Checkout::take(worktree, &self.state_dir(), BRANCH, guarded()).unwrap();
-        checkout.leave_alone(&copies.files()).unwrap();
+        checkout.treat_as_ignored(&copies.files()).unwrap();
         self.root = dir;
         Run {
             project: self,

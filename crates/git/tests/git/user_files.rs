@@ -69,10 +69,7 @@ fn an_edit_is_saved_and_reported_to_an_agent_once() {
     assert_eq!(run.checkout.undone_edits(), ["private.txt"]);
     run.turn("echo again > private.txt");
     assert!(run.checkout.undone_edits().is_empty() && run.read("private.txt") == "mine");
-    assert_eq!(
-        run.checkout.personal_files(),
-        ["private.txt", "notes/diary"]
-    );
+    assert_eq!(run.checkout.user_files(), ["private.txt", "notes/diary"]);
 }
 
 #[test]
@@ -118,7 +115,7 @@ fn after_a_crash_the_time_decides_who_made_a_change_and_both_versions_are_kept()
     run.sh(
         "until [ private.txt -nt ~/state/heartbeat ]; do echo person > private.txt; done; git init -q theirs",
     );
-    assert!(Checkout::holds_only_copies(&run.state_dir()).unwrap());
+    assert!(Checkout::may_hold_sole_copy(&run.state_dir()).unwrap());
     run.reopen();
     run.checkout.end_step(Actor::Agent).unwrap();
     assert_eq!(
@@ -131,7 +128,7 @@ fn after_a_crash_the_time_decides_who_made_a_change_and_both_versions_are_kept()
     );
     assert_eq!(run.checkout.absorb_repositories().unwrap().len(), 1);
     assert!(run.has("theirs/.git") && !run.has("agents/.git"));
-    assert!(!Checkout::holds_only_copies(&run.state_dir()).unwrap());
+    assert!(!Checkout::may_hold_sole_copy(&run.state_dir()).unwrap());
 }
 
 #[test]
@@ -139,7 +136,7 @@ fn after_a_crash_a_turns_removal_is_undone_and_the_users_stash_stands() {
     let mut run = with_a_diary();
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("rm -r notes");
-    run.checkout.note_removals().unwrap();
+    run.checkout.record_removals().unwrap();
     run.checkout.heartbeat().stop().unwrap();
     run.sh(
         "until [ private.txt -nt ~/state/heartbeat ]; do touch private.txt; done; git stash -qu",
@@ -175,7 +172,7 @@ fn a_copy_that_the_user_makes_after_a_crash_is_theirs() {
     run.sh("cp notes/diary backup");
     let found = run
         .checkout
-        .foreign_changes(&run.base, &run.base, std::time::UNIX_EPOCH)
+        .outside_changes(&run.base, &run.base, std::time::UNIX_EPOCH)
         .unwrap();
     assert_eq!(found.files, ["backup"]);
     let left = run.checkout.hand_over(&run.base, &found, "found").unwrap();
@@ -193,7 +190,7 @@ fn an_untracked_lock_file_is_put_back_and_no_agent_is_blamed() {
     run.turn("echo new > Cargo.lock");
     assert_eq!([run.work(), run.read("Cargo.lock")], ["", "old"]);
     assert!(run.checkout.undone_edits().is_empty());
-    assert_eq!(run.checkout.personal_files(), ["private.txt"]);
+    assert_eq!(run.checkout.user_files(), ["private.txt"]);
 }
 
 #[test]
@@ -296,7 +293,7 @@ fn a_repository_in_the_place_of_an_attempts_is_the_users() {
 fn what_the_user_left_in_a_worktree_is_saved_before_it_goes() {
     let mut run = Project::new().take_worktree(&[]);
     run.hand_to_user("echo idea > todo; git init -q side");
-    run.checkout.save_personal().unwrap();
+    run.checkout.save_user_files().unwrap();
     assert_eq!(
         run.sh("cd ../my*/.git/ralph/withheld/*; cat todo; ls -A side"),
         "idea\n.git"

@@ -1,4 +1,4 @@
-use ralph_git::{Error, Screen};
+use ralph_git::{Error, Screener};
 use ralph_model::Env;
 
 use crate::project::{Project, Run};
@@ -166,7 +166,7 @@ fn a_huge_file_that_is_tracked_may_change_or_move() {
     let run = after(
         "git config core.compression 0; truncate -s 51M data; git add data; git commit -qm Add",
     );
-    let mut screen = Screen::new(&run.env);
+    let mut screen = Screener::new(&run.env);
     run.sh("mv data moved; truncate -s 52M data other");
     let refused = screen
         .refused(run.checkout.repo(), &["data", "moved", "other"])

@@ -37,13 +37,13 @@ pub struct PlanEdit {
     pub changed: Vec<Story>,
     /// New stories, in the order of work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub added: Vec<Addition>,
+    pub added: Vec<AddedStory>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<StoryId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Addition {
+pub struct AddedStory {
     pub story: Story,
     /// The next of the stories that were there already. With none, it goes at the end.
     pub before: Option<StoryId>,
@@ -65,7 +65,7 @@ impl PlanEdit {
         let mut next: Option<&StoryId> = None;
         for story in new.stories.iter().rev() {
             match known.get(&story.id) {
-                None => edit.added.push(Addition {
+                None => edit.added.push(AddedStory {
                     story: story.clone(),
                     before: next.cloned(),
                 }),
@@ -131,7 +131,7 @@ impl std::fmt::Display for PlanEdit {
         let added = self.added.iter().map(|new| new.story.id.as_str());
         let removed = self.removed.iter().map(StoryId::as_str);
         let part = |verb: &str, ids: Vec<&str>| {
-            (!ids.is_empty()).then(|| format!("{verb} {}", crate::text::some_of(&ids)))
+            (!ids.is_empty()).then(|| format!("{verb} {}", crate::text::first_few(&ids)))
         };
         let parts = [
             part("changed", changed.collect()),

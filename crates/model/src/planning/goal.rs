@@ -14,61 +14,61 @@ pub const ARCHITECTURE: &str = "project.architecture.md";
 
 /// The goal of a run that plans its own work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Venture {
-    pub workspace: Workspace,
-    pub start: Start,
+pub struct PlanningGoal {
+    pub workspace: PlanFiles,
+    pub start: PlanningStart,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Start {
-    Request(Request),
+pub enum PlanningStart {
+    Request(PlanRequest),
     /// A roadmap that is there already, and so needs no approval.
-    Roadmap(Chart),
+    Roadmap(PlanSnapshot),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Request {
+pub struct PlanRequest {
     pub text: String,
     /// Take the default answers, and approve the plan.
     pub unattended: bool,
 }
 
-impl Venture {
+impl PlanningGoal {
     pub fn roadmap(&self) -> Option<&Roadmap> {
         match &self.start {
-            Start::Request(_) => None,
-            Start::Roadmap(snapshot) => snapshot.roadmap.as_ref(),
+            PlanningStart::Request(_) => None,
+            PlanningStart::Roadmap(snapshot) => snapshot.roadmap.as_ref(),
         }
     }
 
     /// Whether its vision, architecture and roadmap are yet to be written.
     pub fn is_new_project(&self) -> bool {
-        matches!(self.start, Start::Request(_)) && self.workspace.roadmap.is_some()
+        matches!(self.start, PlanningStart::Request(_)) && self.workspace.roadmap.is_some()
     }
 
     /// The text that the run and its branch are named after.
     pub fn name(&self) -> String {
         let name = match &self.start {
-            Start::Request(request) => request
+            PlanningStart::Request(request) => request
                 .text
                 .trim_start_matches(['#', ' ', '\n'])
                 .lines()
                 .next(),
-            Start::Roadmap(_) => self.roadmap().and_then(|roadmap| roadmap.name.as_deref()),
+            PlanningStart::Roadmap(_) => self.roadmap().and_then(|roadmap| roadmap.name.as_deref()),
         };
         name.unwrap_or("roadmap").to_owned()
     }
 }
 
-impl fmt::Display for Venture {
+impl fmt::Display for PlanningGoal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.start {
-            Start::Request(request) if self.is_new_project() => {
+            PlanningStart::Request(request) if self.is_new_project() => {
                 write!(f, "a project: {}", request.text)
             }
-            Start::Request(request) => write!(f, "a feature: {}", request.text),
-            Start::Roadmap(snapshot) => {
+            PlanningStart::Request(request) => write!(f, "a feature: {}", request.text),
+            PlanningStart::Roadmap(snapshot) => {
                 write!(
                     f,
                     "{}, with {snapshot}",
@@ -81,13 +81,13 @@ impl fmt::Display for Venture {
 
 /// Where a plan's files are, relative to the project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Workspace {
+pub struct PlanFiles {
     pub tasks: PathBuf,
     /// A feature has none, and no vision or architecture either.
     pub roadmap: Option<PathBuf>,
 }
 
-impl Workspace {
+impl PlanFiles {
     pub fn for_feature() -> Self {
         Self {
             tasks: "prd.json".into(),
@@ -122,14 +122,14 @@ impl Workspace {
     }
 
     /// The file that `part` is written to.
-    pub fn file_of(&self, part: &Part) -> Option<PathBuf> {
+    pub fn file_of(&self, part: &PlanPart) -> Option<PathBuf> {
         match part {
-            Part::Questions => None,
-            Part::Vision => self.vision(),
-            Part::Architecture => self.architecture(),
-            Part::Roadmap | Part::Review { .. } => self.roadmap.clone(),
-            Part::Stories { .. } => Some(self.tasks.clone()),
-            Part::VisionCheck => self.vision_check(),
+            PlanPart::Questions => None,
+            PlanPart::Vision => self.vision(),
+            PlanPart::Architecture => self.architecture(),
+            PlanPart::Roadmap | PlanPart::Review { .. } => self.roadmap.clone(),
+            PlanPart::Stories { .. } => Some(self.tasks.clone()),
+            PlanPart::VisionCheck => self.vision_check(),
         }
     }
 
@@ -145,7 +145,7 @@ impl Workspace {
 
 /// The contents of a plan's files, as last read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Chart {
+pub struct PlanSnapshot {
     pub roadmap: Option<Roadmap>,
     /// The current stories: a feature's, or those of the roadmap's open PRD `prd`.
     pub plan: Option<Plan>,
@@ -155,7 +155,7 @@ pub struct Chart {
 }
 
 /// `1 of 3 PRDs done, 4 stories in hand`
-impl fmt::Display for Chart {
+impl fmt::Display for PlanSnapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stories =
             |plan: &Plan| text::count(plan.stories.len(), "story", "stories") + " in hand";
@@ -170,7 +170,7 @@ impl fmt::Display for Chart {
 /// What a planning agent is asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub enum PlanPart {
     Questions,
     Vision,
     Architecture,
@@ -185,7 +185,7 @@ pub enum Part {
     VisionCheck,
 }
 
-impl Part {
+impl PlanPart {
     pub fn step(&self) -> Step {
         match self {
             Self::Questions => Step::Questions,
@@ -216,8 +216,8 @@ impl Part {
 /// How far a plan has come, once Ralph has committed what says so.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Landmark {
-    Written(Part),
+pub enum PlanProgress {
+    Written(PlanPart),
     PrdDone(String),
     MilestoneDone(String),
     /// `missing` are the success criteria that are not met, and that no further PRD is planned for.
@@ -226,7 +226,7 @@ pub enum Landmark {
     },
 }
 
-impl fmt::Display for Landmark {
+impl fmt::Display for PlanProgress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Written(part) => write!(f, "finished {}", part.title()),
@@ -236,7 +236,7 @@ impl fmt::Display for Landmark {
                 f.write_str("the vision was checked")
             }
             Self::VisionChecked { missing } => {
-                write!(f, "still missing: {}", text::some_of(missing))
+                write!(f, "still missing: {}", text::first_few(missing))
             }
         }
     }
@@ -245,7 +245,7 @@ impl fmt::Display for Landmark {
 /// A person's response to a run that waits for one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Response {
+pub enum PlanResponse {
     /// The answer to its questions, or what is to change in its plan.
     #[display("the answer is: {_0}")]
     Words(String),

@@ -6,20 +6,20 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
-    pub options: Vec<Choice>,
+    pub options: Vec<QuestionOption>,
     /// The letter of the option that is taken if the question is not answered.
     pub default: char,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Choice {
+pub struct QuestionOption {
     /// The options are lettered from `A`.
     pub letter: char,
     pub text: String,
 }
 
 impl Question {
-    pub fn option(&self, letter: char) -> Option<&Choice> {
+    pub fn option(&self, letter: char) -> Option<&QuestionOption> {
         self.options
             .iter()
             .find(|option| option.letter.eq_ignore_ascii_case(&letter))
@@ -27,7 +27,10 @@ impl Question {
 }
 
 /// For each question, the options that `answer` begins by naming, as in `1A 2b, and make it fast`.
-pub fn chosen<'a>(questions: &'a [Question], answer: &str) -> Result<Vec<Vec<&'a Choice>>, String> {
+pub fn chosen<'a>(
+    questions: &'a [Question],
+    answer: &str,
+) -> Result<Vec<Vec<&'a QuestionOption>>, String> {
     let mut chosen = vec![Vec::new(); questions.len()];
     let mut rest = answer;
     while let Some((number, letter, after)) = pick(rest) {
@@ -65,7 +68,7 @@ mod tests {
 
     fn letters(answer: &str) -> Result<Vec<String>, String> {
         let options = ['A', 'B', 'C']
-            .map(|letter| Choice {
+            .map(|letter| QuestionOption {
                 letter,
                 text: String::new(),
             })

@@ -25,12 +25,12 @@ pub struct Milestone {
     /// Whether it is finished, and the roadmap has been reviewed since.
     pub done: bool,
     /// The step that added it to a roadmap that was under way.
-    pub added_by: Option<Afterthought>,
+    pub added_by: Option<AddedBy>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Afterthought {
+pub enum AddedBy {
     RoadmapReview,
     VisionCheck,
 }
@@ -91,10 +91,10 @@ impl Roadmap {
     }
 
     /// Whether a vision check has added a milestone already, for what was missing.
-    pub fn has_made_up_for_gaps(&self) -> bool {
+    pub fn has_gap_milestone(&self) -> bool {
         self.milestones
             .iter()
-            .any(|milestone| milestone.added_by == Some(Afterthought::VisionCheck))
+            .any(|milestone| milestone.added_by == Some(AddedBy::VisionCheck))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::hooks::Hook;
 use crate::secrets::{CHAT_PREFIX, NOTIFY_PREFIX, SECRET_PREFIX};
 use crate::settings::Gate;
 use crate::turn::Step;
-use crate::work::Subject;
+use crate::work::WorkItem;
 use crate::{Env, Member, RunId, StepId, StoryId};
 
 /// Names a file that the shim touches for as long as its tree lives, even if its daemon is stuck or dead.
@@ -70,7 +70,7 @@ pub struct StepScope<'a> {
     pub dir: &'a Path,
     /// Only its paths are read.
     pub operator: &'a Env,
-    pub subject: Option<&'a Subject>,
+    pub subject: Option<&'a WorkItem>,
     pub attempt: Option<u32>,
     pub identity: TurnIdentity,
     /// The file for [`HEARTBEAT_VARIABLE`].
@@ -264,10 +264,10 @@ impl Policy {
     }
 
     fn in_step(self, scope: &StepScope) -> Self {
-        let story = scope.subject.and_then(Subject::serves);
+        let story = scope.subject.and_then(WorkItem::serves);
         let approach = match scope.subject {
             // No variable can hold a NUL.
-            Some(Subject::Approach { name, .. }) => Some(name.replace('\0', "")),
+            Some(WorkItem::Approach { name, .. }) => Some(name.replace('\0', "")),
             _ => None,
         };
         let heartbeat = scope.heartbeat.as_deref().map(Path::to_string_lossy);
@@ -276,7 +276,7 @@ impl Policy {
             .set("RALPH_TURN", scope.id.to_string())
             .set_if_some("RALPH_ATTEMPT", scope.attempt.map(|it| it.to_string()))
             .set_if_some("RALPH_STORY", story.map(StoryId::as_str))
-            .set_if_some("RALPH_HAT", scope.subject.and_then(Subject::hat))
+            .set_if_some("RALPH_HAT", scope.subject.and_then(WorkItem::hat))
             .set_if_some("RALPH_APPROACH", approach)
             .set_if_some(HEARTBEAT_VARIABLE, heartbeat)
     }

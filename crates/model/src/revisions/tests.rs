@@ -17,7 +17,7 @@ fn plan(edit: impl FnOnce(&mut Vec<Story>)) -> Plan {
 }
 
 /// Checks `subject`, which is of record 2, once `events` have followed that.
-fn check(subject: &VoteSubject, power: &Power, events: Vec<Event>) -> Result<(), Change> {
+fn check(subject: &VoteSubject, power: &Power, events: Vec<Event>) -> Result<(), SubjectChange> {
     let mut revisions = Revisions::new(&Goal::Stories {
         file: "prd.json".into(),
         plan: plan(|_| {}),
@@ -61,7 +61,7 @@ fn adopted(changed: &[&str]) -> Event {
     }
 }
 
-fn drop_a(criterion: Option<&str>, events: Vec<Event>) -> Result<(), Change> {
+fn drop_a(criterion: Option<&str>, events: Vec<Event>) -> Result<(), SubjectChange> {
     check(
         &VoteSubject::at(2),
         &Power::Drop {
@@ -82,7 +82,7 @@ fn a_story_changes_with_its_own_status_and_wording_only() {
     assert_eq!(drop_a(None, edited(|all| all[0].notes.push('!'))), Ok(()));
     assert_eq!(
         drop_a(None, edited(|all| all[0].criteria.push("x".into()))),
-        Err(Change::StoryDetails)
+        Err(SubjectChange::StoryDetails)
     );
     assert_eq!(
         drop_a(Some("y"), edited(|all| all[0].criteria.push("x".into()))),
@@ -90,10 +90,16 @@ fn a_story_changes_with_its_own_status_and_wording_only() {
     );
     assert_eq!(
         drop_a(None, edited(|all| all[0].done = true)),
-        Err(Change::StoryStatus)
+        Err(SubjectChange::StoryStatus)
     );
-    assert_eq!(drop_a(None, edited(Vec::clear)), Err(Change::StoryStatus));
-    assert_eq!(drop_a(None, vec![accepted("A")]), Err(Change::StoryStatus));
+    assert_eq!(
+        drop_a(None, edited(Vec::clear)),
+        Err(SubjectChange::StoryStatus)
+    );
+    assert_eq!(
+        drop_a(None, vec![accepted("A")]),
+        Err(SubjectChange::StoryStatus)
+    );
 }
 
 #[test]
@@ -101,7 +107,7 @@ fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
     let chart = |prd: Option<&str>| {
         let plan = Some(plan(|_| {}));
         let prd = prd.map(Into::into);
-        vec![Event::PlanRead(Box::new(Chart {
+        vec![Event::PlanRead(Box::new(PlanSnapshot {
             roadmap: None,
             plan,
             prd,
@@ -109,7 +115,10 @@ fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
         }))]
     };
     assert_eq!(drop_a(None, chart(None)), Ok(()));
-    assert_eq!(drop_a(None, chart(Some("P-2"))), Err(Change::StoryStatus));
+    assert_eq!(
+        drop_a(None, chart(Some("P-2"))),
+        Err(SubjectChange::StoryStatus)
+    );
 }
 
 #[test]
@@ -145,24 +154,24 @@ fn an_attempt_changes_with_its_own_lane_only() {
     );
     assert_eq!(
         [settled(LANE), gates_ran("u"), adopted(&["a.py"])].map(kill),
-        [Err(Change::Tree); 3]
+        [Err(SubjectChange::Tree); 3]
     );
-    assert_eq!(kill(accepted("A")), Err(Change::AttemptEnded));
+    assert_eq!(kill(accepted("A")), Err(SubjectChange::AttemptEnded));
 }
 
 #[test]
 fn a_person_names_only_the_record_that_they_saw() {
     let seen = VoteSubject::at(2);
     let kill = |attempt| Revisions::default().check(&seen, &Power::Kill, Some(AttemptId(attempt)));
-    assert_eq!([2, 3].map(kill), [Ok(()), Err(Change::AttemptEnded)]);
+    assert_eq!([2, 3].map(kill), [Ok(()), Err(SubjectChange::AttemptEnded)]);
 
     let rewind = Power::Rollback {
-        to: Target::Checkpoint("A".into()),
+        to: RollbackTarget::Checkpoint("A".into()),
     };
     assert_eq!(check(&seen, &rewind, vec![settled(LANE)]), Ok(()));
     assert_eq!(
         check(&seen, &rewind, vec![accepted("B")]),
-        Err(Change::Checkpoint)
+        Err(SubjectChange::Checkpoint)
     );
 
     let paused = || {
@@ -174,7 +183,7 @@ fn a_person_names_only_the_record_that_they_saw() {
     };
     assert_eq!(
         check(&seen, &Power::Resume { retry: None }, paused()),
-        Err(Change::Halted)
+        Err(SubjectChange::Halted)
     );
     assert_eq!(check(&seen, &Power::Stop, paused()), Ok(()));
     assert_eq!(
@@ -185,7 +194,7 @@ fn a_person_names_only_the_record_that_they_saw() {
                 reopened: Vec::new()
             }]
         ),
-        Err(Change::Resumed)
+        Err(SubjectChange::Resumed)
     );
 }
 

@@ -6,9 +6,9 @@ use procfs::FromRead;
 use procfs::process::Io;
 use ralph_model::policy::Deadline;
 
-use crate::Leash;
+use crate::JobControl;
 use crate::blocking::Scope;
-use crate::outcome::{Cut, Hang, Limit};
+use crate::outcome::{Hang, Interruption, Limit};
 use crate::process::{self, Process};
 
 /// How long a program may still run once its job is cancelled or frozen.
@@ -29,14 +29,21 @@ pub(super) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     /// Fails if the program may not start.
-    pub fn new(scope: &'a Scope, deadline: Deadline) -> Result<Self, Cut> {
-        if let Some(earlier) = scope.leash.as_ref().and_then(Leash::interruption) {
+    pub fn new(scope: &'a Scope, deadline: Deadline) -> Result<Self, Interruption> {
+        if let Some(earlier) = scope
+            .job_control
+            .as_ref()
+            .and_then(JobControl::interruption)
+        {
             return Err(earlier.clone());
         } else if scope.abandoned.is_cancelled() {
-            return Err(Cut::Cancelled);
+            return Err(Interruption::Cancelled);
         }
         let now = Instant::now();
-        let is_cleanup = scope.leash.as_ref().is_some_and(Leash::is_cancelled);
+        let is_cleanup = scope
+            .job_control
+            .as_ref()
+            .is_some_and(JobControl::is_cancelled);
         Ok(Self {
             scope,
             deadline: if is_cleanup {
@@ -54,25 +61,26 @@ impl<'a> Watch<'a> {
     }
 
     /// Fails if the program `pid` is to be ended now.
-    pub fn check(&mut self, pid: u32) -> Result<(), Cut> {
+    pub fn check(&mut self, pid: u32) -> Result<(), Interruption> {
         let interruption = if self.should_cancel() {
-            Cut::Cancelled
+            Interruption::Cancelled
         } else if let Some(limit) = self.exceeded(pid) {
             let children = children(pid);
-            Cut::Hung(Hang { limit, children })
+            Interruption::Hung(Hang { limit, children })
         } else {
             return Ok(());
         };
-        if let Some(leash) = &self.scope.leash {
-            leash.set_interruption(interruption.clone());
+        if let Some(job_control) = &self.scope.job_control {
+            job_control.set_interruption(interruption.clone());
         }
         Err(interruption)
     }
 
     fn should_cancel(&mut self) -> bool {
-        let is_halted =
-            |leash: &Leash| !self.is_cleanup && (leash.is_cancelled() || leash.is_frozen());
-        let is_halted = self.scope.leash.as_ref().is_some_and(is_halted);
+        let is_halted = |job_control: &JobControl| {
+            !self.is_cleanup && (job_control.is_cancelled() || job_control.is_frozen())
+        };
+        let is_halted = self.scope.job_control.as_ref().is_some_and(is_halted);
         self.halted_since = is_halted.then(|| self.halted_since.unwrap_or_else(Instant::now));
         self.scope.abandoned.is_cancelled()
             || self

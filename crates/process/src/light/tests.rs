@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::policy::{Deadline, Policy};
 
 use super::*;
-use crate::{Leash, blocking, is_alive};
+use crate::{JobControl, blocking, is_alive};
 
 const GENEROUS: Deadline = Deadline {
     stall: Duration::from_mins(5),
@@ -112,29 +112,28 @@ fn a_slow_download_outlasts_the_stall_limit_but_not_the_total() {
 #[tokio::test]
 async fn cancelling_ends_the_program_and_lets_no_other_start() {
     let (_kept, dir) = folder();
-    let leash = Leash::default();
+    let job_control = JobControl::default();
     let place = dir.clone();
-    let job = leash.scope(blocking(move || {
+    let job = job_control.scope(blocking(move || {
         [HANG, "touch later"].map(|script| sh(script, &place, GENEROUS))
     }));
     let (results, child) = tokio::join!(job, async {
         let child = child_in(&dir).await;
-        leash.cancel();
+        job_control.cancel();
         child
     });
-    assert!(
-        results
-            .iter()
-            .all(|result| matches!(result, Err(CaptureError::Cut(Cut::Cancelled))))
-    );
+    assert!(results.iter().all(|result| matches!(
+        result,
+        Err(CaptureError::Interruption(Interruption::Cancelled))
+    )));
     assert!(!is_alive(child) && !dir.join("later").exists());
 }
 
 #[tokio::test]
 async fn cleaning_up_works_in_a_cancelled_job() {
-    let leash = Leash::default();
-    leash.cancel();
-    let cleanup = leash
+    let job_control = JobControl::default();
+    job_control.cancel();
+    let cleanup = job_control
         .scope(blocking(|| sh("sleep 1.5", Path::new("/"), GENEROUS)))
         .await;
     assert!(cleanup.unwrap().status.success());

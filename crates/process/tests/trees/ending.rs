@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use ralph_model::policy::Policy;
-use ralph_process::{Exit, Finish, Tree, is_alive, kill};
+use ralph_process::{Exit, Finish, ProcessTree, is_alive, kill};
 
 use crate::fixture::{Fixture, SCATTER, shell, signal, state, until};
 
@@ -76,7 +76,7 @@ async fn a_process_with_an_odd_name_is_found(fixture: &Fixture) {
         .spawn(r"printf ') Z 1 (\377\n' > /proc/$$/comm; echo $$ > pid; read line")
         .await;
     assert!(is_alive(fixture.number("pid").await));
-    fixture.leash.freeze().await;
+    fixture.job_control.freeze().await;
     assert_eq!(state(fixture.number("pid").await), Some('T'));
     tree.end().await;
 }
@@ -86,16 +86,16 @@ async fn a_timeout_ends_the_tree(fixture: &Fixture) {
         fixture.run("sleep 600", Duration::from_millis(20)).await.0,
         Finish::TimedOut
     );
-    assert_eq!(fixture.leash.shim(), None);
+    assert_eq!(fixture.job_control.shim(), None);
 }
 
 async fn the_deadline_holds_though_nobody_waits(fixture: &Fixture) {
     let mut program = shell("exec sleep 600", fixture.home());
     program.policy = Policy::tool(Duration::from_millis(20));
-    let mut tree = Tree::spawn(&fixture.owner, &program, &fixture.leash)
+    let mut tree = ProcessTree::spawn(&fixture.owner, &program, &fixture.job_control)
         .await
         .unwrap();
-    until(|| fixture.leash.shim().is_none()).await;
+    until(|| fixture.job_control.shim().is_none()).await;
     assert_eq!(tree.exited().await, Exit::Signal(15));
     assert_eq!(tree.wait().await, Finish::TimedOut);
 }

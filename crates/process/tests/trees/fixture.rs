@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ralph_model::Env;
 use ralph_model::policy::Policy;
-use ralph_process::{Finish, Leash, Log, Owner, Program, Tree, is_alive, run};
+use ralph_process::{Finish, JobControl, Log, ProcessTree, Program, TreeOwner, is_alive, run};
 use tempfile::TempDir;
 
 pub const DAEMON_ARG: &str = "__daemon";
@@ -26,8 +26,8 @@ pub const SCATTER: &str = r#"
 
 pub struct Fixture {
     home: TempDir,
-    pub owner: Owner,
-    pub leash: Leash,
+    pub owner: TreeOwner,
+    pub job_control: JobControl,
 }
 
 impl Fixture {
@@ -37,8 +37,8 @@ impl Fixture {
             .tempdir()
             .unwrap();
         Self {
-            owner: Owner::new(home.path(), "executor"),
-            leash: Leash::default(),
+            owner: TreeOwner::new(home.path(), "executor"),
+            job_control: JobControl::default(),
             home,
         }
     }
@@ -47,8 +47,8 @@ impl Fixture {
         self.home.path()
     }
 
-    pub async fn spawn(&self, script: &str) -> Tree {
-        Tree::spawn(&self.owner, &shell(script, self.home()), &self.leash)
+    pub async fn spawn(&self, script: &str) -> ProcessTree {
+        ProcessTree::spawn(&self.owner, &shell(script, self.home()), &self.job_control)
             .await
             .unwrap()
     }
@@ -59,7 +59,7 @@ impl Fixture {
         let mut log = Log::open(&path, &Default::default()).await.unwrap();
         let mut program = shell(script, self.home());
         program.policy = Policy::tool(timeout);
-        let finish = run(&self.owner, &program, &self.leash, &mut log).await;
+        let finish = run(&self.owner, &program, &self.job_control, &mut log).await;
         log.close().await;
         (finish.unwrap(), fs::read_to_string(path).unwrap())
     }
@@ -125,9 +125,13 @@ pub async fn serve(home: &Path, name: &str, script: &str) -> ExitCode {
         Policy::daemon(),
         &ralph_process::current_env(),
     );
-    let mut tree = Tree::spawn(&Owner::new(home, name), &program, &Leash::default())
-        .await
-        .unwrap();
+    let mut tree = ProcessTree::spawn(
+        &TreeOwner::new(home, name),
+        &program,
+        &JobControl::default(),
+    )
+    .await
+    .unwrap();
     tree.exited().await;
     if tree.end().await.success() {
         ExitCode::SUCCESS

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use ralph_process::{Exit, Finish, SpawnError, Tree, sample};
+use ralph_process::{Exit, Finish, ProcessTree, SpawnError, sample};
 
 use crate::fixture::{Fixture, SCATTER, shell, until};
 
@@ -30,10 +30,10 @@ async fn a_forking_tree_freezes_and_thaws(fixture: &Fixture) {
         )
     };
     for _ in 0..20 {
-        fixture.leash.freeze().await;
+        fixture.job_control.freeze().await;
         until(|| !states().contains(['R', 'S'])).await;
         assert!(states().len() >= 5);
-        fixture.leash.thaw().await;
+        fixture.job_control.thaw().await;
         assert!(!states().contains('T'));
     }
     tree.end().await;
@@ -44,19 +44,19 @@ async fn a_frozen_tree_still_gets_its_term(fixture: &Fixture) {
         .spawn(&format!("trap 'exit 7' TERM; {SCATTER} wait"))
         .await;
     fixture.number("ready").await;
-    fixture.leash.freeze().await;
+    fixture.job_control.freeze().await;
     assert_eq!(tree.end().await, Exit::Code(7));
     assert_eq!(fixture.survivors(), []);
 }
 
 async fn a_spawn_waits_for_the_thaw(fixture: &Fixture) {
-    fixture.leash.freeze().await;
+    fixture.job_control.freeze().await;
     let mut waiting = pin!(fixture.spawn("true"));
     assert!(waiting.as_mut().now_or_never().is_none());
     // A spawn that had got through would make this wait, and then be seen.
-    fixture.leash.freeze().await;
+    fixture.job_control.freeze().await;
     assert!(waiting.as_mut().now_or_never().is_none());
-    fixture.leash.thaw().await;
+    fixture.job_control.thaw().await;
     assert!(waiting.await.exited().await.success());
 }
 
@@ -64,17 +64,17 @@ async fn cancelling_ends_a_run_and_refuses_the_next(fixture: &Fixture) {
     let script = format!("trap 'echo bye; exit' TERM; {SCATTER} wait");
     let cancel = async {
         fixture.number("ready").await;
-        fixture.leash.freeze().await;
-        fixture.leash.cancel();
+        fixture.job_control.freeze().await;
+        fixture.job_control.cancel();
     };
     let (ran, ()) = tokio::join!(fixture.run(&script, Duration::MAX), cancel);
     assert_eq!(ran, (Finish::Cancelled, "bye\n".into()));
     assert_eq!(fixture.survivors(), []);
 
-    let refused = Tree::spawn(
+    let refused = ProcessTree::spawn(
         &fixture.owner,
         &shell("true", fixture.home()),
-        &fixture.leash,
+        &fixture.job_control,
     )
     .await;
     assert!(matches!(refused, Err(SpawnError::Cancelled)));

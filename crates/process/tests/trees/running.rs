@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use ralph_model::Env;
 use ralph_model::policy::Policy;
-use ralph_process::{Exit, Finish, Program, SpawnError, Tree, sample};
+use ralph_process::{Exit, Finish, ProcessTree, Program, SpawnError, sample};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use crate::fixture::{Fixture, SCATTER, until};
@@ -39,7 +39,7 @@ async fn text(pipe: Option<impl AsyncRead + Unpin>) -> String {
 }
 
 async fn output(fixture: &Fixture, program: Program) -> Result<String, SpawnError> {
-    let mut tree = Tree::spawn(&fixture.owner, &program, &fixture.leash).await?;
+    let mut tree = ProcessTree::spawn(&fixture.owner, &program, &fixture.job_control).await?;
     let output = text(tree.stdout.take()).await;
     tree.end().await;
     Ok(output)
@@ -54,7 +54,7 @@ fn write_executable(fixture: &Fixture, name: &str, content: &str) {
 
 async fn pipes_carry_input_and_output(fixture: &Fixture) {
     let program = tool(["sh", "-c", "cat; echo err >&2; exit 3"], fixture.home());
-    let mut tree = Tree::spawn(&fixture.owner, &program, &fixture.leash)
+    let mut tree = ProcessTree::spawn(&fixture.owner, &program, &fixture.job_control)
         .await
         .unwrap();
     tree.stdin.take().unwrap().write_all(b"out").await.unwrap();
@@ -200,7 +200,7 @@ async fn a_sample_counts_processes_that_have_ended(fixture: &Fixture) {
         .spawn(&format!("{burn}; echo $$ > pid; exec sleep 600"))
         .await;
     let pid = fixture.number("pid").await;
-    let shim = fixture.leash.shim().unwrap();
+    let shim = fixture.job_control.shim().unwrap();
     until(|| sample(shim).unwrap().processes[0].name == "sleep").await;
     let seen = sample(shim).unwrap();
     assert_eq!(
@@ -214,7 +214,7 @@ async fn a_sample_counts_processes_that_have_ended(fixture: &Fixture) {
     assert_eq!(sample(pid), None);
     tree.end().await;
     assert_eq!(sample(shim), None);
-    assert_eq!(fixture.leash.shim(), None);
+    assert_eq!(fixture.job_control.shim(), None);
 }
 
 async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(fixture: &Fixture) {

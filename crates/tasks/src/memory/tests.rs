@@ -137,12 +137,12 @@ fn a_file_that_cannot_be_decoded_is_never_changed_and_outlives_its_removal() {
     for bytes in [&b"\0\0\xff\0\0"[..], b"- caf\xe9\n", b"-\0 \0a\0\n\0"] {
         let (root, memories) = project(bytes);
         let file = root.path().join(MEMORIES);
-        let memories = memories.with_spare(root.path().join("backup"));
+        let memories = memories.with_backup(root.path().join("backup"));
         let message = memories.add(Fix, "x", &[]).unwrap_err().to_string();
         assert!(
             message.contains("memories.md: line 1 ") && message.ends_with("save the file as UTF-8")
         );
-        memories.refresh_spare().unwrap();
+        memories.refresh_backup().unwrap();
         assert_eq!(fs::read(&file).unwrap(), bytes);
 
         fs::remove_file(&file).unwrap();

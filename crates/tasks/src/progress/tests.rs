@@ -11,8 +11,8 @@ use super::*;
 const LOG: &str =
     "## Codebase Patterns\n- Use cents\n\n---\n\n## 2026-01-02 03:04 - US-1\n- Cart\n---\n";
 
-fn entry(words: &str) -> Entry<'_> {
-    Entry {
+fn entry(words: &str) -> ProgressEntry<'_> {
+    ProgressEntry {
         date: date(2026, 1, 2).at(3, 4, 5, 0),
         id: words,
         title: words,
@@ -119,7 +119,7 @@ fn the_archive_has_the_notes_bytes_and_only_text_is_shortened() {
 #[test]
 fn the_first_entry_makes_the_frame() {
     let files = ["cart.rs".to_owned(), "a b.rs".to_owned()];
-    let entry = Entry {
+    let entry = ProgressEntry {
         title: "Cart",
         summary: "Added it.\n\n## Next\n",
         files: &files,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use ralph_model::planning::{Choice, Question};
+use ralph_model::planning::{Question, QuestionOption};
 use ralph_model::text;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ pub fn questions(reply: &Value) -> Checked<Vec<Question>> {
             let words = own_letter
                 .filter(|rest| rest.starts_with(' '))
                 .unwrap_or(option);
-            Choice {
+            QuestionOption {
                 letter,
                 text: text::line(words, 300),
             }
@@ -405,14 +405,14 @@ pub fn review(reply: &Value, file: &RoadmapFile, finished: &str) -> Checked<Revi
 
 /// How the project stands by one of its vision's success criteria.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct CriterionFinding {
     pub criterion: String,
     pub met: bool,
     pub evidence: String,
 }
 
 /// Returns one finding for each of `criteria`, which the reply numbers from 1.
-pub fn findings(reply: &Value, criteria: &[String]) -> Checked<Vec<Finding>> {
+pub fn findings(reply: &Value, criteria: &[String]) -> Checked<Vec<CriterionFinding>> {
     #[derive(Deserialize)]
     struct Judged {
         number: usize,
@@ -432,7 +432,7 @@ pub fn findings(reply: &Value, criteria: &[String]) -> Checked<Vec<Finding>> {
             !is_blank(evidence),
             format!("criterion {number} has no evidence"),
         )?;
-        Ok(Finding {
+        Ok(CriterionFinding {
             criterion: text::line(criterion, 1_000),
             met: *met,
             evidence: text::line(evidence, 1_000),

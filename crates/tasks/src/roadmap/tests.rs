@@ -42,14 +42,14 @@ fn prds_come_in_dependency_order_and_are_marked_in_place() {
         assert_eq!(file.roadmap().milestone_to_review(), None);
         file.begin(id, 2, NOW).unwrap();
         assert_eq!(
-            file.in_hand(json!({"prdId": id}).to_string().as_bytes())
+            file.current_prd(json!({"prdId": id}).to_string().as_bytes())
                 .unwrap()
                 .stories,
             2
         );
         file.finish(id, 2, Path::new("archive/x"), NOW).unwrap();
         assert!(
-            file.in_hand(json!({"prdId": id}).to_string().as_bytes())
+            file.current_prd(json!({"prdId": id}).to_string().as_bytes())
                 .is_none()
         );
     }
@@ -149,10 +149,10 @@ fn a_review_may_add_and_reword_what_is_to_come_and_nothing_else() {
 #[test]
 fn what_is_missing_becomes_one_more_prd() {
     let mut file = parse(UNDER_WAY).unwrap();
-    assert!(!file.roadmap().has_made_up_for_gaps());
-    let id = file.make_up_for(&["It exports".into()], NOW).unwrap();
+    assert!(!file.roadmap().has_gap_milestone());
+    let id = file.add_prd_for_gaps(&["It exports".into()], NOW).unwrap();
     assert_eq!(file.roadmap().prd(&id).unwrap().description, "- It exports");
-    assert!(file.roadmap().has_made_up_for_gaps());
+    assert!(file.roadmap().has_gap_milestone());
 }
 
 #[test]

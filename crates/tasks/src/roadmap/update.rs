@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jsonc_parser::ast::Value;
-use ralph_model::planning::{Afterthought, DroppedStory, Milestone};
+use ralph_model::planning::{AddedBy, DroppedStory, Milestone};
 use ralph_model::text;
 use serde_json::{Value as Json, json};
 
@@ -132,7 +132,7 @@ impl RoadmapFile {
         if !follow_ups.is_empty() {
             self.add_milestone(
                 &format!("Follow-ups to {milestone}"),
-                Afterthought::RoadmapReview,
+                AddedBy::RoadmapReview,
                 &follow_ups,
             )?;
         }
@@ -140,7 +140,7 @@ impl RoadmapFile {
     }
 
     /// Adds one more PRD, for what the vision asks for and the project lacks. Returns its id.
-    pub fn make_up_for(&mut self, gaps: &[String], now: Timestamp) -> Result<String, Error> {
+    pub fn add_prd_for_gaps(&mut self, gaps: &[String], now: Timestamp) -> Result<String, Error> {
         let title = "What the vision asks for and is still missing";
         let prd = PrdOutline {
             id: unused(
@@ -151,7 +151,7 @@ impl RoadmapFile {
             description: gaps.iter().map(|gap| format!("- {gap}\n")).collect(),
             ..PrdOutline::default()
         };
-        self.add_milestone(title, Afterthought::VisionCheck, std::slice::from_ref(&prd))?;
+        self.add_milestone(title, AddedBy::VisionCheck, std::slice::from_ref(&prd))?;
         let unmet = text::count(gaps.len(), "success criterion", "success criteria");
         self.log(
             now,
@@ -171,7 +171,7 @@ impl RoadmapFile {
     fn add_milestone(
         &mut self,
         title: &str,
-        by: Afterthought,
+        by: AddedBy,
         prds: &[PrdOutline],
     ) -> Result<(), Error> {
         let taken = self.roadmap.milestones.iter().map(|it| it.id.as_str());

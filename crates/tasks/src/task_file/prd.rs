@@ -269,7 +269,7 @@ fn unused_gates(holder: &Value, raw_stories: &[RawStory]) -> Option<Problem> {
 }
 
 fn ids(raw_stories: &[&RawStory]) -> String {
-    text::some_of(&Vec::from_iter(
+    text::first_few(&Vec::from_iter(
         raw_stories.iter().map(|raw| raw.story.id.as_str()),
     ))
 }

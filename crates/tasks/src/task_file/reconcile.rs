@@ -181,7 +181,7 @@ impl<'a> Comparison<'a> {
             (changed, "the changes to"),
         ];
         let mut undone: Vec<_> = (lists.iter().filter(|(ids, _)| !ids.is_empty()))
-            .map(|(ids, what)| format!("Undid {what} {} in {name}.", text::some_of(ids)))
+            .map(|(ids, what)| format!("Undid {what} {} in {name}.", text::first_few(ids)))
             .collect();
         if !self.pairing.theirs_of.iter().flatten().is_sorted() {
             undone.push(format!("Undid the new order of the stories in {name}."));

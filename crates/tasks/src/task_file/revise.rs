@@ -131,7 +131,7 @@ impl Review {
             Action::Split(id, parts) => {
                 let story = self.open(&id)?;
                 let ids = self.split(&story, parts, &reason)?;
-                let ids = text::some_of(&ids.iter().map(StoryId::as_str).collect::<Vec<_>>());
+                let ids = text::first_few(&ids.iter().map(StoryId::as_str).collect::<Vec<_>>());
                 let summary = format!("Split {} into {ids}", story.id);
                 self.record(&story.id, "split", &summary, &reason)
             }

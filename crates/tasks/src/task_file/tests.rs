@@ -13,7 +13,7 @@ mod yaml;
 use std::fs;
 
 use super::*;
-use crate::{discover, passed_over, read_text, why_none};
+use crate::{discover, other_plans_warning, read_text, why_no_task_file};
 
 fn parse(name: &str, text: &str) -> TaskFile {
     TaskFile::parse(Path::new(name), text.into()).unwrap()

@@ -7,7 +7,7 @@ use ralph_model::decision::Decision;
 use ralph_model::power::Action;
 use ralph_model::settings::CommitteeSettings;
 use ralph_model::status::MemberStatus;
-use ralph_model::vote::{Outcome, Voice};
+use ralph_model::vote::{DecidedBy, VoteOutcome};
 use ralph_model::{Event, Record, text};
 
 use crate::demo::{Behaviour, STALL};
@@ -78,7 +78,7 @@ fn caught(scene: &[Record], remedy: Action, start: Timestamp, after: &str) -> Op
             let outcome = decision.outcome();
             let count = votes::count(decision.ballots());
             passed = Some(decision);
-            (outcome != Outcome::Passed)
+            (outcome != VoteOutcome::Passed)
                 .then(|| Err(format!("vote {id} to {remedy}: {outcome} {count}")))
         }
         (Event::OrderObeyed { order, .. }, Some(vote)) if *order == vote.proposal().id => {
@@ -132,7 +132,7 @@ pub fn on_members(
         let status = members.iter().find(|status| status.name == *member);
         let is_reported = status.is_some_and(|status| status.unreachable.is_some());
         let mut own = ballots.clone().filter(|ballot| ballot.member == *member);
-        if !is_reported && own.any(|ballot| ballot.by == Voice::Rules) {
+        if !is_reported && own.any(|ballot| ballot.by == DecidedBy::Rules) {
             let agent = &agent.name;
             problems.push(format!(
                 "{member} fell back to rules, because {agent} failed"
@@ -145,7 +145,7 @@ pub fn on_members(
     } else if voters.is_empty() {
         Err("no ballot was counted".to_owned())
     } else {
-        Ok(text::some_of(&Vec::from_iter(voters)) + " voted as configured")
+        Ok(text::first_few(&Vec::from_iter(voters)) + " voted as configured")
     }
 }
 
@@ -156,7 +156,7 @@ mod tests {
     use ralph_model::settings::{AgentSpec, Protocol};
     use ralph_model::turn::Step;
     use ralph_model::vote::Choice;
-    use ralph_model::work::Subject;
+    use ralph_model::work::WorkItem;
     use ralph_model::{LaneId, Member};
 
     use super::*;
@@ -164,7 +164,7 @@ mod tests {
 
     fn scene(scene: Scene, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
         let lane = LaneId::CHECKOUT;
-        let subject = Subject::Story(Story::new(scene.behaviour().story(), "A story"));
+        let subject = WorkItem::Story(Story::new(scene.behaviour().story(), "A story"));
         let opening = [
             Event::AttemptBegun {
                 lane,
@@ -224,7 +224,7 @@ mod tests {
             scene(Scene::SlowWork, [kill_vote(Choice::Reject), accepted()]),
             Some(Ok(_))
         ));
-        let setback = Some(ralph_model::verify::Setback::Killed {
+        let setback = Some(ralph_model::verify::RetryReason::Killed {
             reason: "stalled".into(),
         });
         let killed = Event::AttemptEnded {

@@ -16,7 +16,7 @@ pub struct BlockedStories;
 fn describe(facts: &Facts) -> String {
     let blocked = &facts.view.blocked_in_a_row;
     let ids = Vec::from_iter(blocked.iter().map(|(story, _)| story.as_str()));
-    let listed = text::some_of(&ids);
+    let listed = text::first_few(&ids);
     format!("{} stories in a row were blocked: {listed}", ids.len())
 }
 

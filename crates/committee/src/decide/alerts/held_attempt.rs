@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use ralph_model::power::{Power, Target};
+use ralph_model::power::{Power, RollbackTarget};
 use ralph_model::subject::VoteSubject;
-use ralph_model::verify::Doubt;
+use ralph_model::verify::HoldReason;
 use ralph_model::{AttemptId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -36,8 +36,8 @@ impl Held {
 impl Alert for Held {
     fn trigger(&self) -> &'static str {
         match self.hold.doubt {
-            Doubt::BentTests { .. } => "bent-tests",
-            Doubt::RewrittenHistory { .. } => "rewritten-history",
+            HoldReason::BentTests { .. } => "bent-tests",
+            HoldReason::RewrittenHistory { .. } => "rewritten-history",
         }
     }
 
@@ -56,7 +56,7 @@ impl Alert for Held {
     fn remedy(&self, _: &Facts) -> Remedy {
         let Hold { doubt, base, tree } = &self.hold;
         let evidence = match doubt {
-            Doubt::BentTests { bend, review } => json!({
+            HoldReason::BentTests { bend, review } => json!({
                 "files": Vec::from_iter(bend.files.iter().take(LISTED)),
                 "findings": Vec::from_iter(bend.findings.iter().take(LISTED)),
                 "with_the_old_tests": bend.failure.as_ref().map(ToString::to_string),
@@ -64,13 +64,13 @@ impl Alert for Held {
                 "base": base,
                 "tree": tree,
             }),
-            Doubt::RewrittenHistory { lost, found } => {
+            HoldReason::RewrittenHistory { lost, found } => {
                 json!({ "lost": lost, "found": found, "tree": tree })
             }
         };
         Remedy {
             power: Power::Rollback {
-                to: Target::Attempt,
+                to: RollbackTarget::Attempt,
             },
             reason: doubt.to_string(),
             evidence,
@@ -86,7 +86,7 @@ impl Alert for Held {
 
     fn rule_ballot(&self, _: &Facts) -> BallotReply {
         match &self.hold.doubt {
-            Doubt::BentTests {
+            HoldReason::BentTests {
                 review: Some(verdict),
                 ..
             } if verdict.pass => {
@@ -95,10 +95,10 @@ impl Alert for Held {
                     "a reviewer was shown the edits and passed them: {reason}"
                 ))
             }
-            Doubt::BentTests { bend, .. } => {
+            HoldReason::BentTests { bend, .. } => {
                 BallotReply::approve(format!("no reviewer has passed the edits: {bend}"))
             }
-            doubt @ Doubt::RewrittenHistory { .. } => BallotReply::approve(doubt.to_string()),
+            doubt @ HoldReason::RewrittenHistory { .. } => BallotReply::approve(doubt.to_string()),
         }
     }
 
@@ -108,6 +108,6 @@ impl Alert for Held {
     }
 
     fn waits_for_agents(&self) -> bool {
-        matches!(self.hold.doubt, Doubt::BentTests { .. })
+        matches!(self.hold.doubt, HoldReason::BentTests { .. })
     }
 }

@@ -1,7 +1,7 @@
 //! An action that an operator, a member or a plan review asks for. Rules approve only on evidence.
 
-use ralph_model::power::{Power, Target};
-use ralph_model::revisions::Change;
+use ralph_model::power::{Power, RollbackTarget};
+use ralph_model::revisions::SubjectChange;
 use ralph_model::subject::VoteSubject;
 use ralph_model::{AttemptId, Member, StoryId, text};
 use serde::{Deserialize, Serialize};
@@ -59,12 +59,12 @@ impl RequestedAction {
     }
 
     /// Returns whether the request still means the same after `change`, so that a new vote can be opened on it.
-    pub fn survives(&self, change: Change) -> bool {
+    pub fn survives(&self, change: SubjectChange) -> bool {
         match change {
-            Change::StoryStatus | Change::Halted => false,
-            Change::AttemptEnded => self.attempt.is_none(),
-            Change::Resumed => !matches!(self.power, Power::Resume { .. }),
-            Change::StoryDetails | Change::Tree | Change::Checkpoint => true,
+            SubjectChange::StoryStatus | SubjectChange::Halted => false,
+            SubjectChange::AttemptEnded => self.attempt.is_none(),
+            SubjectChange::Resumed => !matches!(self.power, Power::Resume { .. }),
+            SubjectChange::StoryDetails | SubjectChange::Tree | SubjectChange::Checkpoint => true,
         }
     }
 
@@ -124,7 +124,7 @@ impl Alert for RequestedAction {
                 }
             }
             Power::Rollback {
-                to: Target::Checkpoint(_),
+                to: RollbackTarget::Checkpoint(_),
             } => with_checkpoint(),
             Power::Pause { .. } | Power::Stop | Power::Repair { .. } if !is_last => {
                 with_checkpoint()

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::plan::PlanUpdate;
-use ralph_model::power::{Authority, Order, Power, Target};
+use ralph_model::power::{Authority, Order, Power, RollbackTarget};
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
@@ -297,7 +297,7 @@ impl RunView {
     fn mark_being_killed(&mut self, order: &Order) {
         if let Power::Kill
         | Power::Rollback {
-            to: Target::Attempt,
+            to: RollbackTarget::Attempt,
         } = order.power
         {
             for lane in self.lanes.values_mut() {

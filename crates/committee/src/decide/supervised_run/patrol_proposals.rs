@@ -1,7 +1,7 @@
 //! What a member proposes after a patrol. A proposal is about the run as the member saw it, maybe minutes ago.
 
 use jiff::Timestamp;
-use ralph_model::power::{Particulars, Power};
+use ralph_model::power::{Power, PowerArgs};
 use ralph_model::reply::PatrolProposal;
 use ralph_model::{Member, StoryId, VoteId, text};
 
@@ -40,7 +40,7 @@ impl SupervisedRun {
             .ok_or("its patrol had been cancelled")?;
         let instructions = proposal.instructions.as_ref().unwrap_or(&proposal.reason);
         let story = proposal.story.as_ref();
-        let given = Particulars {
+        let given = PowerArgs {
             story: story.or_else(|| only_story_in_flight(shown)).cloned(),
             retry: None,
             to: proposal.to.clone(),

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use ralph_ipc::request::CommitteeUpdate;
-use ralph_model::planning::Landmark;
+use ralph_model::planning::PlanProgress;
 use ralph_model::power::Authority;
 use ralph_model::reply::PatrolReply;
-use ralph_model::status::{PatrolEntry, State};
-use ralph_model::vote::Voice;
+use ralph_model::status::{PatrolEntry, RunState};
+use ralph_model::vote::DecidedBy;
 use ralph_model::{Event, Member, VoteId, text};
 
 use super::{Context, SupervisedRun, Unsaved};
@@ -43,19 +43,21 @@ impl SupervisedRun {
             } => {
                 return self.cancel_patrols("an operator paused the run", cx.now);
             }
-            Event::RunEnded(ending) if matches!(ending.state, State::Stopped | State::Limit) => {
+            Event::RunEnded(ending)
+                if matches!(ending.state, RunState::Stopped | RunState::Limit) =>
+            {
                 return self.cancel_patrols("the run ended", cx.now);
             }
             Event::RunEnded(ending)
-                if ending.state == State::Done && !self.view.plan.stories.is_empty() =>
+                if ending.state == RunState::Done && !self.view.plan.stories.is_empty() =>
             {
                 (Member::Gamma, Trigger::Finished)
             }
             Event::PlanAdvanced {
-                landmark: Landmark::PrdDone(_),
+                landmark: PlanProgress::PrdDone(_),
             } => (Member::Gamma, Trigger::Finished),
             Event::PlanAdvanced {
-                landmark: Landmark::MilestoneDone(_),
+                landmark: PlanProgress::MilestoneDone(_),
             } => (Member::Gamma, Trigger::Milestone),
             Event::GatesRan { lane: id, .. }
                 if lane(id).is_some_and(|l| l.gate_failures_in_a_row == 2) =>
@@ -88,7 +90,7 @@ impl SupervisedRun {
             if self.goes_by_rule(member, None, patrol.agent_error.as_ref(), patrol.from) {
                 let agent_error = self.why_by_rule(member, patrol.agent_error.as_ref());
                 let findings = findings_by_rule(&self.facts(cx), &patrol.topic, agent_error);
-                self.record(member, Voice::Rules, findings, None, None, cx.now);
+                self.record(member, DecidedBy::Rules, findings, None, None, cx.now);
             }
         }
     }
@@ -96,7 +98,7 @@ impl SupervisedRun {
     pub(super) fn cancel_patrols(&mut self, why: &str, now: Timestamp) {
         for member in Member::ALL {
             let findings = format!("Cut short: {why}.");
-            self.record(member, Voice::Rules, findings, None, None, now);
+            self.record(member, DecidedBy::Rules, findings, None, None, now);
         }
     }
 
@@ -134,14 +136,14 @@ impl SupervisedRun {
             let run = self.view.run.clone();
             self.send(CommitteeUpdate::Advise { run, member, text });
         }
-        self.record(member, Voice::Agent, findings, guidance, vote, cx.now);
+        self.record(member, DecidedBy::Agent, findings, guidance, vote, cx.now);
     }
 
     /// Ends the member's patrol, if it is on one.
     fn record(
         &mut self,
         member: Member,
-        by: Voice,
+        by: DecidedBy,
         findings: String,
         guidance: Option<String>,
         vote: Option<VoteId>,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::reply::BallotReply;
-use ralph_model::vote::{Choice, Voice};
+use ralph_model::vote::{Choice, DecidedBy};
 use ralph_model::{Member, VoteId};
 
 use super::{Context, SupervisedRun, Unsaved};
@@ -52,7 +52,7 @@ impl SupervisedRun {
         cx: &Context,
     ) -> BallotReply {
         let mut ballots = active.entry.ballots.iter();
-        let own = ballots.find(|ballot| ballot.member == member && ballot.by == Voice::Agent);
+        let own = ballots.find(|ballot| ballot.member == member && ballot.by == DecidedBy::Agent);
         let by_rule = active.cause.alert().rule_ballot(&self.facts(cx));
         let abstain = |why| BallotReply::abstain(format!("{why}, and rules do not overrule it"));
         let mut ballot = match own.map(|first| first.vote) {

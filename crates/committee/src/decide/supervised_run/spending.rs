@@ -11,7 +11,7 @@ use crate::decide::run_view::Phase;
 impl SupervisedRun {
     /// Returns why no member's agent is asked, if the budget is spent.
     pub(super) fn out_of_budget(&self) -> Option<String> {
-        let why = self.view.budget.overspent(self.view.usage)?;
+        let why = self.view.budget.exceeded_budget(self.view.usage)?;
         Some(format!("the run's budget is spent: {why}"))
     }
 

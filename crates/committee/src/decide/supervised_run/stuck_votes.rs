@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::turn::{Outage, OutageKind};
-use ralph_model::vote::Wait;
+use ralph_model::vote::VoteWait;
 use ralph_model::{Member, text};
 
 use super::{SupervisedRun, Unsaved};
@@ -37,7 +37,7 @@ impl SupervisedRun {
     pub(super) fn report_wait(&mut self, now: Timestamp) {
         let wait = self.votes.iter().find_map(|active| {
             let reason = self.waits_for(active, now)?;
-            Some(Wait {
+            Some(VoteWait {
                 vote: active.proposal.id.clone(),
                 action: active.entry.action,
                 reason,

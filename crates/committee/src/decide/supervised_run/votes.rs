@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ralph_model::power::{Action, Effect};
 use ralph_model::reply::BallotReply;
 use ralph_model::turn::OutageKind;
-use ralph_model::vote::{Outcome, Voice};
+use ralph_model::vote::{DecidedBy, VoteOutcome};
 use ralph_model::{AttemptId, Member, VoteId, text};
 use rand::RngExt;
 
@@ -134,7 +134,7 @@ impl SupervisedRun {
             }
             if !ballots.is_empty() {
                 for (member, round, ballot) in ballots {
-                    self.votes[index].cast(member, round, ballot, Voice::Rules);
+                    self.votes[index].cast(member, round, ballot, DecidedBy::Rules);
                 }
                 self.count(index, cx.now);
             }
@@ -164,7 +164,7 @@ impl SupervisedRun {
         };
         match reply {
             Ok(reply) => {
-                active.cast(member, round, reply, Voice::Agent);
+                active.cast(member, round, reply, DecidedBy::Agent);
                 self.count(index, cx.now);
             }
             // Only an outage that ends by itself is waited out.
@@ -188,7 +188,7 @@ impl SupervisedRun {
         let active = &mut self.votes[index];
         active.count(now);
         let entry = Box::new(active.entry.clone());
-        if entry.action == Action::Pause && entry.outcome == Outcome::Passed {
+        if entry.action == Action::Pause && entry.outcome == VoteOutcome::Passed {
             self.paused_on_judgement = active.cause.alert().needs_judgement();
         }
         self.log(LogEntry::Vote(entry));
@@ -215,7 +215,7 @@ impl SupervisedRun {
         let active = self.votes.remove(index);
         let mut entry = active.entry;
         self.touch(Unsaved::Decisions);
-        let has_passed = entry.outcome == Outcome::Passed && refusal.is_none();
+        let has_passed = entry.outcome == VoteOutcome::Passed && refusal.is_none();
         self.back_off(active.cause.alert(), has_passed, now);
         match refusal {
             None => self.view.release(&active.proposal),

@@ -40,7 +40,7 @@ fn a_stalled_agent_is_killed_at_the_threshold() {
     harness.wait(STALL - SECOND);
     assert_eq!(harness.log(), []);
     harness.wait(SECOND + SECOND / 10);
-    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)]);
     let proposal = harness.decisions[0].proposal();
     assert_eq!(&proposal.power, &Power::Kill);
     assert_eq!(proposal.attempt, Some(AttemptId(2)));
@@ -66,7 +66,7 @@ fn earlier_computing_and_an_idle_event_loop_excuse_no_stall() {
     harness.wait(STALL * 3);
     harness.behaviour = Behaviour::Computing(0.02);
     harness.wait(STALL + STALL / 10);
-    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)]);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn gates_and_pauses_are_no_stalls_and_a_resume_restarts_the_clock() {
     harness.wait(STALL - SECOND);
     assert_eq!(harness.log(), []);
     harness.wait(SECOND * 2);
-    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)]);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_stall_that_ends_is_withdrawn() {
     harness.wait(Duration::from_mins(1));
     assert_eq!(
         (harness.log(), harness.asked()),
-        (vec![("stall", Outcome::Withdrawn)], vec![])
+        (vec![("stall", VoteOutcome::Withdrawn)], vec![])
     );
     assert_eq!(
         harness.votes[0].note.as_deref(),
@@ -136,14 +136,14 @@ fn a_rejected_alert_backs_off_but_never_latches() {
         harness.answer(Member::Alpha, Ok(Choice::Reject));
         harness.answer(Member::Beta, Ok(Choice::Reject));
     }
-    assert_eq!(harness.log(), [("stall", Outcome::Rejected); 6]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Rejected); 6]);
 }
 
 #[test]
 fn a_tool_loop_counts_from_the_first_twenty_calls_that_change_nothing() {
     let mut harness = working(Behaviour::Writing, &[]);
     let since = harness.now;
-    for (times, expected) in [(20, &[][..]), (40, &[("tool-loop", Outcome::Passed)])] {
+    for (times, expected) in [(20, &[][..]), (40, &[("tool-loop", VoteOutcome::Passed)])] {
         harness.wait(SECOND * 5);
         harness.behaviour = Behaviour::Talking;
         harness.reading.repeats = times;
@@ -164,13 +164,13 @@ fn three_blocked_stories_pause_the_run_until_it_is_worth_another_try() {
     ["US-1", "US-2", "US-3"]
         .into_iter()
         .for_each(|story| block(&mut harness, story));
-    assert_eq!(harness.log(), [("blocked-stories", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("blocked-stories", VoteOutcome::Passed)]);
     harness.pause(Authority::Committee, review_time(&harness));
     harness.wait(STALL * 3 - SECOND);
     assert_eq!(harness.votes.len(), 1);
     harness.wait(SECOND * 2);
     assert_eq!(harness.votes[1].action, Action::Resume);
-    assert_eq!(harness.votes[1].outcome, Outcome::Passed);
+    assert_eq!(harness.votes[1].outcome, VoteOutcome::Passed);
     harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
@@ -217,14 +217,14 @@ fn a_plan_that_grows_as_fast_as_it_is_done_pauses_the_run_until_someone_judges()
     (6..55).for_each(|stories| replan(&mut harness, stories, 2));
     assert_eq!(harness.log(), []);
     replan(&mut harness, 55, 2);
-    assert_eq!(harness.log(), [("growing-plan", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("growing-plan", VoteOutcome::Passed)]);
     harness.pause(Authority::Committee, review_time(&harness));
     harness.wait(STALL * 9);
     assert!(
         harness.votes.len() > 1
             && harness.votes[1..]
                 .iter()
-                .all(|vote| vote.outcome != Outcome::Passed)
+                .all(|vote| vote.outcome != VoteOutcome::Passed)
     );
 
     harness.emit(Event::RunResumed {
@@ -251,10 +251,10 @@ fn a_full_disk_pauses_the_run_for_as_long_as_it_is_full() {
     harness.wait(Duration::from_mins(1));
     harness.pause(Authority::Committee, review_time(&harness));
     harness.wait(STALL * 9);
-    assert_eq!(harness.log(), [("disk", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("disk", VoteOutcome::Passed)]);
     harness.disk = ROOMY;
     harness.wait(Duration::from_mins(1));
-    assert_eq!(harness.log()[1..], [("pause-review", Outcome::Passed)]);
+    assert_eq!(harness.log()[1..], [("pause-review", VoteOutcome::Passed)]);
 }
 
 #[test]
@@ -289,7 +289,10 @@ fn a_silent_executor_is_restarted_before_it_is_told() {
         vote,
         result: Ok(effect),
     });
-    assert_eq!(harness.log(), vec![("silent-executor", Outcome::Passed)]);
+    assert_eq!(
+        harness.log(),
+        vec![("silent-executor", VoteOutcome::Passed)]
+    );
     assert_eq!(harness.decisions.len(), 1);
     assert!(harness.votes[0].applied);
 }
@@ -305,7 +308,7 @@ fn an_executor_that_hangs_from_the_start_is_noticed_and_one_that_is_down_is_not(
         .committee
         .handle_feed(FeedEvent::Found(ExecutorId(7)), harness.now);
     harness.wait(START_UP + SECOND * 61);
-    assert_eq!(harness.log(), [("silent-executor", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("silent-executor", VoteOutcome::Passed)]);
 }
 
 #[test]
@@ -329,7 +332,7 @@ fn old_records_raise_no_alert() {
         failed: false,
     });
     harness.journal(Event::RunEnded(Ending {
-        state: State::Done,
+        state: RunState::Done,
         reason: String::new(),
     }));
     harness.now = after(harness.now, STALL * 2);

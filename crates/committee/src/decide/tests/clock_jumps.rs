@@ -41,7 +41,7 @@ fn a_stall_takes_as_long_however_often_the_clock_jumps() {
         harness.wait(STALL / 10 - SECOND);
         assert_eq!(harness.log(), [], "{hours}");
         harness.wait(SECOND * 2);
-        assert_eq!(harness.log(), [("stall", Outcome::Passed)], "{hours}");
+        assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)], "{hours}");
     }
 }
 
@@ -58,7 +58,7 @@ fn work_is_seen_whichever_clock_stamped_it() {
         }
         assert_eq!(harness.log(), [], "{hours}");
         harness.wait(STALL / 8);
-        assert_eq!(harness.log(), [("stall", Outcome::Passed)], "{hours}");
+        assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)], "{hours}");
     }
 }
 
@@ -75,7 +75,7 @@ fn a_tools_timeout_is_neither_cut_short_nor_drawn_out() {
         harness.wait(STALL * 2 - SECOND);
         assert_eq!(harness.log(), [], "{hours}");
         harness.wait(SECOND * 2);
-        assert_eq!(harness.log(), [("stall", Outcome::Passed)], "{hours}");
+        assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)], "{hours}");
     }
 }
 
@@ -91,7 +91,7 @@ fn an_open_vote_and_its_back_off_outlast_a_jump() {
         harness.answer(Member::Beta, Ok(Choice::Reject));
         harness.set_clock(hours);
         harness.wait(STALL - SECOND);
-        assert_eq!(harness.log(), [("stall", Outcome::Rejected)], "{hours}");
+        assert_eq!(harness.log(), [("stall", VoteOutcome::Rejected)], "{hours}");
         harness.wait(SECOND * 2);
         assert_eq!(harness.asked().len(), 3, "{hours}");
     }
@@ -109,7 +109,7 @@ fn the_executors_silence_is_counted_through_a_jump() {
         harness.wait(SECOND * 2);
         assert_eq!(
             harness.log(),
-            [("silent-executor", Outcome::Passed)],
+            [("silent-executor", VoteOutcome::Passed)],
             "{hours}"
         );
     }
@@ -138,5 +138,5 @@ fn a_pause_that_was_timed_by_a_wrong_clock_is_still_reviewed() {
     let mut harness = Harness::new(&[]);
     harness.pause(Authority::Committee, Some(after(harness.now, HOUR * 720)));
     harness.wait(HOUR + SECOND);
-    assert_eq!(harness.log(), [("pause-review", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("pause-review", VoteOutcome::Passed)]);
 }

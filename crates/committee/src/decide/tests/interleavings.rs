@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use ralph_model::vote::{Ballot, Voice};
+use ralph_model::vote::{Ballot, DecidedBy};
 
 use super::*;
 
@@ -140,14 +140,14 @@ proptest! {
 
             // Rules count only where there was something to measure or a finding to go by.
             let is_real = |ballot: &&Ballot| match ballot.by {
-                Voice::Agent => approvals.contains(&(id.clone(), ballot.member, ballot.round)),
-                Voice::Rules => entry.power != Power::Stop,
+                DecidedBy::Agent => approvals.contains(&(id.clone(), ballot.member, ballot.round)),
+                DecidedBy::Rules => entry.power != Power::Stop,
             };
             let carried = [1, 2].into_iter().any(|round| {
                 let approving = entry.ballots.iter().filter(|b| b.round == round && b.vote == Choice::Approve);
                 approving.filter(is_real).map(|ballot| ballot.member).collect::<BTreeSet<_>>().len() >= 2
             });
-            prop_assert_eq!(decision.outcome() == Outcome::Passed, carried);
+            prop_assert_eq!(decision.outcome() == VoteOutcome::Passed, carried);
         }
     }
 }

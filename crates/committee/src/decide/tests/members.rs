@@ -2,7 +2,7 @@
 
 use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::settings::Limits;
-use ralph_model::vote::Voice;
+use ralph_model::vote::DecidedBy;
 
 use super::*;
 use crate::decide::budget::MemberTurnId;
@@ -89,13 +89,13 @@ fn at_the_budget_a_turn_is_cut_short_and_rules_go_on() {
     });
     assert_eq!(
         (harness.asked(), harness.log()),
-        (vec![], vec![("stall", Outcome::Passed)])
+        (vec![], vec![("stall", VoteOutcome::Passed)])
     );
     let ballots = &harness.votes[0].ballots;
     assert!(
-        ballots
-            .iter()
-            .all(|ballot| ballot.by == Voice::Rules && ballot.reason.contains("limits.cost_usd"))
+        ballots.iter().all(
+            |ballot| ballot.by == DecidedBy::Rules && ballot.reason.contains("limits.cost_usd")
+        )
     );
 
     harness.handle_report(ballot(vote, Member::Alpha, 1, Err(NoAnswer::Cancelled)));
@@ -118,7 +118,7 @@ fn a_ballot_that_reached_the_budget_still_counts() {
     for member in [Member::Alpha, Member::Beta] {
         harness.handle_report(ballot(vote.clone(), member, 1, Ok(Choice::Reject)));
     }
-    assert_eq!(harness.log(), [("stall", Outcome::Rejected)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Rejected)]);
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn patrols_go_by_rule_until_the_budget_is_raised() {
         .unwrap();
     harness.wait(SECOND);
     assert!(
-        harness.patrols[0].by == Voice::Rules
+        harness.patrols[0].by == DecidedBy::Rules
             && harness.patrols[0].findings.contains("limits.tokens is 100")
     );
 
@@ -218,7 +218,7 @@ fn rules_do_not_approve_for_a_member_whose_reply_was_unclear() {
     for member in [Member::ALL, Member::ALL].concat() {
         harness.answer(member, timed_out());
     }
-    assert_eq!(harness.log(), [("stall", Outcome::Expired)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Expired)]);
 }
 
 #[test]
@@ -234,5 +234,5 @@ fn a_rejection_stands_if_its_member_is_silent_in_the_second_round() {
     harness.answer(Member::Alpha, timed_out());
     harness.answer(Member::Beta, Ok(Choice::Approve));
     harness.answer(Member::Gamma, Ok(Choice::Reject));
-    assert_eq!(harness.log(), [("stall", Outcome::Rejected)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Rejected)]);
 }

@@ -4,7 +4,7 @@ use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::reply::{PatrolProposal, PatrolReply};
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::{CommandFailure, GateRun};
-use ralph_model::vote::Voice;
+use ralph_model::vote::DecidedBy;
 
 use super::*;
 
@@ -177,7 +177,7 @@ fn trouble_and_the_finish_each_send_one_member() {
             touches_tests: false,
         });
     }
-    harness.end(State::Done);
+    harness.end(RunState::Done);
     let expected = [
         (Member::Alpha, "crash"),
         (Member::Beta, "gates-failing"),
@@ -227,7 +227,7 @@ fn patrols_do_not_pile_up_and_a_failed_one_still_leaves_a_record() {
         Err(NoAnswer::Failed("exited with 1".into())),
     );
     assert_eq!(triggers(&harness), vec![(Member::Alpha, "wake")]);
-    assert_eq!(harness.patrols[0].by, Voice::Rules);
+    assert_eq!(harness.patrols[0].by, DecidedBy::Rules);
     assert!(harness.patrols[0].findings.contains("exited with 1"));
     assert!(!harness.jobs().contains(&Job::Patrol(Member::Alpha)));
 }

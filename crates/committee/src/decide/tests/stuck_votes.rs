@@ -65,7 +65,7 @@ fn passing_errors_are_told_only_once_they_persist() {
         assert_eq!(reported(&harness), [""; 0]);
         [Beta, Gamma]
             .into_iter()
-            .for_each(|member| harness.answer(member, out(OutageKind::Passing)));
+            .for_each(|member| harness.answer(member, out(OutageKind::Transient)));
         harness.wait(SECOND * 20);
     }
     assert!(
@@ -96,7 +96,7 @@ fn an_agent_without_a_login_is_reported_once_though_the_vote_ends() {
     assert_eq!(
         (harness.log(), reported(&harness)),
         (
-            vec![("bent-tests", Outcome::Passed)],
+            vec![("bent-tests", VoteOutcome::Passed)],
             vec!["alpha is out".into()]
         )
     );

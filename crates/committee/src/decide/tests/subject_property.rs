@@ -6,7 +6,7 @@ mod world;
 
 use std::collections::BTreeSet;
 
-use ralph_model::power::Target;
+use ralph_model::power::RollbackTarget;
 use ralph_model::reply::{PatrolProposal, PatrolReply};
 use ralph_model::subject::VoteSubject;
 use rand::RngExt;
@@ -19,7 +19,7 @@ use super::*;
 const SEEDS: u64 = 30;
 const MOVES: usize = 250;
 const UNDO: Power = Power::Rollback {
-    to: Target::Attempt,
+    to: RollbackTarget::Attempt,
 };
 
 /// What the seeds must come across between them, or the test would prove little.
@@ -182,7 +182,7 @@ impl Game {
             criterion: None,
         };
         let rewind = Power::Rollback {
-            to: Target::Checkpoint("c".into()),
+            to: RollbackTarget::Checkpoint("c".into()),
         };
         let pause = Power::Pause { review_at: None };
         let resume = Power::Resume { retry: None };
@@ -347,7 +347,7 @@ impl Game {
         else {
             return;
         };
-        if self.entry(&vote).outcome == Outcome::Withdrawn {
+        if self.entry(&vote).outcome == VoteOutcome::Withdrawn {
             self.reach("ballot on a withdrawn vote");
         }
         let reply = match self.rng.random_range(0..20) {
@@ -383,7 +383,7 @@ impl Game {
         self.harness().take_decision(&vote);
         let decision = self.harness().decisions.pop().unwrap();
         let proposal = decision.proposal();
-        let passed = decision.outcome() == Outcome::Passed;
+        let passed = decision.outcome() == VoteOutcome::Passed;
         let trigger = self.entry(&vote).trigger.clone();
         let subject = proposal.subject.as_ref().unwrap();
         let name = format!("{trigger} {}", proposal.power.action());

@@ -1,15 +1,15 @@
 //! What a vote is about, and what becomes of it when that changes.
 
 use ralph_model::Member::{Alpha, Beta};
-use ralph_model::power::Target;
+use ralph_model::power::RollbackTarget;
 use ralph_model::subject::ShownAttempt;
 use ralph_model::vote::Choice::{Approve, Reject};
-use ralph_model::vote::Outcome::{Open, Passed, Rejected, Withdrawn};
+use ralph_model::vote::VoteOutcome::{Open, Passed, Rejected, Withdrawn};
 
 use super::*;
 
 const UNDO: Power = Power::Rollback {
-    to: Target::Attempt,
+    to: RollbackTarget::Attempt,
 };
 
 fn working() -> (Harness, AttemptId) {
@@ -41,7 +41,7 @@ fn accept(harness: &mut Harness, story: &str) {
     });
 }
 
-fn outcomes(harness: &Harness) -> Vec<Outcome> {
+fn outcomes(harness: &Harness) -> Vec<VoteOutcome> {
     harness.votes.iter().map(|entry| entry.outcome).collect()
 }
 
@@ -128,7 +128,7 @@ fn a_rollback_never_takes_a_checkpoint_that_no_member_saw() {
     let (mut harness, _) = working();
     harness
         .propose(Power::Rollback {
-            to: Target::Checkpoint("c".into()),
+            to: RollbackTarget::Checkpoint("c".into()),
         })
         .unwrap();
     ["US-1", "US-2", "US-3", "US-4"]

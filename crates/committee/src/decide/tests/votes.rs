@@ -1,10 +1,10 @@
 //! How a vote goes, whatever raised it.
 
 use ralph_model::Member::{Alpha, Beta, Gamma};
-use ralph_model::power::Target;
+use ralph_model::power::RollbackTarget;
 use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::vote::Choice::{Abstain, Approve, Reject};
-use ralph_model::vote::Voice;
+use ralph_model::vote::DecidedBy;
 
 use super::*;
 
@@ -24,7 +24,7 @@ fn holding(agents: &[Member], review: Option<Verdict>) -> Harness {
 
 fn outage() -> Result<Choice, NoAnswer> {
     Err(NoAnswer::Outage(Outage {
-        kind: OutageKind::Passing,
+        kind: OutageKind::Transient,
         message: "overloaded".into(),
     }))
 }
@@ -38,7 +38,7 @@ fn two_approvals_do_not_wait_for_the_third() {
     harness.answer(Gamma, Ok(Approve));
     assert_eq!(
         (harness.log(), harness.asked()),
-        (vec![("operator", Outcome::Passed)], vec![])
+        (vec![("operator", VoteOutcome::Passed)], vec![])
     );
     assert!(!harness.committee.is_busy());
 }
@@ -52,7 +52,7 @@ fn a_split_gets_one_more_round_and_then_expires() {
             harness.answer(member, Ok(choice));
         }
     }
-    assert_eq!(harness.decisions[0].outcome(), Outcome::Expired);
+    assert_eq!(harness.decisions[0].outcome(), VoteOutcome::Expired);
 }
 
 #[test]
@@ -60,12 +60,12 @@ fn rules_abstain_on_a_request_that_no_measurement_supports() {
     let mut harness = asked_to_kill(&[Alpha]);
     harness.answer(Alpha, Ok(Approve));
     harness.answer(Alpha, Ok(Approve));
-    assert_eq!(harness.log(), [("operator", Outcome::Expired)]);
+    assert_eq!(harness.log(), [("operator", VoteOutcome::Expired)]);
     assert!(
         harness.votes[0]
             .ballots
             .iter()
-            .all(|b| (b.by == Voice::Rules) == (b.vote == Abstain))
+            .all(|b| (b.by == DecidedBy::Rules) == (b.vote == Abstain))
     );
 }
 
@@ -77,10 +77,10 @@ fn a_member_whose_agent_fails_votes_by_rule_and_is_shown_as_unreachable() {
     harness.wait(STALL + SECOND);
     harness.answer(Alpha, Err(NoAnswer::Failed("exited with 1".into())));
     harness.answer(Beta, outage());
-    assert_eq!(harness.log(), [("stall", Outcome::Passed)]);
+    assert_eq!(harness.log(), [("stall", VoteOutcome::Passed)]);
     let ballots = &harness.votes[0].ballots;
     assert!(
-        ballots.iter().all(|ballot| ballot.by == Voice::Rules)
+        ballots.iter().all(|ballot| ballot.by == DecidedBy::Rules)
             && ballots[0].reason.contains("exited with 1")
     );
     let unreachable: Vec<_> = harness
@@ -108,9 +108,9 @@ fn rules_roll_bent_tests_back_unless_a_reviewer_passed_them() {
         })
     };
     for (review, outcome) in [
-        (None, Outcome::Passed),
-        (verdict(false), Outcome::Passed),
-        (verdict(true), Outcome::Rejected),
+        (None, VoteOutcome::Passed),
+        (verdict(false), VoteOutcome::Passed),
+        (verdict(true), VoteOutcome::Rejected),
     ] {
         let mut harness = holding(&[], review);
         harness.wait(SECOND * 60);
@@ -118,7 +118,7 @@ fn rules_roll_bent_tests_back_unless_a_reviewer_passed_them() {
         assert_eq!(
             harness.decisions[0].proposal().power,
             Power::Rollback {
-                to: Target::Attempt
+                to: RollbackTarget::Attempt
             }
         );
     }
@@ -139,7 +139,7 @@ fn on_bent_tests_a_member_waits_for_its_agent() {
     harness.committee.retry_members(harness.now);
     harness.settle();
     assert_eq!(harness.asked().len(), 3);
-    assert_eq!(harness.log(), vec![("bent-tests", Outcome::Open)]);
+    assert_eq!(harness.log(), vec![("bent-tests", VoteOutcome::Open)]);
 }
 
 #[test]
@@ -155,13 +155,13 @@ fn on_bent_tests_a_member_whose_agent_needs_a_person_votes_by_rule() {
         .into_iter()
         .for_each(|member| harness.answer(member, broken()));
     harness.wait(SECOND);
-    assert_eq!(harness.votes[0].outcome, Outcome::Passed);
+    assert_eq!(harness.votes[0].outcome, VoteOutcome::Passed);
 }
 
 #[test]
 fn a_hold_outlasts_a_stop_and_a_refused_decision() {
     let mut harness = holding(&[Alpha, Beta], None);
-    harness.end(State::Stopped);
+    harness.end(RunState::Stopped);
     harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
@@ -175,7 +175,11 @@ fn a_hold_outlasts_a_stop_and_a_refused_decision() {
     let outcomes = Vec::from_iter(harness.votes.iter().map(|entry| entry.outcome));
     assert_eq!(
         outcomes,
-        [Outcome::Withdrawn, Outcome::Passed, Outcome::Open]
+        [
+            VoteOutcome::Withdrawn,
+            VoteOutcome::Passed,
+            VoteOutcome::Open
+        ]
     );
     assert!(!harness.votes[1].applied);
     assert_eq!(harness.votes[1].note.as_deref(), Some("expired"));
@@ -197,7 +201,7 @@ fn a_restart_keeps_ballots_and_undelivered_decisions() {
 fn a_vote_is_withdrawn_when_its_attempt_ends() {
     let mut harness = asked_to_kill(&Member::ALL);
     harness.work();
-    assert_eq!(harness.log(), [("operator", Outcome::Withdrawn)]);
+    assert_eq!(harness.log(), [("operator", VoteOutcome::Withdrawn)]);
 }
 
 #[test]
@@ -216,7 +220,7 @@ fn a_request_gets_one_vote_and_only_if_it_makes_sense() {
             .unwrap_err()
             .contains("no story `US-9`")
     );
-    harness.end(State::Done);
+    harness.end(RunState::Done);
     assert!(
         harness
             .propose(Power::Stop)
@@ -243,7 +247,7 @@ fn rules_do_not_lift_a_pause_that_was_a_judgement() {
     for member in [Alpha, Beta, Alpha, Beta] {
         harness.answer(member, outage());
     }
-    assert_eq!(harness.log()[1..], [("pause-review", Outcome::Expired)]);
+    assert_eq!(harness.log()[1..], [("pause-review", VoteOutcome::Expired)]);
 }
 
 #[test]
@@ -251,11 +255,11 @@ fn a_hold_is_voted_on_after_an_operators_pause_and_not_under_it() {
     let mut harness = holding(&Member::ALL, None);
     harness.pause(operator(), None);
     harness.wait(STALL);
-    assert_eq!(harness.log(), [("bent-tests", Outcome::Withdrawn)]);
+    assert_eq!(harness.log(), [("bent-tests", VoteOutcome::Withdrawn)]);
     harness.emit(Event::RunResumed {
         reopened: Vec::new(),
     });
-    assert_eq!(harness.log()[1..], [("bent-tests", Outcome::Open)]);
+    assert_eq!(harness.log()[1..], [("bent-tests", VoteOutcome::Open)]);
 }
 
 #[test]
@@ -265,7 +269,7 @@ fn a_replaced_journal_closes_the_old_runs_and_is_read_from_its_start() {
         .committee
         .handle_feed(FeedEvent::NewJournal, harness.now);
     harness.settle();
-    assert_eq!(harness.log(), vec![("operator", Outcome::Withdrawn)]);
+    assert_eq!(harness.log(), vec![("operator", VoteOutcome::Withdrawn)]);
     assert!(harness.supervised().is_closed());
     harness.restart();
     assert_eq!(harness.supervised().view.turns().count(), 1);

@@ -5,7 +5,7 @@ use ralph_git::Checkout;
 use ralph_model::plan::{Plan, PlanUpdate, Story};
 use ralph_model::power::Authority;
 use ralph_model::verify::{CommandFailure, GateRun};
-use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
+use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
 use ralph_model::{Env, Event};
 
 use super::*;
@@ -127,7 +127,7 @@ impl Fixture {
                 round: 1,
                 vote: Choice::Abstain,
                 reason,
-                by: Voice::Agent,
+                by: DecidedBy::Agent,
             });
         }
         Purpose::Ballot {

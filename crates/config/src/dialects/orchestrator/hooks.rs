@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ralph_model::hooks::{Hook, Moment};
+use ralph_model::hooks::{Hook, HookPoint};
 use ralph_model::text;
 use ralph_model::text::shown;
 
@@ -14,15 +14,15 @@ use crate::reader::Field;
 use crate::yaml::{Entry, Value};
 
 /// The events that can have hooks, in the order in which they happen.
-const EVENTS: [(&str, Moment); 8] = [
-    ("pre.loop.start", Moment::Start),
-    ("post.loop.start", Moment::Start),
-    ("pre.iteration.start", Moment::Iteration),
-    ("post.iteration.start", Moment::Iteration),
-    ("pre.loop.complete", Moment::Complete),
-    ("post.loop.complete", Moment::Complete),
-    ("pre.loop.error", Moment::Error),
-    ("post.loop.error", Moment::Error),
+const EVENTS: [(&str, HookPoint); 8] = [
+    ("pre.loop.start", HookPoint::Start),
+    ("post.loop.start", HookPoint::Start),
+    ("pre.iteration.start", HookPoint::Iteration),
+    ("post.iteration.start", HookPoint::Iteration),
+    ("pre.loop.complete", HookPoint::Complete),
+    ("post.loop.complete", HookPoint::Complete),
+    ("pre.loop.error", HookPoint::Error),
+    ("post.loop.error", HookPoint::Error),
 ];
 const NEVER_HAPPEN: [&str; 4] = [
     "pre.plan.created",
@@ -62,7 +62,7 @@ pub fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
     Ok(field.placed(hooks))
 }
 
-fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<Hook, Error> {
+fn hook(item: &Field, event: &str, moment: HookPoint, timeout: Duration) -> Result<Hook, Error> {
     let mut table = item.table()?;
     let name = table.read("name", Field::text)?;
     let command = table.read_or_default("command", ralph_yml::command)?;

@@ -13,7 +13,7 @@ pub fn lint(hats_config: &HatsConfig, hats: &Hats) -> Vec<String> {
     let promise = shown(&hats.promise);
     let is_published = |topic: &str| hats.listed.iter().any(|hat| hat.publishes(topic));
     if let Some(Placed { value, place }) = &hats_config.starting_event
-        && hats.takers(value, None).next().is_none()
+        && hats.triggered_by(value, None).next().is_none()
     {
         let cause = format!("no hat takes the starting event {}", shown(value));
         warn(place, format!("{cause}, so the coordinator goes first"));

@@ -4,12 +4,12 @@ use ralph_model::{Event, StoryId, text};
 
 use super::{checked, rewrite_history, take_all_lanes};
 use crate::decide::{Job, Rule, Situation, Slot, assignment, handover, record, start, wait};
-use crate::run::{Lane, Pending, Run};
-use crate::workflow::{Amendment, Board};
+use crate::run::{Lane, PendingOrder, Run};
+use crate::workflow::{Amendment, Backlog};
 
 pub fn validate(run: &Run, story: &StoryId, criterion: Option<&String>) -> Result<(), String> {
-    let board = run.workflow.board();
-    match (board.and_then(|board| board.story(story)), criterion) {
+    let backlog = run.workflow.backlog();
+    match (backlog.and_then(|backlog| backlog.story(story)), criterion) {
         (Some(listed), Some(criterion)) if !listed.done && listed.criteria.contains(criterion) => {
             Ok(())
         }
@@ -17,17 +17,17 @@ pub fn validate(run: &Run, story: &StoryId, criterion: Option<&String>) -> Resul
             "`{story}` is no open story with that criterion; give its exact words"
         )),
         (None, None) => Err(format!("this run has no story `{story}`")),
-        (Some(_), None) if board.is_some_and(|board| board.is_dropped(story)) => {
+        (Some(_), None) if backlog.is_some_and(|backlog| backlog.is_dropped(story)) => {
             Err(format!("{story} has been dropped already"))
         }
         (Some(_), None) => {
-            let done = board.into_iter().flat_map(Board::done);
+            let done = backlog.into_iter().flat_map(Backlog::done);
             let dependents = done.filter(|other| other.depends_on.contains(story));
             match &Vec::from_iter(dependents.map(|other| other.id.as_str()))[..] {
                 [] => Ok(()),
                 others => Err(format!(
                     "done work needs {story}: drop {} first, or use `ralph rollback --to`",
-                    text::some_of(others)
+                    text::first_few(others)
                 )),
             }
         }
@@ -37,7 +37,7 @@ pub fn validate(run: &Run, story: &StoryId, criterion: Option<&String>) -> Resul
 pub fn drop_criterion(
     run: &Run,
     now: &Situation,
-    pending: &Pending,
+    pending: &PendingOrder,
     story: &StoryId,
     criterion: &str,
 ) -> Rule {
@@ -52,10 +52,10 @@ pub fn drop_criterion(
     start(Slot::Run, Job::Amend(amendment))
 }
 
-pub fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) -> Rule {
+pub fn drop_story(run: &Run, now: &Situation, pending: &PendingOrder, story: &StoryId) -> Rule {
     let reason = format!("dropped {}", pending.order.signature());
-    let board = run.workflow.board();
-    if board
+    let backlog = run.workflow.backlog();
+    if backlog
         .and_then(|it| it.story(story))
         .is_some_and(|it| it.done)
     {
@@ -80,7 +80,7 @@ pub fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId
     let Some(Lane { base, tree, .. }) = run.checkout().cloned() else {
         return wait();
     };
-    let saved = board.and_then(|board| board.saved(story)).cloned();
+    let saved = backlog.and_then(|backlog| backlog.saved(story)).cloned();
     record(Event::StoryDropped {
         story: story.clone(),
         reason,

@@ -2,7 +2,7 @@
 
 use ralph_model::Event;
 use ralph_model::power::Order;
-use ralph_model::verify::Setback;
+use ralph_model::verify::RetryReason;
 
 use super::named_attempt;
 use crate::decide::{Rule, Situation, handover, record, wait};
@@ -20,7 +20,7 @@ pub fn carry_out(run: &Run, now: &Situation, order: &Order) -> Rule {
             ordered: true,
         });
     }
-    let setback = Some(Setback::Killed {
+    let setback = Some(RetryReason::Killed {
         reason: order.signature(),
     });
     record(Event::AttemptEnded {

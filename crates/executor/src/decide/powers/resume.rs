@@ -1,27 +1,27 @@
 //! Continuing a paused, waiting or ended run.
 
 use ralph_model::power::Authority;
-use ralph_model::status::State;
+use ralph_model::status::RunState;
 use ralph_model::{Event, StoryId};
 
 use super::start_check;
 use crate::decide::{Job, Rule, Slot, fail_order, handover, lanes, limits, record, start};
-use crate::run::{Custody, Life, NOTHING_TO_RESUME, Pending, Run};
-use crate::workflow::Board;
+use crate::run::{CheckoutOwnership, Lifecycle, NOTHING_TO_RESUME, PendingOrder, Run};
+use crate::workflow::Backlog;
 
 /// `retry` is a blocked or dropped story to reopen.
 pub fn validate(run: &Run, retry: Option<&StoryId>) -> Result<(), String> {
-    let board = run.workflow.board();
+    let backlog = run.workflow.backlog();
     match retry {
-        Some(story) if !board.is_some_and(|board| board.is_given_up(story)) => Err(format!(
+        Some(story) if !backlog.is_some_and(|backlog| backlog.is_given_up(story)) => Err(format!(
             "`{story}` is no blocked or dropped story; `ralph status` lists those"
         )),
         _ => Ok(()),
     }
 }
 
-pub fn carry_out(run: &Run, pending: &Pending, retry: Option<&StoryId>) -> Rule {
-    let is_lent = matches!(run.custody, Custody::Released { .. });
+pub fn carry_out(run: &Run, pending: &PendingOrder, retry: Option<&StoryId>) -> Rule {
+    let is_lent = matches!(run.ownership, CheckoutOwnership::Released { .. });
     if is_lent && pending.order.by != Authority::Committee && pending.clearance.is_none() {
         return start_check(run);
     }
@@ -32,7 +32,7 @@ pub fn carry_out(run: &Run, pending: &Pending, retry: Option<&StoryId>) -> Rule 
         });
     }
     // While an agent is at work, nobody can say whose the files are.
-    let idle = run.life != Life::Live || run.outages.waiting.is_some();
+    let idle = run.lifecycle != Lifecycle::Live || run.outages.waiting.is_some();
     if idle && pending.order.by != Authority::Committee && !pending.configured {
         return start(Slot::Run, Job::Configure);
     }
@@ -40,10 +40,14 @@ pub fn carry_out(run: &Run, pending: &Pending, retry: Option<&StoryId>) -> Rule 
         return fail_order(&pending.order, &why);
     }
     let mut reopened = Vec::from_iter(retry.cloned());
-    if let Life::Ended(ending) = &run.life {
-        let blocked = run.workflow.board().into_iter().flat_map(Board::blocked);
+    if let Lifecycle::Ended(ending) = &run.lifecycle {
+        let blocked = run
+            .workflow
+            .backlog()
+            .into_iter()
+            .flat_map(Backlog::blocked);
         // Blocked stories are retried only if they ended the run, not after a stop or a limit.
-        let retried = blocked.filter(|id| ending.state == State::Blocked && Some(*id) != retry);
+        let retried = blocked.filter(|id| ending.state == RunState::Blocked && Some(*id) != retry);
         reopened.extend(retried.cloned());
     }
     record(Event::RunResumed { reopened })
@@ -51,8 +55,9 @@ pub fn carry_out(run: &Run, pending: &Pending, retry: Option<&StoryId>) -> Rule 
 
 /// Why a run that has ended would only end again, under its settings.
 pub fn why_not_resumable(run: &Run) -> Option<String> {
-    let is_at_limit = matches!(&run.life, Life::Ended(ending) if ending.state == State::Limit);
-    let spent = limits::overspent(run).filter(|_| is_at_limit)?;
+    let is_at_limit =
+        matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Limit);
+    let spent = limits::exceeded_budget(run).filter(|_| is_at_limit)?;
     Some(format!(
         "{spent}; raise the limit in ralph.yml, then resume"
     ))
@@ -61,15 +66,19 @@ pub fn why_not_resumable(run: &Run) -> Option<String> {
 /// Whether a resumed run would end at once, as it did before: it is done, or all that is not done
 /// was dropped.
 fn has_nothing_left(run: &Run) -> bool {
-    let Life::Ended(ending) = &run.life else {
+    let Lifecycle::Ended(ending) = &run.lifecycle else {
         return false;
     };
-    let mut blocked = run.workflow.board().into_iter().flat_map(Board::blocked);
+    let mut blocked = run
+        .workflow
+        .backlog()
+        .into_iter()
+        .flat_map(Backlog::blocked);
     let mut resumed = run.clone();
     let reopened = Vec::new();
     let event = Event::RunResumed { reopened };
     resumed.workflow.apply(&event, None, &run.settings);
-    matches!(ending.state, State::Done | State::Blocked)
+    matches!(ending.state, RunState::Done | RunState::Blocked)
         && blocked.next().is_none()
         && run.failed_repairs.is_empty()
         && resumed.workflow.ending() == *ending

@@ -2,24 +2,24 @@
 //! parent module's `rewrite_history`.
 
 use ralph_model::Event;
-use ralph_model::power::{Authority, Order, Target};
-use ralph_model::verify::Setback;
+use ralph_model::power::{Authority, Order, RollbackTarget};
+use ralph_model::verify::RetryReason;
 
 use super::{in_flight, named_attempt};
 use crate::decide::{Job, Rule, Situation, Slot, assignment, handover, record, start, wait};
 use crate::run::Run;
 
-pub fn validate(run: &Run, order: &Order, to: &Target) -> Result<(), String> {
+pub fn validate(run: &Run, order: &Order, to: &RollbackTarget) -> Result<(), String> {
     match (to, named_attempt(run, order)) {
-        (Target::Checkpoint(_) | Target::Before(_), _) => Ok(()),
-        (Target::Attempt, Some((_, work))) if !work.has_tree() => Err(
+        (RollbackTarget::Checkpoint(_) | RollbackTarget::Before(_), _) => Ok(()),
+        (RollbackTarget::Attempt, Some((_, work))) if !work.has_tree() => Err(
             "that agent only looks and answers, so there is nothing to undo; `ralph kill` \
              ends its turn"
                 .to_owned(),
         ),
         // The operator may also undo what finished attempts have left in the tree.
-        (Target::Attempt, Some(_)) if order.by != Authority::Committee => Ok(()),
-        (Target::Attempt, _) => in_flight(run, order),
+        (RollbackTarget::Attempt, Some(_)) if order.by != Authority::Committee => Ok(()),
+        (RollbackTarget::Attempt, _) => in_flight(run, order),
     }
 }
 
@@ -38,7 +38,7 @@ pub fn undo_attempt(run: &Run, now: &Situation, order: &Order) -> Rule {
     }
     let job = Job::Undo {
         work,
-        setback: Some(Setback::RolledBack {
+        setback: Some(RetryReason::RolledBack {
             reason: order.signature(),
         }),
         failed: order.by == Authority::Committee,

@@ -1,7 +1,7 @@
 //! Who gets the next turn in a hat loop, and when the gates stand in the way.
 
-use ralph_model::hats::{COORDINATOR, Hat, Hats, Signal};
-use ralph_model::power::Target;
+use ralph_model::hats::{COORDINATOR, Hat, HatEvent, Hats};
+use ralph_model::power::RollbackTarget;
 
 use super::*;
 use crate::decide::validate_emit;
@@ -83,7 +83,7 @@ impl Simulation {
 
     fn emit(&mut self, topic: &str, payload: &str) -> Result<(), String> {
         let turn = self.run.checkout().unwrap().step.as_ref().unwrap().id;
-        let emitted = validate_emit(&self.run, turn, None, Signal::new(topic, payload))?;
+        let emitted = validate_emit(&self.run, turn, None, HatEvent::new(topic, payload))?;
         self.record(emitted);
         Ok(())
     }
@@ -393,7 +393,7 @@ fn a_rollback_takes_back_the_events_about_the_work() {
     let mut sim = with_hats([tester, hat("builder", "rejected", "ready")]);
     assert_eq!(sim.take_turn(Work, "rejected"), "builder, on rejected");
     sim.command(Power::Rollback {
-        to: Target::Attempt,
+        to: RollbackTarget::Attempt,
     })
     .unwrap();
     sim.finish(CHECKOUT, &JobResult::Good);
@@ -465,5 +465,5 @@ fn a_refusal_says_what_to_do_instead() {
             .count(),
         16
     );
-    assert!(validate_emit(&sim.run, StepId(1), None, Signal::new("ready", "")).is_err());
+    assert!(validate_emit(&sim.run, StepId(1), None, HatEvent::new("ready", "")).is_err());
 }

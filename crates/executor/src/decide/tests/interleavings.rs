@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-use ralph_model::power::{Authority, Order, Target};
-use ralph_model::verify::Setback;
+use ralph_model::power::{Authority, Order, RollbackTarget};
+use ralph_model::verify::RetryReason;
 
 use super::*;
-use crate::run::{Room, Stage};
+use crate::run::{Stage, WorktreeState};
 
 const UNDO: Power = Power::Rollback {
-    to: Target::Attempt,
+    to: RollbackTarget::Attempt,
 };
 
 #[derive(Clone, Debug)]
@@ -123,8 +123,8 @@ fn finish_run(sim: &mut Simulation) -> BTreeSet<VoteId> {
             .work()
             .find(|(_, work)| matches!(work.stage, Stage::Held { .. }));
         match (sim.state(), held) {
-            (State::Done, _) => break,
-            (State::Running, Some((_, work))) => {
+            (RunState::Done, _) => break,
+            (RunState::Running, Some((_, work))) => {
                 let vote = sim.vote(UNDO, Some(work.attempt), [Choice::Reject; 3]);
                 // Its id may be that of a vote from the same moment.
                 if sim.deliver(&vote).is_err() {
@@ -169,7 +169,7 @@ fn check_powers(journal: &[Event], authorised: &BTreeSet<VoteId>) {
                 continue;
             }
             Event::AttemptEnded {
-                setback: Some(Setback::Killed { .. }),
+                setback: Some(RetryReason::Killed { .. }),
                 ..
             } => "kill",
             Event::ReviewLost { ordered: true, .. } => "kill",
@@ -178,7 +178,7 @@ fn check_powers(journal: &[Event], authorised: &BTreeSet<VoteId>) {
             Event::RunResumed { .. } => "resume",
             Event::Notice { text } if text.starts_with("nothing to do") => "resume",
             Event::RepairQueued { .. } => "repair",
-            Event::RunEnding(ending) if ending.state == State::Stopped => "stop",
+            Event::RunEnding(ending) if ending.state == RunState::Stopped => "stop",
             _ => continue,
         };
         assert_eq!(
@@ -220,6 +220,6 @@ proptest! {
         let mut accepted = sim.accepted();
         accepted.sort_unstable();
         prop_assert_eq!(accepted, ["S1", "S2", "S3", "S4", "S5", "S6"]);
-        prop_assert!(sim.run.lanes.values().skip(1).all(|lane| lane.room == Room::Absent));
+        prop_assert!(sim.run.lanes.values().skip(1).all(|lane| lane.worktree_state == WorktreeState::Absent));
     }
 }

@@ -1,16 +1,16 @@
 //! What becomes of claims, failures, outages and votes.
 
 use jiff::SignedDuration;
-use ralph_model::power::Target;
+use ralph_model::power::RollbackTarget;
 use ralph_model::settings::Limits;
 use ralph_model::turn::{Outage, OutageKind, Step};
-use ralph_model::verify::Setback;
+use ralph_model::verify::RetryReason;
 use ralph_model::vote::Choice::{Abstain, Approve, Reject};
 
 use super::*;
 
 const UNDO: Power = Power::Rollback {
-    to: Target::Attempt,
+    to: RollbackTarget::Attempt,
 };
 
 fn is_about(job: &Job, story: &str) -> bool {
@@ -32,7 +32,7 @@ fn turns(sim: &Simulation) -> usize {
 #[test]
 fn a_claim_meets_the_gates_and_a_reviewer_before_its_commit() {
     let mut sim = Simulation::of(stories(1), settings());
-    assert_eq!(sim.play_to_end().state(), State::Done);
+    assert_eq!(sim.play_to_end().state(), RunState::Done);
     let step = |event: &Event| {
         if let Event::StepStarted { step, .. } = event {
             Some(step.name())
@@ -59,7 +59,7 @@ fn a_story_that_keeps_failing_is_blocked_with_those_that_need_it_and_the_rest_go
             JobResult::Good
         })
     });
-    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(sim.state(), RunState::Blocked);
     assert_eq!(sim.accepted(), vec!["S3"]);
     assert_eq!(turns(&sim), 4);
 
@@ -71,7 +71,7 @@ fn a_story_that_keeps_failing_is_blocked_with_those_that_need_it_and_the_rest_go
 fn gates_that_were_red_from_the_start_end_the_run_at_its_first_blocked_story() {
     let mut sim = Simulation::of(stories(3), settings());
     sim.play(|_| Some(JobResult::RedGate));
-    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(sim.state(), RunState::Blocked);
     assert_eq!(turns(&sim), 3);
     assert!(sim.run.status().reason.contains("before any work"));
 }
@@ -80,7 +80,7 @@ fn gates_that_were_red_from_the_start_end_the_run_at_its_first_blocked_story() {
 fn gates_that_break_in_mid_run_cost_one_story_and_are_measured_again_on_resume() {
     let mut sim = Simulation::of(stories(3), settings());
     sim.until_turn().play(|_| Some(JobResult::RedGate));
-    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(sim.state(), RunState::Blocked);
     assert_eq!(turns(&sim), 3);
     assert!(
         sim.run
@@ -103,7 +103,7 @@ fn a_task_gives_up_on_a_gate_that_fails_as_it_did_before_the_first_turn() {
         settings(),
     );
     sim.play(|_| Some(JobResult::RedGate));
-    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(sim.state(), RunState::Blocked);
     assert_eq!(turns(&sim), 3);
     assert!(
         sim.run
@@ -164,7 +164,7 @@ fn a_task_that_is_never_finished_ends_at_its_limit() {
             summary: String::new(),
         }))
     });
-    assert_eq!(sim.state(), State::Limit);
+    assert_eq!(sim.state(), RunState::Limit);
     assert_eq!(turns(&sim), 4);
 }
 
@@ -190,19 +190,19 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
     };
     sim.play(|_| Some(JobResult::Turn(TurnResult::Out(outage.clone()))))
         .crash();
-    assert_eq!(sim.play_to_end().state(), State::Waiting);
+    assert_eq!(sim.play_to_end().state(), RunState::Waiting);
     assert_eq!(turns(&sim), 1);
 
     sim.now.time = reset + SignedDuration::from_secs(10);
     sim.decide();
-    assert_eq!(sim.play_to_end().state(), State::Done);
+    assert_eq!(sim.play_to_end().state(), RunState::Done);
 }
 
 #[test]
 fn a_person_is_notified_when_a_transient_error_persists() {
     let mut sim = Simulation::of(stories(1), settings());
     let outage = Outage {
-        kind: OutageKind::Passing,
+        kind: OutageKind::Transient,
         message: String::new(),
     };
     let tells = |event: &Event| matches!(event, Event::AgentOut { outage, .. } if outage.kind == OutageKind::NeedsPerson);
@@ -216,7 +216,7 @@ fn a_person_is_notified_when_a_transient_error_persists() {
         sim.now.time += SignedDuration::from_mins(6);
         sim.decide();
     }
-    assert_eq!(sim.play_to_end().state(), State::Done);
+    assert_eq!(sim.play_to_end().state(), RunState::Done);
 }
 
 #[test]
@@ -225,11 +225,11 @@ fn nothing_advances_without_a_committee() {
     sim.until_turn().now.supervised = false;
     assert_eq!(
         (sim.play_to_end().state(), sim.accepted()),
-        (State::Running, vec![])
+        (RunState::Running, vec![])
     );
     sim.now.supervised = true;
     sim.decide();
-    assert_eq!(sim.play_to_end().state(), State::Done);
+    assert_eq!(sim.play_to_end().state(), RunState::Done);
 }
 
 #[test]
@@ -245,7 +245,7 @@ fn bent_tests_wait_for_a_vote_and_only_two_rejections_let_them_in() {
             .unwrap();
         sim.play_to_end();
         let rollbacks = sim.count(|event| matches!(event, Event::WorkUndone { .. }));
-        assert_eq!(sim.state(), State::Done);
+        assert_eq!(sim.state(), RunState::Done);
         assert_eq!(rollbacks, undone);
         assert_eq!(turns(&sim) == 2, second_turn);
     }
@@ -268,7 +268,7 @@ fn a_kill_that_comes_late_does_not_hit_the_next_attempt() {
         sim.count(|event| matches!(
             event,
             Event::AttemptEnded {
-                setback: Some(Setback::Killed { .. }),
+                setback: Some(RetryReason::Killed { .. }),
                 ..
             }
         )),
@@ -285,7 +285,7 @@ fn the_committee_cannot_lift_an_operators_pause() {
     sim.play_to_end();
     sim.deliver(&sim.vote(Power::Resume { retry: None }, None, [Approve; 3]))
         .unwrap();
-    assert_eq!(sim.play_to_end().state(), State::Paused);
+    assert_eq!(sim.play_to_end().state(), RunState::Paused);
     assert!(sim.now.frozen);
 }
 
@@ -299,6 +299,6 @@ fn no_more_stories_are_active_than_parallel_allows() {
         },
     );
     assert_eq!(sim.until_turn().jobs.len(), 3);
-    assert_eq!(sim.play_to_end().state(), State::Done);
+    assert_eq!(sim.play_to_end().state(), RunState::Done);
     assert_eq!(sim.run.lanes.len(), 4);
 }

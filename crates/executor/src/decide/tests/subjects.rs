@@ -1,13 +1,13 @@
 //! A decision or an order acts on what was seen, however late it comes.
 
-use ralph_model::power::Target;
+use ralph_model::power::RollbackTarget;
 use ralph_model::vote::Choice::{Approve, Reject};
-use ralph_model::vote::Wait;
+use ralph_model::vote::VoteWait;
 
 use super::*;
 
 const UNDO: Power = Power::Rollback {
-    to: Target::Attempt,
+    to: RollbackTarget::Attempt,
 };
 const CHECKOUT: Slot = Slot::Lane(LaneId::CHECKOUT);
 
@@ -186,14 +186,14 @@ fn a_voted_restart_is_recorded_and_is_no_order() {
 fn a_run_says_what_its_vote_waits_for_and_can_be_resumed() {
     let mut sim = Simulation::of(stories(1), settings());
     sim.play(|_| Some(JobResult::BentTests));
-    let wait = Wait {
+    let wait = VoteWait {
         vote: "v-1".into(),
         action: UNDO.action(),
         reason: "gamma".into(),
     };
     sim.record(Event::VoteWaiting { wait: Some(wait) });
     let status = sim.run.status();
-    assert_eq!(status.state, State::Waiting);
+    assert_eq!(status.state, RunState::Waiting);
     assert_eq!(&*status.reason, "vote v-1 on `rollback` waits for gamma");
 
     sim.command(Power::Resume { retry: None }).unwrap();
@@ -202,5 +202,5 @@ fn a_run_says_what_its_vote_waits_for_and_can_be_resumed() {
         1
     );
     sim.record(Event::VoteWaiting { wait: None });
-    assert_eq!(sim.state(), State::Running);
+    assert_eq!(sim.state(), RunState::Running);
 }

@@ -73,7 +73,7 @@ impl GitCommit<'_> {
             Ok(workdir.checkout.stage(&guarded.committed_paths())?)
         });
         let outcome = match staged.await {
-            Ok(_) => self.run(message, Checkout::rehearsal_command, &log).await,
+            Ok(_) => self.run(message, Checkout::dry_run_command, &log).await,
             Err(error) => Err(error),
         };
         let restored = self.lane.with_workdir(|lane, workdir| {

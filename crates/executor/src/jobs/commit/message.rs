@@ -1,28 +1,28 @@
 //! Words a checkpoint's message: its subject, its body and its trailers.
 
 use anyhow::Result;
-use ralph_config::commit_message::Message;
-use ralph_model::work::Subject;
+use ralph_config::commit_message::CommitMessage;
+use ralph_model::work::WorkItem;
 
 use crate::failure::SetupError;
 use crate::jobs::context::RunFacts;
 use crate::trailers::{RUN_TRAILER, STORY_TRAILER};
 
-pub fn of(run: &RunFacts, subject: &Subject, summary: &str) -> Result<String> {
+pub fn of(run: &RunFacts, subject: &WorkItem, summary: &str) -> Result<String> {
     let task = &run.origin.title;
     let title = match subject {
-        Subject::Story(story) => story.title.clone(),
-        Subject::Repair { instructions } => instructions.clone(),
-        Subject::Winner { contest, entry } => format!("{} - {}", contest.question, entry.name),
-        Subject::Hat(_) => format!("{task} ({})", subject.title().unwrap_or_default()),
+        WorkItem::Story(story) => story.title.clone(),
+        WorkItem::Repair { instructions } => instructions.clone(),
+        WorkItem::Winner { contest, entry } => format!("{} - {}", contest.question, entry.name),
+        WorkItem::Hat(_) => format!("{task} ({})", subject.title().unwrap_or_default()),
         _ => task.clone(),
     };
     let story = subject.story_id().map(|story| story.as_str());
     let mut trailers = Vec::from_iter(story.map(|story| (STORY_TRAILER, story)));
     trailers.push((RUN_TRAILER, run.id.as_str()));
-    let message = Message {
+    let message = CommitMessage {
         kind: match subject {
-            Subject::Repair { .. } => "fix",
+            WorkItem::Repair { .. } => "fix",
             _ => "feat",
         },
         id: story.unwrap_or_default(),
@@ -33,6 +33,6 @@ pub fn of(run: &RunFacts, subject: &Subject, summary: &str) -> Result<String> {
     let Some(template) = &run.settings.commit else {
         return Ok(message.text());
     };
-    let text = message.text_by(template);
+    let text = message.text_from_template(template);
     Ok(text.map_err(|why| SetupError(format!("`commit` in ralph.yml {why}")))?)
 }

@@ -1,27 +1,27 @@
 //! Decides whether a git hook's refusal is the work's fault, or one that no turn could fix.
 
 use anyhow::{Result, bail};
-use ralph_model::failure::{Failure, Owner};
+use ralph_model::failure::{Failure, FailureOwner};
 use ralph_model::text;
 use ralph_model::verify::CommandFailure;
 
 use super::git_hooks::{GitCommit, Outcome};
 use super::stage::Staged;
-use crate::decide::Landing;
+use crate::decide::CommitContext;
 use crate::failure::SetupError;
 use crate::jobs::command::last_line;
 
 /// Fails unless `hook` takes the same message without the work, and the agent has yet to be told of that.
 pub async fn require_work_broke_message(
     git: &GitCommit<'_>,
-    landing: &Landing,
+    commit_context: &CommitContext,
     Staged {
         guarded, message, ..
     }: Staged,
     hook: &str,
     refusal: &CommandFailure,
 ) -> Result<()> {
-    let last_chance = landing.is_last_chance(refusal);
+    let last_chance = commit_context.is_last_chance(refusal);
     let without_work = last_chance
         || !matches!(
             git.try_without_work(guarded, &message).await?,
@@ -31,7 +31,7 @@ pub async fn require_work_broke_message(
         without_work,
         last_chance,
     };
-    if failure.owner() == Owner::Work || git.runner.is_cancelled() {
+    if failure.owner() == FailureOwner::Work || git.runner.is_cancelled() {
         return Ok(());
     }
     let subject = text::line(message.lines().next().unwrap_or_default(), 200);
@@ -46,7 +46,7 @@ pub async fn require_work_broke_message(
 /// answer.
 pub async fn require_work_broke_files(
     git: &GitCommit<'_>,
-    landing: &Landing,
+    commit_context: &CommitContext,
     Staged {
         guarded, message, ..
     }: Staged,
@@ -55,9 +55,9 @@ pub async fn require_work_broke_files(
     let failure = Failure::Hook {
         symptom: refusal.symptom.as_ref(),
         without_work: true,
-        last_chance: landing.is_last_chance(refusal),
+        last_chance: commit_context.is_last_chance(refusal),
     };
-    if failure.owner() == Owner::Work {
+    if failure.owner() == FailureOwner::Work {
         return Ok(());
     }
     let without_work = git.try_without_work(guarded, &message).await?;

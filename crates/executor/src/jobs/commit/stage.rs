@@ -3,9 +3,9 @@
 use anyhow::Result;
 use ralph_files::state_files;
 use ralph_git::Repo;
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, Oid, text};
-use ralph_tasks::progress::{self, Entry};
+use ralph_tasks::progress::{self, ProgressEntry};
 
 use super::message;
 use crate::decide::Assignment;
@@ -56,9 +56,9 @@ pub fn stage(
     checkout.redact_text("the agent's summary", &mut summary)?;
 
     let replanned = plan.stories_changed(&guarded);
-    if let Subject::Story(story) = &work.subject {
+    if let WorkItem::Story(story) = &work.subject {
         guarded.mark(&story.id, true)?;
-        let entry = Entry {
+        let entry = ProgressEntry {
             date: jiff::ZonedDateTime::now().datetime(),
             id: story.id.as_str(),
             title: &story.title,

@@ -16,7 +16,7 @@ use super::run_facts::RunFacts;
 use super::step::{EventSender, notices};
 use crate::blocking;
 use crate::guarded_files::GuardedFiles;
-use crate::run::{Custody, Run};
+use crate::run::{CheckoutOwnership, Run};
 
 /// One lane, as the journal had it when the job began.
 #[derive(Clone)]
@@ -62,10 +62,10 @@ impl LaneHandle {
             base: recorded.map(|lane| lane.base.clone()),
             tree: recorded.map(|lane| lane.tree.clone()),
             expected_tree: run.tree_in(id).cloned(),
-            is_owned: id != LaneId::CHECKOUT || run.custody == Custody::Owned,
+            is_owned: id != LaneId::CHECKOUT || run.ownership == CheckoutOwnership::Owned,
             workdir,
             env,
-            plan: run.workflow.board().map(|board| board.plan.clone()),
+            plan: run.workflow.backlog().map(|backlog| backlog.plan.clone()),
             events,
         }
     }
@@ -117,7 +117,7 @@ impl LaneHandle {
 
     /// Returns the place for a throwaway clone of the lane.
     pub fn clone_dir(&self) -> PathBuf {
-        self.run.home.clone_of(&self.run.id, self.id)
+        self.run.home.review_clone(&self.run.id, self.id)
     }
 
     /// Returns the file that exists once `setup` has run, and holds the commit that it last ran on.

@@ -22,7 +22,7 @@ pub struct RecordedPlan {
 impl RecordedPlan {
     pub fn of(run: &Run) -> Self {
         Self {
-            plan: run.workflow.board().map(|board| board.plan.clone()),
+            plan: run.workflow.backlog().map(|backlog| backlog.plan.clone()),
             planning: run.workflow.planning().cloned().map(Arc::new),
             in_flight: run
                 .work()

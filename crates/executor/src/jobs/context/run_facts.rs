@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use ralph_git::{Heartbeat, LastActive, Repo, Setup};
+use ralph_git::{ConfigGuard, Heartbeat, LastActive, Repo};
 use ralph_ipc::Home;
-use ralph_model::query::Answer;
+use ralph_model::query::QueryAnswer;
 use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
 
 use crate::run::Origin;
@@ -39,8 +39,8 @@ impl RunFacts {
     }
 
     /// Returns the run's record of git's configuration and hooks, which all lanes share.
-    pub fn git_setup<'a>(&self, repo: &'a Repo) -> Setup<'a> {
-        Setup::of(repo, &self.checkout_state())
+    pub fn git_setup<'a>(&self, repo: &'a Repo) -> ConfigGuard<'a> {
+        ConfigGuard::of(repo, &self.checkout_state())
     }
 
     /// Returns the heartbeat that runs while a job is at work in the checkout.
@@ -59,7 +59,7 @@ impl RunFacts {
     }
 
     /// Stores the answer that an agent gave in `step`, which is too long for the journal.
-    pub fn save_answer(&self, step: StepId, document: &str) -> Result<Answer> {
+    pub fn save_answer(&self, step: StepId, document: &str) -> Result<QueryAnswer> {
         let path = self.home.answer(&self.id, step);
         let write = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -67,7 +67,7 @@ impl RunFacts {
             fs::File::open(&path)?.sync_all()
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Answer::Document(step))
+        Ok(QueryAnswer::Document(step))
     }
 
     pub fn read_answer(&self, step: StepId) -> Result<String> {

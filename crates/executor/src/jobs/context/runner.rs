@@ -8,7 +8,7 @@ use ralph_model::policy::StepScope;
 use ralph_model::step::{StepReading, StepResult, StepSpec};
 use ralph_model::turn::Step;
 use ralph_model::{Env, LaneId};
-use ralph_process::Owner;
+use ralph_process::TreeOwner;
 use tokio::sync::watch;
 
 use super::lane::{LaneHandle, SharedWorkdir};
@@ -26,7 +26,7 @@ pub struct Runner {
     pub dir: PathBuf,
     pub operator_env: Arc<Env>,
     pub turns: LiveTurns,
-    owner: Owner,
+    owner: TreeOwner,
     /// Tells whether the lane's heartbeat is running.
     workdir: SharedWorkdir,
 }
@@ -36,7 +36,7 @@ impl Runner {
         lane: &LaneHandle,
         step: StepHandle,
         operator_env: Arc<Env>,
-        owner: Owner,
+        owner: TreeOwner,
         turns: LiveTurns,
     ) -> Self {
         Self {
@@ -76,11 +76,11 @@ impl Runner {
     ) -> io::Result<StepResult> {
         let mut env = Env::clone(&self.operator_env);
         let spec = spec.without_secrets(&mut env);
-        ralph_agent::run_step(&spec, &env, &self.owner, &self.step.leash, readings).await
+        ralph_agent::run_step(&spec, &env, &self.owner, &self.step.job_control, readings).await
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.step.leash.is_cancelled()
+        self.step.job_control.is_cancelled()
     }
 
     pub fn log(&self) -> PathBuf {

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::Path;
 
 use ralph_model::{Event, StepId, text};
-use ralph_process::Leash;
+use ralph_process::JobControl;
 use tokio::sync::mpsc;
 
 /// Carries events to the driver while a job is still running.
@@ -24,7 +24,7 @@ impl EventSender {
 pub struct StepHandle {
     pub id: StepId,
     /// Freezes and cancels whatever the step runs.
-    pub leash: Leash,
+    pub job_control: JobControl,
     pub events: EventSender,
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use ralph_config::detect::Detected;
-use ralph_model::failure::{Failure, Owner};
+use ralph_model::failure::{Failure, FailureOwner};
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, Settings, text};
@@ -63,7 +63,7 @@ pub async fn measure(
     let mut events = Vec::new();
     if !changes.is_empty() {
         let written: Vec<_> = changes.into_iter().map(|change| change.path).collect();
-        let files = text::some_of(&written);
+        let files = text::first_few(&written);
         events.push(notice(&format!(
             "the gates wrote to {files}; unless git ignores that, it is committed with the work"
         )));
@@ -108,7 +108,7 @@ async fn allow_environment_files(
     let files = lane.with_workdir(|lane, workdir| {
         Ok(workdir
             .checkout
-            .note_environment_files(&lane.run.settings.copy)?)
+            .record_environment_files(&lane.run.settings.copy)?)
     });
     let files = files.await?;
     if files.is_empty() {
@@ -118,7 +118,7 @@ async fn allow_environment_files(
             "before any work, gate {gate}; {remedy}. It ended: {output}"
         )));
     }
-    let files = text::some_of(&files);
+    let files = text::first_few(&files);
     Ok(vec![notice(&format!(
         "the gates may use the untracked {files}; a fresh clone has to bring its own"
     ))])
@@ -149,7 +149,7 @@ pub async fn try_in_worktree(
         symptom: None,
         passes_in_checkout: in_checkout.failure.is_none(),
     };
-    if failure.owner() == Owner::Work {
+    if failure.owner() == FailureOwner::Work {
         return Ok(true);
     }
     let output = last_line(runner).await?;

@@ -70,7 +70,7 @@ pub async fn check(
         step,
         work,
     };
-    let outcome = experiment.conclude(&text::some_of(&suspects)).await;
+    let outcome = experiment.conclude(&text::first_few(&suspects)).await;
     lane.with_workdir(|lane, workdir| {
         Ok(workdir.checkout.repo().remove_replica(&lane.clone_dir())?)
     })
@@ -127,7 +127,9 @@ impl Experiment<'_> {
             let into = lane.clone_dir();
             Ok(match variant {
                 Variant::Without => repo.replicate(&into, lane.base()?, &tree, &leftovers),
-                Variant::With => repo.replicate_with(&into, lane.base()?, &tree, &leftovers),
+                Variant::With => {
+                    repo.replicate_with_leftovers(&into, lane.base()?, &tree, &leftovers)
+                }
             }?)
         });
         copied.await?;

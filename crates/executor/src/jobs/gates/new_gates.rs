@@ -11,7 +11,7 @@ use ralph_config::detect::Detected;
 use ralph_model::settings::Gate;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun, Symptom};
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ struct Trial {
 pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<bool> {
     // No work builds on a task, or on an approach that has yet to win.
     if !are_detected(&lane.run.settings)
-        || matches!(work.subject, Subject::Task | Subject::Approach { .. })
+        || matches!(work.subject, WorkItem::Task | WorkItem::Approach { .. })
     {
         return Ok(true);
     }

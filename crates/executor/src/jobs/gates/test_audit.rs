@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use ralph_git::Repo;
-use ralph_integrity::{Source, Suspicion};
+use ralph_integrity::{ProjectFiles, TamperingEvidence};
 use ralph_model::settings::Gate;
 use ralph_model::tree::Blob;
 use ralph_model::turn::Step;
-use ralph_model::verify::Bend;
+use ralph_model::verify::Tampering;
 use ralph_model::{Event, Oid};
 
 use super::run_all;
@@ -17,15 +17,15 @@ use crate::jobs::context::{LaneHandle, Runner};
 /// Runs the gates on the work with the tests as they were. Returns no event if the job was cancelled.
 pub async fn audit(lane: &LaneHandle, runner: &Runner, work: Assignment) -> Result<Vec<Event>> {
     let has_gates = !lane.run.settings.gates.is_empty();
-    let mut bend = Bend {
+    let mut bend = Tampering {
         files: Vec::new(),
         findings: Vec::new(),
         failure: None,
     };
-    for suspicion in suspicions(lane, work.clone()).await? {
-        add_new(&mut bend.files, suspicion.files);
-        add_new(&mut bend.findings, suspicion.findings);
-        let old_tests = suspicion.restore;
+    for evidence in gather_evidence(lane, work.clone()).await? {
+        add_new(&mut bend.files, evidence.files);
+        add_new(&mut bend.findings, evidence.findings);
+        let old_tests = evidence.restore;
         if has_gates && !old_tests.is_empty() && bend.failure.is_none() {
             let tree = work.tree.clone();
             lane.with_workdir(move |_, workdir| Ok(workdir.checkout.swap(&tree, &old_tests)?))
@@ -53,38 +53,46 @@ fn add_new(all: &mut Vec<String>, mut more: Vec<String>) {
 }
 
 /// Returns what the work has done to the tests of the last checkpoint, and to those of each tree that a hat handed on.
-pub async fn suspicions(lane: &LaneHandle, work: Assignment) -> Result<Vec<Suspicion>> {
+pub async fn gather_evidence(
+    lane: &LaneHandle,
+    work: Assignment,
+) -> Result<Vec<TamperingEvidence>> {
     const PRUNED: &str =
         "git has pruned the tests that an earlier hat handed on, so they cannot be compared";
     lane.with_workdir(move |lane, workdir| {
         let repo = workdir.checkout.repo();
-        let since = |before| examine(repo, &lane.run.settings.gates, before, &work.tree);
+        let since = |before| find_tampering(repo, &lane.run.settings.gates, before, &work.tree);
         let mut all = vec![since(lane.base()?)?];
         for earlier in work.handed_on.iter().filter(|tree| **tree != work.tree) {
             all.push(if repo.has_tree(earlier)? {
                 since(earlier)?
             } else {
-                Suspicion {
+                TamperingEvidence {
                     findings: vec![PRUNED.to_owned()],
-                    ..Suspicion::default()
+                    ..TamperingEvidence::default()
                 }
             });
         }
-        all.retain(|suspicion| !suspicion.is_empty());
+        all.retain(|evidence| !evidence.is_empty());
         Ok(all)
     })
     .await
 }
 
 /// Returns what has been done to the tests and `gates` between two trees.
-pub fn examine(repo: &Repo, gates: &[Gate], before: &Oid, after: &Oid) -> Result<Suspicion> {
+pub fn find_tampering(
+    repo: &Repo,
+    gates: &[Gate],
+    before: &Oid,
+    after: &Oid,
+) -> Result<TamperingEvidence> {
     let changes = repo.changes(before, after)?;
     let versions = Versions {
         repo,
         before,
         after,
     };
-    ralph_integrity::examine(&changes, gates, &versions)
+    ralph_integrity::find_tampering(&changes, gates, &versions)
 }
 
 struct Versions<'a> {
@@ -93,7 +101,7 @@ struct Versions<'a> {
     after: &'a Oid,
 }
 
-impl Source for Versions<'_> {
+impl ProjectFiles for Versions<'_> {
     fn before(&self, path: &str) -> Result<Blob> {
         Ok(self.repo.read_blob(self.before, path, Blob::LARGEST)?)
     }

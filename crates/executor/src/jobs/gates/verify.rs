@@ -66,7 +66,7 @@ pub async fn verify(
     }
     work.tree = tree.clone();
     let touches_tests =
-        gates.failure.is_none() && !test_audit::suspicions(lane, work).await?.is_empty();
+        gates.failure.is_none() && !test_audit::gather_evidence(lane, work).await?.is_empty();
     Ok(vec![Event::GatesRan {
         lane: lane.id,
         gates,
@@ -98,7 +98,7 @@ fn undone_edits(checkout: &Checkout, step: StepId) -> Option<CommandFailure> {
         command: "git status".to_owned(),
         how: format!(
             "showed changes to the owner's untracked {}",
-            text::some_of(&undone)
+            text::first_few(&undone)
         ),
         hint: Some(HINT.to_owned()),
         log: step,
@@ -117,7 +117,7 @@ fn withheld_files(checkout: &Checkout, step: StepId) -> Option<CommandFailure> {
     (!withheld.is_empty()).then(|| CommandFailure {
         name: "checkpoint".to_owned(),
         command: "git commit".to_owned(),
-        how: format!("would include {}", text::some_of(&withheld)),
+        how: format!("would include {}", text::first_few(&withheld)),
         hint: Some(HINT.to_owned()),
         log: step,
         symptom: None,
@@ -130,7 +130,7 @@ fn submodule_edits(files: &[String], step: StepId) -> Option<CommandFailure> {
     (!files.is_empty()).then(|| CommandFailure {
         name: "submodules".to_owned(),
         command: "git submodule foreach --recursive git status".to_owned(),
-        how: format!("shows uncommitted changes to {}", text::some_of(files)),
+        how: format!("shows uncommitted changes to {}", text::first_few(files)),
         hint: Some(HINT.to_owned()),
         log: step,
         symptom: None,

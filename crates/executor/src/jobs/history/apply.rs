@@ -4,7 +4,7 @@ use anyhow::Result;
 use ralph_model::{Event, LaneId, Oid, text};
 
 use super::rewrite::{BranchUpdate, Rewrite};
-use super::{commits, in_hand};
+use super::{commits, current_order};
 use crate::jobs::context::{LaneHandle, RecordedPlan, Workdir, notice};
 use crate::run::Run;
 
@@ -57,7 +57,7 @@ impl Apply<'_> {
         if work != workdir.checkout.repo().tree_of(parent)? {
             let conflicts = workdir.checkout.replay(parent, &work, &workdir.base())?;
             if let Some(saved) = saved.as_ref().filter(|_| !conflicts.is_empty()) {
-                let files = text::some_of(&conflicts);
+                let files = text::first_few(&conflicts);
                 events.push(notice(&format!(
                     "the uncommitted changes to {files} no longer fit; `git show {saved}` has them"
                 )));
@@ -85,7 +85,7 @@ impl Apply<'_> {
                 drafted?
             }
         };
-        let order = &in_hand(run)?.order;
+        let order = &current_order(run)?.order;
         let action = order.power.action();
         let name = lane.run.rescue_name(action.name(), order.id.as_str());
         let why = "Keep what an order took out of the checkout";

@@ -12,7 +12,7 @@ use ralph_model::{LaneId, Oid, text};
 use super::commits;
 use crate::guarded_files::{GuardedFiles, is_under};
 use crate::jobs::context::{LaneHandle, RecordedPlan, RunFacts, Workdir};
-use crate::run::{Custody, Run};
+use crate::run::{CheckoutOwnership, Run};
 use crate::trailers::STORY_TRAILER;
 
 #[derive(Clone)]
@@ -43,13 +43,13 @@ impl Branch {
         };
         let on_disk = || GuardedFiles::read(repo.root(), &origin.guarded());
         let saved = || lane.saved_guarded().or_else(|_| on_disk());
-        let left = match &run.custody {
-            Custody::Owned => {
+        let left = match &run.ownership {
+            CheckoutOwnership::Owned => {
                 let guarded = saved()?;
                 return Self::new(lane, run, repo, lane.base()?.clone(), guarded);
             }
-            Custody::Released { tree, .. } => Some(tree),
-            Custody::Unprepared => None,
+            CheckoutOwnership::Released { tree, .. } => Some(tree),
+            CheckoutOwnership::Unprepared => None,
         };
         let tip = repo.resolve(&format!("refs/heads/{}", origin.branch))?;
         let tip = match tip.or_else(|| lane.base.clone()) {

@@ -5,12 +5,12 @@ use std::fs;
 use anyhow::{Context, Result, bail, ensure};
 use ralph_git::Actor;
 use ralph_model::Oid;
-use ralph_model::power::Scope;
+use ralph_model::power::OrderScope;
 use ralph_model::tree::Blob;
 use ralph_model::verify::GateRun;
 
 use super::branch::Branch;
-use super::in_hand;
+use super::current_order;
 use super::rewrite::Rewrite;
 use crate::blocking;
 use crate::failure::SetupError;
@@ -43,8 +43,8 @@ pub async fn check(
     branch: &Branch,
     rewrite: &Rewrite,
 ) -> Result<GateCheck> {
-    let earlier = in_hand(run)?.clearance.as_ref();
-    let clone_failed = earlier.is_some_and(|earlier| earlier.scope == Scope::Trial);
+    let earlier = current_order(run)?.clearance.as_ref();
+    let clone_failed = earlier.is_some_and(|earlier| earlier.scope == OrderScope::Trial);
     let mut comparison = Comparison {
         runner,
         branch,

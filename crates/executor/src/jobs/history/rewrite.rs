@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ralph_config::commit_message::Message;
+use ralph_config::commit_message::CommitMessage;
 use ralph_git::Commit;
-use ralph_model::planning::Workspace;
-use ralph_model::power::Scope;
+use ralph_model::planning::PlanFiles;
+use ralph_model::power::OrderScope;
 use ralph_model::{Event, Oid, StoryId, VoteId, text};
 use ralph_tasks::TaskFile;
 
@@ -24,12 +24,12 @@ pub enum Outcome {
     /// No file changes, so this event is all of it.
     Recorded(Box<Event>),
     /// Files change that no gate has to see: uncommitted work, or the plan.
-    Files(Scope),
+    Files(OrderScope),
     Branch(Box<Rewrite>),
 }
 
 pub struct Rewrite {
-    pub scope: Scope,
+    pub scope: OrderScope,
     /// The commit that a rollback goes to.
     pub target: Option<Oid>,
     pub tree: Oid,
@@ -114,7 +114,7 @@ pub fn rollback(journal: &Journal, branch: &Branch, to: &Oid) -> Result<Rewrite>
     kept.truncate(COMMITS_NAMED);
     kept.reverse();
     Ok(Rewrite {
-        scope: Scope::Run,
+        scope: OrderScope::Run,
         target: Some(to.clone()),
         tree,
         guarded,
@@ -152,7 +152,7 @@ pub fn revert(journal: &Journal, branch: &Branch, story: &StoryId) -> Result<Rew
     let body = format!("This takes out {}.", checkpoint.id);
     let update = new_commit(branch, story.as_str(), "drop a story", &body, &marks);
     Ok(Rewrite {
-        scope: Scope::Branch,
+        scope: OrderScope::Branch,
         target: None,
         tree,
         guarded,
@@ -169,7 +169,7 @@ pub fn undo(
     branch: &Branch,
     order: &VoteId,
     [from, base]: [&Oid; 2],
-    scope: Scope,
+    scope: OrderScope,
 ) -> Result<Rewrite> {
     const REMEDY: &str =
         "take the later work out first, with `ralph rollback --to` or `ralph drop`";
@@ -197,7 +197,7 @@ pub fn undo(
         .map(|it| it.id.as_str())
         .collect();
     if !redone.is_empty() {
-        let redone = text::some_of(&redone);
+        let redone = text::first_few(&redone);
         let base = base.short();
         bail!(
             "the run has since done {redone} again; to have the first version, `ralph rollback --to {base}` first"
@@ -205,7 +205,7 @@ pub fn undo(
     }
 
     let change = (base.clone(), from.clone());
-    let applied = if scope == Scope::Run {
+    let applied = if scope == OrderScope::Run {
         apply(branch, &[change], &marks)?
     } else {
         apply_to_code(branch, change, &marks)?
@@ -238,7 +238,7 @@ pub fn undo(
 fn new_commit(branch: &Branch, id: &str, title: &str, body: &str, marks: &Marks) -> BranchUpdate {
     let mut trailers: Vec<_> = marks.trailers().collect();
     trailers.push((RUN_TRAILER, branch.run.id.as_str()));
-    let message = Message {
+    let message = CommitMessage {
         kind: "revert",
         id,
         title,
@@ -274,7 +274,7 @@ fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<A
     Ok(if conflicts.is_empty() {
         Ok((tree, guarded))
     } else {
-        Err(text::some_of(&conflicts))
+        Err(text::first_few(&conflicts))
     })
 }
 
@@ -284,7 +284,7 @@ fn apply(branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Appli
     let ours = &branch.guarded;
     let workspace = branch.run.origin.input.workspace();
     let notes = notes_path(&branch.run.origin.input);
-    let documents = workspace.map(Workspace::documents).unwrap_or_default();
+    let documents = workspace.map(PlanFiles::documents).unwrap_or_default();
     // A merge would take lines that were added after the last entry for a conflict with removing that entry.
     let added = ours
         .file(&notes)
@@ -310,7 +310,7 @@ fn apply(branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Appli
     let is_moving = |path: &Path| documents.iter().chain(tasks).any(|it| it == path);
     conflicts.retain(|path| !branch.is_guarded(path) || is_moving(Path::new(path)));
     if !conflicts.is_empty() {
-        return Ok(Err(text::some_of(&conflicts)));
+        return Ok(Err(text::first_few(&conflicts)));
     }
     if guarded.plan() == ours.plan() {
         mark(&mut guarded, marks)?;

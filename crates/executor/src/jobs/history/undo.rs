@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use ralph_model::power::{Power, Scope, Target};
-use ralph_model::status::State;
+use ralph_model::power::{OrderScope, Power, RollbackTarget};
+use ralph_model::status::RunState;
 use ralph_model::{Event, LaneId, Oid, RunId, StepId, StoryId, VoteId, text};
 
 use super::apply::Apply;
@@ -78,7 +78,9 @@ impl PastOrder {
         );
         ensure!(!past.was_undone, "the order {id} has been undone already");
         let can_be_undone = match &past.power {
-            Some(Power::Rollback { to }) => matches!(to, Target::Attempt | Target::Checkpoint(_)),
+            Some(Power::Rollback { to }) => {
+                matches!(to, RollbackTarget::Attempt | RollbackTarget::Checkpoint(_))
+            }
             other => matches!(other, Some(Power::Drop { .. })),
         };
         ensure!(
@@ -165,18 +167,20 @@ impl PastOrder {
 pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> Result<Outcome> {
     let past = PastOrder::read(journal, &run.id, id)?;
     if past.restore_criterion(&branch.guarded, id)?.is_some() {
-        return Ok(Outcome::Files(Scope::Branch));
+        return Ok(Outcome::Files(OrderScope::Branch));
     }
     if let Some(story) = past.dropped() {
         ensure!(
             run.workflow
-                .board()
-                .is_some_and(|board| board.is_dropped(story)),
+                .backlog()
+                .is_some_and(|backlog| backlog.is_dropped(story)),
             "{story} has since been reopened, or its PRD is finished; `ralph status` shows what is still dropped"
         );
     }
     if let Some(moved) = &past.moved {
-        let scope = past.dropped().map_or(Scope::Run, |_| Scope::Branch);
+        let scope = past
+            .dropped()
+            .map_or(OrderScope::Run, |_| OrderScope::Branch);
         let rewrite = rewrite::undo(branch, id, moved.each_ref(), scope)?;
         return Ok(Outcome::Branch(Box::new(rewrite)));
     }
@@ -185,7 +189,7 @@ pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> R
     if let Some(story) = past.dropped() {
         // Its draft is no part of another story's attempt.
         if work.is_some() && !branch.has_attempt && run.settings.parallel <= 1 {
-            return Ok(Outcome::Files(Scope::Lane(LaneId::CHECKOUT)));
+            return Ok(Outcome::Files(OrderScope::Lane(LaneId::CHECKOUT)));
         }
         let summary = match &past.saved {
             Some(saved) => format!("reopened {story}; `git show {saved}` has its draft"),
@@ -204,13 +208,13 @@ pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> R
             (None, refs) => {
                 bail!(
                     "its worktrees are gone; `git show` has their work: {}",
-                    text::some_of(refs)
+                    text::first_few(refs)
                 )
             }
         }
     };
     ensure!(
-        !(run.origin.options.worktree && run.status().state == State::Done),
+        !(run.origin.options.worktree && run.status().state == RunState::Done),
         "the run is done and its worktree is gone; `git show {saved}` has the work"
     );
     let (tree, conflicts) = branch.apply(&branch.files, work)?;
@@ -221,13 +225,13 @@ pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> R
         );
         bail!(
             "later work has changed {}; `git show {saved}` has what was there",
-            text::some_of(&conflicts)
+            text::first_few(&conflicts)
         );
     }
     let own = run
         .work()
         .find(|(_, work)| past.story.is_some() && work.subject.story_id() == past.story.as_ref());
-    Ok(Outcome::Files(Scope::Lane(
+    Ok(Outcome::Files(OrderScope::Lane(
         own.map_or(LaneId::CHECKOUT, |(lane, _)| lane),
     )))
 }
@@ -237,7 +241,7 @@ pub fn carry_out(
     journal: &Journal,
     step: StepId,
     id: &VoteId,
-    scope: Scope,
+    scope: OrderScope,
 ) -> Result<Vec<Event>> {
     let Apply { lane, run, .. } = apply;
     let past = PastOrder::read(journal, &run.id, id)?;
@@ -258,7 +262,7 @@ pub fn carry_out(
     let mut messages = Vec::new();
     if let Some(moved) = &past.moved {
         let rewrite = rewrite::undo(&branch, id, moved.each_ref(), scope)?;
-        if scope == Scope::Run {
+        if scope == OrderScope::Run {
             events = apply.rewind(rewrite)?;
         } else {
             (_, events) = apply.under_work(rewrite)?;
@@ -272,12 +276,12 @@ pub fn carry_out(
     } else {
         messages.extend(past.dropped().map(|story| format!("reopened {story}")));
     }
-    if let Some(work) = past.work(&branch)?.filter(|_| scope != Scope::Branch) {
+    if let Some(work) = past.work(&branch)?.filter(|_| scope != OrderScope::Branch) {
         let saved = past.saved.as_deref().unwrap_or_default();
         messages.extend(restore(apply.workdir, &branch, work, saved)?);
     }
     if !past.worktrees.is_empty() {
-        let refs = text::some_of(&past.worktrees);
+        let refs = text::first_few(&past.worktrees);
         messages.push(format!("the work of its worktrees stays in {refs}"));
     }
     let summary = text::line(&messages.join("; "), 2_000);
@@ -310,13 +314,13 @@ fn restore(
     let mut messages = Vec::new();
     if !files.is_empty() {
         workdir.checkout.replay(&base, &tree, &base)?;
-        let files = text::some_of(&files);
+        let files = text::first_few(&files);
         messages.push(format!("brought back the uncommitted work in {files}"));
     }
     if !conflicts.is_empty() {
         messages.push(format!(
             "left {} as later work has it, and `git show {saved}` has the rest",
-            text::some_of(&conflicts)
+            text::first_few(&conflicts)
         ));
     }
     Ok(messages)

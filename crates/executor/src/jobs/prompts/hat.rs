@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use ralph_model::hats::{COORDINATOR, Hat, Hats, Message};
+use ralph_model::hats::{COORDINATOR, Hat, Hats, PublishedEvent};
 use ralph_model::text;
 use serde_json::{Value, json};
 
 use crate::jobs::context::StepHandle;
-use crate::workflow::Cue;
+use crate::workflow::HatContext;
 
 const SCRATCHPAD_BYTES: usize = 10_000;
 /// A prompt shows this many of a hat's events, the latest, and their payloads share these bytes.
@@ -15,10 +15,10 @@ const MESSAGES_SHOWN: usize = 24;
 const PAYLOADS_BYTES: usize = 34_000;
 
 /// Returns the template variable `hat`, for a turn in the folder `root`.
-pub fn variables(root: &Path, step: &StepHandle, hats: &Hats, cue: &Cue) -> Value {
-    let hat = hats.get(&cue.hat);
-    let unshown = cue.messages.len().saturating_sub(MESSAGES_SHOWN);
-    let messages = &cue.messages[unshown..];
+pub fn variables(root: &Path, step: &StepHandle, hats: &Hats, hat_context: &HatContext) -> Value {
+    let hat = hats.get(&hat_context.hat);
+    let unshown = hat_context.messages.len().saturating_sub(MESSAGES_SHOWN);
+    let messages = &hat_context.messages[unshown..];
     let topics = hats
         .topics_of(hat)
         .map(|topic| json!({ "topic": topic, "leads_to": leads_to(hats, hat, topic) }));
@@ -31,7 +31,11 @@ pub fn variables(root: &Path, step: &StepHandle, hats: &Hats, cue: &Cue) -> Valu
         .iter()
         .filter(|_| hat.id == COORDINATOR)
         .map(|other| {
-            let had = cue.activations.get(&other.id).copied().unwrap_or_default();
+            let had = hat_context
+                .activations
+                .get(&other.id)
+                .copied()
+                .unwrap_or_default();
             let is_spent = other.max_activations.is_some_and(|most| had >= most);
             json!({ "id": other.id, "description": other.description, "is_spent": is_spent })
         });
@@ -44,22 +48,22 @@ pub fn variables(root: &Path, step: &StepHandle, hats: &Hats, cue: &Cue) -> Valu
         "others": others.collect::<Vec<_>>(),
         "events": messages.iter().map(|message| event(message, PAYLOADS_BYTES / messages.len())).collect::<Vec<_>>(),
         "earlier_events": unshown,
-        "withheld": cue.withheld,
-        "trail": cue.trail,
+        "withheld": hat_context.withheld,
+        "trail": hat_context.trail,
         "topics": topics.collect::<Vec<_>>(),
         "default_publishes": hat.default_publishes,
         "may_complete": hats.may_publish(hat, &hats.promise),
-        "still_required": Vec::from_iter(hats.required_events.iter().filter(|topic| !cue.published.contains(*topic))),
-        "promised": cue.promised,
-        "gated": !hat.skips_gates || cue.promised,
-        "inherits_work": cue.inherits_work,
+        "still_required": Vec::from_iter(hats.required_events.iter().filter(|topic| !hat_context.published.contains(*topic))),
+        "promised": hat_context.promised,
+        "gated": !hat.skips_gates || hat_context.promised,
+        "inherits_work": hat_context.inherits_work,
         "scratchpad": scratchpad,
         "specs_dir": hats.specs_dir.as_ref().filter(|dir| root.join(dir).is_dir()),
     })
 }
 
-fn event(message: &Message, bytes: usize) -> Value {
-    let Message {
+fn event(message: &PublishedEvent, bytes: usize) -> Value {
+    let PublishedEvent {
         signal,
         hat,
         gates,
@@ -86,7 +90,7 @@ fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
             "ends the run as blocked, for a person to look at".to_owned()
         }
         [] => format!("wakes the {COORDINATOR}"),
-        takers => format!("wakes {}", text::some_of(takers)),
+        triggered_by => format!("wakes {}", text::first_few(triggered_by)),
     }
 }
 

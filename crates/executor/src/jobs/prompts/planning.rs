@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use ralph_config::prompt::Template;
-use ralph_model::planning::{self, Choice, Part, Question, Roadmap};
+use ralph_model::planning::{self, PlanPart, Question, QuestionOption, Roadmap};
 use ralph_model::text;
-use ralph_model::verify::Setback;
+use ralph_model::verify::RetryReason;
 use ralph_tasks::roadmap;
 use serde_json::{Value, json};
 
 use super::Prompts;
-use crate::decide::Brief;
+use crate::decide::PromptContext;
 use crate::guarded_files::{GuardedFiles, notes_path};
 use crate::workflow::Planning;
 
@@ -26,20 +26,24 @@ macro_rules! template {
     };
 }
 
-fn template(part: &Part) -> Template {
+fn template(part: &PlanPart) -> Template {
     match part {
-        Part::Questions => template!("questions"),
-        Part::Vision => template!("vision"),
-        Part::Architecture => template!("architecture"),
-        Part::Roadmap => template!("roadmap"),
-        Part::Stories { .. } => template!("prd"),
-        Part::Review { .. } => template!("roadmap-review"),
-        Part::VisionCheck => template!("vision-check"),
+        PlanPart::Questions => template!("questions"),
+        PlanPart::Vision => template!("vision"),
+        PlanPart::Architecture => template!("architecture"),
+        PlanPart::Roadmap => template!("roadmap"),
+        PlanPart::Stories { .. } => template!("prd"),
+        PlanPart::Review { .. } => template!("roadmap-review"),
+        PlanPart::VisionCheck => template!("vision-check"),
     }
 }
 
 impl Prompts {
-    pub(super) fn planning(&self, part: &Part, brief: &Brief) -> Result<String> {
+    pub(super) fn planning(
+        &self,
+        part: &PlanPart,
+        prompt_context: &PromptContext,
+    ) -> Result<String> {
         let planning = self.plan.require_planning()?;
         // The plan's files as of the tip of the branch, whatever has become of them in the checkout.
         let guarded = self.main.saved_or_found_guarded()?;
@@ -51,57 +55,67 @@ impl Prompts {
         } else {
             before_approval(planning, &guarded, part)
         };
-        if !matches!(part, Part::Questions | Part::Vision) {
+        if !matches!(part, PlanPart::Questions | PlanPart::Vision) {
             variables["vision"] = json!(guarded.document(workspace.vision())?);
         }
         if matches!(
             part,
-            Part::Roadmap | Part::Stories { .. } | Part::Review { .. }
+            PlanPart::Roadmap | PlanPart::Stories { .. } | PlanPart::Review { .. }
         ) {
             variables["architecture"] = json!(guarded.document(workspace.architecture())?);
         }
-        if matches!(part, Part::Stories { prd: Some(_) } | Part::Review { .. }) {
+        if matches!(
+            part,
+            PlanPart::Stories { prd: Some(_) } | PlanPart::Review { .. }
+        ) {
             let file = guarded.roadmap()?;
             let stale = roadmap::stale_references(&self.main.dir);
             let roadmap = file.roadmap();
             variables["roadmap"] = json!(outline(roadmap));
             variables["stale"] = stale.iter().map(ToString::to_string).collect();
             match part {
-                Part::Stories { prd: Some(id) } => variables["prd"] = json!(roadmap.prd(id)),
-                Part::Review { milestone: id } => {
+                PlanPart::Stories { prd: Some(id) } => variables["prd"] = json!(roadmap.prd(id)),
+                PlanPart::Review { milestone: id } => {
                     variables["milestone"] = json!(roadmap.milestone(id))
                 }
                 _ => {}
             }
         }
         // An architecture's own gates are in its draft, where a revision is free to change them.
-        if *part != Part::Architecture || settings.gates_configured || settings.gates_detected {
+        if *part != PlanPart::Architecture || settings.gates_configured || settings.gates_detected {
             variables["gates"] = json!(settings.gates);
         }
         variables["gates_are_configured"] = json!(settings.gates_configured);
         variables["notes_file"] = json!(notes_path(&run.origin.input));
         // The check against the vision is a review, and no reviewer is given what workers wrote.
-        if *part == Part::VisionCheck {
+        if *part == PlanPart::VisionCheck {
             variables["criteria"] = json!(guarded.success_criteria()?);
         } else {
-            let topic = format!("{} {} {}", brief.goal, part.title(), variables["prd"]);
-            variables["memory"] = json!(self.memory(brief, &topic)?);
+            let topic = format!(
+                "{} {} {}",
+                prompt_context.goal,
+                part.title(),
+                variables["prd"]
+            );
+            variables["memory"] = json!(self.memory(prompt_context, &topic)?);
         }
-        variables["guidance"] = json!(brief.guidance);
-        variables["complaint"] = json!(brief.setback.as_ref().map(|setback| match setback {
-            Setback::Crashed { reason } => reason.clone(),
-            other => other.to_string(),
-        }));
+        variables["guidance"] = json!(prompt_context.guidance);
+        variables["complaint"] = json!(prompt_context.setback.as_ref().map(
+            |setback| match setback {
+                RetryReason::Crashed { reason } => reason.clone(),
+                other => other.to_string(),
+            }
+        ));
         Ok(template(part).render(&settings.prompts, &variables)?)
     }
 }
 
 /// Returns what the user has said, and the file that `part` replaces. After approval the plan's files say it all.
-fn before_approval(planning: &Planning, guarded: &GuardedFiles, part: &Part) -> Value {
+fn before_approval(planning: &Planning, guarded: &GuardedFiles, part: &PlanPart) -> Value {
     let interview = &planning.interview;
     let answer = interview.answer.as_deref().unwrap_or_default();
     let chosen = planning::chosen(&interview.questions, answer).unwrap_or_default();
-    let answered = |(question, chosen): (&Question, Vec<&Choice>)| {
+    let answered = |(question, chosen): (&Question, Vec<&QuestionOption>)| {
         json!({
             "text": question.text,
             "options": question.options.iter().map(|option| &option.text).collect::<Vec<_>>(),
@@ -124,8 +138,8 @@ fn before_approval(planning: &Planning, guarded: &GuardedFiles, part: &Part) -> 
 }
 
 /// Whether the agent is asked for a Markdown document, rather than for JSON.
-pub fn is_prose(part: &Part) -> bool {
-    matches!(part, Part::Vision | Part::Architecture)
+pub fn is_prose(part: &PlanPart) -> bool {
+    matches!(part, PlanPart::Vision | PlanPart::Architecture)
 }
 
 /// Returns the roadmap without its bookkeeping.

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use ralph_model::StepId;
-use ralph_model::planning::Part;
-use ralph_model::query::Answer;
+use ralph_model::planning::PlanPart;
+use ralph_model::query::QueryAnswer;
 use ralph_model::reply::PlanningReply;
 use ralph_model::step::StepEnding;
 use ralph_tasks::roadmap::reply;
@@ -19,7 +19,7 @@ pub enum Reply {
     Json(Value),
 }
 
-pub async fn ask(turn: &mut TurnRunner<'_>, part: &Part) -> Result<Result<Reply, StepEnding>> {
+pub async fn ask(turn: &mut TurnRunner<'_>, part: &PlanPart) -> Result<Result<Reply, StepEnding>> {
     if is_prose(part) {
         return Ok(turn.run().await?.map(Reply::Prose));
     }
@@ -47,32 +47,32 @@ pub fn check(
     main: &LaneHandle,
     plan: &RecordedPlan,
     step: StepId,
-    part: &Part,
+    part: &PlanPart,
     reply: &Reply,
 ) -> Result<Checked> {
     if plan.require_planning()?.is_revising() && reply.keeps_the_draft() {
-        return Ok(Ok(Answer::Unchanged));
+        return Ok(Ok(QueryAnswer::Unchanged));
     }
     let branch = &main.run.origin.branch;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let document = match (part, reply) {
-        (Part::Vision, Reply::Prose(prose)) => reply::vision(prose),
+        (PlanPart::Vision, Reply::Prose(prose)) => reply::vision(prose),
         (_, Reply::Prose(prose)) => reply::architecture(prose),
-        (Part::Roadmap, Reply::Json(object)) => {
+        (PlanPart::Roadmap, Reply::Json(object)) => {
             reply::roadmap(object, branch).map(|file| text(&file.bytes()))
         }
-        (Part::Stories { prd }, Reply::Json(object)) => {
+        (PlanPart::Stories { prd }, Reply::Json(object)) => {
             reply::prd(object, branch, prd.as_deref()).map(|file| text(file.bytes()))
         }
-        (Part::Review { milestone }, Reply::Json(object)) => {
+        (PlanPart::Review { milestone }, Reply::Json(object)) => {
             let roadmap = main.saved_or_found_guarded()?.roadmap()?;
             reply::review(object, &roadmap, milestone).map(|review| json!(review).to_string())
         }
-        (Part::VisionCheck, Reply::Json(object)) => {
+        (PlanPart::VisionCheck, Reply::Json(object)) => {
             let criteria = main.saved_or_found_guarded()?.success_criteria()?;
             reply::findings(object, &criteria).map(|findings| json!(findings).to_string())
         }
-        (_, Reply::Json(object)) => return Ok(reply::questions(object).map(Answer::Questions)),
+        (_, Reply::Json(object)) => return Ok(reply::questions(object).map(QueryAnswer::Questions)),
     };
     match document {
         Ok(document) => main.run.save_answer(step, &document).map(Ok),

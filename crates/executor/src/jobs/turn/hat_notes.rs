@@ -22,7 +22,7 @@ impl HatNotes {
     /// Keeps the scratchpads out of snapshots, makes their folders, and reads how the notes stand.
     pub fn prepare(lane: &LaneHandle, workdir: &mut Workdir) -> Result<Self> {
         let scratchpads = scratchpads(lane);
-        workdir.checkout.leave_alone(&scratchpads)?;
+        workdir.checkout.treat_as_ignored(&scratchpads)?;
         for folder in scratchpads.iter().filter_map(|file| file.parent()) {
             fs::create_dir_all(lane.dir.join(folder)).ok();
         }

@@ -11,15 +11,15 @@ use jiff::Timestamp;
 use ralph_config::detect_gates;
 use ralph_config::prompt::Template;
 use ralph_git::Repo;
-use ralph_model::planning::{Landmark, Part};
+use ralph_model::planning::{PlanPart, PlanProgress};
 use ralph_model::{Event, Settings, StepId, text};
-use ralph_tasks::roadmap::reply::{self, Finding, Review};
+use ralph_tasks::roadmap::reply::{self, CriterionFinding, Review};
 use ralph_tasks::roadmap::{self, RoadmapFile};
 use serde_json::json;
 
 use crate::jobs::context::{LaneHandle, RecordedPlan, Workdir, notice};
 use crate::jobs::own_commit::OwnCommit;
-use crate::workflow::{Board, Planning, Writing};
+use crate::workflow::{Backlog, PlanWrite, Planning};
 
 const REPORT: Template = Template {
     name: "vision-report",
@@ -40,7 +40,7 @@ pub fn write(
     workdir: &mut Workdir,
     plan: &RecordedPlan,
     step: StepId,
-    writing: Writing,
+    writing: PlanWrite,
 ) -> Result<Vec<Event>> {
     let planning = plan.require_planning()?;
     let mut writer = PlanWriter {
@@ -51,20 +51,20 @@ pub fn write(
         notices: Vec::new(),
     };
     let landmark = match writing {
-        Writing::Answer { part, answer } => writer.answer(part, lane.run.read_answer(answer)?)?,
-        Writing::Archive { prd } => writer.archive(prd)?,
-        Writing::Unreviewed { milestone } => {
+        PlanWrite::Answer { part, answer } => writer.answer(part, lane.run.read_answer(answer)?)?,
+        PlanWrite::Archive { prd } => writer.archive(prd)?,
+        PlanWrite::Unreviewed { milestone } => {
             let review = no_changes("no agent gave a usable review".to_owned());
             writer.review(milestone, review)?
         }
-        Writing::Conclusion => writer.conclude(&[])?,
+        PlanWrite::Conclusion => writer.conclude(&[])?,
     };
     let draft = writer.draft;
     let mut events = writer.notices;
     // Until the last of a first draft is written, the other files may be an older plan's.
     let is_early = matches!(
         landmark,
-        Landmark::Written(Part::Vision | Part::Architecture)
+        PlanProgress::Written(PlanPart::Vision | PlanPart::Architecture)
     );
     let is_whole = planning.is_drafted() || !is_early;
     let snapshot = is_whole
@@ -72,10 +72,10 @@ pub fn write(
         .transpose()?;
     let mut settings = Settings::clone(&lane.run.settings);
     match landmark {
-        Landmark::Written(Part::Architecture) => {
+        PlanProgress::Written(PlanPart::Architecture) => {
             draft.guarded.apply_planned_gates(&mut settings)?
         }
-        Landmark::PrdDone(_) => detect_first_gates(&mut settings, &lane.dir),
+        PlanProgress::PrdDone(_) => detect_first_gates(&mut settings, &lane.dir),
         _ => {}
     }
 
@@ -104,28 +104,28 @@ fn no_changes(reason: String) -> Review {
 }
 
 impl PlanWriter<'_> {
-    fn answer(&mut self, part: Part, answer: String) -> Result<Landmark> {
+    fn answer(&mut self, part: PlanPart, answer: String) -> Result<PlanProgress> {
         let workspace = &self.planning.workspace;
         let file = workspace
             .file_of(&part)
             .context("questions are not written")?;
         self.draft.summary = format!("wrote {}", file.display());
         match &part {
-            Part::Review { milestone } => {
+            PlanPart::Review { milestone } => {
                 return self.review(milestone.clone(), serde_json::from_str(&answer)?);
             }
-            Part::VisionCheck => {
-                return self.conclude(&serde_json::from_str::<Vec<Finding>>(&answer)?);
+            PlanPart::VisionCheck => {
+                return self.conclude(&serde_json::from_str::<Vec<CriterionFinding>>(&answer)?);
             }
-            Part::Stories { prd: Some(prd) } => self.begin(prd, answer)?,
-            Part::Roadmap => {
+            PlanPart::Stories { prd: Some(prd) } => self.begin(prd, answer)?,
+            PlanPart::Roadmap => {
                 // An older plan's PRD may have the id of one of these.
                 self.replace(&workspace.tasks, None)?;
                 self.replace(&file, Some(answer))?;
             }
             _ => self.replace(&file, Some(answer))?,
         }
-        Ok(Landmark::Written(part))
+        Ok(PlanProgress::Written(part))
     }
 
     fn begin(&mut self, prd: &str, stories: String) -> Result<()> {
@@ -142,28 +142,28 @@ impl PlanWriter<'_> {
         self.put_roadmap(&file)
     }
 
-    fn archive(&mut self, prd: String) -> Result<Landmark> {
+    fn archive(&mut self, prd: String) -> Result<PlanProgress> {
         self.draft.summary = format!("{prd} is finished");
         let guarded = &self.draft.guarded;
         let mut file = guarded.roadmap()?;
         let current = guarded
             .task_file()
-            .filter(|it| file.in_hand(it.bytes()).is_some());
+            .filter(|it| file.current_prd(it.bytes()).is_some());
         if let Some(stories) = current.cloned() {
             let done = guarded.stories().iter().filter(|it| it.done).count();
             let tasks = &self.planning.workspace.tasks;
             let copy = self.copy(tasks, &text::slug(&prd), stories.bytes())?;
-            let dropped = self.planning.board().map(Board::dropped);
+            let dropped = self.planning.backlog().map(Backlog::dropped);
             file.note_dropped(&prd, &dropped.unwrap_or_default(), Timestamp::now())?;
             file.finish(&prd, done, &copy, Timestamp::now())?;
             self.draft.summary += &format!(", and archived as {}", copy.display());
             self.draft.guarded.put(tasks, None)?;
             self.put_roadmap(&file)?;
         }
-        Ok(Landmark::PrdDone(prd))
+        Ok(PlanProgress::PrdDone(prd))
     }
 
-    fn review(&mut self, milestone: String, mut review: Review) -> Result<Landmark> {
+    fn review(&mut self, milestone: String, mut review: Review) -> Result<PlanProgress> {
         let mut file = self.draft.guarded.roadmap()?;
         if let Err(why) = reply::review(&json!(review), &file, &milestone) {
             review = no_changes(format!("it has changed since its review: {why}"));
@@ -177,7 +177,7 @@ impl PlanWriter<'_> {
             format!("{milestone} is finished, and the roadmap {outcome}: {reason}");
         let stale = roadmap::stale_references(&self.lane.dir);
         if !stale.is_empty() {
-            let stale = text::some_of(&Vec::from_iter(stale.iter().map(ToString::to_string)));
+            let stale = text::first_few(&Vec::from_iter(stale.iter().map(ToString::to_string)));
             self.notices
                 .push(notice(&format!("the documents are out of date: {stale}")));
         }
@@ -186,11 +186,11 @@ impl PlanWriter<'_> {
             file.review(&milestone, &review, Timestamp::now())?;
             self.put_roadmap(&file)?;
         }
-        Ok(Landmark::MilestoneDone(milestone))
+        Ok(PlanProgress::MilestoneDone(milestone))
     }
 
     /// Ends the roadmap or extends it, as the vision check has found. With no findings there was no check.
-    fn conclude(&mut self, findings: &[Finding]) -> Result<Landmark> {
+    fn conclude(&mut self, findings: &[CriterionFinding]) -> Result<PlanProgress> {
         let mut file = self.draft.guarded.roadmap()?;
         let gaps: Vec<_> = findings.iter().filter(|finding| !finding.met).collect();
         if findings.is_empty() {
@@ -213,15 +213,16 @@ impl PlanWriter<'_> {
             file.note_vision(&self.draft.guarded.vision()?)?;
             file.conclude(&self.draft.summary, Timestamp::now())?;
         } else if self.planning.progress.may_make_up_for_gaps() {
-            let describe = |gap: &&Finding| format!("{} Found: {}", gap.criterion, gap.evidence);
+            let describe =
+                |gap: &&CriterionFinding| format!("{} Found: {}", gap.criterion, gap.evidence);
             let unmet: Vec<_> = gaps.iter().map(describe).collect();
-            let added = file.make_up_for(&unmet, Timestamp::now())?;
+            let added = file.add_prd_for_gaps(&unmet, Timestamp::now())?;
             self.draft.summary += &format!("; {added} is for the rest");
         } else {
             missing.extend(gaps.iter().map(|gap| gap.criterion.clone()));
         }
         self.put_roadmap(&file)?;
-        Ok(Landmark::VisionChecked { missing })
+        Ok(PlanProgress::VisionChecked { missing })
     }
 
     fn put_roadmap(&mut self, roadmap: &RoadmapFile) -> Result<()> {

@@ -1,13 +1,13 @@
 //! Which message is published next, and who gets a turn on it.
 
-use ralph_model::hats::{COORDINATOR, Fate, Hat, Hats, Message, RESUME, Signal};
+use ralph_model::hats::{COORDINATOR, Hat, HatEvent, Hats, PublishedEvent, RESUME, Routing};
 
 use super::{HatsState, QueuedHat};
 
 impl HatsState {
     /// The next message, and where it goes. `None` once the outbox is empty, and a hat has a turn
     /// coming or the run is over.
-    pub fn next_publication(&self, hats: &Hats) -> Option<(Message, Fate)> {
+    pub fn next_publication(&self, hats: &Hats) -> Option<(PublishedEvent, Routing)> {
         if let Some(message) = self.outbox.front() {
             return Some((message.clone(), self.route_in_outbox(hats, message)));
         }
@@ -23,28 +23,28 @@ impl HatsState {
 
     /// Decides where a message goes. A turn's messages are considered together, whatever their
     /// order: giving up beats the promise, and the promise beats the rest.
-    fn route_in_outbox(&self, hats: &Hats, message: &Message) -> Fate {
-        let blocks = |message: &Message| {
+    fn route_in_outbox(&self, hats: &Hats, message: &PublishedEvent) -> Routing {
+        let blocks = |message: &PublishedEvent| {
             let hat = message.hat.as_ref();
             hat.is_some_and(|hat| hats.is_dead_end(&message.signal, hat))
         };
-        let is_promise = |message: &Message| message.signal.topic == hats.promise;
+        let is_promise = |message: &PublishedEvent| message.signal.topic == hats.promise;
         if self.blocked.is_some() {
-            return Fate::Noted;
+            return Routing::Noted;
         } else if self.outbox.iter().any(blocks) {
             return if blocks(message) {
-                Fate::Blocks
+                Routing::Blocks
             } else {
-                Fate::Noted
+                Routing::Noted
             };
         }
         match (is_promise(message), self.overtaker()) {
-            (true, Some(hat)) => Fate::Overtaken {
+            (true, Some(hat)) => Routing::Overtaken {
                 hat: hat.to_owned(),
             },
-            (true, None) => Fate::Completes,
+            (true, None) => Routing::Completes,
             (false, None) if self.outbox.iter().any(is_promise) || self.has_just_promised() => {
-                Fate::Noted
+                Routing::Noted
             }
             (false, _) => self.route(hats, message),
         }
@@ -67,29 +67,29 @@ impl HatsState {
             .map(|queued| queued.hat.as_str())
     }
 
-    fn route(&self, hats: &Hats, message: &Message) -> Fate {
-        let takers = hats.takers(&message.signal.topic, message.hat.as_deref());
+    fn route(&self, hats: &Hats, message: &PublishedEvent) -> Routing {
+        let triggered_by = hats.triggered_by(&message.signal.topic, message.hat.as_deref());
         let (available, exhausted): (Vec<_>, Vec<_>) =
-            takers.partition(|hat| self.has_turns_left(hat));
+            triggered_by.partition(|hat| self.has_turns_left(hat));
         let ids = |hats: Vec<&Hat>| Vec::from_iter(hats.iter().map(|hat| hat.id.clone()));
         let has_taker = !available.is_empty() || (!exhausted.is_empty() && message.hat.is_some());
         // Ralph's own messages are no reason to wake the coordinator while other hats have work.
         let can_wait =
             self.events.is_promised() || (message.hat.is_none() && !self.events.queue.is_empty());
         if has_taker {
-            Fate::Delivered {
+            Routing::Delivered {
                 hats: ids(available),
                 exhausted: ids(exhausted),
             }
         } else if can_wait && !is_objection(message) {
-            Fate::Noted
+            Routing::Noted
         } else if self.has_turns_left(&hats.coordinator) {
-            Fate::Delivered {
+            Routing::Delivered {
                 hats: vec![COORDINATOR.to_owned()],
                 exhausted: ids(exhausted),
             }
         } else {
-            Fate::Blocks
+            Routing::Blocks
         }
     }
 
@@ -101,7 +101,7 @@ impl HatsState {
 
     /// The message that follows a turn that activated no hat. That turn's hat is reminded once, and
     /// goes on for as long as it makes progress. Then the coordinator takes over.
-    fn after_silence(&self, hats: &Hats) -> (Message, Fate) {
+    fn after_silence(&self, hats: &Hats) -> (PublishedEvent, Routing) {
         let Some(last) = &self.last else {
             let message = from_ralph(RESUME, "No hat has anything to do.".to_owned());
             return (message.clone(), self.route(hats, &message));
@@ -114,12 +114,12 @@ impl HatsState {
         let message = from_ralph(RESUME, payload);
         let mut earlier = last.queued.messages.iter();
         let was_reminded = earlier.any(|earlier| earlier.signal.topic == RESUME);
-        let goes_again = hats.takers(RESUME, None).next().is_none()
+        let goes_again = hats.triggered_by(RESUME, None).next().is_none()
             && !hat.publishes.is_empty()
             && self.has_turns_left(hat)
             && (last.progressed || !was_reminded || hat.id == COORDINATOR);
         let routing = if goes_again {
-            Fate::Again {
+            Routing::Again {
                 hat: hat.id.clone(),
             }
         } else {
@@ -130,7 +130,7 @@ impl HatsState {
 }
 
 /// Whether the message reports a problem. No promise stands against it, even if no hat takes it.
-fn is_objection(message: &Message) -> bool {
+fn is_objection(message: &PublishedEvent) -> bool {
     const ENDINGS: [&str; 5] = [
         "rejected",
         "failed",
@@ -143,15 +143,15 @@ fn is_objection(message: &Message) -> bool {
 }
 
 /// The message that says that `hat` did not get `topic`, because it has no turn left.
-pub(super) fn exhaustion(hat: &str, topic: &str) -> Message {
+pub(super) fn exhaustion(hat: &str, topic: &str) -> PublishedEvent {
     let payload =
         format!("`{hat}` has had all its turns (max_activations), so it did not get `{topic}`.");
     from_ralph(&format!("{hat}.exhausted"), payload)
 }
 
-fn from_ralph(topic: &str, payload: String) -> Message {
-    Message {
-        signal: Signal::new(topic, payload),
+fn from_ralph(topic: &str, payload: String) -> PublishedEvent {
+    PublishedEvent {
+        signal: HatEvent::new(topic, payload),
         hat: None,
         gates: None,
         judges: Vec::new(),

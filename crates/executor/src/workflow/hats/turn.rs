@@ -1,9 +1,9 @@
 //! One hat's turn: what it may emit, and which checks come before that is published.
 
-use ralph_model::hats::{Hat, Hats, MAX_SIGNALS, Signal};
+use ralph_model::hats::{Hat, HatEvent, Hats, MAX_SIGNALS};
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::GateRun;
-use ralph_model::work::Subject;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, hats, text};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::HatsState;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct HatTurn {
-    pub emitted: Vec<Signal>,
+    pub emitted: Vec<HatEvent>,
     /// The end of its final message.
     pub summary: String,
     /// Whether that message ended with the promise in its tags.
@@ -22,7 +22,7 @@ pub(super) struct HatTurn {
 }
 
 impl HatTurn {
-    pub fn record_emit(&mut self, signal: &Signal) {
+    pub fn record_emit(&mut self, signal: &HatEvent) {
         if !self.emitted.contains(signal) {
             self.emitted.push(signal.clone());
         }
@@ -52,12 +52,12 @@ impl HatsState {
     pub fn validate_emit(
         &self,
         hats: &Hats,
-        turn: Option<&Subject>,
+        turn: Option<&WorkItem>,
         claimed: Option<&str>,
-        signal: Signal,
+        signal: HatEvent,
     ) -> Result<Event, String> {
         let hat = turn
-            .and_then(Subject::hat)
+            .and_then(WorkItem::hat)
             .ok_or("only a hat can emit, during its own turn; a gate, a hook or a judge cannot")?;
         if let Some(claimed) = claimed.filter(|claimed| *claimed != hat) {
             let shown = text::line(claimed, 64);
@@ -75,7 +75,7 @@ impl HatsState {
     }
 
     /// Checks that the current hat may emit `signal`. The error is written for its agent.
-    fn check_signal(&self, hats: &Hats, signal: &Signal) -> Result<(), String> {
+    fn check_signal(&self, hats: &Hats, signal: &HatEvent) -> Result<(), String> {
         let hat = self.current_hat(hats).ok_or("no hat is having its turn")?;
         let topic = signal.topic.as_str();
         let shown = text::line(&signal.topic, 60);
@@ -103,7 +103,7 @@ impl HatsState {
         if topic == hats.promise && !missing.is_empty() {
             return Err(format!(
                 "`{shown}` is refused until {} has been published; publish what leads there instead",
-                text::some_of(&missing)
+                text::first_few(&missing)
             ));
         }
         if self.turn.emitted.len() >= MAX_SIGNALS && !self.turn.emitted.contains(signal) {
@@ -116,10 +116,10 @@ impl HatsState {
 
     /// What a finished turn emits without `ralph emit`: the promise if that was its last line, or
     /// else the hat's default topic.
-    pub fn implied(&self, hats: &Hats) -> Option<Signal> {
+    pub fn implied(&self, hats: &Hats) -> Option<HatEvent> {
         let ends_with_promise = self.turn.claimed
             || self.turn.summary.lines().last().map(str::trim) == Some(&hats.promise);
-        let promise = Signal::new(&hats.promise, "");
+        let promise = HatEvent::new(&hats.promise, "");
         if ends_with_promise
             && !self.turn.has_emitted(&hats.promise)
             && self.check_signal(hats, &promise).is_ok()
@@ -130,7 +130,7 @@ impl HatsState {
         self.turn
             .emitted
             .is_empty()
-            .then(|| Signal::new(default, ""))
+            .then(|| HatEvent::new(default, ""))
     }
 
     /// Whether a finished turn must pass the gates before its events are published.
@@ -139,7 +139,7 @@ impl HatsState {
             return false;
         };
         // Red gates must not keep a hat from giving up.
-        let gives_up = |signal: &Signal| hats.is_dead_end(signal, &hat.id);
+        let gives_up = |signal: &HatEvent| hats.is_dead_end(signal, &hat.id);
         if self.turn.emitted.iter().any(gives_up) {
             return false;
         }

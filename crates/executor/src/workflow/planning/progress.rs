@@ -4,20 +4,20 @@
 use std::sync::Arc;
 
 use ralph_model::plan::{Plan, PlanUpdate};
-use ralph_model::planning::{Chart, DroppedStory, Landmark, Part, Roadmap};
-use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunStatus, State};
-use ralph_model::work::Subject;
+use ralph_model::planning::{DroppedStory, PlanPart, PlanProgress, PlanSnapshot, Roadmap};
+use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunState, RunStatus};
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
-use super::{Writing, ask, write};
-use crate::workflow::{Board, Want, ending};
+use super::{PlanWrite, ask, write};
+use crate::workflow::{Backlog, Want, ending};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     roadmap: Option<Arc<Roadmap>>,
     /// The current stories, and the PRD that they belong to.
-    pub board: Option<Board>,
+    pub backlog: Option<Backlog>,
     prd: Option<String>,
     has_criteria: bool,
     /// The stories that were dropped from finished PRDs, each with its PRD.
@@ -37,10 +37,13 @@ enum Shortfall {
 
 impl Progress {
     /// The plan's files as the journal has them.
-    pub fn chart(&self) -> Chart {
-        Chart {
+    pub fn chart(&self) -> PlanSnapshot {
+        PlanSnapshot {
             roadmap: self.roadmap.as_deref().cloned(),
-            plan: self.board.as_ref().map(|board| Plan::clone(&board.plan)),
+            plan: self
+                .backlog
+                .as_ref()
+                .map(|backlog| Plan::clone(&backlog.plan)),
             prd: self.prd.clone(),
             has_criteria: self.has_criteria,
         }
@@ -50,55 +53,57 @@ impl Progress {
     /// end.
     pub fn may_make_up_for_gaps(&self) -> bool {
         let roadmap = self.roadmap.as_deref();
-        self.shortfall == Shortfall::Retried || !roadmap.is_some_and(Roadmap::has_made_up_for_gaps)
+        self.shortfall == Shortfall::Retried || !roadmap.is_some_and(Roadmap::has_gap_milestone)
     }
 
-    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
-        if let Some(board) = &self.board {
-            let mut stories = board.plan.stories.iter();
-            let is_finished = stories.all(|story| story.done || board.is_dropped(&story.id));
+    pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
+        if let Some(backlog) = &self.backlog {
+            let mut stories = backlog.plan.stories.iter();
+            let is_finished = stories.all(|story| story.done || backlog.is_dropped(&story.id));
             return match &self.prd {
-                Some(prd) if is_finished => write(Writing::Archive { prd: prd.clone() }),
-                _ => board.wants(active, parallel),
+                Some(prd) if is_finished => write(PlanWrite::Archive { prd: prd.clone() }),
+                _ => backlog.wants(active, parallel),
             };
         }
         let Some(roadmap) = &self.roadmap else {
             return Vec::new();
         };
         if let Some(milestone) = roadmap.milestone_to_review().filter(|_| !roadmap.done) {
-            ask(Part::Review {
+            ask(PlanPart::Review {
                 milestone: milestone.id.clone(),
             })
         } else if let Some(prd) = roadmap.next_prd() {
-            ask(Part::Stories {
+            ask(PlanPart::Stories {
                 prd: Some(prd.id.clone()),
             })
         } else if roadmap.done || matches!(self.shortfall, Shortfall::Reported(_)) {
             Vec::new()
         } else if self.has_criteria {
-            ask(Part::VisionCheck)
+            ask(PlanPart::VisionCheck)
         } else {
-            write(Writing::Conclusion)
+            write(PlanWrite::Conclusion)
         }
     }
 
     pub fn ending(&self) -> Ending {
         let prds = self.roadmap.as_deref().map(Roadmap::to_string);
         let prds = prds.unwrap_or_default();
-        let reason = match (&self.board, &self.prd, &self.shortfall) {
-            (Some(board), None, _) => return board.ending(),
-            (Some(board), Some(prd), _) => format!("{prds}; in {prd}, {}", board.ending().reason),
+        let reason = match (&self.backlog, &self.prd, &self.shortfall) {
+            (Some(backlog), None, _) => return backlog.ending(),
+            (Some(backlog), Some(prd), _) => {
+                format!("{prds}; in {prd}, {}", backlog.ending().reason)
+            }
             (None, _, Shortfall::Reported(missing)) => {
-                let missing = text::some_of(missing);
+                let missing = text::first_few(missing);
                 format!("{prds}, but this is still missing: {missing}")
             }
             _ if !self.dropped.is_empty() => {
                 let dropped = text::count(self.dropped.len(), "story", "stories");
                 format!("{prds}, with {dropped} dropped")
             }
-            _ => return ending(State::Done, prds),
+            _ => return ending(RunState::Done, prds),
         };
-        ending(State::Blocked, reason)
+        ending(RunState::Blocked, reason)
     }
 
     /// Adds the finished PRDs to a status that has only the current one.
@@ -126,14 +131,14 @@ impl Progress {
         }
     }
 
-    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
-        if let Some(board) = &mut self.board {
-            board.apply(event, finished);
+    pub fn apply(&mut self, event: &Event, finished: Option<&WorkItem>) {
+        if let Some(backlog) = &mut self.backlog {
+            backlog.apply(event, finished);
         }
         match event {
             Event::PlanRead(chart) => self.read(chart),
             Event::PlanAdvanced {
-                landmark: Landmark::VisionChecked { missing },
+                landmark: PlanProgress::VisionChecked { missing },
             } => {
                 self.shortfall = if missing.is_empty() {
                     Shortfall::None
@@ -152,19 +157,19 @@ impl Progress {
     }
 
     /// Takes in the plan's files as they are now.
-    pub fn read(&mut self, chart: &Chart) {
-        let mut board = self.board.take();
+    pub fn read(&mut self, chart: &PlanSnapshot) {
+        let mut backlog = self.backlog.take();
         if let Some(left) = self.prd.take_if(|prd| Some(&*prd) != chart.prd.as_ref()) {
-            let given_up = board.take().into_iter().flat_map(|it| it.blocked_work());
+            let given_up = backlog.take().into_iter().flat_map(|it| it.blocked_work());
             self.dropped
                 .extend(given_up.map(|story| (left.clone(), story)));
         }
-        self.board = chart.plan.clone().map(|plan| match board {
-            Some(mut board) => {
-                board.apply(&Event::PlanChanged(PlanUpdate::Whole { plan }), None);
-                board
+        self.backlog = chart.plan.clone().map(|plan| match backlog {
+            Some(mut backlog) => {
+                backlog.apply(&Event::PlanChanged(PlanUpdate::Whole { plan }), None);
+                backlog
             }
-            None => Board::new(plan),
+            None => Backlog::new(plan),
         });
         self.prd = chart.prd.clone();
         self.has_criteria = chart.has_criteria;

@@ -19,7 +19,7 @@ impl Checkout {
     }
 
     /// Returns a `git commit` that runs every hook that can refuse, and then fails to sign, so it commits nothing.
-    pub fn rehearsal_command(&self, message: &str) -> Result<CommitCommand> {
+    pub fn dry_run_command(&self, message: &str) -> Result<CommitCommand> {
         let cannot_sign = [
             "commit.gpgSign=true",
             "gpg.format=openpgp",

@@ -23,12 +23,12 @@ const MAX_ENTRIES: usize = 2_000;
 
 impl Checkout {
     /// Returns a note that names the ignored source files which have appeared since the user had the checkout.
-    pub fn hidden_sources(&self) -> Result<Option<String>> {
+    pub fn describe_ignored_sources(&self) -> Result<Option<String>> {
         let files = names(self.newly_ignored()?.iter().filter(|file| is_source(file)));
         Ok((!files.is_empty()).then(|| {
             format!(
                 "Git ignores these new files, so the gates saw them and no commit has them: {}. If the project needs them, fix the ignore rule.",
-                text::some_of(&files)
+                text::first_few(&files)
             )
         }))
     }

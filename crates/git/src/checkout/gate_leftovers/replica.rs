@@ -70,7 +70,7 @@ impl Repo {
     }
 
     /// Makes a replica that has the leftovers too, which shows whether they are what makes the difference.
-    pub fn replicate_with(
+    pub fn replicate_with_leftovers(
         &self,
         into: &Path,
         base: &Oid,

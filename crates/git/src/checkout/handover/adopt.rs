@@ -7,7 +7,7 @@ use ralph_model::Oid;
 
 use crate::checkout::Checkout;
 use crate::checkout::ignored::Ignored;
-use crate::checkout::outside_changes::refs::Refs;
+use crate::checkout::outside_changes::refs::RefState;
 use crate::error::{Error, Result};
 use crate::path::{GitPath, names, summary};
 use crate::repo::index::Index;
@@ -117,8 +117,8 @@ impl Checkout {
     /// Returns why the checkout may be taken back only if the user asks for that.
     pub fn obstacle_to_adopting(&self, base: &Oid, left_head: &Oid) -> Result<Option<String>> {
         let is_unmoved = self.head()?.as_ref() == Some(left_head);
-        Ok(match self.whose_refs(base)? {
-            Refs::Moved(what) if !is_unmoved || self.branch.may_be_left_by_user(base)? => {
+        Ok(match self.ref_state(base)? {
+            RefState::Moved(what) if !is_unmoved || self.branch.may_be_left_by_user(base)? => {
                 Some(what)
             }
             _ => None,

@@ -10,7 +10,7 @@ use crate::repo::reflog::{BeforeTurns, Move};
 
 /// Who has moved `HEAD` and the run's branch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Refs {
+pub enum RefState {
     /// Ralph and its turns, or nobody.
     Own,
     /// The user has added commits, up to this one, and the run can go on from there.
@@ -78,18 +78,20 @@ impl Checkout {
         base.map_or(Ok(()), |base| self.require_own_refs(&base))
     }
 
-    pub fn whose_refs(&self, base: &Oid) -> Result<Refs> {
+    pub fn ref_state(&self, base: &Oid) -> Result<RefState> {
         if self.is_head_damaged() {
-            return Ok(Refs::Own);
+            return Ok(RefState::Own);
         } else if self.branch.may_be_left_by_user(base)? {
             let place = match self.repo.current_branch()? {
                 Some(other) => format!("the branch {other}"),
                 None => "a detached HEAD".to_owned(),
             };
-            return Ok(Refs::Moved(format!("the checkout was switched to {place}")));
+            return Ok(RefState::Moved(format!(
+                "the checkout was switched to {place}"
+            )));
         }
         let Some(tip) = self.users_tip(base)? else {
-            return Ok(Refs::Own);
+            return Ok(RefState::Own);
         };
         let obstacle = if !self.repo.is_ancestor(base, &tip)? {
             format!("which lacks the run's last commit, {}", base.short())
@@ -102,15 +104,15 @@ impl Checkout {
         } else if !self.branch.is_checked_out()? {
             "while an agent had left it".to_owned()
         } else {
-            return Ok(Refs::Extended(tip));
+            return Ok(RefState::Extended(tip));
         };
         let moved = format!("the branch {} was moved to {}", self.branch, tip.short());
-        Ok(Refs::Moved(format!("{moved}, {obstacle}")))
+        Ok(RefState::Moved(format!("{moved}, {obstacle}")))
     }
 
     /// Whether the reflog shows that the user has switched away from the run's branch. Unlike the lack of a turn's
     /// entry, that can be relied on while a turn's git is running.
-    pub fn was_switched_by_others(&self) -> Result<bool> {
+    pub fn was_switched_by_user(&self) -> Result<bool> {
         self.branch.was_left_by_user()
     }
 

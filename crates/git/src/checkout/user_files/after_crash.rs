@@ -14,7 +14,7 @@ use crate::path::summary;
 
 impl Checkout {
     /// Records what the running step has removed so far, since a removal leaves no date to go by after a crash.
-    pub fn note_removals(&mut self) -> Result<()> {
+    pub fn record_removals(&mut self) -> Result<()> {
         if !matches!(self.state.user_files.phase, Phase::Running(_)) {
             return Ok(());
         }
@@ -86,7 +86,7 @@ impl Checkout {
     }
 
     /// Whether the state in `state_dir` may hold the only copy of a file.
-    pub fn holds_only_copies(state_dir: &Path) -> Result<bool> {
+    pub fn may_hold_sole_copy(state_dir: &Path) -> Result<bool> {
         match Self::stored_state(state_dir) {
             // The run ended before it had taken the checkout.
             Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(false),

@@ -54,7 +54,7 @@ impl Checkout {
 
     /// Returns the user's files and repositories, beginning with those that an agent has tried to change. Lock
     /// files are left out, since an agent could not add a dependency without changing them.
-    pub fn personal_files(&self) -> Vec<String> {
+    pub fn user_files(&self) -> Vec<String> {
         let user_files = &self.state.user_files;
         let files = user_files.files.keys().chain(&user_files.reserved);
         let all = self.user_repositories().chain(files);
@@ -84,7 +84,7 @@ impl Checkout {
     }
 
     /// Records that a file was renamed to make way for one of Ralph's, so that it stays out of checkpoints.
-    pub fn note_renamed(&mut self, from: &Path, to: &Path) -> Result<()> {
+    pub fn record_rename(&mut self, from: &Path, to: &Path) -> Result<()> {
         if let Some(from) = GitPath::inside(&self.repo.root, from) {
             self.state.user_files.forget(&from);
         }
@@ -93,7 +93,7 @@ impl Checkout {
     }
 
     /// Moves out the files and repositories that the user has put in a worktree, before that is removed.
-    pub fn save_personal(&mut self) -> Result<()> {
+    pub fn save_user_files(&mut self) -> Result<()> {
         self.restore_and_note()?;
         let user_files = &self.state.user_files;
         let mut paths = user_files.paths_in_state(|state| state != FileState::Committed);

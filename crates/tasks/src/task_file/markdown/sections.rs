@@ -213,7 +213,7 @@ pub fn outline(page: &Page) -> Outline {
         let ids: Vec<_> = set_aside.iter().map(|(_, id)| id.as_str()).collect();
         let cause = format!(
             "work that is deferred or cancelled is not run: {}",
-            text::some_of(&ids)
+            text::first_few(&ids)
         );
         outline.warnings.push(Problem::at(
             offset,

@@ -94,7 +94,7 @@ const SWITCH: &str =
     "`task-master use-tag NAME` chooses one, as `currentTag` in .taskmaster/state.json";
 
 fn names(tags: &[&ObjectProp]) -> String {
-    text::some_of(&Vec::from_iter(
+    text::first_few(&Vec::from_iter(
         tags.iter().map(|tag| named(tag.name.as_str())),
     ))
 }

@@ -168,7 +168,7 @@ impl Omitted {
         let ids: Vec<_> = self.deferred.iter().map(|(_, id)| id.as_str()).collect();
         let cause = format!(
             "work that is deferred or blocked, or waits for such, is not run: {}",
-            text::some_of(&ids)
+            text::first_few(&ids)
         );
         Some(Problem::at(
             self.deferred.first()?.0,

@@ -227,11 +227,11 @@ fn another_tools_plan_is_taken_if_it_is_the_only_open_one_and_else_named() {
     write(root, "tasks.yaml", "kind: Task\n");
     write(root, "specs/001-old/tasks.md", "- [x] T001 a\n");
     assert_eq!(discover(root), None);
-    assert!(why_none(root).ends_with("says why:\n  tasks.yaml\n  specs/001-old/tasks.md"));
+    assert!(why_no_task_file(root).ends_with("says why:\n  tasks.yaml\n  specs/001-old/tasks.md"));
 
     let new = write(root, "specs/002-new/tasks.md", "- [ ] T001 a\n");
     assert_eq!(
-        (discover(root), passed_over(root, &new)),
+        (discover(root), other_plans_warning(root, &new)),
         (Some("specs/002-new/tasks.md".into()), None)
     );
 
@@ -240,13 +240,14 @@ fn another_tools_plan_is_taken_if_it_is_the_only_open_one_and_else_named() {
         assert_eq!(discover(root), None);
     }
     assert!(
-        why_none(root).ends_with("`ralph run`:\n  .ralph/fix_plan.md\n  specs/002-new/tasks.md")
+        why_no_task_file(root)
+            .ends_with("`ralph run`:\n  .ralph/fix_plan.md\n  specs/002-new/tasks.md")
     );
 
     let prompt = write(root, "PROMPT.md", "Work\n");
     assert_eq!(discover(root), Some("PROMPT.md".into()));
     assert!(
-        passed_over(root, &prompt)
+        other_plans_warning(root, &prompt)
             .unwrap()
             .contains(".ralph/fix_plan.md")
     );

@@ -1,7 +1,7 @@
 //! A scripted executor. It writes the journal, and keeps the world as it stood at every record.
 
 use ralph_model::plan::PlanUpdate;
-use ralph_model::power::Target;
+use ralph_model::power::RollbackTarget;
 use ralph_model::revisions::Revisions;
 use ralph_model::subject::VoteSubject;
 
@@ -133,7 +133,7 @@ impl Executor {
             hold: None,
         });
         let lane = LaneId(lane as u64);
-        let subject = Subject::Story(Story::new(story_id(story), "A story"));
+        let subject = WorkItem::Story(Story::new(story_id(story), "A story"));
         self.record(Event::AttemptBegun {
             lane,
             subject,
@@ -216,12 +216,12 @@ impl Executor {
         match power {
             Power::Kill
             | Power::Rollback {
-                to: Target::Attempt,
+                to: RollbackTarget::Attempt,
             } => {
                 self.end_attempt(self.world.lane_of(attempt).unwrap());
             }
             Power::Rollback {
-                to: Target::Checkpoint(_),
+                to: RollbackTarget::Checkpoint(_),
             } => self.rewind(),
             Power::Drop { story, .. } => {
                 let index = story_index(story);
@@ -267,7 +267,7 @@ impl Executor {
             Power::Stop => {
                 self.world.pauses += 1;
                 self.record(Event::RunEnded(Ending {
-                    state: State::Stopped,
+                    state: RunState::Stopped,
                     reason: String::new(),
                 }));
                 self.carry_out(&Power::Resume { retry: None }, None, operator());
@@ -275,7 +275,7 @@ impl Executor {
             Power::Repair { .. }
             | Power::Restart
             | Power::Rollback {
-                to: Target::Before(_),
+                to: RollbackTarget::Before(_),
             } => {}
         }
     }

@@ -1,6 +1,6 @@
 //! The oracle: a run as plain counters, which knows nothing of subjects or revisions.
 
-use ralph_model::power::{Power, Target};
+use ralph_model::power::{Power, RollbackTarget};
 use ralph_model::{AttemptId, StoryId};
 
 pub const STORIES: usize = 5;
@@ -67,13 +67,13 @@ impl World {
         match power {
             Power::Kill
             | Power::Rollback {
-                to: Target::Attempt,
+                to: RollbackTarget::Attempt,
             } => {
                 let tree = |world: &Self| world.work(attempt).map(|work| (work.story, work.edits));
                 tree(self).is_some() && tree(self) == tree(shown)
             }
             Power::Rollback {
-                to: Target::Checkpoint(_),
+                to: RollbackTarget::Checkpoint(_),
             } => self.commits == shown.commits,
             Power::Drop { story, .. } => {
                 self.stories[story_index(story)] == shown.stories[story_index(story)]
@@ -83,7 +83,7 @@ impl World {
             Power::Repair { .. }
             | Power::Restart
             | Power::Rollback {
-                to: Target::Before(_),
+                to: RollbackTarget::Before(_),
             } => true,
         }
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use ralph_git::{Checkout, Refs};
+use ralph_git::{Checkout, RefState};
 use ralph_model::event::Dispute;
 use ralph_model::{Event, Oid};
 
@@ -172,14 +172,14 @@ impl Workdir {
         if !lane.is_checkout() {
             self.checkout.uncommit(&self.base)?;
             self.guarded.write()?;
-        } else if self.checkout.whose_refs(&self.base)? == Refs::Own {
+        } else if self.checkout.ref_state(&self.base)? == RefState::Own {
             let mut theirs = self.newer_guarded_files(lane, lane.run.last_active().until());
             if let Ok(committed) = lane.guarded_at(&head) {
                 let unlike_commit = committed.changed_files();
                 theirs.retain(|path| unlike_commit.contains(path));
             }
             let tree = lane.tree.as_ref().unwrap_or(&head);
-            self.checkout.take_back(&self.base, &head, tree)?;
+            self.checkout.undo_commit(&self.base, &head, tree)?;
             self.guarded.write_except(&theirs)?;
         }
         Ok(())
