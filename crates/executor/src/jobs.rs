@@ -195,15 +195,8 @@ async fn perform(
             work,
             review_context,
         } => {
-            return turn::review(
-                lane,
-                runner,
-                prompts(main, plan),
-                agent,
-                work,
-                review_context,
-            )
-            .await;
+            let prompts = prompts(main, plan);
+            return turn::review(lane, runner, prompts, agent, work, review_context).await;
         }
         Job::Commit {
             work,
