@@ -52,7 +52,7 @@ pub async fn drive(
         commands,
         job_events,
         tasks: JoinSet::new(),
-        leashes: BTreeMap::new(),
+        job_controls: BTreeMap::new(),
         suspect_permit: None,
     };
     let mut run_loop = Box::new(blocking(move || Ok(RunLoop::new(shared, run))).await?);
@@ -85,7 +85,7 @@ struct Driver {
     /// Events that jobs report while they are still running.
     job_events: mpsc::UnboundedReceiver<Event>,
     tasks: JoinSet<DriverInput>,
-    leashes: BTreeMap<Slot, JobControl>,
+    job_controls: BTreeMap<Slot, JobControl>,
     stopwatch: Stopwatch,
     /// Held while this run is the one suspect of crashing the executor that may start steps.
     suspect_permit: Option<OwnedSemaphorePermit>,
@@ -100,17 +100,17 @@ impl Driver {
                     self.start(&run_loop.run, run_loop.env.variables(), slot, *job, step)
                 }
                 Action::Cancel(slot) => self
-                    .leashes
+                    .job_controls
                     .get(&slot)
                     .into_iter()
                     .for_each(JobControl::cancel),
                 Action::Freeze => {
-                    for job_control in self.leashes.values() {
+                    for job_control in self.job_controls.values() {
                         job_control.freeze().await;
                     }
                 }
                 Action::Thaw => {
-                    for job_control in self.leashes.values() {
+                    for job_control in self.job_controls.values() {
                         job_control.thaw().await;
                     }
                 }
@@ -123,7 +123,7 @@ impl Driver {
 
     fn start(&mut self, run: &Run, env: &Env, slot: Slot, job: Job, step: StepId) {
         let job_control = JobControl::default();
-        self.leashes.insert(slot, job_control.clone());
+        self.job_controls.insert(slot, job_control.clone());
         let lane = match slot {
             Slot::Lane(lane) => lane,
             Slot::Run => LaneId::CHECKOUT,
@@ -156,7 +156,7 @@ impl Driver {
             Some(joined) = self.tasks.join_next() => {
                 let input = joined?;
                 if let DriverInput::JobFinished(slot, _)  = &input {
-                    self.leashes.remove(slot);
+                    self.job_controls.remove(slot);
                 }
                 input
             }

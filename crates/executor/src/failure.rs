@@ -10,6 +10,19 @@ use crate::disk::OutOfSpace;
 #[error("{0}")]
 pub struct SetupError(pub String);
 
+/// The error that ends a job whose command was cancelled.
+#[derive(Debug, thiserror::Error)]
+#[error("it was cancelled")]
+pub struct Cancelled;
+
+/// Turns [`Cancelled`] into `None`, for a caller that has more to do after a cancellation.
+pub fn unless_cancelled<T>(result: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match result {
+        Err(error) if error.is::<Cancelled>() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 #[derive(Debug)]
 pub struct JobFailure {
     pub cause: FailureCause,
@@ -26,23 +39,20 @@ pub enum FailureCause {
     DiskFull(OutOfSpace),
     /// The job failed with a [`SetupError`].
     Setup,
-    /// Someone else changed the checkout, and nothing of that was left by the time it was looked at.
-    ChangedByOthers,
     /// One of Ralph's own operations failed, such as one that met a git lock.
     Internal,
 }
 
 impl JobFailure {
-    /// Classifies a job's `error`. `cut` is why its git was ended, if it was, which explains any error.
-    pub fn of(error: &anyhow::Error, cut: Option<&Interruption>) -> Self {
-        let cause = match cut {
+    /// Classifies a job's `error`. `interruption` is why its git was ended, if it was, which explains any error.
+    pub fn of(error: &anyhow::Error, interruption: Option<&Interruption>) -> Self {
+        let cause = match interruption {
             Some(Interruption::Cancelled) => FailureCause::Cancelled,
             Some(Interruption::Hung(_)) => FailureCause::Hung,
             None if let Some(shortage) = error.downcast_ref::<OutOfSpace>() => {
                 FailureCause::DiskFull(shortage.clone())
             }
             None if error.is::<SetupError>() => FailureCause::Setup,
-            None if is_changed_by_others(error) => FailureCause::ChangedByOthers,
             None => FailureCause::Internal,
         };
         let message = format!("{error:#}");
@@ -53,19 +63,11 @@ impl JobFailure {
     pub fn owner(&self) -> FailureOwner {
         match self.cause {
             FailureCause::Setup | FailureCause::Hung => Failure::Tooling.owner(),
-            FailureCause::Cancelled
-            | FailureCause::DiskFull(_)
-            | FailureCause::ChangedByOthers
-            | FailureCause::Internal => Failure::Operation.owner(),
+            FailureCause::Cancelled | FailureCause::DiskFull(_) | FailureCause::Internal => {
+                Failure::Operation.owner()
+            }
         }
     }
-}
-
-pub fn is_changed_by_others(error: &anyhow::Error) -> bool {
-    matches!(
-        error.downcast_ref(),
-        Some(ralph_git::Error::ChangedByOthers)
-    )
 }
 
 #[cfg(test)]
@@ -85,8 +87,12 @@ mod tests {
             FailureOwner::Ralph
         );
 
-        let changed = JobFailure::of(&ralph_git::Error::ChangedByOthers.into(), None);
-        assert!(matches!(changed.cause, FailureCause::ChangedByOthers));
+        assert!(
+            unless_cancelled::<()>(Err(Cancelled.into()))
+                .unwrap()
+                .is_none()
+        );
+        assert!(unless_cancelled::<()>(Err(anyhow!("{Cancelled}"))).is_err());
         let cancelled = JobFailure::of(&setup, Some(&Interruption::Cancelled));
         assert!(matches!(cancelled.cause, FailureCause::Cancelled));
     }

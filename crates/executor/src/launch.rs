@@ -31,8 +31,7 @@ use crate::run::InputFile;
 
 /// Returns the root of the checkout that `dir` is in, or else `dir` itself.
 pub fn project_root(dir: &Path) -> PathBuf {
-    ralph_git::find_root(dir)
-        .unwrap_or_else(|| dir.canonicalize().unwrap_or_else(|_| dir.to_owned()))
+    ralph_git::find_root(dir).unwrap_or_else(|| checkout_lock::real_path(dir))
 }
 
 /// Reads the configuration and the goal, and chooses the branch, changing nothing.

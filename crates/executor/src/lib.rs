@@ -31,6 +31,11 @@ pub mod thoughts;
 mod trailers;
 mod workflow;
 
+use std::fs;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
 pub use daemon::serve;
 pub use jobs::plan_digest;
 pub use launch::{find_payers, non_utf8_variables, preflight, project_root, require_utf8, resolve};
@@ -38,14 +43,20 @@ pub use store::{Archive, Restore};
 
 /// Runs blocking work off the runtime.
 async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
-) -> anyhow::Result<T> {
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     ralph_process::try_blocking(work).await?
 }
 
+/// Writes a file in the state folder, making its folder if need be.
+fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder
+        .and_then(|()| fs::write(path, contents))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Locks a mutex whose data stays valid if a holder panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -75,7 +75,7 @@ impl Dispatcher {
         }
     }
 
-    /// Follows how many runs have notices still to come.
+    /// Follows how many runs have notices still to be sent.
     pub fn active(&self) -> watch::Receiver<usize> {
         self.active.subscribe()
     }

@@ -145,6 +145,13 @@ impl Run {
         }
     }
 
+    /// The lane `id`, if its folder does not hold its work yet.
+    pub fn unready_lane(&self, id: LaneId) -> Option<&Lane> {
+        self.lanes
+            .get(&id)
+            .filter(|lane| lane.worktree_state != WorktreeState::Ready)
+    }
+
     /// The run's own lane, whose base is the tip of the branch: the last checkpoint, or a person's
     /// commit.
     pub fn checkout(&self) -> Option<&Lane> {

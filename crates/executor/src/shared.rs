@@ -19,7 +19,7 @@ pub struct Shared {
     pub notices: Arc<Dispatcher>,
     /// Whether a live committee is following the journal.
     pub supervised: watch::Receiver<bool>,
-    /// Its one permit is the turn of a run that is suspected of crashing the executor.
+    /// Runs that are suspected of crashing the executor need its one permit to start a step.
     pub suspects: Arc<Semaphore>,
     pub shutdown: CancellationToken,
 }

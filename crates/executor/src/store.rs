@@ -73,6 +73,23 @@ impl Archive {
         Ok(self.store.read(run.map(RunId::as_str), after, PAGE)?)
     }
 
+    /// Calls `visit` with each of a run's records after `after`.
+    pub(crate) fn replay(
+        &self,
+        run: &RunId,
+        mut after: u64,
+        mut visit: impl FnMut(Record) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let page = self.records(Some(run), after)?;
+            let Some(last) = page.last() else {
+                return Ok(());
+            };
+            after = last.seq;
+            page.into_iter().try_for_each(&mut visit)?;
+        }
+    }
+
     pub(crate) fn live_runs(&self) -> Result<Vec<RunId>> {
         Ok(self.live.keys("")?.into_iter().map(RunId::from).collect())
     }
@@ -80,19 +97,15 @@ impl Archive {
     /// Folds a run from its snapshot, if it has a usable one, and its later records.
     fn load(&self, id: &RunId) -> Result<Option<Run>> {
         let mut run = self.snapshots.get(id);
-        loop {
-            let page = self.records(Some(id), run.as_ref().map_or(0, |run| run.seq))?;
-            if page.is_empty() {
-                return Ok(run);
+        self.replay(id, run.as_ref().map_or(0, |run| run.seq), |record| {
+            match (&mut run, &record.event) {
+                (Some(run), _) => run.apply(&record),
+                (None, Event::RunCreated(launch)) => run = Some(Run::new(&record, launch)),
+                (None, _) => bail!("the journal of run {id} does not begin with its creation"),
             }
-            for record in &page {
-                match (&mut run, &record.event) {
-                    (Some(run), _) => run.apply(record),
-                    (None, Event::RunCreated(launch)) => run = Some(Run::new(record, launch)),
-                    (None, _) => bail!("the journal of run {id} does not begin with its creation"),
-                }
-            }
-        }
+            Ok(())
+        })?;
+        Ok(run)
     }
 
     /// Adds the runs at rest to the live ones in `found`.

@@ -13,8 +13,7 @@ use hats::HatsState;
 pub use planning::{PlanWrite, Planning};
 use ralph_model::goal::Goal;
 use ralph_model::hats::HatEvent;
-use ralph_model::query::ExplorationQuestion;
-use ralph_model::query::Query;
+use ralph_model::query::{ExplorationQuestion, Query};
 use ralph_model::status::{Ending, RunState};
 use ralph_model::verify::RetryReason;
 use ralph_model::work::WorkItem;
@@ -88,7 +87,7 @@ impl Workflow {
                 text: text.clone(),
                 ending: None,
             },
-            Goal::Planned(venture) => Self::Planned(Box::new(Planning::new(venture))),
+            Goal::Planned(goal) => Self::Planned(Box::new(Planning::new(goal))),
             Goal::Explore(topic) => {
                 let contest = ExplorationQuestion {
                     story: None,
@@ -124,7 +123,7 @@ impl Workflow {
         match self {
             Self::Stories(backlog) => &backlog.plan.description,
             Self::Task { text, .. } => text,
-            Self::Hats(relay) => &relay.task,
+            Self::Hats(state) => &state.task,
             Self::Explore(_) => "",
             Self::Planned(planning) => planning
                 .backlog()
@@ -140,7 +139,7 @@ impl Workflow {
             Self::Task { ending, .. } => {
                 Vec::from_iter(ending.is_none().then_some(Want::Work(WorkItem::Task)))
             }
-            Self::Hats(relay) => relay.wants(),
+            Self::Hats(state) => state.wants(),
             Self::Explore(exploration) => exploration.wants(true),
             Self::Planned(planning) => planning.wants(active, parallel),
         }
@@ -151,7 +150,7 @@ impl Workflow {
         match self {
             Self::Stories(backlog) => backlog.ending(),
             Self::Task { ending, .. } => ending.clone().unwrap_or_else(task_done),
-            Self::Hats(relay) => relay.ending(),
+            Self::Hats(state) => state.ending(),
             Self::Explore(exploration) => exploration.ending(),
             Self::Planned(planning) => planning.ending(),
         }

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+use serde_json::json;
+
 use crate::support::*;
 
 const DISK: &str = "RALPH_TEST_SMALL_DISK";
@@ -84,7 +86,11 @@ fn under_a_gate_that_clears_up_after_itself() {
     on_a_small_disk("under_a_gate_that_clears_up_after_itself", |disk| {
         let p = Project::at(disk.join("project"), "state");
         p.stories(1).set("limits.attempts", 1);
-        p.gate("head -c 20000000 /dev/zero > ../built; code=$?; rm ../built; exit $code");
+        // The try after one that ran out of space fails in another way, so a retry would blame the story.
+        let gate = "if [ -e ../torn ] && [ -e ../ballast ]; then exit 1; fi; \
+                    code=0; head -c 20000000 /dev/zero > ../built || code=$?; rm ../built; \
+                    [ $code = 0 ] || touch ../torn; exit $code";
+        p.set("gates", json!([{"command": gate, "retries": 1}]));
         p.agent("work; head -c 36000000 /dev/zero > ../ballast; claim")
             .start();
         p.await_state("paused");

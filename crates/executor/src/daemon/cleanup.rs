@@ -77,9 +77,8 @@ fn sweep_once(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()>
             work.commit
         );
     }
-    report
-        .errors
-        .iter()
-        .for_each(|trouble| tracing::warn!("{trouble}"));
+    for error in report.errors {
+        tracing::warn!("{error}");
+    }
     Ok(())
 }

@@ -262,27 +262,20 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
     if !options.worktree {
         ensure_free(shared, project, None)?;
     }
-    if options.input == RunInput::Discover {
-        ensure_no_plan_waits(shared, project)
-    } else {
-        Ok(())
-    }
-}
-
-/// A plan's files are in the checkout before it is approved, where a bare `ralph run` would find
-/// them.
-fn ensure_no_plan_waits(shared: &Shared, project: &Path) -> Result<()> {
-    let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
-    match runs
-        .first()
-        .filter(|run| run.state == RunState::NeedsApproval)
+    // A plan's files are in the checkout before it is approved, where a bare `ralph run` would find them.
+    if options.input == RunInput::Discover
+        && let Some(run) = shared
+            .journal
+            .status(&Runs::Project(project.to_owned()))?
+            .first()
+        && run.state == RunState::NeedsApproval
     {
-        Some(run) => bail!(
+        bail!(
             "the plan of run {} is not approved yet; `ralph approve` begins its work, and `ralph stop` sets it aside",
             run.id
-        ),
-        None => Ok(()),
+        );
     }
+    Ok(())
 }
 
 /// Refuses a second run in a checkout.

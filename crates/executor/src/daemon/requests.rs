@@ -20,7 +20,7 @@ use ralph_model::{Event, Record, RunId, text};
 use super::committee_watchdog::committee_pid;
 use super::{Daemon, feed};
 use crate::blocking;
-use crate::decide::Override;
+use crate::decide::{self, Override};
 use crate::driver::RunCommand;
 
 const MAX_GUIDANCE: usize = 2_000;
@@ -242,12 +242,15 @@ impl Handler {
     }
 
     async fn emit(self, emit: EmitEvent) -> Result<()> {
-        let command = |answer| RunCommand::Emit(emit.turn, emit.hat, emit.signal, answer);
+        let check =
+            move |run: &_| decide::validate_emit(run, emit.turn, emit.hat.as_deref(), emit.signal);
+        let command = |answer| RunCommand::Record(Box::new(check), answer);
         self.daemon.runs.ask(&emit.run, command).await
     }
 
     async fn add_note(self, AddNote { run, turn, note }: AddNote) -> Result<()> {
-        let command = |answer| RunCommand::AddNote(turn, Box::new(note), answer);
+        let check = move |run: &_| decide::validate_note(run, turn, note);
+        let command = |answer| RunCommand::Record(Box::new(check), answer);
         self.daemon.runs.ask(&run, command).await
     }
 
@@ -291,7 +294,7 @@ impl Handler {
     }
 
     async fn record(&self, run: &RunId, event: Event) -> Result<()> {
-        let command = |answer| RunCommand::Record(Box::new(event), answer);
+        let command = |answer| RunCommand::Record(Box::new(|_| Ok(event)), answer);
         self.daemon.runs.ask(run, command).await
     }
 

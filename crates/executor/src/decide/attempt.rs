@@ -202,9 +202,9 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
             saved: None,
             tree: work.tree,
         }),
-        WorkItem::Query(inquiry) => record(Event::QueryAnswered {
+        WorkItem::Query(query) => record(Event::QueryAnswered {
             lane,
-            inquiry: inquiry.clone(),
+            inquiry: query.clone(),
             answer: QueryAnswer::Nothing { reason },
         }),
         WorkItem::Approach { .. } => {

@@ -169,10 +169,7 @@ pub fn take_lane(run: &Run, now: &Situation, lane: LaneId) -> Rule {
 /// Like [`take_lane`], and the lane's work is in its folder. Gives false if the work has no files
 /// yet, and so needs no folder.
 pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
-    let unready = run
-        .lanes
-        .get(&id)
-        .filter(|lane| lane.worktree_state != WorktreeState::Ready);
+    let unready = run.unready_lane(id);
     if unready.is_some_and(|lane| lane.tree != lane.base) {
         // Cancelling the job that creates the worktree would only start it again.
         if now.is_busy(id) {

@@ -243,7 +243,7 @@ pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
 /// The step in which an agent works on `subject`.
 pub fn working_step(subject: &WorkItem) -> Step {
     match subject {
-        WorkItem::Query(inquiry) => inquiry.step(),
+        WorkItem::Query(query) => query.step(),
         WorkItem::Approach { .. } => Step::Explore,
         WorkItem::Hat(_) => Step::Hat,
         _ => Step::Implement,

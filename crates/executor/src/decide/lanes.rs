@@ -16,7 +16,7 @@ pub fn wants(run: &Run) -> Vec<Want> {
         && run.workflow.may_touch_code()
     {
         wants.retain(
-            |want| matches!(want, Want::Work(current_subject) if active.iter().any(|held| held.is(current_subject))),
+            |want| matches!(want, Want::Work(subject) if active.iter().any(|it| it.is(subject))),
         );
         wants.push(Want::Work(WorkItem::Repair {
             instructions: instructions.clone(),

@@ -18,7 +18,7 @@ use super::{
     Job, Rule, Situation, Slot, cut_attempt_short, end, fail_order, handover, record, start, wait,
     worktrees,
 };
-use crate::run::{Lifecycle, PendingOrder, Run, Stage, Work, WorktreeState};
+use crate::run::{Lifecycle, PendingOrder, Run, Stage, Work};
 
 const MAX_REPAIR_INSTRUCTIONS: usize = 32_000;
 
@@ -128,8 +128,7 @@ fn rewrite_history(run: &Run, now: &Situation, clearance: &OrderCheck) -> Rule {
     let (slot, lane) = match clearance.scope {
         OrderScope::Lane(lane) => {
             // A job that is putting work into a worktree would only be started again.
-            let worktree_state = run.lanes.get(&lane).map(|lane| lane.worktree_state);
-            if worktree_state.is_some_and(|worktree_state| worktree_state != WorktreeState::Ready) {
+            if run.unready_lane(lane).is_some() {
                 if now.is_busy(lane) {
                     return wait();
                 }

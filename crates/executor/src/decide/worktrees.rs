@@ -10,11 +10,7 @@ use crate::run::{Baseline, Run, WorktreeState};
 
 /// The lane's work is in its folder, if it is work on files.
 pub fn prepare(run: &Run, id: LaneId) -> Rule {
-    let Some(lane) = run
-        .lanes
-        .get(&id)
-        .filter(|lane| lane.worktree_state != WorktreeState::Ready)
-    else {
+    let Some(lane) = run.unready_lane(id) else {
         return Continue(());
     };
     let Some(work) = lane.work.as_ref().filter(|work| work.has_tree()) else {

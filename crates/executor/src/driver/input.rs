@@ -3,16 +3,18 @@
 use ralph_ipc::request::Reply;
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
-use ralph_model::hats::HatEvent;
-use ralph_model::notes::Note;
 use ralph_model::power::{Effect, Power};
-use ralph_model::{Env, Event, StepId};
+use ralph_model::{Env, Event};
 use tokio::sync::oneshot;
 
 use crate::decide::{Override, Slot};
 use crate::failure::JobFailure;
+use crate::run::Run;
 
 pub type Responder<T> = oneshot::Sender<Reply<T>>;
+
+/// Gives the event to record for the run as it stands, or the reason to refuse it.
+type CheckedEvent = Box<dyn FnOnce(&Run) -> Result<Event, String> + Send + Sync>;
 
 /// What a client can ask of a run.
 pub enum RunCommand {
@@ -20,12 +22,8 @@ pub enum RunCommand {
     /// environment.
     Override(Box<Override>, Option<Env>, Responder<Effect>),
     Decide(Box<Decision>, Responder<()>),
-    /// An event to record without any check, such as guidance.
-    Record(Box<Event>, Responder<()>),
-    /// An event that was emitted during a step, with the sender's `RALPH_HAT`.
-    Emit(StepId, Option<String>, HatEvent, Responder<()>),
-    /// A note for the thought log, from the agent of a step.
-    AddNote(StepId, Box<Note>, Responder<()>),
+    /// An event to record, such as guidance or an agent's note.
+    Record(CheckedEvent, Responder<()>),
     /// Answered once the checkout has been examined after a restart.
     AwaitRecovery(Responder<Option<Dispute>>),
     Reload,

@@ -276,31 +276,16 @@ impl Pass<'_, '_> {
                 }
                 self.output.answer(answer, checked);
             }
-            RunCommand::Record(event, answer) => self.record_and_answer(Ok(*event), answer)?,
-            RunCommand::Emit(turn, hat, signal, answer) => {
-                let checked = decide::validate_emit(self.journal.run, turn, hat.as_deref(), signal);
-                self.record_and_answer(checked, answer)?;
-            }
-            RunCommand::AddNote(turn, note, answer) => {
-                let checked = decide::validate_note(self.journal.run, turn, *note);
-                self.record_and_answer(checked, answer)?;
+            RunCommand::Record(check, answer) => {
+                let reply = match check(self.journal.run) {
+                    Ok(event) => Ok(self.record(event)?),
+                    Err(why) => Err(why.into()),
+                };
+                self.output.answer(answer, reply);
             }
             RunCommand::AwaitRecovery(answer) => self.waiters.recovery.push(answer),
             RunCommand::Reload => self.now.reload = true,
         }
-        Ok(())
-    }
-
-    fn record_and_answer(
-        &mut self,
-        checked: Result<Event, String>,
-        answer: Responder<()>,
-    ) -> Result<()> {
-        let reply = match checked {
-            Ok(event) => Ok(self.record(event)?),
-            Err(why) => Err(why.into()),
-        };
-        self.output.answer(answer, reply);
         Ok(())
     }
 

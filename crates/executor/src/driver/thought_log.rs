@@ -14,7 +14,7 @@ use ralph_files::atomic::AtomicFile;
 use ralph_files::state_files::THOUGHT_LOGS;
 use ralph_ipc::Home;
 use ralph_ipc::request::Runs;
-use ralph_model::{Record, RunId, text};
+use ralph_model::{RunId, text};
 use ralph_tasks::memory::Memories;
 use serde::{Deserialize, Serialize};
 
@@ -80,13 +80,14 @@ impl ThoughtLog {
         let mut narrator = self.narrator.clone();
         let mut entries = String::new();
         let mut lessons = Vec::new();
-        replay(shared, &run.id, self.seq, run.seq, |record| {
-            if let Some(thought) = narrator.observe(record) {
+        shared.journal.archive.replay(&run.id, self.seq, |record| {
+            if let Some(thought) = narrator.observe(&record) {
                 entries += &thought.markdown(&TimeZone::system());
             }
             if run.settings.memories.enabled {
                 lessons.extend(narrator.lesson(&record.event));
             }
+            Ok(())
         })?;
         let has_news = !(entries.is_empty() && lessons.is_empty() && self.unwritten.is_empty());
         if !entries.is_empty() {
@@ -134,24 +135,6 @@ fn bookmark(home: &Home, run: &RunId) -> PathBuf {
     home.run(run).join("scribe.json")
 }
 
-/// Visits a run's records after `after`, up to `last`.
-fn replay(
-    shared: &Shared,
-    run: &RunId,
-    mut after: u64,
-    last: u64,
-    mut visit: impl FnMut(&Record),
-) -> Result<()> {
-    while after < last {
-        let page = shared.journal.archive.records(Some(run), after)?;
-        after = page.last().map_or(last, |record| record.seq);
-        page.iter()
-            .filter(|record| record.seq <= last)
-            .for_each(&mut visit);
-    }
-    Ok(())
-}
-
 /// Adds `entries`, the run's latest, to a log that had `size` bytes at least. Returns its new size.
 fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
     let _writing = lock(&WRITING);
@@ -175,17 +158,19 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
 fn render_all(shared: &Shared, project: &Path, log: &mut File) -> Result<()> {
     let mut log = io::BufWriter::new(log);
     let zone = TimeZone::system();
-    let mut written = log.write_all(TITLE.as_bytes());
+    log.write_all(TITLE.as_bytes())?;
     let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
     for run in runs.iter().rev() {
         let mut narrator = Narrator::default();
-        replay(shared, &run.id, 0, run.seq, |record| {
-            if let Some(thought) = narrator.observe(record).filter(|_| written.is_ok()) {
-                written = log.write_all(thought.markdown(&zone).as_bytes());
+        shared.journal.archive.replay(&run.id, 0, |record| {
+            // Another run's driver appends its later records itself.
+            if let Some(thought) = narrator.observe(&record).filter(|_| record.seq <= run.seq) {
+                log.write_all(thought.markdown(&zone).as_bytes())?;
             }
+            Ok(())
         })?;
     }
-    Ok(written.and_then(|()| log.flush())?)
+    Ok(log.flush()?)
 }
 
 /// Links the log into the project. A link keeps the log safe from a reset or a clean, and out of

@@ -2,7 +2,7 @@
 
 mod failure_signature;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use ralph_agent::{HEADING_MARK, after_heading, last_output};
@@ -15,15 +15,10 @@ use tokio::sync::watch;
 
 use super::context::Runner;
 use crate::disk::DiskWatch;
+use crate::failure::Cancelled;
 
 /// How much of a failed command's output a prompt shows.
 const OUTPUT_BYTES: usize = 12_000;
-
-pub enum CommandOutcome {
-    Passed,
-    Failed(FailedCommand),
-    Cancelled,
-}
 
 pub struct FailedCommand {
     /// Such as `exited with 1` or `timed out after 30m`.
@@ -49,24 +44,19 @@ impl FailedCommand {
     }
 }
 
-/// Runs `command` in the runner's folder, with its output in the step's log.
-pub async fn run(runner: &Runner, command: CommandSpec, policy: Policy) -> Result<CommandOutcome> {
-    run_logged(runner, command, policy, &runner.log()).await
-}
-
-/// Does the same as [`run`], with the output in `log`.
-pub async fn run_logged(
+/// Runs `command` in the runner's folder, with its output in `log`. Returns how it failed, if it did.
+pub async fn run(
     runner: &Runner,
     command: CommandSpec,
     policy: Policy,
-    log: &Path,
-) -> Result<CommandOutcome> {
+    log: PathBuf,
+) -> Result<Option<FailedCommand>> {
     let limit = policy.deadline.total;
     let spec = StepSpec {
         action: StepAction::Command(command),
         workspace: runner.dir.clone(),
         policy,
-        log: log.to_owned(),
+        log,
     };
     let readings = watch::Sender::default();
     let mut disks = DiskWatch::new(places_written(runner));
@@ -75,26 +65,20 @@ pub async fn run_logged(
         never = disks.keep_sampling() => match never {},
     };
     let output = result.last_output;
-    Ok(match result.ending {
-        StepEnding::Finished { .. } => CommandOutcome::Passed,
-        StepEnding::Cancelled => CommandOutcome::Cancelled,
+    let (how, end) = match result.ending {
+        StepEnding::Finished { .. } => return Ok(None),
+        StepEnding::Cancelled => bail!(Cancelled),
         StepEnding::Out(outage) => bail!(outage.message),
-        StepEnding::Failed { reason, exit_code } => {
-            if let Some(shortage) = disks.explain(&output).await {
-                return Err(shortage.into());
-            }
-            CommandOutcome::Failed(FailedCommand {
-                how: reason,
-                end: CommandEnd::Exited(exit_code),
-                output,
-            })
-        }
-        StepEnding::TimedOut => CommandOutcome::Failed(FailedCommand {
-            how: format!("timed out after {}", text::duration(limit)),
-            end: CommandEnd::TimedOut,
-            output,
-        }),
-    })
+        StepEnding::Failed { reason, exit_code } => match disks.explain(&output).await {
+            Some(shortage) => bail!(shortage),
+            None => (reason, CommandEnd::Exited(exit_code)),
+        },
+        StepEnding::TimedOut => (
+            format!("timed out after {}", text::duration(limit)),
+            CommandEnd::TimedOut,
+        ),
+    };
+    Ok(Some(FailedCommand { how, end, output }))
 }
 
 /// Returns where builds put their output, their temporary files and their caches.

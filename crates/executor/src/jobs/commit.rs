@@ -13,10 +13,10 @@ use self::git_hooks::{GitCommit, Outcome};
 use self::stage::{Staged, changed_files, changed_since};
 use super::command::last_line;
 use super::context::{LaneHandle, RecordedPlan, Runner, Workdir, notices};
-use super::gates::{self, new_gates, test_audit};
+use super::gates::{GateRunner, new_gates, test_audit};
 use crate::decide::{Assignment, CommitContext};
 use crate::failpoint;
-use crate::failure::SetupError;
+use crate::failure::{SetupError, unless_cancelled};
 use crate::guarded_files::GuardedFiles;
 
 struct Checkpoint {
@@ -64,6 +64,7 @@ pub async fn commit(
         lane,
         runner,
         work: &work,
+        context: &commit_context,
     };
     let outcome = make(&git, &mut staged).await?;
     failpoint::pass("committed");
@@ -74,8 +75,7 @@ pub async fn commit(
         lane.with_workdir(move |lane, workdir| after_hooks(lane, workdir, &tree, committed));
     let (made, files) = inspected.await?;
     if let Some(made) = made
-        && (files.is_empty()
-            || (commit_context.deferred && passes_as_changed(lane, runner, &work).await?))
+        && (files.is_empty() || (commit_context.deferred && passes_as_changed(&git).await?))
     {
         let accepted = lane.with_workdir(move |lane, workdir| {
             accept(lane, workdir, &main, step, &work, staged, made)
@@ -100,13 +100,12 @@ pub async fn commit(
             )));
         }
         Outcome::MessageRefused(hook, failure) => {
-            refusal::require_work_broke_message(&git, &commit_context, staged, &hook, &failure)
-                .await?;
+            refusal::require_work_broke_message(&git, staged, &hook, &failure).await?;
             refused(failure)
         }
         // A hook that fixes files and then fails expects to be run again.
         Outcome::FilesRefused(failure) if files.is_empty() || commit_context.deferred => {
-            refusal::require_work_broke_files(&git, &commit_context, staged, &failure).await?;
+            refusal::require_work_broke_files(&git, staged, &failure).await?;
             refused(failure)
         }
         _ => deferred(files),
@@ -188,9 +187,9 @@ fn after_hooks(
 }
 
 /// Checks the files as the hooks have left them. Some hooks change a file whenever they run, such as a version stamp.
-async fn passes_as_changed(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<bool> {
-    let verified = work.tree.clone();
-    let evidence = lane.with_workdir(move |lane, workdir| {
+async fn passes_as_changed(git: &GitCommit<'_>) -> Result<bool> {
+    let verified = git.work.tree.clone();
+    let evidence = git.lane.with_workdir(move |lane, workdir| {
         let tree = workdir.checkout.snapshot()?;
         test_audit::find_tampering(
             workdir.checkout.repo(),
@@ -202,7 +201,8 @@ async fn passes_as_changed(lane: &LaneHandle, runner: &Runner, work: &Assignment
     if !evidence.await?.is_empty() {
         return Ok(false);
     }
-    let gates = gates::run_all(runner, Step::Gates, Some(work)).await?;
+    let gates = GateRunner::new(git.runner, Step::Gates, Some(git.work));
+    let gates = unless_cancelled(gates.run().await)?;
     Ok(gates.is_some_and(|gates| gates.failure.is_none()))
 }
 

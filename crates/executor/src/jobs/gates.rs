@@ -17,46 +17,69 @@ use ralph_model::tree::FileChange;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
 
-use super::command::{self, CommandOutcome, FailedCommand};
+use super::command::{self, FailedCommand};
 use super::context::{LaneHandle, Runner, Workdir};
 use crate::decide::Assignment;
 
-/// Runs the run's gates in order, up to the first that fails. Returns `None` if the job was cancelled.
-pub async fn run_all(
-    runner: &Runner,
+/// Gates that are to be run in one folder, as part of one step.
+#[derive(Clone, Copy)]
+pub struct GateRunner<'a> {
+    runner: &'a Runner,
+    gates: &'a [Gate],
     step: Step,
-    work: Option<&Assignment>,
-) -> Result<Option<GateRun>> {
-    run(runner, &runner.run.settings.gates, step, work).await
+    work: Option<&'a Assignment>,
 }
 
-/// Does the same as [`run_all`], with these `gates`.
-async fn run(
-    runner: &Runner,
-    gates: &[Gate],
-    step: Step,
-    work: Option<&Assignment>,
-) -> Result<Option<GateRun>> {
-    let began = Instant::now();
-    let scope = runner.scope(step, work);
-    let mut passed = Vec::new();
-    let mut failure = None;
-    for gate in gates {
-        let policy = Policy::gate(&scope, gate);
-        match command::run(runner, CommandSpec::gate(gate), policy).await? {
-            CommandOutcome::Passed => passed.push(gate.name.clone()),
-            CommandOutcome::Cancelled => return Ok(None),
-            CommandOutcome::Failed(failed) => {
-                failure = Some(describe_failure(runner, gate, failed));
+impl<'a> GateRunner<'a> {
+    /// Takes all of the run's gates.
+    pub fn new(runner: &'a Runner, step: Step, work: Option<&'a Assignment>) -> Self {
+        let gates = &runner.run.settings.gates;
+        Self {
+            runner,
+            gates,
+            step,
+            work,
+        }
+    }
+
+    /// Runs the gates in order, up to the first that fails.
+    pub async fn run(self) -> Result<GateRun> {
+        let began = Instant::now();
+        let mut passed = Vec::new();
+        let mut failure = None;
+        for gate in self.gates {
+            if let Some(failed) = self.run_one(gate).await? {
+                failure = Some(describe_failure(self.runner, gate, failed));
                 break;
+            }
+            passed.push(gate.name.clone());
+        }
+        Ok(GateRun {
+            passed,
+            failure,
+            elapsed: began.elapsed(),
+        })
+    }
+
+    /// Runs each try as a command of its own, so that the first to run out of disk space pauses the run. A later try
+    /// could fail on a half-written file instead, and the work would be blamed.
+    async fn run_one(self, gate: &Gate) -> Result<Option<FailedCommand>> {
+        let Self {
+            runner, step, work, ..
+        } = self;
+        let once = CommandSpec {
+            retries: 0,
+            ..CommandSpec::gate(gate)
+        };
+        let policy = Policy::gate(&runner.scope(step, work), gate);
+        let mut retries = 0..gate.retries;
+        loop {
+            let failed = command::run(runner, once.clone(), policy.clone(), runner.log()).await?;
+            if failed.is_none() || retries.next().is_none() {
+                return Ok(failed);
             }
         }
     }
-    Ok(Some(GateRun {
-        passed,
-        failure,
-        elapsed: began.elapsed(),
-    }))
 }
 
 fn describe_failure(runner: &Runner, gate: &Gate, failed: FailedCommand) -> CommandFailure {

@@ -19,9 +19,7 @@ pub async fn prepare(lane: &LaneHandle, runner: &Runner, plan: RecordedPlan) -> 
     lane.blocking(catch_up).await?;
     if lane.run.has_own_worktree() {
         lane.blocking(build_own_worktree).await?;
-        if !worktrees::set_up(runner).await? {
-            return Ok(Vec::new());
-        }
+        worktrees::set_up(runner).await?;
     }
     let env = runner.operator_env.clone();
     lane.blocking(move |lane| take(lane, &plan, &env)).await

@@ -1,8 +1,6 @@
 //! Runs the lifecycle hooks of one moment.
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ralph_model::Event;
 use ralph_model::hooks::Hook;
 use ralph_model::policy::Policy;
@@ -11,26 +9,24 @@ use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use serde_json::{Value, json};
 
-use super::command::{self, CommandOutcome};
+use super::command::{self, FailedCommand};
 use super::context::{Runner, notice};
-use crate::blocking;
 use crate::decide::HookContext;
+use crate::{blocking, write_file};
 
 /// Runs a command in the folder `$1`, with the file `$0` as its input. Its words are passed on as they are,
 /// and a missing folder is a failure of the hook like any other.
 const WRAPPER: [&str; 3] = ["/bin/sh", "-c", r#"cd "$1" && shift && exec "$@" < "$0""#];
 
-/// Runs the hooks in order, up to the first failure that blocks. Returns no event if the job was cancelled.
+/// Runs the hooks in order, up to the first failure that blocks.
 pub async fn run(runner: &Runner, hook_context: HookContext) -> Result<Vec<Event>> {
     let step = runner.step.id;
     let hooks = runner.run.settings.hooks.iter();
     let mut events = Vec::new();
     let mut blocker = None;
     for hook in hooks.filter(|hook| hook.moment == hook_context.moment) {
-        let how = match run_one(runner, hook, &hook_context).await? {
-            CommandOutcome::Passed => continue,
-            CommandOutcome::Cancelled => return Ok(Vec::new()),
-            CommandOutcome::Failed(failed) => failed.how,
+        let Some(FailedCommand { how, .. }) = run_one(runner, hook, &hook_context).await? else {
+            continue;
         };
         let failure = CommandFailure {
             name: hook.name.clone(),
@@ -61,7 +57,7 @@ async fn run_one(
     runner: &Runner,
     hook: &Hook,
     hook_context: &HookContext,
-) -> Result<CommandOutcome> {
+) -> Result<Option<FailedCommand>> {
     let run = &runner.run;
     let file = run.home.lane_state(&run.id, runner.lane).join("hook.json");
     let text = format!("{}\n", input(runner, hook, hook_context));
@@ -70,11 +66,7 @@ async fn run_one(
     let mut argv = Vec::from(WRAPPER.map(str::to_owned));
     argv.extend([&file, &dir].map(|path| path.display().to_string()));
     argv.extend_from_slice(&hook.command);
-    blocking(move || {
-        fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))
-    })
-    .await?;
-
+    blocking(move || write_file(&file, text)).await?;
     let policy = Policy::hook(
         &runner.scope(Step::Hook, None),
         hook,
@@ -85,7 +77,7 @@ async fn run_one(
         variables: hook.env.clone(),
         ..CommandSpec::new(heading, Invocation::Exec(argv))
     };
-    command::run(runner, command, policy).await
+    command::run(runner, command, policy, runner.log()).await
 }
 
 /// Returns a hook's input, in the shape that hooks written for ralph-orchestrator read.

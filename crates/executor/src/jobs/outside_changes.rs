@@ -17,7 +17,6 @@ use ralph_model::{Event, Oid, text};
 use super::FILES_NAMED;
 use super::context::{LaneHandle, RecordedPlan, RunFacts, StepHandle, Workdir, notice};
 use super::workdir_use::WorkdirUse;
-use crate::failure::is_changed_by_others;
 use crate::guarded_files::GuardedFiles;
 use crate::trailers::STORY_TRAILER;
 
@@ -52,7 +51,7 @@ impl CheckoutWatch {
             job.await
         };
         match result {
-            Err(error) if is_changed_by_others(&error) => {
+            Err(error) if let Some(ralph_git::Error::ChangedByOthers) = error.downcast_ref() => {
                 let watch = self.clone();
                 let resolved = self.checkout.blocking(move |checkout| {
                     checkout.lock_workdir_unchecked(|it| watch.resolve(it, Trigger::JobFailed))

@@ -4,9 +4,7 @@ mod hat;
 mod memory;
 mod planning;
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ralph_config::prompt::Template;
 use ralph_files::encoding;
 use ralph_git::Repo;
@@ -27,6 +25,7 @@ use super::research_files::{self, ResearchFile};
 use crate::decide::{Assignment, PromptContext, ReviewContext};
 use crate::guarded_files::notes_path;
 use crate::run::InputFile;
+use crate::write_file;
 
 macro_rules! template {
     ($name:literal) => {
@@ -139,18 +138,18 @@ impl Prompts {
         &self,
         repo: &Repo,
         work: &Assignment,
-        question: &ReviewContext,
+        review_context: &ReviewContext,
     ) -> Result<String> {
-        let bend = question.bend.as_ref();
-        let changed_tests = bend.map(|bend| bend.files.as_slice()).unwrap_or_default();
+        let tampering = review_context.bend.as_ref();
+        let changed_tests = tampering.map(|it| it.files.as_slice()).unwrap_or_default();
         let variables = json!({
-            "summary": question.summary,
+            "summary": review_context.summary,
             "diff": repo.diff(self.lane.base()?, &work.tree, changed_tests, DIFF_BYTES)?,
-            "bend": bend.filter(|_| question.judge.is_none()),
-            "judge": question.judge,
-            "failure": bend.and_then(|bend| bend.failure.as_ref()).map(|it| self.with_output(it)),
+            "bend": tampering.filter(|_| review_context.judge.is_none()),
+            "judge": review_context.judge,
+            "failure": tampering.and_then(|it| it.failure.as_ref()).map(|it| self.with_output(it)),
         });
-        self.render(&template!("review"), work, &question.goal, variables)
+        self.render(&template!("review"), work, &review_context.goal, variables)
     }
 
     pub fn query(
@@ -312,10 +311,7 @@ impl Prompts {
     fn save(&self, prompt: &str) -> Result<String> {
         let run = &self.lane.run;
         let prompt = self.mask.prompt(prompt);
-        let path = run.home.step_prompt(&run.id, self.step.id);
-        fs::create_dir_all(run.home.logs(&run.id))
-            .and_then(|()| fs::write(&path, &prompt))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        write_file(&run.home.step_prompt(&run.id, self.step.id), &prompt)?;
         Ok(prompt)
     }
 }

@@ -53,10 +53,13 @@ pub async fn ask(
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, query.step(), &work);
     let reply = match &query {
         Query::Research { .. } => turn.run().await?.map(Reply::Report),
-        Query::Approaches(_) => turn.ask().await?.map(Reply::Approaches),
+        Query::Approaches(_) => turn
+            .ask()
+            .await?
+            .map(|ApproachesReply { approaches }| Reply::Checked(approaches_from(&approaches))),
         Query::Judge { entries, .. } => {
             let ranking = turn.ask().await?;
-            ranking.map(|ranking| Reply::Ranking(ranking, entries.clone()))
+            ranking.map(|ranking| Reply::Checked(ranking_from(&ranking, entries)))
         }
         Query::PlanReview { .. } => turn.ask().await?.map(Reply::PlanReview),
         Query::Planning(part) => {
@@ -90,8 +93,8 @@ pub async fn ask(
 
 enum Reply {
     Report(String),
-    Approaches(ApproachesReply),
-    Ranking(RankingReply, Vec<BuiltApproach>),
+    /// A reply whose check needs no file.
+    Checked(Checked),
     PlanReview(PlanReviewReply),
     Planning(PlanPart, planning::Reply),
 }
@@ -105,8 +108,7 @@ fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> 
             let report = text::printable(report.trim()) + "\n";
             main.run.save_answer(step, &report).map(Ok)
         }
-        Reply::Approaches(ApproachesReply { approaches }) => Ok(approaches_from(&approaches)),
-        Reply::Ranking(ranking, entries) => Ok(ranking_from(&ranking, &entries)),
+        Reply::Checked(checked) => Ok(checked),
         Reply::Planning(part, reply) => planning::check(main, plan, step, &part, &reply),
         Reply::PlanReview(PlanReviewReply { changes }) => {
             let guarded = main.workdir.while_locked(|| main.found_guarded())?;

@@ -18,8 +18,7 @@ pub fn undo(
     setback: Option<RetryReason>,
     failed: bool,
 ) -> Result<Vec<Event>> {
-    let why = format!("undone-{}", work.attempt);
-    let name = lane.run.rescue_name(work.subject.name(), &why);
+    let name = lane.run.attempt_ref(work, "undone");
     let mut events = notices(workdir.checkout.stash_in_submodules(&name)?);
     let (saved, tree) = workdir.set_aside(lane, &name, ROLLED_BACK, lane.base()?)?;
     events.push(Event::WorkUndone {
@@ -42,8 +41,7 @@ pub fn block(
     work: &Assignment,
     reason: String,
 ) -> Result<Vec<Event>> {
-    let why = format!("blocked-{}", work.attempt);
-    let name = lane.run.rescue_name(work.subject.name(), &why);
+    let name = lane.run.attempt_ref(work, "blocked");
     let mut events = notices(workdir.checkout.stash_in_submodules(&name)?);
     let subject = "Keep the work of a blocked story";
     let (saved, tree) = workdir.set_aside(lane, &name, subject, lane.base()?)?;

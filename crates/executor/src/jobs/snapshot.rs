@@ -23,8 +23,7 @@ pub fn snapshot(
     let inspection = workdir.guarded.inspect(work.subject.story_id());
     let marked_done = inspection.marked_done;
     events.extend(restore_guarded(lane, workdir, plan, step, inspection)?);
-    let why = format!("git-{}", work.attempt);
-    let name = lane.run.rescue_name(work.subject.name(), &why);
+    let name = lane.run.attempt_ref(work, "git");
     let repaired = workdir.checkout.repair(base, &name)?;
     if !repaired.notes.is_empty() {
         workdir.guarded.write()?;

@@ -6,6 +6,7 @@ use ralph_model::Event;
 
 use super::context::LaneHandle;
 use super::workdir_use::WorkdirUse;
+use crate::failure::unless_cancelled;
 
 /// Runs `job`, and undoes what its step has done to those files once the step is over.
 pub async fn protect(
@@ -18,7 +19,8 @@ pub async fn protect(
         WorkdirUse::RunsCommands => begin_step(lane, Actor::Command).await?,
         _ => {}
     }
-    let events = job.await?;
+    // A cancelled job has nothing to report, but its step is over all the same.
+    let events = unless_cancelled(job.await)?.unwrap_or_default();
     match usage {
         WorkdirUse::EndsTurn => finish(lane, |it| it.end_step(Actor::Agent)).await?,
         WorkdirUse::RunsCommands => finish(lane, |it| it.end_step(Actor::Command)).await?,

@@ -95,14 +95,14 @@ fn revise(draft: &mut OwnCommit, changes: &[Revision]) -> Result<Vec<Removal>> {
     let mut drops = Vec::new();
     draft.guarded.edit_stories(|file| {
         draft.summary = match file.revise(changes, Timestamp::now()) {
-            Ok(revised) if revised.applied.is_empty() => {
-                drops = revised.drops;
-                "the plan stands".to_owned()
-            }
             Ok(revised) => {
-                *file = revised.file;
                 drops = revised.drops;
-                format!("changed the plan: {}", text::first_few(&revised.applied))
+                if revised.applied.is_empty() {
+                    "the plan stands".to_owned()
+                } else {
+                    *file = revised.file;
+                    format!("changed the plan: {}", text::first_few(&revised.applied))
+                }
             }
             Err(why) => format!("the plan stands, as it has changed since its review: {why}"),
         };

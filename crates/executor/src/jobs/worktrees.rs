@@ -12,7 +12,7 @@ use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::turn::Step;
 use ralph_model::{Event, Oid, StepId};
 
-use super::command::{self, CommandOutcome, FailedCommand};
+use super::command::{self, FailedCommand};
 use super::config_version::ConfigVersion;
 use super::context::{LaneHandle, Runner, Workdir, notices};
 use super::ignore_missing;
@@ -20,7 +20,7 @@ use crate::decide::Assignment;
 use crate::failure::SetupError;
 use crate::guarded_files::GuardedFiles;
 
-/// Makes the lane's worktree if it has none, and puts `work` there. Returns no event if the job was cancelled.
+/// Makes the lane's worktree if it has none, and puts `work` there.
 pub async fn create(
     lane: &LaneHandle,
     main: &LaneHandle,
@@ -45,8 +45,8 @@ pub async fn create(
         })
     });
     let (guarded, is_new) = built.await?;
-    if is_new && !set_up(runner).await? {
-        return Ok(Vec::new());
+    if is_new {
+        set_up(runner).await?;
     }
     let main = main.clone();
     let step = runner.step.id;
@@ -129,24 +129,23 @@ pub fn copy_untracked(
     Ok(notices(copies.over_limit()))
 }
 
-/// Runs `setup` in a new worktree or clone. Returns false if the job was cancelled.
-pub async fn set_up(runner: &Runner) -> Result<bool> {
+/// Runs `setup` in a new worktree or clone.
+pub async fn set_up(runner: &Runner) -> Result<()> {
     let Some(command) = &runner.run.settings.setup else {
-        return Ok(true);
+        return Ok(());
     };
     let policy = Policy::setup(&runner.scope(Step::Setup, None));
     let script = Invocation::Script(command.clone());
     let setup = CommandSpec::new(format!("setup: {command}"), script);
-    match command::run(runner, setup, policy).await? {
-        CommandOutcome::Passed => Ok(true),
-        CommandOutcome::Cancelled => Ok(false),
-        CommandOutcome::Failed(FailedCommand { how, .. }) => {
-            let output = command::last_line(runner).await?;
-            bail!(SetupError(format!(
-                "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {output}"
-            )))
-        }
+    if let Some(FailedCommand { how, .. }) =
+        command::run(runner, setup, policy, runner.log()).await?
+    {
+        let output = command::last_line(runner).await?;
+        bail!(SetupError(format!(
+            "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {output}"
+        )));
     }
+    Ok(())
 }
 
 /// Checks out the lane's branch in a folder that has just been set up. What `setup` made counts as nobody's work.
@@ -228,8 +227,7 @@ pub fn rebase(
     let conflicts = workdir.checkout.replay(&work.base, &work.tree, tip)?;
     let mut saved = None;
     if !conflicts.is_empty() {
-        let why = format!("conflict-{}", work.attempt);
-        let name = lane.run.rescue_name(work.subject.name(), &why);
+        let name = lane.run.attempt_ref(work, "conflict");
         let subject = "Keep work that met a conflict";
         let repo = workdir.checkout.repo();
         saved = Some(repo.save_tree(&name, &work.tree, &work.base, subject)?);

@@ -102,7 +102,7 @@ pub fn lock_checkout(repo: &Repo, home: &Home, run: &RunId) -> Result<()> {
     Ok(())
 }
 
-fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 

@@ -8,8 +8,7 @@ use ralph_model::goal::Goal;
 use ralph_model::plan::Layout;
 use ralph_model::planning::{PlanFiles, PlanRequest, PlanningGoal, PlanningStart};
 use ralph_model::settings::RunInput;
-use ralph_tasks::roadmap;
-use ralph_tasks::roadmap::RoadmapFile;
+use ralph_tasks::roadmap::{self, RoadmapFile};
 
 use crate::guarded_files::GuardedFiles;
 

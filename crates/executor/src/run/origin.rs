@@ -98,7 +98,7 @@ impl InputFile {
             Goal::Stories { file, .. } => Self::Stories(file.clone()),
             Goal::Task { file, .. } => file.clone().map_or(Self::None, Self::Task),
             Goal::Explore(_) => Self::None,
-            Goal::Planned(venture) => Self::Planned(venture.workspace.clone()),
+            Goal::Planned(goal) => Self::Planned(goal.workspace.clone()),
         }
     }
 
@@ -127,7 +127,7 @@ pub fn title_of(goal: &Goal) -> String {
             .unwrap_or_else(|| file.display().to_string()),
         Goal::Task { text, .. } => text.trim_start_matches(['#', ' ', '\n']).to_owned(),
         Goal::Explore(topic) => topic.question.clone(),
-        Goal::Planned(venture) => venture.name(),
+        Goal::Planned(goal) => goal.name(),
     };
     text::line(title.lines().next().unwrap_or_default(), 72)
 }

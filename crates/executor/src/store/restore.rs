@@ -11,6 +11,7 @@ use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 
 use super::Journal;
 use crate::run::{CheckoutOwnership, Lifecycle, Run, WorktreeState};
+use crate::write_file;
 
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {
@@ -61,8 +62,7 @@ impl Restore {
             "the answer of step {step} is given a second time"
         );
         let file = self.staging.answer(run, step);
-        file.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(&file, document)?;
+        write_file(&file, document)?;
         Ok(File::open(&file)?.sync_all()?)
     }
 

@@ -36,8 +36,11 @@ pub(super) fn describe(event: &Event, current: Option<&LaneTask>) -> Option<Thou
     }
 }
 
-fn published(PublishedEvent { signal, hat, .. }: &PublishedEvent, fate: &Routing) -> ThoughtDraft {
-    let next = match fate {
+fn published(
+    PublishedEvent { signal, hat, .. }: &PublishedEvent,
+    routing: &Routing,
+) -> ThoughtDraft {
+    let next = match routing {
         Routing::Delivered { hats, .. } if hats.is_empty() => {
             "No hat is left to take it.".to_owned()
         }

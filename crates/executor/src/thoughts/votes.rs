@@ -1,8 +1,8 @@
 //! Entries about votes, orders and guidance.
 
 use ralph_model::decision::Decision;
-use ralph_model::power::{Authority, Order};
-use ralph_model::{Event, text};
+use ralph_model::power::Authority;
+use ralph_model::{Event, VoteId, text};
 
 use super::{Narrator, ThoughtDraft, sentence};
 
@@ -10,13 +10,9 @@ impl Narrator {
     pub(super) fn describe_intervention(&self, event: &Event) -> Option<ThoughtDraft> {
         match event {
             Event::VoteClosed(decision) => Some(self.vote(decision)),
-            Event::OrderObeyed { order, effect } => {
-                let order = self.orders.iter().find(|pending| pending.id == *order)?;
-                Some(self.order(order, &effect.done))
-            }
+            Event::OrderObeyed { order, effect } => self.order(order, &effect.done),
             Event::OrderFailed { order, why } => {
-                let order = self.orders.iter().find(|pending| pending.id == *order)?;
-                Some(self.order(order, &format!("it could not be carried out: {why}")))
+                self.order(order, &format!("it could not be carried out: {why}"))
             }
             Event::GuidanceGiven { by, text } => Some(
                 on_behalf_of(by)
@@ -50,13 +46,14 @@ impl Narrator {
         }
     }
 
-    fn order(&self, order: &Order, outcome: &str) -> ThoughtDraft {
-        ThoughtDraft {
+    fn order(&self, id: &VoteId, outcome: &str) -> Option<ThoughtDraft> {
+        let order = self.orders.iter().find(|pending| pending.id == *id)?;
+        Some(ThoughtDraft {
             task: self.target(&order.power, order.attempt),
             note: ThoughtDraft::choosing(order.power.action().name(), &order.reason).note,
             outcome: sentence(outcome),
             ..on_behalf_of(&order.by)
-        }
+        })
     }
 }
 

@@ -318,12 +318,12 @@ impl HatsState {
         progressed
     }
 
-    fn deliver(&mut self, message: &PublishedEvent, fate: &Routing) {
+    fn deliver(&mut self, message: &PublishedEvent, routing: &Routing) {
         if let Some(at) = self.outbox.iter().position(|waiting| waiting == message) {
             self.outbox.remove(at);
         }
         self.events.record(message);
-        match fate {
+        match routing {
             Routing::Delivered { hats, exhausted } => {
                 for hat in hats {
                     self.events.activate(hat, [message.clone()]);

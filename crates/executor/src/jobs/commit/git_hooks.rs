@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader};
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ralph_git::{Checkout, CommitCommand};
@@ -14,9 +14,10 @@ use ralph_model::verify::CommandFailure;
 use serde::Deserialize;
 
 use crate::blocking;
-use crate::decide::Assignment;
+use crate::decide::{Assignment, CommitContext};
+use crate::failure::unless_cancelled;
 use crate::guarded_files::GuardedFiles;
-use crate::jobs::command::{self, CommandEnd, CommandOutcome};
+use crate::jobs::command::{self, CommandEnd};
 use crate::jobs::context::{LaneHandle, Runner};
 use crate::jobs::ignore_missing;
 
@@ -41,12 +42,13 @@ pub struct GitCommit<'a> {
     pub lane: &'a LaneHandle,
     pub runner: &'a Runner,
     pub work: &'a Assignment,
+    pub context: &'a CommitContext,
 }
 
 impl GitCommit<'_> {
     /// Commits what is staged.
     pub async fn commit(&self, message: &str) -> Result<Outcome> {
-        self.run(message, Checkout::commit_command, &self.runner.log())
+        self.run(message, Checkout::commit_command, self.runner.log())
             .await
     }
 
@@ -73,7 +75,7 @@ impl GitCommit<'_> {
             Ok(workdir.checkout.stage(&guarded.committed_paths())?)
         });
         let outcome = match staged.await {
-            Ok(_) => self.run(message, Checkout::dry_run_command, &log).await,
+            Ok(_) => self.run(message, Checkout::dry_run_command, log).await,
             Err(error) => Err(error),
         };
         let restored = self.lane.with_workdir(|lane, workdir| {
@@ -89,7 +91,7 @@ impl GitCommit<'_> {
         &self,
         message: &str,
         command: fn(&Checkout, &str) -> ralph_git::Result<CommitCommand>,
-        log: &Path,
+        log: PathBuf,
     ) -> Result<Outcome> {
         let message = message.to_owned();
         let trace = self.lane.state_dir().join("commit-trace");
@@ -109,10 +111,11 @@ impl GitCommit<'_> {
         });
         let (commit, policy) = prepared.await?;
 
-        let mut failed = match command::run_logged(self.runner, commit, policy, log).await? {
-            CommandOutcome::Passed => return Ok(Outcome::Committed),
-            CommandOutcome::Cancelled => return Ok(Outcome::Cancelled),
-            CommandOutcome::Failed(failed) => failed,
+        let ran = command::run(self.runner, commit, policy, log).await;
+        let mut failed = match unless_cancelled(ran)? {
+            None => return Ok(Outcome::Cancelled),
+            Some(None) => return Ok(Outcome::Committed),
+            Some(Some(failed)) => failed,
         };
         let refusal = blocking(move || {
             let file = File::open(&trace)

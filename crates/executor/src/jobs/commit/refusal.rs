@@ -7,21 +7,19 @@ use ralph_model::verify::CommandFailure;
 
 use super::git_hooks::{GitCommit, Outcome};
 use super::stage::Staged;
-use crate::decide::CommitContext;
 use crate::failure::SetupError;
 use crate::jobs::command::last_line;
 
 /// Fails unless `hook` takes the same message without the work, and the agent has yet to be told of that.
 pub async fn require_work_broke_message(
     git: &GitCommit<'_>,
-    commit_context: &CommitContext,
     Staged {
         guarded, message, ..
     }: Staged,
     hook: &str,
     refusal: &CommandFailure,
 ) -> Result<()> {
-    let last_chance = commit_context.is_last_chance(refusal);
+    let last_chance = git.context.is_last_chance(refusal);
     let without_work = last_chance
         || !matches!(
             git.try_without_work(guarded, &message).await?,
@@ -46,7 +44,6 @@ pub async fn require_work_broke_message(
 /// answer.
 pub async fn require_work_broke_files(
     git: &GitCommit<'_>,
-    commit_context: &CommitContext,
     Staged {
         guarded, message, ..
     }: Staged,
@@ -55,7 +52,7 @@ pub async fn require_work_broke_files(
     let failure = Failure::Hook {
         symptom: refusal.symptom.as_ref(),
         without_work: true,
-        last_chance: commit_context.is_last_chance(refusal),
+        last_chance: git.context.is_last_chance(refusal),
     };
     if failure.owner() == FailureOwner::Work {
         return Ok(());

@@ -11,7 +11,9 @@ use ralph_ipc::Home;
 use ralph_model::query::QueryAnswer;
 use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
 
+use crate::decide::Assignment;
 use crate::run::Origin;
+use crate::write_file;
 
 pub struct RunFacts {
     pub id: RunId,
@@ -38,6 +40,11 @@ impl RunFacts {
         format!("{}/{}-{why}", self.id, text::slug(about))
     }
 
+    /// Returns such a name for the attempt at `work`.
+    pub fn attempt_ref(&self, work: &Assignment, why: &str) -> String {
+        self.rescue_name(work.subject.name(), &format!("{why}-{}", work.attempt))
+    }
+
     /// Returns the run's record of git's configuration and hooks, which all lanes share.
     pub fn git_setup<'a>(&self, repo: &'a Repo) -> ConfigGuard<'a> {
         ConfigGuard::of(repo, &self.checkout_state())
@@ -61,12 +68,10 @@ impl RunFacts {
     /// Stores the answer that an agent gave in `step`, which is too long for the journal.
     pub fn save_answer(&self, step: StepId, document: &str) -> Result<QueryAnswer> {
         let path = self.home.answer(&self.id, step);
-        let write = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::write(&path, document)?;
-            fs::File::open(&path)?.sync_all()
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        write_file(&path, document)?;
+        fs::File::open(&path)
+            .and_then(|file| file.sync_all())
+            .with_context(|| format!("cannot sync {}", path.display()))?;
         Ok(QueryAnswer::Document(step))
     }
 

@@ -7,9 +7,8 @@ use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, Settings, text};
 
-use super::fresh_clone::{self, Outcome};
-use super::{new_gates, run_all, snapshot_after_gates, tree_since};
-use crate::failure::SetupError;
+use super::{GateRunner, fresh_clone, new_gates, snapshot_after_gates, tree_since};
+use crate::failure::{SetupError, unless_cancelled};
 use crate::jobs::command::last_line;
 use crate::jobs::context::{LaneHandle, Runner, notice};
 
@@ -29,9 +28,8 @@ pub async fn measure(
     } else {
         fresh_clone::watch(lane, &settings.gates).await?
     };
-    let Some(gates) = run_all(runner, Step::Baseline, None).await? else {
-        return Ok(Vec::new());
-    };
+    let gate_runner = GateRunner::new(runner, Step::Baseline, None);
+    let gates = gate_runner.run().await?;
     if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
         && let Some(events) = leave_out_linter(lane, failure).await?
     {
@@ -44,21 +42,8 @@ pub async fn measure(
         if let Some(events) = retired.await? {
             return Ok(events);
         }
-    } else {
-        match fresh_clone::check(
-            lane,
-            runner,
-            &settings.gates,
-            leftovers,
-            Step::Baseline,
-            None,
-        )
-        .await?
-        {
-            Outcome::Passed => {}
-            Outcome::Cancelled => return Ok(Vec::new()),
-            Outcome::Failed(gate) => return allow_environment_files(lane, runner, &gate).await,
-        }
+    } else if let Some(gate) = fresh_clone::check(lane, gate_runner, leftovers).await? {
+        return allow_environment_files(lane, runner, &gate).await;
     }
     let mut events = Vec::new();
     if !changes.is_empty() {
@@ -131,18 +116,19 @@ pub async fn try_in_worktree(
     main: &LaneHandle,
     runner: &Runner,
 ) -> Result<bool> {
-    let first = run_all(runner, Step::Baseline, None).await?;
+    let gates = GateRunner::new(runner, Step::Baseline, None);
+    let first = unless_cancelled(gates.run().await)?;
     lane.with_workdir(|_, workdir| snapshot_after_gates(workdir))
         .await?;
     if first.is_none_or(|gates| gates.failure.is_none()) {
         return Ok(!runner.is_cancelled());
     }
-    let Some(in_checkout) = run_all(&runner.in_lane(main), Step::Baseline, None).await? else {
-        return Ok(false);
-    };
+    let main_runner = runner.in_lane(main);
+    let in_checkout = GateRunner::new(&main_runner, Step::Baseline, None)
+        .run()
+        .await?;
     // Once more, since a flaky gate should not end the run.
-    let second = run_all(runner, Step::Baseline, None).await?;
-    let Some(gate) = second.and_then(|gates| gates.failure) else {
+    let Some(gate) = gates.run().await?.failure else {
         return Ok(!runner.is_cancelled());
     };
     let failure = Failure::Baseline {

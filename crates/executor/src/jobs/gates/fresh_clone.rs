@@ -5,30 +5,15 @@ use std::sync::Arc;
 use anyhow::Result;
 use ralph_git::Leftovers;
 use ralph_model::settings::Gate;
-use ralph_model::turn::Step;
-use ralph_model::verify::{CommandFailure, GateRun};
+use ralph_model::verify::CommandFailure;
 use ralph_model::{Oid, text};
 
-use crate::decide::Assignment;
-use crate::jobs::context::{LaneHandle, Runner, notice};
+use super::GateRunner;
+use crate::jobs::context::{LaneHandle, notice};
 
 /// What the user can do about leftovers that the gates need.
 pub const REMEDY: &str = "commit what the gates need, or, if every checkout has to bring its own, name it under \
                           `copy` in ralph.yml";
-
-pub enum Outcome {
-    Passed,
-    Failed(CommandFailure),
-    Cancelled,
-}
-
-impl Outcome {
-    pub fn of(gates: Option<GateRun>) -> Self {
-        gates.map_or(Self::Cancelled, |gates| {
-            gates.failure.map_or(Self::Passed, Self::Failed)
-        })
-    }
-}
 
 /// Begins to watch the leftovers, before `gates` run.
 pub async fn watch(lane: &LaneHandle, gates: &[Gate]) -> Result<Leftovers> {
@@ -39,36 +24,31 @@ pub async fn watch(lane: &LaneHandle, gates: &[Gate]) -> Result<Leftovers> {
         .await
 }
 
-/// Runs `gates`, which have passed, again without the leftovers, if they may have used any. They pass unless the
-/// leftovers are shown to make the difference.
+/// Runs `gates`, which have passed, again without the leftovers, if they may have used any. Returns a failure only if
+/// the leftovers are shown to make the difference.
 pub async fn check(
     lane: &LaneHandle,
-    runner: &Runner,
-    gates: &[Gate],
+    gates: GateRunner<'_>,
     mut leftovers: Leftovers,
-    step: Step,
-    work: Option<&Assignment>,
-) -> Result<Outcome> {
+) -> Result<Option<CommandFailure>> {
     if leftovers.is_empty() {
-        return Ok(Outcome::Passed);
+        return Ok(None);
     }
-    let commands = Vec::from_iter(gates.iter().map(|gate| gate.command.as_str())).join("\n");
+    let commands = Vec::from_iter(gates.gates.iter().map(|gate| gate.command.as_str())).join("\n");
     let suspected = lane.with_workdir(move |_, workdir| {
         let suspects = workdir.checkout.suspects(&mut leftovers, &commands)?;
         Ok((Arc::new(leftovers), suspects, workdir.checkout.snapshot()?))
     });
     let (leftovers, suspects, tree) = suspected.await?;
     if suspects.is_empty() {
-        return Ok(Outcome::Passed);
+        return Ok(None);
     }
+    let runner = &gates.runner.in_dir(lane.clone_dir());
     let experiment = Experiment {
         lane,
-        runner: runner.in_dir(lane.clone_dir()),
-        gates,
+        gates: GateRunner { runner, ..gates },
         leftovers,
         tree,
-        step,
-        work,
     };
     let outcome = experiment.conclude(&text::first_few(&suspects)).await;
     lane.with_workdir(|lane, workdir| {
@@ -81,12 +61,9 @@ pub async fn check(
 /// Runs of the gates in a copy of the lane, with and without the leftovers.
 struct Experiment<'a> {
     lane: &'a LaneHandle,
-    runner: Runner,
-    gates: &'a [Gate],
+    gates: GateRunner<'a>,
     leftovers: Arc<Leftovers>,
     tree: Oid,
-    step: Step,
-    work: Option<&'a Assignment>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,30 +73,23 @@ enum Variant {
 }
 
 impl Experiment<'_> {
-    async fn conclude(&self, suspects: &str) -> Result<Outcome> {
-        let first = self.run(Variant::Without).await?;
-        if !matches!(first, Outcome::Failed(_)) {
-            return Ok(first);
+    async fn conclude(&self, suspects: &str) -> Result<Option<CommandFailure>> {
+        if self.run(Variant::Without).await?.is_none() {
+            return Ok(None);
         }
-        match self.run(Variant::With).await? {
-            Outcome::Passed => {}
-            Outcome::Cancelled => return Ok(Outcome::Cancelled),
-            Outcome::Failed(failure) => {
-                self.runner.step.events.send([notice(&format!(
-                    "cannot tell whether the gates need {suspects}, which no checkpoint has: in a copy of the project, \
-                     gate {failure} either way"
-                ))]);
-                return Ok(Outcome::Passed);
-            }
+        if let Some(failure) = self.run(Variant::With).await? {
+            self.gates.runner.step.events.send([notice(&format!(
+                "cannot tell whether the gates need {suspects}, which no checkpoint has: in a copy of the project, \
+                 gate {failure} either way"
+            ))]);
+            return Ok(None);
         }
         // Once more, so that a flaky gate is not taken for proof, and the log ends with the failure.
-        Ok(match self.run(Variant::Without).await? {
-            Outcome::Failed(failure) => Outcome::Failed(blame(failure, suspects)),
-            other => other,
-        })
+        let failure = self.run(Variant::Without).await?;
+        Ok(failure.map(|failure| blame(failure, suspects)))
     }
 
-    async fn run(&self, variant: Variant) -> Result<Outcome> {
+    async fn run(&self, variant: Variant) -> Result<Option<CommandFailure>> {
         let leftovers = self.leftovers.clone();
         let tree = self.tree.clone();
         let copied = self.lane.with_workdir(move |lane, workdir| {
@@ -133,8 +103,7 @@ impl Experiment<'_> {
             }?)
         });
         copied.await?;
-        let gates = super::run(&self.runner, self.gates, self.step, self.work);
-        Ok(Outcome::of(gates.await?))
+        Ok(self.gates.run().await?.failure)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 use std::{fs, slice};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ralph_config::detect::Detected;
 use ralph_model::settings::Gate;
 use ralph_model::turn::Step;
@@ -15,11 +15,11 @@ use ralph_model::work::WorkItem;
 use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::fresh_clone::{self, Outcome};
-use crate::blocking;
+use super::{GateRunner, fresh_clone};
 use crate::decide::Assignment;
 use crate::jobs::context::{LaneHandle, Runner, Workdir, notice, notices};
 use crate::jobs::ignore_missing;
+use crate::{blocking, write_file};
 
 /// What came of trying the new gates on a lane's latest claim.
 #[derive(Serialize, Deserialize)]
@@ -29,13 +29,13 @@ struct Trial {
     setup: Option<String>,
 }
 
-/// Tries the gates that the project has and the run lacks. Returns false if the job was cancelled.
-pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<bool> {
+/// Tries the gates that the project has and the run lacks.
+pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<()> {
     // No work builds on a task, or on an approach that has yet to win.
     if !are_detected(&lane.run.settings)
         || matches!(work.subject, WorkItem::Task | WorkItem::Approach { .. })
     {
-        return Ok(true);
+        return Ok(());
     }
     let env = runner.operator_env.clone();
     let detected = lane.blocking(move |lane| {
@@ -47,37 +47,23 @@ pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> R
     let (candidates, setup) = detected.await?;
     let mut results = Vec::new();
     for gate in candidates {
-        match run_alone(lane, runner, &gate, work).await? {
-            Outcome::Passed => results.push((gate, None)),
-            Outcome::Failed(failure) => results.push((gate, Some(failure))),
-            Outcome::Cancelled => return Ok(false),
+        let alone = GateRunner {
+            gates: slice::from_ref(&gate),
+            ..GateRunner::new(runner, Step::Gates, Some(work))
+        };
+        let leftovers = fresh_clone::watch(lane, alone.gates).await?;
+        let mut failure = alone.run().await?.failure;
+        if failure.is_none() {
+            failure = fresh_clone::check(lane, alone, leftovers).await?;
         }
+        results.push((gate, failure));
     }
     if !results.is_empty() {
-        let file = trial_file(lane);
         let json = serde_json::to_vec(&Trial { results, setup })?;
-        blocking(move || {
-            fs::write(&file, json).with_context(|| format!("cannot write {}", file.display()))
-        })
-        .await?;
+        lane.blocking(|lane| write_file(&trial_file(lane), json))
+            .await?;
     }
-    Ok(true)
-}
-
-async fn run_alone(
-    lane: &LaneHandle,
-    runner: &Runner,
-    gate: &Gate,
-    work: &Assignment,
-) -> Result<Outcome> {
-    let gates = slice::from_ref(gate);
-    let leftovers = fresh_clone::watch(lane, gates).await?;
-    match Outcome::of(super::run(runner, gates, Step::Gates, Some(work)).await?) {
-        Outcome::Passed => {
-            fresh_clone::check(lane, runner, gates, leftovers, Step::Gates, Some(work)).await
-        }
-        other => Ok(other),
-    }
+    Ok(())
 }
 
 /// Returns the events that put the trial of the lane's work into force, now that the work is accepted.
@@ -166,11 +152,12 @@ pub fn retire(
 }
 
 /// Runs the gates on files from which checkpoints have been taken out, less the gates that those had brought.
-pub async fn run_remaining(runner: &Runner) -> Result<Option<GateRun>> {
+pub async fn run_remaining(runner: &Runner) -> Result<GateRun> {
     let dir = runner.dir.clone();
     let detected = blocking(move || Ok(Detected::in_project(&dir).gates())).await?;
-    let remaining = without_lost(&runner.run.settings, &detected).gates;
-    super::run(runner, &remaining, Step::Gates, None).await
+    let gates = &without_lost(&runner.run.settings, &detected).gates;
+    let all = GateRunner::new(runner, Step::Gates, None);
+    GateRunner { gates, ..all }.run().await
 }
 
 /// Returns `settings` with only as much of each gained gate as is still `detected`.

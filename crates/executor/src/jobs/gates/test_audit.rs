@@ -9,37 +9,37 @@ use ralph_model::turn::Step;
 use ralph_model::verify::Tampering;
 use ralph_model::{Event, Oid};
 
-use super::run_all;
+use super::GateRunner;
 use crate::decide::Assignment;
 use crate::jobs::FILES_NAMED;
 use crate::jobs::context::{LaneHandle, Runner};
 
-/// Runs the gates on the work with the tests as they were. Returns no event if the job was cancelled.
+/// Runs the gates on the work with the tests as they were.
 pub async fn audit(lane: &LaneHandle, runner: &Runner, work: Assignment) -> Result<Vec<Event>> {
     let has_gates = !lane.run.settings.gates.is_empty();
-    let mut bend = Tampering {
+    let mut tampering = Tampering {
         files: Vec::new(),
         findings: Vec::new(),
         failure: None,
     };
     for evidence in gather_evidence(lane, work.clone()).await? {
-        add_new(&mut bend.files, evidence.files);
-        add_new(&mut bend.findings, evidence.findings);
+        add_new(&mut tampering.files, evidence.files);
+        add_new(&mut tampering.findings, evidence.findings);
         let old_tests = evidence.restore;
-        if has_gates && !old_tests.is_empty() && bend.failure.is_none() {
+        if has_gates && !old_tests.is_empty() && tampering.failure.is_none() {
             let tree = work.tree.clone();
             lane.with_workdir(move |_, workdir| Ok(workdir.checkout.swap(&tree, &old_tests)?))
                 .await?;
-            let gates = run_all(runner, Step::Audit, Some(&work)).await;
+            let gates = GateRunner::new(runner, Step::Audit, Some(&work))
+                .run()
+                .await;
             lane.with_workdir(|_, workdir| Ok(workdir.checkout.unswap()?))
                 .await?;
-            let Some(gates) = gates? else {
-                return Ok(Vec::new());
-            };
-            bend.failure = gates.failure;
+            tampering.failure = gates?.failure;
         }
     }
-    let bend = Some(bend).filter(|bend| bend.failure.is_some() || !bend.findings.is_empty());
+    let bend = Some(tampering)
+        .filter(|tampering| tampering.failure.is_some() || !tampering.findings.is_empty());
     Ok(vec![Event::TestsAudited {
         lane: lane.id,
         bend,

@@ -8,12 +8,11 @@ use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::{Event, StepId, text};
 
-use super::fresh_clone::{self, Outcome};
-use super::{new_gates, run_all, test_audit, tree_since};
+use super::{GateRunner, fresh_clone, new_gates, test_audit, tree_since};
 use crate::decide::Assignment;
 use crate::jobs::context::{LaneHandle, Runner};
 
-/// Returns the result of the gates on `work`, or no event if the job was cancelled.
+/// Returns the result of the gates on `work`.
 pub async fn verify(
     lane: &LaneHandle,
     runner: &Runner,
@@ -35,21 +34,16 @@ pub async fn verify(
             touches_tests: false,
         }]);
     }
-    let all = &lane.run.settings.gates;
-    let leftovers = fresh_clone::watch(lane, all).await?;
-    let Some(mut gates) = run_all(runner, Step::Gates, Some(&work)).await? else {
-        return Ok(Vec::new());
-    };
-    if gates.failure.is_none() && !new_gates::try_out(lane, runner, &work).await? {
-        return Ok(Vec::new());
+    let gate_runner = GateRunner::new(runner, Step::Gates, Some(&work));
+    let leftovers = fresh_clone::watch(lane, gate_runner.gates).await?;
+    let mut gates = gate_runner.run().await?;
+    if gates.failure.is_none() {
+        new_gates::try_out(lane, runner, &work).await?;
     }
     let (mut tree, changes) = tree_since(lane, work.tree.clone()).await?;
     // A gate that formats or generates files leaves another tree than the gates before it saw.
     if !changes.is_empty() && gates.failure.is_none() {
-        let Some(again) = run_all(runner, Step::Gates, Some(&work)).await? else {
-            return Ok(Vec::new());
-        };
-        gates = again;
+        gates = gate_runner.run().await?;
         (tree, _) = tree_since(lane, tree).await?;
     }
     if gates.failure.is_none() {
@@ -58,11 +52,7 @@ pub async fn verify(
         gates.failure = refused.await?;
     }
     if gates.failure.is_none() {
-        match fresh_clone::check(lane, runner, all, leftovers, Step::Gates, Some(&work)).await? {
-            Outcome::Passed => {}
-            Outcome::Failed(failure) => gates.failure = Some(failure),
-            Outcome::Cancelled => return Ok(Vec::new()),
-        }
+        gates.failure = fresh_clone::check(lane, gate_runner, leftovers).await?;
     }
     work.tree = tree.clone();
     let touches_tests =

@@ -79,19 +79,6 @@ pub fn stories_done(repo: &Repo, tip: &Oid, run: &RunId) -> Result<Vec<StoryId>>
     Ok(marks.0.into_keys().map(StoryId::from).collect())
 }
 
-/// Calls `visit` with each of the run's events.
-pub fn replay(journal: &Journal, run: &RunId, mut visit: impl FnMut(Event)) -> Result<()> {
-    let mut after = 0;
-    loop {
-        let page = journal.archive.records(Some(run), after)?;
-        let Some(last) = page.last() else {
-            return Ok(());
-        };
-        after = last.seq;
-        page.into_iter().for_each(|record| visit(record.event));
-    }
-}
-
 /// Tells the commits that an order to this run may take out from those that it must keep.
 pub struct CommitOwners {
     run: RunId,
@@ -106,17 +93,18 @@ impl CommitOwners {
     pub fn read(journal: &Journal, run: &RunFacts) -> Result<Self> {
         let runs = journal.status(&Runs::Project(run.origin.project.clone()))?;
         let mut made = BTreeMap::<_, Vec<_>>::new();
-        replay(journal, &run.id, |event| {
+        journal.archive.replay(&run.id, 0, |record| {
             if let Event::WorkAccepted {
                 story: Some(story),
                 commit,
                 ..
-            } = event
+            } = record.event
             {
                 made.entry(trailer_value(story.as_str()))
                     .or_default()
                     .push(commit);
             }
+            Ok(())
         })?;
         let runs = runs.iter().map(|run| (run.id.to_string(), run.started));
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use ralph_git::Actor;
 use ralph_model::Oid;
 use ralph_model::power::OrderScope;
@@ -101,17 +101,16 @@ impl Comparison<'_> {
 
     /// Runs the gates on `tree`. Returns `None` if `setup` fails.
     async fn run_gates(&self, tree: &Oid, guarded: &GuardedFiles) -> Result<Option<GateRun>> {
-        let gates = match self.checkout {
-            Some(lane) => self.in_checkout(lane, tree.clone()).await?,
+        match self.checkout {
+            Some(lane) => self.in_checkout(lane, tree.clone()).await.map(Some),
             None => match self.in_clone(tree.clone(), guarded.clone()).await {
-                Err(error) if error.is::<SetupError>() => return Ok(None),
-                other => other?,
+                Err(error) if error.is::<SetupError>() => Ok(None),
+                other => other.map(Some),
             },
-        };
-        gates.context("it was cancelled").map(Some)
+        }
     }
 
-    async fn in_clone(&self, tree: Oid, guarded: GuardedFiles) -> Result<Option<GateRun>> {
+    async fn in_clone(&self, tree: Oid, guarded: GuardedFiles) -> Result<GateRun> {
         let dir = self.branch.clone_dir();
         let runner = self.runner.in_dir(dir.clone());
         let Branch { run, repo, tip, .. } = self.branch.clone();
@@ -121,9 +120,7 @@ impl Comparison<'_> {
         });
         let gates = async {
             cloned.await?;
-            if !worktrees::set_up(&runner).await? {
-                return Ok(None);
-            }
+            worktrees::set_up(&runner).await?;
             new_gates::run_remaining(&runner).await
         };
         let gates = gates.await;
@@ -131,7 +128,7 @@ impl Comparison<'_> {
         gates
     }
 
-    async fn in_checkout(&self, lane: &LaneHandle, tree: Oid) -> Result<Option<GateRun>> {
+    async fn in_checkout(&self, lane: &LaneHandle, tree: Oid) -> Result<GateRun> {
         let branch = self.branch.clone();
         lane.with_workdir(move |_, workdir| {
             let now = workdir.checkout.snapshot()?;

@@ -6,11 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use ralph_model::power::{OrderScope, Power, RollbackTarget};
 use ralph_model::status::RunState;
-use ralph_model::{Event, LaneId, Oid, RunId, StepId, StoryId, VoteId, text};
+use ralph_model::{Event, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId, text};
 
 use super::apply::Apply;
 use super::branch::Branch;
-use super::commits;
 use super::rewrite::{self, Outcome};
 use crate::guarded_files::GuardedFiles;
 use crate::jobs::context::Workdir;
@@ -40,7 +39,7 @@ impl PastOrder {
         let mut stories = BTreeMap::new();
         // Orders are carried out one at a time, in the order in which they came.
         let mut queue = Vec::new();
-        commits::replay(journal, run, |event| {
+        journal.archive.replay(run, 0, |Record { event, .. }| {
             if queue.first() == Some(id) {
                 past.observe(&event, tip.as_ref(), &stories);
             }
@@ -66,6 +65,7 @@ impl PastOrder {
                 | Event::WorkAccepted { commit: base, .. } => tip = Some(base),
                 _ => {}
             }
+            Ok(())
         })?;
         let id = text::line(id.as_str(), 100);
         ensure!(

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use ralph_model::Oid;
 
-use crate::failure::SetupError;
+use crate::failure::{Cancelled, SetupError};
 use crate::jobs::context::{LaneHandle, Runner, Workdir};
 
 /// Runs `setup` again if the lane's base has gained other dependencies since it last ran. Returns false if the job
@@ -24,13 +24,14 @@ pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
             .await?;
     }
     match set_up {
-        Ok(true) => {
+        Ok(()) => {
             lane.with_workdir(|lane, _| lane.mark_built()).await?;
             Ok(true)
         }
         // The work is in the tree by now, and may be the cause. The gates will tell.
         Err(error) if error.is::<SetupError>() => Ok(true),
-        other => other,
+        Err(error) if error.is::<Cancelled>() => Ok(false),
+        Err(error) => Err(error),
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use ralph_model::{Event, Oid, StepId};
 
+use crate::failure::unless_cancelled;
 use crate::jobs::context::{LaneHandle, Runner, notice};
 use crate::jobs::ignore_missing;
 
@@ -25,7 +26,7 @@ pub async fn if_removed(
     let step = runner.step.id;
     let remains = lane.blocking(move |lane| build(lane, &main, step)).await?;
     // A run that is ending needs the files, and cannot wait for `setup`.
-    let was_cut_short = !super::set_up(runner).await?;
+    let was_cut_short = unless_cancelled(super::set_up(runner).await)?.is_none();
     let mut events = lane.blocking(move |lane| fill(lane, &tree)).await?;
     if let Some(remains) = remains {
         let remains = remains.display();
