@@ -80,8 +80,11 @@ impl GuardedFiles {
 
     /// Loads the copy that was saved in `dir` for the commit `base`.
     pub fn load(dir: &Path, base: &Oid, root: &Path, scope: &GuardedPaths) -> Result<Self> {
-        let files = storage::load(dir, base)
+        let mut files = storage::load(dir, base)
             .with_context(|| format!("cannot read Ralph's copies in {}", dir.display()))?;
+        if let Some(plan) = scope.input.path().and_then(|path| files.get_mut(path)) {
+            ralph_files::encoding::migrate_stored(plan);
+        }
         Self::from_files(root, scope, files)
     }
 

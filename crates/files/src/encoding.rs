@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use encoding_rs::UTF_8;
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use ralph_model::text;
 
 /// Why bytes are not text. The message has the place, the cause and the remedy, and the caller adds the file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{} {cause}; save the file as UTF-8", line.map_or("it".into(), |line| format!("line {line}")))]
 pub struct DecodeError {
-    /// Unknown if only a part of the file was read.
+    /// None if the line is unknown, as when only a part of the file was read.
     line: Option<usize>,
     cause: &'static str,
 }
@@ -21,6 +21,7 @@ pub struct DecodeError {
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
     let (text, _, is_malformed) = UTF_8.decode(bytes);
     check(&text, is_malformed)?;
+    check_end(bytes)?;
     Ok(text)
 }
 
@@ -37,6 +38,34 @@ pub fn decode_edited<'a>(before: &[u8], after: &'a [u8]) -> Result<Cow<'a, str>,
 /// Decodes with U+FFFD for malformed bytes. This is for files that Ralph only searches, such as source code.
 pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode(bytes).0
+}
+
+/// Migrates Ralph's stored copy of a plan. Earlier releases accepted UTF-16 without a mark, and stray zero bytes.
+pub fn migrate_stored(bytes: &mut Vec<u8>) {
+    if decode(bytes).is_ok() {
+        return;
+    }
+    let zeros = |start| {
+        bytes
+            .iter()
+            .skip(start)
+            .step_by(2)
+            .filter(|byte| **byte == 0)
+            .count()
+    };
+    if zeros(0).max(zeros(1)) * 8 < bytes.len() && str::from_utf8(bytes).is_ok() {
+        return bytes.retain(|byte| *byte != 0);
+    }
+    let encoding = if zeros(0) > zeros(1) {
+        UTF_16BE
+    } else {
+        UTF_16LE
+    };
+    if bytes.contains(&0)
+        && let (text, _, false) = encoding.decode(bytes)
+    {
+        *bytes = text.into_owned().into_bytes();
+    }
 }
 
 /// Returns `text` with `\n` for every line end.
@@ -62,6 +91,7 @@ pub fn read_tail(path: &Path, bytes: usize) -> io::Result<String> {
     (&mut file).take(start.min(2)).read_to_end(&mut tail)?;
     file.seek(SeekFrom::Start(start))?;
     file.take(window(bytes) + 1).read_to_end(&mut tail)?;
+    check_end(&tail).map_err(io::Error::other)?;
     excerpt(&tail, |whole| text::tail(whole, bytes))
 }
 
@@ -97,6 +127,17 @@ fn check(text: &str, is_malformed: bool) -> Result<(), DecodeError> {
     };
     let line = Some(text[..offset].matches('\n').count() + 1);
     Err(DecodeError { line, cause })
+}
+
+/// Refuses UTF-16 that ends with a one-byte line end, as after a shell's `>>`. Those lines would read as other letters.
+fn check_end(bytes: &[u8]) -> Result<(), DecodeError> {
+    match bytes {
+        [0xff, 0xfe, .., 1..=255, b'\n'] | [0xfe, 0xff, .., 1..=255, b'\n'] => Err(DecodeError {
+            line: None,
+            cause: "begins as UTF-16 and ends as UTF-8",
+        }),
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -179,6 +220,33 @@ mod tests {
                 let message = read(file.path(), 100).unwrap_err().to_string();
                 assert!(message.starts_with("it ") && message.ends_with("as UTF-8"));
             }
+        }
+    }
+
+    #[test]
+    fn utf16_that_already_has_utf8_appended_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for before in &supported_forms(NOTES)[1..3] {
+            for added in ["- odd\n", "- even\n"] {
+                let mixed = [before, added.as_bytes()].concat();
+                fs::write(&file, &mixed).unwrap();
+                assert!(decode(&mixed).is_err());
+                assert!(read_tail(file.path(), 100).is_err());
+            }
+        }
+    }
+
+    #[test]
+    fn a_copy_that_an_earlier_release_stored_becomes_text() {
+        let stray = format!("{NOTES}\0").into_bytes();
+        for mut bytes in [
+            utf16(NOTES, u16::to_le_bytes),
+            utf16(NOTES, u16::to_be_bytes),
+            stray,
+            NOTES.into(),
+        ] {
+            migrate_stored(&mut bytes);
+            assert_eq!(bytes, NOTES.as_bytes());
         }
     }
 }

@@ -194,8 +194,9 @@ impl<'a> Parts<'a> {
 }
 
 fn written_lines(text: &str) -> impl Iterator<Item = &str> {
+    // A turn that prepends to the file leaves its byte order mark at the start of a later line.
     text.lines()
-        .map(str::trim_end)
+        .map(|line| line.trim_start_matches('\u{feff}').trim_end())
         .filter(|line| !line.is_empty())
 }
 

@@ -71,7 +71,7 @@ pub fn is_roadmap(path: &Path) -> bool {
     name.as_encoded_bytes().ends_with(b".roadmap.json")
 }
 
-/// Returns the text of a vision or an architecture, however it was saved.
+/// Returns the text of a vision or an architecture.
 pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
     input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))
 }

@@ -1,4 +1,4 @@
-//! Task files: raw their stories whatever their shape, and editing them in place.
+//! Task files: reading their stories whatever their shape, and editing them in place.
 //!
 //! A format's reader (`prd`, `markdown`) turns text into an `Outline`, which remembers where each
 //! story and marker is. Every change is a splice of that text, so all other bytes stay as they were.

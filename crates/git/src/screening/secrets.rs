@@ -107,10 +107,13 @@ fn key_lines(bytes: &[u8]) -> Vec<&[u8]> {
         let found = base64_lines(body);
         // A file that is nothing but a key counts as one, however short its lines are.
         if found.is_empty() && bytes.len() - rest.len() <= "\u{feff}-----BEGIN ".len() {
-            let rows = body.split(|&byte| byte == b'\n').skip(1);
+            let mut rows = body
+                .split(|&byte| byte == b'\n')
+                .skip(1)
+                .map(<[u8]>::trim_ascii);
             let is_key =
                 |row: &&[u8]| !row.is_empty() && !row.starts_with(b"-") && !row.contains(&0);
-            lines.extend(rows.map(<[u8]>::trim_ascii).find(is_key));
+            lines.extend(rows.find(is_key));
         }
         lines.extend(found);
     }
@@ -270,5 +273,11 @@ mod tests {
             String::from_utf8(redacted).unwrap(),
             format!("a REDACTED_SHOP_KEY b REDACTED_SHOP_KEY\n{key}")
         );
+    }
+
+    #[test]
+    fn a_short_key_is_found_after_a_blank_line_with_crlf() {
+        let key = b"-----BEGIN PGP PRIVATE KEY BLOCK-----\r\n\r\nabcd\r\n";
+        assert_eq!(key_lines(key), [b"abcd"]);
     }
 }

@@ -42,10 +42,12 @@ pub struct Markdown<'a> {
 }
 
 impl Line<'_> {
-    /// Returns the heading that this line is, unless it is only a line in bold.
+    /// Returns the heading that this line is, unless it is only in bold, or is indented under a list item.
     pub fn true_heading(&self) -> Option<&Heading> {
         match &self.kind {
-            Kind::Heading(heading) if heading.level < BOLD => Some(heading),
+            Kind::Heading(heading) if heading.level < BOLD && indent_width(self.text) < 2 => {
+                Some(heading)
+            }
             _ => None,
         }
     }
@@ -200,5 +202,11 @@ mod tests {
         let lines = section(text, "gates").unwrap();
         let lines: Vec<_> = lines.iter().map(|line| line.text).collect();
         assert_eq!(lines, ["- a", "**d**", "### e", ""]);
+    }
+
+    #[test]
+    fn an_indented_shell_comment_ends_no_section() {
+        let lines = section("## Gates\n- a\n\n    # why\n- b\n", "gates").unwrap();
+        assert_eq!(lines.last().unwrap().text, "- b");
     }
 }

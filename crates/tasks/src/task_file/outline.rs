@@ -69,7 +69,7 @@ pub struct StoryEntry {
     pub switches: Vec<Switch>,
 }
 
-/// A marker, with its text for either state. One that the story missing_key has an empty span.
+/// A marker, with its text for either state. One that the story lacks has an empty span.
 #[derive(Clone, Debug)]
 pub struct Switch {
     pub span: Range<usize>,
