@@ -1,16 +1,16 @@
 //! A working tree that a run owns, and what Ralph remembers about it. Each child module has one of its jobs.
 
-pub(crate) mod commit;
+pub mod commit;
 mod fast_forward;
-pub(crate) mod gate_leftovers;
-pub(crate) mod handover;
+pub mod gate_leftovers;
+pub mod handover;
 mod ignored;
 mod keep_from_gc;
 mod nested_repos;
 mod other_branches;
-pub(crate) mod outside_changes;
+pub mod outside_changes;
 mod permissions;
-pub(crate) mod repair;
+pub mod repair;
 mod rescue;
 mod reset;
 mod run_branch;
@@ -20,7 +20,7 @@ mod sparse;
 mod submodules;
 mod swap_files;
 mod switch;
-pub(crate) mod user_files;
+pub mod user_files;
 mod withheld;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -149,11 +149,11 @@ impl Checkout {
         let base = checkout.switch(None)?;
         checkout.repo.exclude(&state_files::ALL)?;
 
-        checkout.index.copy_from(&Index::real(&checkout.repo))?;
+        checkout.index.copy_from(&checkout.repo.index())?;
         checkout.index.refresh()?;
         checkout.state.others.origin = origin;
         let inherited = checkout.repo.unfinished_files()?;
-        let mut unindexed = Unindexed::of(&checkout.index)?;
+        let mut unindexed = checkout.index.unindexed()?;
         unindexed.untracked.retain(|path| !inherited.contains(path));
         checkout.cache.inherited = inherited;
         checkout.record_user_state(unindexed)?;
@@ -175,7 +175,7 @@ impl Checkout {
         let is_broken = !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err();
         if is_broken {
             disk::remove(&checkout.index.file)?;
-            checkout.index.copy_from(&Index::real(&checkout.repo))?;
+            checkout.index.copy_from(&checkout.repo.index())?;
             let commit = checkout.repo.tip(branch)?.or(checkout.head()?);
             checkout.load_index(&commit.ok_or_else(|| Error::OffBranch(branch.to_owned()))?)?;
         }
@@ -244,7 +244,7 @@ impl Checkout {
     /// Has git read the guarded files again. Ralph writes them with their own line ends, which `core.autocrlf` would
     /// have changed, and git takes a file whose size has changed for modified without reading it.
     pub fn refresh_guarded(&self) -> Result<()> {
-        let real = Index::real(&self.repo);
+        let real = self.repo.index();
         let modified = real.list("ls-files -z -m", &self.guarded)?;
         if modified.is_empty() || real.is_locked()? {
             return Ok(());

@@ -94,7 +94,7 @@ fn deadline(env: &Env) -> Result<Deadline> {
 
 /// The `git` program, and the user's environment to run it in.
 #[derive(Clone, Debug)]
-pub(crate) struct Program {
+pub struct Program {
     pub path: PathBuf,
     pub env: Env,
     pub version: Option<Version>,
@@ -171,7 +171,7 @@ impl Program {
 
 /// One git command that has yet to be run.
 #[must_use]
-pub(crate) struct Git {
+pub struct Git {
     command: ralph_process::Program,
     words: &'static str,
     dir: PathBuf,
@@ -207,12 +207,7 @@ impl Git {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
-        let output = self.output(usize::MAX)?;
-        if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(self.failure(&output))
-        }
+        self.head(usize::MAX)
     }
 
     pub fn text(self) -> Result<String> {

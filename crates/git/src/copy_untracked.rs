@@ -16,8 +16,6 @@ use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::path::{GitPath, summary};
 use crate::repo::Repo;
-use crate::repo::index::Index;
-use crate::repo::status::Unindexed;
 
 /// The untracked files of a working tree that other working trees need too.
 pub struct Copies<'a> {
@@ -36,7 +34,7 @@ impl<'a> Copies<'a> {
         copy.extend((!included.is_empty()).then(|| format!("/{INCLUDE_FILE}")));
         let mut found = Vec::new();
         if !copy.is_empty() {
-            let unindexed = Unindexed::of(&Index::real(from))?;
+            let unindexed = from.index().unindexed()?;
             // As in other tools, `.worktreeinclude` is about ignored files only.
             let all = Patterns::new(included.iter().chain(&copy));
             found = search::search(&from.root, &all, &unindexed.ignored)?;

@@ -1,6 +1,6 @@
 //! File operations that do not go through git.
 
-pub(crate) mod change_time;
+pub mod change_time;
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
@@ -19,7 +19,7 @@ use crate::path::GitPath;
 
 /// Enough of a file's metadata to tell that nobody has touched it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
+pub struct Stamp {
     inode: u64,
     size: u64,
     changed: (i64, i64),
@@ -37,20 +37,20 @@ impl Stamp {
 }
 
 /// Returns the metadata of `path` itself, without following a link.
-pub(crate) fn metadata(path: &Path) -> Option<Metadata> {
+pub fn metadata(path: &Path) -> Option<Metadata> {
     fs::symlink_metadata(path).ok()
 }
 
-pub(crate) fn exists(path: &Path) -> bool {
+pub fn exists(path: &Path) -> bool {
     metadata(path).is_some()
 }
 
-pub(crate) fn is_folder(path: &Path) -> bool {
+pub fn is_folder(path: &Path) -> bool {
     metadata(path).is_some_and(|meta| meta.is_dir())
 }
 
 /// Returns the file or link that stands where `path` needs a folder.
-pub(crate) fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
+pub fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
     let folders = path.folders().map(GitPath::new);
     folders
         .filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir()))
@@ -58,18 +58,18 @@ pub(crate) fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
 }
 
 /// Returns what is in the way of a new file at `path`: an obstacle above it, or whatever is there.
-pub(crate) fn occupant(root: &Path, path: &GitPath) -> Option<GitPath> {
+pub fn occupant(root: &Path, path: &GitPath) -> Option<GitPath> {
     obstacle_above(root, path).or_else(|| exists(&root.join(path)).then(|| path.clone()))
 }
 
 /// Returns the full paths of what is directly in `folder`.
-pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).at(folder)?;
     entries.map(|entry| Ok(entry.at(folder)?.path())).collect()
 }
 
 /// Makes a folder, and those above it, that only this user can enter.
-pub(crate) fn create_private_folder(path: &Path) -> Result<()> {
+pub fn create_private_folder(path: &Path) -> Result<()> {
     let mut builder = DirBuilder::new();
     builder.recursive(true).mode(0o700).create(path).at(path)
 }
@@ -78,14 +78,14 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
 /// Removes a file or link, if there is one.
-pub(crate) fn remove(path: &Path) -> Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if is_absent(&error) => Ok(()),
         other => other.at(path),
@@ -93,7 +93,7 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
 }
 
 /// Removes a folder, if there is one, even if it holds read-only folders, as Go's module cache does.
-pub(crate) fn remove_folder(path: &Path) -> Result<()> {
+pub fn remove_folder(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::PermissionDenied && is_folder(path) => {
@@ -114,7 +114,7 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 }
 
 /// Returns the content of the regular file at `path`, if there is one. One that cannot be read is an error.
-pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
         Err(error) if is_absent(&error) => Ok(None),
         found => found
@@ -124,13 +124,13 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 /// Returns the text of one of git's own files, or nothing if it is absent.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     let bytes = read_if_present(path)?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Removes a file, and the folders that this leaves empty.
-pub(crate) fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
+pub fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
     remove(&root.join(path))?;
     for folder in path.folders() {
         if fs::remove_dir(root.join(GitPath::new(folder))).is_err() {
@@ -141,7 +141,7 @@ pub(crate) fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
 }
 
 /// Makes the folders above `path`, and removes any file that is there.
-pub(crate) fn make_room(path: &Path) -> Result<()> {
+pub fn make_room(path: &Path) -> Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).at(folder)?;
     }
@@ -149,7 +149,7 @@ pub(crate) fn make_room(path: &Path) -> Result<()> {
 }
 
 /// Syncs these files to the disk. A power cut would leave them empty, and that would pass for an agent's work.
-pub(crate) fn persist(files: &[PathBuf]) -> Result<()> {
+pub fn persist(files: &[PathBuf]) -> Result<()> {
     /// Beyond this, it is quicker to sync their whole file system.
     const ONE_BY_ONE: usize = 64;
     let regular = files
@@ -166,12 +166,12 @@ pub(crate) fn persist(files: &[PathBuf]) -> Result<()> {
 }
 
 /// Copies a file with its mode, or a link as a link.
-pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
     copy_unsynced(from, to)?;
     persist(&[to.to_owned()])
 }
 
-pub(crate) fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
+pub fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
     make_room(to)?;
     match fs::read_link(from) {
         Ok(target) => symlink(target, to).at(to),
@@ -180,7 +180,7 @@ pub(crate) fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Renames a file or folder, or copies and removes it if `to` is on another file system.
-pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
     make_room(to)?;
     match fs::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => copy_all(from, to)?,
@@ -205,7 +205,7 @@ fn copy_all(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Whether two files have the same kind, executable bit and content.
-pub(crate) fn are_alike(one: &Path, other: &Path) -> bool {
+pub fn are_alike(one: &Path, other: &Path) -> bool {
     let (Some(a), Some(b)) = (metadata(one), metadata(other)) else {
         return false;
     };
@@ -233,7 +233,7 @@ fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
 
 /// Runs `write`, and leaves each of `paths` dated in a later second than it was. Build tools go by the date, and
 /// Python's bytecode cache by whole seconds.
-pub(crate) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
     let seconds = |path: &PathBuf| {
         let meta = metadata(path).filter(Metadata::is_file);
         meta.map(|meta| meta.mtime())
@@ -255,25 +255,25 @@ pub(crate) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> 
 }
 
 /// Writes `value` as JSON, whole or not at all.
-pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_vec(value).at(path)?;
     AtomicFile::at(path).write(json).at(path)
 }
 
-pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs::read(path).at(path)?).at(path)
 }
 
-pub(crate) fn load_if_present<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub fn load_if_present<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     exists(path).then(|| load(path)).transpose()
 }
 
-pub(crate) fn is_executable(path: &Path) -> bool {
+pub fn is_executable(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
 
 /// Returns the files under `folder` that a running program has open for writing, such as a server's log.
-pub(crate) fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
+pub fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
     let writers = ralph_process::writers(folder).into_iter();
     writers.map(|(file, _)| file).collect()
 }

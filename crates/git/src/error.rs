@@ -10,7 +10,7 @@ use ralph_process::Hang;
 use crate::version::Version;
 
 /// The variable that replaces the stall limit, for a filter that is silent for longer.
-pub(crate) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
+pub const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -97,7 +97,7 @@ impl Error {
 }
 
 /// Adds to an I/O error the path that it is about.
-pub(crate) trait At<T> {
+pub trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 

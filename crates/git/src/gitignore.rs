@@ -2,11 +2,10 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::error::Result;
 use crate::path::GitPath;
 
 /// Compiles the lines of a `.gitignore`.
-pub(crate) fn compile(patterns: &str) -> Gitignore {
+pub fn compile(patterns: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in patterns.lines() {
         // To git, braces are plain characters, and a broken pattern matches nothing.
@@ -18,7 +17,7 @@ pub(crate) fn compile(patterns: &str) -> Gitignore {
 }
 
 /// Returns the pattern that matches only `path`.
-pub(crate) fn literal(path: &GitPath) -> String {
+pub fn literal(path: &GitPath) -> String {
     format!("/{path}")
         .replace('\\', r"\\")
         .replace('*', r"\*")
@@ -27,7 +26,7 @@ pub(crate) fn literal(path: &GitPath) -> String {
 }
 
 /// Compiles patterns from Ralph's settings, and refuses a broken one.
-pub(crate) fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
+pub fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(".");
     patterns
         .iter()
@@ -36,7 +35,7 @@ pub(crate) fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore:
 }
 
 /// Whether `patterns` match `path` or a folder above it. The innermost match decides.
-pub(crate) fn covers(patterns: &Gitignore, path: &GitPath, is_folder: bool) -> bool {
+pub fn covers(patterns: &Gitignore, path: &GitPath, is_folder: bool) -> bool {
     let found = patterns.matched_path_or_any_parents(path, is_folder);
     found.is_ignore()
 }

@@ -13,8 +13,6 @@ use crate::error::Result;
 use crate::gitignore::{compile, covers};
 use crate::path::{GitPath, names};
 use crate::repo::Repo;
-use crate::repo::index::Index;
-use crate::repo::status::Unindexed;
 use crate::tool_output::output_folders;
 
 const INPUTS: &str = ".ralph project.vision.md project.architecture.md project.roadmap.json ralph.yml ralph.yaml \
@@ -45,7 +43,7 @@ impl Scaffold {
 
     /// Adds the files to the real index, which makes them uncommitted changes like any other.
     pub fn stage(&self, repo: &Repo) -> Result<()> {
-        let index = Index::real(repo);
+        let index = repo.index();
         index.unlock()?;
         index.add(&self.0)
     }
@@ -71,7 +69,7 @@ impl Repo {
             }
         }
 
-        let mut files = Unindexed::of(&Index::real(self))?.untracked;
+        let mut files = self.index().unindexed()?.untracked;
         files.retain(|path| !is_ours(path) && !covers(&private, path, false));
         if files.is_empty() {
             return Ok(None);

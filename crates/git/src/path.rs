@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "Latin1", into = "Latin1")]
-pub(crate) struct GitPath(Vec<u8>);
+pub struct GitPath(Vec<u8>);
 
 impl GitPath {
     pub fn new(bytes: &[u8]) -> Self {
@@ -88,26 +88,26 @@ impl GitPath {
 }
 
 /// Splits git's `-z` output into its fields.
-pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .split(|&byte| byte == 0)
         .filter(|field| !field.is_empty())
 }
 
 /// Joins paths as input for git's `-z --stdin`.
-pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
+pub fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
     paths
         .into_iter()
         .flat_map(|path| path.0.iter().copied().chain([0]))
         .collect()
 }
 
-pub(crate) fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<String> {
+pub fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<String> {
     paths.into_iter().map(GitPath::to_string).collect()
 }
 
 /// Names the first few paths, for a message.
-pub(crate) fn summary<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> String {
+pub fn summary<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> String {
     text::first_few(&names(paths))
 }
 
@@ -161,6 +161,12 @@ impl From<Latin1> for GitPath {
     fn from(text: Latin1) -> Self {
         Self(text.0.chars().map(|c| c as u8).collect())
     }
+}
+
+/// Splits an entry of git's output at the first `separator`, which a path follows.
+pub fn split_path(entry: &[u8], separator: u8) -> Option<(&[u8], GitPath)> {
+    let at = memchr::memchr(separator, entry)?;
+    Some((&entry[..at], GitPath::new(&entry[at + 1..])))
 }
 
 #[cfg(test)]

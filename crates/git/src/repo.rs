@@ -1,22 +1,22 @@
 //! A repository and its working tree. The child modules read and write its parts.
 
-pub(crate) mod blob;
-pub(crate) mod commits;
-pub(crate) mod config;
+pub mod blob;
+pub mod commits;
+pub mod config;
 mod filters;
-pub(crate) mod hooks;
+pub mod hooks;
 mod in_progress;
-pub(crate) mod index;
-pub(crate) mod locks;
+pub mod index;
+pub mod locks;
 mod object_cache;
-pub(crate) mod ref_names;
-pub(crate) mod reflog;
-pub(crate) mod refs;
-pub(crate) mod status;
-pub(crate) mod submodules;
-pub(crate) mod tree_editor;
-pub(crate) mod trees;
-pub(crate) mod worktrees;
+pub mod ref_names;
+pub mod reflog;
+pub mod refs;
+pub mod status;
+pub mod submodules;
+pub mod tree_editor;
+pub mod trees;
+pub mod worktrees;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,6 +26,7 @@ use ralph_model::Env;
 use self::config::ConfigCache;
 use self::object_cache::ObjectCache;
 use crate::command::{Git, Program};
+use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::path::GitPath;
 
@@ -105,6 +106,15 @@ impl Repo {
     pub(crate) fn paths_of(&self, files: &[impl AsRef<Path>]) -> Vec<GitPath> {
         let inside = |file: &Path| GitPath::inside(&self.root, file);
         files.iter().map(AsRef::as_ref).filter_map(inside).collect()
+    }
+
+    /// Whether the working tree has anything at `path`. A link is not followed.
+    pub(crate) fn exists(&self, path: impl AsRef<Path>) -> bool {
+        disk::exists(&self.root.join(path))
+    }
+
+    pub(crate) fn is_folder(&self, path: impl AsRef<Path>) -> bool {
+        disk::is_folder(&self.root.join(path))
     }
 
     pub(crate) fn files(&self, paths: &[GitPath]) -> Vec<PathBuf> {

@@ -1,7 +1,7 @@
 //! Saving work under `refs/ralph/`, where it is on no branch and `git gc` keeps it.
 
 mod secret_commits;
-pub(crate) mod unmerged;
+pub mod unmerged;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -22,7 +22,7 @@ const PREFIX: &str = "refs/ralph/";
 /// The folder, in the git folder, for files and commits that no ref may hold.
 const WITHHELD: &str = "ralph/withheld";
 /// The folder, in the git folder, for the `.git` of each repository that an agent made.
-pub(crate) const ABSORBED: &str = "ralph/repositories";
+pub const ABSORBED: &str = "ralph/repositories";
 
 impl Repo {
     /// Returns every ref under `refs/ralph/`, in full, and when it was made.

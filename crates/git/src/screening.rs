@@ -1,7 +1,7 @@
 //! Deciding which files may not be committed: huge ones, and those that bring a secret or a private key into the
 //! repository. The files are read here, and git is asked only about one that looks wrong.
 
-pub(crate) mod reason;
+pub mod reason;
 mod secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +17,7 @@ use self::secrets::{Finding, Scanner};
 use crate::disk;
 use crate::error::{At, Result};
 use crate::gitignore::{compile_patterns, covers};
-use crate::path::{GitPath, fields};
+use crate::path::{GitPath, fields, split_path};
 use crate::repo::Repo;
 
 /// Returns the tree that says what the repository holds already. It is called only if that matters.
@@ -171,9 +171,9 @@ impl Repo {
             let git = self.git("ls-tree -l -z").args([tree.as_str(), "--"]);
             let listed = git.args(some).bytes()?;
             sizes.extend(fields(&listed).filter_map(|entry| {
-                let (about, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
+                let (about, path) = split_path(entry, b'\t')?;
                 let size = str::from_utf8(about).ok()?.rsplit(' ').next()?;
-                Some((GitPath::new(&path[1..]), size.parse().ok()?))
+                Some((path, size.parse().ok()?))
             }));
         }
         Ok(sizes)

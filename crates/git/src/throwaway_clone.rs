@@ -14,7 +14,6 @@ use crate::error::{At, Result};
 use crate::path::{GitPath, joined};
 use crate::repo::Repo;
 use crate::repo::commits::object_format;
-use crate::repo::index::Index;
 
 impl Repo {
     /// Makes a repository that borrows this one's objects, in place of whatever is at `into`. The clone is at
@@ -91,7 +90,7 @@ impl Repo {
         if !self.is_sparse()? {
             return git("read-tree --reset -u").oids([work]).run();
         }
-        let absent = &Index::real(self).skipped()? - &self.edited_paths(base, work)?;
+        let absent = &self.index().skipped()? - &self.edited_paths(base, work)?;
         git("read-tree").oids([work]).run()?;
         let files = git("ls-files -z").paths()?.into_iter();
         let (absent, present): (Vec<_>, Vec<_>) = files.partition(|path| absent.contains(path));

@@ -33,7 +33,7 @@ fn marker_files(name: &str) -> &'static str {
     }
 }
 
-pub(crate) fn is_output_folder(folder: &Path) -> bool {
+pub fn is_output_folder(folder: &Path) -> bool {
     let mut markers = [TAGS, marker_files(name(folder))]
         .into_iter()
         .flat_map(str::split_whitespace);
@@ -41,11 +41,11 @@ pub(crate) fn is_output_folder(folder: &Path) -> bool {
 }
 
 /// Whether the folder `path` under `root` is a tool's output, or holds installed packages.
-pub(crate) fn is_tool_output(root: &Path, path: &GitPath) -> bool {
+pub fn is_tool_output(root: &Path, path: &GitPath) -> bool {
     is_installed_packages(path) || is_output_folder(&root.join(path))
 }
 
-pub(crate) fn has_output_name(path: &Path) -> bool {
+pub fn has_output_name(path: &Path) -> bool {
     NAMES.split_whitespace().any(|known| path.ends_with(known))
 }
 
@@ -56,7 +56,7 @@ fn is_installed_packages(folder: &GitPath) -> bool {
 }
 
 /// Whether a package manager rewrites `file` whenever a dependency changes.
-pub(crate) fn is_lock_file(file: &GitPath) -> bool {
+pub fn is_lock_file(file: &GitPath) -> bool {
     [".lock", ".lockb", "-lock.json", "-lock.yaml", "go.sum"]
         .iter()
         .any(|end| name(file.as_ref()).ends_with(end))
@@ -67,7 +67,7 @@ fn name(path: &Path) -> &str {
 }
 
 /// Returns the folders above `files` that are a tool's output.
-pub(crate) fn output_folders(root: &Path, files: &[GitPath]) -> BTreeSet<GitPath> {
+pub fn output_folders(root: &Path, files: &[GitPath]) -> BTreeSet<GitPath> {
     let folders: BTreeSet<_> = files.iter().flat_map(GitPath::folders).collect();
     let folders = folders.into_iter().map(GitPath::new);
     folders.filter(|path| is_tool_output(root, path)).collect()

@@ -26,7 +26,7 @@ pub fn turn_identity(state_dir: &Path) -> TurnIdentity {
 }
 
 /// Returns the checkout's own address, so that no lane undoes what another lane's turn is still working on.
-pub(crate) fn turn_address(state_dir: &Path) -> String {
+pub fn turn_address(state_dir: &Path) -> String {
     let run_and_lane = state_dir.iter().rev().take(3);
     let run_and_lane: Vec<_> = run_and_lane.map(OsStrExt::as_bytes).collect();
     format!("{:016x}{TURN_DOMAIN}", text::digest(&run_and_lane.concat()))
@@ -46,7 +46,7 @@ fn literal_pattern(path: &[u8]) -> Vec<u8> {
 }
 
 /// Writes the settings that [`turn_identity`] names.
-pub(crate) fn write_turn_identity(repo: &Repo, state_dir: &Path) -> Result<()> {
+pub fn write_turn_identity(repo: &Repo, state_dir: &Path) -> Result<()> {
     // A turn's commits are not signed: they reach no checkpoint, and no key has that address.
     let identity = format!(
         "[committer]\nemail = {}\n[core]\nlogAllRefUpdates = true\n[commit]\ngpgSign = false\n",

@@ -79,7 +79,7 @@ impl Repo {
         let mut intact = BTreeSet::new();
         let mut edited = Vec::new();
         for file in files {
-            let is_there = disk::exists(&self.root.join(&file.path));
+            let is_there = self.exists(&file.path);
             if is_there == file.left.is_some() && !differing.contains(&file.path) {
                 intact.insert(file.path);
             } else if let Some(head) = head.as_ref().filter(|_| is_there && file.left.is_some())

@@ -64,21 +64,13 @@ pub fn discover(root: &Path) -> Option<PathBuf> {
 /// Explains why [`discover`] finds nothing in `root`, and what to do.
 pub fn why_no_task_file(root: &Path) -> String {
     let files = other_files(root);
-    let open: Vec<_> = files
-        .iter()
-        .filter(|file| has_open_stories(root, file))
-        .cloned()
-        .collect();
-    let list = |files: &[PathBuf]| {
-        files
-            .iter()
-            .map(|file| format!("\n  {}", text::line(&file.to_string_lossy(), 400)))
-            .collect::<String>()
-    };
+    let mut open = files.clone();
+    open.retain(|file| has_open_stories(root, file));
+    let list = |files| names(files).join("\n  ");
     let root = root.display();
     if !open.is_empty() {
         return format!(
-            "several plans in {root} have open stories; give one to `ralph run`:{}",
+            "several plans in {root} have open stories; give one to `ralph run`:\n  {}",
             list(&open)
         );
     }
@@ -90,7 +82,7 @@ pub fn why_no_task_file(root: &Path) -> String {
         return none;
     }
     format!(
-        "{none}. No open story was found in these; `ralph run --dry-run FILE` says why:{}",
+        "{none}. No open story was found in these; `ralph run --dry-run FILE` says why:\n  {}",
         list(&files)
     )
 }
@@ -99,10 +91,7 @@ pub fn why_no_task_file(root: &Path) -> String {
 pub fn other_plans_warning(root: &Path, taken: &Path) -> Option<String> {
     let mut others = other_files(root);
     others.retain(|file| root.join(file) != taken && has_open_stories(root, file));
-    let names: Vec<_> = others
-        .iter()
-        .map(|file| text::line(&file.to_string_lossy(), 400))
-        .collect();
+    let names = names(&others);
     let warning = format!(
         "there are open stories in {} too; `ralph run FILE` runs those",
         text::first_few(&names)
@@ -117,6 +106,13 @@ fn has_open_stories(root: &Path, file: &Path) -> bool {
             Ok(file) => file.plan().stories.iter().any(|story| !story.done),
             Err(_) => Format::of(file) == Format::Markdown,
         }
+}
+
+fn names(files: &[PathBuf]) -> Vec<String> {
+    files
+        .iter()
+        .map(|file| text::line(&file.to_string_lossy(), 400))
+        .collect()
 }
 
 fn other_files(root: &Path) -> Vec<PathBuf> {

@@ -39,6 +39,8 @@ impl fmt::Display for Error {
     }
 }
 
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
 /// An error or a warning that has an offset into a text, but does not know its file yet.
 #[derive(Clone, Debug)]
 pub struct Problem {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ralph_files::encoding::{self, normalize_newlines};
 
-use crate::error::{Error, Problem};
+use crate::error::{Error, Problem, Result};
 
 /// The size of the largest task in a text file. All of it goes into every prompt.
 const MAX_TASK_BYTES: usize = 1 << 20;
@@ -22,11 +22,11 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     task.map_err(|problem| problem.in_file(path, ""))
 }
 
-pub fn text(path: &Path, limit: usize) -> Result<String, Problem> {
+pub fn text(path: &Path, limit: usize) -> Result<String> {
     decode(&read(path, limit)?, limit)
 }
 
-pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
+pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Problem::new("there is no such file", "Check the path"),
         _ => Problem::new(
@@ -59,7 +59,7 @@ fn too_large(limit: usize) -> Problem {
     )
 }
 
-pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Problem> {
+pub fn decode(bytes: &[u8], limit: usize) -> Result<String> {
     if bytes.len() > limit {
         return Err(too_large(limit));
     }

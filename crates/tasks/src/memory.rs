@@ -26,7 +26,7 @@ const MAX_TAGS: usize = 12;
 /// Marks the entries that Ralph wrote, which alone it prunes.
 const LESSON_TAG: &str = "ralph-lesson";
 const LESSONS_KEPT: usize = 100;
-/// Of those about one task and one kind of setback.
+/// How many lessons about one task and one kind of setback are kept.
 const ALIKE_LESSONS_KEPT: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -236,7 +236,7 @@ impl Memories {
         }
     }
 
-    /// Puts the backup back if the file has gone, or has been reset to the version that `committed` gives.
+    /// Restores the backup if the file has gone, or has been reset to the version that `committed` gives.
     pub fn recover(&self, committed: impl FnOnce() -> Option<Vec<u8>>) -> Result<bool, Error> {
         self.with_short_timeout()
             .file

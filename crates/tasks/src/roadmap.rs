@@ -71,7 +71,7 @@ pub fn is_roadmap(path: &Path) -> bool {
     name.as_encoded_bytes().ends_with(b".roadmap.json")
 }
 
-/// Returns the text of a vision or an architecture.
+/// Returns the text of a vision, an architecture or a roadmap.
 pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
     input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))
 }
@@ -107,7 +107,7 @@ impl RoadmapFile {
 
     /// Parses a roadmap. `shown` is how messages name the file.
     pub fn parse(shown: &Path, bytes: &[u8]) -> Result<Self, Error> {
-        let text = input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+        let text = document_text(shown, bytes)?;
         let roadmap = read::roadmap(&text).map_err(|problem| problem.in_file(shown, &text))?;
         Ok(Self {
             shown: shown.to_owned(),

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use self::jsonc::Member;
 use crate::edit::{self, Edit, Side};
-use crate::error::Problem;
+use crate::error::{Problem, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
@@ -21,7 +21,7 @@ pub enum Syntax {
 }
 
 impl Syntax {
-    pub fn parse(self, text: &str) -> Result<Value<'_>, Problem> {
+    pub fn parse(self, text: &str) -> Result<Value<'_>> {
         match self {
             Self::Json => jsonc::parse(text),
             Self::JsonLines => parse_lines(text),
@@ -43,7 +43,7 @@ impl Syntax {
     }
 }
 
-fn parse_lines(text: &str) -> Result<Value<'_>, Problem> {
+fn parse_lines(text: &str) -> Result<Value<'_>> {
     let parse = |(offset, line)| {
         let mut value = jsonc::parse(line).map_err(|problem| problem.within(offset))?;
         shift(&mut value, offset);
@@ -58,7 +58,7 @@ fn parse_lines(text: &str) -> Result<Value<'_>, Problem> {
         let cause = "this is a JSON array, and not one story to a line";
         return Err(Problem::at(offset, cause, "End the file's name in .json"));
     }
-    let elements = lines.map(parse).collect::<Result<_, Problem>>()?;
+    let elements = lines.map(parse).collect::<Result<_>>()?;
     Ok(Value::Array(Array {
         range: Range::new(0, text.len()),
         elements,

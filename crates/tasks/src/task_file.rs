@@ -29,7 +29,7 @@ use self::outline::{Outline, StoryEntry};
 use self::prd::Document;
 pub use self::reconcile::Reconciled;
 pub use self::revise::{Removal, Revised, Revision};
-use crate::error::{self, Error, Problem};
+use crate::error::{self, Error, Problem, Result};
 use crate::input::{self, decode};
 use crate::syntax::jsonc;
 
@@ -81,7 +81,7 @@ impl TaskFile {
     fn build(
         shown: &Path,
         bytes: Vec<u8>,
-        layout: impl FnOnce(&str) -> Result<Layout, Problem>,
+        layout: impl FnOnce(&str) -> Result<Layout>,
     ) -> Result<Self, Error> {
         let text = decode(&bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let located = |problem: Problem| problem.in_file(shown, &text);
@@ -142,11 +142,6 @@ impl TaskFile {
             self.set_markers(&[index], done);
         }
         Ok(())
-    }
-
-    /// Returns what to keep of the file as it was `found` (`None`: deleted) after a turn on the story `own`.
-    pub fn reconcile(&self, found: Option<&[u8]>, own: Option<&StoryId>) -> Reconciled {
-        reconcile::reconcile(self, found, own)
     }
 
     /// Returns whether `other` has the same stories with the same links, and in JSON or YAML the same values
@@ -228,11 +223,6 @@ impl TaskFile {
         })
     }
 
-    /// Returns the file after all of a plan review's `changes`. The error tells the agent what to fix.
-    pub fn revise(&self, changes: &[Revision], now: Timestamp) -> Result<Revised, String> {
-        revise::revise(self, changes, now)
-    }
-
     fn has_criterion(&self, story: &StoryId, criterion: &str) -> Result<bool, Error> {
         let criteria = &self.0.plan.stories[self.position(story)?].criteria;
         Ok(criteria.iter().any(|other| other == criterion))
@@ -248,7 +238,7 @@ impl TaskFile {
     fn rewrite(
         &mut self,
         story: &StoryId,
-        edit: impl FnOnce(&mut Document) -> Result<(), Problem>,
+        edit: impl FnOnce(&mut Document) -> Result<()>,
     ) -> Result<(), Error> {
         self.position(story)?;
         if let Format::Data(syntax) = Format::of(&self.0.shown) {

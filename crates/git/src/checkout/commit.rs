@@ -1,6 +1,6 @@
 //! Making checkpoints. Each is staged in an index of its own, so one that a hook refuses leaves no trace.
 
-pub(crate) mod git_command;
+pub mod git_command;
 mod remove_user_files;
 
 use std::path::PathBuf;

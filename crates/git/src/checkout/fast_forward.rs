@@ -5,11 +5,9 @@ use std::time::SystemTime;
 use ralph_model::Oid;
 
 use super::Checkout;
-use crate::disk;
 use crate::disk::change_time::is_newer;
 use crate::error::{Error, Result};
 use crate::path::summary;
-use crate::repo::index::Index;
 use crate::repo::tree_editor::merge::Prefer;
 
 impl Checkout {
@@ -68,7 +66,7 @@ impl Checkout {
 
     /// Returns the tree of `head` with what the user has staged, if anything. `now` is the snapshot.
     fn staged_on(&self, head: &Oid, now: &Oid) -> Result<Option<Oid>> {
-        let real = Index::real(&self.repo);
+        let real = self.repo.index();
         if self.is_published(head) || !real.git("ls-files -z -u").paths()?.is_empty() {
             return Ok(None);
         }
@@ -78,8 +76,7 @@ impl Checkout {
         // An index that a lock or a crash has left out of date differs too, but then the files do not.
         let edited = self.repo.edited_paths(head, now)?;
         staged.retain(|edit| {
-            edited.contains(&edit.path)
-                || (edit.old.is_none() && disk::exists(&self.repo.root.join(&edit.path)))
+            edited.contains(&edit.path) || (edit.old.is_none() && self.repo.exists(&edit.path))
         });
         let tree = (!staged.is_empty()).then(|| self.edited_tree(head, &staged));
         tree.transpose()
@@ -89,7 +86,7 @@ impl Checkout {
     fn stage_again(&mut self, staged: Option<Oid>, from: &Oid, to: &Oid) -> Result<()> {
         let Some(staged) = staged else { return Ok(()) };
         let merged = self.merge(from, to, &staged, Prefer::Ours)?;
-        let real = Index::real(&self.repo);
+        let real = self.repo.index();
         let is_locked = real.is_locked()?;
         if is_locked || !merged.conflicts.is_empty() {
             let message = "Save what was staged";

@@ -1,6 +1,6 @@
 //! Handing the checkout to the user when they have changed it during a run. `adopt` takes it back.
 
-pub(crate) mod adopt;
+pub mod adopt;
 
 use ralph_model::Oid;
 
@@ -9,7 +9,6 @@ use super::outside_changes::OutsideChanges;
 use super::outside_changes::refs::RefState;
 use crate::error::Result;
 use crate::path::names;
-use crate::repo::index::Index;
 use crate::repo::tree_editor::merge::Prefer;
 
 /// How a checkout was left to the user. [`Checkout::adopt`] takes `head` and `tree`.
@@ -90,7 +89,7 @@ impl Checkout {
             }
             return Ok(is_unrecorded);
         }
-        let git = Index::real(&self.repo).git("diff-index --cached --quiet HEAD --");
+        let git = self.repo.index().git("diff-index --cached --quiet HEAD --");
         let has_staged = git.answer()?.is_none();
         if has_staged
             || self.repo.operation_in_progress()?.is_some()

@@ -1,6 +1,6 @@
 //! Detecting changes to the checkout that neither Ralph nor a turn explains. They count as the user's, and stay.
 
-pub(crate) mod refs;
+pub mod refs;
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -13,7 +13,6 @@ use crate::disk;
 use crate::disk::change_time::{changed_at, is_newer, was_moved_after};
 use crate::error::Result;
 use crate::path::{GitPath, names};
-use crate::repo::index::Index;
 use crate::repo::ref_names::REFTABLE;
 use crate::repo::tree_editor::merge::Prefer;
 
@@ -75,7 +74,7 @@ impl Checkout {
         let are_only_untracked = refs == RefState::Own
             && undoing.iter().all(|edit| edit.new.is_none())
             && self.branch.is_at(base)
-            && Index::real(&self.repo).tracked(&paths)?.is_empty();
+            && self.repo.index().tracked(&paths)?.is_empty();
         let are_all_open = are_only_untracked && !paths.is_empty() && {
             let open = disk::files_being_written(&root);
             paths.iter().all(|path| open.contains(&root.join(path)))
@@ -103,7 +102,7 @@ impl Checkout {
 
     /// Applies the commits up to `tip` to the files, if only the branch was moved, as from another worktree.
     pub fn catch_up_with(&mut self, base: &Oid, tip: &Oid) -> Result<()> {
-        let git = Index::real(&self.repo).git("diff-index --cached -z --name-only");
+        let git = self.repo.index().git("diff-index --cached -z --name-only");
         let applied = BTreeSet::from_iter(git.args([base.as_str(), "--"]).paths()?);
         let mut edits = self.repo.edits(base, tip)?;
         edits.retain(|edit| !applied.contains(&edit.path));

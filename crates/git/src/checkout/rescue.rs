@@ -6,7 +6,6 @@ use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
-use crate::disk;
 use crate::error::Result;
 use crate::path::GitPath;
 use crate::repo::Repo;
@@ -18,8 +17,9 @@ pub(super) struct SavedRefs(BTreeMap<String, Oid>);
 impl SavedRefs {
     /// Lets the refs that are gone stay so, since the user has deleted them.
     pub fn forget_deleted(&mut self, repo: &Repo) -> Result<()> {
-        let deleted = self.deleted(repo)?;
-        self.0.retain(|name, _| !deleted.contains_key(name));
+        for name in self.deleted(repo)?.keys() {
+            self.0.remove(name);
+        }
         Ok(())
     }
 
@@ -43,7 +43,7 @@ impl Checkout {
         // Ralph may overwrite these even where git ignores them.
         let mut files = scratch.list("ls-files -z -m -o", &self.guarded)?;
         files.retain(|path| !path.bytes().ends_with(b"/") && !self.is_unreachable(path));
-        let is_folder = |path: &mut GitPath| disk::is_folder(&self.repo.root.join(path));
+        let is_folder = |path: &mut GitPath| self.repo.is_folder(path);
         scratch.remove(&Vec::from_iter(files.extract_if(.., is_folder)))?;
         self.withhold_from_rescue(&mut files)?;
         scratch.add(&files)?;

@@ -9,7 +9,6 @@ use super::Checkout;
 use crate::disk;
 use crate::error::{At, Result};
 use crate::path::{GitPath, names};
-use crate::repo::status::Unindexed;
 use crate::repo::tree_editor::merge::Prefer;
 
 impl Checkout {
@@ -49,7 +48,7 @@ impl Checkout {
         self.quarantine()?;
         let edited = self.repo.edited_paths(&now, treeish)?;
         if edited.iter().any(GitPath::is_ignore_file) {
-            let mut hidden = Unindexed::of(&self.index)?.ignored;
+            let mut hidden = self.index.unindexed()?.ignored;
             hidden.retain(|path| !self.state.user_files.contains(path));
             self.state.ignored.protect(hidden);
             self.save()?;

@@ -77,7 +77,7 @@ impl Checkout {
 
     /// Records the flags in the real index as the user's.
     pub(super) fn record_flags(&mut self) -> Result<()> {
-        let mut files = self.flagged(&Index::real(&self.repo).git("ls-files -z -v").paths()?);
+        let mut files = self.flagged(&self.repo.index().git("ls-files -z -v").paths()?);
         if files.is_empty() {
             return disk::remove(&self.flags_file());
         }

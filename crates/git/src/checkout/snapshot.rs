@@ -9,7 +9,6 @@ use super::Checkout;
 use crate::disk::{self, Stamp};
 use crate::error::Result;
 use crate::path::{GitPath, fields};
-use crate::repo::index::Index;
 
 impl Checkout {
     /// Returns the attempt's work on top of the last commit, as a tree. Starts one process if nothing has changed.
@@ -130,6 +129,6 @@ impl Checkout {
     }
 
     fn real_index_stamp(&self) -> Option<Stamp> {
-        Stamp::of(&Index::real(&self.repo).file)
+        Stamp::of(&self.repo.index().file)
     }
 }

@@ -48,13 +48,13 @@ impl Checkout {
         if !self.was_sparse() && !disk::exists(&self.repo.git_dir.join(SPARSE_PATTERNS)) {
             return Ok(());
         }
-        let real = Index::real(&self.repo);
+        let real = self.repo.index();
         let (skipped, watched) = self.index.skipped_and_watched()?;
         let really_skipped = real.skipped()?;
         // Only after a move does the real index show files that were added before they left, or came in to be deleted.
         let has_moved =
             self.is_cone_changed()? && self.branch.is_checked_out()? && disk::exists(&real.file);
-        let is_present = |path: &GitPath| disk::exists(&self.repo.root.join(path));
+        let is_present = |path: &GitPath| self.repo.exists(path);
 
         let has_left = |path: &&GitPath| {
             (watched.contains(*path) || has_moved && !skipped.contains(*path))

@@ -47,11 +47,10 @@ impl Checkout {
             .collect();
         files.retain(|(path, _)| !self.is_unreachable(path) && !disk::is_folder(&root.join(path)));
 
-        let head = self.head()?;
         let mut intent = Intent {
             tree: Some(tree.clone()),
             files: Vec::new(),
-            head: head.clone(),
+            head: self.head()?,
             kept: BTreeSet::new(),
         };
         for (number, (path, _)) in files.iter().enumerate() {
@@ -69,7 +68,10 @@ impl Checkout {
                 disk::remove_and_prune(root, &path)?;
                 continue;
             };
-            let committed = head.as_ref().map(|head| self.repo.entry(head, &path));
+            let committed = intent
+                .head
+                .as_ref()
+                .map(|head| self.repo.entry(head, &path));
             let committed = committed.transpose()?.flatten();
             let is_filtered =
                 filtered.contains(&path) && !committed.as_ref().is_some_and(TreeEntry::is_link);

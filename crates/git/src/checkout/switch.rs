@@ -8,7 +8,6 @@ use super::Checkout;
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::path::names;
-use crate::repo::index::Index;
 use crate::repo::trees::Edit;
 
 impl Checkout {
@@ -37,16 +36,16 @@ impl Checkout {
         self.branch.move_to(existing.as_ref(), &tip)?;
         repo.attach_head(branch)?;
         // Guarded files that came along are changes to this branch's versions now.
-        Index::real(repo).list("reset -q HEAD", &self.ralphs_paths())?;
+        repo.index().list("reset -q HEAD", &self.ralphs_paths())?;
         Ok(tip)
     }
 
     /// Does to the files what `git switch` does, except that edited guarded files stay as they are, and that
     /// ignored ones are not overwritten.
     fn carry_files(&self, from: &Oid, to: &Oid) -> Result<()> {
-        let real = Index::real(&self.repo);
+        let real = self.repo.index();
         let mut edits = self.repo.edits(from, to)?;
-        let mut unsaved: BTreeSet<_> = self.repo.dirty_paths()?.into_iter().collect();
+        let mut unsaved = BTreeSet::from_iter(self.repo.dirty_paths()?);
         unsaved.retain(|path| self.is_guarded(path));
         unsaved.extend(real.list("ls-files -z -o", &self.ralphs_paths())?);
         edits.retain(|edit| !unsaved.contains(&edit.path));

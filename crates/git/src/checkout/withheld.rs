@@ -14,7 +14,7 @@ use ralph_model::{Env, text};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
-use crate::disk::{self, Stamp};
+use crate::disk::Stamp;
 use crate::error::{Error, Result};
 use crate::path::GitPath;
 use crate::screening::reason::{Reason, describe};
@@ -143,7 +143,7 @@ impl Checkout {
 
     /// Takes the allowed paths out of `caches`, and records the rest, which are about to count as ignored.
     pub(super) fn record_caches(&mut self, caches: &mut Vec<GitPath>) {
-        let is_folder = |path: &GitPath| disk::is_folder(&self.repo.root.join(path));
+        let is_folder = |path: &GitPath| self.repo.is_folder(path);
         caches.retain(|path| !self.screen.allows(path, is_folder(path)));
         let all: BTreeSet<_> = caches.iter().map(GitPath::bytes).collect();
         let left_out = &mut self.state.withheld.left_out;
@@ -225,9 +225,7 @@ impl Checkout {
     }
 
     fn present_left_out(&self) -> impl Iterator<Item = (&GitPath, &Reason)> {
-        let is_present = |path| {
-            self.state.ignored.has_recorded(path) && disk::exists(&self.repo.root.join(path))
-        };
+        let is_present = |path| self.state.ignored.has_recorded(path) && self.repo.exists(path);
         let left_out = self.state.withheld.left_out.iter();
         left_out.filter(move |(path, _)| is_present(path))
     }

@@ -65,7 +65,7 @@ pub fn read_include_file(root: &Path) -> Result<Vec<String>> {
     if !file.is_file() {
         return Ok(Vec::new());
     }
-    if fs::metadata(&file).at(&file)?.len() > LARGEST_INCLUDE_FILE {
+    if file.metadata().at(&file)?.len() > LARGEST_INCLUDE_FILE {
         let limit = format!(
             "it is over {} KiB; use fewer, wider patterns",
             LARGEST_INCLUDE_FILE >> 10

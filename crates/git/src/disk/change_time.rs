@@ -14,14 +14,14 @@ pub fn is_newer(path: &Path, time: SystemTime) -> bool {
 }
 
 /// Whether `folder` was moved to its place after `time`, which changes the times of no file in it.
-pub(crate) fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
+pub fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
     let modified = disk::metadata(folder).and_then(|meta| meta.modified().ok());
     changed_at(folder).is_some_and(|changed| changed > time)
         && modified.is_some_and(|modified| modified <= time)
 }
 
 /// Returns the inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
-pub(crate) fn changed_at(path: &Path) -> Option<SystemTime> {
+pub fn changed_at(path: &Path) -> Option<SystemTime> {
     let meta = disk::metadata(path)?;
     let seconds = meta.ctime().try_into().ok()?;
     let nanoseconds = meta.ctime_nsec().try_into().ok()?;

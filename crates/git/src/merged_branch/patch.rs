@@ -14,7 +14,7 @@ struct Line {
 
 /// The lines that are added (`true`) and removed (`false`), wherever in their files they are.
 #[derive(Default)]
-pub(crate) struct Changes(HashSet<(Line, bool)>);
+pub struct Changes(HashSet<(Line, bool)>);
 
 impl Changes {
     /// Returns the changes of one patch. A line that only moves is no change.

@@ -48,10 +48,13 @@ impl Commit {
 
 impl Repo {
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        self.objects.tree(commit, || {
-            let git = self.git("rev-parse --verify --end-of-options");
-            git.arg(format!("{commit}^{{tree}}")).oid()
-        })
+        if let Some(tree) = self.objects.known_tree(commit) {
+            return Ok(tree);
+        }
+        let git = self.git("rev-parse --verify --end-of-options");
+        let tree = git.arg(format!("{commit}^{{tree}}")).oid()?;
+        self.objects.remember_tree(commit, &tree);
+        Ok(tree)
     }
 
     pub fn is_ancestor(&self, old: &Oid, new: &Oid) -> Result<bool> {
@@ -103,12 +106,12 @@ impl Repo {
     }
 }
 
-pub(crate) fn clean_message(message: &str) -> String {
+pub fn clean_message(message: &str) -> String {
     format!("{}\n", text::printable(message).trim())
 }
 
 /// Returns the name of the hash function that made `oid`, for `git init --object-format`.
-pub(crate) fn object_format(oid: &Oid) -> &'static str {
+pub fn object_format(oid: &Oid) -> &'static str {
     match oid.as_str().len() {
         64 => "sha256",
         _ => "sha1",

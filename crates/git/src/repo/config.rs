@@ -15,13 +15,13 @@ const KEYS: &str = concat!(
 );
 
 /// The file, in the git folder, with the patterns of a sparse checkout.
-pub(crate) const SPARSE_PATTERNS: &str = "info/sparse-checkout";
+pub const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 
 type Values = BTreeMap<String, String>;
 
 /// The values, with the stamps that the repository's configuration files had when they were read.
 #[derive(Debug, Default)]
-pub(crate) struct ConfigCache(Mutex<Option<([Option<Stamp>; 2], Values)>>);
+pub struct ConfigCache(Mutex<Option<([Option<Stamp>; 2], Values)>>);
 
 impl Repo {
     pub(crate) fn config(&self) -> Result<Values> {
@@ -111,7 +111,7 @@ impl Repo {
 }
 
 /// Runs a `git config -z --get-regexp`, and returns each key with its value. A key with no value is true.
-pub(crate) fn settings_from(git: Git) -> Result<Vec<(String, String)>> {
+pub fn settings_from(git: Git) -> Result<Vec<(String, String)>> {
     let listed = git.answer()?.unwrap_or_default();
     let pair = |entry: &str| {
         let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));

@@ -9,7 +9,6 @@ use ralph_model::policy::CommitHookNeeds;
 use ralph_model::settings::Gate;
 
 use super::Repo;
-use super::index::Index;
 use crate::disk::{self, is_executable};
 use crate::error::Result;
 use crate::gitignore::literal;
@@ -17,7 +16,7 @@ use crate::path::GitPath;
 use crate::version::Version;
 
 /// The hooks that can refuse a commit.
-pub(crate) const CHECKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+pub const CHECKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 /// The other hooks that `git commit` runs.
 const OBSERVERS: [&str; 3] = ["post-commit", "post-index-change", "reference-transaction"];
 
@@ -89,7 +88,7 @@ impl Repo {
 
     fn tracks(&self, file: &Path) -> Result<bool> {
         let path = Vec::from_iter(GitPath::inside(&self.root, file));
-        Ok(!Index::real(self).tracked(&path)?.is_empty())
+        Ok(!self.index().tracked(&path)?.is_empty())
     }
 
     pub fn commit_hook_needs(&self) -> Result<CommitHookNeeds> {
@@ -148,7 +147,7 @@ impl Repo {
             true => vec![inside],
             false => CHECKS.map(|hook| inside.join(hook.as_bytes())).into(),
         };
-        Ok(self.files(&Index::real(self).list("ls-files -z -o", &paths)?))
+        Ok(self.files(&self.index().list("ls-files -z -o", &paths)?))
     }
 }
 

@@ -16,20 +16,22 @@ use crate::error::{At, Result};
 use crate::path::{GitPath, joined};
 
 #[derive(Clone)]
-pub(crate) struct Index {
+pub struct Index {
     repo: Repo,
     pub file: PathBuf,
+}
+
+impl Repo {
+    /// Returns the real index, which the user's own git commands see.
+    pub fn index(&self) -> Index {
+        Index::new(self, self.git_dir.join("index"))
+    }
 }
 
 impl Index {
     pub fn new(repo: &Repo, file: PathBuf) -> Self {
         let repo = repo.clone();
         Self { repo, file }
-    }
-
-    /// Returns the index that the user's own git commands see.
-    pub fn real(repo: &Repo) -> Self {
-        Self::new(repo, repo.git_dir.join("index"))
     }
 
     pub fn git(&self, words: &'static str) -> Git {
@@ -64,7 +66,7 @@ impl Index {
 
     /// Makes this the real index, under git's own lock. Returns false if a live process holds that lock.
     pub fn publish(&self) -> Result<bool> {
-        let real = Self::real(&self.repo);
+        let real = self.repo.index();
         let lock = real.lock_file();
         locks::clear(&self.repo, &lock, LOCK_TIMEOUT)?;
         let file = match File::create_new(&lock) {

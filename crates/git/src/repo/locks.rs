@@ -13,20 +13,20 @@ use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
 
 /// How long to wait for a lock: long enough for an editor's background `git status`.
-pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Commands that editors and pagers keep running for hours, and that take no lock.
 const READERS: &str = "cat-file check-ignore check-attr log show blame diff fsmonitor--daemon";
 
 #[derive(PartialEq, Eq)]
-pub(crate) enum Lock {
+pub enum Lock {
     Free,
     Cleared,
     Held,
 }
 
 /// Waits for `lock` to go, and removes it if its owner has gone.
-pub(crate) fn clear(repo: &Repo, lock: &Path, timeout: Duration) -> Result<Lock> {
+pub fn clear(repo: &Repo, lock: &Path, timeout: Duration) -> Result<Lock> {
     let start = Instant::now();
     while let Some(seen) = Stamp::of(lock) {
         if !may_be_owned(repo, lock) && Stamp::of(lock) == Some(seen) {
@@ -42,7 +42,7 @@ pub(crate) fn clear(repo: &Repo, lock: &Path, timeout: Duration) -> Result<Lock>
     Ok(Lock::Free)
 }
 
-pub(crate) fn require_free(repo: &Repo, lock: &Path, timeout: Duration) -> Result<()> {
+pub fn require_free(repo: &Repo, lock: &Path, timeout: Duration) -> Result<()> {
     match clear(repo, lock, timeout)? {
         Lock::Held => Err(Error::Locked(lock.to_owned())),
         Lock::Free | Lock::Cleared => Ok(()),
@@ -50,7 +50,7 @@ pub(crate) fn require_free(repo: &Repo, lock: &Path, timeout: Duration) -> Resul
 }
 
 /// Clears the stale locks that would stop work on `branch`, and names them.
-pub(crate) fn clear_stale(repo: &Repo, branch: &str) -> Result<Vec<String>> {
+pub fn clear_stale(repo: &Repo, branch: &str) -> Result<Vec<String>> {
     let own = ["index", "HEAD", "ORIG_HEAD", REFTABLE];
     let branch = branch_ref(branch);
     let shared = [&branch, "packed-refs", "config", "refs/stash", REFTABLE];
@@ -58,7 +58,7 @@ pub(crate) fn clear_stale(repo: &Repo, branch: &str) -> Result<Vec<String>> {
 }
 
 /// Clears the stale locks that would stop the ref `name` from being moved or deleted.
-pub(crate) fn clear_for_ref(repo: &Repo, name: &str) -> Result<()> {
+pub fn clear_for_ref(repo: &Repo, name: &str) -> Result<()> {
     clear_all(repo, &["HEAD", REFTABLE], &[name, "packed-refs", REFTABLE]).map(drop)
 }
 

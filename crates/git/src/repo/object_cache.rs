@@ -14,7 +14,7 @@ const KEPT: usize = 8;
 const MAX_EDITS: usize = 500;
 
 #[derive(Debug, Default)]
-pub(crate) struct ObjectCache {
+pub struct ObjectCache {
     trees: Mutex<Latest<Oid, Oid>>,
     edits: Mutex<Latest<[Oid; 2], Vec<Edit>>>,
 }
@@ -30,13 +30,6 @@ impl ObjectCache {
 
     pub fn known_tree(&self, commit: &Oid) -> Option<Oid> {
         get(&self.trees, commit)
-    }
-
-    pub fn tree(&self, commit: &Oid, ask: impl FnOnce() -> Result<Oid>) -> Result<Oid> {
-        self.known_tree(commit).map_or_else(
-            || ask().inspect(|tree| self.remember_tree(commit, tree)),
-            Ok,
-        )
     }
 
     pub fn edits(

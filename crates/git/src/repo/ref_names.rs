@@ -1,7 +1,7 @@
 //! The names of branches and their refs.
 
 /// The file, in a git folder, that changes with every move of a ref if the refs are kept in a reftable.
-pub(crate) const REFTABLE: &str = "reftable/tables.list";
+pub const REFTABLE: &str = "reftable/tables.list";
 
 /// Whether git would accept `name` for a new branch.
 pub fn is_valid_branch(name: &str) -> bool {
@@ -20,6 +20,6 @@ pub fn is_valid_branch(name: &str) -> bool {
         && !name.contains(|c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c))
 }
 
-pub(crate) fn branch_ref(branch: &str) -> String {
+pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }

@@ -9,12 +9,12 @@ use super::ref_names::branch_ref;
 use super::refs::{OWN_ACTION, parse_oid};
 use crate::error::Result;
 
-pub(crate) const TURN_DOMAIN: &str = "@turn.ralph.invalid";
+pub const TURN_DOMAIN: &str = "@turn.ralph.invalid";
 /// How much of a reflog is read.
 const MAX_MOVES: usize = 200;
 
 /// One entry of a reflog.
-pub(crate) struct Move {
+pub struct Move {
     pub to: Oid,
     pub address: String,
     message: String,
@@ -38,7 +38,7 @@ impl Move {
 
 /// Where a branch was before the latest moves by turns, and who had put it there.
 #[derive(Clone)]
-pub(crate) enum BeforeTurns {
+pub enum BeforeTurns {
     /// The turns made the branch.
     Absent,
     MovedByRalph(Oid),

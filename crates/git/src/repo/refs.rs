@@ -12,15 +12,15 @@ use super::{Repo, locks};
 use crate::error::{Error, Result};
 
 /// The first word of the reflog's message for each move that Ralph makes.
-pub(crate) const OWN_ACTION: &str = "ralph";
+pub const OWN_ACTION: &str = "ralph";
 
-pub(crate) fn parse_oid(text: &str) -> Option<Oid> {
+pub fn parse_oid(text: &str) -> Option<Oid> {
     let text = text.trim_end();
     (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .then(|| text.into())
 }
 
-pub(crate) struct Branch {
+pub struct Branch {
     pub tip: Oid,
     /// The other working tree that has the branch checked out.
     pub elsewhere: Option<PathBuf>,

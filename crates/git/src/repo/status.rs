@@ -15,7 +15,7 @@ use crate::tool_output::is_output_folder;
 
 /// What is in the working tree and not in an index.
 #[derive(Default)]
-pub(crate) struct Unindexed {
+pub struct Unindexed {
     pub untracked: Vec<GitPath>,
     /// Files, and folders that are ignored as a whole.
     pub ignored: Vec<GitPath>,
@@ -23,12 +23,12 @@ pub(crate) struct Unindexed {
     pub repositories: Vec<GitPath>,
 }
 
-impl Unindexed {
-    pub fn of(index: &Index) -> Result<Self> {
-        let status = index.git(
+impl Index {
+    pub fn unindexed(&self) -> Result<Unindexed> {
+        let status = self.git(
             "status --porcelain -z -uall --ignored=matching --no-renames --ignore-submodules=all",
         );
-        let mut unindexed = Self::default();
+        let mut unindexed = Unindexed::default();
         for entry in fields(&status.bytes()?) {
             match entry {
                 [b'?', b'?', b' ', path @ .., b'/'] => {

@@ -16,9 +16,9 @@ use super::trees::Edit;
 use crate::command::Git;
 use crate::disk;
 use crate::error::{At, Error, Result};
-use crate::path::{GitPath, fields};
+use crate::path::{GitPath, fields, split_path};
 
-pub(crate) struct Submodule {
+pub struct Submodule {
     /// The path from the top of the working tree.
     pub path: GitPath,
     pub commit: Oid,
@@ -183,10 +183,10 @@ impl Repo {
             listed => listed?,
         };
         let declared = |entry: &[u8]| {
-            let (key, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')?);
+            let (key, path) = split_path(entry, b'\n')?;
             let name = key.strip_prefix(b"submodule.")?.strip_suffix(b".path")?;
             let name = GitPath::inside(Path::new(""), GitPath::new(name).as_ref())?;
-            Some((GitPath::new(&path[1..]), name))
+            Some((path, name))
         };
         Ok(fields(&listed).filter_map(declared).collect())
     }
@@ -237,7 +237,7 @@ impl Repo {
 
     pub(crate) fn is_checked_out(&self, submodule: &GitPath) -> bool {
         let own = submodule.join(b".git");
-        disk::exists(&self.root.join(&own)) && disk::obstacle_above(&self.root, &own).is_none()
+        self.exists(&own) && disk::obstacle_above(&self.root, &own).is_none()
     }
 
     fn project(&self) -> &Self {
@@ -275,14 +275,12 @@ impl Repo {
     }
 }
 
-pub(crate) fn ref_for(commit: &Oid) -> String {
+pub fn ref_for(commit: &Oid) -> String {
     format!("refs/ralph/{}", commit.short())
 }
 
 /// Returns the commit and the path in an entry of `ls-tree`, if the entry is a submodule.
 fn gitlink(entry: &[u8]) -> Option<(Oid, GitPath)> {
-    let rest = entry.strip_prefix(b"160000 commit ")?;
-    let (commit, path) = rest.split_at(rest.iter().position(|&byte| byte == b'\t')?);
-    let commit = str::from_utf8(commit).ok()?.into();
-    Some((commit, GitPath::new(&path[1..])))
+    let (commit, path) = split_path(entry.strip_prefix(b"160000 commit ")?, b'\t')?;
+    Some((str::from_utf8(commit).ok()?.into(), path))
 }

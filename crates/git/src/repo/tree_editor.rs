@@ -1,6 +1,6 @@
 //! Building trees in the object database, so that a change can be judged before any file is touched.
 
-pub(crate) mod merge;
+pub mod merge;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -70,7 +70,7 @@ impl<'a> TreeEditor<'a> {
         includes: impl Fn(&Path) -> bool,
     ) -> Result<Oid> {
         let index = self.index();
-        index.copy_from(&Index::real(self.repo))?;
+        index.copy_from(&self.repo.index())?;
         index.read(head)?;
         let mut edited = index.git("ls-files -z -m").paths()?;
         edited.retain(|path| {

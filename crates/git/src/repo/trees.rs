@@ -11,7 +11,7 @@ use crate::path::{GitPath, fields};
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct TreeEntry {
+pub struct TreeEntry {
     pub mode: u32,
     pub oid: Oid,
 }
@@ -38,7 +38,7 @@ impl TreeEntry {
 
 /// How the entry at one path differs between two trees.
 #[derive(Clone, Debug)]
-pub(crate) struct Edit {
+pub struct Edit {
     pub path: GitPath,
     pub old: Option<TreeEntry>,
     pub new: Option<TreeEntry>,

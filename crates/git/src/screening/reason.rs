@@ -11,7 +11,7 @@ pub(super) const LARGEST_FILE: u64 = 50 << 20;
 
 /// Why something stays out of checkpoints.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Reason {
+pub enum Reason {
     /// The file holds the value of this variable.
     Secret(String),
     PrivateKey,
@@ -44,6 +44,6 @@ impl fmt::Display for Reason {
 }
 
 /// Returns a description such as `.env (the value of API_KEY)`.
-pub(crate) fn describe(path: &GitPath, reason: &Reason) -> String {
+pub fn describe(path: &GitPath, reason: &Reason) -> String {
     format!("{path} ({reason})")
 }

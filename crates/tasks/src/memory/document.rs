@@ -122,16 +122,16 @@ pub fn entries(text: &str) -> Vec<LocatedMemory> {
     let mut kind = MemoryKind::Pattern;
     let mut open: Option<OpenEntry> = None;
     for (span, line) in lines(text) {
-        let goes_on = open.as_ref().is_some_and(|draft| match line {
-            Line::Details(_) => draft.details.is_none(),
+        let goes_on = open.as_ref().is_some_and(|entry| match line {
+            Line::Details(_) => entry.details.is_none(),
             // Details that come before the words do not end the entry.
-            _ if draft.details.is_some() && !draft.lines.is_empty() => false,
+            _ if entry.details.is_some() && !entry.lines.is_empty() => false,
             Line::Words(_) => true,
-            Line::Blank | Line::Bullet(_) => draft.has_heading,
+            Line::Blank | Line::Bullet(_) => entry.has_heading,
             Line::Decoration | Line::Section(_) | Line::Heading(_) => false,
         });
         if !goes_on {
-            entries.extend(open.take().and_then(|draft| draft.finish(kind)));
+            entries.extend(open.take().and_then(|entry| entry.finish(kind)));
         }
         let new = || OpenEntry {
             span: span.clone(),
@@ -141,7 +141,7 @@ pub fn entries(text: &str) -> Vec<LocatedMemory> {
             Line::Section(section) => kind = section,
             Line::Decoration => {}
             Line::Blank => match &mut open {
-                Some(draft) if !draft.lines.is_empty() => draft.lines.push(""),
+                Some(entry) if !entry.lines.is_empty() => entry.lines.push(""),
                 _ => {}
             },
             Line::Heading(title) => {
@@ -158,24 +158,24 @@ pub fn entries(text: &str) -> Vec<LocatedMemory> {
                 });
             }
             Line::Details(details) => {
-                let draft = open.get_or_insert_with(new);
-                draft.details = Some(details);
-                draft.span.end = span.end;
+                let entry = open.get_or_insert_with(new);
+                entry.details = Some(details);
+                entry.span.end = span.end;
             }
             Line::Bullet(words) | Line::Words(words) => {
-                let draft = open.get_or_insert_with(new);
-                let keeps_bullet = draft.has_heading && matches!(line, Line::Bullet(_));
+                let entry = open.get_or_insert_with(new);
+                let keeps_bullet = entry.has_heading && matches!(line, Line::Bullet(_));
                 let words = if keeps_bullet {
                     &text[span.clone()]
                 } else {
                     words
                 };
-                draft.lines.push(words.trim_end());
-                draft.span.end = span.end;
+                entry.lines.push(words.trim_end());
+                entry.span.end = span.end;
             }
         }
     }
-    entries.extend(open.and_then(|draft| draft.finish(kind)));
+    entries.extend(open.and_then(|entry| entry.finish(kind)));
 
     // An entry that was copied and reworded still has the original's id.
     let mut uses = HashMap::new();
@@ -238,14 +238,14 @@ pub fn normalize(content: &str) -> String {
 
 /// Returns the tags without repeats, and without what would end the comment that they stand in.
 pub fn normalize_tags(tags: &[String]) -> Vec<String> {
-    let mut normalize = Vec::new();
+    let mut unique = Vec::new();
     for tag in tags.iter().flat_map(|tag| tag.split([',', ';'])) {
         let tag = text::line(&tag.replace(['|', '<', '>'], " "), 60);
-        if !tag.is_empty() && !normalize.contains(&tag) {
-            normalize.push(tag);
+        if !tag.is_empty() && !unique.contains(&tag) {
+            unique.push(tag);
         }
     }
-    normalize
+    unique
 }
 
 /// Returns an empty memory. Prettier would reflow its entries, and fail a gate for them, even if git ignores the file.

@@ -7,13 +7,13 @@ use jsonc_parser::common::Ranged;
 use ralph_model::planning::{DroppedStory, Milestone, Prd, Roadmap};
 
 use crate::cycle;
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::syntax::jsonc;
 
 const MAX_PRDS: usize = 500;
 const DONE: [&str; 3] = ["completed", "complete", "done"];
 
-pub fn roadmap(source: &str) -> Result<Roadmap, Problem> {
+pub fn roadmap(source: &str) -> Result<Roadmap> {
     let root = jsonc::parse(source)?;
     // Progress is logged there, and anything but a list would be lost.
     list(&root, "changelog")?;
@@ -37,7 +37,7 @@ pub fn roadmap(source: &str) -> Result<Roadmap, Problem> {
 }
 
 /// Adds where each of its PRDs starts to `offsets`.
-fn milestone(value: &Value, offsets: &mut Vec<usize>) -> Result<Milestone, Problem> {
+fn milestone(value: &Value, offsets: &mut Vec<usize>) -> Result<Milestone> {
     let (id, title) = names(value, "milestone")?;
     let done = is_done(value).unwrap_or(false);
     let listed = list(value, "prds")?;
@@ -56,7 +56,7 @@ fn milestone(value: &Value, offsets: &mut Vec<usize>) -> Result<Milestone, Probl
     })
 }
 
-fn prd(value: &Value, milestone_is_done: bool) -> Result<Prd, Problem> {
+fn prd(value: &Value, milestone_is_done: bool) -> Result<Prd> {
     let (id, title) = names(value, "PRD")?;
     Ok(Prd {
         id,
@@ -76,7 +76,7 @@ fn prd(value: &Value, milestone_is_done: bool) -> Result<Prd, Problem> {
     })
 }
 
-fn dropped_story(value: &Value) -> Result<DroppedStory, Problem> {
+fn dropped_story(value: &Value) -> Result<DroppedStory> {
     let (id, title) = names(value, "dropped story")?;
     Ok(DroppedStory {
         id,
@@ -86,7 +86,7 @@ fn dropped_story(value: &Value) -> Result<DroppedStory, Problem> {
 }
 
 /// Returns the id, and the title or else the id again.
-fn names(value: &Value, kind: &str) -> Result<(String, String), Problem> {
+fn names(value: &Value, kind: &str) -> Result<(String, String)> {
     let Some(id) = text(value, "id") else {
         let remedy = "Write it as an object with an `id` and a `title`";
         return Err(Problem::at(
@@ -101,7 +101,7 @@ fn names(value: &Value, kind: &str) -> Result<(String, String), Problem> {
     Ok((id, title))
 }
 
-fn check_prds(prds: &[&Prd], offsets: &[usize]) -> Result<(), Problem> {
+fn check_prds(prds: &[&Prd], offsets: &[usize]) -> Result<()> {
     if prds.is_empty() {
         let remedy =
             "List `milestones`, each with its `prds`; `ralph plan --project` writes a roadmap";
@@ -156,7 +156,7 @@ fn is_done(object: &Value) -> Option<bool> {
     text(object, "status").map(|status| DONE.iter().any(|word| status.eq_ignore_ascii_case(word)))
 }
 
-pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>], Problem> {
+pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>]> {
     match member(object, key).map(|member| &member.value) {
         Some(Value::Array(array)) => Ok(&array.elements),
         Some(Value::NullKeyword(_)) | None => Ok(&[]),
@@ -168,7 +168,7 @@ pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>], Pro
     }
 }
 
-fn texts(object: &Value, key: &str) -> Result<Vec<String>, Problem> {
+fn texts(object: &Value, key: &str) -> Result<Vec<String>> {
     let each = |value: &Value| {
         let cause = || format!("`{key}` holds more than text");
         let text = jsonc::scalar(value).map(str::to_owned);

@@ -15,7 +15,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 use serde_json::Value as Json;
 
 use crate::edit::{self, Edit, Side};
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 
 pub const MAX_DEPTH: usize = 64;
 
@@ -33,7 +33,7 @@ pub fn unfenced(text: &str) -> Cow<'_, str> {
     text.into()
 }
 
-pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
+pub fn parse(text: &str) -> Result<Value<'_>> {
     let options = ParseOptions {
         allow_missing_commas: false,
         ..ParseOptions::default()
@@ -62,7 +62,7 @@ pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
 }
 
 /// Refuses repeated keys, and nesting that is too deep.
-pub fn check(value: &Value, depth: usize) -> Result<(), Problem> {
+pub fn check(value: &Value, depth: usize) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(too_deep(value.start()));
     }

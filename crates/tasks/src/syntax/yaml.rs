@@ -13,11 +13,11 @@ use serde_json::{Value as Json, json};
 
 use super::jsonc::{self, MAX_DEPTH, Member};
 use crate::edit::{self, Edit, Side};
-use crate::error::Problem;
+use crate::error::{Problem, Result};
 
 const QUOTE: &str = "Put quotes around the value";
 
-pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
+pub fn parse(text: &str) -> Result<Value<'_>> {
     let mut builder = Builder {
         text,
         events: Parser::new_from_str(text),
@@ -28,7 +28,7 @@ pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
         .map_err(|problem| no_break_space(text).unwrap_or(problem))?;
     let mut documents = documents
         .into_iter()
-        .filter(|document| document.as_null_keyword().is_none());
+        .filter(|document| !jsonc::is_null(document));
     let root = documents
         .next()
         .ok_or_else(|| Problem::new("the file is empty but for comments", "Add the stories"))?;
@@ -64,7 +64,7 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// Returns the nodes up to the end of what holds them.
-    fn nodes(&mut self, depth: usize) -> Result<Vec<Value<'a>>, Problem> {
+    fn nodes(&mut self, depth: usize) -> Result<Vec<Value<'a>>> {
         let mut nodes = Vec::new();
         while let Some(next) = self.events.next() {
             let (event, span) = next.map_err(|error| {
@@ -154,7 +154,7 @@ impl<'a> Builder<'a> {
         start: usize,
         style: StructureStyle,
         mut nodes: Vec<Value<'a>>,
-    ) -> Result<Object<'a>, Problem> {
+    ) -> Result<Object<'a>> {
         for pair in nodes.chunks_exact_mut(2) {
             // A value that is left out is right after its colon.
             if let [key, Value::NullKeyword(null)] = pair

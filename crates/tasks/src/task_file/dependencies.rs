@@ -7,10 +7,10 @@ use ralph_model::plan::Story;
 use super::outline::StoryDraft;
 use crate::cycle;
 use crate::edit::line_number;
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 
 /// Turns every dependency into the exact id of a story.
-pub fn resolve(drafts: &mut [StoryDraft], text: &str) -> Result<(), Problem> {
+pub fn resolve(drafts: &mut [StoryDraft], text: &str) -> Result<()> {
     let mut waits_for = edges(drafts, text)?;
     for (child, draft) in drafts.iter().enumerate() {
         if let Some(parent) = draft.parent {
@@ -39,7 +39,7 @@ pub fn loose_names(story: &Story) -> [String; 2] {
     [loose(story.id.as_str()), loose(&story.title)]
 }
 
-fn edges(drafts: &[StoryDraft], text: &str) -> Result<Vec<Vec<usize>>, Problem> {
+fn edges(drafts: &[StoryDraft], text: &str) -> Result<Vec<Vec<usize>>> {
     let mut by_id = HashMap::with_capacity(drafts.len());
     for (index, draft) in drafts.iter().enumerate() {
         if let Some(first) = by_id.insert(&draft.story.id, index) {

@@ -6,7 +6,7 @@ use ralph_model::plan::Layout;
 
 use super::outline::{Outline, StoryDraft};
 use super::{MAX_BYTES, markdown, prd};
-use crate::error::{Error, Problem};
+use crate::error::{Error, Problem, Result};
 use crate::input;
 use crate::syntax::Syntax;
 
@@ -28,12 +28,7 @@ impl Format {
     }
 
     /// Returns how a new run reads `text`. Only a file that is read from a `project` has Task Master's state.
-    pub fn layout(
-        self,
-        file: &Path,
-        text: &str,
-        project: Option<&Path>,
-    ) -> Result<Layout, Problem> {
+    pub fn layout(self, file: &Path, text: &str, project: Option<&Path>) -> Result<Layout> {
         match self {
             Self::Markdown => markdown::layout(file, text),
             Self::Data(Syntax::Json) => prd::layout(file, text, project),
@@ -41,7 +36,7 @@ impl Format {
         }
     }
 
-    pub fn outline(self, text: &str, layout: &Layout) -> Result<Outline, Problem> {
+    pub fn outline(self, text: &str, layout: &Layout) -> Result<Outline> {
         if text.trim().is_empty() {
             return Err(Problem::new(
                 "the file is empty",

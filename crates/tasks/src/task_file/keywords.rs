@@ -63,3 +63,9 @@ pub fn means_done(word: &str) -> Option<bool> {
         word => OPPOSITES.iter().any(|pair| pair.1 == word).then_some(true),
     }
 }
+
+/// Returns the runs of letters in `text`.
+pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+}

@@ -114,18 +114,12 @@ fn add_stated_dependencies(drafts: &mut [StoryDraft]) {
     }
 }
 
-/// Returns edits to `text` that keep what was added to the story at `theirs` in `found`, as a note of the story at
-/// `ours`. There are none if anything was taken away.
-pub fn copy_notes(
-    layout: &Layout,
-    text: &str,
-    ours: &StoryEntry,
-    found: &str,
-    theirs: &StoryEntry,
-) -> Option<Vec<Edit>> {
+/// Returns an edit to `text` that keeps what the story's text `theirs` has added, as a note of the story at `ours`.
+/// There is none if anything was taken away.
+pub fn copy_notes(layout: &Layout, text: &str, ours: &StoryEntry, theirs: &str) -> Option<Edit> {
     match layout {
-        Layout::Sections => sections::copy_notes(text, ours, found, theirs),
-        _ => checklist::copy_notes(text, ours, found, theirs),
+        Layout::Sections => sections::copy_notes(text, ours, theirs),
+        _ => checklist::copy_notes(text, ours, theirs),
     }
 }
 

@@ -27,7 +27,7 @@ use self::tracker::{Omitted, Tracker};
 use super::outline::{Addition, Outline, StoryDraft, StoryEntry, too_many_stories};
 use super::{MAX_STORIES, priority};
 use crate::edit::Edit;
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::syntax::jsonc::{self, Member};
 use crate::syntax::{Editor, Syntax};
 
@@ -42,7 +42,7 @@ struct RawStory<'a> {
 }
 
 impl<'a> RawStory<'a> {
-    fn of(member: Member<'a>, list: usize) -> Result<Self, Problem> {
+    fn of(member: Member<'a>, list: usize) -> Result<Self> {
         let fields = Fields::of(member)?;
         let (mut story, derived_id) = fields.story()?;
         let markers = markers::read(&fields)?;
@@ -67,11 +67,7 @@ impl<'a> RawStory<'a> {
         priority::of_value(jsonc::scalar(&self.priority()?.value)?)
     }
 
-    fn into_draft(
-        self,
-        vocabulary: &Vocabulary,
-        tracker: Option<Tracker>,
-    ) -> Result<StoryDraft, Problem> {
+    fn into_draft(self, vocabulary: &Vocabulary, tracker: Option<Tracker>) -> Result<StoryDraft> {
         let span = jsonc::span(self.object);
         let Some(last) = jsonc::properties(self.object).last() else {
             return Err(Problem::at(
@@ -100,7 +96,7 @@ impl<'a> RawStory<'a> {
 }
 
 /// Returns which of the file's lists holds the stories.
-pub fn layout(file: &Path, text: &str, project: Option<&Path>) -> Result<Layout, Problem> {
+pub fn layout(file: &Path, text: &str, project: Option<&Path>) -> Result<Layout> {
     // Parsing a large file twice is slow, and most have no tags.
     if !text.contains("\"tasks\"") {
         return Ok(Layout::Plain);
@@ -109,7 +105,7 @@ pub fn layout(file: &Path, text: &str, project: Option<&Path>) -> Result<Layout,
     Ok(tags::choose(&jsonc::parse(text)?, file, project)?.map_or(Layout::Plain, Layout::Tag))
 }
 
-pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline, Problem> {
+pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline> {
     let text = &*jsonc::unfenced(text);
     let root = syntax.parse(text)?;
     let scope = tags::scope(&root, tag)?;

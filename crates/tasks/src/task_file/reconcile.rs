@@ -33,34 +33,37 @@ pub struct Reconciled {
     pub undone: Vec<String>,
 }
 
-pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -> Reconciled {
-    let unchanged = |undone| Reconciled {
-        file: file.clone(),
-        claimed: false,
-        added: Vec::new(),
-        undone,
-    };
-    let name = file.0.shown.display();
-    let found = match found {
-        Some(bytes) if bytes == file.bytes() => return unchanged(Vec::new()),
-        Some(bytes) => bytes,
-        None => return unchanged(vec![format!("{name} was deleted, and was put back.")]),
-    };
-    let format = Format::of(&file.0.shown);
-    let compare = || -> Result<_, Problem> {
-        let text = decode(
-            encoding::decode_edited(file.bytes(), found)?.as_bytes(),
-            MAX_BYTES,
-        )?;
-        let outline = format.outline(&text, &file.plan().layout)?;
-        Ok(Comparison::new(file, format, &outline, &text).resolve(own))
-    };
-    match compare() {
-        Ok(reconciled) => reconciled,
-        Err(problem) => unchanged(vec![format!(
-            "{name} was garbled ({}), and was put back.",
-            problem.cause
-        )]),
+impl TaskFile {
+    /// Returns what to keep of the file as it was `found` (`None`: deleted) after a turn on the story `own`.
+    pub fn reconcile(&self, found: Option<&[u8]>, own: Option<&StoryId>) -> Reconciled {
+        let unchanged = |undone| Reconciled {
+            file: self.clone(),
+            claimed: false,
+            added: Vec::new(),
+            undone,
+        };
+        let name = self.0.shown.display();
+        let found = match found {
+            Some(bytes) if bytes == self.bytes() => return unchanged(Vec::new()),
+            Some(bytes) => bytes,
+            None => return unchanged(vec![format!("{name} was deleted, and was put back.")]),
+        };
+        let format = Format::of(&self.0.shown);
+        let compare = || -> Result<_, Problem> {
+            let text = decode(
+                encoding::decode_edited(self.bytes(), found)?.as_bytes(),
+                MAX_BYTES,
+            )?;
+            let outline = format.outline(&text, &self.plan().layout)?;
+            Ok(Comparison::new(self, format, &outline, &text).resolve(own))
+        };
+        match compare() {
+            Ok(reconciled) => reconciled,
+            Err(problem) => unchanged(vec![format!(
+                "{name} was garbled ({}), and was put back.",
+                problem.cause
+            )]),
+        }
     }
 }
 
@@ -138,13 +141,11 @@ impl<'a> Comparison<'a> {
         match self.format {
             Format::Data(_) if story.notes == theirs.story.notes => None,
             Format::Data(syntax) => prd::copy_notes(syntax, text, ours, self.found, &theirs.entry),
-            Format::Markdown => markdown::copy_notes(
-                &self.file.plan().layout,
-                text,
-                ours,
-                self.found,
-                &theirs.entry,
-            ),
+            Format::Markdown => {
+                let theirs = &self.found[theirs.entry.span.clone()];
+                markdown::copy_notes(&self.file.plan().layout, text, ours, theirs)
+                    .map(|edit| vec![edit])
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use super::prd::Document;
 use super::prd::change::{Action, Change, Place, Wording, fault, missing_key};
 use super::{Format, TaskFile, dependencies};
 use crate::edit::Side;
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::syntax::Syntax;
 
 /// The most changes in one review, counting each part of a split.
@@ -39,28 +39,32 @@ pub struct Removal {
     pub reason: String,
 }
 
-pub fn revise(file: &TaskFile, revisions: &[Revision], now: Timestamp) -> Result<Revised, String> {
-    let numbered =
-        |index: usize| move |problem: Problem| format!("change {}: {}", index + 1, problem.cause);
-    let changes = revisions
-        .iter()
-        .enumerate()
-        .map(|(n, Revision(json))| Change::read(json).map_err(numbered(n)));
-    let changes = changes.collect::<Result<Vec<_>, _>>()?;
-    let size = |change: &Change| match &change.action {
-        Action::Split(_, parts) => parts.len(),
-        _ => 1,
-    };
-    if changes.iter().map(size).sum::<usize>() > MAX_CHANGES {
-        return Err(format!(
-            "one review may make {MAX_CHANGES} changes, counting each part of a split"
-        ));
+impl TaskFile {
+    /// Returns the file after all of a plan review's `revisions`. The error tells the agent what to fix.
+    pub fn revise(&self, revisions: &[Revision], now: Timestamp) -> Result<Revised, String> {
+        let numbered = |index: usize| {
+            move |problem: Problem| format!("change {}: {}", index + 1, problem.cause)
+        };
+        let changes = revisions
+            .iter()
+            .enumerate()
+            .map(|(n, Revision(json))| Change::read(json).map_err(numbered(n)));
+        let changes = changes.collect::<Result<Vec<_>, _>>()?;
+        let size = |change: &Change| match &change.action {
+            Action::Split(_, parts) => parts.len(),
+            _ => 1,
+        };
+        if changes.iter().map(size).sum::<usize>() > MAX_CHANGES {
+            return Err(format!(
+                "one review may make {MAX_CHANGES} changes, counting each part of a split"
+            ));
+        }
+        let mut review = Review::of(self, now);
+        for (index, change) in changes.into_iter().enumerate() {
+            review.apply(change).map_err(numbered(index))?;
+        }
+        review.finish(self)
     }
-    let mut review = Review::of(file, now);
-    for (index, change) in changes.into_iter().enumerate() {
-        review.apply(change).map_err(numbered(index))?;
-    }
-    review.finish(file)
 }
 
 struct Review {
@@ -97,7 +101,7 @@ impl Review {
         }
     }
 
-    fn apply(&mut self, Change { action, reason }: Change) -> Result<(), Problem> {
+    fn apply(&mut self, Change { action, reason }: Change) -> Result<()> {
         match action {
             Action::Remove(id) => {
                 self.drops.push(Removal {
@@ -153,13 +157,7 @@ impl Review {
     }
 
     /// Logs a change that has been made, and reads the stories again.
-    fn record(
-        &mut self,
-        id: &StoryId,
-        action: &str,
-        summary: &str,
-        reason: &str,
-    ) -> Result<(), Problem> {
+    fn record(&mut self, id: &StoryId, action: &str, summary: &str, reason: &str) -> Result<()> {
         self.document.log(self.now, id, action, reason)?;
         let sentence = format!("{summary}: {}.", reason.trim_end_matches('.'));
         self.applied.push(text::line(&sentence, 1000));
@@ -167,7 +165,7 @@ impl Review {
         Ok(())
     }
 
-    fn find(&self, name: &StoryId) -> Result<&Story, Problem> {
+    fn find(&self, name: &StoryId) -> Result<&Story> {
         let loosely = || {
             let name = dependencies::loose(name.as_str());
             let mut alike = self
@@ -184,7 +182,7 @@ impl Review {
         story.ok_or_else(|| fault(format!("there is no story {}", named(name.as_str()))))
     }
 
-    fn open(&self, name: &StoryId) -> Result<Story, Problem> {
+    fn open(&self, name: &StoryId) -> Result<Story> {
         match self.find(name)? {
             story if story.done => Err(fault(format!(
                 "{} is done; only open stories can change",
@@ -194,7 +192,7 @@ impl Review {
         }
     }
 
-    fn place(&self, (side, name): Place) -> Result<Place, Problem> {
+    fn place(&self, (side, name): Place) -> Result<Place> {
         Ok((side, self.find(&name)?.id.clone()))
     }
 
@@ -207,7 +205,7 @@ impl Review {
     }
 
     /// Applies `wording` to `story`, and returns whether anything changed. Criteria are only ever added.
-    fn reword(&mut self, story: &Story, wording: &Wording) -> Result<bool, Problem> {
+    fn reword(&mut self, story: &Story, wording: &Wording) -> Result<bool> {
         let title = wording.title.as_ref().filter(|new| **new != story.title);
         let description = wording
             .description
@@ -232,11 +230,7 @@ impl Review {
         }
         let document = &mut self.document;
         let id = &story.id;
-        title.map_or(Ok(()), |title| document.set_title(id, title))?;
-        description.map_or(Ok(()), |description| {
-            document.set_description(id, description)
-        })?;
-        role.map_or(Ok(()), |role| document.set_role(id, role))?;
+        document.set_texts(id, title, description, role)?;
         depends_on.map_or(Ok(()), |others| document.set_dependencies(id, others))?;
         criteria
             .iter()
@@ -249,7 +243,7 @@ impl Review {
     }
 
     /// Makes the stories that depend on `story`, by whichever name, depend on `successors`.
-    fn redirect(&mut self, story: &Story, successors: &[StoryId]) -> Result<(), Problem> {
+    fn redirect(&mut self, story: &Story, successors: &[StoryId]) -> Result<()> {
         for other in self.document.stories()? {
             let mut names = Vec::new();
             for name in &other.depends_on {
@@ -267,14 +261,14 @@ impl Review {
         Ok(())
     }
 
-    fn expect_new(&mut self, id: &StoryId) -> Result<(), Problem> {
+    fn expect_new(&mut self, id: &StoryId) -> Result<()> {
         match self.expected.insert(id.clone(), false) {
             Some(_) => Err(fault(format!("the id {} is taken", named(id.as_str())))),
             None => Ok(()),
         }
     }
 
-    fn add(&mut self, story: &Story, place: &Place) -> Result<(), Problem> {
+    fn add(&mut self, story: &Story, place: &Place) -> Result<()> {
         self.expect_new(&story.id)?;
         self.document.add(story, place)
     }
@@ -285,7 +279,7 @@ impl Review {
         whole: &Story,
         mut parts: Vec<Wording>,
         reason: &str,
-    ) -> Result<Vec<StoryId>, Problem> {
+    ) -> Result<Vec<StoryId>> {
         let mut ids = Vec::new();
         let mut numbered = (2..).map(|n| StoryId::from(format!("{}.{n}", whole.id)));
         for part in &mut parts {
@@ -377,7 +371,7 @@ fn done_states(file: &TaskFile) -> BTreeMap<StoryId, bool> {
         .collect()
 }
 
-fn new_story(wording: Wording) -> Result<Story, Problem> {
+fn new_story(wording: Wording) -> Result<Story> {
     let title = wording
         .title
         .ok_or_else(|| fault("a new story has no `title`"))?;

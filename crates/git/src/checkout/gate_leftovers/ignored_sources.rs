@@ -9,7 +9,6 @@ use ralph_model::text;
 use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::path::{GitPath, names};
-use crate::repo::status::Unindexed;
 use crate::tool_output::is_output_folder;
 
 /// The extensions of source files. Compilers write `.js`, `.c` and `.h` too often for those to count.
@@ -44,7 +43,7 @@ impl Checkout {
     /// output.
     fn newly_ignored(&self) -> Result<BTreeSet<GitPath>> {
         let root = &self.repo.root;
-        let mut ignored = Unindexed::of(&self.index)?.ignored;
+        let mut ignored = self.index.unindexed()?.ignored;
         ignored.retain(|path| {
             let ancestors = Path::new(path).ancestors();
             let mut ancestors = ancestors.take_while(|path| path.file_name().is_some());

@@ -10,8 +10,6 @@ use crate::checkout::ignored::Ignored;
 use crate::checkout::outside_changes::refs::RefState;
 use crate::error::{Error, Result};
 use crate::path::{GitPath, names, summary};
-use crate::repo::index::Index;
-use crate::repo::status::Unindexed;
 use crate::repo::tree_editor::merge::Prefer;
 
 const MESSAGE: &str = "chore: keep changes made by hand";
@@ -43,7 +41,7 @@ impl Checkout {
         if let Some(operation) = self.repo.operation_in_progress()? {
             // With nothing else changed, the operation is a frozen agent's, which may yet finish it.
             if is_unmoved && self.snapshot()? == *left_tree {
-                self.record_user_state(Unindexed::of(&self.index)?)?;
+                self.record_user_state(self.index.unindexed()?)?;
                 return Ok(Adopted {
                     base: base.clone(),
                     tree: left_tree.clone(),
@@ -184,7 +182,7 @@ impl Checkout {
 
     /// Records what is outside `expected` as the user's, and returns a snapshot of the rest.
     fn snapshot_without_user_files(&mut self, expected: &Oid, left_tree: &Oid) -> Result<Oid> {
-        let real = Index::real(&self.repo);
+        let real = self.repo.index();
         let git = real.git("diff-index --cached -z --name-only --diff-filter=A HEAD --");
         let mut added = BTreeSet::from_iter(git.paths()?);
         self.cache = Default::default();
@@ -200,7 +198,7 @@ impl Checkout {
         }
         // A new file that the user has staged is an edit like any other.
         added.retain(|path| !self.state.user_files.contains(path));
-        let mut unindexed = Unindexed::of(&self.index)?;
+        let mut unindexed = self.index.unindexed()?;
         unindexed.untracked.retain(|path| !added.contains(path));
         self.record_user_state(unindexed)?;
         self.snapshot()

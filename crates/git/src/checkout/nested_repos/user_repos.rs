@@ -16,7 +16,7 @@ use crate::path::{GitPath, fields, summary};
 /// Identifies a repository's `.git` across renames. Neither field does alone: inodes are reused, and not every file
 /// system has a creation time.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Identity {
+pub struct Identity {
     inode: u64,
     born: Option<SystemTime>,
 }

@@ -20,7 +20,7 @@ pub enum RefState {
 }
 
 /// The refs as they were when they were last found to be the run's own.
-pub(crate) struct CheckedRefs {
+pub struct CheckedRefs {
     base: Oid,
     stamp: BranchStamp,
     history: Option<History>,

@@ -204,9 +204,7 @@ impl Checkout {
         let user_files = &self.state.user_files;
         let ignored = &self.state.ignored;
         let is_taken = |path: &&GitPath| {
-            !user_files.files.contains_key(*path)
-                && disk::exists(&self.repo.root.join(path))
-                && !ignored.covers(path)
+            !user_files.files.contains_key(*path) && self.repo.exists(path) && !ignored.covers(path)
         };
         let mut paths =
             user_files.paths_in_state(|it| matches!(it, FileState::Missing | FileState::Changed));

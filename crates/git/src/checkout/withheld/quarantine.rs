@@ -26,7 +26,7 @@ impl Checkout {
     /// Moves the selected withheld files out of the tree. A tracked one goes back to its last version.
     pub(crate) fn quarantine_if(&mut self, is_selected: impl Fn(&GitPath) -> bool) -> Result<()> {
         let mut withheld = self.state.withheld.files.clone();
-        withheld.retain(|path, _| is_selected(path) && disk::exists(&self.repo.root.join(path)));
+        withheld.retain(|path, _| is_selected(path) && self.repo.exists(path));
         if withheld.is_empty() {
             return Ok(());
         }

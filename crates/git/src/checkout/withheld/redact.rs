@@ -16,7 +16,8 @@ use crate::screening::reason::Reason;
 impl Checkout {
     /// Redacts `text`, which notes for the user call `what`.
     pub fn redact_text(&mut self, what: &str, text: &mut String) -> Result<()> {
-        if let Some(redacted) = self.redact(what, text.as_bytes())? {
+        if let Some((redacted, reason)) = self.redacted(text.as_bytes())? {
+            self.notes.push(format!("Took {reason} out of {what}."));
             *text = String::from_utf8_lossy(&redacted).into_owned();
         }
         Ok(())
@@ -27,8 +28,9 @@ impl Checkout {
     pub fn redact_file(&mut self, file: &Path, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
         match decode(bytes) {
             Ok(text) if self.needs_redacting(file, text.as_bytes())? => {
-                let redacted = self.redact(&file.to_string_lossy(), text.as_bytes())?;
-                Ok(redacted.filter(|redacted| redacted != text.as_bytes()))
+                let mut redacted = text.to_string();
+                self.redact_text(&file.to_string_lossy(), &mut redacted)?;
+                Ok((redacted != *text).then(|| redacted.into_bytes()))
             }
             _ => Ok(None),
         }
@@ -90,13 +92,5 @@ impl Checkout {
     fn redacted(&mut self, bytes: &[u8]) -> Result<Option<(Vec<u8>, Reason)>> {
         let committed = || self.cache.tree_in(&self.index);
         self.screen.redact(&self.repo, bytes, &committed)
-    }
-
-    fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Some((redacted, reason)) = self.redacted(bytes)? else {
-            return Ok(None);
-        };
-        self.notes.push(format!("Took {reason} out of {what}."));
-        Ok(Some(redacted))
     }
 }

@@ -14,12 +14,12 @@ use crate::path::GitPath;
 use crate::repo::trees::{Edit, TreeEntry};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Prefer {
+pub enum Prefer {
     Ours,
     Theirs,
 }
 
-pub(crate) struct Merged {
+pub struct Merged {
     pub tree: Oid,
     pub conflicts: Vec<GitPath>,
 }

@@ -197,15 +197,10 @@ fn is_in_order(ranks: &[Option<f64>]) -> bool {
     stated.clone().is_sorted() && stated.clone().next() != stated.next_back()
 }
 
-/// Returns edits to `text` that append to the line at `ours` what was added to the story at `theirs` in `found`.
-pub fn copy_notes(
-    text: &str,
-    ours: &StoryEntry,
-    found: &str,
-    theirs: &StoryEntry,
-) -> Option<Vec<Edit>> {
+/// Returns an edit to `text` that appends to the line at `ours` what the story's text `theirs` has added.
+pub fn copy_notes(text: &str, ours: &StoryEntry, theirs: &str) -> Option<Edit> {
     let mut our_lines = edit::lines(&text[ours.span.clone()]).map(|(_, line)| line.trim_end());
-    let mut their_lines = edit::lines(&found[theirs.span.clone()]).map(|(_, line)| line.trim_end());
+    let mut their_lines = edit::lines(theirs).map(|(_, line)| line.trim_end());
     let our_line = our_lines.next()?;
     let their_line = their_lines.next()?;
     let our_item = Checkbox::of_item(our_line)?;
@@ -231,5 +226,5 @@ pub fn copy_notes(
     if Checkbox::of_item(&format!("{our_line}{note}"))?.title != our_item.title {
         note = format!(" — note: {}", bare_note(&note));
     }
-    Some(vec![Edit::insert(ours.span.start + our_line.len(), note)])
+    Some(Edit::insert(ours.span.start + our_line.len(), note))
 }

@@ -4,6 +4,7 @@ use super::checkbox::{self, Checkbox};
 use crate::edit;
 use crate::error::Problem;
 use crate::syntax::markdown::{self, BOLD, Heading, Kind, Markdown};
+use crate::task_file::keywords;
 
 const MAX_LINES: usize = 200_000;
 
@@ -40,20 +41,14 @@ pub enum Purpose {
 
 /// Returns a heading's last word in lower case: `tasks` of `Implementation Tasks`.
 pub fn last_word(heading: &Heading) -> String {
-    let mut words = heading.text.rsplit(|c: char| !c.is_alphabetic());
-    let word = words.find(|word| !word.is_empty());
+    let word = keywords::words(&heading.text).next_back();
     word.unwrap_or_default().to_lowercase()
 }
 
 impl Purpose {
     pub fn of(label: &str) -> Self {
         let label = label.to_lowercase();
-        let words = |text: &str| {
-            let words = text
-                .split(|c: char| !c.is_alphabetic())
-                .filter(|word| !word.is_empty());
-            format!(" {} ", words.collect::<Vec<_>>().join(" "))
-        };
+        let words = |text| format!(" {} ", Vec::from_iter(keywords::words(text)).join(" "));
         let all = words(&label);
         let head = words(label.split([':', '(']).next().unwrap_or_default());
         let any = |phrases: &str, test: &dyn Fn(&str) -> bool| {

@@ -11,6 +11,7 @@ use super::page::{Line, Page, Purpose, is_phase, last_word};
 use super::{pattern, sections};
 use crate::error::Problem;
 use crate::syntax::markdown::{self, Kind};
+use crate::task_file::keywords;
 
 /// The most boxes that are taken for the details of one task, where they could be stories.
 const FEW_BOXES: usize = 10;
@@ -32,15 +33,8 @@ enum Name {
 
 impl Name {
     fn of(file: &Path) -> Self {
-        let stem = file
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        let words: Vec<_> = stem
-            .split(|c: char| !c.is_alphabetic())
-            .filter(|word| !word.is_empty())
-            .collect();
+        let stem = lower_case_stem(file);
+        let words: Vec<_> = keywords::words(&stem).collect();
         let is_list = |word: &str| {
             matches!(
                 word,
@@ -243,10 +237,13 @@ fn parts_of_a_plan<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
 
 /// Returns whether `file` has a name that loops give their one task, such as `TASK.txt` or `PROMPT_build.md`.
 pub fn is_named_as_a_task(file: &Path) -> bool {
-    let name = file
-        .file_stem()
+    let name = lower_case_stem(file);
+    matches!(&*name, "task" | "ralph") || name.split(['_', '-', '.']).next() == Some("prompt")
+}
+
+fn lower_case_stem(file: &Path) -> String {
+    file.file_stem()
         .unwrap_or_default()
         .to_string_lossy()
-        .to_lowercase();
-    matches!(&*name, "task" | "ralph") || name.split(['_', '-', '.']).next() == Some("prompt")
+        .to_lowercase()
 }

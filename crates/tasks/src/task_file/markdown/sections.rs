@@ -416,13 +416,8 @@ fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch
     markers
 }
 
-/// Returns edits to `text` that append to the story at `ours` what was added under its heading in `found`.
-pub fn copy_notes(
-    text: &str,
-    ours: &StoryEntry,
-    found: &str,
-    theirs: &StoryEntry,
-) -> Option<Vec<Edit>> {
+/// Returns an edit to `text` that appends to the story at `ours` what its text `theirs` has added under the heading.
+pub fn copy_notes(text: &str, ours: &StoryEntry, theirs: &str) -> Option<Edit> {
     let body = |section| {
         edit::lines(section)
             .skip(1)
@@ -431,7 +426,7 @@ pub fn copy_notes(
     };
     let mut unseen = body(&text[ours.span.clone()]).peekable();
     let mut added = Vec::new();
-    for line in body(&found[theirs.span.clone()]) {
+    for line in body(theirs) {
         match unseen.peek().and_then(|ours| line.strip_prefix(ours)) {
             Some(rest) if !rest.starts_with(char::is_alphanumeric) => {
                 unseen.next();
@@ -442,7 +437,7 @@ pub fn copy_notes(
     }
     added.retain(|note| note.contains(char::is_alphanumeric));
     let note = format!("{}{NOTE}{}", edit::newline(text).repeat(2), added.join(" "));
-    (unseen.next().is_none() && !added.is_empty()).then(|| vec![Edit::insert(ours.span.end, note)])
+    (unseen.next().is_none() && !added.is_empty()).then(|| Edit::insert(ours.span.end, note))
 }
 
 /// Returns a line without its bullet and box.

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::keys::{Field, get, word};
 use super::story::{Fields, texts_of};
 use crate::edit::Side;
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
 
@@ -40,7 +40,7 @@ pub struct Wording {
 }
 
 impl Change {
-    pub fn read(json: &Json) -> Result<Self, Problem> {
+    pub fn read(json: &Json) -> Result<Self> {
         let text = json.to_string();
         let change = &jsonc::parse(&text)?;
         let verb = word(change, &["action", "type", "op"]).ok_or_else(|| missing_key("action"))?;
@@ -92,7 +92,7 @@ impl Change {
 }
 
 impl Wording {
-    fn read<'a>(value: &'a Value<'a>) -> Result<Self, Problem> {
+    fn read<'a>(value: &'a Value<'a>) -> Result<Self> {
         let fields = Fields::of(Member {
             key: None,
             value,
@@ -112,7 +112,7 @@ impl Wording {
     }
 }
 
-fn parts<'a>(change: &'a Value<'a>) -> Result<Vec<Wording>, Problem> {
+fn parts<'a>(change: &'a Value<'a>) -> Result<Vec<Wording>> {
     let parts = get(change, &["stories", "parts", "into", "newstories"]).and_then(Value::as_array);
     match parts.map(|parts| parts.elements.as_slice()) {
         Some(parts @ [_, _, ..]) if parts.iter().all(|part| part.as_object().is_some()) => {
@@ -124,7 +124,7 @@ fn parts<'a>(change: &'a Value<'a>) -> Result<Vec<Wording>, Problem> {
     }
 }
 
-fn place<'a>(change: &'a Value<'a>) -> Result<Option<Place>, Problem> {
+fn place<'a>(change: &'a Value<'a>) -> Result<Option<Place>> {
     match (word(change, &["before"]), word(change, &["after"])) {
         (Some(_), Some(_)) => Err(fault("it has both `before` and `after`; give one")),
         (Some(id), None) => Ok(Some((Side::Before, id.into()))),

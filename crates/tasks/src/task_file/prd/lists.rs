@@ -4,7 +4,7 @@ use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 
 use super::keys::{self, Field, ListKind};
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::syntax::Syntax;
 use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
@@ -40,7 +40,7 @@ impl Listing<'_> {
     }
 }
 
-pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>, Problem> {
+pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>> {
     let bare = || list(root, "", root, ListKind::Items);
     let listing = match root {
         Value::Array(_) => bare()?,
@@ -65,7 +65,7 @@ fn is_keyed_by_id(root: &Value) -> bool {
 }
 
 /// Returns the stories under a known key of `object`, or of an object that it wraps: `{"prd": {"tasks": []}}`.
-fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Problem> {
+fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>> {
     // An empty `userStories` says where the stories belong: prose or an archive beside it is no stand-in.
     let has_empty_list = jsonc::properties(object).iter().any(|property| {
         ListKind::of(property.name.as_str()) == Some(ListKind::Stories)
@@ -92,7 +92,7 @@ fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Problem> {
     choose(wrapped)
 }
 
-fn under_known_key<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Problem> {
+fn under_known_key<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>> {
     let mut listings = Vec::new();
     for ObjectProp { name, value, .. } in jsonc::properties(object) {
         if let Some(kind) = ListKind::of(name.as_str()) {
@@ -108,7 +108,7 @@ fn list<'a>(
     key: &'a str,
     value: &'a Value<'a>,
     kind: ListKind,
-) -> Result<Option<Listing<'a>>, Problem> {
+) -> Result<Option<Listing<'a>>> {
     let is_object = |member: Member| member.value.as_object().is_some();
     let holds_objects = match value {
         Value::Array(_) => jsonc::members(value).any(is_object),
@@ -151,7 +151,7 @@ fn list<'a>(
 }
 
 /// Returns the stories in `member`, unless it is a story itself, whose own list is then its criteria.
-fn group<'a>(member: &'a Value<'a>, kind: ListKind) -> Result<Option<Listing<'a>>, Problem> {
+fn group<'a>(member: &'a Value<'a>, kind: ListKind) -> Result<Option<Listing<'a>>> {
     if kind == ListKind::Stories && has_marker(member) {
         return Ok(None);
     }
@@ -165,7 +165,7 @@ fn group<'a>(member: &'a Value<'a>, kind: ListKind) -> Result<Option<Listing<'a>
 }
 
 /// Picks the list to run. One with markers beats one without, and then the key's name decides.
-fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>, Problem> {
+fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>> {
     if listings.len() < 2 {
         return Ok(listings.pop());
     }

@@ -9,7 +9,7 @@ use super::keys::Field;
 use super::story::Fields;
 use super::tracker::Tracker;
 use crate::edit::Side;
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::syntax::{Editor, jsonc};
 use crate::task_file::keywords::{Folded, OPPOSITES, means_done};
 use crate::task_file::outline::Switch;
@@ -35,7 +35,7 @@ enum Form<'a> {
 }
 
 /// Returns a story's markers, the one that decides first. One that cannot be read matters only if it is alone.
-pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>, Problem> {
+pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>> {
     let mut markers = Vec::new();
     let mut unclear = None;
     for field in [Field::Passes, Field::Flag, Field::Status] {
@@ -116,7 +116,7 @@ fn unclear_marker(property: &ObjectProp) -> Problem {
 /// Refuses a `"passes": 1` beside a `"passes": 0`, since it may mean done or one pass required.
 pub fn check_counts<'m, 'a: 'm>(
     markers: impl Iterator<Item = &'m Marker<'a>> + Clone,
-) -> Result<(), Problem> {
+) -> Result<()> {
     let mut passes =
         markers.filter(|marker| Field::of(marker.property.name.as_str()) == Field::Passes);
     let has_zero = passes

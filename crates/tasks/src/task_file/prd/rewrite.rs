@@ -13,7 +13,7 @@ use super::story::texts_of;
 use super::style::{Style, property};
 use super::tags;
 use crate::edit::{self, Edit, Side};
-use crate::error::{Problem, no_story};
+use crate::error::{Result, no_story};
 use crate::syntax::jsonc::{self, Member};
 use crate::syntax::{Editor, Syntax};
 use crate::task_file::keywords::Folded;
@@ -49,25 +49,25 @@ impl Document {
     }
 
     /// Returns the stories in the order of work, with their dependencies as they are written.
-    pub fn stories(&self) -> Result<Vec<Story>, Problem> {
+    pub fn stories(&self) -> Result<Vec<Story>> {
         let mut drafts = self.drafts()?;
         outline::sort(&mut drafts);
         Ok(drafts.into_iter().map(|draft| draft.story).collect())
     }
 
-    pub fn set_researched(&mut self, id: &StoryId, is_done: bool) -> Result<(), Problem> {
+    pub fn set_researched(&mut self, id: &StoryId, is_done: bool) -> Result<()> {
         self.set(id, Field::Researched, "researchCompleted", |_| {
             is_done.into()
         })
     }
 
-    fn set_explored(&mut self, id: &StoryId, is_done: bool) -> Result<(), Problem> {
+    fn set_explored(&mut self, id: &StoryId, is_done: bool) -> Result<()> {
         self.set(id, Field::Explored, "explorationCompleted", |_| {
             is_done.into()
         })
     }
 
-    pub fn note_exploration(&mut self, id: &StoryId, result: &str) -> Result<(), Problem> {
+    pub fn note_exploration(&mut self, id: &StoryId, result: &str) -> Result<()> {
         self.set_explored(id, true)?;
         self.splice(|parsed| {
             let story = parsed.story(id)?;
@@ -78,7 +78,7 @@ impl Document {
     }
 
     /// Opens those of a story's topics that are settled `now`, and were open `earlier`.
-    pub fn reopen_topics(&mut self, now: &Story, earlier: &Story) -> Result<(), Problem> {
+    pub fn reopen_topics(&mut self, now: &Story, earlier: &Story) -> Result<()> {
         if now.research.is_empty() && !earlier.research.is_empty() {
             self.set_researched(&now.id, false)?;
         }
@@ -89,7 +89,7 @@ impl Document {
     }
 
     /// Writes down an id that was derived, so that it outlasts a new title or place.
-    pub fn pin_id(&mut self, id: &StoryId) -> Result<(), Problem> {
+    pub fn pin_id(&mut self, id: &StoryId) -> Result<()> {
         let is_derived = |draft: &StoryDraft| draft.story.id == *id && draft.entry.derived_id;
         if self.drafts()?.iter().any(is_derived) {
             self.set_id(id, id)?;
@@ -97,25 +97,31 @@ impl Document {
         Ok(())
     }
 
-    pub fn set_id(&mut self, id: &StoryId, new: &StoryId) -> Result<(), Problem> {
+    pub fn set_id(&mut self, id: &StoryId, new: &StoryId) -> Result<()> {
         self.set(id, Field::Id(0), "id", |style| style.id(new))
     }
 
-    pub fn set_title(&mut self, id: &StoryId, title: &str) -> Result<(), Problem> {
-        self.set(id, Field::Title(0), "title", |_| title.into())
+    /// Sets those of a story's texts that are given.
+    pub fn set_texts(
+        &mut self,
+        id: &StoryId,
+        title: Option<&String>,
+        description: Option<&String>,
+        role: Option<&String>,
+    ) -> Result<()> {
+        for (field, key, text) in [
+            (Field::Title(0), "title", title),
+            (Field::Description, "description", description),
+            (Field::Role, "role", role),
+        ] {
+            if let Some(text) = text {
+                self.set(id, field, key, |_| json!(text))?;
+            }
+        }
+        Ok(())
     }
 
-    pub fn set_description(&mut self, id: &StoryId, description: &str) -> Result<(), Problem> {
-        self.set(id, Field::Description, "description", |_| {
-            description.into()
-        })
-    }
-
-    pub fn set_role(&mut self, id: &StoryId, role: &str) -> Result<(), Problem> {
-        self.set(id, Field::Role, "role", |_| role.into())
-    }
-
-    pub fn set_dependencies(&mut self, id: &StoryId, others: &[StoryId]) -> Result<(), Problem> {
+    pub fn set_dependencies(&mut self, id: &StoryId, others: &[StoryId]) -> Result<()> {
         self.splice(|parsed| {
             let story = parsed.story(id)?;
             let further = keys::all(story.value, Field::Dependencies).skip(1);
@@ -127,7 +133,7 @@ impl Document {
         })
     }
 
-    pub fn add_criterion(&mut self, id: &StoryId, text: &str) -> Result<(), Problem> {
+    pub fn add_criterion(&mut self, id: &StoryId, text: &str) -> Result<()> {
         self.splice(|parsed| {
             let story = parsed.story(id)?;
             let style = parsed.style(&story);
@@ -145,8 +151,8 @@ impl Document {
         })
     }
 
-    /// Removes it as often as the story has it.
-    pub fn remove_criterion(&mut self, id: &StoryId, text: &str) -> Result<(), Problem> {
+    /// Removes the criterion as often as the story has it.
+    pub fn remove_criterion(&mut self, id: &StoryId, text: &str) -> Result<()> {
         let story = self.stories()?.into_iter().find(|story| story.id == *id);
         let criteria = story.ok_or_else(|| no_story(id))?.criteria;
         for _ in criteria.iter().filter(|other| *other == text) {
@@ -163,7 +169,7 @@ impl Document {
     }
 
     /// Adds `story`, open.
-    pub fn add(&mut self, story: &Story, (side, neighbour): &Place) -> Result<(), Problem> {
+    pub fn add(&mut self, story: &Story, (side, neighbour): &Place) -> Result<()> {
         self.splice(|parsed| {
             // The last open story is the least likely to be marked as begun.
             let model = parsed.drafts.iter().rfind(|draft| !draft.story.done);
@@ -180,7 +186,7 @@ impl Document {
         self.share_priority(&story.id, neighbour)
     }
 
-    pub fn reorder(&mut self, id: &StoryId, (side, neighbour): &Place) -> Result<(), Problem> {
+    pub fn reorder(&mut self, id: &StoryId, (side, neighbour): &Place) -> Result<()> {
         let text = self.text.clone();
         self.splice(|parsed| {
             let story = parsed.story(id)?;
@@ -203,7 +209,7 @@ impl Document {
     }
 
     /// Gives a story its neighbour's priority. The position then decides, so no other story is renumbered.
-    fn share_priority(&mut self, id: &StoryId, neighbour: &StoryId) -> Result<(), Problem> {
+    fn share_priority(&mut self, id: &StoryId, neighbour: &StoryId) -> Result<()> {
         self.splice(|parsed| {
             let story = parsed.story(id)?;
             let ours = property(&story, Field::Priority);
@@ -220,13 +226,7 @@ impl Document {
     }
 
     /// Adds to the `changeLog`, unless the file has no place for one or uses that key for something else.
-    pub fn log(
-        &mut self,
-        now: Timestamp,
-        id: &StoryId,
-        action: &str,
-        reason: &str,
-    ) -> Result<(), Problem> {
+    pub fn log(&mut self, now: Timestamp, id: &StoryId, action: &str, reason: &str) -> Result<()> {
         self.splice(|parsed| {
             let listing = &parsed.listing;
             let style = Style::new(listing.stories.iter().map(|(story, _)| *story));
@@ -256,7 +256,7 @@ impl Document {
         field: Field,
         usual_key: &str,
         value: impl FnOnce(&Style) -> Json,
-    ) -> Result<(), Problem> {
+    ) -> Result<()> {
         self.splice(|parsed| {
             let story = parsed.story(id)?;
             let style = parsed.style(&story);
@@ -266,7 +266,7 @@ impl Document {
         })
     }
 
-    fn drafts(&self) -> Result<Vec<StoryDraft>, Problem> {
+    fn drafts(&self) -> Result<Vec<StoryDraft>> {
         let mut outline = super::outline(&self.text, self.syntax, self.layout.tag())?;
         outline.number_repeated_ids();
         let fault = outline.faults.into_iter().next();
@@ -275,8 +275,8 @@ impl Document {
 
     fn splice<E: IntoIterator<Item = Edit>>(
         &mut self,
-        edits: impl FnOnce(&Parsed) -> Result<E, Problem>,
-    ) -> Result<(), Problem> {
+        edits: impl FnOnce(&Parsed) -> Result<E>,
+    ) -> Result<()> {
         let drafts = self.drafts()?;
         let text = jsonc::unfenced(&self.text);
         let root = &self.syntax.parse(&text)?;
@@ -293,7 +293,7 @@ impl Document {
 }
 
 impl<'a> Parsed<'a> {
-    fn story(&self, id: &StoryId) -> Result<Member<'a>, Problem> {
+    fn story(&self, id: &StoryId) -> Result<Member<'a>> {
         let draft = self.drafts.iter().find(|draft| draft.story.id == *id);
         draft
             .and_then(|draft| jsonc::member_at(self.root, draft.entry.span.start))

@@ -7,7 +7,7 @@ use ralph_model::{StoryId, text};
 
 use super::keys::{self, Field, get};
 use super::tracker;
-use crate::error::Problem;
+use crate::error::{Problem, Result};
 use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
 use crate::task_file::outline::derive_id;
@@ -24,7 +24,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    pub fn of(member: Member<'a>) -> Result<Self, Problem> {
+    pub fn of(member: Member<'a>) -> Result<Self> {
         let mut fields = Vec::from_iter(keys::fields(member.value));
         fields.sort_by_key(|(field, _)| *field);
         for pair in fields.windows(2) {
@@ -53,7 +53,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Returns the story, open, and whether its id had to be derived.
-    pub fn story(&self) -> Result<(Story, bool), Problem> {
+    pub fn story(&self) -> Result<(Story, bool)> {
         let id = self.id()?;
         let titles = self
             .fields
@@ -116,7 +116,7 @@ impl<'a> Fields<'a> {
         parts.fold(0, u64::wrapping_add)
     }
 
-    pub fn id(&self) -> Result<Option<&'a str>, Problem> {
+    pub fn id(&self) -> Result<Option<&'a str>> {
         let stated = self.stated(Field::Id(0)).or(self.stated(Field::Id(1)));
         let (offset, id) = match (stated, self.member.key) {
             (Some(property), _) => (property.start(), jsonc::scalar(&property.value)),
@@ -144,7 +144,7 @@ impl<'a> Fields<'a> {
             .collect()
     }
 
-    pub fn dependencies(&self) -> Result<Vec<StoryId>, Problem> {
+    pub fn dependencies(&self) -> Result<Vec<StoryId>> {
         let mut names = Vec::new();
         for property in self.all(Field::Dependencies) {
             match &property.value {

@@ -7,7 +7,7 @@ use jsonc_parser::common::Ranged;
 use ralph_model::text;
 
 use super::keys::{get, scalar};
-use crate::error::{Problem, named};
+use crate::error::{Problem, Result, named};
 use crate::input;
 use crate::syntax::jsonc;
 use crate::task_file::keywords::means_done;
@@ -28,11 +28,7 @@ fn all<'a>(root: &'a Value<'a>) -> Vec<&'a ObjectProp<'a>> {
 }
 
 /// Returns the tag to run, if the task `file` has tags. Task Master's state is read if a `project` is given.
-pub fn choose(
-    root: &Value,
-    file: &Path,
-    project: Option<&Path>,
-) -> Result<Option<String>, Problem> {
+pub fn choose(root: &Value, file: &Path, project: Option<&Path>) -> Result<Option<String>> {
     let current = || project.map_or(Ok(None), |project| current(project, file));
     Ok(match &all(root)[..] {
         [] => None,
@@ -42,7 +38,7 @@ pub fn choose(
 }
 
 /// Returns the tag that Task Master has in use for `file`, which is in its own folder or elsewhere in `project`.
-fn current(project: &Path, file: &Path) -> Result<Option<String>, Problem> {
+fn current(project: &Path, file: &Path) -> Result<Option<String>> {
     let own = file.ancestors().find(|it| it.ends_with(".taskmaster"));
     let state = own.unwrap_or(Path::new(".taskmaster")).join("state.json");
     if !project.join(&state).exists() {
@@ -59,11 +55,9 @@ fn current(project: &Path, file: &Path) -> Result<Option<String>, Problem> {
 }
 
 /// Returns the part of `root` that holds the stories.
-pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>, Problem> {
+pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>> {
     let Some(tag) = tag else { return Ok(root) };
-    let found = jsonc::properties(root)
-        .iter()
-        .find(|other| other.name.as_str() == tag);
+    let found = jsonc::property(root, |name| name == tag);
     found.map(|found| &found.value).ok_or_else(|| {
         let cause = format!("there is no tag {}, only {}", named(tag), names(&all(root)));
         Problem::at(root.start(), cause, SWITCH)

@@ -1,4 +1,4 @@
-//! What a story still wants researched or explored.
+//! The topics of a story that are yet to be researched or explored.
 
 use std::collections::HashSet;
 

@@ -47,7 +47,7 @@ impl Tracker {
         }
     }
 
-    /// Its statuses for open and for done.
+    /// Returns the tracker's statuses for open and for done.
     pub fn words(self) -> [&'static str; 2] {
         match self {
             Self::Beads => ["open", "closed"],
