@@ -9,8 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::change_time::is_newer;
-use crate::disk::{self, Stamp, is_executable};
+use crate::disk::{self, Stamp, is_executable, is_newer};
 use crate::error::{At, Result};
 use crate::repo::Repo;
 use crate::repo::config::settings_from;

@@ -1,7 +1,5 @@
 //! File operations that do not go through git.
 
-pub mod change_time;
-
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind};
@@ -276,4 +274,26 @@ pub fn is_executable(path: &Path) -> bool {
 pub fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
     let writers = ralph_process::writers(folder).into_iter();
     writers.map(|(file, _)| file).collect()
+}
+
+/// Whether `path` has changed after `time`. For a missing file, the folder that it was in decides.
+pub fn is_newer(path: &Path, time: SystemTime) -> bool {
+    path.ancestors()
+        .find_map(changed_at)
+        .is_some_and(|changed| changed > time)
+}
+
+/// Whether `folder` was moved to its place after `time`, which changes the times of no file in it.
+pub fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
+    let modified = metadata(folder).and_then(|meta| meta.modified().ok());
+    changed_at(folder).is_some_and(|changed| changed > time)
+        && modified.is_some_and(|modified| modified <= time)
+}
+
+/// Returns the inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
+pub fn changed_at(path: &Path) -> Option<SystemTime> {
+    let meta = metadata(path)?;
+    let seconds = meta.ctime().try_into().ok()?;
+    let nanoseconds = meta.ctime_nsec().try_into().ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::new(seconds, nanoseconds))
 }

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::disk::change_time::changed_at;
+use crate::disk::changed_at;
 use crate::error::{At, Result};
 
 const WORKING: &[u8] = b"working";

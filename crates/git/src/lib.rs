@@ -51,7 +51,7 @@ pub use self::checkout::user_files::Actor;
 pub use self::command::{installed_sync_setting, installed_version, require_installed};
 pub use self::config_guard::ConfigGuard;
 pub use self::copy_untracked::Copies;
-pub use self::disk::change_time::is_newer;
+pub use self::disk::is_newer;
 pub use self::error::{Error, Result};
 pub use self::heartbeat::{Heartbeat, LastActive};
 pub use self::merged_branch::MergedBranch;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use ralph_model::Oid;
 
 use super::Checkout;
-use crate::disk::change_time::is_newer;
+use crate::disk::is_newer;
 use crate::error::{Error, Result};
 use crate::path::summary;
 use crate::repo::tree_editor::merge::Prefer;

@@ -9,8 +9,7 @@ use ralph_model::Oid;
 
 use self::refs::RefState;
 use super::Checkout;
-use crate::disk;
-use crate::disk::change_time::{changed_at, is_newer, was_moved_after};
+use crate::disk::{self, changed_at, is_newer, was_moved_after};
 use crate::error::Result;
 use crate::path::{GitPath, names};
 use crate::repo::ref_names::REFTABLE;

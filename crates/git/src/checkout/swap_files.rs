@@ -12,8 +12,7 @@ use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
-use crate::disk;
-use crate::disk::change_time::{changed_at, is_newer};
+use crate::disk::{self, changed_at, is_newer};
 use crate::error::{At, Result};
 use crate::heartbeat::LastActive;
 use crate::path::GitPath;

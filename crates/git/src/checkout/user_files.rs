@@ -16,8 +16,7 @@ use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
-use crate::disk::change_time::changed_at;
-use crate::disk::{self, Stamp};
+use crate::disk::{self, Stamp, changed_at};
 use crate::error::Result;
 use crate::path::GitPath;
 

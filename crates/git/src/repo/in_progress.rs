@@ -3,8 +3,7 @@
 use std::time::SystemTime;
 
 use super::Repo;
-use crate::disk;
-use crate::disk::change_time::changed_at;
+use crate::disk::{self, changed_at};
 use crate::error::{Error, Result};
 
 /// For each operation: its marker, its name, and the command that abandons it without touching a file.

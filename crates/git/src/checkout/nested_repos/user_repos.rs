@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::NestedRepos;
 use crate::checkout::Checkout;
-use crate::disk;
-use crate::disk::change_time::is_newer;
+use crate::disk::{self, is_newer};
 use crate::error::Result;
 use crate::path::{GitPath, fields, summary};
 

@@ -6,8 +6,7 @@ use std::time::SystemTime;
 
 use super::{FileState, Phase};
 use crate::checkout::Checkout;
-use crate::disk::change_time::is_newer;
-use crate::disk::{self, Stamp};
+use crate::disk::{self, Stamp, is_newer};
 use crate::error::{Error, Result};
 use crate::heartbeat::LastActive;
 use crate::path::summary;
