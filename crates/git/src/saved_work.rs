@@ -42,12 +42,12 @@ impl Repo {
         parents: &[Oid],
         message: &str,
     ) -> Result<String> {
-        let rescue = Rescue {
+        let mut rescue = Rescue {
             tree: tree.clone(),
             parents: parents.to_vec(),
             message: message.to_owned(),
         };
-        let rescue = self.without_secret_commits(rescue)?;
+        self.withhold_secret_commits(&mut rescue)?;
         let taken = self.list_refs("%(tree) %(parent)", [PREFIX])?;
         let ids = [&rescue.tree].into_iter().chain(&rescue.parents);
         let content = ids.map(Oid::as_str).collect::<Vec<_>>().join(" ");

@@ -34,11 +34,11 @@ struct Ancestry {
 }
 
 impl Repo {
-    /// Returns `rescue`, without the turns' commits among its ancestors if any of those holds a secret.
-    pub(super) fn without_secret_commits(&self, rescue: Rescue) -> Result<Rescue> {
+    /// Takes the turns' commits out of the ancestors of `rescue`, if any of those holds a secret.
+    pub(super) fn withhold_secret_commits(&self, rescue: &mut Rescue) -> Result<()> {
         let Ancestry { own, below } = self.ancestry(&rescue.parents)?;
         if own.is_empty() {
-            return Ok(rescue);
+            return Ok(());
         }
         let clean_tree = below
             .first()
@@ -46,7 +46,7 @@ impl Repo {
         let git = self.git("diff-tree --stdin --always --root -m --pretty=raw");
         let history = git.input(lines("", &own));
         let Some(why) = self.reason_to_withhold(history, &clean_tree)? else {
-            return Ok(rescue);
+            return Ok(());
         };
 
         let folder = self.common_dir.join(WITHHELD).join("commits");
@@ -60,23 +60,18 @@ impl Repo {
         // A snapshot has been screened already, by the run's own rules. The tree of a commit has not.
         let trees = tips.clone().map(|tip| self.tree_of(tip));
         let trees = trees.collect::<Result<Vec<_>>>()?;
-        let tree = if has_secret && trees.contains(&rescue.tree) {
-            clean_tree
-        } else {
-            rescue.tree
-        };
-        let message = format!(
+        if has_secret && trees.contains(&rescue.tree) {
+            rescue.tree = clean_tree;
+        }
+        rescue.message = format!(
             "{}\n\nThe agent's commits {why}, so no ref has them. They are in\n{}\n\n\
              To have them back, give that file to `git unpack-objects`, and make a branch at {}.",
             rescue.message,
             file.display(),
             tips.map(Oid::as_str).collect::<Vec<_>>().join(" or ")
         );
-        Ok(Rescue {
-            tree,
-            parents: below,
-            message,
-        })
+        rescue.parents = below;
+        Ok(())
     }
 
     /// Returns why no ref may hold the changes that `diff_tree` lists, given what the tree `public` holds already.

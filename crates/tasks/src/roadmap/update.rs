@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jsonc_parser::ast::Value;
 use ralph_model::planning::{AddedBy, DroppedStory, Milestone};
 use ralph_model::text;
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::reply::{Change, PrdOutline, Review};
@@ -28,12 +29,12 @@ impl RoadmapFile {
         let holds_it = |milestone: &&Milestone| milestone.prds.iter().any(|p| p.id == prd);
         let milestone = self.roadmap.milestones.iter().find(holds_it);
         let milestone = milestone.map(|it| it.id.clone()).unwrap_or_default();
-        self.set(Place::Prd(prd), "stories", json!(stories))?;
+        self.set(Place::Prd(prd), "stories", stories)?;
         for place in [Place::Prd(prd), Place::Milestone(&milestone), Place::Top] {
-            self.set(place, "status", json!("in_progress"))?;
+            self.set(place, "status", "in_progress")?;
         }
-        self.set(Place::Top, "currentMilestone", json!(milestone))?;
-        self.set(Place::Top, "currentPRD", json!(prd))?;
+        self.set(Place::Top, "currentMilestone", &milestone)?;
+        self.set(Place::Top, "currentPRD", prd)?;
         self.log(
             now,
             "prd_started",
@@ -49,7 +50,7 @@ impl RoadmapFile {
         archived: &Path,
         now: Timestamp,
     ) -> Result<(), Error> {
-        self.set(Place::Prd(prd), "stories", json!(stories))?;
+        self.set(Place::Prd(prd), "stories", stories)?;
         self.complete(Place::Prd(prd), now)?;
         self.set(Place::Top, "currentPRD", Json::Null)?;
         self.log(
@@ -71,7 +72,7 @@ impl RoadmapFile {
         if stories.is_empty() && listed.is_none_or(Vec::is_empty) {
             return Ok(());
         }
-        self.set(Place::Prd(prd), "dropped", json!(stories))?;
+        self.set(Place::Prd(prd), "dropped", stories)?;
         for DroppedStory { id, reason, .. } in stories {
             self.log(now, "story_dropped", &format!("{id}: {reason}"))?;
         }
@@ -80,7 +81,7 @@ impl RoadmapFile {
 
     /// Records that the project has been checked against `vision`, which is empty if there is none.
     pub fn note_vision(&mut self, vision: &str) -> Result<(), Error> {
-        self.set(Place::Top, VISION_DIGEST, json!(vision_digest(vision)))
+        self.set(Place::Top, VISION_DIGEST, vision_digest(vision))
     }
 
     /// Records that the milestone is finished, and applies `review` to the rest of the roadmap.
@@ -163,7 +164,7 @@ impl RoadmapFile {
 
     /// Records that the whole project is finished.
     pub fn conclude(&mut self, how: &str, now: Timestamp) -> Result<(), Error> {
-        self.set(Place::Top, "status", json!("completed"))?;
+        self.set(Place::Top, "status", "completed")?;
         self.set(Place::Top, "currentMilestone", Json::Null)?;
         self.log(now, "project_completed", how)
     }
@@ -183,8 +184,8 @@ impl RoadmapFile {
     }
 
     fn complete(&mut self, place: Place, now: Timestamp) -> Result<(), Error> {
-        self.set(place, "status", json!("completed"))?;
-        self.set(place, "completedAt", json!(format!("{now:.0}")))
+        self.set(place, "status", "completed")?;
+        self.set(place, "completedAt", format!("{now:.0}"))
     }
 
     fn log(&mut self, now: Timestamp, action: &str, description: &str) -> Result<(), Error> {
@@ -203,9 +204,9 @@ impl RoadmapFile {
         Ok(())
     }
 
-    fn set(&mut self, place: Place, key: &str, value: Json) -> Result<(), Error> {
+    fn set(&mut self, place: Place, key: &str, value: impl Serialize) -> Result<(), Error> {
         self.splice(place, |editor, object| {
-            editor.put(object, read::member(object, key), key, &value)
+            editor.put(object, read::member(object, key), key, &json!(value))
         })
     }
 
