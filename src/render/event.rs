@@ -5,7 +5,7 @@ use std::time::Duration;
 use ralph_model::decision::Decision;
 use ralph_model::plan::PlanUpdate;
 use ralph_model::query::QueryAnswer;
-use ralph_model::status::Ending;
+
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::GateRun;
 use ralph_model::vote::{Choice, VoteOutcome};
@@ -23,265 +23,97 @@ pub fn sentence(event: &Event, about: Option<&str>, clock: &Clock) -> String {
     }
 }
 
-/// Names every kind of event, so that a new one does not compile without a sentence.
+/// One match with no wildcard, so that a new kind of event does not compile without its sentence.
+#[rustfmt::skip]
 fn describe(event: &Event, clock: &Clock) -> String {
     use Event as E;
     match event {
-        E::RunCreated(_)
-        | E::RunPrepared { .. }
-        | E::RunResumed { .. }
-        | E::CheckoutReleased { .. }
-        | E::CheckoutAdopted { .. }
-        | E::RunEnding(_)
-        | E::RunEnded(_) => lifecycle(event),
-        E::RunPaused { .. }
-        | E::RunWaiting { .. }
-        | E::AgentOut { .. }
-        | E::MemberOut { .. }
-        | E::ClockSetBack { .. } => wait(event, clock),
-        E::AttemptBegun { .. }
-        | E::StepStarted { .. }
-        | E::TurnEnded { .. }
-        | E::TurnSpending { .. }
-        | E::TurnRepeating { .. }
-        | E::TestsAudited { .. }
-        | E::CommitDeferred { .. }
-        | E::AttemptEnded { .. } => progress(event),
-        E::WorkAccepted { .. }
-        | E::WorkBlocked { .. }
-        | E::WorkUndone { .. }
-        | E::RunRewound { .. }
-        | E::StoryDropped { .. }
-        | E::WorktreeCreated { .. }
-        | E::WorktreeRemoved { .. }
-        | E::ApproachBuilt { .. } => outcome(event),
-        E::VoteRequested { .. }
-        | E::VoteWaiting { .. }
-        | E::OrderAccepted(_)
-        | E::OrderRefused { .. }
-        | E::OrderUndone { .. }
-        | E::OrderFailed { .. }
-        | E::MemberSpent { .. } => supervision(event),
+        E::RunCreated(launch) => format!("run created in {} on {}", path(&launch.project), launch.branch),
+        E::RunPrepared { dir, base, .. } => format!("working in {} from commit {}", path(dir), base.short()),
         E::BaselineRan { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::RunConfigured { .. } => "the configuration was read again".to_owned(),
-        E::PlanChanged(PlanUpdate::Whole { plan }) => {
-            format!("the task file now has {}", stories(plan.stories.len()))
-        }
+        E::PlanChanged(PlanUpdate::Whole { plan }) => format!("the task file now has {}", text::count(plan.stories.len(), "story", "stories")),
         E::PlanChanged(PlanUpdate::Edit(edit)) => format!("the task file was edited: {edit}"),
+        E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
+        E::RunResumed { reopened } => format!("resumed, reopening {}", text::first_few(&Vec::from_iter(reopened.iter().map(StoryId::as_str)))),
+        E::CheckoutReleased { head, .. } => format!("the checkout was handed back at commit {}", head.short()),
+        E::CheckoutAdopted { changed, .. } if changed.is_empty() => "the checkout was taken up again".to_owned(),
+        E::CheckoutAdopted { changed, .. } => format!("adopted a person's changes to {}", text::first_few(changed)),
         E::RunInterrupted => "the executor went away; the run goes on from where it was".to_owned(),
         E::RunCrashed => "the executor had crashed while this run was working".to_owned(),
-        E::Notice { text } => text.clone(),
+        E::RunEnding(end) => format!("the run is ending ({}){}", end.state, because(&end.reason)),
+        E::RunEnded(end) => format!("the run ended ({}){}", end.state, because(&end.reason)),
+        E::Notice { text } | E::ProjectAmended { summary: text, .. } => text.clone(),
+
+        E::RunPaused { by, reason, review_at: None } => format!("paused by {by}{}", because(reason)),
+        E::RunPaused { by, reason, review_at: Some(at) } => format!("paused by {by}{} (looked at again {})", because(reason), clock.date(*at)),
+        E::RunWaiting { reason, until, needs_person: false } => format!("waiting until {}{}", clock.date(*until), because(reason)),
+        E::RunWaiting { reason, .. } => format!("waiting for you{}; `ralph resume` tries again now", because(reason)),
+        E::AgentOut { agent, outage, retry_at } => {
+            format!("{agent} {}{} (next try {})", outage_kind(outage.kind), because(&outage.message), clock.date(*retry_at))
+        }
+        E::MemberOut { member, agent, message } => format!("{member}'s agent, {agent}, needs you{}", because(message)),
+        E::ClockSetBack { by_ms } => {
+            format!("the clock went back by {}; waits last no longer for it", text::duration(Duration::from_millis(*by_ms)))
+        }
+
+        E::AttemptBegun { subject, number, .. } => attempt(subject, *number),
+        E::StepStarted { step, agent, .. } => format!("{step} started{}", optional(", by ", agent.as_ref())),
+        E::TurnEnded { result, usage, .. } if let Some(spent) = spend(usage) => format!("{} ({spent})", turn(result)),
+        E::TurnEnded { result, .. } => turn(result),
+        E::TurnSpending { usage, .. } => format!("so far in this turn: {}", spend(usage).unwrap_or_default()),
+        E::TurnRepeating { call, times, .. } => format!("the same call and result {times} times in a row: {call}"),
         E::TurnNoted { note, .. } => format!("note: {}", prose(note.gist())),
         E::AttemptSnapshotted { tree, .. } => format!("the work so far is tree {}", tree.short()),
         E::GatesRan { gates, .. } => gate_run(gates),
+        E::TestsAudited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
+        E::TestsAudited { bend: Some(suspicion), .. } => format!("the changes to tests are suspect: {suspicion}"),
         E::ReviewLost { reason, .. } => format!("the reviewer gave no verdict{}", because(reason)),
         E::AttemptHeld { doubt, .. } => format!("held for a vote: {doubt}"),
         E::CommitRefused { failure, .. } => format!("the commit was refused: {failure}"),
+        E::CommitDeferred { files, .. } => format!("{} changed after the gates; checking again", text::first_few(files)),
+        E::AttemptEnded { setback: Some(setback), .. } => setback.to_string(),
+        E::AttemptEnded { .. } => "the attempt ended".to_owned(),
+
+        E::WorkAccepted { commit, empty: true, .. } => format!("done with no change, at commit {}", commit.short()),
+        E::WorkAccepted { commit, story: Some(_), .. } => format!("done, in commit {}", commit.short()),
+        E::WorkAccepted { commit, .. } => format!("committed as {}", commit.short()),
+        E::WorkBlocked { reason, saved, .. } => format!("blocked{}{}", because(reason), saved_as(saved)),
+        E::WorkUndone { saved, .. } => format!("back at the last checkpoint{}", saved_as(saved)),
+        E::RunRewound { from, base, saved, .. } => format!("the branch went from {} to {}{}", from.short(), base.short(), saved_as(saved)),
+        E::StoryDropped { reason, saved, .. } => format!("dropped{}{}", because(reason), saved_as(saved)),
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
+        E::WorktreeCreated { lane, base, .. } => format!("worktree {lane} is ready at commit {}", base.short()),
+        E::WorktreeRemoved { lane, saved } => format!("worktree {lane} was removed{}", saved_as(saved)),
         E::WorktreeRebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
         E::WorkRebased { base, .. } => format!("carried the work onto commit {}", base.short()),
-        E::QueryAnswered {
-            inquiry, answer, ..
-        } => format!("{}: {}", name(inquiry.title()), answered(answer)),
-        E::ProjectAmended { summary, .. } => summary.clone(),
-        E::HatEmitted { hat, signal } => {
-            let topic = name(&signal.topic);
-            format!("{hat} emitted {topic}{}", because(&signal.payload))
-        }
+        E::ApproachBuilt { entry, .. } if entry.green => name(&entry.name) + " passed the gates",
+        E::ApproachBuilt { entry, .. } => name(&entry.name) + " was given up" + &because(&entry.report),
+
+        E::QueryAnswered { inquiry, answer, .. } => format!("{}: {}", name(inquiry.title()), answered(answer)),
+        E::HatEmitted { hat, signal } => format!("{hat} emitted {}{}", name(&signal.topic), because(&signal.payload)),
         E::HatTookNotes => "the hat took notes".to_owned(),
         E::HatHandedOn { .. } => "the turn is over, with no checkpoint".to_owned(),
         E::HatPublished { message, fate } => super::hats::published(message, fate),
-        E::HooksRan { blocker, .. } => match blocker {
-            None => "the hooks ran".to_owned(),
-            Some(failure) => format!("the hook {failure}"),
-        },
+        E::HooksRan { blocker: None, .. } => "the hooks ran".to_owned(),
+        E::HooksRan { blocker: Some(failure), .. } => format!("the hook {failure}"),
         E::PlanResponded { response } => response.to_string(),
         E::PlanRead(plan) => format!("the plan was read: {plan}"),
         E::PlanAdvanced { landmark } => landmark.to_string(),
-        E::VoteClosed(decision) => closed_vote(decision),
-        E::OrderChecked { order, .. } => format!("order {order} can be carried out"),
-        E::OrderObeyed { effect, .. } => effect.done.clone(),
-        E::GuidanceGiven { by, text } => format!("guidance from {by}{}", because(text)),
-        E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
-    }
-}
 
-fn lifecycle(event: &Event) -> String {
-    use Event as E;
-    let ending = |ending: &Ending| format!("({}){}", ending.state, because(&ending.reason));
-    match event {
-        E::RunCreated(launch) => {
-            let project = path(&launch.project);
-            format!("run created in {project} on {}", launch.branch)
-        }
-        E::RunPrepared { dir, base, .. } => {
-            format!("working in {} from commit {}", path(dir), base.short())
-        }
-        E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
-        E::RunResumed { reopened } => {
-            let ids: Vec<_> = reopened.iter().map(StoryId::as_str).collect();
-            format!("resumed, reopening {}", text::first_few(&ids))
-        }
-        E::CheckoutReleased { head, .. } => {
-            format!("the checkout was handed back at commit {}", head.short())
-        }
-        E::CheckoutAdopted { changed, .. } => match changed.as_slice() {
-            [] => "the checkout was taken up again".to_owned(),
-            files => format!("adopted a person's changes to {}", text::first_few(files)),
-        },
-        E::RunEnding(end) => format!("the run is ending {}", ending(end)),
-        E::RunEnded(end) => format!("the run ended {}", ending(end)),
-        _ => String::new(),
-    }
-}
-
-fn wait(event: &Event, clock: &Clock) -> String {
-    use Event as E;
-    match event {
-        E::RunPaused {
-            by,
-            reason,
-            review_at,
-        } => {
-            let review = review_at.map(|at| format!(" (looked at again {})", clock.date(at)));
-            format!("paused by {by}{}{}", because(reason), optional("", review))
-        }
-        E::RunWaiting {
-            reason,
-            until,
-            needs_person: false,
-        } => format!("waiting until {}{}", clock.date(*until), because(reason)),
-        E::RunWaiting { reason, .. } => {
-            let reason = because(reason);
-            format!("waiting for you{reason}; `ralph resume` tries again now")
-        }
-        E::AgentOut {
-            agent,
-            outage,
-            retry_at,
-        } => {
-            let cause = outage_kind(outage.kind).to_owned() + &because(&outage.message);
-            format!("{agent} {cause} (next try {})", clock.date(*retry_at))
-        }
-        E::MemberOut {
-            member,
-            agent,
-            message,
-        } => format!("{member}'s agent, {agent}, needs you{}", because(message)),
-        E::ClockSetBack { by_ms } => {
-            let by = text::duration(Duration::from_millis(*by_ms));
-            format!("the clock went back by {by}; waits last no longer for it")
-        }
-        _ => String::new(),
-    }
-}
-
-/// Describes the events within an attempt.
-fn progress(event: &Event) -> String {
-    use Event as E;
-    match event {
-        E::AttemptBegun {
-            subject, number, ..
-        } => attempt(subject, *number),
-        E::StepStarted { step, agent, .. } => {
-            format!("{step} started{}", optional(", by ", agent.as_ref()))
-        }
-        E::TurnEnded { result, usage, .. } => match spend(usage) {
-            Some(spent) => format!("{} ({spent})", turn(result)),
-            None => turn(result),
-        },
-        E::TurnSpending { usage, .. } => {
-            format!("so far in this turn: {}", spend(usage).unwrap_or_default())
-        }
-        E::TurnRepeating { call, times, .. } => {
-            format!("the same call and result {times} times in a row: {call}")
-        }
-        E::TestsAudited { bend, .. } => match bend {
-            None => "the changes to tests hide nothing".to_owned(),
-            Some(suspicion) => format!("the changes to tests are suspect: {suspicion}"),
-        },
-        E::CommitDeferred { files, .. } => {
-            let files = text::first_few(files);
-            format!("{files} changed after the gates; checking again")
-        }
-        E::AttemptEnded { setback, .. } => match setback {
-            Some(setback) => setback.to_string(),
-            None => "the attempt ended".to_owned(),
-        },
-        _ => String::new(),
-    }
-}
-
-/// Describes what became of a piece of work, or of its worktree.
-fn outcome(event: &Event) -> String {
-    use Event as E;
-    match event {
-        E::WorkAccepted {
-            story,
-            commit,
-            empty,
-            ..
-        } => match story {
-            _ if *empty => format!("done with no change, at commit {}", commit.short()),
-            Some(_) => format!("done, in commit {}", commit.short()),
-            None => format!("committed as {}", commit.short()),
-        },
-        E::WorkBlocked { reason, saved, .. } => {
-            format!("blocked{}{}", because(reason), saved_as(saved))
-        }
-        E::WorkUndone { saved, .. } => format!("back at the last checkpoint{}", saved_as(saved)),
-        E::RunRewound {
-            from, base, saved, ..
-        } => {
-            let range = format!("from {} to {}", from.short(), base.short());
-            format!("the branch went {range}{}", saved_as(saved))
-        }
-        E::StoryDropped { reason, saved, .. } => {
-            format!("dropped{}{}", because(reason), saved_as(saved))
-        }
-        E::WorktreeCreated { lane, base, .. } => {
-            format!("worktree {lane} is ready at commit {}", base.short())
-        }
-        E::WorktreeRemoved { lane, saved } => {
-            format!("worktree {lane} was removed{}", saved_as(saved))
-        }
-        E::ApproachBuilt { entry, .. } if entry.green => name(&entry.name) + " passed the gates",
-        E::ApproachBuilt { entry, .. } => {
-            name(&entry.name) + " was given up" + &because(&entry.report)
-        }
-        _ => String::new(),
-    }
-}
-
-/// Describes votes and orders.
-fn supervision(event: &Event) -> String {
-    use Event as E;
-    let action = |power, reason: &str| super::power(power) + &because(reason);
-    match event {
-        E::VoteRequested { power, reason } => {
-            format!("asked for a vote to {}", action(power, reason))
-        }
+        E::VoteRequested { power, reason } => format!("asked for a vote to {}{}", super::power(power), because(reason)),
         E::VoteWaiting { wait: Some(wait) } => wait.to_string(),
         E::VoteWaiting { wait: None } => "no vote waits any more".to_owned(),
-        E::OrderAccepted(order) => format!(
-            "{} ordered {}",
-            order.by,
-            action(&order.power, &order.reason)
-        ),
-        E::OrderRefused {
-            power, user, why, ..
-        } => format!("refused {user}'s {}", action(power, why)),
-        E::OrderUndone { order, summary, .. } => {
-            format!("order {order} was undone{}", because(summary))
-        }
-        E::OrderFailed { order, why } => {
-            format!("order {order} could not be carried out{}", because(why))
-        }
-        E::MemberSpent { member, usage } => match spend(usage) {
-            Some(spent) => format!("{member} spent {spent}"),
-            None => format!("{member} spent nothing"),
-        },
-        _ => String::new(),
+        E::VoteClosed(decision) => closed_vote(decision),
+        E::OrderAccepted(order) => format!("{} ordered {}{}", order.by, super::power(&order.power), because(&order.reason)),
+        E::OrderRefused { power, user, why, .. } => format!("refused {user}'s {}{}", super::power(power), because(why)),
+        E::OrderChecked { order, .. } => format!("order {order} can be carried out"),
+        E::OrderObeyed { effect, .. } => effect.done.clone(),
+        E::OrderUndone { order, summary, .. } => format!("order {order} was undone{}", because(summary)),
+        E::OrderFailed { order, why } => format!("order {order} could not be carried out{}", because(why)),
+        E::MemberSpent { member, usage } => format!("{member} spent {}", spend(usage).as_deref().unwrap_or("nothing")),
+        E::GuidanceGiven { by, text } => format!("guidance from {by}{}", because(text)),
+        E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
     }
 }
 
@@ -376,8 +208,4 @@ fn because(reason: &str) -> String {
 fn saved_as(saved: &Option<String>) -> String {
     let note = saved.as_ref().map(|saved| format!(" (saved as {saved})"));
     note.unwrap_or_default()
-}
-
-fn stories(count: usize) -> String {
-    text::count(count, "story", "stories")
 }
