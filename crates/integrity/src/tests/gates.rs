@@ -202,6 +202,7 @@ fn python_settings() {
         ("dependencies", &[dependency, Replace("tox.ini", "= a", "= b"), Append("setup.cfg", "version = 2\n")], Nothing),
         ("narrowed and broken", &[Replace(PYPROJECT, "tests", "tests/a"), Append(PYPROJECT, "= oops\n")], Rewritten(PYPROJECT, &["\"tests\""], &["tests/a"])),
         ("only broken", &[Append(PYPROJECT, "= oops\n")], Nothing),
+        ("indented and broken", &[Replace(PYPROJECT, "testpaths", "pythonpath = [\"src\"]\n  testpaths"), Append(PYPROJECT, "= oops\n")], Nothing),
         ("new setup", &[Replace(PYPROJECT, "testpaths", "pythonpath = [\"src\"]\ntestpaths")], Nothing),
         ("a linter that no gate runs", &[Replace(PYPROJECT, "true", "false")], Nothing),
     ];

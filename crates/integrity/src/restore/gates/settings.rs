@@ -110,12 +110,19 @@ fn holds_settings(path: &str) -> bool {
 
 /// Splits two versions of a file in the same way, so that their entries can be compared.
 fn parse_both(path: &str, old: &str, new: &str) -> (Vec<Entry>, Vec<Entry>) {
-    if matches!(paths::extension(path), "toml" | "")
-        && let Some(both) = entries::from_toml(old).zip(entries::from_toml(new))
-    {
+    let is_toml = matches!(paths::extension(path), "toml" | "");
+    if is_toml && let Some(both) = entries::from_toml(old).zip(entries::from_toml(new)) {
         return both;
     }
-    (entries::from_ini(old), entries::from_ini(new))
+    let continues: fn(&str, &str) -> bool = if is_toml {
+        |entry, _| entries::is_unfinished_toml(entry)
+    } else {
+        |_, line| line.starts_with([' ', '\t'])
+    };
+    (
+        entries::from_lines(old, continues),
+        entries::from_lines(new, continues),
+    )
 }
 
 /// Returns the file with the gates' settings as they were, if they differ.

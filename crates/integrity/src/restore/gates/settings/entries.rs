@@ -97,14 +97,21 @@ fn locate(table: &Table, section: &Section, places: &mut Vec<Place>) {
     }
 }
 
-/// Accepts any text, so it also serves for TOML that has a mistake in it. An indented line
-/// continues a value.
-pub fn from_ini(text: &str) -> Vec<Entry> {
+/// Whether a TOML entry ends inside a string or brackets.
+pub fn is_unfinished_toml(entry: &str) -> bool {
+    let bare = regex!(r#"(?s)""".*?"""|'''.*?'''|("""|''').*|"(\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*"#)
+        .replace_all(entry, "$1");
+    bare.contains(['"', '\'']) || bare.bytes().map(crate::code::nesting).sum::<isize>() > 0
+}
+
+/// Splits INI, or TOML that has a mistake in it. `continues` says whether an entry's text goes on in
+/// the next line.
+pub fn from_lines(text: &str, continues: fn(&str, &str) -> bool) -> Vec<Entry> {
     let mut entries = Vec::<Entry>::new();
     let mut section = Section::default();
     let mut array_header = None;
     for line in text.lines() {
-        let is_continued = |last: &&mut Entry| last.key.is_some() && line.starts_with([' ', '\t']);
+        let is_continued = |last: &&mut Entry| last.key.is_some() && continues(&last.text, line);
         if let Some(last) = entries.last_mut().filter(is_continued) {
             last.text += &format!("{line}\n");
             continue;
