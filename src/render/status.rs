@@ -67,10 +67,22 @@ pub fn worked(run: &RunStatus, clock: &Clock) -> String {
     seconds(worked)
 }
 
+fn time_and_cost(run: &RunStatus, clock: &Clock) -> String {
+    worked(run, clock) + &optional(" · ", spend(&run.usage))
+}
+
 /// Progress, working time and cost.
 pub fn totals(run: &RunStatus, clock: &Clock) -> String {
-    let cost = optional(" · ", spend(&run.usage));
-    format!("{} · {}{cost}", progress(run), worked(run, clock))
+    format!("{} · {}", progress(run), time_and_cost(run, clock))
+}
+
+/// Returns a label and the totals, without the progress if the run's reason has just given it.
+pub fn totals_after_reason(run: &RunStatus, clock: &Clock) -> (&'static str, String) {
+    if run.reason == progress(run) {
+        ("worked", time_and_cost(run, clock))
+    } else {
+        ("progress", totals(run, clock))
+    }
 }
 
 /// `US-2 Add a filter: implement, attempt 2, for 3m 5s`
@@ -91,7 +103,8 @@ pub fn activity(active: &ActiveStep, clock: &Clock) -> String {
 pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usize>) -> String {
     let mut facts = Table::default();
     facts.fact("work", name(&run.title));
-    facts.fact("progress", totals(run, clock));
+    let (label, totals) = totals_after_reason(run, clock);
+    facts.fact(label, totals);
     let unverified = if run.verified {
         String::new()
     } else {
