@@ -9,7 +9,6 @@ mod last_shown;
 mod project;
 mod read;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -104,6 +103,19 @@ impl Client {
         }
     }
 
+    /// Returns a daemon's answer, or `None` if the daemon is not there or went away.
+    fn unless_gone<T>(
+        &self,
+        kind: DaemonKind,
+        answer: Result<T, socket::Error>,
+    ) -> Result<Option<T>> {
+        match answer {
+            Ok(answer) => Ok(Some(answer)),
+            Err(error) if error.is_gone() => Ok(None),
+            Err(error) => Err(self.describe_error(kind, error)),
+        }
+    }
+
     fn describe_error(&self, kind: DaemonKind, error: socket::Error) -> anyhow::Error {
         match (error, self.pid(kind)) {
             (socket::Error::TimedOut, Some(pid)) => Unresponsive { kind, pid }.into(),
@@ -120,26 +132,23 @@ fn is_stopped(pid: u32) -> bool {
 }
 
 /// A daemon that is up but does not answer. It still holds its store, so that cannot be read either.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the {kind} (process {pid}) is not answering; {}", self.remedy())]
 pub struct Unresponsive {
     pub kind: DaemonKind,
     pub pid: u32,
 }
 
-impl fmt::Display for Unresponsive {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let remedy = match self.kind {
+impl Unresponsive {
+    fn remedy(&self) -> &'static str {
+        match self.kind {
             DaemonKind::Executor => {
                 "the committee will vote on restarting it, or `ralph restart` does so now"
             }
             DaemonKind::Committee => "it will be restarted within about a minute",
-        };
-        let Self { kind, pid } = self;
-        write!(f, "the {kind} (process {pid}) is not answering; {remedy}")
+        }
     }
 }
-
-impl std::error::Error for Unresponsive {}
 
 /// Separates [`Unresponsive`] from other errors, for commands that can do without its answer.
 pub fn allow_unresponsive<T>(answer: Result<T>) -> Result<Result<T, Unresponsive>> {

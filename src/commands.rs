@@ -39,16 +39,16 @@ use crate::client::Client;
 use crate::exit::Exit;
 
 macro_rules! commands {
-    ($($name:ident($args:ty),)*) => {
-        #[derive(Debug, clap::Subcommand)]
+    ($($(#[$attribute:meta])* $name:ident($args:ty),)*) => {
+        #[derive(clap::Subcommand)]
         pub enum Command {
-            $($name($args),)*
+            $($(#[$attribute])* $name($args),)*
         }
 
         impl Command {
             pub async fn run(self, client: &Client) -> Result<Exit> {
                 match self {
-                    $(Self::$name(args) => Box::pin(args.run(client)).await,)*
+                    $(Self::$name(args) => Box::pin(args.run(client)).await.map(Exit::from),)*
                 }
             }
         }
@@ -69,15 +69,8 @@ commands! {
     Logs(logs::Logs),
     Events(events::Events),
     Votes(votes::Votes),
-    Pause(run_control::Pause),
-    Resume(run_control::Resume),
-    Kill(run_control::Kill),
-    Stop(run_control::Stop),
-    Rollback(run_control::Rollback),
-    Drop(run_control::DropStory),
-    Undo(run_control::Undo),
-    Repair(run_control::Repair),
-    Restart(run_control::Restart),
+    #[command(flatten)]
+    Override(run_control::OverrideCommand),
     Guide(run_control::Guide),
     Emit(emit::Emit),
     Note(note::Note),

@@ -31,6 +31,13 @@ impl Exit {
     }
 }
 
+/// A command that returns no code has succeeded.
+impl From<()> for Exit {
+    fn from((): ()) -> Self {
+        Self::SUCCESS
+    }
+}
+
 /// A mistake on the command line that the parser cannot see.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -89,8 +96,9 @@ impl CtrlC {
 }
 
 /// Runs `work`, which must be safe to cancel, until it ends or Ctrl-C is pressed.
-pub async fn until_ctrl_c(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    CtrlC::listen()?.or(work).await.unwrap_or(Ok(Exit::CTRL_C))
+pub async fn until_ctrl_c<T: Into<Exit>>(work: impl Future<Output = Result<T>>) -> Result<Exit> {
+    let done = CtrlC::listen()?.or(work).await;
+    done.map_or(Ok(Exit::CTRL_C), |done| done.map(T::into))
 }
 
 #[cfg(test)]

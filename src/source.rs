@@ -11,38 +11,26 @@ mod package;
 mod tests;
 mod unpack;
 
-use std::io;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow};
 use ralph_model::Env;
 
 pub use self::cache::{Cache, Cached};
 pub use self::lockfile::{Selection, choose};
 pub use self::package::{Ecosystem, Package, Requirement};
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A sentence with the cause and the remedy.
-    #[error("{0}")]
-    Refused(String),
-    #[error("cannot use {}: {cause}", path.display())]
-    Disk { path: PathBuf, cause: io::Error },
-}
-
-fn disk_error(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Disk {
-        path: path.to_owned(),
-        cause,
-    }
+fn disk_error(path: &Path) -> impl Fn(std::io::Error) -> anyhow::Error {
+    move |cause| anyhow!("cannot use {}: {cause}", path.display())
 }
 
 /// Returns the folder with the chosen package's source, which is downloaded unless the cache has it.
-pub fn fetch(choice: &Selection, cache: &Cache, env: &Env) -> Result<PathBuf, Error> {
+pub fn fetch(choice: &Selection, cache: &Cache, env: &Env) -> Result<PathBuf> {
     let package = &choice.package;
     cache.get_or_fill(package, |scratch, target, room| {
         let archive = download::download(package, &choice.folder, scratch, env)?;
         unpack::unpack(&archive, target, room)
-            .map_err(|cause| Error::Refused(format!("cannot unpack {package}: {cause}")))
+            .map_err(|cause| anyhow!("cannot unpack {package}: {cause}"))
     })
 }
 

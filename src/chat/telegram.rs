@@ -54,6 +54,12 @@ impl From<SendError> for Error {
     }
 }
 
+impl From<Error> for SendError {
+    fn from(error: Error) -> Self {
+        error.failure
+    }
+}
+
 /// A chat, or one topic of a forum. As text it is `CHAT` or `CHAT/TOPIC`.
 #[derive(Clone, Copy)]
 struct Room {
@@ -141,9 +147,7 @@ impl Telegram {
     ) -> Result<Vec<api::Update>, SendError> {
         let parameters =
             json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message"]});
-        let updates = self
-            .call("getUpdates", parameters)
-            .map_err(|error| error.failure)?;
+        let updates = self.call("getUpdates", parameters)?;
         self.conflicts.store(0, Ordering::Relaxed);
         Ok(updates)
     }
@@ -235,9 +239,7 @@ impl Channel for Telegram {
     }
 
     fn sign_in(&self) -> Result<String, SendError> {
-        let me: api::User = self
-            .call("getMe", json!({}))
-            .map_err(|error| error.failure)?;
+        let me: api::User = self.call("getMe", json!({}))?;
         let name = self
             .name
             .get_or_init(|| me.username.unwrap_or(me.first_name));
@@ -274,8 +276,7 @@ impl Channel for Telegram {
                 None => return Err(error.failure),
             },
         };
-        let sent = self.send_message(Room { chat, topic: None }, text);
-        sent.map_err(|error| error.failure)
+        Ok(self.send_message(Room { chat, topic: None }, text)?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Requests that change something. They start the daemons if need be, and are never carried out twice.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::{
     AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, Request,
@@ -193,12 +193,8 @@ impl Client {
             {
                 return Ok(done);
             }
-            match connection.ask(request).await {
-                Err(error) if error.is_gone() => {}
-                answer => {
-                    return answer
-                        .map_err(|error| self.describe_error(DaemonKind::Executor, error));
-                }
+            if let Some(answer) = self.unless_gone(R::TO, connection.ask(request).await)? {
+                return Ok(answer);
             }
         }
         Err(self.error_with_log(DaemonKind::Executor, "keeps ending before it answers"))
@@ -212,18 +208,10 @@ impl Client {
         if self.pid(DaemonKind::Executor).is_none() {
             self.connect_or_start(DaemonKind::Executor).await?;
         }
-        match self
-            .connect_or_start(DaemonKind::Committee)
-            .await?
-            .ask(request)
-            .await
-        {
-            Err(error) if error.is_gone() => {
-                bail!(
-                    "the committee ended before it answered; see `ralph votes` before asking again"
-                )
-            }
-            answer => answer.map_err(|error| self.describe_error(DaemonKind::Committee, error)),
-        }
+        let mut connection = self.connect_or_start(R::TO).await?;
+        self.unless_gone(R::TO, connection.ask(request).await)?
+            .context(
+                "the committee ended before it answered; see `ralph votes` before asking again",
+            )
     }
 }

@@ -18,9 +18,8 @@ impl Client {
         let deadline = Instant::now() + DAEMON_TIMEOUT;
         let mut child: Option<Child> = None;
         while Instant::now() < deadline {
-            match self.open(kind).await {
-                Err(error) if error.is_gone() => {}
-                opened => return opened.map_err(|error| self.describe_error(kind, error)),
+            if let Some(connection) = self.unless_gone(kind, self.open(kind).await)? {
+                return Ok(connection);
             }
             match child.as_mut().map(Child::try_wait).transpose()?.flatten() {
                 // It found the lock taken, perhaps by a daemon that was leaving.

@@ -50,12 +50,11 @@ impl<'a> Follower<'a> {
                 self.reconnect().await?;
                 continue;
             };
-            match connection.receive().await {
-                Ok(Feed::Record(record)) => break *record,
-                Ok(Feed::Beat) => {}
-                Ok(Feed::Goodbye) => self.connection = None,
-                Err(error) if error.is_gone() => self.connection = None,
-                Err(error) => return Err(self.client.describe_error(DaemonKind::Executor, error)),
+            let received = connection.receive().await;
+            match self.client.unless_gone(DaemonKind::Executor, received)? {
+                Some(Feed::Record(record)) => break *record,
+                Some(Feed::Beat) => {}
+                Some(Feed::Goodbye) | None => self.connection = None,
             }
         };
         self.after = record.seq;
@@ -97,7 +96,7 @@ impl<'a> Follower<'a> {
                 down_since = None;
             } else if down_since.is_none() {
                 down_since = Some(Instant::now());
-                self.backlog = self.client.page(&self.run, self.after).await?.into();
+                self.backlog = self.client.page(Some(&self.run), self.after).await?.into();
                 if !self.backlog.is_empty() {
                     return Ok(());
                 }

@@ -1,6 +1,6 @@
 //! What an agent asks for from inside its turn.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use ralph_ipc::request::Request;
 use ralph_model::{RunId, StepId};
 
@@ -16,11 +16,7 @@ impl Client {
 
     /// No turn outlives its executor, so none is started and nothing is tried twice.
     pub async fn ask_in_turn<R: Request>(&self, request: &R) -> Result<R::Response> {
-        match self.ask(request).await {
-            Err(error) if error.is_gone() => {
-                bail!("the executor is not running, so no turn is either")
-            }
-            answer => answer.map_err(|error| self.describe_error(R::TO, error)),
-        }
+        self.unless_gone(R::TO, self.ask(request).await)?
+            .context("the executor is not running, so no turn is either")
     }
 }

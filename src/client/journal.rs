@@ -25,20 +25,10 @@ struct Span {
 }
 
 impl Client {
-    /// Returns some of a run's records after `after`, and none only at the end.
-    pub async fn page(&self, run: &RunId, after: u64) -> Result<Vec<Record>> {
+    /// Returns some records after `after`, of one run or of all, and none only at the end.
+    pub async fn page(&self, run: Option<&RunId>, after: u64) -> Result<Vec<Record>> {
         self.first_records(&[Span {
-            run: Some(run.clone()),
-            after,
-            last: u64::MAX,
-        }])
-        .await
-    }
-
-    /// Like [`Self::page`], but for all runs.
-    pub async fn journal(&self, after: u64) -> Result<Vec<Record>> {
-        self.first_records(&[Span {
-            run: None,
+            run: run.cloned(),
             after,
             last: u64::MAX,
         }])

@@ -117,17 +117,21 @@ impl Client {
 
     /// Lists a run's patrols, oldest first.
     pub async fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>> {
-        let stored = async || {
-            let run = run.clone();
-            self.blocking(
-                move |client| match ralph_committee::Archive::open(&client.home)? {
-                    Some(archive) => archive.patrols(&run),
-                    None => Ok(Vec::new()),
-                },
-            )
-            .await
-        };
+        let stored = async || self.stored_patrols(vec![run.clone()]).await;
         self.read(&ListPatrols(run.clone()), stored).await
+    }
+
+    async fn stored_patrols(&self, runs: Vec<RunId>) -> Result<Vec<PatrolEntry>> {
+        self.blocking(move |client| {
+            let mut patrols = Vec::new();
+            if let Some(archive) = ralph_committee::Archive::open(&client.home)? {
+                for run in runs {
+                    patrols.extend(archive.patrols(&run)?);
+                }
+            }
+            Ok(patrols)
+        })
+        .await
     }
 
     /// Lists the patrols of each of `runs` in turn, without opening the store for each.
@@ -135,17 +139,10 @@ impl Client {
         let mut patrols = Vec::new();
         for (index, run) in runs.iter().enumerate() {
             if self.pid(DaemonKind::Committee).is_none() {
-                let rest = runs[index..].to_vec();
-                let stored = self.blocking(move |client| {
-                    match ralph_committee::Archive::open(&client.home)? {
-                        Some(archive) => rest.iter().map(|run| archive.patrols(run)).collect(),
-                        None => Ok(Vec::new()),
-                    }
-                });
-                match stored.await {
+                match self.stored_patrols(runs[index..].to_vec()).await {
                     Err(error) if is_busy(&error) => {}
                     stored => {
-                        patrols.extend(stored?.into_iter().flatten());
+                        patrols.extend(stored?);
                         break;
                     }
                 }
@@ -196,13 +193,8 @@ impl Client {
     ) -> Result<T> {
         let deadline = Instant::now() + DAEMON_TIMEOUT;
         loop {
-            match self.ask(request).await {
-                Err(error) if error.is_gone() => {}
-                answer => {
-                    return answer
-                        .map(T::from)
-                        .map_err(|error| self.describe_error(R::TO, error));
-                }
+            if let Some(answer) = self.unless_gone(R::TO, self.ask(request).await)? {
+                return Ok(answer.into());
             }
             let in_time = Instant::now() < deadline;
             if self.pid(R::TO).is_none() {

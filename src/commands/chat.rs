@@ -13,7 +13,7 @@ use crate::{chat, output};
 ///
 /// RALPH_CHAT_TOKEN is the bot's token, and RALPH_CHAT_USERS lists the ids of the users who may use it. Both
 /// come from the environment or from keys.env in Ralph's state folder.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Chat;
 
 impl Chat {

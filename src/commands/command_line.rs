@@ -10,7 +10,7 @@ use super::Command;
 use crate::exit::Usage;
 
 /// Runs an AI coding agent in a loop until a plan is done, under a committee that votes on every intervention
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(
     name = "ralph",
     version,
@@ -139,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_mistyped_command_gets_a_suggestion() {
-        let error = parsed("ralph stauts --json").unwrap_err();
+        let error = parsed("ralph stauts --json").err().unwrap();
         assert!(
             error.is::<Usage>() && error.to_string().contains("`ralph status`?"),
             "{error}"
@@ -160,7 +160,7 @@ mod tests {
             "ralph guide ' '",
             "ralph committee propose kill",
         ] {
-            assert!(parsed(line).unwrap_err().is::<clap::Error>(), "{line}");
+            assert!(parsed(line).err().unwrap().is::<clap::Error>(), "{line}");
         }
     }
 }

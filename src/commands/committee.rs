@@ -16,13 +16,13 @@ use crate::output;
 use crate::render::{self, Clock};
 
 /// See, wake, ask or test the committee
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Committee {
     #[command(subcommand)]
     command: Command,
 }
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 enum Command {
     Status(Status),
     Wake(Wake),
@@ -33,11 +33,12 @@ enum Command {
 impl Committee {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         match self.command {
-            Command::Status(status) => status.run(client).await,
-            Command::Wake(wake) => wake.run(client).await,
-            Command::Propose(propose) => propose.run(client).await,
-            Command::Drill(drill) => drill.run(client).await,
+            Command::Status(status) => status.run(client).await?,
+            Command::Wake(wake) => wake.run(client).await?,
+            Command::Propose(propose) => propose.run(client).await?,
+            Command::Drill(drill) => return drill.run(client).await,
         }
+        Ok(Exit::SUCCESS)
     }
 }
 
@@ -54,7 +55,7 @@ pub async fn pick_without_executor(client: &Client, which: RunArg) -> Result<Run
 }
 
 /// Show each member's backend and patrols
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Status {
     #[command(flatten)]
     which: RunArg,
@@ -67,7 +68,7 @@ struct Status {
 }
 
 impl Status {
-    async fn run(self, client: &Client) -> Result<Exit> {
+    async fn run(self, client: &Client) -> Result<()> {
         let run = client.find_run(self.which.id()).await?.map(|run| run.id);
         let patrols = match &run {
             Some(run) => client.patrols(run).await?,
@@ -85,7 +86,7 @@ impl Status {
             output::json(
                 &json!({"pid": pid, "run": run, "open_votes": open_votes, "members": members, "patrols": patrols}),
             )?;
-            return Ok(Exit::SUCCESS);
+            return Ok(());
         }
         output::say(match pid {
             Some(pid) => format!(
@@ -103,7 +104,7 @@ impl Status {
         if !patrols.is_empty() {
             output::paragraph(render::committee::patrols(patrols, &clock, width));
         }
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 
@@ -127,7 +128,7 @@ async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<Memb
 }
 
 /// Send the members on patrol now
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Wake {
     /// alpha, beta or gamma [default: all three]
     member: Option<Member>,
@@ -136,7 +137,7 @@ struct Wake {
 }
 
 impl Wake {
-    async fn run(self, client: &Client) -> Result<Exit> {
+    async fn run(self, client: &Client) -> Result<()> {
         let run = client.require_run(self.which.id()).await?.id;
         client
             .ask_committee(&WakeMembers {
@@ -151,12 +152,12 @@ impl Wake {
         output::say(format!(
             "{who} on patrol. `ralph committee status` shows the findings."
         ));
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 
 /// Put an action to a vote, and return once the proposal is filed
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Propose {
     /// pause, resume, kill, stop, rollback, repair, drop or restart
     action: Action,
@@ -180,7 +181,7 @@ struct Propose {
 }
 
 impl Propose {
-    async fn run(self, client: &Client) -> Result<Exit> {
+    async fn run(self, client: &Client) -> Result<()> {
         let power = self.power()?;
         let run = match power {
             Power::Restart => pick_without_executor(client, self.which).await?,
@@ -196,7 +197,7 @@ impl Propose {
         output::say(format!(
             "Vote {id} is filed. `ralph votes {id}` shows how it goes."
         ));
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 
     fn power(&self) -> Result<Power> {

@@ -8,27 +8,26 @@ use clap::CommandFactory;
 
 use crate::client::Client;
 use crate::commands::command_line::Cli;
-use crate::exit::Exit;
 use crate::output;
 
 /// Print a shell's completion script
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Completions {
     shell: clap_complete::Shell,
 }
 
 impl Completions {
-    pub async fn run(self, _: &Client) -> Result<Exit> {
+    pub async fn run(self, _: &Client) -> Result<()> {
         // The generator panics if a write fails, as one to a closed pipe would.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "ralph", &mut script);
         output::write(String::from_utf8(script)?);
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 
 /// Write a manual page for each command into a folder
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Man {
     /// Such as ~/.local/share/man/man1
     #[arg(value_name = "DIR")]
@@ -36,13 +35,13 @@ pub struct Man {
 }
 
 impl Man {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let write = move |Client { dir, .. }| {
             let folder = dir.join(self.folder);
             fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
                 .with_context(|| format!("cannot write to {}", folder.display()))
         };
-        client.blocking(write).await.map(|()| Exit::SUCCESS)
+        client.blocking(write).await
     }
 }

@@ -24,7 +24,7 @@ use crate::output;
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
 /// Run one daemon in the foreground, as systemd does. `ralph run` starts both by itself
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Daemon {
     #[arg(value_name = "DAEMON")]
     kind: DaemonArg,

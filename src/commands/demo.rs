@@ -24,7 +24,7 @@ then hang, then delete a test. Everything else is the real Ralph.
 ";
 
 /// Watch a whole supervised run in a temporary folder. Needs no key or network
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Demo {
     /// Keep the folder, to look around afterwards
     #[arg(long)]

@@ -27,7 +27,7 @@ use crate::render::{self, Table};
 const LOW_DISK_BYTES: u64 = 1 << 30;
 
 /// Check that a run could start here and be supervised, and run the gates. Spends no tokens
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Doctor {
     #[command(flatten)]
     gates: GateFlags,

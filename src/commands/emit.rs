@@ -8,11 +8,10 @@ use ralph_model::hats;
 use ralph_model::hats::{HatEvent, MAX_PAYLOAD};
 
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::{output, render};
 
 /// Publish an event. For an agent, during a hat's turn
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Emit {
     /// One of the topics that the hat publishes
     topic: String,
@@ -25,7 +24,7 @@ pub struct Emit {
 }
 
 impl Emit {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let (run, turn) = client.turn().context(
             "`ralph emit` works only inside a hat's turn, and this is outside any; to tell a run something, use \
              `ralph guide`",
@@ -52,7 +51,7 @@ impl Emit {
             .await?;
         let topic = render::name(&self.topic);
         output::say(format!("Emitted {topic}. It goes out when your turn ends."));
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 

@@ -20,7 +20,7 @@ use crate::render::{self, Clock};
 use crate::report::Lanes;
 
 /// List a run's journal, oldest first
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Events {
     #[command(flatten)]
     which: RunArg,
@@ -96,10 +96,10 @@ impl Events {
         until_ctrl_c(self.list(client)).await
     }
 
-    async fn list(&self, client: &Client) -> Result<Exit> {
+    async fn list(&self, client: &Client) -> Result<()> {
         let Some(run) = client.find_run(self.which.id()).await? else {
             output::say(if self.json { "[]" } else { NO_RUNS });
-            return Ok(Exit::SUCCESS);
+            return Ok(());
         };
         let clock = Clock::system();
         let mut lanes = Lanes::default();
@@ -137,7 +137,7 @@ impl Events {
         if self.json && !self.follow {
             output::say(if printed == 0 { "[]" } else { "\n]" });
         }
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 
     /// An array is written piece by piece, so that a long journal is never held in memory.

@@ -15,7 +15,7 @@ const MAX_APPROACHES: usize = 10;
 ///
 /// Each is built in a worktree of its own and must pass the gates. Three judges rank those that do. The
 /// others are saved under refs/ralph/, and a comparison is written to exploration/.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Explore {
     /// What is to be settled, in quotes
     question: String,

@@ -26,7 +26,7 @@ pub async fn start(client: &Client, options: RunOptions, detach: bool) -> Result
 }
 
 async fn print_opening(client: &Client, run: &RunId) -> Result<Exit> {
-    let records = client.page(run, 0).await?;
+    let records = client.page(Some(run), 0).await?;
     if let Some(Event::RunCreated(launch)) = records.first().map(|record| &record.event) {
         let title = format!("Run {run}");
         output::say(render::launch::opening(&title, launch, output::width()));

@@ -22,7 +22,7 @@ const SHOWN_LINES: usize = 12;
 /// How many uncovered checks of the CI are named.
 const MAX_UNCOVERED: usize = 20;
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct GateFlags {
     /// Do not run the gates
     #[arg(long)]

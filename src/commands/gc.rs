@@ -15,7 +15,7 @@ use crate::exit::Exit;
 use crate::{output, render};
 
 /// Remove the old output and refused work of every project's runs. Events and votes are kept
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Gc {
     /// Say what would be removed, and remove nothing
     #[arg(long)]

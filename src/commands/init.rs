@@ -12,13 +12,12 @@ use ralph_model::settings::Gate;
 
 use super::gate_check::{self, GateFlags, GateRunner};
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::{output, render};
 
 const EXAMPLE_PLAN: &str = include_str!("init/example-prd.json");
 
 /// Find and try the gates, and write a ralph.yml and an example prd.json. Nothing is overwritten
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Init {
     /// Write a set of hats and an outline of PROMPT.md instead
     #[arg(long, value_name = "NAME", value_parser = preset())]
@@ -35,7 +34,7 @@ fn preset() -> impl TypedValueParser<Value = Preset> {
 }
 
 impl Init {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let root = client.project().await?;
         let project = root.clone();
         let inspect = move |Client { env, .. }| {
@@ -71,7 +70,7 @@ impl Init {
             ));
         }
         output::say("\nEdit them, check with `ralph doctor`, and start with `ralph run`.");
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 

@@ -29,7 +29,7 @@ use crate::report::Lanes;
 const MAX_BYTES: u64 = 8 << 20;
 
 /// Print what a run's agents, gates and committee members wrote, step by step
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Logs {
     #[command(flatten)]
     which: RunArg,
@@ -109,7 +109,7 @@ impl Logs {
                     None => output::say(NO_RUNS),
                 },
             }
-            Ok(Exit::SUCCESS)
+            Ok(())
         })
         .await
     }

@@ -10,14 +10,13 @@ use ralph_tasks::memory::{Memories, Memory as Entry};
 
 use super::shared_args::non_blank;
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::output;
 use crate::render::{self, Table};
 
 const HITS_SHOWN: usize = 10;
 
 /// Keep what later turns and runs should know
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Memory {
     #[command(subcommand)]
     action: Action,
@@ -29,7 +28,7 @@ pub struct Memory {
     json: bool,
 }
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 enum Action {
     /// Store an entry
     Add {
@@ -81,7 +80,7 @@ enum Action {
     Init,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Filter {
     /// Only of these types: pattern, decision, fix, context
     #[arg(
@@ -122,14 +121,14 @@ impl Filter {
 }
 
 impl Memory {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let mut memories = Memories::of(&client.shared_project().await?);
         if let Some(run) = client.env.get("RALPH_RUN") {
             memories = memories.with_backup(client.home.memories_backup(&run.into()));
         }
         let format = if self.json { Format::Json } else { self.format };
         let work = move |client| self.action.run_on(&client, &memories, format);
-        client.blocking(work).await.map(|()| Exit::SUCCESS)
+        client.blocking(work).await
     }
 }
 

@@ -5,11 +5,10 @@ use ralph_ipc::request::AddNote;
 use ralph_model::notes;
 
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::output;
 
 /// Add to the thought log. For an agent, during its turn
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
 pub struct Note {
     /// What you are weighing
@@ -30,7 +29,7 @@ pub struct Note {
 }
 
 impl Note {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let (run, turn) = client.turn().context(
             "`ralph note` works only inside an agent's turn, and this is outside any; to tell a run something, use \
              `ralph guide` or `ralph memory add`",
@@ -45,6 +44,6 @@ impl Note {
         note.check().map_err(|cause| anyhow!(cause))?;
         client.ask_in_turn(&AddNote { run, turn, note }).await?;
         output::say("Noted.");
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }

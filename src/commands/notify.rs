@@ -11,7 +11,7 @@ use crate::exit::Exit;
 use crate::output;
 
 /// Send a test notice to each target of `notify:`, and print each result
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Notify;
 
 impl Notify {

@@ -16,7 +16,7 @@ use crate::output;
 ///
 /// Ralph asks a few questions, writes the plan and waits for `ralph approve`. No code is touched before that.
 /// Exits with 6 while it needs answers or approval.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Plan {
     /// What you want, in quotes, or a file that says it
     #[arg(value_name = "TEXT|FILE")]
@@ -72,7 +72,7 @@ impl Plan {
 }
 
 /// Answer a plan's questions, or have the plan revised; then follow the run
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Answer {
     /// Letters, words or both: "1A 2B, and keep it offline"
     #[arg(value_name = "TEXT", required = true, value_parser = non_blank)]
@@ -88,7 +88,7 @@ impl Answer {
 }
 
 /// Approve a plan as its files are now; then follow the run
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Approve {
     #[command(flatten)]
     response: Response,
@@ -100,7 +100,7 @@ impl Approve {
     }
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Response {
     /// Return once the run goes on
     #[arg(long)]

@@ -13,14 +13,13 @@ use serde_json::json;
 use super::NO_RUNS;
 use super::shared_args::{RunArg, since};
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::output;
 use crate::render::status::RunFlag;
 use crate::render::{self, Clock};
 use crate::report::{self, History};
 
 /// Sum up a run: what is done, what is blocked, what it cost, and what needs you
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Report {
     #[command(flatten)]
     which: RunArg,
@@ -36,7 +35,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let facts = gather(client, self.runs(client).await?).await?;
         let reports: Vec<_> = facts
             .iter()
@@ -49,7 +48,7 @@ impl Report {
         } else {
             output::say(self.text(&reports));
         }
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 
     /// Returns the runs to report, newest first. The newest is always among them, since it may have waited all the while.

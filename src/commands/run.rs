@@ -20,7 +20,7 @@ use crate::{output, render};
 ///
 /// Exits with the run's code: 0 done, 1 error, 3 blocked work, 4 a limit, 5 stopped. Ctrl-C stops the run
 /// (130); closing the terminal does not.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Run {
     /// A task in quotes, or a file that holds a task or a plan [default: prd.json, TASK.md, PROMPT.md, another
     /// tool's plan or the like]

@@ -20,13 +20,12 @@ use self::manager::Manager;
 use self::unit::{Unit, UnitValues};
 use self::user::Operator;
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::{output, render};
 
 const KEYS_TEMPLATE: &str = include_str!("service/keys.env");
 
 /// Have systemd keep the daemons, so that runs go on after a logout or a reboot
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Service {
     /// Use your own systemd (`systemctl --user`), which needs no root
     #[arg(long, global = true)]
@@ -35,7 +34,7 @@ pub struct Service {
     action: Action,
 }
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 enum Action {
     /// Install and enable both units for you, and make a file for keys. Run it with sudo, or with --user
     Install {
@@ -50,7 +49,7 @@ enum Action {
 }
 
 impl Service {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let work = move |Client { env, dir, .. }| {
             let operator = Operator::invoking(&env)?;
             let own = Manager::of(&operator, &env);
@@ -75,7 +74,7 @@ impl Service {
                 Action::Show { unit } => installation.text(unit).map(output::write),
             }
         };
-        client.blocking(work).await.map(|()| Exit::SUCCESS)
+        client.blocking(work).await
     }
 }
 

@@ -6,7 +6,7 @@ use ralph_ipc::DaemonKind;
 use ralph_model::RunId;
 
 /// Which run a command is about.
-#[derive(Debug, Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct RunArg {
     /// A run's id, or the start of it [default: this project's newest run]
     #[arg(long, value_name = "ID")]

@@ -5,15 +5,14 @@ use ralph_ipc::daemon;
 use ralph_model::text;
 
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::output;
 
 /// End both daemons and all that they started. Live runs go on when they are next started
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Shutdown;
 
 impl Shutdown {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         ensure!(
             !daemon::is_managed(&client.home),
             "systemd runs the daemons and would start them again; use \
@@ -34,6 +33,6 @@ impl Shutdown {
             message += " `ralph resume` continues any run that was live.";
         }
         output::say(message);
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }

@@ -4,13 +4,12 @@ use anyhow::{Context, Result};
 use ralph_model::text;
 
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::render::{self, Table};
 use crate::source::{Cache, Cached, Ecosystem, Requirement};
 use crate::{output, source};
 
 /// Print the folder with a library's source, at the version in the project's lock file
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Source {
     /// A crate, an npm package or a Python package
@@ -28,7 +27,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let root = client.project().await?;
         let answer = client.blocking(move |Client { home, env, dir, .. }| {
             let cache = Cache::of(&home);
@@ -50,7 +49,7 @@ impl Source {
             Ok(source::fetch(&choice, &cache, &env)?.display().to_string())
         });
         output::say(answer.await?);
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 

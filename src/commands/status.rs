@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::NO_RUNS;
 use super::shared_args::RunArg;
 use crate::client::{Client, Unresponsive, allow_unresponsive};
-use crate::exit::Exit;
 use crate::render::status::{Listing, RunFlag, list, summary};
 use crate::render::{self, Clock};
 use crate::{live_view, output};
@@ -18,7 +17,7 @@ use crate::{live_view, output};
 const EARLIER_RUNS_SHOWN: usize = 5;
 
 /// Show the state of this project's runs and of the daemons
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Status {
     #[command(flatten)]
     which: RunArg,
@@ -34,7 +33,7 @@ pub struct Status {
 type Answered<T> = Result<T, Unresponsive>;
 
 impl Status {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let runs = allow_unresponsive(self.runs(client).await)?;
         let newest = runs.iter().flatten().next().map(|run| run.id.clone());
         let committee = allow_unresponsive(client.committee(newest).await)?;
@@ -52,7 +51,7 @@ impl Status {
         }
         if self.json {
             output::json(&as_json(&runs, executor, &committee))?;
-            return Ok(Exit::SUCCESS);
+            return Ok(());
         }
         if let Ok(runs) = &runs {
             self.show(client, runs).await?;
@@ -64,7 +63,7 @@ impl Status {
                 .filter_map(render::committee::unreachable)
                 .for_each(output::say);
         }
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {

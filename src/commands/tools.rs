@@ -11,18 +11,17 @@ use ralph_tasks::agent_tasks::{AgentTasks, Status, Task};
 use super::memory::Memory;
 use super::shared_args::non_blank;
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::output;
 use crate::render::{Table, name, prose};
 
 /// For agents: the project's memory, and a list of small tasks
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Tools {
     #[command(subcommand)]
     tool: Tool,
 }
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 enum Tool {
     /// The same as `ralph memory`
     Memory(Memory),
@@ -30,7 +29,7 @@ enum Tool {
     Task(Tasks),
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Tasks {
     #[command(subcommand)]
     action: Action,
@@ -43,7 +42,7 @@ struct Tasks {
     working_dir: Option<PathBuf>,
 }
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 enum Action {
     /// Add a task
     Add(NewTask),
@@ -75,7 +74,7 @@ enum Action {
     Reopen { id: String },
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct NewTask {
     #[arg(value_parser = non_blank)]
     title: String,
@@ -90,7 +89,7 @@ struct NewTask {
     blocked_by: Vec<String>,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 struct Listing {
     /// Only those in this state
     #[arg(short, long, value_parser = statuses())]
@@ -120,14 +119,14 @@ fn statuses() -> impl TypedValueParser<Value = Status> {
 }
 
 impl Tools {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let Tasks { action, format, .. } = match self.tool {
             Tool::Memory(memory) => return memory.run(client).await,
             Tool::Task(tasks) => tasks,
         };
         let task_list = AgentTasks::of(&client.shared_project().await?);
         let work = move |client| action.run_on(&client, &task_list, format);
-        client.blocking(work).await.map(|()| Exit::SUCCESS)
+        client.blocking(work).await
     }
 }
 

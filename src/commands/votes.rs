@@ -8,12 +8,11 @@ use ralph_model::vote::{VoteFilter, VoteOutcome};
 
 use super::shared_args::since;
 use crate::client::{Client, allow_unresponsive, find_by_prefix};
-use crate::exit::Exit;
 use crate::output;
 use crate::render::{self, Clock};
 
 /// Show the log of votes and overrides, or one of them in full
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Votes {
     /// A vote's id, or the start of it
     #[arg(conflicts_with_all = ["run", "all", "action", "outcome", "since"])]
@@ -39,7 +38,7 @@ pub struct Votes {
 }
 
 impl Votes {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let clock = Clock::system();
         let width = output::width();
         let runs = self.runs(client).await?;
@@ -70,7 +69,7 @@ impl Votes {
                 );
             }
         }
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 
     /// Returns the runs whose votes are listed, or `None` for all.

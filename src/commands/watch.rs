@@ -10,7 +10,7 @@ use crate::live_view::{self, LiveView};
 use crate::output;
 
 /// Follow a run live, and exit with its code. Ctrl-C leaves it running
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Watch {
     #[command(flatten)]
     which: RunArg,
@@ -33,7 +33,7 @@ impl Watch {
 }
 
 /// Wait for a run to end, and exit with its code. It is silent unless the run needs answers or approval
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Wait {
     #[command(flatten)]
     which: RunArg,

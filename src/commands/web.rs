@@ -14,7 +14,7 @@ use crate::web::{self, Auth};
 const DEFAULT_PORT: u16 = 7257;
 
 /// Serve a page that shows and steers every run
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Web {
     /// The port; 0 takes any free one [default: 7257, or any if that is taken]
     #[arg(long)]
@@ -43,7 +43,7 @@ impl Web {
             "Anyone with this address can steer your runs. Ctrl-C ends the page, and no run.",
         );
         let serving = web::serve(listener, auth, client.clone());
-        until_ctrl_c(async { serving.await.map(|()| Exit::SUCCESS) }).await
+        until_ctrl_c(serving).await
     }
 
     async fn listen(&self) -> Result<TcpListener> {

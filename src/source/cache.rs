@@ -10,9 +10,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use anyhow::Result;
 use ralph_ipc::Home;
 
-use super::{Error, Package, disk_error};
+use super::{Package, disk_error};
 
 const CAPACITY: u64 = 500_000_000;
 const SOURCE: &str = "source";
@@ -42,7 +43,7 @@ impl Cache {
     }
 
     /// Lists the packages, the most recently used first.
-    pub fn list(&self) -> Result<Vec<Cached>, Error> {
+    pub fn list(&self) -> Result<Vec<Cached>> {
         let folders = self.folders()?;
         let mut all: Vec<_> = folders.iter().filter_map(|it| describe(it)).collect();
         all.sort_by_key(|cached| Reverse(cached.used));
@@ -50,7 +51,7 @@ impl Cache {
     }
 
     /// Removes every package, and returns them. Downloads in flight go on.
-    pub fn clean(&self) -> Result<Vec<Cached>, Error> {
+    pub fn clean(&self) -> Result<Vec<Cached>> {
         if !self.root.exists() {
             return Ok(Vec::new());
         }
@@ -62,8 +63,8 @@ impl Cache {
     pub(super) fn get_or_fill(
         &self,
         package: &Package,
-        fill: impl FnOnce(&Path, &Path, u64) -> Result<u64, Error>,
-    ) -> Result<PathBuf, Error> {
+        fill: impl FnOnce(&Path, &Path, u64) -> Result<u64>,
+    ) -> Result<PathBuf> {
         fs::create_dir_all(&self.root).map_err(disk_error(&self.root))?;
         let place = self.root.join(package.key());
         let guard = lock(&self.root)?;
@@ -93,7 +94,7 @@ impl Cache {
     }
 
     /// Removes the least recently used packages, and what killed callers have left. Needs the lock.
-    fn shrink_to(&self, room: u64) -> Result<Vec<Cached>, Error> {
+    fn shrink_to(&self, room: u64) -> Result<Vec<Cached>> {
         let mut total = 0_u64;
         let mut evicted = self.list()?;
         evicted.retain(|cached| {
@@ -114,7 +115,7 @@ impl Cache {
         Ok(evicted)
     }
 
-    fn folders(&self) -> Result<Vec<PathBuf>, Error> {
+    fn folders(&self) -> Result<Vec<PathBuf>> {
         match fs::read_dir(&self.root) {
             Ok(entries) => Ok(entries.flatten().map(|entry| entry.path()).collect()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -124,7 +125,7 @@ impl Cache {
 }
 
 /// Locks `folder` until the result is dropped, or this process ends.
-fn lock(folder: &Path) -> Result<File, Error> {
+fn lock(folder: &Path) -> Result<File> {
     File::open(folder)
         .and_then(|file| file.lock().map(|()| file))
         .map_err(disk_error(folder))
@@ -140,7 +141,7 @@ fn describe(place: &Path) -> Option<Cached> {
     })
 }
 
-fn touch(place: &Path) -> Result<PathBuf, Error> {
+fn touch(place: &Path) -> Result<PathBuf> {
     let touched =
         File::open(place.join(SIZE)).and_then(|size| size.set_modified(SystemTime::now()));
     touched

@@ -4,21 +4,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use ralph_model::policy::Policy;
 use ralph_model::{Env, text};
 use ralph_process::Program;
 
-use super::{Ecosystem, Error, Package, files_in};
+use super::{Ecosystem, Package, files_in};
 
 const TIMEOUT: Duration = Duration::from_mins(10);
 
 /// Downloads the archive of `package`. `project` is the folder that uses it, and `scratch` an empty one.
-pub fn download(
-    package: &Package,
-    project: &Path,
-    scratch: &Path,
-    env: &Env,
-) -> Result<PathBuf, Error> {
+pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) -> Result<PathBuf> {
     let release = package.to_string();
     let downloaded = |extension: &str| {
         files_in(scratch).find(|file| file.extension() == Some(extension.as_ref()))
@@ -54,11 +50,7 @@ pub fn download(
         }
     };
     let client = package.ecosystem().name();
-    archive.ok_or_else(|| {
-        Error::Refused(format!(
-            "{client} left no archive of {package}; is it out of date?"
-        ))
-    })
+    archive.ok_or_else(|| anyhow!("{client} left no archive of {package}; is it out of date?"))
 }
 
 /// Runs the first of `programs` that is installed.
@@ -68,7 +60,7 @@ fn run(
     dir: &Path,
     env: &Env,
     args: impl Fn(Program) -> Program,
-) -> Result<(), Error> {
+) -> Result<()> {
     let start = |program: &&str| {
         let program = Program::exec([program], dir, Policy::tool(TIMEOUT), env);
         ralph_process::output(&args(program))
@@ -92,7 +84,7 @@ fn run(
         Some(Err(error)) => format!("{client} failed: {error}"),
         None => format!("`{client}` is not on PATH; install it"),
     };
-    Err(Error::Refused(format!("cannot fetch {package}: {cause}")))
+    Err(anyhow!("cannot fetch {package}: {cause}"))
 }
 
 /// Finds the package in cargo's cache of downloads.

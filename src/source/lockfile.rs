@@ -11,10 +11,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow, bail};
 use ralph_files::encoding;
 use ralph_model::text;
 
-use super::{Ecosystem, Error, Package, Requirement, disk_error, files_in};
+use super::{Ecosystem, Package, Requirement, disk_error, files_in};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// How far below the root the parts of a project are looked for.
@@ -32,21 +33,17 @@ struct LockedPackage {
 }
 
 /// Takes a lock file's text, and its folder.
-type Reader = fn(&str, &Path) -> Result<Vec<LockedPackage>, String>;
+type Reader = fn(&str, &Path) -> Result<Vec<LockedPackage>>;
 
 /// Of an ecosystem's files in one folder, the first that has the name counts.
 const LOCKS: [(&str, Ecosystem, Reader); 7] = [
-    ("Cargo.lock", Ecosystem::Cargo, |text, _| cargo::lock(text)),
-    ("npm-shrinkwrap.json", Ecosystem::Npm, |text, _| {
-        node::npm(text)
-    }),
-    ("package-lock.json", Ecosystem::Npm, |text, _| {
-        node::npm(text)
-    }),
-    ("pnpm-lock.yaml", Ecosystem::Npm, |text, _| pnpm::lock(text)),
+    ("Cargo.lock", Ecosystem::Cargo, cargo::lock),
+    ("npm-shrinkwrap.json", Ecosystem::Npm, node::npm),
+    ("package-lock.json", Ecosystem::Npm, node::npm),
+    ("pnpm-lock.yaml", Ecosystem::Npm, pnpm::lock),
     ("yarn.lock", Ecosystem::Npm, node::yarn),
-    ("uv.lock", Ecosystem::Pip, |text, _| python::lock(text)),
-    ("poetry.lock", Ecosystem::Pip, |text, _| python::lock(text)),
+    ("uv.lock", Ecosystem::Pip, python::lock),
+    ("poetry.lock", Ecosystem::Pip, python::lock),
 ];
 
 const MANIFESTS: [(&str, Ecosystem); 4] = [
@@ -71,7 +68,7 @@ pub fn choose(
     only: Option<Ecosystem>,
     root: &Path,
     dir: &Path,
-) -> Result<Selection, Error> {
+) -> Result<Selection> {
     let is_allowed = |ecosystem: Ecosystem| only.is_none_or(|only| only == ecosystem);
     let mut used = BTreeSet::from_iter(only);
     let mut unreadable = None;
@@ -107,7 +104,7 @@ pub fn choose(
     let Some(version) = version else {
         let unknown =
             format!("no lock file of this project pins `{name}`; give a version: `{name}@VERSION`");
-        return Err(unreadable.unwrap_or(Error::Refused(unknown)));
+        return Err(unreadable.unwrap_or(anyhow!(unknown)));
     };
     let ecosystem = match used.first() {
         _ if name.starts_with('@') && only.is_none() => Ecosystem::Npm,
@@ -147,7 +144,7 @@ fn locks(folder: &Path) -> impl Iterator<Item = (PathBuf, Ecosystem, Reader)> {
     lists.retain(is_requirements);
     // `requirements.txt` goes before `requirements-dev.txt`.
     lists.sort_by_cached_key(|file| (file.as_os_str().len(), file.clone()));
-    let requirements: Reader = |text, _| python::requirements(text);
+    let requirements: Reader = python::requirements;
     let mut locks = Vec::from(LOCKS.map(|(name, kind, reader)| (folder.join(name), kind, reader)));
     for file in lists {
         locks.push((file, Ecosystem::Pip, requirements));
@@ -155,20 +152,18 @@ fn locks(folder: &Path) -> impl Iterator<Item = (PathBuf, Ecosystem, Reader)> {
     locks.into_iter().filter(|(file, ..)| file.is_file())
 }
 
-fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<LockedPackage>, Error> {
+fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<LockedPackage>> {
     let pins = if file.metadata().map_err(disk_error(file))?.len() > MAX_BYTES {
-        Err(format!("it is over {} MiB", MAX_BYTES >> 20))
+        Err(anyhow!("it is over {} MiB", MAX_BYTES >> 20))
     } else {
         encoding::decode(&fs::read(file).map_err(disk_error(file))?)
-            .map_err(|error| error.to_string())
+            .map_err(Into::into)
             .and_then(|text| reader(&text, folder))
     };
     pins.map_err(|cause| {
         let file = file.display();
-        let cause = text::line(&cause, 300);
-        Error::Refused(format!(
-            "cannot read {file}: {cause}; fix it, or give a version: `NAME@VERSION`"
-        ))
+        let cause = text::line(&cause.to_string(), 300);
+        anyhow!("cannot read {file}: {cause}; fix it, or give a version: `NAME@VERSION`")
     })
 }
 
@@ -187,7 +182,7 @@ fn best(
     pins: &mut [LockedPackage],
     request: &Requirement,
     folder: PathBuf,
-) -> Result<Selection, Error> {
+) -> Result<Selection> {
     pins.sort_by_cached_key(|pin| {
         let numbers: Vec<Option<u64>> = pin.version.split('.').map(|it| it.parse().ok()).collect();
         let is_exact = request.version.as_ref() == Some(&pin.version);
@@ -195,12 +190,12 @@ fn best(
     });
     let pin = &pins[0];
     if !pin.is_published {
-        return Err(Error::Refused(format!(
+        bail!(
             "the project takes `{}` from a path, a repository or a registry of its own, so a published \
              release may differ; read it where the lock file in {} points",
             request.name,
             folder.display()
-        )));
+        );
     }
     let published = pins.iter().filter(|other| other.is_published);
     let mut others: BTreeSet<_> = published.map(|other| other.version.clone()).collect();
@@ -212,13 +207,14 @@ fn best(
     })
 }
 
-fn ambiguous(request: &Requirement, ecosystems: impl IntoIterator<Item = Ecosystem>) -> Error {
+fn ambiguous(
+    request: &Requirement,
+    ecosystems: impl IntoIterator<Item = Ecosystem>,
+) -> anyhow::Error {
     let flag = |ecosystem: Ecosystem| format!("`--from {}`", ecosystem.name());
     let flags = Vec::from_iter(ecosystems.into_iter().map(flag)).join(" or ");
     let name = &request.name;
-    Error::Refused(format!(
-        "it is not clear which `{name}` is meant; add {flags}"
-    ))
+    anyhow!("it is not clear which `{name}` is meant; add {flags}")
 }
 
 /// A TOML lock file.
@@ -228,8 +224,6 @@ struct Packages<T> {
     package: Vec<T>,
 }
 
-fn toml_packages<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
-    toml::from_str::<Packages<T>>(text)
-        .map(|lock| lock.package)
-        .map_err(|error| error.to_string())
+fn toml_packages<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    Ok(toml::from_str::<Packages<T>>(text)?.package)
 }

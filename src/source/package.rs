@@ -3,9 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use anyhow::{Result, bail};
 use ralph_model::text;
-
-use super::Error;
 
 /// A package ecosystem, named after the program that downloads from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,7 +83,7 @@ pub struct Package {
 }
 
 impl Package {
-    pub(super) fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Result<Self, Error> {
+    pub(super) fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Result<Self> {
         let is_named = match ecosystem {
             Ecosystem::Npm => is_name(name),
             Ecosystem::Cargo | Ecosystem::Pip => is_word(name),
@@ -96,9 +95,9 @@ impl Package {
         if !is_named || !is_version(version) || !(is_exact || ecosystem == Ecosystem::Pip) {
             let shown = text::line(&format!("{name}@{version}"), 200);
             let client = ecosystem.name();
-            return Err(Error::Refused(format!(
+            bail!(
                 "`{shown}` is no release for {client}; give its name and whole version, as in `name@1.2.3`"
-            )));
+            );
         }
         let name = if ecosystem == Ecosystem::Pip {
             ecosystem.normalise(name)

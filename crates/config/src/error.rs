@@ -9,6 +9,8 @@ use ralph_model::text;
 #[error("{0}")]
 pub struct Error(String);
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 impl Error {
     pub fn new(message: impl fmt::Display) -> Self {
         Self(text::printable(&message.to_string()))

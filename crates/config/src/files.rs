@@ -7,7 +7,7 @@ use std::path::Path;
 use ralph_files::encoding;
 use regex::{Captures, regex};
 
-use crate::error::{Error, Place};
+use crate::error::{Place, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
 pub struct File {
@@ -22,7 +22,7 @@ pub fn first(
     shown_dir: &Path,
     names: [&str; 2],
     warnings: &mut Vec<String>,
-) -> Result<Option<File>, Error> {
+) -> Result<Option<File>> {
     let shown = |name: &str| shown_dir.join(name).display().to_string();
     let found = names
         .into_iter()
@@ -41,7 +41,7 @@ pub fn first(
 }
 
 /// Returns the file that `--config` names.
-pub fn named(path: &Path, root: &Path) -> Result<File, Error> {
+pub fn named(path: &Path, root: &Path) -> Result<File> {
     let shown = path
         .strip_prefix(root)
         .unwrap_or(path)
@@ -55,7 +55,7 @@ pub fn named(path: &Path, root: &Path) -> Result<File, Error> {
     open(path, shown)
 }
 
-fn open(path: &Path, shown: String) -> Result<File, Error> {
+fn open(path: &Path, shown: String) -> Result<File> {
     let text = read(path, MAX_BYTES).map_err(|cause| Place::new(&shown).error(cause))?;
     Ok(File {
         shown,

@@ -5,11 +5,11 @@ use std::path::Path;
 use ralph_model::quantity;
 use ralph_model::settings::RunOptions;
 
-use crate::error::{Error, Place};
+use crate::error::{Error, Place, Result};
 use crate::layer::agent::{self, AgentConfig};
 use crate::layer::{Layer, Limits, promise};
 
-pub fn read(options: &RunOptions, root: &Path) -> Result<Layer, Error> {
+pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
     let iterations = options.max_iterations.map(|count| match count {
         1..=quantity::MAX_COUNT => Ok(Some(count)),
         _ => Err(format!("must be from 1 to {}", quantity::MAX_COUNT)),
@@ -29,13 +29,13 @@ pub fn read(options: &RunOptions, root: &Path) -> Result<Layer, Error> {
     })
 }
 
-fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>, Error> {
+fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>> {
     value
         .transpose()
         .map_err(|cause| Place::new(name).error(cause))
 }
 
-fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<AgentConfig>, Error> {
+fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<AgentConfig>> {
     let command = flag(
         "--command",
         options

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Settings, policy, text};
 
-use crate::error::{Error, Place};
+use crate::error::{Error, Place, Result};
 use crate::layer::agent::{self, AgentConfig, KNOWN_AGENTS, KnownAgent};
 
 /// Returns the program that would be started for `agent` in `root`.
@@ -32,7 +32,7 @@ pub fn default_agent(root: &Path, env: &Env) -> AgentConfig {
 
 /// Refuses a run whose agent, or that of a role or step, is missing, and warns of a missing
 /// fallback or member.
-pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Vec<String>, Error> {
+pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Vec<String>> {
     let missing = |agent: &AgentSpec| {
         locate(agent, root, env)
             .is_none()

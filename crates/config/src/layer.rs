@@ -18,6 +18,14 @@ use self::hats::HatsConfig;
 use self::memories::Memories;
 use crate::error::Placed;
 
+/// Builds `Self` from two layers. Each field before the `;` is the upper layer's, if that sets it.
+macro_rules! over {
+    ($above:ident, $below:ident: $($field:ident),*; $($others:tt)*) => {
+        Self { $($field: $above.$field.or($below.$field),)* $($others)* }
+    };
+}
+use over;
+
 /// What one source sets. `None` leaves a value to the layers below.
 #[derive(Clone, Debug, Default)]
 pub struct Layer {
@@ -92,18 +100,10 @@ pub enum Voter {
 
 impl Layer {
     pub fn over(self, below: Self) -> Self {
-        Self {
+        over! { self, below:
+            agent_priority, fallback, gates, review, commit, setup, copy, notify, allow_files,
+            parallel, promise, hats, guardrails, hooks, input, working_dir;
             agent: agent_over(self.agent, below.agent),
-            agent_priority: self.agent_priority.or(below.agent_priority),
-            fallback: self.fallback.or(below.fallback),
-            gates: self.gates.or(below.gates),
-            review: self.review.or(below.review),
-            commit: self.commit.or(below.commit),
-            setup: self.setup.or(below.setup),
-            copy: self.copy.or(below.copy),
-            notify: self.notify.or(below.notify),
-            allow_files: self.allow_files.or(below.allow_files),
-            parallel: self.parallel.or(below.parallel),
             roles: each_over(self.roles, below.roles, |role, below| Role {
                 instructions: role.instructions.or(below.instructions),
                 agent: agent_over(role.agent, below.agent),
@@ -111,31 +111,17 @@ impl Layer {
             steps: each_over(self.steps, below.steps, |agent, below| {
                 agent.over(Some(below))
             }),
-            promise: self.promise.or(below.promise),
-            hats: self.hats.or(below.hats),
-            guardrails: self.guardrails.or(below.guardrails),
-            hooks: self.hooks.or(below.hooks),
             limits: self.limits.over(below.limits),
             committee: self.committee.over(below.committee),
             memories: self.memories.over(below.memories),
-            input: self.input.or(below.input),
-            working_dir: self.working_dir.or(below.working_dir),
         }
     }
 }
 
 impl Limits {
     fn over(self, below: Self) -> Self {
-        Self {
-            attempts: self.attempts.or(below.attempts),
-            turns: self.turns.or(below.turns),
-            turn: self.turn.or(below.turn),
-            iterations: self.iterations.or(below.iterations),
-            run: self.run.or(below.run),
-            idle_turns: self.idle_turns.or(below.idle_turns),
-            tokens: self.tokens.or(below.tokens),
-            cost_usd: self.cost_usd.or(below.cost_usd),
-            quota: self.quota.or(below.quota),
+        over! { self, below:
+            attempts, turns, turn, iterations, run, idle_turns, tokens, cost_usd, quota;
         }
     }
 }
@@ -150,11 +136,8 @@ impl Committee {
                 (voter, _) => voter,
             }
         });
-        Self {
-            patrol_min: self.patrol_min.or(below.patrol_min),
-            patrol_max: self.patrol_max.or(below.patrol_max),
-            stall: self.stall.or(below.stall),
-            ballot: self.ballot.or(below.ballot),
+        over! { self, below:
+            patrol_min, patrol_max, stall, ballot;
             members,
         }
     }

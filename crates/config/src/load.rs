@@ -7,7 +7,7 @@ use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::{Env, Settings};
 
 use crate::dialects::{Dialect, orchestrator, ralph_any};
-use crate::error::Error;
+use crate::error::Result;
 use crate::layer::{Layer, hats, notify};
 use crate::reader::{ConfigFile, Table};
 use crate::{FILES, RunKind, files, flags, installed, prompt, ralph_yml, resolve};
@@ -31,13 +31,13 @@ pub struct Resolved {
 
 impl Config {
     /// Reads the user's file and the one in `root`. Neither need exist.
-    pub fn load(root: &Path, env: &Env) -> Result<Self, Error> {
+    pub fn load(root: &Path, env: &Env) -> Result<Self> {
         Self::load_with(root, None, env)
     }
 
     /// Works like [`Self::load`], but reads a `chosen` file, which must exist, in place of the one
     /// in `root`.
-    pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self, Error> {
+    pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self> {
         let mut config = Self::default();
         if let Some(dir) = user_dir(env)
             && let Some(file) = files::first(&dir, &dir, USER_FILES, &mut config.warnings)?
@@ -54,14 +54,14 @@ impl Config {
         Ok(config)
     }
 
-    fn read_user(&mut self, source: &ConfigFile, text: &str) -> Result<(), Error> {
+    fn read_user(&mut self, source: &ConfigFile, text: &str) -> Result<()> {
         let document = source.parse(text)?;
         let mut table = Table::root(source, &document)?;
         self.user = ralph_yml::read(&mut table)?;
         table.finish()
     }
 
-    pub(crate) fn read_project(&mut self, source: &ConfigFile, text: &str) -> Result<(), Error> {
+    pub(crate) fn read_project(&mut self, source: &ConfigFile, text: &str) -> Result<()> {
         if ralph_any::recognises(text) {
             self.dialect = Dialect::RalphAny;
         }
@@ -149,7 +149,7 @@ impl Config {
         options: &RunOptions,
         kind: RunKind,
         env: &Env,
-    ) -> Result<Resolved, Error> {
+    ) -> Result<Resolved> {
         let mut flags = flags::read(options, root)?;
         if self.dialect == Dialect::RalphAny && options.command.is_some() {
             ralph_any::keep_command_args(&mut flags, &self.project);

@@ -14,7 +14,7 @@ use ralph_model::billing::Billing;
 use ralph_model::settings::Protocol;
 
 use crate::commit_message;
-use crate::error::{Error, Placed};
+use crate::error::{Placed, Result};
 use crate::layer::agent::{self, AgentConfig, PromptMode};
 use crate::layer::{self, Committee, Layer, Limits, Role, Voter};
 use crate::reader::{Field, Table};
@@ -31,7 +31,7 @@ const STEPS: [&str; 7] = [
 ];
 const MAX_PARALLEL: u32 = 32;
 
-pub fn read(table: &mut Table) -> Result<Layer, Error> {
+pub fn read(table: &mut Table) -> Result<Layer> {
     Ok(Layer {
         agent: table.read_or_default("agent", agent_or_auto)?,
         fallback: table.read("fallback", |field| field.each(agent))?,
@@ -53,11 +53,11 @@ pub fn read(table: &mut Table) -> Result<Layer, Error> {
     })
 }
 
-fn agent_or_auto(field: &Field) -> Result<Option<AgentConfig>, Error> {
+fn agent_or_auto(field: &Field) -> Result<Option<AgentConfig>> {
     (!field.is(&["auto"])).then(|| agent(field)).transpose()
 }
 
-pub fn agent(field: &Field) -> Result<AgentConfig, Error> {
+pub fn agent(field: &Field) -> Result<AgentConfig> {
     let config = if field.is_table() {
         agent_table(field)?
     } else {
@@ -72,7 +72,7 @@ pub fn agent(field: &Field) -> Result<AgentConfig, Error> {
     Ok(config)
 }
 
-fn agent_table(field: &Field) -> Result<AgentConfig, Error> {
+fn agent_table(field: &Field) -> Result<AgentConfig> {
     let mut table = field.table()?;
     let protocols = Vec::from_iter(Protocol::ALL.iter().map(|&it| (it.name(), it)));
     let config = AgentConfig {
@@ -90,19 +90,19 @@ fn agent_table(field: &Field) -> Result<AgentConfig, Error> {
     table.finish().map(|()| config)
 }
 
-pub fn command(field: &Field) -> Result<Vec<String>, Error> {
+pub fn command(field: &Field) -> Result<Vec<String>> {
     field.words(|line| agent::split_command(line, field.source.root))
 }
 
-pub fn args(field: &Field) -> Result<Vec<String>, Error> {
+pub fn args(field: &Field) -> Result<Vec<String>> {
     field.words(agent::split)
 }
 
-pub fn promise(field: &Field) -> Result<String, Error> {
+pub fn promise(field: &Field) -> Result<String> {
     layer::promise(&field.text()?).map_err(|predicate| field.error(predicate))
 }
 
-fn commit(field: &Field) -> Result<String, Error> {
+fn commit(field: &Field) -> Result<String> {
     if field.boolean().is_ok() {
         return Err(field.error(
             "is the subject of a checkpoint, such as `\"feat: {{ title }}\"`; Ralph always commits",
@@ -114,7 +114,7 @@ fn commit(field: &Field) -> Result<String, Error> {
         .map_err(|predicate| field.error(predicate))
 }
 
-fn setup(field: &Field) -> Result<Option<String>, Error> {
+fn setup(field: &Field) -> Result<Option<String>> {
     if field.is(&["", "false"]) {
         Ok(None)
     } else {
@@ -122,7 +122,7 @@ fn setup(field: &Field) -> Result<Option<String>, Error> {
     }
 }
 
-fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>, Error> {
+fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>> {
     let role = |(name, field): (&str, Field)| {
         let mut table = field.table()?;
         let role = Role {
@@ -134,7 +134,7 @@ fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>, Error> {
     table.take_all().into_iter().map(role).collect()
 }
 
-fn steps(field: &Field) -> Result<BTreeMap<String, AgentConfig>, Error> {
+fn steps(field: &Field) -> Result<BTreeMap<String, AgentConfig>> {
     let mut table = field.table()?;
     let mut steps = BTreeMap::new();
     for step in STEPS {
@@ -145,7 +145,7 @@ fn steps(field: &Field) -> Result<BTreeMap<String, AgentConfig>, Error> {
     table.finish().map(|()| steps)
 }
 
-fn limits(table: &mut Table) -> Result<Limits, Error> {
+fn limits(table: &mut Table) -> Result<Limits> {
     Ok(Limits {
         attempts: table.read("attempts", Field::count)?,
         turns: table.read("turns", Field::count)?,
@@ -163,15 +163,15 @@ fn limits(table: &mut Table) -> Result<Limits, Error> {
     })
 }
 
-pub fn iterations(field: &Field) -> Result<Option<u32>, Error> {
+pub fn iterations(field: &Field) -> Result<Option<u32>> {
     field.or_none(Field::count)
 }
 
-pub fn cost(field: &Field) -> Result<Option<Placed<f64>>, Error> {
+pub fn cost(field: &Field) -> Result<Option<Placed<f64>>> {
     field.or_none(|field| Ok(field.placed(field.dollars()?)))
 }
 
-fn committee(table: &mut Table) -> Result<Committee, Error> {
+fn committee(table: &mut Table) -> Result<Committee> {
     let (patrol_min, patrol_max) = table.section("patrol", |patrol| {
         let min = patrol.read("min", |field| Ok(field.placed(field.duration()?)))?;
         Ok((min, patrol.read("max", Field::duration)?))
@@ -194,7 +194,7 @@ fn committee(table: &mut Table) -> Result<Committee, Error> {
 }
 
 /// Reads `committee.stall`. It has a minimum because it also paces the daemons' heartbeats.
-fn stall(field: &Field) -> Result<Duration, Error> {
+fn stall(field: &Field) -> Result<Duration> {
     match field.duration()? {
         stall if stall < Duration::from_millis(100) => Err(field.error("must be at least 100ms")),
         stall => Ok(stall),
@@ -203,7 +203,7 @@ fn stall(field: &Field) -> Result<Duration, Error> {
 
 /// Reads a member: `NAME`, `rules`, or a table whose `agent` is either of these or an agent's
 /// table.
-fn voter(field: &Field) -> Result<Option<Voter>, Error> {
+fn voter(field: &Field) -> Result<Option<Voter>> {
     let voter = |field: &Field| {
         if field.is(&["rules"]) {
             Ok(Voter::Rules)

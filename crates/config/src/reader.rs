@@ -12,7 +12,7 @@ use ralph_model::quantity;
 use ralph_model::text::shown;
 
 pub use self::table::Table;
-use crate::error::{Error, Place, Placed, normalized, suggestion};
+use crate::error::{Error, Place, Placed, Result, normalized, suggestion};
 use crate::yaml::{self, Node, Value};
 
 /// Stands for a name of the user's own, such as a hat's.
@@ -48,7 +48,7 @@ impl<'a> ConfigFile<'a> {
             .push((line, self.place(line).warning(message)));
     }
 
-    pub fn parse(&self, text: &str) -> Result<Node, Error> {
+    pub fn parse(&self, text: &str) -> Result<Node> {
         yaml::parse(text).map_err(|error| self.place(error.line).error(error.message))
     }
 
@@ -142,7 +142,7 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub fn table(&self) -> Result<Table<'a>, Error> {
+    pub fn table(&self) -> Result<Table<'a>> {
         match &self.node.value {
             Value::Map(entries) => Table::new(self.source, format!("{}.", self.path), entries),
             _ => Err(self.expected("a table of `key: value`")),
@@ -163,21 +163,21 @@ impl<'a> Field<'a> {
     }
 
     /// Reads each of [`Self::items`].
-    pub fn each<T>(&self, read: impl FnMut(&Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+    pub fn each<T>(&self, read: impl FnMut(&Self) -> Result<T>) -> Result<Vec<T>> {
         self.items().iter().map(read).collect()
     }
 
-    pub fn texts(&self) -> Result<Vec<String>, Error> {
+    pub fn texts(&self) -> Result<Vec<String>> {
         self.each(Self::text)
     }
 
     /// Returns `None` for an empty text, which [`Self::text`] refuses.
-    pub fn optional_text(&self) -> Result<Option<String>, Error> {
+    pub fn optional_text(&self) -> Result<Option<String>> {
         (!self.is(&[""])).then(|| self.text()).transpose()
     }
 
     /// Returns text exactly as it was written, which may be empty.
-    fn word(&self) -> Result<&'a str, Error> {
+    fn word(&self) -> Result<&'a str> {
         match self.scalar() {
             Some(text) if text.contains('\0') => Err(self.error("holds a zero byte; remove it")),
             Some(text) => Ok(text),
@@ -185,7 +185,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub fn text(&self) -> Result<String, Error> {
+    pub fn text(&self) -> Result<String> {
         match self.word()?.trim() {
             "" => Err(self.error("is empty; give it a value, or remove it")),
             text => Ok(text.to_owned()),
@@ -196,7 +196,7 @@ impl<'a> Field<'a> {
     pub fn words(
         &self,
         split: impl FnOnce(&str) -> Result<Vec<String>, String>,
-    ) -> Result<Vec<String>, Error> {
+    ) -> Result<Vec<String>> {
         match &self.node.value {
             Value::Text(_) => split(self.word()?).map_err(|predicate| self.error(predicate)),
             Value::List(_) => self.each(|item| item.word().map(str::to_owned)),
@@ -204,7 +204,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
         let text = self.text()?;
         let chosen = choices
             .iter()
@@ -219,7 +219,7 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub fn boolean(&self) -> Result<bool, Error> {
+    pub fn boolean(&self) -> Result<bool> {
         if self.is(&["true", "yes", "on"]) {
             Ok(true)
         } else if self.is(&["false", "no", "off"]) {
@@ -229,42 +229,38 @@ impl<'a> Field<'a> {
         }
     }
 
-    fn parsed<T>(
-        &self,
-        expectation: &str,
-        parse: impl FnOnce(&str) -> Option<T>,
-    ) -> Result<T, Error> {
+    fn parsed<T>(&self, expectation: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T> {
         self.scalar()
             .and_then(|text| parse(text.trim()))
             .ok_or_else(|| self.expected(expectation))
     }
 
-    pub fn count_in(&self, range: RangeInclusive<u32>) -> Result<u32, Error> {
+    pub fn count_in(&self, range: RangeInclusive<u32>) -> Result<u32> {
         let expectation = format!("a whole number from {} to {}", range.start(), range.end());
         self.parsed(&expectation, |text| {
             quantity::count(text).filter(|count| range.contains(count))
         })
     }
 
-    pub fn count(&self) -> Result<u32, Error> {
+    pub fn count(&self) -> Result<u32> {
         self.count_in(1..=quantity::MAX_COUNT)
     }
 
-    pub fn tokens(&self) -> Result<u64, Error> {
+    pub fn tokens(&self) -> Result<u64> {
         self.parsed(
             "a whole number above 0, such as `500000`, `500k` or `2M`",
             quantity::tokens,
         )
     }
 
-    pub fn dollars(&self) -> Result<f64, Error> {
+    pub fn dollars(&self) -> Result<f64> {
         self.parsed(
             "an amount above 0, such as `20` or `2.50`",
             quantity::dollars,
         )
     }
 
-    pub fn share(&self) -> Result<f64, Error> {
+    pub fn share(&self) -> Result<f64> {
         self.parsed(
             "a share above 0% and up to 100%, such as `80%`",
             quantity::share,
@@ -272,7 +268,7 @@ impl<'a> Field<'a> {
     }
 
     /// Reads a duration that has a unit, since a bare `30` could be minutes or seconds.
-    pub fn duration(&self) -> Result<Duration, Error> {
+    pub fn duration(&self) -> Result<Duration> {
         if self.scalar().and_then(quantity::number).is_some() {
             return Err(self.expected("a duration with a unit, such as `90s`, `10m` or `2h`"));
         }
@@ -280,7 +276,7 @@ impl<'a> Field<'a> {
     }
 
     /// Reads a duration, which is in seconds unless it has a unit.
-    pub fn seconds(&self) -> Result<Duration, Error> {
+    pub fn seconds(&self) -> Result<Duration> {
         let text = self
             .scalar()
             .ok_or_else(|| self.expected("a duration, such as `90s`, `10m` or `2h`"))?;
@@ -290,10 +286,7 @@ impl<'a> Field<'a> {
     }
 
     /// Reads a limit that `none` lifts.
-    pub fn or_none<T>(
-        &self,
-        read: impl FnOnce(&Self) -> Result<T, Error>,
-    ) -> Result<Option<T>, Error> {
+    pub fn or_none<T>(&self, read: impl FnOnce(&Self) -> Result<T>) -> Result<Option<T>> {
         if self.is(&["none", "off", "unlimited"]) {
             Ok(None)
         } else {

@@ -13,11 +13,11 @@ use ralph_model::{Env, Member, Settings, text};
 use self::agents::{Agents, number_repeats};
 use crate::RunKind;
 use crate::detect::Detected;
-use crate::error::{Error, Placed};
+use crate::error::{Placed, Result};
 use crate::layer::hats::HatsConfig;
 use crate::layer::{self, Gates, Layer};
 
-pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings, Error> {
+pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings> {
     let defaults = Settings::default();
     let mut agents = Agents::new(layer.agent.unwrap_or_default(), root, env)?;
     let fallback = agents.fallbacks(layer.fallback.unwrap_or_default())?;
@@ -116,7 +116,7 @@ fn limits(given: &layer::Limits, kind: RunKind) -> Limits {
 fn committee(
     given: layer::Committee,
     members: BTreeMap<Member, AgentSpec>,
-) -> Result<CommitteeSettings, Error> {
+) -> Result<CommitteeSettings> {
     let defaults = CommitteeSettings::default();
     // The end of the range that is not given makes way for the one that is.
     let (patrol_min, patrol_max) = match (given.patrol_min, given.patrol_max) {
@@ -142,7 +142,7 @@ fn committee(
 }
 
 /// Refuses a budget if any agent, even a member's, does not report what it spends.
-fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Error> {
+fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<()> {
     let workers = || std::iter::once(&settings.agent).chain(&settings.fallback);
     let unmeasured = |what: &str| {
         let is_silent = |agent: &AgentSpec| !agent.protocol.reports_tokens();

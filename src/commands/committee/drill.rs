@@ -24,7 +24,7 @@ use crate::{live_view, output, render};
 ///
 /// The drill runs in a scratch project, against the live daemons and this project's members, whose ballots
 /// cost what they always do. It exits 1 if the chain is broken anywhere.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Drill {
     /// Give up after this long [default: 2m, plus four times `committee.ballot` if any member is an agent]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]

@@ -19,7 +19,7 @@ use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
 
 /// Write every project's journal, the vote log and the patrols as JSON Lines
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Export {
     /// A new file to write [default: standard output]
     file: Option<PathBuf>,
@@ -29,10 +29,9 @@ impl Export {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
             match self.file.filter(|file| file != Path::new("-")) {
-                Some(file) => to_file(client, &client.dir.join(file)).await?,
-                None => to_stdout(client).await?,
+                Some(file) => to_file(client, &client.dir.join(file)).await,
+                None => to_stdout(client).await,
             }
-            Ok(Exit::SUCCESS)
         })
         .await
     }
@@ -105,7 +104,7 @@ async fn next_page(client: &Client, after: &mut u64, last: u64) -> Result<Option
     if *after >= last {
         return Ok(None);
     }
-    let mut page = client.journal(*after).await?;
+    let mut page = client.page(None, *after).await?;
     let missing = || format!("the journal ends before event {last}");
     *after = page.last().with_context(missing)?.seq;
     page.retain(|record| record.seq <= last);

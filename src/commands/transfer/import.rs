@@ -17,21 +17,20 @@ use serde_json::{Map, Value};
 
 use super::{Counts, FORMAT_NAME, Header, Line};
 use crate::client::Client;
-use crate::exit::Exit;
 use crate::output;
 
 /// The limit on a line. It is well above the longest record, which holds a whole plan.
 const LONGEST_LINE: u64 = 64 << 20;
 
 /// Fill a state folder that has no runs from an export
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Import {
     /// What `ralph export` wrote, or - for standard input
     file: PathBuf,
 }
 
 impl Import {
-    pub async fn run(self, client: &Client) -> Result<Exit> {
+    pub async fn run(self, client: &Client) -> Result<()> {
         let (counts, paused) = client
             .blocking(move |client| import(Lines::open(&client.dir, &self.file)?, &client.home))
             .await
@@ -43,7 +42,7 @@ impl Import {
                 "Run {run} was live, and is now paused. `ralph resume --run {run}` continues it."
             ));
         }
-        Ok(Exit::SUCCESS)
+        Ok(())
     }
 }
 

@@ -1,5 +1,8 @@
 //! `Cargo.lock`.
 
+use std::path::Path;
+
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::{LockedPackage, toml_packages};
@@ -15,7 +18,7 @@ struct Crate {
     dependencies: Vec<String>,
 }
 
-pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
+pub fn lock(text: &str, _: &Path) -> Result<Vec<LockedPackage>> {
     let crates: Vec<Crate> = toml_packages(text)?;
     let own = crates.iter().filter(|it| it.source.is_none());
     let direct: Vec<_> = own.flat_map(|it| &it.dependencies).collect();

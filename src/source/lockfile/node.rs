@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use anyhow::Result;
 use serde_json::Value;
 
 use super::{LockedPackage, package_json};
 use crate::source::package::split;
 
-pub fn npm(text: &str) -> Result<Vec<LockedPackage>, String> {
-    let lock: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+pub fn npm(text: &str, _: &Path) -> Result<Vec<LockedPackage>> {
+    let lock: Value = serde_json::from_str(text)?;
     let mut pins = Vec::new();
     match lock["packages"].as_object() {
         Some(packages) => pins.extend(packages.iter().filter_map(|(path, entry)| {
@@ -45,7 +46,7 @@ fn npm_pin(name: &str, entry: &Value, is_direct: bool) -> LockedPackage {
 }
 
 /// Yarn 1's file does not list the project's own packages, so their manifests in `folder` are read too.
-pub fn yarn(text: &str, folder: &Path) -> Result<Vec<LockedPackage>, String> {
+pub fn yarn(text: &str, folder: &Path) -> Result<Vec<LockedPackage>> {
     let declared = package_json::dependencies(folder);
     let mut requested = Vec::new();
     let mut range = "";

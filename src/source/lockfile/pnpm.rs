@@ -1,7 +1,9 @@
 //! `pnpm-lock.yaml`, from version 5 of the format.
 
 use std::collections::HashSet;
+use std::path::Path;
 
+use anyhow::{Result, bail};
 use granit_parser::{Event, Parser, StrInput};
 use serde_json::Value;
 
@@ -12,7 +14,7 @@ use super::package_json::SECTIONS;
 /// Far deeper than the format nests, and shallow enough for the stack.
 const MAX_DEPTH: usize = 32;
 
-pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
+pub fn lock(text: &str, _: &Path) -> Result<Vec<LockedPackage>> {
     let documents = nodes(&mut Parser::new_from_str(text), 0)?;
     Ok(documents.iter().flat_map(pins).collect())
 }
@@ -58,13 +60,13 @@ fn without_peers(version: &str) -> &str {
 }
 
 /// Reads YAML nodes up to the end of what holds them. Scalars stay text, and aliases become null.
-fn nodes<'a>(parser: &mut Parser<'a, StrInput<'a>>, depth: usize) -> Result<Vec<Value>, String> {
+fn nodes<'a>(parser: &mut Parser<'a, StrInput<'a>>, depth: usize) -> Result<Vec<Value>> {
     if depth > MAX_DEPTH {
-        return Err(format!("it is nested over {MAX_DEPTH} levels deep"));
+        bail!("it is nested over {MAX_DEPTH} levels deep");
     }
     let mut read = Vec::new();
     while let Some(event) = parser.next() {
-        read.push(match event.map_err(|error| error.to_string())?.0 {
+        read.push(match event?.0 {
             Event::Scalar { value, .. } => value.into(),
             Event::Alias { .. } => Value::Null,
             Event::SequenceStart { .. } => nodes(parser, depth + 1)?.into(),

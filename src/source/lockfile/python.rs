@@ -1,7 +1,9 @@
 //! The lock files of uv and Poetry, and pinned requirements.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::{LockedPackage, toml_packages};
@@ -15,7 +17,7 @@ struct Distribution {
     source: BTreeMap<String, toml::Value>,
 }
 
-pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
+pub fn lock(text: &str, _: &Path) -> Result<Vec<LockedPackage>> {
     let pin = |package: Distribution| {
         let source = &package.source;
         // Poetry calls any index but the default one `legacy`.
@@ -32,7 +34,7 @@ pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
 }
 
 /// Only `name[extras]==version` pins anything.
-pub fn requirements(text: &str) -> Result<Vec<LockedPackage>, String> {
+pub fn requirements(text: &str, _: &Path) -> Result<Vec<LockedPackage>> {
     let pin = |line: &str| {
         let (name, version) = line.split(['#', ';']).next()?.split_once("==")?;
         let version = version.trim_start_matches('=').trim_start();

@@ -62,7 +62,7 @@ fn what_failed_or_was_killed_leaves_nothing() {
     let cache = Cache::at(root.path().to_owned(), 25);
     assert!(
         cache
-            .get_or_fill(&package("b"), |_, _, _| Err(Error::Refused(String::new())))
+            .get_or_fill(&package("b"), |_, _, _| anyhow::bail!("it failed"))
             .is_err()
     );
     assert!(!get(&cache, "a", || ()).join("half").exists());

@@ -8,7 +8,7 @@ use regex::{RegexSet, regex};
 use super::Kind::{self, Lint, Test, Types};
 
 /// A check, under one name however it is started.
-#[derive(Debug)]
+#[derive(Clone)]
 pub struct Tool {
     pub kind: Kind,
     pub name: &'static str,
@@ -24,13 +24,27 @@ const fn tool(kind: Kind, name: &'static str, pattern: &'static str) -> Tool {
     }
 }
 
-/// Describes a tool that is called by its name alone.
-const fn plain(kind: Kind, name: &'static str) -> Tool {
-    tool(kind, name, name)
-}
+/// The tools that are called by their names alone.
+#[rustfmt::skip]
+const PLAIN: [(Kind, &[&str]); 3] = [
+    (Lint, &[
+        "go vet", "golangci-lint", "staticcheck", "govulncheck", "ruff format", "flake8", "pylint",
+        "black", "isort", "bandit", "oxlint", "xo", "standard", "stylelint", "prettier", "knip",
+        "deno lint", "deno fmt", "dotnet format", "clang-tidy", "standardrb", "brakeman", "phpcs",
+        "php-cs-fixer", "pint", "shellcheck", "typos", "codespell", "actionlint", "hadolint",
+        "yamllint",
+    ]),
+    (Types, &[
+        "mypy", "svelte-check", "deno check", "phpstan", "psalm",
+    ]),
+    (Test, &[
+        "vitest", "ava", "tap", "jasmine", "uvu", "bun test", "deno test", "dotnet test", "ctest",
+        "bats",
+    ]),
+];
 
 #[rustfmt::skip]
-const TOOLS: &[Tool] = &[
+const BY_PATTERN: &[Tool] = &[
     tool(Test, "cargo test", r"(cargo|cross)( \+\S+)?( hack)? (test|nextest|llvm-cov|tarpaulin)"),
     tool(Lint, "clippy", r"cargo( \+\S+)?( hack)? clippy"),
     tool(Lint, "rustfmt", r"cargo( \+\S+)? fmt|rustfmt"),
@@ -78,6 +92,14 @@ const TOOLS: &[Tool] = &[
     plain(Lint, "typos"), plain(Lint, "codespell"), plain(Lint, "actionlint"), plain(Lint, "hadolint"),
     plain(Lint, "yamllint"), tool(Lint, "markdownlint", "markdownlint(-cli2)?"),
 ];
+
+static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    let mut tools = BY_PATTERN.to_vec();
+    for (kind, names) in PLAIN {
+        tools.extend(names.iter().map(|name| tool(kind, name, name)));
+    }
+    tools
+});
 
 pub fn run_by(line: &str) -> impl Iterator<Item = &'static Tool> + use<> {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {

@@ -11,7 +11,7 @@ use ralph_model::quantity::{MAX_COUNT, MAX_DURATION, is_beyond};
 use ralph_model::settings::RunInput;
 
 pub use self::backend::{first_installed, flat_backend};
-use crate::error::Error;
+use crate::error::Result;
 use crate::layer::{Layer, Limits};
 use crate::reader::{Field, Table};
 use crate::{RunKind, ralph_yml};
@@ -47,7 +47,7 @@ pub fn recognises(table: &Table) -> bool {
     OWN_KEYS.into_iter().any(|key| table.has(key))
 }
 
-pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
+pub fn read(table: &mut Table, layer: &mut Layer) -> Result<()> {
     // The old flat keys win over the nested ones. ralph-any's reader has taken `max_iterations`.
     table.fill(&mut layer.input, "prompt_file", prompt_file)?;
     table.fill(&mut layer.promise, "completion_promise", ralph_yml::promise)?;
@@ -91,7 +91,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     Ok(())
 }
 
-fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
+fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<()> {
     table.fill(&mut layer.input, "prompt", |field| {
         field.text().map(RunInput::Text)
     })?;
@@ -105,11 +105,7 @@ fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 }
 
 /// Reads a limit. A number too large ever to be reached means no limit.
-fn limit<T>(
-    field: &Field,
-    most: f64,
-    read: impl FnOnce(&Field) -> Result<T, Error>,
-) -> Result<Option<T>, Error> {
+fn limit<T>(field: &Field, most: f64, read: impl FnOnce(&Field) -> Result<T>) -> Result<Option<T>> {
     if field.scalar().is_some_and(|text| is_beyond(text, most)) {
         Ok(None)
     } else {
@@ -117,11 +113,11 @@ fn limit<T>(
     }
 }
 
-pub fn runtime(field: &Field) -> Result<Option<Duration>, Error> {
+pub fn runtime(field: &Field) -> Result<Option<Duration>> {
     limit(field, MAX_DURATION.as_secs_f64(), |field| field.seconds())
 }
 
-pub fn iterations(field: &Field) -> Result<Option<u32>, Error> {
+pub fn iterations(field: &Field) -> Result<Option<u32>> {
     limit(field, MAX_COUNT.into(), |field| field.count())
 }
 
@@ -134,7 +130,7 @@ pub fn drop_loop_settings(layer: &mut Layer) -> impl Iterator<Item = String> + u
         .chain(hooks.map(|hooks| hooks.place.warning(warning)))
 }
 
-fn prompt_file(field: &Field) -> Result<RunInput, Error> {
+fn prompt_file(field: &Field) -> Result<RunInput> {
     Ok(RunInput::Prompt(field.source.root.join(field.text()?)))
 }
 

@@ -9,7 +9,7 @@ use ralph_model::settings::RunInput;
 use ralph_model::text::shown;
 
 use super::{Dialect, orchestrator};
-use crate::error::{Error, Place, normalized};
+use crate::error::{Place, Result, normalized};
 use crate::layer::agent::AgentConfig;
 use crate::layer::{Layer, Limits};
 use crate::reader::{ConfigFile, Field, Table};
@@ -129,7 +129,7 @@ fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
     skipped
 }
 
-pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
+pub fn read(table: &mut Table, layer: &mut Layer) -> Result<()> {
     let command = table.take("command");
     let args = table.take("command_args");
     if layer.agent.is_some() {
@@ -157,7 +157,7 @@ pub fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 }
 
 /// Returns the task itself, or the name of a `.md` or `.txt` file that holds it.
-fn input(field: &Field) -> Result<RunInput, Error> {
+fn input(field: &Field) -> Result<RunInput> {
     let text = field.text()?;
     let path = field.source.root.join(&text);
     let extension = Path::new(&text)

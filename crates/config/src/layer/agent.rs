@@ -8,7 +8,8 @@ use ralph_model::billing::{Billing, Price};
 use ralph_model::settings::{AgentSpec, PromptVia, Protocol};
 use ralph_model::text::{self, shown};
 
-use crate::error::{Error, Place, Placed, nearest};
+use super::over;
+use crate::error::{Place, Placed, Result, nearest};
 
 /// An agent that can be asked for by name, which is also its program's.
 pub struct KnownAgent {
@@ -111,18 +112,13 @@ impl AgentConfig {
             return self;
         };
         let keeps_flag = self.prompt != Some(PromptMode::Stdin);
-        Self {
+        over! { self, below:
+            billing, name, command, protocol, model, args;
             place: self.place,
-            billing: self.billing.or(below.billing),
             // Another model has another price.
             price: self.price.or(below
                 .price
                 .filter(|_| self.model.is_none() || below.model.is_none())),
-            name: self.name.or(below.name),
-            command: self.command.or(below.command),
-            protocol: self.protocol.or(below.protocol),
-            model: self.model.or(below.model),
-            args: self.args.or(below.args),
             prompt: self
                 .prompt
                 .or(below.prompt.filter(|_| self.prompt_flag.is_none())),
@@ -133,7 +129,7 @@ impl AgentConfig {
     }
 
     /// Returns the program and its first arguments, as written.
-    pub fn words(&self) -> Result<Vec<String>, Error> {
+    pub fn words(&self) -> Result<Vec<String>> {
         let words = self
             .command
             .clone()
@@ -144,7 +140,7 @@ impl AgentConfig {
         })
     }
 
-    pub fn spec(&self, root: &Path, env: &Env) -> Result<AgentSpec, Error> {
+    pub fn spec(&self, root: &Path, env: &Env) -> Result<AgentSpec> {
         let mut command = self.words()?;
         let Some(program) = command.first_mut().filter(|program| !program.is_empty()) else {
             return Err(self

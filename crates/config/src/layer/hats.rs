@@ -9,7 +9,7 @@ use ralph_model::settings::AgentSpec;
 
 pub use self::lint::lint;
 use super::agent::AgentConfig;
-use crate::error::{Error, Place, Placed};
+use crate::error::{Place, Placed, Result};
 
 const STARTING_EVENT: &str = "task.start";
 
@@ -31,8 +31,8 @@ impl HatsConfig {
     pub fn resolve(
         self,
         promise: &str,
-        mut spec: impl FnMut(AgentConfig) -> Result<AgentSpec, Error>,
-    ) -> Result<Hats, Error> {
+        mut spec: impl FnMut(AgentConfig) -> Result<AgentSpec>,
+    ) -> Result<Hats> {
         let mut listed = Vec::new();
         for (Placed { value: mut hat, .. }, agent) in self.hats {
             hat.default_publishes.take_if(|topic| topic == promise);

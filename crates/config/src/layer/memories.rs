@@ -2,6 +2,8 @@
 
 use ralph_model::memory::{Inject, MemoryFilter, MemorySettings};
 
+use super::over;
+
 #[derive(Clone, Debug, Default)]
 pub struct Memories {
     pub enabled: Option<bool>,
@@ -12,11 +14,8 @@ pub struct Memories {
 
 impl Memories {
     pub fn over(self, below: Self) -> Self {
-        Self {
-            enabled: self.enabled.or(below.enabled),
-            inject: self.inject.or(below.inject),
-            budget: self.budget.or(below.budget),
-            filter: self.filter.or(below.filter),
+        over! { self, below:
+            enabled, inject, budget, filter;
         }
     }
 

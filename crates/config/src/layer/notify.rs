@@ -5,7 +5,7 @@ use ralph_model::Env;
 use ralph_model::notify::{Address, NotifyTarget, Secret, Webhook, WebhookFormat};
 use ralph_model::secrets::NOTIFY_PREFIX;
 
-use crate::error::{Error, Place};
+use crate::error::{Place, Result};
 
 /// A target whose variables have yet to be looked up.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub enum SecretSource {
 impl TargetConfig {
     /// Refuses an address or secret that is written out, since the project's file is committed and
     /// agents read it.
-    pub fn refuse_written_secrets(&self) -> Result<(), Error> {
+    pub fn refuse_written_secrets(&self) -> Result<()> {
         let Self::Webhook {
             place,
             address,

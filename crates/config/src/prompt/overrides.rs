@@ -6,14 +6,14 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::{NAMES, check};
-use crate::error::{Error, Place, suggestion};
+use crate::error::{Error, Place, Result, suggestion};
 use crate::{PROMPTS_DIR, files};
 
 /// Prompts are kept small, since each is recorded with the run's settings and sent with every turn.
 const MAX_PROMPT_BYTES: u64 = 64 << 10;
 
 /// Returns the project's own prompts, by name.
-pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>, Error> {
+pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>> {
     let listed = fs::read_dir(root.join(PROMPTS_DIR)).and_then(|entries| {
         entries
             .map(|entry| Ok(entry?.path()))

@@ -2,12 +2,12 @@
 
 use ignore::gitignore::GitignoreBuilder;
 
-use crate::error::Error;
+use crate::error::Result;
 use crate::reader::Field;
 
 const MAX_PATTERNS: usize = 200;
 
-pub fn read(field: &Field) -> Result<Vec<String>, Error> {
+pub fn read(field: &Field) -> Result<Vec<String>> {
     if field.items().len() > MAX_PATTERNS {
         return Err(field.error(format!(
             "has more than {MAX_PATTERNS} patterns; name folders, or use `*`"
@@ -16,7 +16,7 @@ pub fn read(field: &Field) -> Result<Vec<String>, Error> {
     field.each(pattern)
 }
 
-fn pattern(item: &Field) -> Result<String, Error> {
+fn pattern(item: &Field) -> Result<String> {
     // As a pattern, `true` would allow only a file of that name.
     if item.boolean().is_ok() {
         return Err(

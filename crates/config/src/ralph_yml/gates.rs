@@ -4,15 +4,12 @@ use ralph_model::quantity::MAX_COUNT;
 use ralph_model::settings::{Gate, Judge};
 use ralph_model::text;
 
-use crate::error::Error;
+use crate::error::Result;
 use crate::layer::Gates;
 use crate::reader::{Field, Table};
 
 /// Reads the list of gates. `finish` deals with the unknown keys of each.
-pub fn read<'a>(
-    field: &Field<'a>,
-    finish: fn(Table<'a>) -> Result<(), Error>,
-) -> Result<Gates, Error> {
+pub fn read<'a>(field: &Field<'a>, finish: fn(Table<'a>) -> Result<()>) -> Result<Gates> {
     // As a command, `true` would call every claim verified.
     if field.boolean().is_ok() || field.is(&["none", "auto", "detect"]) {
         return Err(field.error(
@@ -35,9 +32,9 @@ pub fn read<'a>(
 
 fn gate_table<'a>(
     item: &Field<'a>,
-    finish: fn(Table<'a>) -> Result<(), Error>,
+    finish: fn(Table<'a>) -> Result<()>,
     gates: &mut Gates,
-) -> Result<(), Error> {
+) -> Result<()> {
     let mut table = item.table()?;
     let name = table.read("name", Field::text)?;
     let command = table.read("command", Field::text)?;
@@ -75,7 +72,7 @@ fn gate_table<'a>(
     Ok(())
 }
 
-fn criterion(field: &Field) -> Result<String, Error> {
+fn criterion(field: &Field) -> Result<String> {
     match field.boolean() {
         Ok(_) => {
             Err(field.error("must say what is to hold, such as `Every error names its remedy`"))

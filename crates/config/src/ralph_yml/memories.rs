@@ -3,7 +3,7 @@
 use ralph_model::memory::{Inject, MemoryFilter, MemoryKind, MemorySettings};
 use ralph_model::quantity::MAX_COUNT;
 
-use crate::error::Error;
+use crate::error::Result;
 use crate::layer::memories::Memories;
 use crate::reader::{Field, Table};
 
@@ -13,7 +13,7 @@ const INJECT: [(&str, Inject); 3] = [
     ("none", Inject::None),
 ];
 
-pub fn read(field: &Field) -> Result<Memories, Error> {
+pub fn read(field: &Field) -> Result<Memories> {
     if !field.is_table() {
         return Ok(Memories {
             enabled: Some(field.boolean()?),
@@ -31,7 +31,7 @@ pub fn read(field: &Field) -> Result<Memories, Error> {
 }
 
 /// Reads the token budget. To ralph-orchestrator 0 means no cap, but here every prompt has one.
-fn budget(field: &Field) -> Result<u32, Error> {
+fn budget(field: &Field) -> Result<u32> {
     let most = MemorySettings::MAX_BUDGET;
     match field.count_in(0..=MAX_COUNT)? {
         0 => Ok(most),
@@ -45,7 +45,7 @@ fn budget(field: &Field) -> Result<u32, Error> {
     }
 }
 
-fn filter(mut table: Table) -> Result<MemoryFilter, Error> {
+fn filter(mut table: Table) -> Result<MemoryFilter> {
     let kinds = MemoryKind::ALL.map(|kind| (kind.name(), kind));
     let filter = MemoryFilter {
         kinds: table.read_or_default("types", |field| field.each(|item| item.choice(&kinds)))?,

@@ -4,13 +4,13 @@ use ralph_model::notify::{Address, Secret, WebhookFormat};
 use ralph_model::secrets::NOTIFY_PREFIX;
 use ralph_model::text;
 
-use crate::error::{Error, normalized, suggestion};
+use crate::error::{Result, normalized, suggestion};
 use crate::layer::notify::{SecretSource, TargetConfig};
 use crate::reader::Field;
 
 const MAX_TARGETS: usize = 16;
 
-pub fn read(field: &Field) -> Result<Vec<TargetConfig>, Error> {
+pub fn read(field: &Field) -> Result<Vec<TargetConfig>> {
     if field.is(&["", "none", "off", "false", "no"]) {
         return Ok(Vec::new());
     }
@@ -26,7 +26,7 @@ pub fn read(field: &Field) -> Result<Vec<TargetConfig>, Error> {
     })
 }
 
-fn line(field: &Field) -> Result<TargetConfig, Error> {
+fn line(field: &Field) -> Result<TargetConfig> {
     let text = field.text()?;
     let is_an_address = text
         .split_whitespace()
@@ -42,7 +42,7 @@ fn line(field: &Field) -> Result<TargetConfig, Error> {
     }
 }
 
-fn table(item: &Field) -> Result<TargetConfig, Error> {
+fn table(item: &Field) -> Result<TargetConfig> {
     let mut kinds = Vec::new();
     let mut secret = None;
     let keys: Vec<_> = WebhookFormat::ALL
@@ -85,7 +85,7 @@ fn webhook(
     field: &Field,
     format: Option<WebhookFormat>,
     secret: Option<SecretSource>,
-) -> Result<TargetConfig, Error> {
+) -> Result<TargetConfig> {
     let address = value(field)?;
     if let SecretSource::Written(text) = &address
         && Address::parse(text.reveal()).is_none()
@@ -102,7 +102,7 @@ fn webhook(
     })
 }
 
-fn value(field: &Field) -> Result<SecretSource, Error> {
+fn value(field: &Field) -> Result<SecretSource> {
     let text = field.text()?;
     match variable(&text) {
         None => Ok(SecretSource::Written(Secret::new(text))),

@@ -3,13 +3,13 @@
 use ralph_model::billing::Price;
 use ralph_model::quantity;
 
-use crate::error::Error;
+use crate::error::Result;
 use crate::reader::Field;
 
 /// The highest rate, in dollars for a million tokens. No model comes near it.
 const MAX_RATE: f64 = 10_000.0;
 
-pub fn read(field: &Field) -> Result<Price, Error> {
+pub fn read(field: &Field) -> Result<Price> {
     let mut table = field.table()?;
     let input = table.read("input", rate)?;
     let output = table.read("output", rate)?;
@@ -25,7 +25,7 @@ pub fn read(field: &Field) -> Result<Price, Error> {
     })
 }
 
-fn rate(field: &Field) -> Result<f64, Error> {
+fn rate(field: &Field) -> Result<f64> {
     let rate = field
         .scalar()
         .and_then(|text| quantity::number(text.strip_prefix('$').unwrap_or(text)));

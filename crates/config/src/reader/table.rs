@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ralph_model::text::shown;
 
 use super::{ANY, ConfigFile, Field};
-use crate::error::{Error, nearest, normalized, suggestion};
+use crate::error::{Error, Result, nearest, normalized, suggestion};
 use crate::yaml::{Entry, Node, Value};
 
 pub struct Table<'a> {
@@ -20,7 +20,7 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn root(source: &'a ConfigFile<'a>, document: &'a Node) -> Result<Self, Error> {
+    pub fn root(source: &'a ConfigFile<'a>, document: &'a Node) -> Result<Self> {
         match &document.value {
             Value::Null => Self::new(source, String::new(), &[]),
             Value::Map(entries) => Self::new(source, String::new(), entries),
@@ -30,11 +30,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn new(
-        source: &'a ConfigFile<'a>,
-        prefix: String,
-        entries: &'a [Entry],
-    ) -> Result<Self, Error> {
+    pub fn new(source: &'a ConfigFile<'a>, prefix: String, entries: &'a [Entry]) -> Result<Self> {
         let mut lines = HashMap::new();
         for entry in entries {
             if let Some(first) = lines.insert(normalized(&entry.key), entry.line) {
@@ -113,16 +109,16 @@ impl<'a> Table<'a> {
     pub fn read<T>(
         &mut self,
         key: &str,
-        read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
-    ) -> Result<Option<T>, Error> {
+        read: impl FnOnce(&Field<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.take(key).as_ref().map(read).transpose()
     }
 
     pub fn read_or_default<T: Default>(
         &mut self,
         key: &str,
-        read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+        read: impl FnOnce(&Field<'a>) -> Result<T>,
+    ) -> Result<T> {
         self.read(key, read).map(Option::unwrap_or_default)
     }
 
@@ -131,8 +127,8 @@ impl<'a> Table<'a> {
         &mut self,
         slot: &mut Option<T>,
         key: &str,
-        read: impl FnOnce(&Field<'a>) -> Result<T, Error>,
-    ) -> Result<(), Error> {
+        read: impl FnOnce(&Field<'a>) -> Result<T>,
+    ) -> Result<()> {
         match self.take(key) {
             Some(field) if slot.is_some() => field.warn_overridden(),
             Some(field) => *slot = Some(read(&field)?),
@@ -142,7 +138,7 @@ impl<'a> Table<'a> {
     }
 
     /// Returns the table under `key`, which is empty if there is none.
-    pub fn open(&mut self, key: &str) -> Result<Self, Error> {
+    pub fn open(&mut self, key: &str) -> Result<Self> {
         let prefix = format!("{}{key}.", self.prefix);
         self.take(key).map_or_else(
             || Self::new(self.source, prefix, &[]),
@@ -154,8 +150,8 @@ impl<'a> Table<'a> {
     pub fn section<T>(
         &mut self,
         key: &str,
-        read: impl FnOnce(&mut Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let mut section = self.open(key)?;
         let value = read(&mut section)?;
         self.known
@@ -174,7 +170,7 @@ impl<'a> Table<'a> {
     }
 
     /// Refuses a key that nobody asked for.
-    pub fn finish(self) -> Result<(), Error> {
+    pub fn finish(self) -> Result<()> {
         self.unread
             .first()
             .map_or(Ok(()), |entry| Err(self.unknown(entry)))
@@ -182,7 +178,7 @@ impl<'a> Table<'a> {
 
     /// Refuses an unknown key only if it looks like a typo, and warns of the rest. This is for the
     /// files of tools that ignore unknown keys.
-    pub fn finish_leniently(self) -> Result<(), Error> {
+    pub fn finish_leniently(self) -> Result<()> {
         for entry in &self.unread {
             if nearest(&entry.key, &self.known()).is_some() {
                 return Err(self.unknown(entry));

@@ -6,7 +6,7 @@ use std::path::Path;
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Member};
 
-use crate::error::Error;
+use crate::error::Result;
 use crate::layer::Voter;
 use crate::layer::agent::AgentConfig;
 
@@ -21,7 +21,7 @@ pub struct Agents<'a> {
 }
 
 impl<'a> Agents<'a> {
-    pub fn new(worker_config: AgentConfig, root: &'a Path, env: &'a Env) -> Result<Self, Error> {
+    pub fn new(worker_config: AgentConfig, root: &'a Path, env: &'a Env) -> Result<Self> {
         let worker = worker_config.spec(root, env)?;
         Ok(Self {
             named: vec![worker.clone()],
@@ -34,14 +34,14 @@ impl<'a> Agents<'a> {
 
     /// Resolves an agent. A table with only a `model`, say, means the run's own agent with that
     /// model.
-    fn spec(&self, config: AgentConfig) -> Result<AgentSpec, Error> {
+    fn spec(&self, config: AgentConfig) -> Result<AgentSpec> {
         let below = (!config.names_a_program()).then(|| self.worker_config.clone());
         config.over(below).spec(self.root, self.env)
     }
 
     /// Resolves the fallbacks, without those that repeat an earlier agent. Call it before
     /// [`Self::specialist`].
-    pub fn fallbacks(&mut self, configs: Vec<AgentConfig>) -> Result<Vec<AgentSpec>, Error> {
+    pub fn fallbacks(&mut self, configs: Vec<AgentConfig>) -> Result<Vec<AgentSpec>> {
         for config in configs {
             let agent = self.spec(config)?;
             if !self.named.contains(&agent) {
@@ -54,7 +54,7 @@ impl<'a> Agents<'a> {
 
     /// Resolves the agent of a role, step or hat, under a name that no other program or account
     /// has.
-    pub fn specialist(&mut self, config: AgentConfig) -> Result<AgentSpec, Error> {
+    pub fn specialist(&mut self, config: AgentConfig) -> Result<AgentSpec> {
         let mut agent = self.spec(config)?;
         let base = agent.name.clone();
         let mut number = 1;
@@ -70,10 +70,7 @@ impl<'a> Agents<'a> {
     }
 
     /// Returns the agent of each member that does not vote by rule.
-    pub fn members(
-        &self,
-        voters: &BTreeMap<Member, Voter>,
-    ) -> Result<BTreeMap<Member, AgentSpec>, Error> {
+    pub fn members(&self, voters: &BTreeMap<Member, Voter>) -> Result<BTreeMap<Member, AgentSpec>> {
         let mut members = BTreeMap::new();
         for member in Member::ALL {
             let agent = match voters.get(&member) {

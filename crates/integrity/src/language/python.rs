@@ -4,8 +4,7 @@ use ralph_files::paths;
 use regex::regex;
 
 use super::{Language, Outline, Test};
-use crate::code;
-use crate::code::{Code, Masked, Span};
+use crate::code::{self, Code, Masked, Span};
 use crate::test_paths;
 
 pub const PYTHON: Language = Language {

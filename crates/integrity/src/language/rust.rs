@@ -8,8 +8,7 @@ use regex::regex;
 
 use self::item::Item;
 use super::{Language, Outline, Test};
-use crate::code;
-use crate::code::{Code, Masked};
+use crate::code::{self, Code, Masked};
 use crate::test_paths;
 
 pub const RUST: Language = Language {

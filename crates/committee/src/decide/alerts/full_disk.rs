@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, BallotReply, Facts, Remedy};
-use crate::decide::readings::Disk;
+use super::{Alert, BallotReply, Disk, Facts, Remedy};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FullDisk;

@@ -8,8 +8,7 @@ use ralph_model::text;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, BallotReply, Facts, Remedy};
-use crate::decide::readings::Disk;
+use super::{Alert, BallotReply, Disk, Facts, Remedy};
 use crate::decide::run_view::{Phase, RunView};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

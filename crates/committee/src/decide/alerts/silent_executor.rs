@@ -7,8 +7,7 @@ use ralph_model::text;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Alert, BallotReply, Facts, Remedy};
-use crate::decide::run_view::RunView;
+use super::{Alert, BallotReply, Facts, Remedy, RunView};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Silence;

@@ -2,9 +2,7 @@
 
 use regex::regex;
 
-use super::Found;
-use crate::detect::Kind;
-use crate::detect::folder::Folder;
+use super::{Folder, Found, Kind};
 
 const LISTS: &str = "CMakeLists.txt";
 

@@ -1,8 +1,7 @@
 //! Deno.
 
-use super::{Found, node};
+use super::{Folder, Found, node};
 use crate::detect::calls::tasks::deno_settings;
-use crate::detect::folder::Folder;
 use crate::detect::{Kind, calls};
 
 pub fn detect(folder: &Folder) -> Option<Found> {

@@ -4,9 +4,7 @@ use ralph_files::paths;
 use ralph_shell::quote;
 use regex::regex;
 
-use super::Found;
-use crate::detect::Kind;
-use crate::detect::folder::Folder;
+use super::{Folder, Found, Kind};
 
 pub fn detect(folder: &Folder) -> Option<Found> {
     if !folder.is_root() {

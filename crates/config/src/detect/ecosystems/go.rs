@@ -2,8 +2,7 @@
 
 use regex::regex;
 
-use super::Found;
-use crate::detect::folder::Folder;
+use super::{Folder, Found};
 use crate::detect::{Kind, ci};
 
 const GOLANGCI: [&str; 4] = [

@@ -4,9 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use regex::regex;
 
-use super::Found;
-use crate::detect::Kind;
-use crate::detect::folder::Folder;
+use super::{Folder, Found, Kind};
 
 const POM: &str = "pom.xml";
 const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];

@@ -6,9 +6,8 @@ use regex::regex;
 use serde_json::Value;
 
 use self::manager::Manager;
-use super::Found;
+use super::{Folder, Found};
 use crate::detect::calls::{self, Call};
-use crate::detect::folder::Folder;
 use crate::detect::package_json::{Package, workspace_root};
 use crate::detect::{Kind, tools};
 

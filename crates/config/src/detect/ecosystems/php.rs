@@ -1,7 +1,6 @@
 //! PHP, with Composer.
 
-use super::{Found, Install};
-use crate::detect::folder::Folder;
+use super::{Folder, Found, Install};
 use crate::detect::{Kind, calls};
 
 const MANIFEST: &str = "composer.json";

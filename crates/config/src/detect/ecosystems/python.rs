@@ -7,9 +7,7 @@ use regex::regex;
 use serde_json::Value;
 
 use self::environment::Environment;
-use super::Found;
-use crate::detect::Kind;
-use crate::detect::folder::Folder;
+use super::{Folder, Found, Kind};
 
 const MANIFESTS: [&str; 8] = [
     "pyproject.toml",

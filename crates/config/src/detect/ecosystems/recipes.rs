@@ -3,9 +3,8 @@
 use ralph_shell::makefile::Block;
 use regex::regex;
 
-use super::Found;
+use super::{Folder, Found};
 use crate::detect::calls::make::{blocks, rules};
-use crate::detect::folder::Folder;
 use crate::detect::{Kind, calls};
 
 pub fn fill_gaps(folder: &Folder, found: &mut Found) {

@@ -2,9 +2,7 @@
 
 use regex::regex;
 
-use super::{Found, Install};
-use crate::detect::Kind;
-use crate::detect::folder::Folder;
+use super::{Folder, Found, Install, Kind};
 
 /// How many files in `spec` are read to see whether they are Minitest's.
 const MAX_SPECS_READ: usize = 200;

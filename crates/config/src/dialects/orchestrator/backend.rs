@@ -6,7 +6,7 @@ use ralph_model::Env;
 use ralph_model::settings::Protocol;
 use ralph_model::text::shown;
 
-use crate::error::{Error, normalized};
+use crate::error::{Result, normalized};
 use crate::layer::agent::{AgentConfig, KNOWN_AGENTS, PromptMode};
 use crate::reader::{Field, Table};
 use crate::{installed, ralph_yml};
@@ -28,7 +28,7 @@ const PRIORITY: [&str; 11] = [
 ];
 
 /// Reads `cli` or a hat's `backend`, in which `name_key` names the backend.
-pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>, Error> {
+pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>> {
     let mut table = field.table()?;
     let backend = table.take(name_key);
     let mut config = AgentConfig {
@@ -74,7 +74,7 @@ pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>, Error
 
 /// Returns the backend that `field` names, by its own name or by its product's, such as
 /// `claude-code`.
-fn name_of(field: &Field) -> Result<&'static str, Error> {
+fn name_of(field: &Field) -> Result<&'static str> {
     let names = KNOWN_AGENTS
         .iter()
         .map(|known| known.name)
@@ -108,7 +108,7 @@ fn named(name: &str, mut config: AgentConfig) -> AgentConfig {
 }
 
 /// Reads a hat's `backend`: a name, `{type, args}` or `{command, args}`.
-pub fn hat_backend(field: &Field) -> Result<AgentConfig, Error> {
+pub fn hat_backend(field: &Field) -> Result<AgentConfig> {
     let inherited = AgentConfig::at(field.place());
     if field.is_table() {
         Ok(agent(field, "type")?.unwrap_or(inherited))
@@ -120,7 +120,7 @@ pub fn hat_backend(field: &Field) -> Result<AgentConfig, Error> {
 }
 
 /// Returns the old flat `agent`, if it names a backend that Ralph's own `agent` would refuse.
-pub fn flat_backend(table: &mut Table) -> Result<Option<AgentConfig>, Error> {
+pub fn flat_backend(table: &mut Table) -> Result<Option<AgentConfig>> {
     let is_other = |field: &Field| field.is(&OTHER_BACKENDS.map(|(name, _)| name));
     table
         .take_if("agent", is_other)
@@ -131,7 +131,7 @@ pub fn flat_backend(table: &mut Table) -> Result<Option<AgentConfig>, Error> {
 
 /// Returns the backends that `auto` chooses from, if `agent_priority` orders them or `adapters`
 /// turns one off.
-pub fn priority(table: &mut Table) -> Result<Option<Vec<AgentConfig>>, Error> {
+pub fn priority(table: &mut Table) -> Result<Option<Vec<AgentConfig>>> {
     let mut disabled = Vec::new();
     let mut place = None;
     for (name, field) in table.open("adapters")?.take_all() {

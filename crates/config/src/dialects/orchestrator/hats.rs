@@ -6,7 +6,7 @@ use ralph_model::hats::{self, Hat};
 use ralph_model::text::shown;
 
 use super::backend;
-use crate::error::{Error, Placed};
+use crate::error::{Placed, Result};
 use crate::layer::agent::AgentConfig;
 use crate::layer::hats::HatsConfig;
 use crate::ralph_yml;
@@ -22,7 +22,7 @@ pub fn read(
     event_loop: &mut Table,
     core: &mut Table,
     promise: Option<&str>,
-) -> Result<Option<HatsConfig>, Error> {
+) -> Result<Option<HatsConfig>> {
     let Some(key) = root.take("hats") else {
         return Ok(None);
     };
@@ -73,7 +73,7 @@ fn hat(
     field: &Field,
     shared_scratchpad: Option<&PathBuf>,
     promise: Option<&str>,
-) -> Result<(Placed<Hat>, Option<AgentConfig>), Error> {
+) -> Result<(Placed<Hat>, Option<AgentConfig>)> {
     if id.is_empty()
         || id.len() > MAX_ID
         || !id.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
@@ -133,18 +133,18 @@ fn hat(
         .map(|()| (field.placed(hat), agent))
 }
 
-fn topic(field: &Field) -> Result<String, Error> {
+fn topic(field: &Field) -> Result<String> {
     checked(field, hats::check_topic)
 }
 
-fn checked(field: &Field, check: fn(&str) -> Result<(), &'static str>) -> Result<String, Error> {
+fn checked(field: &Field, check: fn(&str) -> Result<(), &'static str>) -> Result<String> {
     let text = field.text()?;
     check(&text).map_err(|cause| field.error(format!("cannot have {}: {cause}", shown(&text))))?;
     Ok(text)
 }
 
 /// Reads a path, `false`, or a table of `enabled` and `path`.
-fn scratchpad(field: &Field) -> Result<Option<PathBuf>, Error> {
+fn scratchpad(field: &Field) -> Result<Option<PathBuf>> {
     let mut enabled = field.boolean().ok();
     let mut path = enabled.is_none().then(|| field.clone());
     if field.is_table() {
@@ -159,7 +159,7 @@ fn scratchpad(field: &Field) -> Result<Option<PathBuf>, Error> {
     Ok((enabled != Some(false)).then_some(path))
 }
 
-fn file_in_project(field: &Field) -> Result<PathBuf, Error> {
+fn file_in_project(field: &Field) -> Result<PathBuf> {
     let text = field.text()?;
     let path: PathBuf = PathBuf::from(&text)
         .components()

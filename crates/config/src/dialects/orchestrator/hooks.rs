@@ -8,7 +8,7 @@ use ralph_model::hooks::{Hook, HookPoint};
 use ralph_model::text;
 use ralph_model::text::shown;
 
-use crate::error::{Error, Placed};
+use crate::error::{Error, Placed, Result};
 use crate::ralph_yml;
 use crate::reader::Field;
 use crate::yaml::{Entry, Value};
@@ -35,7 +35,7 @@ const NEVER_HAPPEN: [&str; 4] = [
 const BLOCKS: [(&str, bool); 3] = [("warn", false), ("block", true), ("suspend", true)];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
+pub fn read(field: &Field) -> Result<Placed<Vec<Hook>>> {
     let mut table = field.table()?;
     let enabled = table.read("enabled", Field::boolean)?;
     let mut defaults = table.open("defaults")?;
@@ -62,7 +62,7 @@ pub fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
     Ok(field.placed(hooks))
 }
 
-fn hook(item: &Field, event: &str, moment: HookPoint, timeout: Duration) -> Result<Hook, Error> {
+fn hook(item: &Field, event: &str, moment: HookPoint, timeout: Duration) -> Result<Hook> {
     let mut table = item.table()?;
     let name = table.read("name", Field::text)?;
     let command = table.read_or_default("command", ralph_yml::command)?;
@@ -91,7 +91,7 @@ fn hook(item: &Field, event: &str, moment: HookPoint, timeout: Duration) -> Resu
 
 /// Reads variables as they are written. A `Table` would take `http_proxy` and `HTTP_PROXY` for one
 /// key.
-fn variables(field: &Field) -> Result<BTreeMap<String, String>, Error> {
+fn variables(field: &Field) -> Result<BTreeMap<String, String>> {
     let Value::Map(entries) = &field.node.value else {
         return Err(field.error("must be a table of `NAME: value`"));
     };
