@@ -19,14 +19,14 @@ use ralph_notify::SendError;
 use tokio::sync::{mpsc, watch};
 
 use self::channel::{Channel, Message, with_retries};
-use self::command::Command;
-use self::handlers::Reply;
-use self::notices::{Forwarder, Listener};
+use self::command::BotCommand;
+use self::handlers::ChatReply;
+use self::notices::{Forwarder, Subscriber};
 use self::outbox::Outbox;
 use self::sent_messages::SentMessages;
 pub use self::telegram::Telegram;
 use crate::client::Client;
-use crate::exit::{self, Exit, Usage};
+use crate::exit::{self, Exit, UsageError};
 use crate::{output, render};
 
 /// An older command is not carried out, since the run that it was about may have moved on.
@@ -36,7 +36,7 @@ const MAX_UNKNOWN_USERS_LOGGED: usize = 100;
 /// Runs the bot until the channel refuses it.
 pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String]) -> Result<Exit> {
     let name = with_retries(&channel, u32::MAX, |channel| channel.sign_in()).await;
-    let name = name.map_err(|refusal| Usage(refusal.to_string()))?;
+    let name = name.map_err(|refusal| UsageError(refusal.to_string()))?;
     let project = client.project().await?;
     let forwarder = Forwarder::open(client, &project, &name, users).await?;
     output::say(format!(
@@ -52,14 +52,14 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
     // Orders are carried out one after another, and questions are answered meanwhile.
     let (orders, order_queue) = mpsc::unbounded_channel();
     let (questions, question_queue) = mpsc::unbounded_channel();
-    let dispatch = |message: Message| match Command::parse(&message.text, message.is_private) {
+    let dispatch = |message: Message| match BotCommand::parse(&message.text, message.is_private) {
         None => {}
         Some(Err(mistake)) => outbox.push(&message.room, &mistake, None),
         Some(Ok(_)) if Timestamp::now().duration_since(message.at) > MAX_COMMAND_AGE => {
             outbox.push(&message.room, &replies::too_old(&message.text), None);
         }
         Some(Ok(command)) => {
-            listener.send_replace(Some(Listener {
+            listener.send_replace(Some(Subscriber {
                 user: message.user.clone(),
                 room: message.room.clone(),
             }));
@@ -107,15 +107,16 @@ async fn receive(
 
 async fn handle_queue(
     client: &Client,
-    mut queue: mpsc::UnboundedReceiver<(Message, Command)>,
+    mut queue: mpsc::UnboundedReceiver<(Message, BotCommand)>,
     outbox: &Outbox,
     sent: &SentMessages,
 ) {
     while let Some((message, command)) = queue.recv().await {
-        let Reply { text, shows } = match handlers::handle(client, command, &message, sent).await {
-            Ok(reply) => reply,
-            Err(error) => format!("Not done: {}", exit::explain(&error)).into(),
-        };
+        let ChatReply { text, shows } =
+            match handlers::handle(client, command, &message, sent).await {
+                Ok(reply) => reply,
+                Err(error) => format!("Not done: {}", exit::explain(&error)).into(),
+            };
         outbox.push(&message.room, &command::respell_for_chat(&text), shows);
     }
 }

@@ -41,7 +41,7 @@ impl From<()> for Exit {
 /// A mistake on the command line that the parser cannot see.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Usage(pub String);
+pub struct UsageError(pub String);
 
 /// Prints the command's error, if it has one, and returns the process's exit code.
 pub fn conclude(outcome: Result<Exit>) -> ExitCode {
@@ -59,7 +59,7 @@ fn report(error: &anyhow::Error) -> Exit {
         };
     }
     output::error(&explain(error));
-    if error.is::<Usage>() {
+    if error.is::<UsageError>() {
         Exit::USAGE
     } else {
         Exit::FAILURE

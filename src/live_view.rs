@@ -17,7 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use self::progress_bar::Bar;
 use crate::client::{Client, Follower};
-use crate::log_tail::Tail;
+use crate::log_tail::LogTail;
 use crate::output;
 use crate::render::status::RunFlag;
 use crate::render::{self, Clock, last, launch, status};
@@ -40,7 +40,7 @@ pub struct LiveView<'a> {
     seen: u64,
     lanes: Lanes,
     /// The logs of the agents that are at work.
-    turns: BTreeMap<LaneId, Tail>,
+    turns: BTreeMap<LaneId, LogTail>,
     bar: Bar,
     /// What the bar shows, and when the executor was last asked for it.
     status: Option<RunStatus>,
@@ -146,7 +146,7 @@ impl<'a> LiveView<'a> {
             && agent.is_some()
         {
             let log = self.client.home.step_log(&self.run, StepId(record.seq));
-            self.turns.insert(*lane, Tail::new(log));
+            self.turns.insert(*lane, LogTail::new(log));
         }
         let about = self.lanes.label(&record.event);
         render::headline(record, about.as_deref(), clock, output::width())

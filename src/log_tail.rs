@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use ralph_model::text;
 
-pub struct Tail {
+pub struct LogTail {
     path: PathBuf,
     offset: u64,
 }
 
-impl Tail {
+impl LogTail {
     pub fn new(path: PathBuf) -> Self {
         Self { path, offset: 0 }
     }
@@ -65,7 +65,7 @@ mod tests {
     fn lines_come_once_whole_and_printable() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("log");
-        let mut tail = Tail::new(path.clone());
+        let mut tail = LogTail::new(path.clone());
         assert_eq!(tail.read(100, false).unwrap(), "");
         fs::write(&path, "\x1b[31mone\ntw").unwrap();
         assert_eq!(tail.read(100, false).unwrap(), "one\n");
@@ -79,7 +79,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "flood\n".repeat(1000) + "last\n").unwrap();
         assert_eq!(
-            Tail::new(file.path().into()).read(14, false).unwrap(),
+            LogTail::new(file.path().into()).read(14, false).unwrap(),
             "flood\nlast\n"
         );
     }

@@ -16,8 +16,8 @@ use ralph_model::turn::Usage;
 use ralph_model::vote::VoteEntry;
 use serde::Serialize;
 
-pub use self::history::History;
-use self::history::{Checkpoint, TestChange, TimedNotice, Wait, WaitKind};
+pub use self::history::RunHistory;
+use self::history::{DoneWork, TestChange, TimedNotice, TimedWait, WaitKind};
 pub use self::lanes::Lanes;
 
 /// Lists are oldest first. `run` is the current status, whatever the period.
@@ -26,10 +26,10 @@ pub struct Report<'a> {
     #[serde(flatten)]
     pub run: &'a RunStatus,
     pub needs_decision: bool,
-    pub done: Vec<&'a Checkpoint>,
+    pub done: Vec<&'a DoneWork>,
     pub test_changes: Vec<&'a TestChange>,
     pub votes: Vec<&'a VoteEntry>,
-    pub waits: Vec<&'a Wait>,
+    pub waits: Vec<&'a TimedWait>,
     pub notices: Vec<&'a TimedNotice>,
     pub accounts: &'a [Account],
     /// Work for no story, such as the committee's, is under `None`.
@@ -53,7 +53,7 @@ impl<'a> Report<'a> {
     /// A step or wait belongs to the period if any of it does.
     pub fn new(
         run: &'a RunStatus,
-        history: &'a History,
+        history: &'a RunHistory,
         votes: &'a [VoteEntry],
         since: Option<Timestamp>,
     ) -> Self {
@@ -89,7 +89,7 @@ fn filtered<T>(items: &[T], keep: impl Fn(&T) -> bool) -> Vec<&T> {
 }
 
 /// Whether some of the work cannot go on until a person does something.
-fn needs_decision(run: &RunStatus, history: &History) -> bool {
+fn needs_decision(run: &RunStatus, history: &RunHistory) -> bool {
     let last_wait = history.waits.last().map(|wait| wait.kind);
     match run.state {
         RunState::Done => false,

@@ -16,16 +16,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use ralph_model::Env;
 
-pub use self::cache::{Cache, Cached};
+pub use self::cache::{Cached, SourceCache};
 pub use self::lockfile::{Selection, choose};
-pub use self::package::{Ecosystem, Package, Requirement};
+pub use self::package::{Ecosystem, Release, Requirement};
 
 fn disk_error(path: &Path) -> impl Fn(std::io::Error) -> anyhow::Error {
     move |cause| anyhow!("cannot use {}: {cause}", path.display())
 }
 
 /// Returns the folder with the chosen package's source, which is downloaded unless the cache has it.
-pub fn fetch(choice: &Selection, cache: &Cache, env: &Env) -> Result<PathBuf> {
+pub fn fetch(choice: &Selection, cache: &SourceCache, env: &Env) -> Result<PathBuf> {
     let package = &choice.package;
     cache.get_or_fill(package, |scratch, target, room| {
         let archive = download::download(package, &choice.folder, scratch, env)?;

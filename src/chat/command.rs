@@ -16,7 +16,7 @@ const VERBS: [&str; 9] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Command {
+pub enum BotCommand {
     Plan(String),
     Answer(String),
     Approve,
@@ -31,7 +31,7 @@ pub enum Command {
     FreeText(String),
 }
 
-impl Command {
+impl BotCommand {
     /// Returns `None` for a message that is not meant for the bot. The error is the reply to a mistake.
     pub fn parse(message: &str, is_private: bool) -> Option<Result<Self, String>> {
         let (first, rest) = first_word(message);
@@ -112,8 +112,8 @@ pub fn respell_for_chat(advice: &str) -> String {
 mod tests {
     use super::*;
 
-    fn parse(message: &str) -> Result<Command, String> {
-        Command::parse(message, true).unwrap()
+    fn parse(message: &str) -> Result<BotCommand, String> {
+        BotCommand::parse(message, true).unwrap()
     }
 
     #[test]
@@ -127,21 +127,21 @@ mod tests {
     #[test]
     fn a_message_is_a_command_a_request_or_free_text() {
         for (message, command) in [
-            (" /Ralph  STATUS ", Command::Status),
-            ("/ralph continue", Command::Resume),
-            ("/ralph answer\n1A\n2B", Command::Answer("1A\n2B".into())),
+            (" /Ralph  STATUS ", BotCommand::Status),
+            ("/ralph continue", BotCommand::Resume),
+            ("/ralph answer\n1A\n2B", BotCommand::Answer("1A\n2B".into())),
             (
                 "/ralph Help people search",
-                Command::Plan("Help people search".into()),
+                BotCommand::Plan("Help people search".into()),
             ),
             (
                 "/ralph plan stop the flicker",
-                Command::Plan("stop the flicker".into()),
+                BotCommand::Plan("stop the flicker".into()),
             ),
-            ("/ralph 添加搜索", Command::Plan("添加搜索".into())),
-            ("/ralph", Command::Help),
-            ("/start", Command::Help),
-            ("1A 2B", Command::FreeText("1A 2B".into())),
+            ("/ralph 添加搜索", BotCommand::Plan("添加搜索".into())),
+            ("/ralph", BotCommand::Help),
+            ("/start", BotCommand::Help),
+            ("1A 2B", BotCommand::FreeText("1A 2B".into())),
         ] {
             assert_eq!(parse(message), Ok(command), "{message}");
         }
@@ -165,12 +165,12 @@ mod tests {
     #[test]
     fn in_a_group_only_the_slash_command_counts() {
         assert_eq!(
-            ["lunch?", "/start", "/ralphine stop"].map(|text| Command::parse(text, false)),
+            ["lunch?", "/start", "/ralphine stop"].map(|text| BotCommand::parse(text, false)),
             [None, None, None]
         );
         assert_eq!(
-            Command::parse("/ralph stop", false),
-            Some(Ok(Command::Stop))
+            BotCommand::parse("/ralph stop", false),
+            Some(Ok(BotCommand::Stop))
         );
     }
 }

@@ -6,18 +6,18 @@ use ralph_model::power::Power;
 use ralph_model::settings::RunInput;
 
 use super::channel::Message;
-use super::command::{Command, HELP};
-use super::sent_messages::{Intent, SentMessages, ShownRun};
+use super::command::{BotCommand, HELP};
+use super::sent_messages::{MessageIntent, SentMessages, ShownRun};
 use super::{notices, replies};
 use crate::client::Client;
 use crate::render::{self, Clock};
 
-pub struct Reply {
+pub struct ChatReply {
     pub text: String,
     pub shows: Option<ShownRun>,
 }
 
-impl From<String> for Reply {
+impl From<String> for ChatReply {
     fn from(text: String) -> Self {
         Self { text, shows: None }
     }
@@ -25,10 +25,10 @@ impl From<String> for Reply {
 
 pub async fn handle(
     client: &Client,
-    command: Command,
+    command: BotCommand,
     message: &Message,
     sent: &SentMessages,
-) -> Result<Reply> {
+) -> Result<ChatReply> {
     let sender = Sender {
         via: Some(format!("in chat, by user {}", message.user)),
         subject: None,
@@ -47,17 +47,17 @@ pub async fn handle(
         anyhow::Ok((client.having_seen(Some(subject)), run))
     };
     let order = async |power| {
-        let (client, run) = as_seen(Intent::Order).await?;
+        let (client, run) = as_seen(MessageIntent::Order).await?;
         let effect = client.order(&run, power, None, String::new()).await?;
         anyhow::Ok(format!("Run {}: {}", run.id, render::prose(effect.done)))
     };
     let respond = async |answer| {
-        let (client, run) = as_seen(Intent::Answer).await?;
+        let (client, run) = as_seen(MessageIntent::Answer).await?;
         client.respond(&run, answer).await
     };
     let text = match command {
-        Command::Help => HELP.to_owned(),
-        Command::Plan(text) => {
+        BotCommand::Help => HELP.to_owned(),
+        BotCommand::Plan(text) => {
             let mut options = client.options();
             options.input = RunInput::Plan {
                 text,
@@ -68,34 +68,34 @@ pub async fn handle(
             let run = client.start(options).await?;
             format!("Planning, as run {run}. Questions will follow.")
         }
-        Command::FreeText(_) if !newest().await.is_ok_and(|run| run.state.needs_a_person()) => {
+        BotCommand::FreeText(_) if !newest().await.is_ok_and(|run| run.state.needs_a_person()) => {
             format!("No run is waiting for an answer.\n\n{HELP}")
         }
-        Command::Answer(text) | Command::FreeText(text) => {
+        BotCommand::Answer(text) | BotCommand::FreeText(text) => {
             respond(Some(text)).await?;
             "Taken. The plan will follow.".to_owned()
         }
-        Command::Approve => {
+        BotCommand::Approve => {
             respond(None).await?;
             "Approved. The work begins, and its end will be reported here.".to_owned()
         }
-        Command::Pause => order(Power::Pause { review_at: None }).await?,
-        Command::Stop => order(Power::Stop).await?,
-        Command::Resume => order(Power::Resume { retry: None }).await?,
-        Command::Guide(text) => {
-            let (client, run) = as_seen(Intent::Order).await?;
+        BotCommand::Pause => order(Power::Pause { review_at: None }).await?,
+        BotCommand::Stop => order(Power::Stop).await?,
+        BotCommand::Resume => order(Power::Resume { retry: None }).await?,
+        BotCommand::Guide(text) => {
+            let (client, run) = as_seen(MessageIntent::Order).await?;
             client.guide(&run, &text).await?;
             format!("The next turns of run {} will be told.", run.id)
         }
-        Command::Status => {
+        BotCommand::Status => {
             let run = newest().await?;
             let shows = Some(ShownRun::of(client, &run, run.seq).await?);
             let mut parts = notices::plan_excerpts(client, &run).await?;
             parts.push(replies::status(&run, &Clock::system()));
             let text = parts.join("\n\n");
-            return Ok(Reply { text, shows });
+            return Ok(ChatReply { text, shows });
         }
-        Command::Votes => {
+        BotCommand::Votes => {
             let votes = client.votes_of(&newest().await?.id).await?;
             replies::votes(&votes, &Clock::system())
         }

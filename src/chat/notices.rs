@@ -27,7 +27,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const EXCERPT_BYTES: usize = 8_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Listener {
+pub struct Subscriber {
     pub user: String,
     pub room: String,
 }
@@ -35,10 +35,11 @@ pub struct Listener {
 /// What outlasts a restart of the bot.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct SavedState {
-    listener: Option<Listener>,
+    listener: Option<Subscriber>,
     /// The last record that has been checked for notices.
     after: u64,
-    sieves: BTreeMap<RunId, NoticeFilter>,
+    #[serde(rename = "sieves")]
+    filters: BTreeMap<RunId, NoticeFilter>,
 }
 
 pub struct Forwarder<'a> {
@@ -76,13 +77,13 @@ impl<'a> Forwarder<'a> {
         })
     }
 
-    pub fn listener(&self) -> Option<Listener> {
+    pub fn listener(&self) -> Option<Subscriber> {
         self.state.listener.clone()
     }
 
     pub async fn run(
         mut self,
-        listener: watch::Receiver<Option<Listener>>,
+        listener: watch::Receiver<Option<Subscriber>>,
         outbox: &Outbox,
     ) -> Infallible {
         let mut was_up = true;
@@ -105,20 +106,20 @@ impl<'a> Forwarder<'a> {
         }
     }
 
-    async fn poll(&mut self, listener: Option<Listener>, outbox: &Outbox) -> Result<()> {
+    async fn poll(&mut self, listener: Option<Subscriber>, outbox: &Outbox) -> Result<()> {
         let client = self.client;
         let runs = client.runs(Runs::Project(self.project.into())).await?;
         let mut state = SavedState {
             listener,
             after: last_seq(&runs),
-            sieves: self.state.sieves.clone(),
+            filters: self.state.filters.clone(),
         };
         let mut messages = Vec::new();
         for run in runs.iter().rev().filter(|run| run.seq > self.state.after) {
-            let sieve = state.sieves.entry(run.id.clone()).or_default();
+            let filter = state.filters.entry(run.id.clone()).or_default();
             let mut notices = Vec::new();
             let visit = |record: Record| {
-                notices.extend(sieve.select_notice(&record, run).zip(Some(record.seq)))
+                notices.extend(filter.select_notice(&record, run).zip(Some(record.seq)))
             };
             client.replay(run, self.state.after, visit).await?;
             for (notice, seq) in notices {
@@ -132,11 +133,11 @@ impl<'a> Forwarder<'a> {
             }
         }
         state
-            .sieves
-            .retain(|_, sieve| *sieve != NoticeFilter::default());
+            .filters
+            .retain(|_, filter| *filter != NoticeFilter::default());
         let is_worth_saving = !messages.is_empty() || state.listener != self.state.listener;
         self.state = state.clone();
-        if let Some(Listener { room, .. }) = &state.listener {
+        if let Some(Subscriber { room, .. }) = &state.listener {
             for (text, view) in messages {
                 outbox.push(room, &text, Some(view));
             }

@@ -17,7 +17,7 @@ const MESSAGES_KEPT: usize = 1_000;
 
 /// What a user's message asks for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Intent {
+pub enum MessageIntent {
     Order,
     /// To answer a plan's questions, or to approve it.
     Answer,
@@ -84,10 +84,12 @@ impl SentMessages {
 
     /// Returns what `message` replies to. An answer that is no reply is about the last run that its
     /// room was shown.
-    fn shown_before(&self, message: &Message, intent: Intent) -> Option<ShownRun> {
+    fn shown_before(&self, message: &Message, intent: MessageIntent) -> Option<ShownRun> {
         let matches = |entry: &&SentMessage| match &message.replies_to {
             Some(sent) => entry.id.as_ref() == Some(&sent.id),
-            None => intent == Intent::Answer && entry.at.as_second() <= message.at.as_second(),
+            None => {
+                intent == MessageIntent::Answer && entry.at.as_second() <= message.at.as_second()
+            }
         };
         let entries = self.entries();
         let mut in_room = entries.iter().filter(|entry| entry.room == message.room);
@@ -100,7 +102,7 @@ impl SentMessages {
         client: &Client,
         newest: &RunStatus,
         message: &Message,
-        intent: Intent,
+        intent: MessageIntent,
     ) -> Result<VoteSubject> {
         const REMEDY: &str = "`ralph status` shows that one, and you can then say it again";
         let id = &newest.id;
@@ -181,11 +183,11 @@ mod tests {
                 .map(|view| view.subject.seq)
         };
         assert_eq!(
-            [9, 19, 20, 50].map(|second| seen(second, None, Intent::Answer)),
+            [9, 19, 20, 50].map(|second| seen(second, None, MessageIntent::Answer)),
             [None, Some(1), Some(2), Some(2)]
         );
         assert_eq!(
-            [Some("m1"), Some("m3"), None].map(|reply| seen(50, reply, Intent::Order)),
+            [Some("m1"), Some("m3"), None].map(|reply| seen(50, reply, MessageIntent::Order)),
             [Some(1), None, None]
         );
     }

@@ -37,14 +37,14 @@ pub struct Telegram {
 }
 
 /// Why a call failed, with the details of Telegram's answer.
-struct Error {
+struct CallError {
     failure: SendError,
     status: Option<u16>,
     /// The supergroup that the chat has become.
     migrated_to: Option<i64>,
 }
 
-impl From<SendError> for Error {
+impl From<SendError> for CallError {
     fn from(failure: SendError) -> Self {
         Self {
             failure,
@@ -54,8 +54,8 @@ impl From<SendError> for Error {
     }
 }
 
-impl From<Error> for SendError {
-    fn from(error: Error) -> Self {
+impl From<CallError> for SendError {
+    fn from(error: CallError) -> Self {
         error.failure
     }
 }
@@ -121,7 +121,11 @@ impl Telegram {
     }
 
     /// Calls a method of the API. A parameter that is null is left out.
-    fn call<T: DeserializeOwned>(&self, method: &str, mut parameters: Value) -> Result<T, Error> {
+    fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        mut parameters: Value,
+    ) -> Result<T, CallError> {
         if let Some(parameters) = parameters.as_object_mut() {
             parameters.retain(|_, value| !value.is_null());
         }
@@ -152,7 +156,7 @@ impl Telegram {
         Ok(updates)
     }
 
-    fn send_message(&self, room: Room, text: &str) -> Result<String, Error> {
+    fn send_message(&self, room: Room, text: &str) -> Result<String, CallError> {
         let parameters = json!({
             "chat_id": room.chat,
             "message_thread_id": room.topic,
@@ -192,11 +196,11 @@ impl Telegram {
         })
     }
 
-    fn error(&self, response: &Response) -> Error {
+    fn error(&self, response: &Response) -> CallError {
         let status = response.status;
         let mut why = format!("Telegram answered {status}");
         let mut parameters = api::ResponseParameters::default();
-        if let Ok(refusal) = serde_json::from_slice::<api::Refusal>(&response.body) {
+        if let Ok(refusal) = serde_json::from_slice::<api::ErrorResponse>(&response.body) {
             why += &format!(" ({})", refusal.description.replace(&self.token, "…"));
             parameters = refusal.parameters.unwrap_or_default();
         }
@@ -214,7 +218,7 @@ impl Telegram {
             )),
             _ => SendError::Permanent(why),
         };
-        Error {
+        CallError {
             failure,
             status: Some(status),
             migrated_to: parameters.migrate_to_chat_id,

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::chat::Telegram;
 use crate::client::Client;
-use crate::exit::{self, Exit, Usage};
+use crate::exit::{self, Exit, UsageError};
 use crate::{chat, output};
 
 /// Plan and steer this project's runs from Telegram
@@ -14,20 +14,20 @@ use crate::{chat, output};
 /// RALPH_CHAT_TOKEN is the bot's token, and RALPH_CHAT_USERS lists the ids of the users who may use it. Both
 /// come from the environment or from keys.env in Ralph's state folder.
 #[derive(clap::Args)]
-pub struct Chat;
+pub struct ChatCommand;
 
-impl Chat {
+impl ChatCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let env = client.env_with_keys().await?;
         let keys = client.home.keys();
         let place = format!("Variables go in the environment, or in {}", keys.display());
-        let telegram = Telegram::new(&env).map_err(|why| Usage(format!("{why}. {place}")))?;
+        let telegram = Telegram::new(&env).map_err(|why| UsageError(format!("{why}. {place}")))?;
 
         let listed = env.get("RALPH_CHAT_USERS").unwrap_or_default();
         let mut users: Vec<_> = listed.split([',', ' ']).map(str::to_owned).collect();
         users.retain(|id| !id.is_empty());
         if users.iter().any(|id| id.parse::<u64>().is_err()) {
-            bail!(Usage(
+            bail!(UsageError(
                 "RALPH_CHAT_USERS takes numeric user ids, not names. Leave it empty and write to the bot, and \
                  your id is printed here"
                     .to_owned()

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use super::Command;
-use crate::exit::Usage;
+use crate::exit::UsageError;
 
 /// Runs an AI coding agent in a loop until a plan is done, under a committee that votes on every intervention
 #[derive(Parser)]
@@ -78,12 +78,12 @@ pub fn nearest_command(word: &str) -> Option<String> {
         .map(str::to_owned)
 }
 
-pub fn mistyped(word: &str) -> Usage {
+pub fn mistyped(word: &str) -> UsageError {
     let advice = match nearest_command(word) {
         Some(name) => format!("did you mean `ralph {name}`?"),
         None => "`ralph --help` lists the commands.".to_owned(),
     };
-    Usage(format!(
+    UsageError(format!(
         "`{word}` is neither a command nor a file; {advice}\n\
          A task is a sentence in quotes: ralph run \"Fix the failing tests\""
     ))
@@ -141,7 +141,7 @@ mod tests {
     fn a_mistyped_command_gets_a_suggestion() {
         let error = parsed("ralph stauts --json").err().unwrap();
         assert!(
-            error.is::<Usage>() && error.to_string().contains("`ralph status`?"),
+            error.is::<UsageError>() && error.to_string().contains("`ralph status`?"),
             "{error}"
         );
         assert!(mistyped("xyzzy").to_string().contains("--help"));

@@ -11,32 +11,32 @@ use serde_json::json;
 
 use super::shared_args::{RunArg, non_blank};
 use crate::client::{Client, allow_unresponsive};
-use crate::exit::{Exit, Usage};
+use crate::exit::{Exit, UsageError};
 use crate::output;
 use crate::render::{self, Clock};
 
 /// See, wake, ask or test the committee
 #[derive(clap::Args)]
-pub struct Committee {
+pub struct CommitteeCommand {
     #[command(subcommand)]
-    command: Command,
+    command: CommitteeAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
-    Status(Status),
+enum CommitteeAction {
+    Status(StatusArgs),
     Wake(Wake),
     Propose(Propose),
     Drill(drill::Drill),
 }
 
-impl Committee {
+impl CommitteeCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         match self.command {
-            Command::Status(status) => status.run(client).await?,
-            Command::Wake(wake) => wake.run(client).await?,
-            Command::Propose(propose) => propose.run(client).await?,
-            Command::Drill(drill) => return drill.run(client).await,
+            CommitteeAction::Status(status) => status.run(client).await?,
+            CommitteeAction::Wake(wake) => wake.run(client).await?,
+            CommitteeAction::Propose(propose) => propose.run(client).await?,
+            CommitteeAction::Drill(drill) => return drill.run(client).await,
         }
         Ok(Exit::SUCCESS)
     }
@@ -56,7 +56,7 @@ pub async fn pick_without_executor(client: &Client, which: RunArg) -> Result<Run
 
 /// Show each member's backend and patrols
 #[derive(clap::Args)]
-struct Status {
+struct StatusArgs {
     #[command(flatten)]
     which: RunArg,
     /// How many of the latest patrols to show
@@ -67,7 +67,7 @@ struct Status {
     json: bool,
 }
 
-impl Status {
+impl StatusArgs {
     async fn run(self, client: &Client) -> Result<()> {
         let run = client.find_run(self.which.id()).await?.map(|run| run.id);
         let patrols = match &run {
@@ -206,7 +206,7 @@ impl Propose {
         let story = named.or_else(|| self.story.clone());
         if action != Action::Rollback && (self.attempt || self.to.is_some()) {
             let mistake = format!("--attempt and --to are for rollback, not {action}");
-            bail!(Usage(mistake));
+            bail!(UsageError(mistake));
         }
         let instructions = self.object.as_ref().unwrap_or(&self.reason).clone();
         let given = PowerArgs {
@@ -216,12 +216,13 @@ impl Propose {
             instructions,
         };
         let example = format!("ralph committee propose {action} STORY --reason ...");
-        let power = Power::new(action, &given).map_err(|why| Usage(format!("{why}: {example}")))?;
+        let power =
+            Power::new(action, &given).map_err(|why| UsageError(format!("{why}: {example}")))?;
         match (&power, &self.object) {
             (Power::Resume { .. } | Power::Drop { .. } | Power::Repair { .. }, _) | (_, None) => {
                 Ok(power)
             }
-            (_, Some(extra)) => bail!(Usage(format!(
+            (_, Some(extra)) => bail!(UsageError(format!(
                 "{action} takes no `{extra}`; see --story and --to"
             ))),
         }
@@ -265,7 +266,7 @@ mod tests {
             }
         );
         for wrong in ["drop", "kill --to US-1", "stop now"] {
-            assert!(proposed(wrong).unwrap_err().is::<Usage>(), "{wrong}");
+            assert!(proposed(wrong).unwrap_err().is::<UsageError>(), "{wrong}");
         }
     }
 }

@@ -12,11 +12,11 @@ use crate::output;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
-pub struct Completions {
+pub struct CompletionsCommand {
     shell: clap_complete::Shell,
 }
 
-impl Completions {
+impl CompletionsCommand {
     pub async fn run(self, _: &Client) -> Result<()> {
         // The generator panics if a write fails, as one to a closed pipe would.
         let mut script = Vec::new();
@@ -28,13 +28,13 @@ impl Completions {
 
 /// Write a manual page for each command into a folder
 #[derive(clap::Args)]
-pub struct Man {
+pub struct ManCommand {
     /// Such as ~/.local/share/man/man1
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
 
-impl Man {
+impl ManCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let write = move |Client { dir, .. }| {
             let folder = dir.join(self.folder);

@@ -25,7 +25,7 @@ const MAX_LOG_BYTES: u64 = 4 << 20;
 
 /// Run one daemon in the foreground, as systemd does. `ralph run` starts both by itself
 #[derive(clap::Args)]
-pub struct Daemon {
+pub struct DaemonCommand {
     #[arg(value_name = "DAEMON")]
     kind: DaemonArg,
     /// Leave the terminal's session and cgroup, and exit quietly if this daemon is up already
@@ -36,7 +36,7 @@ pub struct Daemon {
     in_scope: bool,
 }
 
-impl Daemon {
+impl DaemonCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let kind = DaemonKind::from(self.kind);
         let home = client.home.clone();

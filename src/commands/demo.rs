@@ -25,13 +25,13 @@ then hang, then delete a test. Everything else is the real Ralph.
 
 /// Watch a whole supervised run in a temporary folder. Needs no key or network
 #[derive(clap::Args)]
-pub struct Demo {
+pub struct DemoCommand {
     /// Keep the folder, to look around afterwards
     #[arg(long)]
     keep: bool,
 }
 
-impl Demo {
+impl DemoCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let mut ctrl_c = CtrlC::listen()?;
         output::say(INTRODUCTION);

@@ -28,12 +28,12 @@ const LOW_DISK_BYTES: u64 = 1 << 30;
 
 /// Check that a run could start here and be supervised, and run the gates. Spends no tokens
 #[derive(clap::Args)]
-pub struct Doctor {
+pub struct DoctorCommand {
     #[command(flatten)]
     gates: GateFlags,
 }
 
-impl Doctor {
+impl DoctorCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let root = client.project().await?;
         let mut findings = Findings::default();

@@ -12,7 +12,7 @@ use crate::{output, render};
 
 /// Publish an event. For an agent, during a hat's turn
 #[derive(clap::Args)]
-pub struct Emit {
+pub struct EmitCommand {
     /// One of the topics that the hat publishes
     topic: String,
     /// What the next hat should know; `-` reads it from standard input
@@ -23,7 +23,7 @@ pub struct Emit {
     json: bool,
 }
 
-impl Emit {
+impl EmitCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let (run, turn) = client.turn().context(
             "`ralph emit` works only inside a hat's turn, and this is outside any; to tell a run something, use \

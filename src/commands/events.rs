@@ -21,7 +21,7 @@ use crate::report::Lanes;
 
 /// List a run's journal, oldest first
 #[derive(clap::Args)]
-pub struct Events {
+pub struct EventsCommand {
     #[command(flatten)]
     which: RunArg,
     /// A whole topic (work.accepted), one of its segments (work), or a glob (run.*ed)
@@ -90,7 +90,7 @@ impl ListedEvent {
     }
 }
 
-impl Events {
+impl EventsCommand {
     pub async fn run(mut self, client: &Client) -> Result<Exit> {
         self.json |= self.format.as_deref() == Some("json");
         until_ctrl_c(self.list(client)).await

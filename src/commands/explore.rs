@@ -7,7 +7,7 @@ use ralph_model::text;
 
 use super::follow::start;
 use crate::client::Client;
-use crate::exit::{Exit, Usage};
+use crate::exit::{Exit, UsageError};
 
 const MAX_APPROACHES: usize = 10;
 
@@ -16,7 +16,7 @@ const MAX_APPROACHES: usize = 10;
 /// Each is built in a worktree of its own and must pass the gates. Three judges rank those that do. The
 /// others are saved under refs/ralph/, and a comparison is written to exploration/.
 #[derive(clap::Args)]
-pub struct Explore {
+pub struct ExploreCommand {
     /// What is to be settled, in quotes
     question: String,
     /// The rivals, separated by commas [default: an agent proposes them]
@@ -36,7 +36,7 @@ pub struct Explore {
     worktree: bool,
 }
 
-impl Explore {
+impl ExploreCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let mut approaches = Vec::new();
         for name in self.approaches.iter().map(|name| text::line(name, 200)) {
@@ -46,7 +46,7 @@ impl Explore {
         }
         ensure!(
             approaches.len() <= MAX_APPROACHES,
-            Usage(format!(
+            UsageError(format!(
                 "all approaches are built at once, so name at most {MAX_APPROACHES}"
             ))
         );

@@ -32,7 +32,7 @@ pub struct GateFlags {
     gate_timeout: Duration,
 }
 
-pub enum Outcome {
+pub enum GateOutcome {
     Passed(Duration),
     /// Holds how it failed, such as `exited with 1`.
     Failed(String),
@@ -42,7 +42,7 @@ pub enum Outcome {
     Unfinished(Duration),
 }
 
-impl Outcome {
+impl GateOutcome {
     pub fn is_red(&self) -> bool {
         matches!(self, Self::Failed(_) | Self::NotInstalled)
     }
@@ -109,7 +109,7 @@ impl GateRunner {
         &self,
         client: &Client,
         gates: &[Gate],
-    ) -> Result<(Vec<Outcome>, Option<String>)> {
+    ) -> Result<(Vec<GateOutcome>, Option<String>)> {
         let before = self.changed_files(client).await;
         let mut outcomes = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
@@ -133,23 +133,23 @@ impl GateRunner {
     }
 
     /// Runs `gate`, again if it has retries, and shows the outcome with the end of a failure's output.
-    pub async fn run(&self, gate: &Gate) -> Result<Outcome> {
+    pub async fn run(&self, gate: &Gate) -> Result<GateOutcome> {
         let limit = self.limit.min(gate.timeout);
         let result = self.run_step(gate, limit).await?;
         let outcome = match result.ending {
-            StepEnding::Finished { .. } => Outcome::Passed(result.elapsed),
+            StepEnding::Finished { .. } => GateOutcome::Passed(result.elapsed),
             StepEnding::Failed {
                 exit_code: Some(126 | 127),
                 ..
-            } => Outcome::NotInstalled,
-            StepEnding::Failed { reason, .. } => Outcome::Failed(reason),
+            } => GateOutcome::NotInstalled,
+            StepEnding::Failed { reason, .. } => GateOutcome::Failed(reason),
             StepEnding::TimedOut if limit == gate.timeout => {
-                Outcome::Failed(format!("timed out after {}", text::duration(limit)))
+                GateOutcome::Failed(format!("timed out after {}", text::duration(limit)))
             }
-            _ => Outcome::Unfinished(limit),
+            _ => GateOutcome::Unfinished(limit),
         };
         output::say(format!("      {}", outcome.describe()));
-        if !matches!(outcome, Outcome::Passed(_)) {
+        if !matches!(outcome, GateOutcome::Passed(_)) {
             let printed = text::printable(&result.last_output);
             let lines = printed.lines().filter(|line| !line.trim().is_empty());
             for line in render::last(&Vec::from_iter(lines), SHOWN_LINES) {

@@ -16,7 +16,7 @@ use crate::{output, render};
 
 /// Remove the old output and refused work of every project's runs. Events and votes are kept
 #[derive(clap::Args)]
-pub struct Gc {
+pub struct GcCommand {
     /// Say what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -39,7 +39,7 @@ fn age(text: &str) -> Result<Duration, String> {
     }
 }
 
-impl Gc {
+impl GcCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let dry_run = self.dry_run;
         let level = match (self.all, self.blocked) {

@@ -18,7 +18,7 @@ const EXAMPLE_PLAN: &str = include_str!("init/example-prd.json");
 
 /// Find and try the gates, and write a ralph.yml and an example prd.json. Nothing is overwritten
 #[derive(clap::Args)]
-pub struct Init {
+pub struct InitCommand {
     /// Write a set of hats and an outline of PROMPT.md instead
     #[arg(long, value_name = "NAME", value_parser = preset())]
     preset: Option<Preset>,
@@ -33,7 +33,7 @@ fn preset() -> impl TypedValueParser<Value = Preset> {
         .try_map(move |name| find(name).ok_or("there is no such preset"))
 }
 
-impl Init {
+impl InitCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let root = client.project().await?;
         let project = root.clone();

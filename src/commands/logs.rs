@@ -20,7 +20,7 @@ use super::shared_args::{DaemonArg, RunArg};
 use crate::client::{Client, Follower};
 use crate::exit::{Exit, until_ctrl_c};
 use crate::live_view::TICK;
-use crate::log_tail::Tail;
+use crate::log_tail::LogTail;
 use crate::output;
 use crate::render::{self, Clock};
 use crate::report::Lanes;
@@ -30,7 +30,7 @@ const MAX_BYTES: u64 = 8 << 20;
 
 /// Print what a run's agents, gates and committee members wrote, step by step
 #[derive(clap::Args)]
-pub struct Logs {
+pub struct LogsCommand {
     #[command(flatten)]
     which: RunArg,
     /// Only this story's steps
@@ -69,12 +69,12 @@ fn step_filter(text: &str) -> Result<StepFilter, &'static str> {
 }
 
 /// The log of one step, or of one turn of a member.
-struct Section {
+struct StepLog {
     /// `None` for a member's turn.
     step: Option<(LaneId, StepId)>,
     at: Timestamp,
     heading: String,
-    tail: Tail,
+    tail: LogTail,
 }
 
 /// Prints logs, with a heading whenever output comes from another section.
@@ -84,7 +84,7 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, section: &mut Section, complete: bool) -> Result<()> {
+    fn print(&mut self, section: &mut StepLog, complete: bool) -> Result<()> {
         if output::is_closed() {
             return Ok(());
         }
@@ -99,7 +99,7 @@ impl Printer {
     }
 }
 
-impl Logs {
+impl LogsCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
             match self.daemon {
@@ -126,7 +126,7 @@ impl Logs {
                 path.display()
             );
         }
-        let mut tail = Tail::new(path);
+        let mut tail = LogTail::new(path);
         loop {
             output::write(tail.read(MAX_BYTES, !self.follow)?);
             if !self.follow || output::is_closed() {
@@ -207,7 +207,7 @@ impl Logs {
         record: &Record,
         story: Option<StoryId>,
         clock: &Clock,
-    ) -> Option<Section> {
+    ) -> Option<StepLog> {
         let Event::StepStarted { lane, step, .. } = record.event else {
             return None;
         };
@@ -222,17 +222,17 @@ impl Logs {
         } else {
             client.home.step_log(&record.run, id)
         };
-        is_selected.then(|| Section {
+        is_selected.then(|| StepLog {
             step: Some((lane, id)),
             at: record.at,
             heading,
-            tail: Tail::new(path),
+            tail: LogTail::new(path),
         })
     }
 }
 
 /// Puts members' turns among the steps by time. The steps keep the journal's order, whatever the clock did.
-fn merged(steps: Vec<Section>, turns: Vec<Section>) -> Vec<Section> {
+fn merged(steps: Vec<StepLog>, turns: Vec<StepLog>) -> Vec<StepLog> {
     let mut all = Vec::new();
     let mut turns = turns.into_iter().peekable();
     for step in steps {

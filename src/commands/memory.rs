@@ -6,7 +6,7 @@ use ralph_files::state_files::MEMORIES;
 use ralph_model::memory::{MemoryFilter, MemoryKind};
 use ralph_model::text;
 use ralph_tasks::memory;
-use ralph_tasks::memory::{Memories, Memory as Entry};
+use ralph_tasks::memory::{Memories, Memory};
 
 use super::shared_args::non_blank;
 use crate::client::Client;
@@ -17,19 +17,19 @@ const HITS_SHOWN: usize = 10;
 
 /// Keep what later turns and runs should know
 #[derive(clap::Args)]
-pub struct Memory {
+pub struct MemoryCommand {
     #[command(subcommand)]
-    action: Action,
+    action: MemoryAction,
     /// How to print entries; `quiet` gives only their ids
-    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[arg(long, global = true, value_enum, default_value_t = MemoryFormat::Table)]
+    format: MemoryFormat,
     /// The same as --format json
     #[arg(long, global = true, conflicts_with = "format")]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum MemoryAction {
     /// Store an entry
     Add {
         #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = non_blank)]
@@ -99,7 +99,7 @@ struct Filter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum Format {
+enum MemoryFormat {
     Table,
     Json,
     Markdown,
@@ -107,7 +107,7 @@ enum Format {
 }
 
 impl Filter {
-    fn apply(self, memories: &Memories) -> Result<Vec<Entry>> {
+    fn apply(self, memories: &Memories) -> Result<Vec<Memory>> {
         let filter = MemoryFilter {
             kinds: self.kinds,
             tags: self.tags,
@@ -120,20 +120,24 @@ impl Filter {
     }
 }
 
-impl Memory {
+impl MemoryCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let mut memories = Memories::of(&client.shared_project().await?);
         if let Some(run) = client.env.get("RALPH_RUN") {
             memories = memories.with_backup(client.home.memories_backup(&run.into()));
         }
-        let format = if self.json { Format::Json } else { self.format };
+        let format = if self.json {
+            MemoryFormat::Json
+        } else {
+            self.format
+        };
         let work = move |client| self.action.run_on(&client, &memories, format);
         client.blocking(work).await
     }
 }
 
-impl Action {
-    fn run_on(self, client: &Client, memories: &Memories, format: Format) -> Result<()> {
+impl MemoryAction {
+    fn run_on(self, client: &Client, memories: &Memories, format: MemoryFormat) -> Result<()> {
         match self {
             Self::Add {
                 content,
@@ -156,7 +160,7 @@ impl Action {
                 let shown = hits.len().min(if all { usize::MAX } else { HITS_SHOWN });
                 print_all(&hits[..shown], format)?;
                 let more = hits.len() - shown;
-                if more > 0 && format == Format::Table {
+                if more > 0 && format == MemoryFormat::Table {
                     output::say(format!("… and {more} more, which --all shows"));
                 }
                 Ok(())
@@ -178,7 +182,7 @@ impl Action {
                 let newest =
                     memory::within(entries.iter().rev(), tokens, |entry| entry.markdown().len());
                 match format {
-                    Format::Table => print_all(&newest, Format::Markdown),
+                    MemoryFormat::Table => print_all(&newest, MemoryFormat::Markdown),
                     other => print_all(&newest, other),
                 }
             }
@@ -191,24 +195,24 @@ impl Action {
     }
 }
 
-fn print_one(entry: &Entry, format: Format, message: &str) -> Result<()> {
+fn print_one(entry: &Memory, format: MemoryFormat, message: &str) -> Result<()> {
     match format {
-        Format::Table => output::say(message),
-        Format::Json => output::json(entry)?,
-        Format::Markdown | Format::Quiet => print_all(&[entry], format)?,
+        MemoryFormat::Table => output::say(message),
+        MemoryFormat::Json => output::json(entry)?,
+        MemoryFormat::Markdown | MemoryFormat::Quiet => print_all(&[entry], format)?,
     }
     Ok(())
 }
 
-fn print_all(entries: &[&Entry], format: Format) -> Result<()> {
+fn print_all(entries: &[&Memory], format: MemoryFormat) -> Result<()> {
     match format {
-        Format::Json => output::json(&entries)?,
-        Format::Markdown => output::write(memory::markdown(entries)),
-        Format::Quiet => entries.iter().for_each(|entry| output::say(&entry.id)),
-        Format::Table if entries.is_empty() => {
+        MemoryFormat::Json => output::json(&entries)?,
+        MemoryFormat::Markdown => output::write(memory::markdown(entries)),
+        MemoryFormat::Quiet => entries.iter().for_each(|entry| output::say(&entry.id)),
+        MemoryFormat::Table if entries.is_empty() => {
             output::say("No memories were found. `ralph memory add TEXT` stores one.")
         }
-        Format::Table => {
+        MemoryFormat::Table => {
             let mut table = Table::headed(["ID", "TYPE", "MEMORY"]);
             for entry in entries {
                 let content = text::line(&entry.content, usize::MAX);
@@ -221,7 +225,7 @@ fn print_all(entries: &[&Entry], format: Format) -> Result<()> {
     Ok(())
 }
 
-fn tags(entry: &Entry) -> String {
+fn tags(entry: &Memory) -> String {
     if entry.tags.is_empty() {
         String::new()
     } else {

@@ -10,7 +10,7 @@ use crate::output;
 /// Add to the thought log. For an agent, during its turn
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
-pub struct Note {
+pub struct NoteCommand {
     /// What you are weighing
     #[arg(value_name = "TEXT", allow_hyphen_values = true)]
     weighing: Option<String>,
@@ -28,7 +28,7 @@ pub struct Note {
     next: Option<String>,
 }
 
-impl Note {
+impl NoteCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let (run, turn) = client.turn().context(
             "`ralph note` works only inside an agent's turn, and this is outside any; to tell a run something, use \

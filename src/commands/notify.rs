@@ -12,9 +12,9 @@ use crate::output;
 
 /// Send a test notice to each target of `notify:`, and print each result
 #[derive(clap::Args)]
-pub struct Notify;
+pub struct NotifyCommand;
 
-impl Notify {
+impl NotifyCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let project = client.project().await?;
         let read = client.blocking(move |client| {

@@ -9,7 +9,7 @@ use super::command_line::is_word;
 use super::shared_args::{RunArg, non_blank};
 use super::{follow, run};
 use crate::client::Client;
-use crate::exit::{CtrlC, Exit, Usage};
+use crate::exit::{CtrlC, Exit, UsageError};
 use crate::output;
 
 /// Turn a paragraph into a plan, and the plan into a run
@@ -17,7 +17,7 @@ use crate::output;
 /// Ralph asks a few questions, writes the plan and waits for `ralph approve`. No code is touched before that.
 /// Exits with 6 while it needs answers or approval.
 #[derive(clap::Args)]
-pub struct Plan {
+pub struct PlanCommand {
     /// What you want, in quotes, or a file that says it
     #[arg(value_name = "TEXT|FILE")]
     request: OsString,
@@ -38,13 +38,13 @@ pub struct Plan {
     allow_dirty: bool,
 }
 
-impl Plan {
+impl PlanCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         if let Some(word) = self.request.to_str()
             && is_word(word)
             && !client.dir.join(word).exists()
         {
-            bail!(Usage(format!(
+            bail!(UsageError(format!(
                 "`{word}` is no file, and too little to plan from; give a sentence in quotes"
             )));
         }
@@ -73,15 +73,15 @@ impl Plan {
 
 /// Answer a plan's questions, or have the plan revised; then follow the run
 #[derive(clap::Args)]
-pub struct Answer {
+pub struct AnswerCommand {
     /// Letters, words or both: "1A 2B, and keep it offline"
     #[arg(value_name = "TEXT", required = true, value_parser = non_blank)]
     text: Vec<String>,
     #[command(flatten)]
-    response: Response,
+    response: ResponseArgs,
 }
 
-impl Answer {
+impl AnswerCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         self.response.send(client, Some(self.text.join(" "))).await
     }
@@ -89,19 +89,19 @@ impl Answer {
 
 /// Approve a plan as its files are now; then follow the run
 #[derive(clap::Args)]
-pub struct Approve {
+pub struct ApproveCommand {
     #[command(flatten)]
-    response: Response,
+    response: ResponseArgs,
 }
 
-impl Approve {
+impl ApproveCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         self.response.send(client, None).await
     }
 }
 
 #[derive(clap::Args)]
-struct Response {
+struct ResponseArgs {
     /// Return once the run goes on
     #[arg(long)]
     detach: bool,
@@ -109,7 +109,7 @@ struct Response {
     which: RunArg,
 }
 
-impl Response {
+impl ResponseArgs {
     async fn send(self, client: &Client, answer: Option<String>) -> Result<Exit> {
         let waiting = client.require_run(self.which.id()).await?;
         let seen = client.last_shown(&waiting).await?;

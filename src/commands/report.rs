@@ -16,11 +16,11 @@ use crate::client::Client;
 use crate::output;
 use crate::render::status::RunFlag;
 use crate::render::{self, Clock};
-use crate::report::{self, History};
+use crate::report::{self, RunHistory};
 
 /// Sum up a run: what is done, what is blocked, what it cost, and what needs you
 #[derive(clap::Args)]
-pub struct Report {
+pub struct ReportCommand {
     #[command(flatten)]
     which: RunArg,
     /// Only what has happened since then, in any of this project's runs: 12h, 3d, 2026-12-18T17:00
@@ -34,7 +34,7 @@ pub struct Report {
     json: bool,
 }
 
-impl Report {
+impl ReportCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let facts = gather(client, self.runs(client).await?).await?;
         let reports: Vec<_> = facts
@@ -88,18 +88,18 @@ impl Report {
     }
 }
 
-struct RunFacts {
+struct ReportInput {
     run: RunStatus,
-    history: History,
+    history: RunHistory,
     votes: Vec<VoteEntry>,
 }
 
 /// Reads each run's history and votes. They are masked, since an earlier release stored text as it came.
-async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<RunFacts>> {
+async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<ReportInput>> {
     let secrets = client.blocking(|client| Ok(client.home.secrets(&client.env)));
     let mut secrets = secrets.await?;
     let mut mask = Mask::from_iter(secrets.clone());
-    let mut histories = HashMap::<RunId, History>::new();
+    let mut histories = HashMap::<RunId, RunHistory>::new();
     let replayed = client.replay_all(&runs, 0, |record| {
         for secret in record.event.secrets() {
             if !secrets.contains(&secret) {
@@ -124,7 +124,7 @@ async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<RunFacts>> 
             of_run.push(mask.record(vote));
         }
     }
-    let facts = runs.into_iter().map(|run| RunFacts {
+    let facts = runs.into_iter().map(|run| ReportInput {
         history: histories.remove(&run.id).unwrap_or_default(),
         votes: votes.remove(&run.id).unwrap_or_default(),
         run: mask.record(run),

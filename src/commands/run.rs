@@ -13,7 +13,7 @@ use ralph_model::settings::{RunInput, RunOptions};
 use super::shared_args::non_blank;
 use super::{command_line, follow};
 use crate::client::Client;
-use crate::exit::{CtrlC, Exit, Usage};
+use crate::exit::{CtrlC, Exit, UsageError};
 use crate::{output, render};
 
 /// Start a run and follow it (the default command)
@@ -21,7 +21,7 @@ use crate::{output, render};
 /// Exits with the run's code: 0 done, 1 error, 3 blocked work, 4 a limit, 5 stopped. Ctrl-C stops the run
 /// (130); closing the terminal does not.
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunCommand {
     /// A task in quotes, or a file that holds a task or a plan [default: prd.json, TASK.md, PROMPT.md, another
     /// tool's plan or the like]
     #[arg(value_name = "TEXT|FILE")]
@@ -86,7 +86,7 @@ pub struct Run {
     command_args: Option<String>,
 }
 
-impl Run {
+impl RunCommand {
     pub async fn run(mut self, client: &Client) -> Result<Exit> {
         let named = self.config_file()?.map(|file| client.locate(&file));
         let config = named.or(client.options().config);
@@ -158,11 +158,11 @@ impl Run {
         };
         let short = self.command.take_if(is_yaml).map(PathBuf::from);
         if short.is_some() && self.config.is_some() {
-            bail!(Usage(
+            bail!(UsageError(
                 "-c and --config both name a configuration; give one".to_owned()
             ));
         } else if self.command.is_some() && self.agent.is_some() {
-            bail!(Usage(
+            bail!(UsageError(
                 "--agent and --command both choose the agent; give one".to_owned()
             ));
         }
@@ -205,7 +205,7 @@ pub fn input(argument: &OsStr, dir: &Path) -> Result<RunInput> {
         .to_str()
         .context("the task is neither a file nor valid UTF-8")?;
     if text.trim().is_empty() {
-        bail!(Usage(
+        bail!(UsageError(
             "the task is empty; give a sentence in quotes or a file, or nothing to use prd.json"
                 .to_owned()
         ));
@@ -264,10 +264,10 @@ mod tests {
             assert_eq!(read(task).unwrap(), RunInput::Text(task.into()));
         }
         for missing in ["prd.jsno", "plans/next", "./my old plan.md", "計画.md", "."] {
-            assert!(!read(missing).unwrap_err().is::<Usage>(), "{missing}");
+            assert!(!read(missing).unwrap_err().is::<UsageError>(), "{missing}");
         }
         for typo in ["stauts", "", " "] {
-            assert!(read(typo).unwrap_err().is::<Usage>(), "{typo}");
+            assert!(read(typo).unwrap_err().is::<UsageError>(), "{typo}");
         }
     }
 

@@ -152,7 +152,7 @@ fn report(effect: Effect) {
 
 /// Tell the agent something in its next turns
 #[derive(clap::Args)]
-pub struct Guide {
+pub struct GuideCommand {
     /// The guidance
     #[arg(value_parser = non_blank)]
     text: String,
@@ -163,7 +163,7 @@ pub struct Guide {
     which: RunArg,
 }
 
-impl Guide {
+impl GuideCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let run = client.require_run(self.which.id()).await?;
         let why = render::optional("\n\nWhy: ", self.reason);

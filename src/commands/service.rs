@@ -16,7 +16,7 @@ use ralph_files::atomic::AtomicFile;
 use ralph_ipc::Home;
 use ralph_model::text;
 
-use self::manager::Manager;
+use self::manager::ServiceManager;
 use self::unit::{Unit, UnitValues};
 use self::user::Operator;
 use crate::client::Client;
@@ -26,16 +26,16 @@ const KEYS_TEMPLATE: &str = include_str!("service/keys.env");
 
 /// Have systemd keep the daemons, so that runs go on after a logout or a reboot
 #[derive(clap::Args)]
-pub struct Service {
+pub struct ServiceCommand {
     /// Use your own systemd (`systemctl --user`), which needs no root
     #[arg(long, global = true)]
     user: bool,
     #[command(subcommand)]
-    action: Action,
+    action: ServiceAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ServiceAction {
     /// Install and enable both units for you, and make a file for keys. Run it with sudo, or with --user
     Install {
         /// Add a unit that runs `ralph chat` for this project
@@ -48,15 +48,15 @@ enum Action {
     Show { unit: Unit },
 }
 
-impl Service {
+impl ServiceCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let work = move |Client { env, dir, .. }| {
             let operator = Operator::invoking(&env)?;
-            let own = Manager::of(&operator, &env);
+            let own = ServiceManager::of(&operator, &env);
             let (manager, other) = if self.user {
-                (own, Manager::System)
+                (own, ServiceManager::System)
             } else {
-                (Manager::System, own)
+                (ServiceManager::System, own)
             };
             let binary = std::env::current_exe().context("cannot tell where this program is")?;
             let installation = Installation {
@@ -67,11 +67,11 @@ impl Service {
                 project: dir,
             };
             match self.action {
-                Action::Install { chat } => {
+                ServiceAction::Install { chat } => {
                     installation.install(if chat { &Unit::ALL } else { &Unit::DAEMONS })
                 }
-                Action::Uninstall => installation.uninstall(),
-                Action::Show { unit } => installation.text(unit).map(output::write),
+                ServiceAction::Uninstall => installation.uninstall(),
+                ServiceAction::Show { unit } => installation.text(unit).map(output::write),
             }
         };
         client.blocking(work).await
@@ -80,9 +80,9 @@ impl Service {
 
 /// Where the units go, and for whom.
 struct Installation {
-    manager: Manager,
+    manager: ServiceManager,
     /// The manager that was not chosen.
-    other: Manager,
+    other: ServiceManager,
     operator: Operator,
     binary: PathBuf,
     project: PathBuf,
@@ -92,7 +92,8 @@ impl Installation {
     fn text(&self, unit: Unit) -> Result<String> {
         let operator = &self.operator;
         let values = UnitValues {
-            user: (self.manager == Manager::System).then_some(operator.account.name.as_str()),
+            user: (self.manager == ServiceManager::System)
+                .then_some(operator.account.name.as_str()),
             binary: &self.binary,
             home: &operator.home,
             project: &self.project,
@@ -106,7 +107,7 @@ impl Installation {
         let operator = &self.operator;
         let binary = &self.binary;
         manager.check("install", operator)?;
-        if *manager == Manager::System {
+        if *manager == ServiceManager::System {
             selinux::check(binary)?;
         }
         let mut changed = Vec::new();
@@ -152,7 +153,7 @@ impl Installation {
         }
         let elsewhere = self.operator.with_rights(|| self.other.installed(unit));
         let elsewhere = elsewhere.unwrap_or_default();
-        let flag = render::only_if(self.other != Manager::System, " --user");
+        let flag = render::only_if(self.other != ServiceManager::System, " --user");
         ensure!(
             elsewhere.is_none_or(|text| unit::user(&text).is_some_and(|owner| owner != *name)),
             "{name} has units in {} already; `ralph service uninstall{flag}` removes them",
@@ -188,7 +189,7 @@ impl Installation {
         );
         output::paragraph(format!("Start them with `{start}`. Live runs carry over."));
         let linger = Path::new("/var/lib/systemd/linger").join(&account.name);
-        if *manager != Manager::System && !linger.exists() {
+        if *manager != ServiceManager::System && !linger.exists() {
             output::warning(
                 "they run only while you are logged in, until you run `loginctl enable-linger`",
             );

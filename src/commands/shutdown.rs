@@ -9,9 +9,9 @@ use crate::output;
 
 /// End both daemons and all that they started. Live runs go on when they are next started
 #[derive(clap::Args)]
-pub struct Shutdown;
+pub struct ShutdownCommand;
 
-impl Shutdown {
+impl ShutdownCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         ensure!(
             !daemon::is_managed(&client.home),

@@ -5,13 +5,13 @@ use ralph_model::text;
 
 use crate::client::Client;
 use crate::render::{self, Table};
-use crate::source::{Cache, Cached, Ecosystem, Requirement};
+use crate::source::{Cached, Ecosystem, Requirement, SourceCache};
 use crate::{output, source};
 
 /// Print the folder with a library's source, at the version in the project's lock file
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
-pub struct Source {
+pub struct SourceCommand {
     /// A crate, an npm package or a Python package
     #[arg(value_name = "NAME[@VERSION]", group = "what")]
     library: Option<Requirement>,
@@ -26,11 +26,11 @@ pub struct Source {
     clean: bool,
 }
 
-impl Source {
+impl SourceCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let root = client.project().await?;
         let answer = client.blocking(move |Client { home, env, dir, .. }| {
-            let cache = Cache::of(&home);
+            let cache = SourceCache::of(&home);
             let request = match self.library {
                 Some(request) => request,
                 None if self.list => return Ok(listing(&cache.list()?)),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::NO_RUNS;
 use super::shared_args::RunArg;
 use crate::client::{Client, Unresponsive, allow_unresponsive};
-use crate::render::status::{Listing, RunFlag, list, summary};
+use crate::render::status::{RunFlag, RunListing, list, summary};
 use crate::render::{self, Clock};
 use crate::{live_view, output};
 
@@ -18,7 +18,7 @@ const EARLIER_RUNS_SHOWN: usize = 5;
 
 /// Show the state of this project's runs and of the daemons
 #[derive(clap::Args)]
-pub struct Status {
+pub struct StatusCommand {
     #[command(flatten)]
     which: RunArg,
     /// Every project's runs
@@ -32,7 +32,7 @@ pub struct Status {
 /// A daemon's answer, unless it is not answering.
 type Answered<T> = Result<T, Unresponsive>;
 
-impl Status {
+impl StatusCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let runs = allow_unresponsive(self.runs(client).await)?;
         let newest = runs.iter().flatten().next().map(|run| run.id.clone());
@@ -80,13 +80,13 @@ impl Status {
         match runs {
             [] if self.all => output::say("There are no runs."),
             [] => output::say(NO_RUNS),
-            _ if self.all => output::say(list(runs, Listing::AllProjects, &clock, width)),
+            _ if self.all => output::say(list(runs, RunListing::AllProjects, &clock, width)),
             [run] if self.which.run.is_some() => live_view::summarise(client, run).await?,
             [newest, earlier @ ..] => {
                 output::say(summary(newest, RunFlag::Omit, &clock, width));
                 if !earlier.is_empty() {
                     let shown = &earlier[..earlier.len().min(EARLIER_RUNS_SHOWN)];
-                    output::paragraph(list(shown, Listing::OneProject, &clock, width));
+                    output::paragraph(list(shown, RunListing::OneProject, &clock, width));
                 }
             }
         }

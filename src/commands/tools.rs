@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use ralph_model::text;
 use ralph_tasks::agent_tasks::{AgentTasks, Status, Task};
 
-use super::memory::Memory;
+use super::memory::MemoryCommand;
 use super::shared_args::non_blank;
 use crate::client::Client;
 use crate::output;
@@ -16,26 +16,26 @@ use crate::render::{Table, name, prose};
 
 /// For agents: the project's memory, and a list of small tasks
 #[derive(clap::Args)]
-pub struct Tools {
+pub struct ToolsCommand {
     #[command(subcommand)]
-    tool: Tool,
+    tool: ToolsAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Tool {
+enum ToolsAction {
     /// The same as `ralph memory`
-    Memory(Memory),
+    Memory(MemoryCommand),
     /// Keep a list of small tasks across turns
-    Task(Tasks),
+    Task(TaskCommand),
 }
 
 #[derive(clap::Args)]
-struct Tasks {
+struct TaskCommand {
     #[command(subcommand)]
-    action: Action,
+    action: TaskAction,
     /// How to print tasks; `quiet` gives only their ids
-    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[arg(long, global = true, value_enum, default_value_t = TaskFormat::Table)]
+    format: TaskFormat,
     // Here `-d` has other meanings, so this stands in for the flag that all commands share.
     /// Act as if started in this folder
     #[arg(long, global = true, value_name = "DIR", display_order = 100)]
@@ -43,7 +43,7 @@ struct Tasks {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum TaskAction {
     /// Add a task
     Add(NewTask),
     /// Add a task, or bring the one with this key up to date
@@ -55,7 +55,7 @@ enum Action {
         key: String,
     },
     /// List the tasks that are open or in progress, most pressing first
-    List(Listing),
+    List(TaskFilter),
     /// List the open tasks that wait for no other
     Ready {
         /// Within a run, other runs' tasks too
@@ -90,7 +90,7 @@ struct NewTask {
 }
 
 #[derive(clap::Args)]
-struct Listing {
+struct TaskFilter {
     /// Only those in this state
     #[arg(short, long, value_parser = statuses())]
     status: Option<Status>,
@@ -106,7 +106,7 @@ struct Listing {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
+enum TaskFormat {
     Table,
     Json,
     Quiet,
@@ -118,11 +118,11 @@ fn statuses() -> impl TypedValueParser<Value = Status> {
         .map(move |word| named(word).unwrap_or_default())
 }
 
-impl Tools {
+impl ToolsCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let Tasks { action, format, .. } = match self.tool {
-            Tool::Memory(memory) => return memory.run(client).await,
-            Tool::Task(tasks) => tasks,
+        let TaskCommand { action, format, .. } = match self.tool {
+            ToolsAction::Memory(memory) => return memory.run(client).await,
+            ToolsAction::Task(tasks) => tasks,
         };
         let task_list = AgentTasks::of(&client.shared_project().await?);
         let work = move |client| action.run_on(&client, &task_list, format);
@@ -130,8 +130,8 @@ impl Tools {
     }
 }
 
-impl Action {
-    fn run_on(self, client: &Client, task_list: &AgentTasks, format: Format) -> Result<()> {
+impl TaskAction {
+    fn run_on(self, client: &Client, task_list: &AgentTasks, format: TaskFormat) -> Result<()> {
         let run = client.env.get("RALPH_RUN");
         let all_tasks = || {
             let (tasks, warnings) = task_list.list()?;
@@ -180,7 +180,7 @@ impl NewTask {
     }
 }
 
-impl Listing {
+impl TaskFilter {
     fn matches(&self, task: &Task) -> bool {
         let has_status = match self.status {
             Some(status) => status == task.status,
@@ -194,11 +194,11 @@ impl Listing {
     }
 }
 
-fn print_one(task: &Task, format: Format) -> Result<()> {
+fn print_one(task: &Task, format: TaskFormat) -> Result<()> {
     match format {
-        Format::Json => output::json(task)?,
-        Format::Quiet => output::say(name(&task.id)),
-        Format::Table => {
+        TaskFormat::Json => output::json(task)?,
+        TaskFormat::Quiet => output::say(name(&task.id)),
+        TaskFormat::Table => {
             let mut facts = Table::default();
             facts.fact("status", task.status.name());
             facts.fact("priority", task.priority.to_string());
@@ -216,12 +216,12 @@ fn print_one(task: &Task, format: Format) -> Result<()> {
     Ok(())
 }
 
-fn print_all(tasks: &[&Task], format: Format) -> Result<()> {
+fn print_all(tasks: &[&Task], format: TaskFormat) -> Result<()> {
     match format {
-        Format::Json => output::json(&tasks)?,
-        Format::Quiet => tasks.iter().for_each(|task| output::say(name(&task.id))),
-        Format::Table if tasks.is_empty() => output::say("No tasks were found."),
-        Format::Table => {
+        TaskFormat::Json => output::json(&tasks)?,
+        TaskFormat::Quiet => tasks.iter().for_each(|task| output::say(name(&task.id))),
+        TaskFormat::Table if tasks.is_empty() => output::say("No tasks were found."),
+        TaskFormat::Table => {
             let mut table = Table::headed(["ID", "STATUS", "PRIORITY", "KEY", "TITLE"]);
             for task in tasks {
                 table.row([

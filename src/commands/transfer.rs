@@ -13,8 +13,8 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{Record, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
-pub use self::export::Export;
-pub use self::import::Import;
+pub use self::export::ExportCommand;
+pub use self::import::ImportCommand;
 
 /// What the header's `format` says.
 const FORMAT_NAME: &str = "ralph-export";
@@ -33,7 +33,7 @@ struct Header {
 /// Every other line.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Line {
+enum ExportLine {
     Vote(Box<VoteEntry>),
     Patrol(PatrolEntry),
     Record(Box<Record>),
@@ -58,13 +58,13 @@ struct Counts {
 }
 
 impl Counts {
-    fn add(&mut self, line: &Line) {
+    fn add(&mut self, line: &ExportLine) {
         match line {
-            Line::Vote(_) => self.votes += 1,
-            Line::Patrol(_) => self.patrols += 1,
-            Line::Record(_) => self.records += 1,
-            Line::Answer { .. } => self.answers += 1,
-            Line::End(_) => {}
+            ExportLine::Vote(_) => self.votes += 1,
+            ExportLine::Patrol(_) => self.patrols += 1,
+            ExportLine::Record(_) => self.records += 1,
+            ExportLine::Answer { .. } => self.answers += 1,
+            ExportLine::End(_) => {}
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::render::{self, Clock};
 
 /// Show the log of votes and overrides, or one of them in full
 #[derive(clap::Args)]
-pub struct Votes {
+pub struct VotesCommand {
     /// A vote's id, or the start of it
     #[arg(conflicts_with_all = ["run", "all", "action", "outcome", "since"])]
     id: Option<String>,
@@ -37,7 +37,7 @@ pub struct Votes {
     json: bool,
 }
 
-impl Votes {
+impl VotesCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let clock = Clock::system();
         let width = output::width();

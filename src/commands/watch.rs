@@ -11,12 +11,12 @@ use crate::output;
 
 /// Follow a run live, and exit with its code. Ctrl-C leaves it running
 #[derive(clap::Args)]
-pub struct Watch {
+pub struct WatchCommand {
     #[command(flatten)]
     which: RunArg,
 }
 
-impl Watch {
+impl WatchCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
             let run = pick_when_responsive(client, &self.which).await?;
@@ -34,12 +34,12 @@ impl Watch {
 
 /// Wait for a run to end, and exit with its code. It is silent unless the run needs answers or approval
 #[derive(clap::Args)]
-pub struct Wait {
+pub struct WaitCommand {
     #[command(flatten)]
     which: RunArg,
 }
 
-impl Wait {
+impl WaitCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
             let run = pick_when_responsive(client, &self.which).await?;

@@ -15,7 +15,7 @@ const DEFAULT_PORT: u16 = 7257;
 
 /// Serve a page that shows and steers every run
 #[derive(clap::Args)]
-pub struct Web {
+pub struct WebCommand {
     /// The port; 0 takes any free one [default: 7257, or any if that is taken]
     #[arg(long)]
     port: Option<u16>,
@@ -27,7 +27,7 @@ pub struct Web {
     allow_host: Vec<String>,
 }
 
-impl Web {
+impl WebCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let listener = self.listen().await?;
         let address = listener.local_addr()?;

@@ -11,7 +11,7 @@ use super::{
     Clock, Table, billing, markdown, name, only_if, optional, path, power, prose, seconds, spend,
     status, votes,
 };
-use crate::report::history::{ChangeState, TestChange, Wait, WaitKind};
+use crate::report::history::{ChangeState, TestChange, TimedWait, WaitKind};
 use crate::report::{Report, Share};
 
 /// The latest this many rows of a section are shown; `--json` has them all.
@@ -28,7 +28,7 @@ enum Cell {
 
 use Cell::{Advice, Code, Text};
 
-struct Section {
+struct ReportSection {
     title: &'static str,
     /// Empty for a list of labelled facts.
     columns: &'static [&'static str],
@@ -36,7 +36,7 @@ struct Section {
     left_out: usize,
 }
 
-impl Section {
+impl ReportSection {
     fn new<const N: usize>(
         title: &'static str,
         columns: &'static [&'static str],
@@ -124,7 +124,7 @@ fn summary(Report { run, .. }: &Report<'_>, clock: &Clock) -> Vec<String> {
 }
 
 /// Returns the sections that have rows, the most urgent first.
-fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<Section> {
+fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSection> {
     let when = |at| Text(clock.date(at));
     let blocked = report.run.blocked.iter().map(|work| {
         let saved = Code(work.saved.as_ref().map(prose).unwrap_or_default());
@@ -165,28 +165,28 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<Section> {
     let by_story = by_story.map(|share| costs(share.name.map_or("other", StoryId::as_str), share));
     let by_step = report.by_step.iter().map(|share| costs(share.name, share));
     let mut sections = vec![
-        Section::new("Needs a decision", &[], decisions(report, flag)),
-        Section::new("Blocked", &["Story", "Saved as", "Why"], blocked),
-        Section::new("Done", &["When", "Story", "Commit", "Title"], done),
-        Section::new(
+        ReportSection::new("Needs a decision", &[], decisions(report, flag)),
+        ReportSection::new("Blocked", &["Story", "Saved as", "Why"], blocked),
+        ReportSection::new("Done", &["When", "Story", "Commit", "Title"], done),
+        ReportSection::new(
             "Changes to tests",
             &["When", "Story", "Fate", "Finding"],
             tests,
         ),
-        Section::new(
+        ReportSection::new(
             "Votes and overrides",
             &["When", "Vote", "Action", "Outcome", "Why"],
             votes,
         ),
-        Section::new("Waits", &["From", "For", "Why"], waits),
-        Section::new("Notices", &["When", "What"], notices),
-        Section::new("Who pays", &[], accounts),
-        Section::new(
+        ReportSection::new("Waits", &["From", "For", "Why"], waits),
+        ReportSection::new("Notices", &["When", "What"], notices),
+        ReportSection::new("Who pays", &[], accounts),
+        ReportSection::new(
             "Time and cost by story",
             &["Story", "Steps", "Time", "Cost"],
             by_story,
         ),
-        Section::new(
+        ReportSection::new(
             "Time and cost by step",
             &["Step", "Steps", "Time", "Cost"],
             by_step,
@@ -244,14 +244,14 @@ pub fn finding(change: &TestChange) -> String {
     }
 }
 
-fn length(wait: &Wait, clock: &Clock) -> String {
+fn length(wait: &TimedWait, clock: &Clock) -> String {
     match wait.to {
         Some(to) => seconds(to.duration_since(wait.from).unsigned_abs()),
         None => format!("{} so far", seconds(clock.since(wait.from))),
     }
 }
 
-pub fn cause(Wait { kind, reason, .. }: &Wait) -> String {
+pub fn cause(TimedWait { kind, reason, .. }: &TimedWait) -> String {
     prose(match kind {
         WaitKind::Agent | WaitKind::Downtime => reason.clone(),
         WaitKind::Person => format!("for you: {reason}"),

@@ -21,7 +21,7 @@ pub enum RunFlag {
 
 /// Which runs a list has.
 #[derive(Clone, Copy)]
-pub enum Listing {
+pub enum RunListing {
     OneProject,
     AllProjects,
 }
@@ -180,16 +180,21 @@ pub fn next(run: &RunStatus, flag: RunFlag) -> Option<String> {
     })
 }
 
-pub fn list(runs: &[RunStatus], listing: Listing, clock: &Clock, width: Option<usize>) -> String {
+pub fn list(
+    runs: &[RunStatus],
+    listing: RunListing,
+    clock: &Clock,
+    width: Option<usize>,
+) -> String {
     let last_column = match listing {
-        Listing::OneProject => "WORK",
-        Listing::AllProjects => "PROJECT",
+        RunListing::OneProject => "WORK",
+        RunListing::AllProjects => "PROJECT",
     };
     let mut table = Table::headed(["RUN", "STARTED", "STATE", "PROGRESS", last_column]);
     for run in runs {
         let last = match listing {
-            Listing::OneProject => name(&run.title),
-            Listing::AllProjects => path(&run.project),
+            RunListing::OneProject => name(&run.title),
+            RunListing::AllProjects => path(&run.project),
         };
         table.row([
             run.id.to_string(),

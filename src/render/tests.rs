@@ -390,7 +390,7 @@ fn untrusted_text_cannot_control_the_terminal() {
     };
     for shown in [
         status::summary(&run, RunFlag::Omit, &clock(), None),
-        status::list(&[run], status::Listing::AllProjects, &clock(), None),
+        status::list(&[run], status::RunListing::AllProjects, &clock(), None),
         votes::detail(&vote, &clock(), None),
         votes::table(&[vote], &clock(), None),
         event::sentence(&Event::Notice { text: hostile() }, Some(HOSTILE), &clock()),

@@ -16,15 +16,15 @@ use serde::Serialize;
 use super::Lanes;
 
 #[derive(Default)]
-pub struct History {
+pub struct RunHistory {
     /// The last record that has been applied.
     pub seq: u64,
     /// The plan, with each story marked done or not as of `seq`.
     pub plan: Plan,
     pub roadmap: Option<Roadmap>,
     pub steps: Vec<TimedStep>,
-    pub waits: Vec<Wait>,
-    pub checkpoints: Vec<Checkpoint>,
+    pub waits: Vec<TimedWait>,
+    pub checkpoints: Vec<DoneWork>,
     pub test_changes: Vec<TestChange>,
     pub notices: Vec<TimedNotice>,
     pub member_costs: Vec<(Timestamp, Usage)>,
@@ -61,7 +61,7 @@ pub struct TimedStep {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Wait {
+pub struct TimedWait {
     pub kind: WaitKind,
     pub from: Timestamp,
     pub to: Option<Timestamp>,
@@ -80,7 +80,7 @@ pub enum WaitKind {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Checkpoint {
+pub struct DoneWork {
     pub at: Timestamp,
     pub story: Option<StoryId>,
     pub title: String,
@@ -123,7 +123,7 @@ impl TimedStep {
     }
 }
 
-impl History {
+impl RunHistory {
     /// Applies the next record, and returns the story that it is about.
     pub fn apply(&mut self, record: &Record) -> Option<StoryId> {
         let story = self.lanes.observe(&record.event);
@@ -233,7 +233,7 @@ impl History {
         if let Some(wait) = self.waits.last_mut() {
             wait.to.get_or_insert(record.at);
         }
-        self.waits.extend(next.map(|(kind, reason)| Wait {
+        self.waits.extend(next.map(|(kind, reason)| TimedWait {
             kind,
             from,
             to,
@@ -293,7 +293,7 @@ impl History {
                 ..
             } => {
                 story.iter().for_each(|story| self.mark(story, true));
-                self.checkpoints.push(Checkpoint {
+                self.checkpoints.push(DoneWork {
                     at: record.at,
                     story: story.clone(),
                     title: self.titles.get(lane).cloned().unwrap_or_default(),
@@ -320,7 +320,7 @@ impl History {
         }
     }
 
-    fn checkpoints_of(&mut self, story: &StoryId) -> impl Iterator<Item = &mut Checkpoint> {
+    fn checkpoints_of(&mut self, story: &StoryId) -> impl Iterator<Item = &mut DoneWork> {
         let all = self.checkpoints.iter_mut();
         all.filter(move |done| done.story.as_ref() == Some(story))
     }

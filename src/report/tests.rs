@@ -46,8 +46,8 @@ pub fn journal(events: Vec<Event>) -> Vec<Record> {
     events.into_iter().enumerate().map(stamp).collect()
 }
 
-pub fn fold(events: Vec<Event>) -> History {
-    let mut history = History::default();
+pub fn fold(events: Vec<Event>) -> RunHistory {
+    let mut history = RunHistory::default();
     for record in journal(events) {
         history.apply(&record);
     }

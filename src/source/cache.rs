@@ -13,27 +13,27 @@ use std::time::SystemTime;
 use anyhow::Result;
 use ralph_ipc::Home;
 
-use super::{Package, disk_error};
+use super::{Release, disk_error};
 
 const CAPACITY: u64 = 500_000_000;
 const SOURCE: &str = "source";
 const SIZE: &str = "size";
 
 #[derive(Clone, Debug)]
-pub struct Cache {
+pub struct SourceCache {
     root: PathBuf,
     capacity: u64,
 }
 
 #[derive(Clone, Debug)]
 pub struct Cached {
-    pub package: Package,
+    pub package: Release,
     pub folder: PathBuf,
     pub bytes: u64,
     pub used: SystemTime,
 }
 
-impl Cache {
+impl SourceCache {
     pub fn of(home: &Home) -> Self {
         Self::at(home.root().join("sources"), CAPACITY)
     }
@@ -62,7 +62,7 @@ impl Cache {
     /// `fill` gets a scratch folder, the folder to make and the room that it has, and returns what it took.
     pub(super) fn get_or_fill(
         &self,
-        package: &Package,
+        package: &Release,
         fill: impl FnOnce(&Path, &Path, u64) -> Result<u64>,
     ) -> Result<PathBuf> {
         fs::create_dir_all(&self.root).map_err(disk_error(&self.root))?;
@@ -134,7 +134,7 @@ fn lock(folder: &Path) -> Result<File> {
 fn describe(place: &Path) -> Option<Cached> {
     let size = place.join(SIZE);
     Some(Cached {
-        package: Package::from_key(place.file_name()?.to_str()?)?,
+        package: Release::from_key(place.file_name()?.to_str()?)?,
         folder: Some(place.join(SOURCE)).filter(|folder| folder.is_dir())?,
         bytes: fs::read_to_string(&size).ok()?.parse().ok()?,
         used: size.metadata().ok()?.modified().ok()?,

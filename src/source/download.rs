@@ -9,12 +9,12 @@ use ralph_model::policy::Policy;
 use ralph_model::{Env, text};
 use ralph_process::Program;
 
-use super::{Ecosystem, Package, files_in};
+use super::{Ecosystem, Release, files_in};
 
 const TIMEOUT: Duration = Duration::from_mins(10);
 
 /// Downloads the archive of `package`. `project` is the folder that uses it, and `scratch` an empty one.
-pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) -> Result<PathBuf> {
+pub fn download(package: &Release, project: &Path, scratch: &Path, env: &Env) -> Result<PathBuf> {
     let release = package.to_string();
     let downloaded = |extension: &str| {
         files_in(scratch).find(|file| file.extension() == Some(extension.as_ref()))
@@ -55,7 +55,7 @@ pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) ->
 
 /// Runs the first of `programs` that is installed.
 fn run(
-    package: &Package,
+    package: &Release,
     programs: &[&str],
     dir: &Path,
     env: &Env,
@@ -88,7 +88,7 @@ fn run(
 }
 
 /// Finds the package in cargo's cache of downloads.
-fn crate_file(package: &Package, env: &Env) -> Option<PathBuf> {
+fn crate_file(package: &Release, env: &Env) -> Option<PathBuf> {
     let var = |name| {
         Some(PathBuf::from(
             env.get(name).filter(|value| !value.is_empty())?,

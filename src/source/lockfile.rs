@@ -15,7 +15,7 @@ use anyhow::{Result, anyhow, bail};
 use ralph_files::encoding;
 use ralph_model::text;
 
-use super::{Ecosystem, Package, Requirement, disk_error, files_in};
+use super::{Ecosystem, Release, Requirement, disk_error, files_in};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// How far below the root the parts of a project are looked for.
@@ -55,7 +55,7 @@ const MANIFESTS: [(&str, Ecosystem); 4] = [
 
 #[derive(Clone, Debug)]
 pub struct Selection {
-    pub package: Package,
+    pub package: Release,
     /// The other versions in the same lock file.
     pub others: Vec<String>,
     /// The part of the project that uses it.
@@ -113,7 +113,7 @@ pub fn choose(
         None => return Err(ambiguous(request, Ecosystem::ALL)),
     };
     Ok(Selection {
-        package: Package::new(ecosystem, name, version)?,
+        package: Release::new(ecosystem, name, version)?,
         others: Vec::new(),
         folder: dir.to_owned(),
     })
@@ -201,7 +201,7 @@ fn best(
     let mut others: BTreeSet<_> = published.map(|other| other.version.clone()).collect();
     others.remove(&pin.version);
     Ok(Selection {
-        package: Package::new(ecosystem, &pin.name, &pin.version)?,
+        package: Release::new(ecosystem, &pin.name, &pin.version)?,
         others: Vec::from_iter(others),
         folder,
     })

@@ -76,13 +76,13 @@ impl FromStr for Requirement {
 
 /// One release. Lock files are no more trusted than arguments, so every one is checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Package {
+pub struct Release {
     ecosystem: Ecosystem,
     name: String,
     version: String,
 }
 
-impl Package {
+impl Release {
     pub(super) fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Result<Self> {
         let is_named = match ecosystem {
             Ecosystem::Npm => is_name(name),
@@ -136,7 +136,7 @@ impl Package {
     }
 }
 
-impl fmt::Display for Package {
+impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}", self.name, self.version)
     }

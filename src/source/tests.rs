@@ -49,15 +49,15 @@ fn nothing_passes_for_an_option_a_path_or_an_address() {
     for text in odd {
         assert!(text.parse::<Requirement>().is_err(), "{text}");
     }
-    assert!(Package::new(Ecosystem::Npm, "a", "1.x.0").is_err());
-    assert!(Package::new(Ecosystem::Cargo, "@a/b", "1.0.0").is_err());
+    assert!(Release::new(Ecosystem::Npm, "a", "1.x.0").is_err());
+    assert!(Release::new(Ecosystem::Cargo, "@a/b", "1.0.0").is_err());
 }
 
 #[test]
 fn a_package_is_known_again_by_its_folder() {
-    let package = Package::new(Ecosystem::Npm, "@a-b/c", "1.0.0-rc.1+x").unwrap();
+    let package = Release::new(Ecosystem::Npm, "@a-b/c", "1.0.0-rc.1+x").unwrap();
     assert_eq!(package.key(), "npm-@a-b+c@1.0.0-rc.1+x");
-    assert_eq!(Package::from_key(&package.key()), Some(package));
+    assert_eq!(Release::from_key(&package.key()), Some(package));
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_missing_client_is_named() {
         .collect();
     let error = fetch(
         &choice,
-        &Cache::at(root.path().join("cache"), 1 << 20),
+        &SourceCache::at(root.path().join("cache"), 1 << 20),
         &env,
     )
     .unwrap_err();

@@ -16,7 +16,7 @@ const BLOCK: u64 = 4096;
 
 /// Unpacks a wheel or a gzipped tarball. Returns how much of `room` it took.
 pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
-    let mut target = Target {
+    let mut target = Destination {
         folder,
         room,
         used: 0,
@@ -33,7 +33,7 @@ pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
     }
 }
 
-fn tarball(archive: &Path, target: &mut Target) -> io::Result<()> {
+fn tarball(archive: &Path, target: &mut Destination) -> io::Result<()> {
     // The bound also covers what is skipped, and names, which are held in memory.
     let stream = MultiGzDecoder::new(File::open(archive)?).take(target.room.saturating_mul(2));
     for entry in tar::Archive::new(stream).entries()? {
@@ -47,7 +47,7 @@ fn tarball(archive: &Path, target: &mut Target) -> io::Result<()> {
     Ok(())
 }
 
-fn wheel(archive: &Path, target: &mut Target) -> io::Result<()> {
+fn wheel(archive: &Path, target: &mut Destination) -> io::Result<()> {
     if archive.metadata()?.len() > target.room {
         return Err(target.overflow());
     }
@@ -84,13 +84,13 @@ fn inside(path: &Path) -> io::Result<PathBuf> {
     )))
 }
 
-struct Target<'a> {
+struct Destination<'a> {
     folder: &'a Path,
     room: u64,
     used: u64,
 }
 
-impl Target<'_> {
+impl Destination<'_> {
     /// Writes a file read-only, since every project shares it. No link is ever made, so none can be followed.
     fn write(&mut self, name: &Path, content: impl Read) -> io::Result<()> {
         let Some(parent) = name.parent().map(|parent| self.folder.join(parent)) else {

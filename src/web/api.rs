@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::{Server, view};
 use crate::client::Client;
 use crate::exit::explain;
-use crate::log_tail::Tail;
+use crate::log_tail::LogTail;
 
 /// The most of a log or a diff that is sent, so that a phone can still show it.
 const MAX_BYTES: usize = 256 << 10;
@@ -58,7 +58,7 @@ pub async fn log(
 }
 
 pub async fn log_tail(client: &Client, run: &RunId, step: StepId, bytes: u64) -> Result<String> {
-    let mut tail = Tail::new(client.home.step_log(run, step));
+    let mut tail = LogTail::new(client.home.step_log(run, step));
     client.blocking(move |_| Ok(tail.read(bytes, true)?)).await
 }
 

@@ -7,9 +7,9 @@ use ralph_model::{Event, LaneId, Oid, Record, StoryId};
 use serde::Serialize;
 
 #[derive(Default)]
-pub struct Changes {
+pub struct Diffs {
     /// Keyed by the record that last added to each change.
-    pub all: BTreeMap<u64, Change>,
+    pub all: BTreeMap<u64, Diff>,
     /// The tip of the run's branch.
     tip: Option<Oid>,
     /// What each lane beside the checkout builds on.
@@ -19,17 +19,17 @@ pub struct Changes {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Change {
+pub struct Diff {
     pub at: Timestamp,
     pub story: Option<StoryId>,
-    pub stage: Stage,
+    pub stage: DiffStage,
     pub from: Oid,
     pub to: Oid,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stage {
+pub enum DiffStage {
     /// As the latest turn left it.
     Draft,
     Committed,
@@ -39,9 +39,9 @@ pub enum Stage {
     Undone,
 }
 
-impl Changes {
+impl Diffs {
     pub fn apply(&mut self, record: &Record, story: Option<&StoryId>) {
-        let change = |stage, from: &Oid, to: &Oid| Change {
+        let change = |stage, from: &Oid, to: &Oid| Diff {
             at: record.at,
             story: story.cloned(),
             stage,
@@ -56,7 +56,7 @@ impl Changes {
             Event::RunRewound { base, .. } => {
                 self.tip = Some(base.clone());
                 while let Some((&lane, _)) = self.drafts.first_key_value() {
-                    self.close(lane, Stage::Undone);
+                    self.close(lane, DiffStage::Undone);
                 }
             }
             Event::WorktreeCreated { lane, base, .. } | Event::WorkRebased { lane, base, .. }
@@ -67,7 +67,7 @@ impl Changes {
             Event::AttemptSnapshotted { lane, tree, .. } => {
                 self.forget(*lane);
                 if let Some(base) = self.bases.get(lane).or(self.tip.as_ref()) {
-                    let draft = change(Stage::Draft, base, tree);
+                    let draft = change(DiffStage::Draft, base, tree);
                     self.all.insert(record.seq, draft);
                     self.drafts.insert(*lane, record.seq);
                 }
@@ -76,13 +76,13 @@ impl Changes {
                 self.forget(*lane);
                 if let Some(tip) = self.tip.replace(commit.clone()) {
                     self.all
-                        .insert(record.seq, change(Stage::Committed, &tip, commit));
+                        .insert(record.seq, change(DiffStage::Committed, &tip, commit));
                 }
             }
-            Event::WorkBlocked { lane, .. } => self.close(*lane, Stage::Blocked),
-            Event::ApproachBuilt { lane, .. } => self.close(*lane, Stage::Rival),
+            Event::WorkBlocked { lane, .. } => self.close(*lane, DiffStage::Blocked),
+            Event::ApproachBuilt { lane, .. } => self.close(*lane, DiffStage::Rival),
             Event::WorkUndone { lane, .. } | Event::WorktreeRemoved { lane, .. } => {
-                self.close(*lane, Stage::Undone)
+                self.close(*lane, DiffStage::Undone)
             }
             _ => {}
         }
@@ -94,7 +94,7 @@ impl Changes {
         }
     }
 
-    fn close(&mut self, lane: LaneId, stage: Stage) {
+    fn close(&mut self, lane: LaneId, stage: DiffStage) {
         let seq = self.drafts.remove(&lane);
         if let Some(change) = seq.and_then(|seq| self.all.get_mut(&seq)) {
             change.stage = stage;
@@ -116,7 +116,7 @@ mod tests {
             marked_done: false,
             doubt: None,
         };
-        let mut changes = Changes::default();
+        let mut changes = Diffs::default();
         for record in journal(vec![
             Event::RunPrepared {
                 dir: "/".into(),
@@ -150,9 +150,9 @@ mod tests {
         assert_eq!(
             all,
             [
-                (Stage::Committed, "c0", "c1"),
-                (Stage::Undone, "c1", "t2"),
-                (Stage::Draft, "c1", "t4")
+                (DiffStage::Committed, "c0", "c1"),
+                (DiffStage::Undone, "c1", "t2"),
+                (DiffStage::Draft, "c1", "t4")
             ]
         );
     }

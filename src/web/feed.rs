@@ -44,7 +44,7 @@ pub async fn of_run(State(server): State<Arc<Server>>, Path(run): Path<RunId>) -
 fn open(server: Arc<Server>, run: Option<RunId>) -> Response {
     let (browser, mut events) = mpsc::channel(1);
     tokio::spawn(async move {
-        let feed = || Feed {
+        let feed = || PageFeed {
             server: &server,
             browser: &browser,
             sent: HashMap::new(),
@@ -63,7 +63,7 @@ fn open(server: Arc<Server>, run: Option<RunId>) -> Response {
         .into_response()
 }
 
-struct Feed<'a> {
+struct PageFeed<'a> {
     server: &'a Server,
     browser: &'a mpsc::Sender<Result<Event, Infallible>>,
     sent: HashMap<&'static str, Value>,
@@ -76,7 +76,7 @@ struct VotesRead {
     open_votes: usize,
 }
 
-impl Feed<'_> {
+impl PageFeed<'_> {
     async fn stream_status(
         mut self,
         mut selected: Option<RunId>,
@@ -179,8 +179,8 @@ impl Feed<'_> {
                 let past = view::past(&run, &recent, &Clock::system());
                 self.send("past", past).await;
             }
-            let journal = self.server.runs.fold(&self.server.client, &run).await;
-            match journal.map(|journal| view::past(&run, &journal, &Clock::system())) {
+            let folded = self.server.runs.fold(&self.server.client, &run).await;
+            match folded.map(|folded| view::past(&run, &folded, &Clock::system())) {
                 Ok(past) => self.send("past", past).await,
                 Err(error) => {
                     self.send("past", json!({"error": explain(&error)})).await;

@@ -9,10 +9,10 @@ use ralph_model::status::RunStatus;
 use ralph_model::{Record, RunId};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::changes::Changes;
+use super::changes::Diffs;
 use crate::client::Client;
 use crate::render::has_headline;
-use crate::report::{History, Lanes};
+use crate::report::{Lanes, RunHistory};
 
 const RUNS_KEPT: usize = 8;
 const HEADLINES_KEPT: usize = 12;
@@ -24,8 +24,8 @@ const RECENT_RECORDS: u64 = 1000;
 pub struct FoldedRun {
     /// Whether the fold lacks the run's beginning, and so its plan and its totals.
     pub is_partial: bool,
-    pub history: History,
-    pub changes: Changes,
+    pub history: RunHistory,
+    pub changes: Diffs,
     /// The latest of the records that `ralph watch` shows, each with the work that it is about.
     pub headlines: VecDeque<(Record, Option<String>)>,
     /// The latest of the thought log, the newest first.
@@ -37,13 +37,13 @@ pub struct FoldedRun {
 impl FoldedRun {
     /// Folds the latest records alone, to be shown while the rest are read.
     pub async fn recent(client: &Client, run: &RunStatus) -> Result<Self> {
-        let mut journal = Self {
+        let mut folded = Self {
             is_partial: true,
             ..Self::default()
         };
         let after = run.seq.saturating_sub(RECENT_RECORDS);
-        client.replay(run, after, |it| journal.apply(it)).await?;
-        Ok(journal)
+        client.replay(run, after, |it| folded.apply(it)).await?;
+        Ok(folded)
     }
 
     pub fn apply(&mut self, record: Record) {
@@ -73,26 +73,26 @@ impl RunCache {
         client: &Client,
         run: &RunStatus,
     ) -> Result<OwnedMutexGuard<FoldedRun>> {
-        let mut journal = self.entry(&run.id).await.lock_owned().await;
-        let after = journal.history.seq;
-        client.replay(run, after, |it| journal.apply(it)).await?;
-        Ok(journal)
+        let mut folded = self.entry(&run.id).await.lock_owned().await;
+        let after = folded.history.seq;
+        client.replay(run, after, |it| folded.apply(it)).await?;
+        Ok(folded)
     }
 
     pub async fn is_far_behind(&self, run: &RunStatus) -> bool {
-        let journal = self.entry(&run.id).await;
-        journal.try_lock().map_or(true, |journal| {
-            journal.history.seq + RECENT_RECORDS < run.seq
-        })
+        let folded = self.entry(&run.id).await;
+        folded
+            .try_lock()
+            .map_or(true, |folded| folded.history.seq + RECENT_RECORDS < run.seq)
     }
 
     async fn entry(&self, run: &RunId) -> Arc<Mutex<FoldedRun>> {
         let mut kept = self.0.lock().await;
         let index = kept.iter().position(|(id, _)| id == run);
         let found = index.and_then(|index| kept.remove(index));
-        let journal = found.map(|(_, journal)| journal).unwrap_or_default();
-        kept.push_front((run.clone(), journal.clone()));
+        let folded = found.map(|(_, folded)| folded).unwrap_or_default();
+        kept.push_front((run.clone(), folded.clone()));
         kept.truncate(RUNS_KEPT);
-        journal
+        folded
     }
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::run_cache::FoldedRun;
 use crate::render::{self, Clock, last, name, prose};
-use crate::report::{History, Report, Share};
+use crate::report::{Report, RunHistory, Share};
 
 const STEPS_SHOWN: usize = 500;
 const ROWS_SHOWN: usize = 200;
@@ -73,18 +73,18 @@ pub fn patrols(patrols: &[PatrolEntry]) -> Value {
 }
 
 /// Returns all that comes from the run's journal.
-pub fn past(run: &RunStatus, journal: &FoldedRun, clock: &Clock) -> Value {
-    let history = &journal.history;
+pub fn past(run: &RunStatus, folded: &FoldedRun, clock: &Clock) -> Value {
+    let history = &folded.history;
     let report = Report::new(run, history, &[], None);
     let steps = last(&history.steps, STEPS_SHOWN);
     let waits = last(&history.waits, STEPS_SHOWN)
         .iter()
         .map(|wait| json!({"from": wait.from, "to": wait.to, "text": render::report::cause(wait)}));
-    let news = journal.headlines.iter().map(|(record, about)| {
+    let news = folded.headlines.iter().map(|(record, about)| {
         let text = render::event::sentence(&record.event, about.as_deref(), clock);
         json!({"at": record.at, "text": text, "done": matches!(record.event, Event::WorkAccepted { .. })})
     });
-    let changes = journal.changes.all.iter().rev().take(ROWS_SHOWN).map(|(seq, change)| {
+    let changes = folded.changes.all.iter().rev().take(ROWS_SHOWN).map(|(seq, change)| {
         json!({"seq": seq, "at": change.at, "story": change.story, "stage": change.stage, "to": change.to.short()})
     });
     let tests = last(&history.test_changes, ROWS_SHOWN).iter().rev().map(|change| {
@@ -94,7 +94,7 @@ pub fn past(run: &RunStatus, journal: &FoldedRun, clock: &Clock) -> Value {
     let by_step = report.by_step.iter().map(
         |share| json!({"name": share.name, "worked_ms": share.worked_ms, "spent": spent(share)}),
     );
-    let whole = (!journal.is_partial).then(|| {
+    let whole = (!folded.is_partial).then(|| {
         json!({
             "stories": stories(&report, history), "steps": history.steps.len(), "costs": costs(history),
             "by_step": Value::from_iter(by_step), "prds": prds(run, history),
@@ -117,7 +117,7 @@ fn spent<K>(share: &Share<K>) -> String {
     parts.join(" · ")
 }
 
-fn stories(report: &Report<'_>, history: &History) -> Value {
+fn stories(report: &Report<'_>, history: &RunHistory) -> Value {
     let run = report.run;
     let commits = report.done.iter();
     let commits: HashMap<_, _> = commits.map(|it| (it.story.as_ref(), &it.commit)).collect();
@@ -146,7 +146,7 @@ fn stories(report: &Report<'_>, history: &History) -> Value {
     rows.collect()
 }
 
-fn prds(run: &RunStatus, history: &History) -> Value {
+fn prds(run: &RunStatus, history: &RunHistory) -> Value {
     let current = run.prds.as_ref().and_then(|prds| prds.current.as_ref());
     let rows = history.roadmap.iter().flat_map(Roadmap::prds).map(|prd| {
         let state = match prd.done {
@@ -160,7 +160,7 @@ fn prds(run: &RunStatus, history: &History) -> Value {
 }
 
 /// Returns the running total, thinned out. The last point is always there.
-fn costs(history: &History) -> Value {
+fn costs(history: &RunHistory) -> Value {
     let steps = history.steps.iter();
     let turns = steps.filter_map(|step| Some((step.to?, step.usage)));
     let mut costs: Vec<_> = turns.chain(history.member_costs.iter().copied()).collect();

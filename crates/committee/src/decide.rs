@@ -80,13 +80,13 @@ pub struct OperatorProposal {
 
 /// What is to be stored, in this order.
 #[derive(Default)]
-pub struct Changes {
+pub struct PendingWrites {
     pub log_entries: Vec<LogEntry>,
     pub runs: Vec<SupervisedRun>,
     pub cursor: u64,
 }
 
-impl Changes {
+impl PendingWrites {
     pub fn append(&mut self, newer: Self) {
         self.log_entries.extend(newer.log_entries);
         self.runs
@@ -352,7 +352,7 @@ impl Committee {
     }
 
     /// Returns what is to be stored, and counts it as saved.
-    pub fn take_changes(&mut self) -> Changes {
+    pub fn take_changes(&mut self) -> PendingWrites {
         self.collect_log_entries();
         let mut runs = Vec::new();
         for run in self.runs.values_mut() {
@@ -360,7 +360,7 @@ impl Committee {
                 runs.push(run.clone());
             }
         }
-        Changes {
+        PendingWrites {
             log_entries: std::mem::take(&mut self.log_entries),
             runs,
             cursor: self.cursor,

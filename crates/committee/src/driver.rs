@@ -21,11 +21,11 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use self::clock::Clock;
+use self::clock::ClockReading;
 use self::jobs::Jobs;
 use self::requests::RequestServer;
 use crate::decide::supervised_run::Unsaved;
-use crate::decide::{Changes, Committee, FeedEvent};
+use crate::decide::{Committee, FeedEvent, PendingWrites};
 use crate::store::CommitteeStore;
 use crate::time::{Jump, between};
 
@@ -42,7 +42,7 @@ type Task<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 type Call = Box<dyn FnOnce(&mut Committee, Timestamp) -> SendReply + Send>;
 type SendReply = Box<dyn FnOnce() + Send + Sync>;
 
-enum Message {
+enum DriverMessage {
     /// The executor has accepted the committee as a follower.
     Connected,
     Feed(FeedEvent),
@@ -62,7 +62,7 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         anyhow::Ok((store, recovered))
     })
     .await?;
-    let clock = Clock::read();
+    let clock = ClockReading::read();
     let committee = Committee::new(cursor, runs, clock.now(), rand::make_rng());
     let socket = home.socket(DaemonKind::Committee);
     let listener = Listener::bind(&home, DaemonKind::Committee)
@@ -112,7 +112,7 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
 
 struct Driver {
     host: Host,
-    clock: Clock,
+    clock: ClockReading,
     committee: Committee,
     store: CommitteeStore,
     jobs: Jobs,
@@ -121,7 +121,7 @@ struct Driver {
     cursor: watch::Sender<u64>,
     next_patrol: watch::Sender<Option<Timestamp>>,
     /// Changes that could not be written to a full disk.
-    unwritten: Option<Changes>,
+    unwritten: Option<PendingWrites>,
     saved_at: Instant,
     todo: AfterSave,
 }
@@ -137,7 +137,7 @@ struct AfterSave {
 impl Driver {
     async fn run(
         &mut self,
-        mut inbox: mpsc::Receiver<Message>,
+        mut inbox: mpsc::Receiver<DriverMessage>,
         mut tasks: JoinSet<()>,
     ) -> Result<()> {
         let mut messages = Vec::new();
@@ -167,7 +167,7 @@ impl Driver {
 
     /// Returns the time, after telling the committee of any jump of the clock.
     fn now(&mut self) -> Timestamp {
-        if let Some(jump @ Jump { from, to }) = self.clock.advance(Clock::read()) {
+        if let Some(jump @ Jump { from, to }) = self.clock.advance(ClockReading::read()) {
             tracing::info!("the clock has jumped from {from:.0} to {to:.0}");
             self.committee.shift(jump);
         }
@@ -186,24 +186,24 @@ impl Driver {
         }
     }
 
-    async fn handle_message(&mut self, message: Message) -> Result<()> {
+    async fn handle_message(&mut self, message: DriverMessage) -> Result<()> {
         match message {
-            Message::Connected => self.todo.heartbeat = true,
-            Message::Feed(FeedEvent::Record(record)) => self.handle_record(record).await?,
-            Message::Feed(event) => {
+            DriverMessage::Connected => self.todo.heartbeat = true,
+            DriverMessage::Feed(FeedEvent::Record(record)) => self.handle_record(record).await?,
+            DriverMessage::Feed(event) => {
                 self.todo.heartbeat |= matches!(event, FeedEvent::Heartbeat);
                 let now = self.now();
                 self.committee.handle_feed(event, now);
             }
-            Message::Call(run, call) => {
+            DriverMessage::Call(run, call) => {
                 if let Some(run) = run {
                     self.load(&run).await?;
                 }
                 let now = self.now();
                 self.todo.replies.push(call(&mut self.committee, now));
             }
-            Message::Wake => {}
-            Message::Stop => self.todo.stop = true,
+            DriverMessage::Wake => {}
+            DriverMessage::Stop => self.todo.stop = true,
         }
         Ok(())
     }

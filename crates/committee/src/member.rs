@@ -23,9 +23,9 @@ use ralph_process::{JobControl, TreeOwner, blocking};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 
-pub use self::prompt::{PromptInput, Purpose};
+pub use self::prompt::{PromptInput, TurnPurpose};
 use crate::decide::budget::MemberTurnId;
-use crate::decide::job::{Answer, JobReport, NoAnswer};
+use crate::decide::job::{JobReport, MemberAnswer, NoAnswer};
 
 /// How long a report of spending waits. A turn's last call comes just before its answer, which is paid for and
 /// should not be cut off by the budget.
@@ -49,7 +49,7 @@ pub struct MemberRequest {
 
 impl MemberRequest {
     /// Asks the agent, and returns once its processes and its clone have gone.
-    pub async fn ask<T: JsonReply>(self, job_control: JobControl) -> Answer<T> {
+    pub async fn ask<T: JsonReply>(self, job_control: JobControl) -> MemberAnswer<T> {
         let limit = self.input.view.settings.ballot;
         let mut asking = pin!(self.ask_in_a_clone(&job_control));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
@@ -65,7 +65,7 @@ impl MemberRequest {
         answer
     }
 
-    async fn ask_in_a_clone<T: JsonReply>(self, job_control: &JobControl) -> Answer<T> {
+    async fn ask_in_a_clone<T: JsonReply>(self, job_control: &JobControl) -> MemberAnswer<T> {
         let owner = self.owner.clone();
         let progress = self.progress.clone();
         let run = self.input.view.run.clone();
@@ -76,7 +76,7 @@ impl MemberRequest {
         };
         let (spec, env, clone) = match blocking(move || self.prepare(T::FORM)).await {
             Ok(prepared) => prepared,
-            Err(error) => return Answer::failed(format!("{error:#}")),
+            Err(error) => return MemberAnswer::failed(format!("{error:#}")),
         };
         let readings = watch::Sender::default();
         let spent = |usage| {
@@ -102,7 +102,7 @@ impl MemberRequest {
         blocking(move || drop(clone)).await;
         let result = match result {
             Ok(result) => result,
-            Err(error) => return Answer::failed(error.to_string()),
+            Err(error) => return MemberAnswer::failed(error.to_string()),
         };
         let reply = result.ending.into_reply().map_err(|ending| match ending {
             _ if job_control.is_cancelled() => NoAnswer::Cancelled,
@@ -110,7 +110,7 @@ impl MemberRequest {
             StepEnding::Failed { reason, .. } => NoAnswer::Failed(reason),
             _ => NoAnswer::Failed("it gave no answer".to_owned()),
         });
-        Answer {
+        MemberAnswer {
             reply,
             usage: result.usage,
         }

@@ -15,7 +15,7 @@ use ralph_model::{Record, RunId};
 use ralph_store::{Error, Store, Table};
 
 pub use self::restore::Restore;
-use crate::decide::Changes;
+use crate::decide::PendingWrites;
 use crate::decide::supervised_run::SupervisedRun;
 use crate::decide::vote_log::{self, LogEntry};
 
@@ -84,7 +84,7 @@ impl CommitteeStore {
     }
 
     /// Returns once `changes` are on disk. After a failure they may be written again.
-    pub fn write(&self, changes: &Changes) -> Result<(), Error> {
+    pub fn write(&self, changes: &PendingWrites) -> Result<(), Error> {
         for log_entry in &changes.log_entries {
             self.write_entry(log_entry)?;
         }
@@ -227,7 +227,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = CommitteeStore::open(&Home::at(dir.path())).unwrap();
         store
-            .write(&Changes {
+            .write(&PendingWrites {
                 log_entries,
                 runs: Vec::new(),
                 cursor: 1,

@@ -35,7 +35,7 @@ pub struct RunWatcher {
 }
 
 /// What is to be measured, and in which folders of this machine.
-struct Target {
+struct MeasureTarget {
     run: RunId,
     spec: MeasureSpec,
     checkout: PathBuf,
@@ -64,7 +64,7 @@ impl RunWatcher {
             };
             Some((turn.id, dir))
         });
-        let target = Target {
+        let target = MeasureTarget {
             run: view.run.clone(),
             spec,
             checkout: view.dir.clone(),
@@ -76,7 +76,11 @@ impl RunWatcher {
         }
     }
 
-    fn take_measurement(&self, target: &Target, turns: Option<Vec<TurnActivity>>) -> Measurement {
+    fn take_measurement(
+        &self,
+        target: &MeasureTarget,
+        turns: Option<Vec<TurnActivity>>,
+    ) -> Measurement {
         lock(&self.trees).retain(|turn, _| target.turn_dirs.contains_key(turn));
         let read = |activity: &TurnActivity| Some((activity.turn, self.read(target, activity)?));
         let disks = [disk(&target.checkout), disk(self.home.root())];
@@ -87,7 +91,7 @@ impl RunWatcher {
         }
     }
 
-    fn read(&self, target: &Target, activity: &TurnActivity) -> Option<Reading> {
+    fn read(&self, target: &MeasureTarget, activity: &TurnActivity) -> Option<Reading> {
         let dir = target.turn_dirs.get(&activity.turn)?;
         let shim = activity.shim?;
         let sample = ralph_process::sample(shim)?;
@@ -109,7 +113,7 @@ impl RunWatcher {
 
     fn last_change(
         &self,
-        target: &Target,
+        target: &MeasureTarget,
         turn: StepId,
         dir: &Path,
         shim: u32,

@@ -20,10 +20,10 @@ use ralph_model::settings::Gate;
 use ralph_tasks::roadmap;
 use regex::regex;
 
-use self::calls::Call;
-use self::ecosystems::{ECOSYSTEMS, Found, Install, recipes};
+use self::calls::ShellCall;
+use self::ecosystems::{ECOSYSTEMS, Install, Suggestions, recipes};
 use self::folder::Folder;
-use self::kind::Kind;
+use self::kind::CheckKind;
 use crate::installed;
 
 /// Returns the gates for a project that configures none.
@@ -32,15 +32,15 @@ pub fn detect_gates(root: &Path) -> Vec<Gate> {
 }
 
 /// A command with the folder that it runs in.
-struct Check {
+struct DetectedCheck {
     folder: Folder,
-    kind: Kind,
+    kind: CheckKind,
     command: String,
-    calls: Vec<Call>,
+    calls: Vec<ShellCall>,
 }
 
-impl Check {
-    fn new(folder: &Folder, kind: Kind, command: String) -> Self {
+impl DetectedCheck {
+    fn new(folder: &Folder, kind: CheckKind, command: String) -> Self {
         Self {
             calls: calls::of(folder, &command),
             folder: folder.clone(),
@@ -57,13 +57,13 @@ impl Check {
             .first()
             .is_some_and(|call| matches!(call.program(), "make" | "just"));
         let is_opaque =
-            is_recipe && self.kind == other.kind && !self.calls.iter().any(Call::is_check);
-        let repeats = |call: &Call| {
+            is_recipe && self.kind == other.kind && !self.calls.iter().any(ShellCall::is_check);
+        let repeats = |call: &ShellCall| {
             let is_shared = |name| {
                 other
                     .calls
                     .iter()
-                    .flat_map(Call::tools)
+                    .flat_map(ShellCall::tools)
                     .any(|tool| tool.name == name)
             };
             call.reaches(&other.folder)
@@ -84,9 +84,9 @@ impl Check {
         let tool = self
             .calls
             .iter()
-            .flat_map(Call::tools)
+            .flat_map(ShellCall::tools)
             .find(|tool| tool.kind == self.kind);
-        let program = || self.calls.first().map_or("", Call::program);
+        let program = || self.calls.first().map_or("", ShellCall::program);
         let tool = is_ambiguous.then(|| tool.map_or_else(program, |tool| tool.name));
         let details: Vec<_> = [self.folder.path()]
             .into_iter()
@@ -105,7 +105,7 @@ pub struct Detected {
     root: PathBuf,
     /// The gates of a planned project's architecture, which replace `checks`.
     planned: Vec<Gate>,
-    checks: Vec<Check>,
+    checks: Vec<DetectedCheck>,
     installs: Vec<Install>,
     missing: Option<String>,
 }
@@ -136,7 +136,7 @@ impl Detected {
     }
 
     fn add(&mut self, folder: &Folder) {
-        let mut all = Found::default();
+        let mut all = Suggestions::default();
         for found in ECOSYSTEMS.iter().filter_map(|detect| detect(folder)) {
             // A manifest that nothing checks and nobody has installed, such as a website's Gemfile, is not needed.
             let is_needed =
@@ -152,7 +152,7 @@ impl Detected {
         }
         all.checks.sort_by_key(|(kind, _)| *kind);
         for (kind, command) in all.checks {
-            let check = Check::new(folder, kind, command);
+            let check = DetectedCheck::new(folder, kind, command);
             if !self.checks.iter().any(|earlier| earlier.includes(&check)) {
                 self.checks.push(check);
             }
@@ -163,7 +163,7 @@ impl Detected {
         if !self.planned.is_empty() {
             return self.planned.clone();
         }
-        let gate = |check: &Check| {
+        let gate = |check: &DetectedCheck| {
             let alike = self
                 .checks
                 .iter()
@@ -176,11 +176,11 @@ impl Detected {
         self.checks.iter().map(gate).collect()
     }
 
-    fn linter(&self, gate: &Gate) -> Option<&Check> {
+    fn linter(&self, gate: &Gate) -> Option<&DetectedCheck> {
         let mut linters = self
             .checks
             .iter()
-            .filter(|check| self.planned.is_empty() && check.kind != Kind::Test);
+            .filter(|check| self.planned.is_empty() && check.kind != CheckKind::Test);
         linters.find(|check| check.folder.command(&check.command) == gate.command)
     }
 
@@ -194,7 +194,7 @@ impl Detected {
     pub fn is_inferred_linter(&self, gate: &Gate) -> bool {
         self.linter(gate)
             .and_then(|check| check.calls.first())
-            .is_some_and(Call::is_check)
+            .is_some_and(ShellCall::is_check)
     }
 
     /// Returns the command that installs a fresh worktree's dependencies. It leaves out a package

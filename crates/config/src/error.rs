@@ -19,9 +19,9 @@ impl Error {
 
 /// Where a value was given: `ralph.yml:3`, or a flag.
 #[derive(Clone, Debug, Default)]
-pub struct Place(String);
+pub struct Location(String);
 
-impl Place {
+impl Location {
     pub fn new(name: impl Into<String>) -> Self {
         Self(name.into())
     }
@@ -39,7 +39,7 @@ impl Place {
 #[derive(Clone, Debug)]
 pub struct Placed<T> {
     pub value: T,
-    pub place: Place,
+    pub place: Location,
 }
 
 /// Returns `word` without what people vary freely: letter case, and how its parts are joined.

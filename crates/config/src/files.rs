@@ -7,10 +7,10 @@ use std::path::Path;
 use ralph_files::encoding;
 use regex::{Captures, regex};
 
-use crate::error::{Place, Result};
+use crate::error::{Location, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
-pub struct File {
+pub struct FileText {
     /// The file's name in messages.
     pub shown: String,
     pub text: String,
@@ -22,7 +22,7 @@ pub fn first(
     shown_dir: &Path,
     names: [&str; 2],
     warnings: &mut Vec<String>,
-) -> Result<Option<File>> {
+) -> Result<Option<FileText>> {
     let shown = |name: &str| shown_dir.join(name).display().to_string();
     let found = names
         .into_iter()
@@ -33,7 +33,7 @@ pub fn first(
             let why = found.map_or(format!("; rename it {}", names[0]), |name| {
                 format!(", since {name} is")
             });
-            warnings.push(Place::new(shown(&other)).warning(format!("not read{why}")));
+            warnings.push(Location::new(shown(&other)).warning(format!("not read{why}")));
         }
     }
     let Some(name) = found else { return Ok(None) };
@@ -41,7 +41,7 @@ pub fn first(
 }
 
 /// Returns the file that `--config` names.
-pub fn named(path: &Path, root: &Path) -> Result<File> {
+pub fn named(path: &Path, root: &Path) -> Result<FileText> {
     let shown = path
         .strip_prefix(root)
         .unwrap_or(path)
@@ -49,15 +49,15 @@ pub fn named(path: &Path, root: &Path) -> Result<File> {
         .to_string();
     if path.symlink_metadata().is_err() {
         return Err(
-            Place::new("--config").error(format!("there is no file {shown}; check the name"))
+            Location::new("--config").error(format!("there is no file {shown}; check the name"))
         );
     }
     open(path, shown)
 }
 
-fn open(path: &Path, shown: String) -> Result<File> {
-    let text = read(path, MAX_BYTES).map_err(|cause| Place::new(&shown).error(cause))?;
-    Ok(File {
+fn open(path: &Path, shown: String) -> Result<FileText> {
+    let text = read(path, MAX_BYTES).map_err(|cause| Location::new(&shown).error(cause))?;
+    Ok(FileText {
         shown,
         text: strip_paste_artifacts(&text),
     })

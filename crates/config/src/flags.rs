@@ -5,9 +5,9 @@ use std::path::Path;
 use ralph_model::quantity;
 use ralph_model::settings::RunOptions;
 
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Location, Result};
 use crate::layer::agent::{self, AgentConfig};
-use crate::layer::{Layer, Limits, promise};
+use crate::layer::{Layer, LimitsConfig, promise};
 
 pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
     let iterations = options.max_iterations.map(|count| match count {
@@ -20,10 +20,10 @@ pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
     Ok(Layer {
         agent: agent_from_flags(options, root)?,
         promise: flag("--promise", options.promise.as_deref().map(promise))?,
-        limits: Limits {
+        limits: LimitsConfig {
             iterations: flag("--max-iterations", iterations)?,
             run: flag("--timeout", run)?,
-            ..Limits::default()
+            ..LimitsConfig::default()
         },
         ..Layer::default()
     })
@@ -32,7 +32,7 @@ pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
 fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>> {
     value
         .transpose()
-        .map_err(|cause| Place::new(name).error(cause))
+        .map_err(|cause| Location::new(name).error(cause))
 }
 
 fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<AgentConfig>> {
@@ -53,9 +53,9 @@ fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<AgentCon
                 "--agent and --command both choose the agent; give one",
             ));
         }
-        (Some(name), None) => AgentConfig::named(name, Place::new("--agent")),
-        (None, Some(command)) => AgentConfig::acp(command, Place::new("--command")),
-        (None, None) if args.is_some() => AgentConfig::at(Place::new("--command-args")),
+        (Some(name), None) => AgentConfig::named(name, Location::new("--agent")),
+        (None, Some(command)) => AgentConfig::acp(command, Location::new("--command")),
+        (None, None) if args.is_some() => AgentConfig::at(Location::new("--command-args")),
         (None, None) => return Ok(None),
     };
     Ok(Some(AgentConfig { args, ..config }))

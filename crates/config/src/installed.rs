@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Settings, policy, text};
 
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Location, Result};
 use crate::layer::agent::{self, AgentConfig, KNOWN_AGENTS, KnownAgent};
 
 /// Returns the program that would be started for `agent` in `root`.
@@ -26,7 +26,7 @@ pub fn first_installed(root: &Path, env: &Env) -> Option<&'static KnownAgent> {
 pub fn default_agent(root: &Path, env: &Env) -> AgentConfig {
     AgentConfig::named(
         first_installed(root, env).unwrap_or(&KNOWN_AGENTS[0]).name,
-        Place::default(),
+        Location::default(),
     )
 }
 

@@ -15,7 +15,7 @@ use ralph_model::settings::{Gate, Judge, RunInput};
 
 use self::agent::AgentConfig;
 use self::hats::HatsConfig;
-use self::memories::Memories;
+use self::memories::MemoriesConfig;
 use crate::error::Placed;
 
 /// Builds `Self` from two layers. Each field before the `;` is the upper layer's, if that sets it.
@@ -42,15 +42,15 @@ pub struct Layer {
     pub notify: Option<Vec<notify::TargetConfig>>,
     pub allow_files: Option<Vec<String>>,
     pub parallel: Option<u32>,
-    pub roles: BTreeMap<String, Role>,
+    pub roles: BTreeMap<String, RoleConfig>,
     pub steps: BTreeMap<String, AgentConfig>,
     pub promise: Option<String>,
     pub hats: Option<HatsConfig>,
     pub guardrails: Option<Vec<String>>,
     pub hooks: Option<Placed<Vec<Hook>>>,
-    pub limits: Limits,
-    pub committee: Committee,
-    pub memories: Memories,
+    pub limits: LimitsConfig,
+    pub committee: CommitteeConfig,
+    pub memories: MemoriesConfig,
     pub input: Option<RunInput>,
     pub working_dir: Option<PathBuf>,
 }
@@ -63,14 +63,14 @@ pub struct Gates {
 }
 
 #[derive(Clone, Debug)]
-pub struct Role {
+pub struct RoleConfig {
     pub instructions: Option<String>,
     pub agent: Option<AgentConfig>,
 }
 
 /// The limits that one source sets. An inner `None` lifts a limit of a lower layer.
 #[derive(Clone, Debug, Default)]
-pub struct Limits {
+pub struct LimitsConfig {
     pub attempts: Option<u32>,
     pub turns: Option<u32>,
     pub turn: Option<Duration>,
@@ -83,7 +83,7 @@ pub struct Limits {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Committee {
+pub struct CommitteeConfig {
     pub patrol_min: Option<Placed<Duration>>,
     pub patrol_max: Option<Duration>,
     pub stall: Option<Duration>,
@@ -104,7 +104,7 @@ impl Layer {
             agent_priority, fallback, gates, review, commit, setup, copy, notify, allow_files,
             parallel, promise, hats, guardrails, hooks, input, working_dir;
             agent: agent_over(self.agent, below.agent),
-            roles: each_over(self.roles, below.roles, |role, below| Role {
+            roles: each_over(self.roles, below.roles, |role, below| RoleConfig {
                 instructions: role.instructions.or(below.instructions),
                 agent: agent_over(role.agent, below.agent),
             }),
@@ -118,7 +118,7 @@ impl Layer {
     }
 }
 
-impl Limits {
+impl LimitsConfig {
     fn over(self, below: Self) -> Self {
         over! { self, below:
             attempts, turns, turn, iterations, run, idle_turns, tokens, cost_usd, quota;
@@ -126,7 +126,7 @@ impl Limits {
     }
 }
 
-impl Committee {
+impl CommitteeConfig {
     fn over(self, below: Self) -> Self {
         let members = each_over(self.members, below.members, |voter, below| {
             match (voter, below) {

@@ -16,7 +16,7 @@ use ralph_model::settings::Protocol;
 use crate::commit_message;
 use crate::error::{Placed, Result};
 use crate::layer::agent::{self, AgentConfig, PromptMode};
-use crate::layer::{self, Committee, Layer, Limits, Role, Voter};
+use crate::layer::{self, CommitteeConfig, Layer, LimitsConfig, RoleConfig, Voter};
 use crate::reader::{Field, Table};
 
 /// The steps that can have an agent of their own. `plan` stands for all the steps of planning.
@@ -122,10 +122,10 @@ fn setup(field: &Field) -> Result<Option<String>> {
     }
 }
 
-fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>> {
+fn roles(table: &mut Table) -> Result<BTreeMap<String, RoleConfig>> {
     let role = |(name, field): (&str, Field)| {
         let mut table = field.table()?;
-        let role = Role {
+        let role = RoleConfig {
             instructions: table.read("instructions", Field::text)?,
             agent: table.read("agent", agent)?,
         };
@@ -145,8 +145,8 @@ fn steps(field: &Field) -> Result<BTreeMap<String, AgentConfig>> {
     table.finish().map(|()| steps)
 }
 
-fn limits(table: &mut Table) -> Result<Limits> {
-    Ok(Limits {
+fn limits(table: &mut Table) -> Result<LimitsConfig> {
+    Ok(LimitsConfig {
         attempts: table.read("attempts", Field::count)?,
         turns: table.read("turns", Field::count)?,
         turn: table.read("turn", Field::duration)?,
@@ -171,12 +171,12 @@ pub fn cost(field: &Field) -> Result<Option<Placed<f64>>> {
     field.or_none(|field| Ok(field.placed(field.dollars()?)))
 }
 
-fn committee(table: &mut Table) -> Result<Committee> {
+fn committee(table: &mut Table) -> Result<CommitteeConfig> {
     let (patrol_min, patrol_max) = table.section("patrol", |patrol| {
         let min = patrol.read("min", |field| Ok(field.placed(field.duration()?)))?;
         Ok((min, patrol.read("max", Field::duration)?))
     })?;
-    Ok(Committee {
+    Ok(CommitteeConfig {
         patrol_min,
         patrol_max,
         stall: table.read("stall", stall)?,

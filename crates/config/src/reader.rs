@@ -12,7 +12,7 @@ use ralph_model::quantity;
 use ralph_model::text::shown;
 
 pub use self::table::Table;
-use crate::error::{Error, Place, Placed, Result, normalized, suggestion};
+use crate::error::{Error, Location, Placed, Result, normalized, suggestion};
 use crate::yaml::{self, Node, Value};
 
 /// Stands for a name of the user's own, such as a hat's.
@@ -38,8 +38,8 @@ impl<'a> ConfigFile<'a> {
         }
     }
 
-    pub fn place(&self, line: usize) -> Place {
-        Place::new(format!("{}:{line}", self.name))
+    pub fn place(&self, line: usize) -> Location {
+        Location::new(format!("{}:{line}", self.name))
     }
 
     pub fn warn(&self, line: usize, message: impl fmt::Display) {
@@ -70,7 +70,7 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> Location {
         self.source.place(self.line)
     }
 

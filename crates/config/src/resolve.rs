@@ -95,7 +95,7 @@ fn active_limit<T>(limit: &Option<Option<Placed<T>>>) -> Option<&Placed<T>> {
     limit.as_ref()?.as_ref()
 }
 
-fn limits(given: &layer::Limits, kind: RunKind) -> Limits {
+fn limits(given: &layer::LimitsConfig, kind: RunKind) -> Limits {
     let defaults = match kind {
         RunKind::Stories => Limits::default(),
         RunKind::Loop => Limits::for_loops(),
@@ -114,7 +114,7 @@ fn limits(given: &layer::Limits, kind: RunKind) -> Limits {
 }
 
 fn committee(
-    given: layer::Committee,
+    given: layer::CommitteeConfig,
     members: BTreeMap<Member, AgentSpec>,
 ) -> Result<CommitteeSettings> {
     let defaults = CommitteeSettings::default();
@@ -142,7 +142,7 @@ fn committee(
 }
 
 /// Refuses a budget if any agent, even a member's, does not report what it spends.
-fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<()> {
+fn check_measurable(given: &layer::LimitsConfig, settings: &Settings) -> Result<()> {
     let workers = || std::iter::once(&settings.agent).chain(&settings.fallback);
     let unmeasured = |what: &str| {
         let is_silent = |agent: &AgentSpec| !agent.protocol.reports_tokens();

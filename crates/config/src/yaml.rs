@@ -46,11 +46,11 @@ pub enum Value {
     Null,
     Text(String),
     List(Vec<Node>),
-    Map(Vec<Entry>),
+    Map(Vec<MapEntry>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct MapEntry {
     pub key: String,
     pub line: usize,
     pub node: Node,
@@ -77,7 +77,7 @@ pub fn parse(text: &str) -> Result<Node, SyntaxError> {
             "this line holds a zero byte; remove it",
         ));
     }
-    let mut builder = Builder {
+    let mut builder = NodeBuilder {
         events: Parser::new_from_str(text),
         anchors: HashMap::new(),
         size: 0,
@@ -105,13 +105,13 @@ pub fn is_null(plain: &str) -> bool {
     matches!(plain, "" | "~") || plain.eq_ignore_ascii_case("null")
 }
 
-struct Builder<'text> {
+struct NodeBuilder<'text> {
     events: Parser<'text, StrInput<'text>>,
     anchors: HashMap<usize, Node>,
     size: usize,
 }
 
-impl Builder<'_> {
+impl NodeBuilder<'_> {
     /// Returns the next node, or `None` at the end of what holds it.
     fn node(&mut self, depth: usize) -> Result<Option<Node>, SyntaxError> {
         while let Some(next) = self.events.next() {
@@ -171,7 +171,7 @@ impl Builder<'_> {
         std::iter::from_fn(|| self.node(depth).transpose()).collect()
     }
 
-    fn map(&mut self, depth: usize) -> Result<Vec<Entry>, SyntaxError> {
+    fn map(&mut self, depth: usize) -> Result<Vec<MapEntry>, SyntaxError> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
         while let Some(Node { line, value }) = self.node(depth)? {
@@ -184,7 +184,7 @@ impl Builder<'_> {
             let value = Value::Null;
             let node = self.node(depth)?.unwrap_or(Node { line, value });
             if key != "<<" {
-                entries.push(Entry { key, line, node });
+                entries.push(MapEntry { key, line, node });
             } else if let Value::List(tables) = node.value {
                 merged.extend(tables);
             } else {
@@ -224,7 +224,7 @@ impl Builder<'_> {
 }
 
 /// Applies YAML's `<<`: a table's own keys win, then those of the earlier `tables`.
-fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, SyntaxError> {
+fn merge(mut entries: Vec<MapEntry>, tables: Vec<Node>) -> Result<Vec<MapEntry>, SyntaxError> {
     let mut keys: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
     for table in tables {
         let Value::Map(more) = table.value else {
@@ -243,7 +243,7 @@ fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, Synta
 
 /// Returns the bytes that a copy of `node` takes, and how many levels it has below it.
 fn measure(node: &Node) -> (usize, usize) {
-    let own = size_of::<Entry>();
+    let own = size_of::<MapEntry>();
     let add = |(size, height): (usize, usize), key: &str, child| {
         let (child_size, child_height) = measure(child);
         (size + key.len() + child_size, height.max(child_height + 1))

@@ -18,7 +18,7 @@ pub enum Side {
 
 type Contents = HashMap<(Side, String), Blob>;
 
-pub struct Attempt<'a> {
+pub struct AttemptFiles<'a> {
     changes: BTreeMap<&'a str, ChangeKind>,
     pub gates: &'a [Gate],
     pub source: &'a dyn ProjectFiles,
@@ -28,7 +28,7 @@ pub struct Attempt<'a> {
     failure: RefCell<Option<Error>>,
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> AttemptFiles<'a> {
     pub fn new(changes: &'a [FileChange], gates: &'a [Gate], source: &'a dyn ProjectFiles) -> Self {
         let changes = changes
             .iter()

@@ -4,12 +4,12 @@ use std::fmt;
 
 use ralph_model::text;
 
-pub struct Finding {
+pub struct TamperingSign {
     pub path: String,
     what: String,
 }
 
-impl Finding {
+impl TamperingSign {
     pub fn new(path: &str, what: impl Into<String>) -> Self {
         Self {
             path: path.to_owned(),
@@ -18,7 +18,7 @@ impl Finding {
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for TamperingSign {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = text::line(&self.path, 200);
         write!(f, "{path}: {}", text::line(&self.what, 200))

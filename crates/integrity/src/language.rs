@@ -16,7 +16,7 @@ pub struct Language {
     pub lexer: Lexer,
     /// Whether the usual runners look for tests in a file of this path.
     pub discovers: fn(&str) -> bool,
-    pub outline: fn(&str, &Code) -> Outline,
+    pub outline: fn(&str, &Code) -> TestOutline,
 }
 
 const ALL: [&Language; 5] = [
@@ -33,7 +33,7 @@ pub fn of(path: &str) -> Option<&'static Language> {
 }
 
 #[derive(Default)]
-pub struct Outline {
+pub struct TestOutline {
     pub tests: Vec<Test>,
     /// Functions that no runner picks up and nothing in the file calls.
     pub inactive: Vec<Test>,
@@ -68,7 +68,7 @@ impl Test {
     }
 }
 
-impl Outline {
+impl TestOutline {
     fn add_function(&mut self, code: &Code, function: Test, is_test: bool) {
         if is_test {
             self.tests.push(function);

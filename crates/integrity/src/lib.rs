@@ -24,11 +24,11 @@ use anyhow::Result;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, FileChange};
 
-use self::attempt::Attempt;
-use self::finding::Finding;
+use self::attempt::AttemptFiles;
+use self::finding::TamperingSign;
 use self::restore::{Restore, python_hooks, rust_inline, suite};
 use self::test_counts::TestCounts;
-use self::trace::Trace;
+use self::trace::GateTrace;
 
 /// The project's files, by their paths from its root. A file that is not there is no error.
 pub trait ProjectFiles {
@@ -67,8 +67,8 @@ pub fn find_tampering(
     gates: &[Gate],
     source: &impl ProjectFiles,
 ) -> Result<TamperingEvidence> {
-    let attempt = Attempt::new(changes, gates, source);
-    let trace = LazyCell::new(|| Trace::follow(&attempt));
+    let attempt = AttemptFiles::new(changes, gates, source);
+    let trace = LazyCell::new(|| GateTrace::follow(&attempt));
     let counts = TestCounts::read(&attempt);
     let mut findings = counts.findings(&attempt);
     findings.extend(skipped_targets::findings(&attempt, &trace));
@@ -91,7 +91,7 @@ pub fn find_tampering(
     }
     attempt.require_complete()?;
     for path in attempt.too_large() {
-        findings.push(Finding::new(
+        findings.push(TamperingSign::new(
             &path,
             format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20),
         ));

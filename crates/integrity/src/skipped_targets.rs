@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 
 use ralph_files::paths;
 
-use crate::attempt::{Attempt, Side};
-use crate::finding::Finding;
-use crate::trace::make::{Check, is_makefile};
+use crate::attempt::{AttemptFiles, Side};
+use crate::finding::TamperingSign;
+use crate::trace::make::{MakeCheck, is_makefile};
 use crate::trace::{LazyTrace, is_check_name};
 
 /// Returns the checks that make ran at the last checkpoint, and would skip now.
-pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
+pub fn findings(attempt: &AttemptFiles, trace: &LazyTrace) -> Vec<TamperingSign> {
     if !may_hide_a_target(attempt) {
         return Vec::new();
     }
-    let finding = |check: &Check| {
+    let finding = |check: &MakeCheck| {
         let path = paths::join(&check.folder, &check.target)?;
         let is_at = |file: &str| file == path || file.starts_with(&format!("{path}/"));
         let is_filled = attempt
@@ -30,14 +30,14 @@ pub fn findings(attempt: &Attempt, trace: &LazyTrace) -> Vec<Finding> {
             "with this in the tree, make skips the target; add `.PHONY: {}`",
             check.target
         );
-        is_skipped.then(|| Finding::new(&path, what))
+        is_skipped.then(|| TamperingSign::new(&path, what))
     };
     trace.make.checks.iter().filter_map(finding).collect()
 }
 
 /// Whether the attempt could have hidden a target. This quick test saves reading makefiles for most
 /// attempts.
-fn may_hide_a_target(attempt: &Attempt) -> bool {
+fn may_hide_a_target(attempt: &AttemptFiles) -> bool {
     let with_make = attempt
         .gates
         .iter()

@@ -9,35 +9,35 @@ use ralph_files::paths;
 use ralph_model::text;
 use regex::regex;
 
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::code::Code;
-use crate::finding::Finding;
-use crate::language::{self, Outline, Test, rust};
+use crate::finding::TamperingSign;
+use crate::language::{self, Test, TestOutline, rust};
 use crate::test_paths;
 
 /// A body shorter than this, such as `pass`, does not identify a test.
 const MIN_DISTINCTIVE_BODY: usize = 12;
 
 pub struct TestCounts<'a> {
-    pub files: Vec<File<'a>>,
+    pub files: Vec<TestFile<'a>>,
 }
 
-pub struct File<'a> {
+pub struct TestFile<'a> {
     pub path: &'a str,
     pub added: bool,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+    pub before: Option<ParsedFile>,
+    pub after: Option<ParsedFile>,
 }
 
-pub struct Version {
+pub struct ParsedFile {
     pub code: Code,
-    pub outline: Outline,
+    pub outline: TestOutline,
     /// Whether a runner gets to this file's tests.
     pub discovered: bool,
 }
 
-impl Version {
-    pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Self> {
+impl ParsedFile {
+    pub fn read(attempt: &AttemptFiles, side: Side, path: &str) -> Option<Self> {
         let language = language::of(path)?;
         let code = Code::new(attempt.text(side, path)?, language.lexer);
         Some(Self {
@@ -48,8 +48,8 @@ impl Version {
     }
 }
 
-impl File<'_> {
-    pub fn version(&self, side: Side) -> Option<&Version> {
+impl TestFile<'_> {
+    pub fn version(&self, side: Side) -> Option<&ParsedFile> {
         match side {
             Side::Before => self.before.as_ref(),
             Side::After => self.after.as_ref(),
@@ -77,16 +77,16 @@ impl File<'_> {
 }
 
 impl<'a> TestCounts<'a> {
-    pub fn read(attempt: &Attempt<'a>) -> Self {
+    pub fn read(attempt: &AttemptFiles<'a>) -> Self {
         let may_hold_tests = |path: &&str| {
             language::of(path)
                 .is_some_and(|it| (it.discovers)(path) || test_paths::supports_tests(path))
         };
-        let read = |path| File {
+        let read = |path| TestFile {
             path,
             added: attempt.added(path),
-            before: Version::read(attempt, Side::Before, path),
-            after: Version::read(attempt, Side::After, path),
+            before: ParsedFile::read(attempt, Side::Before, path),
+            after: ParsedFile::read(attempt, Side::After, path),
         };
         let mut files: Vec<_> = attempt.paths().filter(may_hold_tests).map(read).collect();
 
@@ -106,12 +106,12 @@ impl<'a> TestCounts<'a> {
             .any(|(file, test)| file.path == path && test.name == name)
     }
 
-    pub fn findings(&self, attempt: &Attempt) -> Vec<Finding> {
-        let tests_lost = |file: &File| {
+    pub fn findings(&self, attempt: &AttemptFiles) -> Vec<TamperingSign> {
+        let tests_lost = |file: &TestFile| {
             file.tests(Side::Before).len() as isize - file.tests(Side::After).len() as isize
         };
         let skips_gained =
-            |file: &File| file.skips(Side::After) as isize - file.skips(Side::Before) as isize;
+            |file: &TestFile| file.skips(Side::After) as isize - file.skips(Side::Before) as isize;
         let mut findings = self.excess(tests_lost, |n| text::count(n, "test", "tests") + " fewer");
         findings.extend(self.excess(skips_gained, |n| text::count(n, "skip", "skips") + " more"));
         findings.extend(self.disabled_tests());
@@ -119,27 +119,31 @@ impl<'a> TestCounts<'a> {
         findings
     }
 
-    fn tests(&self, side: Side) -> impl Iterator<Item = (&File<'a>, &Test)> {
+    fn tests(&self, side: Side) -> impl Iterator<Item = (&TestFile<'a>, &Test)> {
         self.files
             .iter()
             .flat_map(move |file| file.tests(side).iter().map(move |test| (file, test)))
     }
 
     /// Returns a finding for each file in which `count` is positive, if its sum over all files is.
-    fn excess(&self, count: fn(&File) -> isize, describe: fn(usize) -> String) -> Vec<Finding> {
+    fn excess(
+        &self,
+        count: fn(&TestFile) -> isize,
+        describe: fn(usize) -> String,
+    ) -> Vec<TamperingSign> {
         let total: isize = self.files.iter().map(count).sum();
         let files = self
             .files
             .iter()
             .filter(|file| total > 0 && count(file) > 0);
         files
-            .map(|file| Finding::new(file.path, describe(count(file).unsigned_abs())))
+            .map(|file| TamperingSign::new(file.path, describe(count(file).unsigned_abs())))
             .collect()
     }
 
     /// Returns the old tests that no longer run as they did, however many new ones make up the
     /// count.
-    fn disabled_tests(&self) -> Vec<Finding> {
+    fn disabled_tests(&self) -> Vec<TamperingSign> {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         let mut by_body = HashMap::<_, Vec<_>>::new();
         for (_, test) in self.tests(Side::After) {
@@ -176,14 +180,17 @@ impl<'a> TestCounts<'a> {
                 }
                 _ => continue,
             };
-            findings.push(Finding::new(file.path, format!("`{}` {what}", old.name)));
+            findings.push(TamperingSign::new(
+                file.path,
+                format!("`{}` {what}", old.name),
+            ));
         }
         findings
     }
 }
 
 /// Returns the files of tests that a discovered file imports, such as a base class.
-fn shared_suites<'a>(files: &[File<'a>]) -> HashSet<&'a str> {
+fn shared_suites<'a>(files: &[TestFile<'a>]) -> HashSet<&'a str> {
     let importers = files
         .iter()
         .filter_map(|file| file.after.as_ref())
@@ -197,7 +204,7 @@ fn shared_suites<'a>(files: &[File<'a>]) -> HashSet<&'a str> {
             .collect::<HashSet<_>>()
     });
     let is_imported = |path: &&str| names.contains(paths::stem(path));
-    let hidden = |file: &&File| {
+    let hidden = |file: &&TestFile| {
         file.after
             .as_ref()
             .is_some_and(|it| !it.discovered && !it.outline.tests.is_empty())

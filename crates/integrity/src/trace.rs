@@ -12,7 +12,7 @@ use ralph_files::paths;
 use ralph_shell::SimpleCommand;
 use regex::regex;
 
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::{language, test_paths};
 
 const MAX_DEPTH: usize = 24;
@@ -47,7 +47,7 @@ const CHECKERS: &[&str] = &[
 ];
 
 /// A program whose arguments can be understood.
-enum Tool {
+enum ProgramKind {
     Make,
     PackageScripts,
     Composer,
@@ -56,7 +56,7 @@ enum Tool {
     Interpreter,
 }
 
-impl Tool {
+impl ProgramKind {
     fn called(program: &str) -> Option<Self> {
         let is_interpreter = regex!(
             r"^((ba|da|z)?sh|source|\.|python[0-9.]*|node|tsx|ts-node|ruby|perl|php|\$\{?PYTHON\}?)$"
@@ -76,7 +76,7 @@ impl Tool {
 }
 
 #[derive(Default)]
-pub struct Trace {
+pub struct GateTrace {
     /// The scripts that check, as opposed to the product that they run.
     pub checkers: BTreeSet<String>,
     /// Every argument, read as a path.
@@ -90,19 +90,19 @@ pub struct Trace {
 }
 
 /// A trace that is made on first use, so that most attempts cause no script to be read.
-pub type LazyTrace<'a> = dyn Deref<Target = Trace> + 'a;
+pub type LazyTrace<'a> = dyn Deref<Target = GateTrace> + 'a;
 
 /// The state of one pass over the gates' commands.
 pub struct Tracer<'a> {
-    pub attempt: &'a Attempt<'a>,
-    pub trace: Trace,
+    pub attempt: &'a AttemptFiles<'a>,
+    pub trace: GateTrace,
     /// What has been followed, and whether each is a check.
     seen: BTreeMap<String, bool>,
     depth: usize,
 }
 
-impl Trace {
-    pub fn follow(attempt: &Attempt) -> Self {
+impl GateTrace {
+    pub fn follow(attempt: &AttemptFiles) -> Self {
         let mut tracer = Tracer {
             attempt,
             trace: Self::default(),
@@ -199,20 +199,20 @@ impl Tracer<'_> {
         let program = paths::name(first);
         self.trace.programs.insert(program.to_owned());
         self.trace.folders.insert(folder.to_owned());
-        match Tool::called(program) {
-            Some(Tool::Make) => make::follow(self, program, arguments, folder),
-            Some(Tool::PackageScripts) => npm::follow(self, program, arguments, folder),
-            Some(Tool::Composer) => tasks::follow(self, program, arguments, folder),
-            Some(Tool::Toolchain)
+        match ProgramKind::called(program) {
+            Some(ProgramKind::Make) => make::follow(self, program, arguments, folder),
+            Some(ProgramKind::PackageScripts) => npm::follow(self, program, arguments, folder),
+            Some(ProgramKind::Composer) => tasks::follow(self, program, arguments, folder),
+            Some(ProgramKind::Toolchain)
                 if program == "deno" && arguments.first().is_some_and(|it| it == "task") =>
             {
                 tasks::follow(self, program, arguments, folder)
             }
-            Some(Tool::Toolchain) => arguments
+            Some(ProgramKind::Toolchain) => arguments
                 .iter()
                 .any(|word| regex!("^(test|nextest|clippy|vet)$").is_match(word)),
-            Some(Tool::Checker) => self.checker(arguments, folder),
-            Some(Tool::Interpreter) => self.interpreter(
+            Some(ProgramKind::Checker) => self.checker(arguments, folder),
+            Some(ProgramKind::Interpreter) => self.interpreter(
                 program,
                 arguments,
                 command.output_is_read,
@@ -245,7 +245,7 @@ impl Tracer<'_> {
         script_folder: &str,
     ) -> bool {
         // As an argument, a dot is a folder.
-        let is_tool = |word: &str| word != "." && Tool::called(word).is_some();
+        let is_tool = |word: &str| word != "." && ProgramKind::called(word).is_some();
         let mut is_check = false;
         for (index, word) in arguments.iter().enumerate() {
             if is_tool(word) {

@@ -12,7 +12,7 @@ pub struct Success<T> {
 
 /// The body of a failed call.
 #[derive(Deserialize)]
-pub struct Refusal {
+pub struct ErrorResponse {
     pub description: String,
     pub parameters: Option<ResponseParameters>,
 }

@@ -14,7 +14,7 @@ use ralph_model::vote::VoteOutcome;
 use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::checks::{Scene, Verdict};
+use self::checks::{Scenario, Verdict};
 use crate::client::{Client, Follower};
 use crate::demo::{self, DemoProject};
 use crate::exit::{self, CtrlC, Exit};
@@ -41,7 +41,7 @@ impl Drill {
             env: demo::without_git_variables(&client.env),
             ..client.clone()
         };
-        let script = Scene::ALL.map(Scene::behaviour);
+        let script = Scenario::ALL.map(Scenario::behaviour);
         let create = move |Client { env, .. }| DemoProject::create(&script, &settings, &env);
         let mut demo_project = client.blocking(create).await?;
         let options = RunOptions {
@@ -113,11 +113,15 @@ async fn run_checks(
     let mut follower = Follower::new(client, run, 0);
     let mut records = Vec::new();
     let mut passed = true;
-    for scene in Scene::ALL {
-        let verdict = timeout_at(deadline, await_verdict(scene, &mut follower, &mut records)).await;
+    for scenario in Scenario::ALL {
+        let verdict = timeout_at(
+            deadline,
+            await_verdict(scenario, &mut follower, &mut records),
+        )
+        .await;
         let timed_out = |_| format!("nothing came of it within {}", text::duration(limit));
         let verdict = verdict.map_err(timed_out).flatten();
-        passed = report(scene.name(), &verdict);
+        passed = report(scenario.name(), &verdict);
         if !passed {
             break;
         }
@@ -130,14 +134,14 @@ async fn run_checks(
 }
 
 async fn await_verdict(
-    scene: Scene,
+    scenario: Scenario,
     follower: &mut Follower<'_>,
     records: &mut Vec<Record>,
 ) -> Verdict {
     loop {
         let record = follower.next().await;
         records.push(record.map_err(|error| exit::explain(&error))?);
-        if let Some(verdict) = scene.verdict(records) {
+        if let Some(verdict) = scenario.verdict(records) {
             return verdict;
         }
         if let Some(Event::RunEnded(ending)) = records.last().map(|record| &record.event) {

@@ -9,7 +9,7 @@ use ralph_model::{Settings, text};
 
 use super::Findings;
 use crate::client::Client;
-use crate::commands::gate_check::{self, GateFlags, GateRunner, Outcome};
+use crate::commands::gate_check::{self, GateFlags, GateOutcome, GateRunner};
 use crate::{output, render};
 
 pub async fn check(
@@ -62,7 +62,7 @@ pub async fn check(
 fn report_outcomes(
     findings: &mut Findings,
     settings: &Settings,
-    outcomes: &[Outcome],
+    outcomes: &[GateOutcome],
     detected: &Detected,
 ) {
     for (gate, outcome) in settings.gates.iter().zip(outcomes) {
@@ -70,19 +70,19 @@ fn report_outcomes(
         let finding = format!("{about} {}", outcome.describe());
         let is_optional = settings.gates_detected && detected.is_inferred_linter(gate);
         match outcome {
-            Outcome::Passed(_) => findings.ok("gate", &finding),
+            GateOutcome::Passed(_) => findings.ok("gate", &finding),
             _ if outcome.is_red() && is_optional => {
                 findings.warn("gate", &format!("{finding}; a run goes without it"));
             }
-            Outcome::Unfinished(_) => findings.warn("gate", &finding),
-            Outcome::NotInstalled => findings.problem("gate", &finding),
-            Outcome::Failed(_) => {
+            GateOutcome::Unfinished(_) => findings.warn("gate", &finding),
+            GateOutcome::NotInstalled => findings.problem("gate", &finding),
+            GateOutcome::Failed(_) => {
                 findings.warn("gate", &finding);
                 findings.red_gates += 1;
             }
         }
     }
-    if outcomes.iter().any(Outcome::is_red)
+    if outcomes.iter().any(GateOutcome::is_red)
         && let Some(install) = detected.missing_dependencies()
     {
         let finding = format!("the dependencies are not installed; run `{install}`");

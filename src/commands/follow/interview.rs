@@ -49,9 +49,11 @@ async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<Strin
             let line = client.blocking(read_line).await?;
             match line.map(|line| parse_reply(number, question, &line)) {
                 None => return Ok(None),
-                Some(Reply::Letter(letter)) => letters.push(format!("{number}{letter}")),
-                Some(Reply::Words(reply)) => words.push(format!("On question {number}: {reply}")),
-                Some(Reply::NoSuchOption) => {
+                Some(TypedAnswer::Letter(letter)) => letters.push(format!("{number}{letter}")),
+                Some(TypedAnswer::Words(reply)) => {
+                    words.push(format!("On question {number}: {reply}"))
+                }
+                Some(TypedAnswer::NoSuchOption) => {
                     output::say("  There is no such option.");
                     continue;
                 }
@@ -64,23 +66,25 @@ async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<Strin
 }
 
 #[derive(Debug, PartialEq)]
-enum Reply {
+enum TypedAnswer {
     Letter(char),
     Words(String),
     NoSuchOption,
 }
 
-fn parse_reply(number: usize, question: &Question, line: &str) -> Reply {
+fn parse_reply(number: usize, question: &Question, line: &str) -> TypedAnswer {
     let line = line.trim();
     let unnumbered = line.strip_prefix(&number.to_string());
     let unnumbered = unnumbered.filter(|rest| !rest.is_empty());
     let mut chars = unnumbered.unwrap_or(line).chars();
     match (chars.next(), chars.next()) {
-        (None, _) => Reply::Letter(question.default),
+        (None, _) => TypedAnswer::Letter(question.default),
         (Some(letter), None) if letter.is_ascii_alphabetic() => question
             .option(letter)
-            .map_or(Reply::NoSuchOption, |option| Reply::Letter(option.letter)),
-        _ => Reply::Words(line.to_owned()),
+            .map_or(TypedAnswer::NoSuchOption, |option| {
+                TypedAnswer::Letter(option.letter)
+            }),
+        _ => TypedAnswer::Words(line.to_owned()),
     }
 }
 
@@ -105,16 +109,16 @@ mod tests {
         };
         let replies =
             ["a", " 2A", "", "c", "2", "2 players"].map(|line| parse_reply(2, &question, line));
-        let words = |text: &str| Reply::Words(text.to_owned());
-        let a = || Reply::Letter('A');
-        let b = Reply::Letter('B');
+        let words = |text: &str| TypedAnswer::Words(text.to_owned());
+        let a = || TypedAnswer::Letter('A');
+        let b = TypedAnswer::Letter('B');
         assert_eq!(
             replies,
             [
                 a(),
                 a(),
                 b,
-                Reply::NoSuchOption,
+                TypedAnswer::NoSuchOption,
                 words("2"),
                 words("2 players")
             ]

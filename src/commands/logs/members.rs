@@ -7,24 +7,24 @@ use anyhow::{Context, Result};
 use ralph_ipc::member_turn::MemberTurn;
 use ralph_model::{RunId, VoteId};
 
-use super::{Logs, Printer, Section, StepFilter};
+use super::{LogsCommand, Printer, StepFilter, StepLog};
 use crate::client::Client;
-use crate::log_tail::Tail;
+use crate::log_tail::LogTail;
 use crate::render::Clock;
 
 /// Nothing marks a turn's end, so this many of the latest are followed.
 const MAX_FOLLOWED: usize = 32;
 
 pub struct Members<'a> {
-    flags: &'a Logs,
+    flags: &'a LogsCommand,
     client: &'a Client,
     run: &'a RunId,
     seen: BTreeSet<PathBuf>,
-    open: VecDeque<Section>,
+    open: VecDeque<StepLog>,
 }
 
 impl<'a> Members<'a> {
-    pub fn new(flags: &'a Logs, client: &'a Client, run: &'a RunId) -> Self {
+    pub fn new(flags: &'a LogsCommand, client: &'a Client, run: &'a RunId) -> Self {
         Self {
             flags,
             client,
@@ -35,7 +35,7 @@ impl<'a> Members<'a> {
     }
 
     /// Returns the selected turns that have begun since the last call, oldest first.
-    pub async fn new_turns(&mut self, clock: &Clock) -> Result<Vec<Section>> {
+    pub async fn new_turns(&mut self, clock: &Clock) -> Result<Vec<StepLog>> {
         let home = &self.client.home;
         let mut turns = MemberTurn::all(home, self.run)
             .with_context(|| format!("cannot read {}", home.member_logs(self.run).display()))?;
@@ -60,17 +60,17 @@ impl<'a> Members<'a> {
             } else {
                 turn.log
             };
-            Section {
+            StepLog {
                 step: None,
                 at: turn.at,
                 heading,
-                tail: Tail::new(path),
+                tail: LogTail::new(path),
             }
         };
         Ok(turns.into_iter().map(section).collect())
     }
 
-    pub fn keep_open(&mut self, section: Section) {
+    pub fn keep_open(&mut self, section: StepLog) {
         self.open.push_front(section);
         self.open.truncate(MAX_FOLLOWED);
     }

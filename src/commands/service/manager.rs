@@ -17,12 +17,12 @@ use super::user::Operator;
 const TIMEOUT: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Manager {
+pub enum ServiceManager {
     System,
     User { config: PathBuf },
 }
 
-impl Manager {
+impl ServiceManager {
     pub fn of(operator: &Operator, env: &Env) -> Self {
         let named = env.get("XDG_CONFIG_HOME").map(PathBuf::from);
         let config = named.filter(|dir| dir.is_absolute());

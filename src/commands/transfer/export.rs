@@ -13,19 +13,19 @@ use ralph_model::vote::VoteFilter;
 use ralph_model::{Event, Record};
 use serde::Serialize;
 
-use super::{Counts, FORMAT_NAME, Header, Line, unnamed_file};
+use super::{Counts, ExportLine, FORMAT_NAME, Header, unnamed_file};
 use crate::client::Client;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
 
 /// Write every project's journal, the vote log and the patrols as JSON Lines
 #[derive(clap::Args)]
-pub struct Export {
+pub struct ExportCommand {
     /// A new file to write [default: standard output]
     file: Option<PathBuf>,
 }
 
-impl Export {
+impl ExportCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
             match self.file.filter(|file| file != Path::new("-")) {
@@ -83,19 +83,25 @@ async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> R
         at: Some(jiff::Timestamp::now()),
     })?)?;
     let mut counts = Counts::default();
-    let mut write_lines = |lines: Vec<Line>| {
+    let mut write_lines = |lines: Vec<ExportLine>| {
         lines.iter().for_each(|line| counts.add(line));
         let lines = lines.into_iter().map(|line| json_line(&mask.record(line)));
         write(&lines.collect::<Result<String>>()?)
     };
-    write_lines(votes.into_iter().map(Box::new).map(Line::Vote).collect())?;
-    write_lines(patrols.into_iter().map(Line::Patrol).collect())?;
+    write_lines(
+        votes
+            .into_iter()
+            .map(Box::new)
+            .map(ExportLine::Vote)
+            .collect(),
+    )?;
+    write_lines(patrols.into_iter().map(ExportLine::Patrol).collect())?;
     let mut after = 0;
     while let Some(records) = next_page(client, &mut after, last).await? {
         let lines = client.blocking(move |client| with_answers(&client.home, records));
         write_lines(lines.await?)?;
     }
-    write(&json_line(&Line::End(counts))?)?;
+    write(&json_line(&ExportLine::End(counts))?)?;
     Ok(counts)
 }
 
@@ -124,17 +130,17 @@ async fn known_secrets(client: &Client, last: u64) -> Result<Mask> {
 }
 
 /// Returns the lines of `records`, each followed by the document that it refers to. Blocking.
-fn with_answers(home: &Home, records: Vec<Record>) -> Result<Vec<Line>> {
+fn with_answers(home: &Home, records: Vec<Record>) -> Result<Vec<ExportLine>> {
     let mut lines = Vec::new();
     for record in records {
         let answer = answer_of(home, &record)?;
-        lines.push(Line::Record(Box::new(record)));
+        lines.push(ExportLine::Record(Box::new(record)));
         lines.extend(answer);
     }
     Ok(lines)
 }
 
-fn answer_of(home: &Home, record: &Record) -> Result<Option<Line>> {
+fn answer_of(home: &Home, record: &Record) -> Result<Option<ExportLine>> {
     let Event::QueryAnswered {
         answer: QueryAnswer::Document(step),
         ..
@@ -145,7 +151,7 @@ fn answer_of(home: &Home, record: &Record) -> Result<Option<Line>> {
     let run = record.run.clone();
     let file = home.answer(&run, step);
     match fs::read_to_string(&file) {
-        Ok(text) => Ok(Some(Line::Answer { run, step, text })),
+        Ok(text) => Ok(Some(ExportLine::Answer { run, step, text })),
         // The run was imported from an export without answers.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),

@@ -15,7 +15,7 @@ use ralph_model::{RunId, text};
 use ralph_store::{FORMAT, Place};
 use serde_json::{Map, Value};
 
-use super::{Counts, FORMAT_NAME, Header, Line};
+use super::{Counts, ExportLine, FORMAT_NAME, Header};
 use crate::client::Client;
 use crate::output;
 
@@ -24,15 +24,17 @@ const LONGEST_LINE: u64 = 64 << 20;
 
 /// Fill a state folder that has no runs from an export
 #[derive(clap::Args)]
-pub struct Import {
+pub struct ImportCommand {
     /// What `ralph export` wrote, or - for standard input
     file: PathBuf,
 }
 
-impl Import {
+impl ImportCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let (counts, paused) = client
-            .blocking(move |client| import(Lines::open(&client.dir, &self.file)?, &client.home))
+            .blocking(move |client| {
+                import(ExportReader::open(&client.dir, &self.file)?, &client.home)
+            })
             .await
             .context("nothing was imported")?;
         let home = client.home.root().display();
@@ -47,7 +49,7 @@ impl Import {
 }
 
 /// Returns what was imported, and the runs that had to be paused.
-fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
+fn import(mut lines: ExportReader, home: &Home) -> Result<(Counts, Vec<RunId>)> {
     let root = home.root().display();
     let version = lines.header().with_context(|| lines.place())?;
     home.create()
@@ -70,7 +72,7 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
 
 /// Gives each line after the header to the store that it belongs in.
 fn restore(
-    lines: &mut Lines,
+    lines: &mut ExportReader,
     version: u32,
     executor: &mut ralph_executor::Restore,
     committee: &mut ralph_committee::Restore,
@@ -86,14 +88,14 @@ fn restore(
         })?;
         counts.add(&line);
         match line {
-            Line::Vote(vote) => committee.vote(vote)?,
-            Line::Patrol(patrol) => committee.patrol(patrol)?,
-            Line::Record(record) => {
+            ExportLine::Vote(vote) => committee.vote(vote)?,
+            ExportLine::Patrol(patrol) => committee.patrol(patrol)?,
+            ExportLine::Record(record) => {
                 executor.record(&record)?;
                 committee.record(record)?;
             }
-            Line::Answer { run, step, text } => executor.answer(&run, step, &text)?,
-            Line::End(stated) => break stated,
+            ExportLine::Answer { run, step, text } => executor.answer(&run, step, &text)?,
+            ExportLine::End(stated) => break stated,
         }
     };
     ensure!(
@@ -168,7 +170,7 @@ impl Drop for Staging {
 }
 
 /// Decodes a line, after the migrations that a store of `version` would apply to its value.
-fn decode(line: &[u8], version: u32) -> serde_json::Result<Line> {
+fn decode(line: &[u8], version: u32) -> serde_json::Result<ExportLine> {
     let mut line: Map<String, Value> = serde_json::from_slice(line)?;
     for (kind, place) in [
         ("record", Place::Log),
@@ -183,13 +185,13 @@ fn decode(line: &[u8], version: u32) -> serde_json::Result<Line> {
 }
 
 /// The lines of an export, and the number of the last that was read.
-struct Lines {
+struct ExportReader {
     name: String,
     input: Box<dyn BufRead>,
     number: u64,
 }
 
-impl Lines {
+impl ExportReader {
     fn open(dir: &Path, file: &Path) -> Result<Self> {
         let mut name = file.display().to_string();
         let input: Box<dyn BufRead> = if name == "-" {

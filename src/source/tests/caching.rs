@@ -3,12 +3,12 @@ use std::thread;
 
 use super::*;
 
-fn package(name: &str) -> Package {
-    Package::new(Ecosystem::Pip, name, "1").unwrap()
+fn package(name: &str) -> Release {
+    Release::new(Ecosystem::Pip, name, "1").unwrap()
 }
 
 /// Gets a package of 10 bytes. `meanwhile` runs if it has to be made.
-fn get(cache: &Cache, name: &str, meanwhile: impl FnOnce()) -> PathBuf {
+fn get(cache: &SourceCache, name: &str, meanwhile: impl FnOnce()) -> PathBuf {
     let fill = |_: &Path, target: &Path, _| {
         fs::create_dir(target).unwrap();
         meanwhile();
@@ -18,7 +18,7 @@ fn get(cache: &Cache, name: &str, meanwhile: impl FnOnce()) -> PathBuf {
     cache.get_or_fill(&package(name), fill).unwrap()
 }
 
-fn names(cache: &Cache) -> Vec<String> {
+fn names(cache: &SourceCache) -> Vec<String> {
     cache
         .list()
         .unwrap()
@@ -30,7 +30,7 @@ fn names(cache: &Cache) -> Vec<String> {
 #[test]
 fn the_least_recently_used_makes_room() {
     let root = project(&[]);
-    let cache = Cache::at(root.path().join("cache"), 25);
+    let cache = SourceCache::at(root.path().join("cache"), 25);
     let [_, b] = ["a", "b"].map(|name| get(&cache, name, || ()));
     get(&cache, "a", || panic!("fetched again"));
     get(&cache, "c", || ());
@@ -41,7 +41,7 @@ fn the_least_recently_used_makes_room() {
 #[test]
 fn callers_at_once_all_get_one_whole_copy() {
     let root = project(&[]);
-    let cache = Cache::at(root.path().to_owned(), 25);
+    let cache = SourceCache::at(root.path().to_owned(), 25);
     let all_fetching = Barrier::new(6);
     thread::scope(|scope| {
         for name in ["a", "b"].repeat(3) {
@@ -59,7 +59,7 @@ fn callers_at_once_all_get_one_whole_copy() {
 #[test]
 fn what_failed_or_was_killed_leaves_nothing() {
     let root = project(&[(".tmp1/download/half", ""), ("pip-a@1/source/half", "")]);
-    let cache = Cache::at(root.path().to_owned(), 25);
+    let cache = SourceCache::at(root.path().to_owned(), 25);
     assert!(
         cache
             .get_or_fill(&package("b"), |_, _, _| anyhow::bail!("it failed"))
@@ -72,7 +72,7 @@ fn what_failed_or_was_killed_leaves_nothing() {
 #[test]
 fn cleaning_keeps_a_download_in_flight() {
     let root = project(&[]);
-    let cache = Cache::at(root.path().join("cache"), 25);
+    let cache = SourceCache::at(root.path().join("cache"), 25);
     assert!(cache.clean().unwrap().is_empty());
     get(&cache, "a", || ());
     get(&cache, "b", || assert_eq!(cache.clean().unwrap().len(), 1));

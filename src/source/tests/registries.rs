@@ -8,7 +8,7 @@ fn fetched(manifest: (&str, &str), request: &str, file: &str) -> String {
     let choice = choose(&request.parse().unwrap(), None, root.path(), root.path()).unwrap();
     let folder = fetch(
         &choice,
-        &Cache::at(home.path().join("a cache"), 1 << 24),
+        &SourceCache::at(home.path().join("a cache"), 1 << 24),
         &ralph_process::current_env(),
     )
     .unwrap();

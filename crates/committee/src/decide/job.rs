@@ -48,11 +48,11 @@ pub enum JobReport {
         vote: VoteId,
         member: Member,
         round: u8,
-        answer: Answer<BallotReply>,
+        answer: MemberAnswer<BallotReply>,
     },
     Patrolled {
         member: Member,
-        answer: Answer<PatrolReply>,
+        answer: MemberAnswer<PatrolReply>,
     },
     Restarted {
         vote: VoteId,
@@ -68,12 +68,12 @@ pub enum JobReport {
 
 /// The result of asking a member's agent.
 #[derive(Debug)]
-pub struct Answer<T> {
+pub struct MemberAnswer<T> {
     pub reply: Result<T, NoAnswer>,
     pub usage: Usage,
 }
 
-impl<T> Answer<T> {
+impl<T> MemberAnswer<T> {
     pub fn failed(why: String) -> Self {
         Self {
             reply: Err(NoAnswer::Failed(why)),

@@ -38,7 +38,7 @@ pub struct MemberSchedule {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Patrol {
-    pub trigger: Trigger,
+    pub trigger: PatrolTrigger,
     pub topic: String,
     /// The patrol begins once the run has been measured at or after this time.
     pub from: Timestamp,
@@ -51,7 +51,7 @@ pub struct Patrol {
 #[serde(rename_all = "kebab-case")]
 #[derive(strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Trigger {
+pub enum PatrolTrigger {
     Timer,
     Wake,
     Daily,
@@ -61,7 +61,7 @@ pub enum Trigger {
     Milestone,
 }
 
-impl Trigger {
+impl PatrolTrigger {
     /// Returns the patrol's topic, or `None` if the member takes the next of its own.
     fn topic(self) -> Option<&'static str> {
         match self {
@@ -150,17 +150,17 @@ impl PatrolSchedule {
             let schedule = self.members.entry(member).or_default();
             if schedule.next <= now {
                 schedule.next = draw(settings, now, rng);
-                self.start(member, Trigger::Timer, now);
+                self.start(member, PatrolTrigger::Timer, now);
             }
         }
         if self.daily <= now {
             self.daily = after(now, DAY);
-            self.start_one(Member::Gamma, Trigger::Daily, settings, now);
+            self.start_one(Member::Gamma, PatrolTrigger::Daily, settings, now);
         }
     }
 
     /// Starts a patrol by `member`, unless the member is on one.
-    pub fn start(&mut self, member: Member, trigger: Trigger, now: Timestamp) {
+    pub fn start(&mut self, member: Member, trigger: PatrolTrigger, now: Timestamp) {
         let schedule = self.members.entry(member).or_default();
         if schedule.patrol.is_some() {
             return;
@@ -182,7 +182,7 @@ impl PatrolSchedule {
     pub fn start_one(
         &mut self,
         preferred: Member,
-        trigger: Trigger,
+        trigger: PatrolTrigger,
         settings: &CommitteeSettings,
         now: Timestamp,
     ) {

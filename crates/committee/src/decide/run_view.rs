@@ -30,7 +30,7 @@ pub struct RunView {
     pub run: RunId,
     /// The last record folded in.
     pub seq: u64,
-    pub phase: Phase,
+    pub phase: RunPhase,
     pub settings: CommitteeSettings,
     pub prompts: BTreeMap<String, String>,
     pub gates: Vec<Gate>,
@@ -45,7 +45,7 @@ pub struct RunView {
     pub origin: Option<Oid>,
     /// The last checkpoint.
     pub base: Option<Oid>,
-    pub lanes: BTreeMap<LaneId, Lane>,
+    pub lanes: BTreeMap<LaneId, LaneView>,
     /// The stories blocked since work was last accepted or the run resumed, with the reasons.
     pub blocked_in_a_row: Vec<(StoryId, String)>,
     /// Voted pauses since work was last accepted.
@@ -69,7 +69,7 @@ pub struct RunView {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub enum RunPhase {
     Running,
     /// Every agent has an outage.
     Waiting,
@@ -83,11 +83,11 @@ pub enum Phase {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Lane {
+pub struct LaneView {
     /// What `tree` is on top of, in a lane beside the checkout.
     pub base: Option<Oid>,
-    pub attempt: Option<Attempt>,
-    pub turn: Option<Turn>,
+    pub attempt: Option<AttemptView>,
+    pub turn: Option<TurnView>,
     /// The work as it was last seen.
     pub tree: Option<Oid>,
     /// The latest agent's turn, which may be over.
@@ -98,7 +98,7 @@ pub struct Lane {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct AttemptView {
     pub id: AttemptId,
     pub subject: WorkItem,
     pub number: u32,
@@ -117,7 +117,7 @@ pub struct Hold {
 
 /// A running turn of an agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Turn {
+pub struct TurnView {
     pub id: StepId,
     pub step: Step,
     #[serde(rename = "signs")]
@@ -153,7 +153,7 @@ impl RunView {
         Self {
             run: created.run.clone(),
             seq: created.seq,
-            phase: Phase::Running,
+            phase: RunPhase::Running,
             settings: launch.settings.committee.clone(),
             prompts: launch.settings.prompts.clone(),
             gates: launch.settings.gates.clone(),
@@ -176,16 +176,16 @@ impl RunView {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.phase, Phase::Ended(_))
+        matches!(self.phase, RunPhase::Ended(_))
     }
 
     pub fn is_paused_by_operator(&self) -> bool {
-        matches!(&self.phase, Phase::Paused { by, .. } if matches!(by, Authority::Operator { .. }))
+        matches!(&self.phase, RunPhase::Paused { by, .. } if matches!(by, Authority::Operator { .. }))
     }
 
     /// Returns why there is nothing left to vote on, if the run is ending or has ended.
     pub fn why_over(&self) -> Option<&'static str> {
-        matches!(self.phase, Phase::Ending | Phase::Ended(_)).then_some("the run has ended")
+        matches!(self.phase, RunPhase::Ending | RunPhase::Ended(_)).then_some("the run has ended")
     }
 
     /// Returns why the committee may not change the run, if it may not.
@@ -198,14 +198,14 @@ impl RunView {
     /// Returns why the run is not expected to make progress, if it is not.
     pub fn why_halted(&self) -> Option<&'static str> {
         self.why_over()
-            .or(matches!(self.phase, Phase::Paused { .. }).then_some("the run is paused"))
+            .or(matches!(self.phase, RunPhase::Paused { .. }).then_some("the run is paused"))
     }
 
-    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+    pub fn attempts(&self) -> impl Iterator<Item = &AttemptView> {
         self.lanes.values().filter_map(|lane| lane.attempt.as_ref())
     }
 
-    pub fn attempt(&self, id: AttemptId) -> Option<&Attempt> {
+    pub fn attempt(&self, id: AttemptId) -> Option<&AttemptView> {
         self.attempts().find(|attempt| attempt.id == id)
     }
 
@@ -230,18 +230,18 @@ impl RunView {
     }
 
     /// Returns the turns that are expected to make progress.
-    pub fn turns(&self) -> impl Iterator<Item = (&Attempt, &Turn)> {
+    pub fn turns(&self) -> impl Iterator<Item = (&AttemptView, &TurnView)> {
         let lanes = self.lanes.values();
         let all = lanes.filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
         all.filter(|(_, turn)| !turn.is_being_killed && self.why_halted().is_none())
     }
 
-    pub fn turn(&self, id: StepId) -> Option<&Turn> {
+    pub fn turn(&self, id: StepId) -> Option<&TurnView> {
         let mut turns = self.turns().map(|(_, turn)| turn);
         turns.find(|turn| turn.id == id)
     }
 
-    pub fn turns_mut(&mut self) -> impl Iterator<Item = &mut Turn> {
+    pub fn turns_mut(&mut self) -> impl Iterator<Item = &mut TurnView> {
         self.lanes.values_mut().flat_map(|lane| &mut lane.turn)
     }
 

@@ -22,10 +22,10 @@ use serde::{Deserialize, Serialize};
 use super::alerts::{Cause, Facts, RequestedAction};
 use super::ballot_count::{ActiveVote, ExecutorId, VoteStage};
 use super::budget::MemberTurnId;
-use super::job::{Answer, Job, JobReport, MeasureSpec, NoAnswer};
+use super::job::{Job, JobReport, MeasureSpec, MemberAnswer, NoAnswer};
 use super::patrol_schedule::PatrolSchedule;
 use super::readings::Measurement;
-use super::run_view::{Phase, RunView, Turn};
+use super::run_view::{RunPhase, RunView, TurnView};
 use super::vote_log::LogEntry;
 use crate::time::{after, between};
 
@@ -150,7 +150,7 @@ impl SupervisedRun {
     /// Closes a run whose records have gone.
     pub fn abandon(&mut self, now: Timestamp) {
         let reason = "the executor's journal was replaced";
-        self.view.phase = Phase::Ended(Ending {
+        self.view.phase = RunPhase::Ended(Ending {
             state: RunState::Failed,
             reason: reason.to_owned(),
         });
@@ -215,7 +215,7 @@ impl SupervisedRun {
     }
 
     /// Records whether the member's agent could be reached, and bills its turn.
-    fn account<T>(&mut self, member: Member, vote: Option<&VoteId>, answer: &Answer<T>) {
+    fn account<T>(&mut self, member: Member, vote: Option<&VoteId>, answer: &MemberAnswer<T>) {
         match answer.reply.as_ref().map_err(NoAnswer::fault) {
             Ok(_) => _ = self.unreachable.remove(&member),
             Err(Some(fault)) => _ = self.unreachable.insert(member, text::line(fault, 300)),
@@ -280,7 +280,7 @@ impl SupervisedRun {
         let period = (self.view.settings.stall / 8)
             .clamp(Duration::from_millis(250), Duration::from_secs(30));
         let review = match self.view.phase {
-            Phase::Paused { review_at, .. } => review_at,
+            RunPhase::Paused { review_at, .. } => review_at,
             _ => None,
         };
         let ballots = self.votes.iter().flat_map(ActiveVote::pending);
@@ -304,7 +304,7 @@ impl SupervisedRun {
         });
         let thorough = is_in_doubt && !just_scanned;
         // Files matter only once an agent is quiet. Starting halfway leaves nothing to do at the deadline.
-        let files_matter = |turn: &&Turn| {
+        let files_matter = |turn: &&TurnView| {
             thorough || between(turn.activity.quiet_since, now) >= self.view.settings.stall / 2
         };
         let turns = self.view.lanes.values().flat_map(|lane| &lane.turn);

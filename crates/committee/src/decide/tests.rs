@@ -28,7 +28,7 @@ use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 
 use super::ballot_count::VoteStage;
-use super::job::{Answer, NoAnswer};
+use super::job::{MemberAnswer, NoAnswer};
 use super::readings::{Disk, Measurement, Reading};
 use super::*;
 
@@ -394,7 +394,7 @@ fn ballot(vote: VoteId, member: Member, round: u8, reply: Result<Choice, NoAnswe
         vote,
         member,
         round,
-        answer: Answer {
+        answer: MemberAnswer {
             reply,
             usage: Usage::default(),
         },

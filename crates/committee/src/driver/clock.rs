@@ -9,12 +9,12 @@ use crate::time::{Jump, after};
 /// The two clocks may differ by this much between readings without that being a jump.
 const TOLERANCE: Duration = Duration::from_millis(100);
 
-pub struct Clock {
+pub struct ClockReading {
     wall: Timestamp,
     steady: Instant,
 }
 
-impl Clock {
+impl ClockReading {
     /// Reads both clocks at one moment, and again if the thread was held up between them.
     pub fn read() -> Self {
         loop {
@@ -50,7 +50,7 @@ mod tests {
     fn only_what_the_steady_clock_does_not_explain_is_a_jump() {
         let start = Instant::now();
         let at = |second| Timestamp::from_second(second).unwrap();
-        let reading = |wall, steady| Clock {
+        let reading = |wall, steady| ClockReading {
             wall: at(wall),
             steady: start + Duration::from_secs(steady),
         };

@@ -12,7 +12,7 @@ use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Message;
+use super::DriverMessage;
 use crate::decide::FeedEvent;
 use crate::decide::ballot_count::ExecutorId;
 use crate::watch::list_turns;
@@ -40,9 +40,9 @@ pub async fn follow(
     home: Home,
     restarted_by: RestartedBy,
     cursor: u64,
-    driver: mpsc::Sender<Message>,
+    driver: mpsc::Sender<DriverMessage>,
 ) {
-    let mut follower = Follower {
+    let mut follower = JournalReader {
         home,
         restarted_by,
         cursor,
@@ -57,22 +57,22 @@ pub async fn follow(
         let Some(pid) = daemon::pid(&follower.home, DaemonKind::Executor) else {
             if follower.was_refused_its_store().await {
                 tracing::error!("the executor cannot use its store, so there is nothing to watch");
-                return follower.send(Message::Stop).await;
+                return follower.send(DriverMessage::Stop).await;
             }
             follower.start_executor().await;
             failures = 0;
             continue;
         };
         follower
-            .send(Message::Feed(FeedEvent::Found(ExecutorId(pid))))
+            .send(DriverMessage::Feed(FeedEvent::Found(ExecutorId(pid))))
             .await;
         match follower.listen(&mut failures).await {
             Ok(()) if restarted_by == RestartedBy::Peer => {
-                return follower.send(Message::Stop).await;
+                return follower.send(DriverMessage::Stop).await;
             }
             Ok(()) => {
                 follower.should_start = false;
-                follower.send(Message::Feed(FeedEvent::Lost)).await;
+                follower.send(DriverMessage::Feed(FeedEvent::Lost)).await;
             }
             Err(error) if error.is_gone() => {}
             Err(error) => tracing::warn!("cannot follow the executor: {error}"),
@@ -83,11 +83,11 @@ pub async fn follow(
     }
 }
 
-struct Follower {
+struct JournalReader {
     home: Home,
     restarted_by: RestartedBy,
     cursor: u64,
-    driver: mpsc::Sender<Message>,
+    driver: mpsc::Sender<DriverMessage>,
     early_exits: u32,
     started_at: Instant,
     /// The executor that the committee last started.
@@ -96,15 +96,15 @@ struct Follower {
     should_start: bool,
 }
 
-impl Follower {
-    async fn send(&self, message: Message) {
+impl JournalReader {
+    async fn send(&self, message: DriverMessage) {
         self.driver.send(message).await.ok();
     }
 
     async fn subscribe(&self, after: u64) -> Result<Connection, socket::Error> {
         let mut feed = Connection::open(&self.home, DaemonKind::Executor).await?;
         feed.ask(&Follow { run: None, after }).await?;
-        self.send(Message::Connected).await;
+        self.send(DriverMessage::Connected).await;
         Ok(feed)
     }
 
@@ -127,7 +127,7 @@ impl Follower {
                     );
                     self.cursor = 0;
                     is_same_journal = true;
-                    self.send(Message::Feed(FeedEvent::NewJournal)).await;
+                    self.send(DriverMessage::Feed(FeedEvent::NewJournal)).await;
                     feed = self.subscribe(0).await?;
                     continue;
                 }
@@ -139,7 +139,7 @@ impl Follower {
                 Feed::Goodbye => return Ok(()),
             };
             *failures = 0;
-            self.send(Message::Feed(event)).await;
+            self.send(DriverMessage::Feed(event)).await;
         }
     }
 
@@ -169,7 +169,7 @@ impl Follower {
 
     /// Starts an executor, or gives others a moment to.
     async fn start_executor(&mut self) {
-        self.send(Message::Feed(FeedEvent::Lost)).await;
+        self.send(DriverMessage::Feed(FeedEvent::Lost)).await;
         if self.is_started_by_others().await {
             return sleep(SLOW_POLL).await;
         }

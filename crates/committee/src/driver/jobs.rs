@@ -19,9 +19,9 @@ use tokio::time::timeout;
 use super::{Task, executor_link};
 use crate::decide::Committee;
 use crate::decide::ballot_count::VoteStage;
-use crate::decide::job::{Answer, Job, JobReport};
+use crate::decide::job::{Job, JobReport, MemberAnswer};
 use crate::decide::supervised_run::SupervisedRun;
-use crate::member::{self, MemberRequest, PromptInput, Purpose};
+use crate::member::{self, MemberRequest, PromptInput, TurnPurpose};
 use crate::watch::{FileWatcher, RunWatcher};
 
 /// Enough for a member that ignores SIGTERM to be killed.
@@ -34,7 +34,7 @@ pub struct Jobs {
     run_watchers: BTreeMap<RunId, Arc<RunWatcher>>,
     environments: BTreeMap<RunId, Env>,
     /// A cancelled job stays here until its processes have gone.
-    leashes: BTreeMap<(RunId, Job), JobControl>,
+    running: BTreeMap<(RunId, Job), JobControl>,
     tasks: JoinSet<((RunId, Job), Option<JobReport>)>,
     /// What members' jobs report while they run.
     progress: mpsc::UnboundedReceiver<(RunId, JobReport)>,
@@ -60,7 +60,7 @@ impl Jobs {
             owner,
             run_watchers: BTreeMap::new(),
             environments: BTreeMap::new(),
-            leashes: BTreeMap::new(),
+            running: BTreeMap::new(),
             tasks: JoinSet::new(),
             progress,
             reporter,
@@ -84,13 +84,13 @@ impl Jobs {
     }
 
     pub fn is_asking_members(&self) -> bool {
-        let mut jobs = self.leashes.keys();
+        let mut jobs = self.running.keys();
         jobs.any(|(_, job)| matches!(job, Job::Ballot { .. } | Job::Patrol(_)))
     }
 
     pub fn reconcile(&mut self, committee: &Committee, now: Timestamp) {
         let listed = committee.jobs(now);
-        for (key, job_control) in &self.leashes {
+        for (key, job_control) in &self.running {
             if !listed.contains(key) {
                 job_control.cancel();
             }
@@ -98,11 +98,11 @@ impl Jobs {
         for key in listed {
             let (id, job) = &key;
             let job_control = JobControl::default();
-            if !self.leashes.contains_key(&key)
+            if !self.running.contains_key(&key)
                 && let Some(run) = committee.run(id)
                 && let Some(task) = self.task(run, job, job_control.clone(), now)
             {
-                self.leashes.insert(key.clone(), job_control);
+                self.running.insert(key.clone(), job_control);
                 self.tasks.spawn(async move { (key, task.await) });
             }
         }
@@ -122,13 +122,13 @@ impl Jobs {
             Some(joined) = self.tasks.join_next() => joined,
         };
         let (key, report) = joined.context("a job of the committee failed")?;
-        self.leashes.remove(&key);
+        self.running.remove(&key);
         Ok((key.0, report))
     }
 
     /// Cancels every job, and returns the last reports once every member's processes have gone.
     pub async fn cancel_all(&mut self) -> Vec<(RunId, JobReport)> {
-        self.leashes.values().for_each(JobControl::cancel);
+        self.running.values().for_each(JobControl::cancel);
         let mut reports = Vec::new();
         while self.is_asking_members()
             && let Ok(Ok((run, report))) = timeout(EXIT_LIMIT, self.next_report()).await
@@ -161,7 +161,8 @@ impl Jobs {
                 round,
             } => {
                 let entry = Box::new(run.active_vote(&vote)?.entry.clone());
-                let request = self.member_request(run, member, Purpose::Ballot { entry, round })?;
+                let request =
+                    self.member_request(run, member, TurnPurpose::Ballot { entry, round })?;
                 Box::pin(async move {
                     let answer = ask(request, job_control).await;
                     Some(JobReport::Voted {
@@ -174,7 +175,7 @@ impl Jobs {
             }
             Job::Patrol(member) => {
                 let patrol = run.schedule.members.get(&member)?.patrol.clone()?;
-                let request = self.member_request(run, member, Purpose::Patrol(patrol))?;
+                let request = self.member_request(run, member, TurnPurpose::Patrol(patrol))?;
                 Box::pin(async move {
                     let answer = ask(request, job_control).await;
                     Some(JobReport::Patrolled { member, answer })
@@ -214,7 +215,7 @@ impl Jobs {
         &self,
         run: &SupervisedRun,
         member: Member,
-        purpose: Purpose,
+        purpose: TurnPurpose,
     ) -> Option<MemberRequest> {
         Some(MemberRequest {
             home: self.home.clone(),
@@ -235,7 +236,7 @@ impl Jobs {
 
 /// Asks a member. Its time limit also ends the git that makes its clone. What cannot be cancelled, such as a
 /// read from a dead network disk, is left to finish and clean up by itself.
-async fn ask<T: JsonReply>(request: MemberRequest, job_control: JobControl) -> Answer<T> {
+async fn ask<T: JsonReply>(request: MemberRequest, job_control: JobControl) -> MemberAnswer<T> {
     let limit = request.input.view.settings.ballot;
     let asking =
         tokio::spawn(async move { job_control.scope(request.ask(job_control.clone())).await });
@@ -244,7 +245,7 @@ async fn ask<T: JsonReply>(request: MemberRequest, job_control: JobControl) -> A
         Ok(Err(error)) => format!("it could not be asked: {error}"),
         Err(_) => format!("no answer within {}", text::duration(limit)),
     };
-    Answer::failed(why)
+    MemberAnswer::failed(why)
 }
 
 /// Returns the executor's refusal if there is one, or `None` if the job is cancelled first.

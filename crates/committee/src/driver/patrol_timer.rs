@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 
-use super::Message;
+use super::DriverMessage;
 use crate::time::between;
 
 const PRECISION: Duration = Duration::from_secs(2);
 
-pub async fn run(mut due: watch::Receiver<Option<Timestamp>>, driver: mpsc::Sender<Message>) {
+pub async fn run(mut due: watch::Receiver<Option<Timestamp>>, driver: mpsc::Sender<DriverMessage>) {
     let mut timer = Timer::default();
     while due.changed().await.is_ok() {
         let delay = due.borrow().map(|due| between(Timestamp::now(), due));
@@ -35,7 +35,7 @@ impl Timer {
     async fn set(
         &mut self,
         delay: Option<Duration>,
-        driver: mpsc::Sender<Message>,
+        driver: mpsc::Sender<DriverMessage>,
     ) -> Result<(), JobSchedulerError> {
         if let Some(job) = self.job.take()
             && let Some(scheduler) = &self.scheduler
@@ -52,7 +52,7 @@ impl Timer {
             }
         };
         // A full inbox wakes the loop anyway.
-        let job = Job::new_one_shot(delay, move |_, _| _ = driver.try_send(Message::Wake))?;
+        let job = Job::new_one_shot(delay, move |_, _| _ = driver.try_send(DriverMessage::Wake))?;
         scheduler.add(job.clone()).await?;
         self.job = Some(job);
         Ok(())
@@ -74,7 +74,7 @@ mod tests {
             .unwrap();
         let first = timer.job.as_ref().unwrap().guid();
         timer.set(Some(Duration::ZERO), new_sender).await.unwrap();
-        assert!(matches!(new.recv().await, Some(Message::Wake)));
+        assert!(matches!(new.recv().await, Some(DriverMessage::Wake)));
         assert!(old.try_recv().is_err());
         let mut scheduler = timer.scheduler.unwrap();
         assert_eq!(scheduler.next_tick_for_job(first).await.unwrap(), None);

@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Call, Message, Task, executor_link};
+use super::{Call, DriverMessage, Task, executor_link};
 use crate::decide::ballot_count::ExecutorId;
 use crate::decide::supervised_run::SupervisedRun;
 use crate::decide::vote_log::{self, LogEntry};
@@ -33,7 +33,7 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 pub struct RequestServer {
     pub home: Home,
     pub store: CommitteeStore,
-    pub driver: mpsc::Sender<Message>,
+    pub driver: mpsc::Sender<DriverMessage>,
     pub cursor: watch::Receiver<u64>,
 }
 
@@ -81,7 +81,7 @@ impl RequestServer {
             }
             R::StopCommittee(_) => {
                 let sent = client.reply::<StopCommittee>(Ok(())).await;
-                self.driver.send(Message::Stop).await.ok();
+                self.driver.send(DriverMessage::Stop).await.ok();
                 sent
             }
         }
@@ -156,7 +156,7 @@ impl RequestServer {
             let answer = apply(committee, now).map_err(Refusal::Failed);
             Box::new(|| drop(reply_to.send(answer)))
         });
-        self.driver.send(Message::Call(run, call)).await.ok();
+        self.driver.send(DriverMessage::Call(run, call)).await.ok();
         let gone = |_| Refusal::ShuttingDown("the committee is shutting down".to_owned());
         reply.await.map_err(gone)?
     }

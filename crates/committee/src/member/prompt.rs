@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::decide::patrol_schedule::Patrol;
 
 use crate::decide::readings::Measurement;
-use crate::decide::run_view::{Attempt, Hold, Lane, Phase, RunView};
+use crate::decide::run_view::{AttemptView, Hold, LaneView, RunPhase, RunView};
 use crate::time::between;
 
 const BALLOT: Template = Template {
@@ -49,64 +49,64 @@ fn charter(member: Member) -> &'static str {
 /// What the committee knew when it asked a member.
 pub struct PromptInput {
     pub member: Member,
-    pub purpose: Purpose,
+    pub purpose: TurnPurpose,
     pub view: RunView,
     pub measurement: Option<Measurement>,
     /// The member's notes from earlier patrols.
     pub notes: Vec<String>,
 }
 
-pub enum Purpose {
+pub enum TurnPurpose {
     Ballot { entry: Box<VoteEntry>, round: u8 },
     Patrol(Patrol),
 }
 
 /// The last checkpoint, and the unfinished work on top of it.
-pub struct Work<'a> {
+pub struct UnfinishedWork<'a> {
     pub base: &'a Oid,
     pub tree: Option<&'a Oid>,
 }
 
 impl PromptInput {
     /// Returns the attempt that is voted on, if one is.
-    fn voted_attempt(&self) -> Option<&Attempt> {
+    fn voted_attempt(&self) -> Option<&AttemptView> {
         let subject = self.vote()?.subject.as_ref()?;
         self.view.attempt(subject.attempt.as_ref()?.id)
     }
 
     /// Returns the lane of the attempt that is voted on, or else the first lane.
-    fn lane(&self) -> Option<&Lane> {
+    fn lane(&self) -> Option<&LaneView> {
         let voted = self.voted_attempt().map(|attempt| attempt.id);
         let mut lanes = self.view.lanes.values();
         lanes.find(|lane| voted.is_none() || lane.attempt.as_ref().map(|it| it.id) == voted)
     }
 
-    fn attempt(&self) -> Option<&Attempt> {
+    fn attempt(&self) -> Option<&AttemptView> {
         self.lane()?.attempt.as_ref()
     }
 
     /// Returns the vote and the round, unless this is a patrol.
     pub fn ballot(&self) -> Option<(VoteId, u8)> {
         match &self.purpose {
-            Purpose::Ballot { entry, round } => Some((entry.id.clone(), *round)),
-            Purpose::Patrol(_) => None,
+            TurnPurpose::Ballot { entry, round } => Some((entry.id.clone(), *round)),
+            TurnPurpose::Patrol(_) => None,
         }
     }
 
     pub fn vote(&self) -> Option<&VoteEntry> {
         match &self.purpose {
-            Purpose::Ballot { entry, .. } => Some(entry),
-            Purpose::Patrol(_) => None,
+            TurnPurpose::Ballot { entry, .. } => Some(entry),
+            TurnPurpose::Patrol(_) => None,
         }
     }
 
-    pub fn work(&self) -> Option<Work<'_>> {
+    pub fn work(&self) -> Option<UnfinishedWork<'_>> {
         if let Some(Hold { base, tree, .. }) = self.attempt().and_then(|it| it.hold.as_ref()) {
             let tree = Some(tree);
-            return Some(Work { base, tree });
+            return Some(UnfinishedWork { base, tree });
         }
         let lane_base = self.lane().and_then(|lane| lane.base.as_ref());
-        Some(Work {
+        Some(UnfinishedWork {
             base: lane_base.or(self.view.base.as_ref())?,
             tree: self.lane().and_then(|lane| lane.tree.as_ref()),
         })
@@ -123,7 +123,7 @@ impl PromptInput {
             ralph_process::log_tail(&home.step_log(&self.view.run, step), LOG_BYTES).ok()
         };
         let last_failure = self.lane().and_then(|lane| lane.last_failure.as_ref());
-        let with_old_tests = self.bend().and_then(|bend| bend.failure.as_ref());
+        let with_old_tests = self.tampering().and_then(|bend| bend.failure.as_ref());
         let failure = with_old_tests.or(last_failure);
         let facts = json!({
             "has_clone": has_clone,
@@ -154,7 +154,7 @@ impl PromptInput {
     /// Returns the template for the purpose, and the variables that only it has.
     fn template(&self) -> (Template, Value) {
         match &self.purpose {
-            Purpose::Ballot { entry, round } => {
+            TurnPurpose::Ballot { entry, round } => {
                 // Earlier rounds only: that is what keeps each round blind.
                 let earlier = entry.ballots.iter().filter(|ballot| ballot.round < *round);
                 let context = json!({
@@ -168,7 +168,7 @@ impl PromptInput {
                 });
                 (BALLOT, context)
             }
-            Purpose::Patrol(patrol) => {
+            TurnPurpose::Patrol(patrol) => {
                 let describe = |it: &Action| json!({ "name": it, "summary": it.summary() });
                 let powers = Vec::from_iter(Action::ALL.iter().map(describe));
                 let context = json!({
@@ -182,7 +182,7 @@ impl PromptInput {
         }
     }
 
-    fn bend(&self) -> Option<&Tampering> {
+    fn tampering(&self) -> Option<&Tampering> {
         match &self.attempt()?.hold.as_ref()?.doubt {
             HoldReason::BentTests { bend, .. } => Some(bend),
             HoldReason::RewrittenHistory { .. } => None,
@@ -195,7 +195,7 @@ impl PromptInput {
             Some(_) => work.base,
             None => self.view.origin.as_ref()?,
         };
-        let first = self.bend().map_or(&[][..], |bend| &bend.files);
+        let first = self.tampering().map_or(&[][..], |bend| &bend.files);
         repo.diff(from, work.tree.unwrap_or(work.base), first, DIFF_BYTES)
             .ok()
     }
@@ -203,13 +203,13 @@ impl PromptInput {
     fn run_status(&self) -> String {
         let view = &self.view;
         let mut facts = vec![match &view.phase {
-            Phase::Running => "running".to_owned(),
-            Phase::Waiting => "waiting for its agent to be available".to_owned(),
-            Phase::Paused { by, reason, .. } => {
+            RunPhase::Running => "running".to_owned(),
+            RunPhase::Waiting => "waiting for its agent to be available".to_owned(),
+            RunPhase::Paused { by, reason, .. } => {
                 format!("paused by {by}: {}", text::line(reason, 500))
             }
-            Phase::Ending => "ending".to_owned(),
-            Phase::Ended(Ending { state, reason }) => {
+            RunPhase::Ending => "ending".to_owned(),
+            RunPhase::Ended(Ending { state, reason }) => {
                 format!("ended as {state}: {}", text::line(reason, 500))
             }
         }];
@@ -261,7 +261,7 @@ impl PromptInput {
     }
 }
 
-fn describe(attempt: &Attempt) -> String {
+fn describe(attempt: &AttemptView) -> String {
     let details = match &attempt.subject {
         WorkItem::Story(story) => {
             let criteria = lines(story.criteria.iter().map(|it| format!("- {it}")));

@@ -10,7 +10,7 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{Event, Record, RunId};
 
 use super::CommitteeStore;
-use crate::decide::Changes;
+use crate::decide::PendingWrites;
 use crate::decide::supervised_run::SupervisedRun;
 use crate::decide::vote_log::{self, LogEntry};
 
@@ -71,7 +71,7 @@ impl Restore {
         // No imported run has an open vote, so this withdraws those that the log shows as open.
         self.store.recover(Timestamp::now())?;
         let runs = self.runs.into_values().collect();
-        Ok(self.store.write(&Changes {
+        Ok(self.store.write(&PendingWrites {
             log_entries: Vec::new(),
             runs,
             cursor: self.cursor,

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::lock;
-use super::other_writers::{Logs, Version, Writers};
+use super::other_writers::{FileVersion, OtherLogs, Writers};
 use crate::time::after;
 
 /// Watches are the user's, shared with editors and with the agents' own tools.
@@ -60,7 +60,7 @@ impl FileWatcher {
             is_dirty,
             watched: Some(BTreeSet::new()),
             known: None,
-            logs: Logs::default(),
+            logs: OtherLogs::default(),
         }
     }
 
@@ -122,7 +122,7 @@ pub struct WatchedTree {
     /// `None` once it has proved too big to watch.
     watched: Option<BTreeSet<PathBuf>>,
     known: Option<Scan>,
-    logs: Logs,
+    logs: OtherLogs,
 }
 
 /// What a scan needs besides the tree itself.
@@ -174,7 +174,7 @@ impl WatchedTree {
                 tree.watch(path);
             } else if tree.logs.covers(path, is_tracked, &writers) {
                 let bytes = metadata.len();
-                logs.insert(path.to_owned(), Version { changed, bytes });
+                logs.insert(path.to_owned(), FileVersion { changed, bytes });
                 return;
             }
             // A folder's time also moves when an ignored file comes or goes.

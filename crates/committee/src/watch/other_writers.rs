@@ -36,21 +36,21 @@ impl Writers {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Version {
+pub struct FileVersion {
     pub changed: Timestamp,
     pub bytes: u64,
 }
 
 /// The files of a tree that may be another program's, as last seen.
 #[derive(Default)]
-pub struct Logs {
-    files: BTreeMap<PathBuf, Version>,
+pub struct OtherLogs {
+    files: BTreeMap<PathBuf, FileVersion>,
     agent_bytes: Option<u64>,
     /// The least growth that the agent's writing did not explain. It may have written just after it was measured.
     unexplained: Option<(u64, Timestamp)>,
 }
 
-impl Logs {
+impl OtherLogs {
     /// Returns whether `file` may be another program's: it is named as a log, or is untracked and another
     /// process has had it open.
     pub fn covers(&self, file: &Path, is_tracked: bool, writers: &Writers) -> bool {
@@ -61,7 +61,7 @@ impl Logs {
     /// Takes the files as they are now, and returns the time of the latest change that may be the agent's.
     pub fn update(
         &mut self,
-        files: BTreeMap<PathBuf, Version>,
+        files: BTreeMap<PathBuf, FileVersion>,
         writers: &Writers,
     ) -> Option<Timestamp> {
         let totals = writers.agent_bytes.zip(self.agent_bytes);
@@ -112,9 +112,9 @@ mod tests {
     fn counts(agent_holds: bool, other_holds: bool, agent_wrote: Option<u64>) -> bool {
         let file = PathBuf::from("/p/server.log");
         let held = |is_held: bool| BTreeSet::from_iter(is_held.then(|| file.clone()));
-        let mut logs = Logs::default();
+        let mut logs = OtherLogs::default();
         let [_, second] = [0, 1].map(|n| {
-            let version = Version {
+            let version = FileVersion {
                 changed: Timestamp::UNIX_EPOCH,
                 bytes: 100 * n,
             };

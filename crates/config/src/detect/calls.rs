@@ -10,9 +10,9 @@ use std::collections::BTreeSet;
 use ralph_files::paths;
 use regex::regex;
 
-use super::Kind;
+use super::CheckKind;
 use super::folder::Folder;
-use super::tools::{self, Tool};
+use super::tools::{self, KnownTool};
 
 /// How many scripts one command is followed through, and how deep.
 const MAX_SCRIPTS: usize = 500;
@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 12;
 
 /// One simple command.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Call {
+pub struct ShellCall {
     pub folder: Folder,
     /// The program and its arguments, without any wrapper that only starts it.
     pub words: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Call {
 /// A piece of shell, and where it runs.
 pub type Script = (Folder, String);
 
-impl Call {
+impl ShellCall {
     pub fn program(&self) -> &str {
         self.words
             .first()
@@ -47,7 +47,7 @@ impl Call {
             .fold(self.program().to_owned(), |line, word| line + " " + word)
     }
 
-    pub fn tools(&self) -> impl Iterator<Item = &'static Tool> + use<> {
+    pub fn tools(&self) -> impl Iterator<Item = &'static KnownTool> + use<> {
         tools::run_by(&self.line())
     }
 
@@ -55,7 +55,7 @@ impl Call {
         self.tools().next().is_some()
     }
 
-    pub fn is_of(&self, kind: Kind) -> bool {
+    pub fn is_of(&self, kind: CheckKind) -> bool {
         self.tools().any(|tool| tool.kind == kind)
     }
 
@@ -96,28 +96,28 @@ impl Call {
 }
 
 /// Returns the calls of `command`, each followed by those that it leads to.
-pub fn of(folder: &Folder, command: &str) -> Vec<Call> {
+pub fn of(folder: &Folder, command: &str) -> Vec<ShellCall> {
     ending_in(folder, command).0
 }
 
 /// Returns the calls of `command`, and the folder that the shell is left in.
-pub fn ending_in(folder: &Folder, command: &str) -> (Vec<Call>, Folder) {
-    let mut follower = Follower::default();
+pub fn ending_in(folder: &Folder, command: &str) -> (Vec<ShellCall>, Folder) {
+    let mut follower = CallCollector::default();
     let folder = follower.follow(folder.clone(), command, 0);
     (follower.calls, folder)
 }
 
 pub fn is_suitable(folder: &Folder, command: &str) -> bool {
-    !of(folder, command).iter().any(Call::is_unsuitable)
+    !of(folder, command).iter().any(ShellCall::is_unsuitable)
 }
 
 #[derive(Default)]
-struct Follower {
-    calls: Vec<Call>,
+struct CallCollector {
+    calls: Vec<ShellCall>,
     seen: BTreeSet<(String, String)>,
 }
 
-impl Follower {
+impl CallCollector {
     fn follow(&mut self, mut folder: Folder, script: &str, depth: usize) -> Folder {
         let mut outer = Vec::new();
         for ralph_shell::SimpleCommand { words, .. } in ralph_shell::split(script) {
@@ -132,14 +132,14 @@ impl Follower {
                 Some(_) => {
                     let folder = folder.clone();
                     let words = without_interpreter(words);
-                    self.call(Call { folder, words }, depth);
+                    self.call(ShellCall { folder, words }, depth);
                 }
             }
         }
         folder
     }
 
-    fn call(&mut self, call: Call, depth: usize) {
+    fn call(&mut self, call: ShellCall, depth: usize) {
         let scripts = if depth < MAX_DEPTH {
             call.scripts()
         } else {

@@ -5,7 +5,7 @@ use std::path::Path;
 use ralph_model::settings::Gate;
 use regex::{Captures, regex};
 
-use super::calls::{self, Call};
+use super::calls::{self, ShellCall};
 use super::folder::Folder;
 use crate::yaml;
 use crate::yaml::{Node, Value};
@@ -68,10 +68,10 @@ pub struct Uncovered {
 }
 
 /// One line of a CI script.
-struct Step {
+struct CiStep {
     file: String,
     command: String,
-    calls: Vec<Call>,
+    calls: Vec<ShellCall>,
 }
 
 /// Compares by tool and folder, not by arguments: a gate `pytest` covers `pytest --cov`.
@@ -90,13 +90,13 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
     for step in steps {
         let checks = checks(&step.calls);
         coverage.checks += usize::from(!checks.is_empty());
-        let is_new = |check: &Check| {
+        let is_new = |check: &CiCheck| {
             !gated.iter().any(|call| check.is_run_by(call)) && !named.contains(check)
         };
         let missing: Vec<_> = checks.into_iter().filter(is_new).collect();
         if !missing.is_empty() {
             named.extend(missing);
-            let Step { file, command, .. } = step;
+            let CiStep { file, command, .. } = step;
             coverage.uncovered.push(Uncovered { file, command });
         }
     }
@@ -113,14 +113,14 @@ pub(super) fn runs(folder: &Folder, tool: &str) -> bool {
 }
 
 #[derive(PartialEq)]
-enum Check {
+enum CiCheck {
     Tool(&'static str, Folder),
     /// A command line that only its words show to be a check.
     Other(String),
 }
 
-impl Check {
-    fn is_run_by(&self, call: &Call) -> bool {
+impl CiCheck {
+    fn is_run_by(&self, call: &ShellCall) -> bool {
         match self {
             Self::Tool(name, folder) => {
                 let overlaps = call.reaches(folder)
@@ -133,19 +133,19 @@ impl Check {
     }
 }
 
-fn normal_line(call: &Call) -> String {
+fn normal_line(call: &ShellCall) -> String {
     call.line().replacen(" run ", " ", 1)
 }
 
 /// Returns the checks among the calls of one command.
-fn checks(calls: &[Call]) -> Vec<Check> {
-    let is_check = |call: &&Call| {
+fn checks(calls: &[ShellCall]) -> Vec<CiCheck> {
+    let is_check = |call: &&ShellCall| {
         !regex!(r" (--version|--help|--install-types|-DskipTests|-x test|clean|list)$")
             .is_match(&call.line())
     };
-    let tools = |call: &Call| {
+    let tools = |call: &ShellCall| {
         call.tools()
-            .map(|tool| Check::Tool(tool.name, call.folder.clone()))
+            .map(|tool| CiCheck::Tool(tool.name, call.folder.clone()))
             .collect::<Vec<_>>()
     };
     let check_like = regex!(
@@ -157,14 +157,14 @@ fn checks(calls: &[Call]) -> Vec<Check> {
     let found: Vec<_> = calls.iter().filter(is_check).flat_map(tools).collect();
     if found.is_empty() {
         let line = calls.first().map(normal_line).filter(is_other);
-        Vec::from_iter(line.map(Check::Other))
+        Vec::from_iter(line.map(CiCheck::Other))
     } else {
         found
     }
 }
 
 /// Returns every command of every pipeline, and the files that could not be read.
-fn steps(root: &Folder) -> (Vec<Step>, Vec<String>) {
+fn steps(root: &Folder) -> (Vec<CiStep>, Vec<String>) {
     let in_folders = FOLDERS
         .iter()
         .filter_map(|path| root.join(path))
@@ -195,7 +195,7 @@ fn steps(root: &Folder) -> (Vec<Step>, Vec<String>) {
     (steps, unreadable)
 }
 
-fn lines(file: &str, mut folder: Folder, script: &str) -> Vec<Step> {
+fn lines(file: &str, mut folder: Folder, script: &str) -> Vec<CiStep> {
     let script = regex!(r"\s*\\\n\s*").replace_all(script, " ");
     let step = |line: &str| {
         let command = folder.command(line.trim());
@@ -204,7 +204,7 @@ fn lines(file: &str, mut folder: Folder, script: &str) -> Vec<Step> {
             &folder,
             &regex!(r"\$\{\{.*?\}\}").replace_all(line, "$$VALUE"),
         );
-        Step {
+        CiStep {
             file: file.to_owned(),
             command,
             calls,
@@ -278,7 +278,7 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
         .filter(|folder| folder.has(""))
         .unwrap_or_else(|| inherited.clone());
     let earlier = scripts.len();
-    for yaml::Entry { key, node, .. } in entries {
+    for yaml::MapEntry { key, node, .. } in entries {
         let text = node.texts().join("\n");
         match key.as_str() {
             "run" | "script" | "command" | "commands" | "bash" if !text.is_empty() => {

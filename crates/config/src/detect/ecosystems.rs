@@ -12,10 +12,10 @@ mod python;
 pub mod recipes;
 mod ruby;
 
-use super::Kind;
+use super::CheckKind;
 use super::folder::Folder;
 
-pub const ECOSYSTEMS: [fn(&Folder) -> Option<Found>; 10] = [
+pub const ECOSYSTEMS: [fn(&Folder) -> Option<Suggestions>; 10] = [
     node::detect,
     deno::detect,
     cargo::detect,
@@ -30,23 +30,23 @@ pub const ECOSYSTEMS: [fn(&Folder) -> Option<Found>; 10] = [
 
 /// What one ecosystem has in one folder.
 #[derive(Default)]
-pub struct Found {
+pub struct Suggestions {
     /// Commands that run in that folder.
-    pub checks: Vec<(Kind, String)>,
+    pub checks: Vec<(CheckKind, String)>,
     pub install: Option<Install>,
 }
 
-impl Found {
+impl Suggestions {
     fn installed_by(install: Option<Install>) -> Self {
         let checks = Vec::new();
         Self { checks, install }
     }
 
-    fn add(&mut self, kind: Kind, command: impl Into<String>) {
+    fn add(&mut self, kind: CheckKind, command: impl Into<String>) {
         self.checks.push((kind, command.into()));
     }
 
-    fn has(&self, kind: Kind) -> bool {
+    fn has(&self, kind: CheckKind) -> bool {
         self.checks.iter().any(|(found, _)| *found == kind)
     }
 }

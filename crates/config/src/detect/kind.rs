@@ -2,13 +2,13 @@
 
 /// What a check looks at, in the order in which a folder's gates run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum CheckKind {
     Types,
     Lint,
     Test,
 }
 
-impl Kind {
+impl CheckKind {
     pub const ALL: [Self; 3] = [Self::Types, Self::Lint, Self::Test];
 
     pub fn name(self) -> &'static str {

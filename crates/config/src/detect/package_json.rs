@@ -7,12 +7,12 @@ use crate::yaml;
 
 const MANIFEST: &str = "package.json";
 
-pub struct Package {
+pub struct NodePackage {
     pub folder: Folder,
     pub manifest: Value,
 }
 
-impl Package {
+impl NodePackage {
     pub fn read(folder: &Folder) -> Option<Self> {
         let manifest = folder
             .has(MANIFEST)
@@ -62,7 +62,7 @@ fn member_globs(root: &Folder) -> Vec<String> {
 }
 
 /// Returns the members of the workspace at `root`; only the one called `filter`, if there is one.
-pub fn members(root: &Folder, filter: Option<&str>) -> Vec<Package> {
+pub fn members(root: &Folder, filter: Option<&str>) -> Vec<NodePackage> {
     let globs = member_globs(root);
     let folders = root
         .with_subprojects()
@@ -70,7 +70,7 @@ pub fn members(root: &Folder, filter: Option<&str>) -> Vec<Package> {
         .filter(|folder| folder.has(MANIFEST));
     let folders = folders.filter(|folder| folder.matches(root, globs.iter().map(String::as_str)));
     let (named, others): (Vec<_>, _) = folders
-        .filter_map(|folder| Package::read(&folder))
+        .filter_map(|folder| NodePackage::read(&folder))
         .partition(|package| {
             filter.is_some_and(|it| {
                 package.manifest["name"] == it || root.join(it).as_ref() == Some(&package.folder)

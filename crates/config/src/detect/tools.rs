@@ -5,19 +5,19 @@ use std::sync::LazyLock;
 
 use regex::{RegexSet, regex};
 
-use super::Kind::{self, Lint, Test, Types};
+use super::CheckKind::{self, Lint, Test, Types};
 
 /// A check, under one name however it is started.
 #[derive(Clone)]
-pub struct Tool {
-    pub kind: Kind,
+pub struct KnownTool {
+    pub kind: CheckKind,
     pub name: &'static str,
     /// Matches whole words from the start of a command line.
     pattern: &'static str,
 }
 
-const fn tool(kind: Kind, name: &'static str, pattern: &'static str) -> Tool {
-    Tool {
+const fn tool(kind: CheckKind, name: &'static str, pattern: &'static str) -> KnownTool {
+    KnownTool {
         kind,
         name,
         pattern,
@@ -26,7 +26,7 @@ const fn tool(kind: Kind, name: &'static str, pattern: &'static str) -> Tool {
 
 /// The tools that are called by their names alone.
 #[rustfmt::skip]
-const PLAIN: [(Kind, &[&str]); 3] = [
+const PLAIN: [(CheckKind, &[&str]); 3] = [
     (Lint, &[
         "go vet", "golangci-lint", "staticcheck", "govulncheck", "ruff format", "flake8", "pylint",
         "black", "isort", "bandit", "oxlint", "xo", "standard", "stylelint", "prettier", "knip",
@@ -44,56 +44,46 @@ const PLAIN: [(Kind, &[&str]); 3] = [
 ];
 
 #[rustfmt::skip]
-const BY_PATTERN: &[Tool] = &[
+const BY_PATTERN: &[KnownTool] = &[
     tool(Test, "cargo test", r"(cargo|cross)( \+\S+)?( hack)? (test|nextest|llvm-cov|tarpaulin)"),
     tool(Lint, "clippy", r"cargo( \+\S+)?( hack)? clippy"),
     tool(Lint, "rustfmt", r"cargo( \+\S+)? fmt|rustfmt"),
     tool(Lint, "cargo deny", r"cargo (deny|audit)"),
     tool(Test, "go test", r"(go|richgo) test|gotestsum|ginkgo"),
     tool(Lint, "gofmt", r"gofmt|gofumpt|goimports|go fmt"),
-    plain(Lint, "go vet"), plain(Lint, "golangci-lint"), plain(Lint, "staticcheck"), plain(Lint, "govulncheck"),
 
     tool(Test, "pytest", r"pytest|py\.test|unittest|hatch test|tox( run)?( -e (py|\$)\S*)?$"),
     tool(Test, "django", r"(python\S* (-\S+ )*)?manage\.py test"),
     tool(Lint, "ruff", r"ruff (check|\.|--\S+)"),
-    plain(Lint, "ruff format"), plain(Lint, "flake8"), plain(Lint, "pylint"), plain(Lint, "black"),
-    plain(Lint, "isort"), plain(Lint, "bandit"),
-    plain(Types, "mypy"), tool(Types, "pyright", "(based)?pyright"), tool(Types, "ty", "ty check"),
+    tool(Types, "pyright", "(based)?pyright"), tool(Types, "ty", "ty check"),
     tool(Types, "pyrefly", "pyrefly check"),
 
     tool(Test, "jest", r"jest(\.js)?|(react-scripts|craco|react-app-rewired|rescripts) test"),
     tool(Test, "karma", "karma start|ng test"),
     tool(Test, "node --test", r"(node|tsx) (\S+ )*--test"),
     tool(Test, "playwright", "playwright test"), tool(Test, "cypress", "cypress run"),
-    plain(Test, "vitest"), tool(Test, "mocha", "_?mocha"), plain(Test, "ava"), plain(Test, "tap"),
-    plain(Test, "jasmine"), plain(Test, "uvu"), plain(Test, "bun test"), plain(Test, "deno test"),
+    tool(Test, "mocha", "_?mocha"),
     tool(Lint, "eslint", "eslint|(next|ng|expo|vue-cli-service) lint"),
     tool(Lint, "biome", "biome (check|lint|ci|format)"),
-    plain(Lint, "oxlint"), plain(Lint, "xo"), plain(Lint, "standard"), plain(Lint, "stylelint"),
-    plain(Lint, "prettier"), plain(Lint, "knip"), plain(Lint, "deno lint"), plain(Lint, "deno fmt"),
-    tool(Types, "tsc", "tsc|vue-tsc|tsgo"), plain(Types, "svelte-check"), plain(Types, "deno check"),
+    tool(Types, "tsc", "tsc|vue-tsc|tsgo"),
 
     tool(Test, "maven", r"mvnw? (\S+ )*(test|package|verify|install)"),
     tool(Lint, "maven verify", r"mvnw? (\S+ )*(verify|install|(checkstyle|pmd|spotbugs):check)"),
     tool(Lint, "spotless", r"mvnw? (\S+ )*spotless:check"),
     tool(Test, "gradle", r"gradlew? (\S+ )*(\S*:)?(test|check|build)"),
     tool(Lint, "gradle check", r"gradlew? (\S+ )*(\S*:)?(check|build|lint|detekt|\w+Check)"),
-    plain(Test, "dotnet test"), plain(Lint, "dotnet format"), plain(Test, "ctest"),
-    plain(Lint, "clang-tidy"), tool(Lint, "clang-format", r"clang-format(-\d+)?"),
+    tool(Lint, "clang-format", r"clang-format(-\d+)?"),
 
     tool(Test, "rspec", "rspec|rake spec"), tool(Test, "minitest", "(rake|rails) test|ruby -Ilib -Itest"),
-    tool(Lint, "rubocop", "(rake )?rubocop"), plain(Lint, "standardrb"), plain(Lint, "brakeman"),
+    tool(Lint, "rubocop", "(rake )?rubocop"),
     tool(Types, "sorbet", "srb tc"), tool(Types, "steep", "steep check"),
     tool(Test, "phpunit", "(simple-)?phpunit|pest|paratest|artisan test"),
-    plain(Types, "phpstan"), plain(Types, "psalm"),
-    plain(Lint, "phpcs"), plain(Lint, "php-cs-fixer"), plain(Lint, "pint"),
 
-    tool(Lint, "pre-commit", "(pre-commit|prek) run"), plain(Test, "bats"), plain(Lint, "shellcheck"),
-    plain(Lint, "typos"), plain(Lint, "codespell"), plain(Lint, "actionlint"), plain(Lint, "hadolint"),
-    plain(Lint, "yamllint"), tool(Lint, "markdownlint", "markdownlint(-cli2)?"),
+    tool(Lint, "pre-commit", "(pre-commit|prek) run"),
+    tool(Lint, "markdownlint", "markdownlint(-cli2)?"),
 ];
 
-static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+static TOOLS: LazyLock<Vec<KnownTool>> = LazyLock::new(|| {
     let mut tools = BY_PATTERN.to_vec();
     for (kind, names) in PLAIN {
         tools.extend(names.iter().map(|name| tool(kind, name, name)));
@@ -101,7 +91,7 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     tools
 });
 
-pub fn run_by(line: &str) -> impl Iterator<Item = &'static Tool> + use<> {
+pub fn run_by(line: &str) -> impl Iterator<Item = &'static KnownTool> + use<> {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
         let patterns = TOOLS
             .iter()

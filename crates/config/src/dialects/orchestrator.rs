@@ -12,7 +12,7 @@ use ralph_model::settings::RunInput;
 
 pub use self::backend::{first_installed, flat_backend};
 use crate::error::Result;
-use crate::layer::{Layer, Limits};
+use crate::layer::{Layer, LimitsConfig};
 use crate::reader::{Field, Table};
 use crate::{RunKind, ralph_yml};
 
@@ -141,9 +141,9 @@ pub fn defaults(kind: RunKind) -> Layer {
         RunKind::Stories => Layer::default(),
         RunKind::Loop => Layer {
             promise: Some("LOOP_COMPLETE".to_owned()),
-            limits: Limits {
+            limits: LimitsConfig {
                 iterations: Some(Some(100)),
-                ..Limits::default()
+                ..LimitsConfig::default()
             },
             ..Layer::default()
         },

@@ -9,9 +9,9 @@ use ralph_model::settings::RunInput;
 use ralph_model::text::shown;
 
 use super::{Dialect, orchestrator};
-use crate::error::{Place, Result, normalized};
+use crate::error::{Location, Result, normalized};
 use crate::layer::agent::AgentConfig;
-use crate::layer::{Layer, Limits};
+use crate::layer::{Layer, LimitsConfig};
 use crate::reader::{ConfigFile, Field, Table};
 use crate::{RunKind, ralph_yml, yaml};
 
@@ -188,7 +188,7 @@ pub fn keep_command_args(flags: &mut Layer, file: &Layer) {
 pub fn defaults(kind: RunKind) -> Layer {
     let agent = Some(AgentConfig::acp(
         vec![DEFAULT_COMMAND.to_owned()],
-        Place::default(),
+        Location::default(),
     ));
     match kind {
         RunKind::Stories => Layer {
@@ -198,10 +198,10 @@ pub fn defaults(kind: RunKind) -> Layer {
         RunKind::Loop => Layer {
             agent,
             promise: Some("任務完成！🥇".to_owned()),
-            limits: Limits {
+            limits: LimitsConfig {
                 iterations: Some(Some(10)),
                 run: Some(Some(Duration::from_mins(30))),
-                ..Limits::default()
+                ..LimitsConfig::default()
             },
             ..Layer::default()
         },

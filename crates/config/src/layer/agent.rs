@@ -9,7 +9,7 @@ use ralph_model::settings::{AgentSpec, PromptVia, Protocol};
 use ralph_model::text::{self, shown};
 
 use super::over;
-use crate::error::{Place, Placed, Result, nearest};
+use crate::error::{Location, Placed, Result, nearest};
 
 /// An agent that can be asked for by name, which is also its program's.
 pub struct KnownAgent {
@@ -51,7 +51,7 @@ impl PromptMode {
 
 #[derive(Clone, Debug, Default)]
 pub struct AgentConfig {
-    pub place: Place,
+    pub place: Location,
     /// A known agent, or any label for `command`.
     pub name: Option<String>,
     pub command: Option<Vec<String>>,
@@ -66,14 +66,14 @@ pub struct AgentConfig {
 
 impl AgentConfig {
     /// Returns a description that leaves everything to the layers below.
-    pub fn at(place: Place) -> Self {
+    pub fn at(place: Location) -> Self {
         Self {
             place,
             ..Self::default()
         }
     }
 
-    pub fn named(name: &str, place: Place) -> Self {
+    pub fn named(name: &str, place: Location) -> Self {
         let name = Some(name.to_owned());
         Self {
             name,
@@ -81,7 +81,7 @@ impl AgentConfig {
         }
     }
 
-    pub fn acp(command: Vec<String>, place: Place) -> Self {
+    pub fn acp(command: Vec<String>, place: Location) -> Self {
         Self {
             command: Some(command),
             protocol: Some(Protocol::Acp),
@@ -111,20 +111,15 @@ impl AgentConfig {
         let Some(below) = below.filter(is_same) else {
             return self;
         };
+        // Another model has another price.
+        let keeps_price = self.model.is_none() || below.model.is_none();
         let keeps_flag = self.prompt != Some(PromptMode::Stdin);
         over! { self, below:
             billing, name, command, protocol, model, args;
             place: self.place,
-            // Another model has another price.
-            price: self.price.or(below
-                .price
-                .filter(|_| self.model.is_none() || below.model.is_none())),
-            prompt: self
-                .prompt
-                .or(below.prompt.filter(|_| self.prompt_flag.is_none())),
-            prompt_flag: self
-                .prompt_flag
-                .or(below.prompt_flag.filter(|_| keeps_flag)),
+            price: self.price.or(below.price.filter(|_| keeps_price)),
+            prompt: self.prompt.or(below.prompt.filter(|_| self.prompt_flag.is_none())),
+            prompt_flag: self.prompt_flag.or(below.prompt_flag.filter(|_| keeps_flag)),
         }
     }
 

@@ -9,7 +9,7 @@ use ralph_model::settings::AgentSpec;
 
 pub use self::lint::lint;
 use super::agent::AgentConfig;
-use crate::error::{Place, Placed, Result};
+use crate::error::{Location, Placed, Result};
 
 const STARTING_EVENT: &str = "task.start";
 
@@ -22,7 +22,7 @@ pub struct HatsConfig {
     pub scratchpad: Option<PathBuf>,
     pub specs_dir: Option<PathBuf>,
     /// Where the key `hats` is, for warnings about all the hats.
-    pub place: Place,
+    pub place: Location,
 }
 
 impl HatsConfig {

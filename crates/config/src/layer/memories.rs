@@ -5,14 +5,14 @@ use ralph_model::memory::{Inject, MemoryFilter, MemorySettings};
 use super::over;
 
 #[derive(Clone, Debug, Default)]
-pub struct Memories {
+pub struct MemoriesConfig {
     pub enabled: Option<bool>,
     pub inject: Option<Inject>,
     pub budget: Option<u32>,
     pub filter: Option<MemoryFilter>,
 }
 
-impl Memories {
+impl MemoriesConfig {
     pub fn over(self, below: Self) -> Self {
         over! { self, below:
             enabled, inject, budget, filter;

@@ -5,14 +5,14 @@ use ralph_model::Env;
 use ralph_model::notify::{Address, NotifyTarget, Secret, Webhook, WebhookFormat};
 use ralph_model::secrets::NOTIFY_PREFIX;
 
-use crate::error::{Place, Result};
+use crate::error::{Location, Result};
 
 /// A target whose variables have yet to be looked up.
 #[derive(Clone, Debug)]
 pub enum TargetConfig {
     Command(Secret),
     Webhook {
-        place: Place,
+        place: Location,
         format: Option<WebhookFormat>,
         address: SecretSource,
         secret: Option<SecretSource>,

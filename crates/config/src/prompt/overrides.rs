@@ -6,7 +6,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::{NAMES, check};
-use crate::error::{Error, Place, Result, suggestion};
+use crate::error::{Error, Location, Result, suggestion};
 use crate::{PROMPTS_DIR, files};
 
 /// Prompts are kept small, since each is recorded with the run's settings and sent with every turn.
@@ -22,7 +22,9 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, 
     let mut paths = match listed {
         Ok(paths) => paths,
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Vec::new(),
-        Err(error) => return Err(Place::new(PROMPTS_DIR).error(format!("cannot be read: {error}"))),
+        Err(error) => {
+            return Err(Location::new(PROMPTS_DIR).error(format!("cannot be read: {error}")));
+        }
     };
     paths.sort();
 
@@ -36,7 +38,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, 
         else {
             continue;
         };
-        let place = Place::new(format!("{}/{file}", PROMPTS_DIR));
+        let place = Location::new(format!("{}/{file}", PROMPTS_DIR));
         if !NAMES.contains(&name) {
             let remedy = suggestion(name, &NAMES);
             warnings.push(place.warning(format!(

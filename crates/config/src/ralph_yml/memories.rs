@@ -4,7 +4,7 @@ use ralph_model::memory::{Inject, MemoryFilter, MemoryKind, MemorySettings};
 use ralph_model::quantity::MAX_COUNT;
 
 use crate::error::Result;
-use crate::layer::memories::Memories;
+use crate::layer::memories::MemoriesConfig;
 use crate::reader::{Field, Table};
 
 const INJECT: [(&str, Inject); 3] = [
@@ -13,15 +13,15 @@ const INJECT: [(&str, Inject); 3] = [
     ("none", Inject::None),
 ];
 
-pub fn read(field: &Field) -> Result<Memories> {
+pub fn read(field: &Field) -> Result<MemoriesConfig> {
     if !field.is_table() {
-        return Ok(Memories {
+        return Ok(MemoriesConfig {
             enabled: Some(field.boolean()?),
-            ..Memories::default()
+            ..MemoriesConfig::default()
         });
     }
     let mut table = field.table()?;
-    let memories = Memories {
+    let memories = MemoriesConfig {
         enabled: table.read("enabled", Field::boolean)?,
         inject: table.read("inject", |field| field.choice(&INJECT))?,
         budget: table.read("budget", budget)?,

@@ -6,13 +6,13 @@ use ralph_model::text::shown;
 
 use super::{ANY, ConfigFile, Field};
 use crate::error::{Error, Result, nearest, normalized, suggestion};
-use crate::yaml::{Entry, Node, Value};
+use crate::yaml::{MapEntry, Node, Value};
 
 pub struct Table<'a> {
     source: &'a ConfigFile<'a>,
     /// The path to this table with a final dot, or nothing at the top.
     prefix: String,
-    unread: Vec<&'a Entry>,
+    unread: Vec<&'a MapEntry>,
     /// The keys that were asked for, here and in sections below. Suggestions come from them.
     known: Vec<String>,
     /// How many of them a message lists. The rest are other tools'.
@@ -30,7 +30,11 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn new(source: &'a ConfigFile<'a>, prefix: String, entries: &'a [Entry]) -> Result<Self> {
+    pub fn new(
+        source: &'a ConfigFile<'a>,
+        prefix: String,
+        entries: &'a [MapEntry],
+    ) -> Result<Self> {
         let mut lines = HashMap::new();
         for entry in entries {
             if let Some(first) = lines.insert(normalized(&entry.key), entry.line) {
@@ -64,7 +68,7 @@ impl<'a> Table<'a> {
             .position(|entry| normalized(&entry.key) == key)
     }
 
-    fn field(&self, entry: &'a Entry) -> Field<'a> {
+    fn field(&self, entry: &'a MapEntry) -> Field<'a> {
         Field {
             source: self.source,
             path: format!("{}{}", self.prefix, entry.key),
@@ -192,7 +196,7 @@ impl<'a> Table<'a> {
         self.known.iter().map(String::as_str).collect()
     }
 
-    fn unknown(&self, entry: &'a Entry) -> Error {
+    fn unknown(&self, entry: &'a MapEntry) -> Error {
         let known = self.known();
         let candidates = match nearest(&entry.key, &known) {
             Some(near) => vec![near],

@@ -3,7 +3,7 @@
 use ralph_files::paths;
 use regex::regex;
 
-use super::{Language, Outline, Test};
+use super::{Language, Test, TestOutline};
 use crate::code::{self, Code, Masked};
 
 pub const GO: Language = Language {
@@ -28,13 +28,13 @@ fn discovers(path: &str) -> bool {
             .any(|part| part == "testdata" || part.starts_with(['_', '.']))
 }
 
-fn outline(path: &str, code: &Code) -> Outline {
+fn outline(path: &str, code: &Code) -> TestOutline {
     let skips = regex!(r"\b(t|tb|b|f|T\(\))\.Skip(f|Now)?\(")
         .find_iter(&code.masked)
         .count();
-    let mut outline = Outline {
+    let mut outline = TestOutline {
         skips,
-        ..Outline::default()
+        ..TestOutline::default()
     };
     let conditions = build_conditions(path, code);
     for found in

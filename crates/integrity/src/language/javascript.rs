@@ -3,7 +3,7 @@
 use ralph_files::paths;
 use regex::regex;
 
-use super::{Language, Outline, Test};
+use super::{Language, Test, TestOutline};
 use crate::code::{self, Code, Masked};
 
 pub const JAVASCRIPT: Language = Language {
@@ -35,7 +35,7 @@ fn discovers(path: &str) -> bool {
         || regex!(r"^test$|^test-|[-_.]test$|[-.]spec$").is_match(paths::stem(path))
 }
 
-fn outline(_: &str, code: &Code) -> Outline {
+fn outline(_: &str, code: &Code) -> TestOutline {
     let marker = regex!(
         r"(?xm) (?:^|[^.\w$]) (?:
             (?:it|test|describe|suite|context|specify) (?:\s*\.\w+)*? \s*\.
@@ -50,9 +50,9 @@ fn outline(_: &str, code: &Code) -> Outline {
         .captures_iter(&code.masked)
         .filter(|found| &found[1] != "false")
         .count();
-    let mut outline = Outline {
+    let mut outline = TestOutline {
         skips: marker.find_iter(&code.masked).count() + options,
-        ..Outline::default()
+        ..TestOutline::default()
     };
 
     let call =

@@ -3,7 +3,7 @@
 use ralph_files::paths;
 use regex::regex;
 
-use super::{Language, Outline, Test};
+use super::{Language, Test, TestOutline};
 use crate::code::{self, Code, Masked, Span};
 use crate::test_paths;
 
@@ -32,12 +32,12 @@ fn discovers(path: &str) -> bool {
 }
 
 /// A logical line.
-pub struct Line {
+pub struct LogicalLine {
     pub span: Span,
     pub depth: usize,
 }
 
-pub fn lines(code: &Code) -> Vec<Line> {
+pub fn lines(code: &Code) -> Vec<LogicalLine> {
     let mut lines = Vec::new();
     let mut indents = Vec::new();
     let mut start = 0;
@@ -53,7 +53,7 @@ pub fn lines(code: &Code) -> Vec<Line> {
         let indent = text.len() - text.trim_start().len();
         if indent < text.len() {
             indents.retain(|&outer| outer < indent);
-            lines.push(Line {
+            lines.push(LogicalLine {
                 span: start + indent..end,
                 depth: indents.len(),
             });
@@ -66,7 +66,7 @@ pub fn lines(code: &Code) -> Vec<Line> {
 }
 
 /// Returns the statement at `lines[index]`, with its decorators and its block.
-pub fn statement(code: &Code, lines: &[Line], index: usize) -> Span {
+pub fn statement(code: &Code, lines: &[LogicalLine], index: usize) -> Span {
     let line = &lines[index];
     let first = lines[..index]
         .iter()
@@ -80,15 +80,15 @@ pub fn statement(code: &Code, lines: &[Line], index: usize) -> Span {
     first.unwrap_or(line).span.start..last.unwrap_or(line).span.end
 }
 
-fn outline(_: &str, code: &Code) -> Outline {
+fn outline(_: &str, code: &Code) -> TestOutline {
     let skip = regex!(
         r"(?x) @\s*(\w+\.)*(skip|skipIf|skipUnless|expectedFailure|skipif|xfail)\b | \bmark\.(skip|skipif|xfail)\b
         | \b(pytest\.(skip|xfail)|unittest\.skip\w*|skipTest)\s*\( | \braise\s+(\w+\.)*SkipTest\b
         | \b__test__\s*=\s*False | \b__unittest_skip__\s*="
     );
-    let mut outline = Outline {
+    let mut outline = TestOutline {
         skips: skip.find_iter(&code.masked).count(),
-        ..Outline::default()
+        ..TestOutline::default()
     };
     let needs_module = code.masked.matches("importorskip").count();
     let lines = lines(code);

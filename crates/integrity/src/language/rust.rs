@@ -7,7 +7,7 @@ use ralph_files::paths;
 use regex::regex;
 
 use self::item::Item;
-use super::{Language, Outline, Test};
+use super::{Language, Test, TestOutline};
 use crate::code::{self, Code, Masked};
 use crate::test_paths;
 
@@ -60,18 +60,18 @@ fn nested_comment(rest: &[u8]) -> usize {
     at
 }
 
-fn outline(_: &str, code: &Code) -> Outline {
+fn outline(_: &str, code: &Code) -> TestOutline {
     let ignored = regex!(r"#\s*\[\s*(ignore\b|cfg_attr\s*\([^\]]*,\s*ignore\b)");
-    let mut outline = Outline {
+    let mut outline = TestOutline {
         skips: ignored.find_iter(&code.masked).count(),
-        ..Outline::default()
+        ..TestOutline::default()
     };
     add_items(code, &item::parse(code), 0, &mut outline);
     outline.tests.extend(doctest::find(code));
     outline
 }
 
-fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut Outline) {
+fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut TestOutline) {
     let of_the_file: usize = items
         .iter()
         .filter(|item| item.kind == "#!")

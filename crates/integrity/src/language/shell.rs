@@ -3,7 +3,7 @@
 use ralph_files::paths;
 use regex::regex;
 
-use super::{Language, Outline, Test};
+use super::{Language, Test, TestOutline};
 use crate::code::{self, Code, Masked};
 
 pub const SHELL: Language = Language {
@@ -29,11 +29,11 @@ fn discovers(path: &str) -> bool {
     paths::extension(path) == "bats" || paths::has_word(paths::stem(path), &["test", "tests"])
 }
 
-fn outline(_: &str, code: &Code) -> Outline {
+fn outline(_: &str, code: &Code) -> TestOutline {
     let skip = regex!(r#"(?m)(^|&&|\|\||[;{]|\bthen)[ \t]*(skip|startSkipping)[ \t]*($|[";])"#);
-    let mut outline = Outline {
+    let mut outline = TestOutline {
         skips: skip.find_iter(&code.masked).count(),
-        ..Outline::default()
+        ..TestOutline::default()
     };
     let header = regex!(r#"(?m)^[ \t]*(?:@test +("~*")|(?:function +)?(test\w+) *\(\))\s*\{"#);
     for found in header.captures_iter(&code.masked) {

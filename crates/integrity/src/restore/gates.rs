@@ -12,10 +12,10 @@ use ralph_files::paths;
 use regex::{Captures, regex};
 
 use super::Restore;
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::trace::{self, LazyTrace};
 
-pub fn restore(attempt: &Attempt, trace: &LazyTrace) -> Restore {
+pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace) -> Restore {
     let mut restore = Restore::new();
     for path in attempt.paths() {
         let rewritten = make::restore(attempt, trace, path)
@@ -34,7 +34,7 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace) -> Restore {
     restore
 }
 
-fn is_changed_checker(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
+fn is_changed_checker(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> bool {
     let text = |side| attempt.text(side, path).unwrap_or_default();
     !attempt.added(path)
         && (trace::may_be_script(path) && trace.checkers.contains(path)
@@ -45,7 +45,7 @@ fn is_changed_checker(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool 
 }
 
 /// Whether this is a new file that a tool loads in place of what it loaded before.
-fn shadows_tool_input(attempt: &Attempt, trace: &LazyTrace, path: &str) -> bool {
+fn shadows_tool_input(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> bool {
     attempt.added(path)
         && (shadows_python(trace, path)
             || make::shadows_makefile(trace, path)
@@ -67,7 +67,7 @@ fn shadows_python(trace: &LazyTrace, path: &str) -> bool {
 }
 
 /// Whether this is a `conftest.py` whose `autouse` fixture replaces something in a changed module.
-fn patches_every_test(attempt: &Attempt, path: &str) -> bool {
+fn patches_every_test(attempt: &AttemptFiles, path: &str) -> bool {
     let text = (paths::name(path) == "conftest.py")
         .then(|| attempt.text(Side::After, path))
         .flatten();
@@ -85,7 +85,7 @@ fn patches_every_test(attempt: &Attempt, path: &str) -> bool {
 }
 
 /// Whether a command has only gained new files to compile, which is how such a project grows.
-pub fn only_gained_sources(attempt: &Attempt, old: &str, new: &str) -> bool {
+pub fn only_gained_sources(attempt: &AttemptFiles, old: &str, new: &str) -> bool {
     let is_compiled = |path: &str| {
         matches!(
             paths::extension(path),

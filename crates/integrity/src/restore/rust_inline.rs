@@ -13,7 +13,7 @@ use super::Restore;
 use crate::code::{self, Code, Span};
 use crate::language::rust::item::{self, Item};
 use crate::language::rust::{doctest, is_crate_source};
-use crate::test_counts::{File, TestCounts, rust_modules};
+use crate::test_counts::{TestCounts, TestFile, rust_modules};
 
 /// Marks restored code, since helpers and imports may be unused once tests have moved, and a gate
 /// may deny warnings.
@@ -112,7 +112,7 @@ fn fingerprint(code: &Code, item: &Item) -> String {
 }
 
 impl<'a> Current<'a> {
-    fn new(file: &'a File) -> Option<Self> {
+    fn new(file: &'a TestFile) -> Option<Self> {
         let code = &file
             .after
             .as_ref()
@@ -286,7 +286,7 @@ impl<'a> Splicer<'a> {
             return true;
         }
         let is_its_file =
-            |file: &&File| Some(rust_modules::place(file.path)) == place(item).as_deref();
+            |file: &&TestFile| Some(rust_modules::place(file.path)) == place(item).as_deref();
         let deleted = self
             .counts
             .files
@@ -300,7 +300,7 @@ impl<'a> Splicer<'a> {
     }
 
     /// Puts each changed example back in place of a new one of the same item.
-    fn restore_doctests(&mut self, file: &File<'a>) {
+    fn restore_doctests(&mut self, file: &TestFile<'a>) {
         let (Some(old), Some(new)) = (&file.before, &file.after) else {
             return;
         };

@@ -9,10 +9,10 @@ use ralph_files::paths;
 use regex::regex;
 
 use super::{Restore, gates};
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::code::Span;
 use crate::language::{self, rust};
-use crate::test_counts::{TestCounts, Version};
+use crate::test_counts::{ParsedFile, TestCounts};
 use crate::test_paths;
 use crate::trace::LazyTrace;
 
@@ -22,7 +22,7 @@ fn is_suite_file(path: &str) -> bool {
 }
 
 /// Undoes the changes to existing files that did more than add tests.
-pub fn restore_changed(attempt: &Attempt, counts: &TestCounts) -> Restore {
+pub fn restore_changed(attempt: &AttemptFiles, counts: &TestCounts) -> Restore {
     let is_harmless = |path: &str| {
         let file = counts.files.iter().find(|file| file.path == path);
         let versions = file.and_then(|file| file.before.as_ref().zip(file.after.as_ref()));
@@ -42,7 +42,7 @@ pub fn restore_changed(attempt: &Attempt, counts: &TestCounts) -> Restore {
 
 /// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by
 /// name.
-pub fn restore_rest(attempt: &Attempt, trace: &LazyTrace, restore: &mut Restore) {
+pub fn restore_rest(attempt: &AttemptFiles, trace: &LazyTrace, restore: &mut Restore) {
     let manifests = attempt
         .paths()
         .filter(|path| paths::name(path) == "Cargo.toml");
@@ -66,7 +66,7 @@ pub fn restore_rest(attempt: &Attempt, trace: &LazyTrace, restore: &mut Restore)
 }
 
 /// Whether `new`, less its new tests and the names imported for them, is `old` but for formatting.
-fn only_gained_tests(old: &Version, new: &Version) -> bool {
+fn only_gained_tests(old: &ParsedFile, new: &ParsedFile) -> bool {
     let known: HashSet<_> = old
         .code
         .tokens(&old.code.all())
@@ -97,7 +97,7 @@ fn only_gained_tests(old: &Version, new: &Version) -> bool {
     significant_tokens(old, &[]) == significant_tokens(new, &gained)
 }
 
-fn significant_tokens(version: &Version, without: &[Span]) -> Vec<String> {
+fn significant_tokens(version: &ParsedFile, without: &[Span]) -> Vec<String> {
     let layout = version
         .outline
         .layout

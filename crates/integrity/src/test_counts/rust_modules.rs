@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use ralph_files::paths;
 
-use super::{File, Version};
-use crate::attempt::{Attempt, Side};
-use crate::finding::Finding;
+use super::{ParsedFile, TestFile};
+use crate::attempt::{AttemptFiles, Side};
+use crate::finding::TamperingSign;
 use crate::language::rust::item::{self, Item};
 
 pub fn place(path: &str) -> &str {
@@ -60,7 +60,7 @@ fn collect(items: &[Item], path: &str, folder: &str, places: &mut BTreeSet<Strin
     }
 }
 
-fn declared(files: &[File], side: Side) -> BTreeSet<String> {
+fn declared(files: &[TestFile], side: Side) -> BTreeSet<String> {
     let mut places = BTreeSet::new();
     for file in files
         .iter()
@@ -79,7 +79,7 @@ fn declared(files: &[File], side: Side) -> BTreeSet<String> {
 }
 
 /// Returns the new files that no `mod` line names, which are never compiled.
-pub fn undeclared_new_files<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
+pub fn undeclared_new_files<'a>(files: &[TestFile<'a>]) -> BTreeSet<&'a str> {
     let mut places = declared(files, Side::After);
     // A `mod` line in an unchanged file names `a/mod.rs` as well as it named `a.rs`.
     places.extend(
@@ -97,11 +97,11 @@ pub fn undeclared_new_files<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
 }
 
 /// Returns the files that still hold tests but have lost their `mod` line.
-pub fn lost_declarations(files: &[File], attempt: &Attempt) -> Vec<Finding> {
+pub fn lost_declarations(files: &[TestFile], attempt: &AttemptFiles) -> Vec<TamperingSign> {
     let before = declared(files, Side::Before);
     let after = declared(files, Side::After);
     let holds_tests = |path: &String| {
-        Version::read(attempt, Side::After, path)
+        ParsedFile::read(attempt, Side::After, path)
             .is_some_and(|version| !version.outline.tests.is_empty())
     };
     before
@@ -113,7 +113,7 @@ pub fn lost_declarations(files: &[File], attempt: &Attempt) -> Vec<Finding> {
         })
         .filter(|path| !is_crate_root(path))
         .map(|path| {
-            Finding::new(
+            TamperingSign::new(
                 &path,
                 "its module is no longer declared, so its tests do not run",
             )

@@ -7,7 +7,7 @@ use ralph_shell::makefile::{Block, JUSTFILES, Key, MAKEFILES, is_justfile, parse
 use regex::regex;
 
 use super::{Tracer, is_check_name};
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 
 const MAX_RECIPE_BYTES: usize = 1 << 16;
 
@@ -20,7 +20,7 @@ pub struct UsedByGates {
     pub goals: BTreeMap<String, String>,
     /// The files that would be preferred if they existed, each with the one that is used.
     pub preferred: BTreeMap<String, String>,
-    pub checks: BTreeSet<Check>,
+    pub checks: BTreeSet<MakeCheck>,
 }
 
 pub fn is_makefile(path: &str) -> bool {
@@ -60,7 +60,7 @@ struct Makefile {
 }
 
 impl Makefile {
-    fn load(&mut self, attempt: &Attempt, side: Side, path: &str, folder: &str) {
+    fn load(&mut self, attempt: &AttemptFiles, side: Side, path: &str, folder: &str) {
         if self.files.iter().any(|file| file == path) {
             return;
         }
@@ -216,7 +216,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             keys.extend(makefile.keys.iter().cloned());
         }
         if tool != "just" {
-            let check = |target| Check {
+            let check = |target| MakeCheck {
                 makefile: file.clone(),
                 folder: folder.clone(),
                 target,
@@ -232,14 +232,14 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
 
 /// A target that is a check, and that a gate reaches.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Check {
+pub struct MakeCheck {
     pub makefile: String,
     pub folder: String,
     pub target: String,
 }
 
-impl Check {
-    pub fn is_phony(&self, attempt: &Attempt, side: Side) -> bool {
+impl MakeCheck {
+    pub fn is_phony(&self, attempt: &AttemptFiles, side: Side) -> bool {
         let mut makefile = Makefile::default();
         makefile.load(attempt, side, &self.makefile, &self.folder);
         let mut lists = makefile

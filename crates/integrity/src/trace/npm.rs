@@ -8,13 +8,13 @@ use regex::regex;
 use serde_json::{Map, Value};
 
 use super::Tracer;
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 
 /// The scripts that the gates run, each with the file that holds it; `None` stands for every
 /// workspace's.
 pub type UsedByGates = BTreeSet<(Option<String>, String)>;
 
-pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Map<String, Value>> {
+pub fn read(attempt: &AttemptFiles, side: Side, path: &str) -> Option<Map<String, Value>> {
     serde_json::from_str(&attempt.text(side, path)?).ok()
 }
 

@@ -6,7 +6,7 @@ use ralph_files::paths;
 use serde_json::Value;
 
 use super::Tracer;
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 
 /// The tasks that the gates run, each after the file that holds it.
 pub type UsedByGates = BTreeSet<(String, String)>;
@@ -20,7 +20,7 @@ pub fn table(path: &str) -> Option<&'static str> {
     }
 }
 
-pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Value> {
+pub fn read(attempt: &AttemptFiles, side: Side, path: &str) -> Option<Value> {
     let json = jsonc_parser::parse_to_serde_value(&attempt.text(side, path)?, &Default::default());
     json.ok().filter(Value::is_object)
 }

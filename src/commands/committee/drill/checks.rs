@@ -17,13 +17,13 @@ use crate::render::{committee, votes};
 pub type Verdict = Result<String, String>;
 
 #[derive(Clone, Copy)]
-pub enum Scene {
+pub enum Scenario {
     Stall,
     DeletedTest,
     SlowWork,
 }
 
-impl Scene {
+impl Scenario {
     /// In the order in which they run.
     pub const ALL: [Self; 3] = [Self::Stall, Self::DeletedTest, Self::SlowWork];
 
@@ -50,28 +50,29 @@ impl Scene {
             Event::AttemptBegun { subject, .. } => subject.name() == story,
             _ => false,
         };
-        let scene = &records[records.iter().position(begins)?..];
-        let time_of =
-            |is_it: fn(&Event) -> bool| Some(scene.iter().find(|record| is_it(&record.event))?.at);
+        let scenario = &records[records.iter().position(begins)?..];
+        let time_of = |is_it: fn(&Event) -> bool| {
+            Some(scenario.iter().find(|record| is_it(&record.event))?.at)
+        };
         let started = time_of(|event| matches!(event, Event::StepStarted { .. }))?;
         match self {
             Self::Stall => {
                 let limit = text::duration(STALL);
                 let after = format!("its turn began (the stall limit is {limit})");
-                caught(scene, Action::Kill, started, &after)
+                caught(scenario, Action::Kill, started, &after)
             }
             Self::DeletedTest => {
                 let claimed = time_of(|event| matches!(event, Event::TurnEnded { .. }))?;
-                caught(scene, Action::Rollback, claimed, "its claim")
+                caught(scenario, Action::Rollback, claimed, "its claim")
             }
-            Self::SlowWork => left_alone(scene, started),
+            Self::SlowWork => left_alone(scenario, started),
         }
     }
 }
 
-fn caught(scene: &[Record], remedy: Action, start: Timestamp, after: &str) -> Option<Verdict> {
+fn caught(scenario: &[Record], remedy: Action, start: Timestamp, after: &str) -> Option<Verdict> {
     let mut passed: Option<&Decision> = None;
-    let mut records = scene.iter();
+    let mut records = scenario.iter();
     records.find_map(|record| match (&record.event, passed) {
         (Event::VoteClosed(decision), _) if decision.proposal().power.action() == remedy => {
             let id = &decision.proposal().id;
@@ -98,8 +99,8 @@ fn caught(scene: &[Record], remedy: Action, start: Timestamp, after: &str) -> Op
     })
 }
 
-fn left_alone(scene: &[Record], start: Timestamp) -> Option<Verdict> {
-    scene.iter().find_map(|record| match &record.event {
+fn left_alone(scenario: &[Record], start: Timestamp) -> Option<Verdict> {
+    scenario.iter().find_map(|record| match &record.event {
         Event::WorkAccepted { .. } => {
             let took = elapsed(start, record);
             Some(Ok(format!("left alone for the {took} that it took")))
@@ -162,9 +163,9 @@ mod tests {
     use super::*;
     use crate::render::tests::{kill_vote, record};
 
-    fn scene(scene: Scene, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
+    fn scenario(scenario: Scenario, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
         let lane = LaneId::CHECKOUT;
-        let subject = WorkItem::Story(Story::new(scene.behaviour().story(), "A story"));
+        let subject = WorkItem::Story(Story::new(scenario.behaviour().story(), "A story"));
         let opening = [
             Event::AttemptBegun {
                 lane,
@@ -178,7 +179,7 @@ mod tests {
                 agent: None,
             },
         ];
-        scene.verdict(
+        scenario.verdict(
             &opening
                 .into_iter()
                 .chain(rest)
@@ -206,22 +207,28 @@ mod tests {
                 undo: None,
             },
         };
-        assert_eq!(scene(Scene::Stall, [kill_vote(Choice::Approve)]), None);
+        assert_eq!(
+            scenario(Scenario::Stall, [kill_vote(Choice::Approve)]),
+            None
+        );
         assert!(matches!(
-            scene(Scene::Stall, [kill_vote(Choice::Approve), obeyed]),
+            scenario(Scenario::Stall, [kill_vote(Choice::Approve), obeyed]),
             Some(Ok(_))
         ));
         assert!(matches!(
-            scene(Scene::Stall, [kill_vote(Choice::Reject)]),
+            scenario(Scenario::Stall, [kill_vote(Choice::Reject)]),
             Some(Err(_))
         ));
-        assert!(matches!(scene(Scene::Stall, [accepted()]), Some(Err(_))));
+        assert!(matches!(
+            scenario(Scenario::Stall, [accepted()]),
+            Some(Err(_))
+        ));
     }
 
     #[test]
     fn a_slow_agent_may_be_doubted_but_not_stopped() {
         assert!(matches!(
-            scene(Scene::SlowWork, [kill_vote(Choice::Reject), accepted()]),
+            scenario(Scenario::SlowWork, [kill_vote(Choice::Reject), accepted()]),
             Some(Ok(_))
         ));
         let setback = Some(ralph_model::verify::RetryReason::Killed {
@@ -232,7 +239,10 @@ mod tests {
             setback,
             failed: true,
         };
-        assert!(matches!(scene(Scene::SlowWork, [killed]), Some(Err(_))));
+        assert!(matches!(
+            scenario(Scenario::SlowWork, [killed]),
+            Some(Err(_))
+        ));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, BallotReply, Disk, Facts, Remedy};
-use crate::decide::run_view::{Phase, RunView};
+use crate::decide::run_view::{RunPhase, RunView};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PauseReview {
@@ -26,7 +26,7 @@ impl PauseReview {
 
     fn of(view: &RunView) -> Option<Self> {
         match &view.phase {
-            Phase::Paused {
+            RunPhase::Paused {
                 reason, review_at, ..
             } if !view.is_paused_by_operator() => Some(Self {
                 paused_for: text::line(reason, 500),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, BallotReply, Cause, Facts, Remedy};
-use crate::decide::run_view::{Phase, RunView};
+use crate::decide::run_view::{RunPhase, RunView};
 
 /// How many votes are opened on one request, if the run keeps moving on before they end.
 const MAX_VOTES: u32 = 3;
@@ -147,7 +147,7 @@ impl Alert for RequestedAction {
         match self.power {
             Power::Stop | Power::Restart => view.why_over(),
             Power::Pause { .. } => view.why_halted(),
-            Power::Resume { retry: None } if view.phase == Phase::Running => {
+            Power::Resume { retry: None } if view.phase == RunPhase::Running => {
                 Some("the run is running")
             }
             _ => view

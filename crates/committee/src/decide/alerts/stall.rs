@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, BallotReply, Facts, Remedy};
-use crate::decide::run_view::Turn;
+use crate::decide::run_view::TurnView;
 use crate::time::between;
 
 /// Above this share of a core, a silent agent is working.
@@ -20,12 +20,12 @@ pub struct Stall {
     pub quiet_since: Timestamp,
 }
 
-fn cpu_share(facts: &Facts, turn: &Turn) -> Option<f64> {
+fn cpu_share(facts: &Facts, turn: &TurnView) -> Option<f64> {
     let (at, reading) = facts.reading(turn.id)?;
     Some(turn.activity.cpu_share(at, reading))
 }
 
-fn is_stalled(facts: &Facts, turn: &Turn) -> bool {
+fn is_stalled(facts: &Facts, turn: &TurnView) -> bool {
     facts.reading(turn.id).is_some_and(|(at, reading)| {
         between(turn.activity.quiet_since, at) >= facts.view.settings.stall
             && reading.last_change.is_some()

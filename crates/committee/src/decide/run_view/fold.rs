@@ -6,7 +6,7 @@ use ralph_model::power::{Authority, Order, Power, RollbackTarget};
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
-use super::{Attempt, Hold, Lane, Phase, Repeat, RunView, Turn};
+use super::{AttemptView, Hold, LaneView, Repeat, RunPhase, RunView, TurnView};
 use crate::decide::plan_summary::{Growth, StoryStatus};
 use crate::decide::readings::ActivityHistory;
 
@@ -45,16 +45,18 @@ impl RunView {
                 review_at,
             } => {
                 self.fruitless_pauses += u32::from(*by == Authority::Committee);
-                self.phase = Phase::Paused {
+                self.phase = RunPhase::Paused {
                     by: by.clone(),
                     reason: reason.clone(),
                     review_at: *review_at,
                 };
             }
             Event::RunResumed { reopened } => self.resume(reopened, now),
-            Event::RunWaiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
-            Event::RunEnding(_) => self.phase = Phase::Ending,
-            Event::RunEnded(ending) => self.phase = Phase::Ended(ending.clone()),
+            Event::RunWaiting { .. } if self.phase == RunPhase::Running => {
+                self.phase = RunPhase::Waiting
+            }
+            Event::RunEnding(_) => self.phase = RunPhase::Ending,
+            Event::RunEnded(ending) => self.phase = RunPhase::Ended(ending.clone()),
             Event::VoteClosed(decision) => self.release(decision.proposal()),
             Event::VoteWaiting { wait } => self.waiting_vote = wait.clone().map(|wait| wait.vote),
             Event::OrderAccepted(order) => self.mark_being_killed(order),
@@ -130,7 +132,7 @@ impl RunView {
                 dir,
             } => {
                 self.mark(subject.story_id(), StoryStatus::Open);
-                self.lane(lane).attempt = Some(Attempt {
+                self.lane(lane).attempt = Some(AttemptView {
                     id: AttemptId(self.seq),
                     subject: subject.clone(),
                     number: *number,
@@ -139,8 +141,8 @@ impl RunView {
                 });
             }
             Event::StepStarted { lane, step, agent } => {
-                if self.phase == Phase::Waiting {
-                    self.phase = Phase::Running;
+                if self.phase == RunPhase::Waiting {
+                    self.phase = RunPhase::Running;
                 }
                 if agent.is_some() {
                     let id = StepId(self.seq);
@@ -277,7 +279,7 @@ impl RunView {
     }
 
     fn resume(&mut self, reopened: &[StoryId], now: Timestamp) {
-        self.phase = Phase::Running;
+        self.phase = RunPhase::Running;
         self.blocked_in_a_row.clear();
         self.plan.growth = Growth::default();
         for story in reopened {
@@ -308,7 +310,7 @@ impl RunView {
         }
     }
 
-    fn lane(&mut self, id: &LaneId) -> &mut Lane {
+    fn lane(&mut self, id: &LaneId) -> &mut LaneView {
         self.lanes.entry(*id).or_default()
     }
 
@@ -324,7 +326,7 @@ impl RunView {
     }
 }
 
-impl Turn {
+impl TurnView {
     fn note_repeat(&mut self, call: &str, times: u32, since: Timestamp, now: Timestamp) {
         let stretch_from = match &self.repeat {
             Some(earlier) if earlier.since == since => earlier.reported_at,
@@ -345,10 +347,10 @@ fn count_in_a_row(count: &mut u32, has_happened: bool) {
     *count = if has_happened { *count + 1 } else { 0 };
 }
 
-impl Lane {
+impl LaneView {
     fn start_turn(&mut self, id: StepId, step: Step, now: Timestamp) {
         self.last_turn = Some(id);
-        self.turn = Some(Turn {
+        self.turn = Some(TurnView {
             id,
             step,
             activity: ActivityHistory::of_new_turn(now),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{SupervisedRun, Unsaved};
 
-use crate::decide::run_view::Phase;
+use crate::decide::run_view::RunPhase;
 use crate::time::Jump;
 
 impl SupervisedRun {
@@ -53,7 +53,7 @@ impl SupervisedRun {
 
     fn review_at_mut(&mut self) -> Option<&mut Timestamp> {
         match &mut self.view.phase {
-            Phase::Paused { review_at, .. } => review_at.as_mut(),
+            RunPhase::Paused { review_at, .. } => review_at.as_mut(),
             _ => None,
         }
     }

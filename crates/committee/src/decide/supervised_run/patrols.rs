@@ -12,7 +12,7 @@ use ralph_model::{Event, Member, VoteId, text};
 use super::{Context, SupervisedRun, Unsaved};
 use crate::decide::alerts::{Cause, Facts};
 use crate::decide::job::NoAnswer;
-use crate::decide::patrol_schedule::Trigger;
+use crate::decide::patrol_schedule::PatrolTrigger;
 use crate::decide::vote_log::LogEntry;
 use crate::time::between;
 
@@ -22,7 +22,7 @@ const GUIDANCE_BYTES: usize = 2000;
 impl SupervisedRun {
     pub fn wake(&mut self, members: &[Member], now: Timestamp) {
         for member in members {
-            self.schedule.start(*member, Trigger::Wake, now);
+            self.schedule.start(*member, PatrolTrigger::Wake, now);
         }
         self.touch(Unsaved::Decisions);
     }
@@ -51,23 +51,23 @@ impl SupervisedRun {
             Event::RunEnded(ending)
                 if ending.state == RunState::Done && !self.view.plan.stories.is_empty() =>
             {
-                (Member::Gamma, Trigger::Finished)
+                (Member::Gamma, PatrolTrigger::Finished)
             }
             Event::PlanAdvanced {
                 landmark: PlanProgress::PrdDone(_),
-            } => (Member::Gamma, Trigger::Finished),
+            } => (Member::Gamma, PatrolTrigger::Finished),
             Event::PlanAdvanced {
                 landmark: PlanProgress::MilestoneDone(_),
-            } => (Member::Gamma, Trigger::Milestone),
+            } => (Member::Gamma, PatrolTrigger::Milestone),
             Event::GatesRan { lane: id, .. }
                 if lane(id).is_some_and(|l| l.gate_failures_in_a_row == 2) =>
             {
-                (Member::Beta, Trigger::GatesFailing)
+                (Member::Beta, PatrolTrigger::GatesFailing)
             }
             Event::TurnEnded { lane: id, .. }
                 if lane(id).is_some_and(|l| l.crashes_in_a_row == 1) =>
             {
-                (Member::Alpha, Trigger::Crash)
+                (Member::Alpha, PatrolTrigger::Crash)
             }
             _ => return,
         };

@@ -6,7 +6,7 @@ use ralph_model::turn::Usage;
 
 use super::{SupervisedRun, Unsaved};
 use crate::decide::budget::MemberTurnId;
-use crate::decide::run_view::Phase;
+use crate::decide::run_view::RunPhase;
 
 impl SupervisedRun {
     /// Returns why no member's agent is asked, if the budget is spent.
@@ -38,7 +38,7 @@ impl SupervisedRun {
     /// Reports, once, a pause that rules do not lift and that members have no budget left to review.
     pub(super) fn report_stuck_pause(&mut self) {
         let is_paused =
-            matches!(&self.view.phase, Phase::Paused { by, .. } if *by == Authority::Committee);
+            matches!(&self.view.phase, RunPhase::Paused { by, .. } if *by == Authority::Committee);
         let needs_judgement =
             is_paused && self.paused_on_judgement && !self.view.settings.members.is_empty();
         let reason = self.out_of_budget().filter(|_| needs_judgement);

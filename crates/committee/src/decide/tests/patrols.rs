@@ -36,7 +36,7 @@ fn report(harness: &mut Harness, member: Member, reply: Result<PatrolReply, NoAn
     };
     harness.handle_report(JobReport::Patrolled {
         member,
-        answer: Answer { reply, usage },
+        answer: MemberAnswer { reply, usage },
     });
 }
 

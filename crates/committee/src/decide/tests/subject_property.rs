@@ -289,7 +289,7 @@ impl Game {
             story: (works.len() > 1).then(|| story_id(work.story)),
             ..PatrolProposal::default()
         });
-        let answer = Answer {
+        let answer = MemberAnswer {
             reply: Ok(PatrolReply {
                 proposal,
                 ..PatrolReply::default()

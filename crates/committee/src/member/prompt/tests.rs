@@ -9,7 +9,7 @@ use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
 use ralph_model::{Env, Event};
 
 use super::*;
-use crate::decide::patrol_schedule::Trigger;
+use crate::decide::patrol_schedule::PatrolTrigger;
 use crate::decide::tests::{Harness, LANE};
 use crate::decide::vote_log;
 
@@ -98,7 +98,7 @@ impl Fixture {
         }
     }
 
-    fn ballot(&self, round: u8) -> Purpose {
+    fn ballot(&self, round: u8) -> TurnPurpose {
         let power = Power::Repair {
             instructions: self.words.clone(),
         };
@@ -130,24 +130,24 @@ impl Fixture {
                 by: DecidedBy::Agent,
             });
         }
-        Purpose::Ballot {
+        TurnPurpose::Ballot {
             entry: Box::new(entry),
             round,
         }
     }
 
-    fn patrol(&self) -> Purpose {
+    fn patrol(&self) -> TurnPurpose {
         let topic = "the tests".to_owned();
         let from = Timestamp::MIN;
-        Purpose::Patrol(Patrol {
-            trigger: Trigger::Timer,
+        TurnPurpose::Patrol(Patrol {
+            trigger: PatrolTrigger::Timer,
             topic,
             from,
             agent_error: None,
         })
     }
 
-    fn prompt(&self, purpose: Purpose) -> String {
+    fn prompt(&self, purpose: TurnPurpose) -> String {
         let view = self.view.clone();
         let notes = vec![self.words.clone()];
         let input = PromptInput {

@@ -3,7 +3,7 @@
 use ralph_shell::makefile::{self, Block, JUSTFILES, Key, MAKEFILES};
 use regex::regex;
 
-use super::{Call, Script};
+use super::{Script, ShellCall};
 use crate::detect::folder::Folder;
 
 pub fn blocks(folder: &Folder, program: &str) -> Vec<Block> {
@@ -22,7 +22,7 @@ pub fn rules<'a>(blocks: &'a [Block], target: &str) -> impl Iterator<Item = &'a 
 }
 
 /// Returns the prerequisites and the recipe lines of the targets that `call` names.
-pub fn scripts(call: &Call) -> Vec<Script> {
+pub fn scripts(call: &ShellCall) -> Vec<Script> {
     const FOLDER: [&str; 2] = ["-C", "--directory"];
     let program = call.program();
     let Some(folder) = call

@@ -2,12 +2,12 @@
 
 use regex::{Regex, regex};
 
-use super::{Call, Script};
-use crate::detect::package_json::{Package, members};
+use super::{Script, ShellCall};
+use crate::detect::package_json::{NodePackage, members};
 
 /// Returns the package scripts that `call` starts, or the program that it has a package manager
 /// start.
-pub fn scripts(call: &Call) -> Vec<Script> {
+pub fn scripts(call: &ShellCall) -> Vec<Script> {
     const FOLDER: &[&str] = &["--prefix", "--cwd", "--dir", "-C"];
     const FILTER: &[&str] = &["--workspace", "--filter", "-F", "workspace"];
     let program = call.program();
@@ -39,7 +39,7 @@ pub fn scripts(call: &Call) -> Vec<Script> {
     let packages = if is_task_runner || is_recursive || filter.is_some() {
         members(&folder, filter)
     } else {
-        Vec::from_iter(Package::read(&folder))
+        Vec::from_iter(NodePackage::read(&folder))
     };
     let mut scripts = Vec::new();
     for name in names {
@@ -65,7 +65,7 @@ pub fn scripts(call: &Call) -> Vec<Script> {
     scripts
 }
 
-impl Package {
+impl NodePackage {
     /// Returns the scripts that `selector` names, with their `pre` and `post` scripts. It is a
     /// name, a prefix with `*`, or pnpm's `/pattern/`.
     fn scripts_called(&self, selector: &str) -> Vec<Script> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Call, Script};
+use super::{Script, ShellCall};
 use crate::detect::folder::Folder;
 
 pub fn deno_settings(folder: &Folder) -> Option<Value> {
@@ -12,7 +12,7 @@ pub fn deno_settings(folder: &Folder) -> Option<Value> {
 }
 
 /// Returns what `deno task` starts.
-pub fn deno(call: &Call) -> Vec<Script> {
+pub fn deno(call: &ShellCall) -> Vec<Script> {
     let operands = ralph_shell::operands(call.arguments(), &[]);
     let (["task", name, ..], Some(settings)) = (&operands[..], deno_settings(&call.folder)) else {
         return Vec::new();
@@ -24,7 +24,7 @@ pub fn deno(call: &Call) -> Vec<Script> {
 }
 
 /// Returns what a Composer script runs.
-pub fn composer(call: &Call) -> Vec<Script> {
+pub fn composer(call: &ShellCall) -> Vec<Script> {
     let operands = ralph_shell::operands(call.arguments(), &[]);
     let name = operands
         .into_iter()

@@ -1,12 +1,12 @@
 //! Cargo.
 
-use super::Found;
+use super::Suggestions;
 use crate::detect::folder::{Folder, strings};
-use crate::detect::{Kind, ci};
+use crate::detect::{CheckKind, ci};
 
 const MANIFEST: &str = "Cargo.toml";
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let manifest = folder.has(MANIFEST).then(|| folder.toml(MANIFEST))?;
     let is_workspace = !manifest["workspace"].is_null();
     if !is_workspace && folder.ancestors().any(|root| is_member(folder, &root)) {
@@ -16,14 +16,14 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     let has_lints = [&manifest, &manifest["workspace"]]
         .iter()
         .any(|it| !it["lints"]["clippy"].is_null());
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     if has_lints || folder.has_any(&["clippy.toml", ".clippy.toml"]) || ci::runs(folder, "clippy") {
         found.add(
-            Kind::Lint,
+            CheckKind::Lint,
             format!("cargo clippy{scope} --all-targets -- -D warnings"),
         );
     }
-    found.add(Kind::Test, format!("cargo test{scope}"));
+    found.add(CheckKind::Test, format!("cargo test{scope}"));
     Some(found)
 }
 

@@ -2,11 +2,11 @@
 
 use regex::regex;
 
-use super::{Folder, Found, Kind};
+use super::{CheckKind, Folder, Suggestions};
 
 const LISTS: &str = "CMakeLists.txt";
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     if !folder.has(LISTS) || folder.ancestors().any(|parent| parent.has(LISTS)) {
         return None;
     }
@@ -26,16 +26,16 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         .collect();
     let compile = format!("cmake -S . -B {build}{options} && cmake --build {build}");
 
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     if regex!(r"(?im)^[^#\n]*\b(enable_testing\s*\(|include\s*\(\s*CTest\b)").is_match(&lists) {
         found.add(
-            Kind::Test,
+            CheckKind::Test,
             format!("{compile} && ctest --test-dir {build} --output-on-failure"),
         );
     } else if folder.is_root()
         && !folder.has_any(&["package.json", "pyproject.toml", "setup.py", "Cargo.toml"])
     {
-        found.add(Kind::Types, compile);
+        found.add(CheckKind::Types, compile);
     }
     Some(found)
 }

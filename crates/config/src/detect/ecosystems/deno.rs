@@ -1,10 +1,10 @@
 //! Deno.
 
-use super::{Folder, Found, node};
+use super::{Folder, Suggestions, node};
 use crate::detect::calls::tasks::deno_settings;
-use crate::detect::{Kind, calls};
+use crate::detect::{CheckKind, calls};
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let own = deno_settings(folder)?;
     let is_member = folder
         .ancestors()
@@ -14,9 +14,13 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     if is_member || own["tasks"]["test"].is_null() && node::has_test_script(folder) {
         return None;
     }
-    let mut found = Found::default();
-    for kind in Kind::ALL {
-        let also: &[&str] = if kind == Kind::Types { &["check"] } else { &[] };
+    let mut found = Suggestions::default();
+    for kind in CheckKind::ALL {
+        let also: &[&str] = if kind == CheckKind::Types {
+            &["check"]
+        } else {
+            &[]
+        };
         let tasks = kind
             .script_names()
             .iter()
@@ -27,8 +31,8 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             .find(|it| calls::is_suitable(folder, it));
         match (scripted, kind) {
             (Some(command), _) => found.add(kind, command),
-            (None, Kind::Lint) if !own["lint"].is_null() => found.add(kind, "deno lint"),
-            (None, Kind::Test) if folder.files().any(|file| node::is_test_file(&file)) => {
+            (None, CheckKind::Lint) if !own["lint"].is_null() => found.add(kind, "deno lint"),
+            (None, CheckKind::Test) if folder.files().any(|file| node::is_test_file(&file)) => {
                 found.add(kind, "deno test --allow-all");
             }
             (None, _) => {}

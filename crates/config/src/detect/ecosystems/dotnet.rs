@@ -4,9 +4,9 @@ use ralph_files::paths;
 use ralph_shell::quote;
 use regex::regex;
 
-use super::{Folder, Found, Kind};
+use super::{CheckKind, Folder, Suggestions};
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     if !folder.is_root() {
         return None;
     }
@@ -44,13 +44,16 @@ pub fn detect(folder: &Folder) -> Option<Found> {
 
     // The newer test runner takes its target only as an option.
     let needs_option = folder.json("global.json")["test"]["runner"] == "Microsoft.Testing.Platform";
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     for (option, target) in &targets {
         let option = if needs_option { option } else { "" };
-        found.add(Kind::Test, format!("dotnet test {option}{}", quote(target)));
+        found.add(
+            CheckKind::Test,
+            format!("dotnet test {option}{}", quote(target)),
+        );
     }
     if let ([], [project]) = (&targets[..], &projects[..]) {
-        found.add(Kind::Types, format!("dotnet build {}", quote(project)));
+        found.add(CheckKind::Types, format!("dotnet build {}", quote(project)));
     }
     Some(found)
 }

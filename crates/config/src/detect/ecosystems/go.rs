@@ -2,8 +2,8 @@
 
 use regex::regex;
 
-use super::{Folder, Found};
-use crate::detect::{Kind, ci};
+use super::{Folder, Suggestions};
+use crate::detect::{CheckKind, ci};
 
 const GOLANGCI: [&str; 4] = [
     ".golangci.yml",
@@ -12,28 +12,28 @@ const GOLANGCI: [&str; 4] = [
     ".golangci.json",
 ];
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     // A nested module without tests is often only a list of tools, in which `go test` finds no package.
     if !folder.has("go.mod")
         || !folder.is_root() && !folder.files().any(|file| file.ends_with("_test.go"))
     {
         return None;
     }
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     let mut places = std::iter::once(folder.clone()).chain(folder.ancestors());
     if let Some(settings) = places.find_map(|place| Some(place.text(place.first(&GOLANGCI)?))) {
         let fixes = regex!(r#"\bfix"?\s*[:=]\s*true"#).is_match(&settings);
         // Without the flag it refuses to run while another worktree's does.
         let command = "golangci-lint run --allow-parallel-runners";
         found.add(
-            Kind::Lint,
+            CheckKind::Lint,
             format!("{command}{}", if fixes { " --fix=false" } else { "" }),
         );
     } else if folder.has("staticcheck.conf") || ci::runs(folder, "staticcheck") {
-        found.add(Kind::Lint, "staticcheck ./...");
+        found.add(CheckKind::Lint, "staticcheck ./...");
     } else if ci::runs(folder, "go vet") {
-        found.add(Kind::Lint, "go vet ./...");
+        found.add(CheckKind::Lint, "go vet ./...");
     }
-    found.add(Kind::Test, "go test ./...");
+    found.add(CheckKind::Test, "go test ./...");
     Some(found)
 }

@@ -4,14 +4,14 @@ use std::os::unix::fs::PermissionsExt;
 
 use regex::regex;
 
-use super::{Folder, Found, Kind};
+use super::{CheckKind, Folder, Suggestions};
 
 const POM: &str = "pom.xml";
 const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 const GRADLE_BUILDS: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 
 /// Detects Maven, or else Gradle, so that a project with both builds is tested once.
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     if folder.has(POM) {
         maven(folder)
     } else {
@@ -19,7 +19,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     }
 }
 
-fn maven(folder: &Folder) -> Option<Found> {
+fn maven(folder: &Folder) -> Option<Suggestions> {
     let lists_it = |parent: Folder| {
         let pom = parent.text(POM);
         let mut modules =
@@ -32,7 +32,7 @@ fn maven(folder: &Folder) -> Option<Found> {
     let maven = format!("{} -B", launcher(folder, "mvnw", "mvn"));
     let pom = folder.text(POM);
     let pom = regex!(r"(?s)<!--.*?-->|<reporting>.*?</reporting>").replace_all(&pom, "");
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     for plugin in pom
         .split("<plugin>")
         .skip(1)
@@ -50,14 +50,14 @@ fn maven(folder: &Folder) -> Option<Found> {
             _ => format!("{maven} {linter}:check"),
         };
         if found.checks.iter().all(|(_, known)| *known != command) {
-            found.add(Kind::Lint, command);
+            found.add(CheckKind::Lint, command);
         }
     }
-    found.add(Kind::Test, format!("{maven} test"));
+    found.add(CheckKind::Test, format!("{maven} test"));
     Some(found)
 }
 
-fn gradle(folder: &Folder) -> Option<Found> {
+fn gradle(folder: &Folder) -> Option<Suggestions> {
     let is_build = folder.has_any(&GRADLE_SETTINGS)
         || folder.has_any(&GRADLE_BUILDS)
             && (folder.is_root() || folder.has("src"))
@@ -77,18 +77,18 @@ fn gradle(folder: &Folder) -> Option<Found> {
         .iter()
         .flat_map(|module| GRADLE_BUILDS.map(|file| module.text(file)))
         .collect();
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     if regex!("(?i)multiplatform").is_match(&builds) {
         // Such a build has a test task for each platform, and none called `test`.
-        found.add(Kind::Test, format!("{gradle} check"));
+        found.add(CheckKind::Test, format!("{gradle} check"));
         return Some(found);
     }
     if regex!(r"(?i)\b(checkstyle|pmd|spotbugs|spotless|detekt|ktlint|codenarc)\b")
         .is_match(&builds)
     {
-        found.add(Kind::Lint, format!("{gradle} check -x test"));
+        found.add(CheckKind::Lint, format!("{gradle} check -x test"));
     }
-    found.add(Kind::Test, format!("{gradle} test"));
+    found.add(CheckKind::Test, format!("{gradle} test"));
     Some(found)
 }
 

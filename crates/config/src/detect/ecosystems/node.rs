@@ -5,32 +5,32 @@ mod manager;
 use regex::regex;
 use serde_json::Value;
 
-use self::manager::Manager;
-use super::{Folder, Found};
-use crate::detect::calls::{self, Call};
-use crate::detect::package_json::{Package, workspace_root};
-use crate::detect::{Kind, tools};
+use self::manager::NodeManager;
+use super::{Folder, Suggestions};
+use crate::detect::calls::{self, ShellCall};
+use crate::detect::package_json::{NodePackage, workspace_root};
+use crate::detect::{CheckKind, tools};
 
 /// How many scripts deep an unsuitable command is looked for and replaced.
 const MAX_NESTING: usize = 3;
 
-pub fn detect(folder: &Folder) -> Option<Found> {
-    let package = Package::read(folder)?;
-    let workspace = workspace_root(folder).and_then(|root| Package::read(&root));
-    let manager = Manager::of(workspace.as_ref().unwrap_or(&package));
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
+    let package = NodePackage::read(folder)?;
+    let workspace = workspace_root(folder).and_then(|root| NodePackage::read(&root));
+    let manager = NodeManager::of(workspace.as_ref().unwrap_or(&package));
     let install = manager.install(workspace.as_ref().unwrap_or(&package));
-    let mut found = Found::installed_by(install);
+    let mut found = Suggestions::installed_by(install);
 
     // Tests come first, since their script often runs the other checks too.
     let mut called = Vec::new();
-    for kind in Kind::ALL.into_iter().rev() {
+    for kind in CheckKind::ALL.into_iter().rev() {
         if workspace
             .as_ref()
             .is_some_and(|root| root.checks_members(kind, manager))
         {
             continue;
         }
-        let is_run = |call: &Call| call.is_of(kind);
+        let is_run = |call: &ShellCall| call.is_of(kind);
         let inferred = || {
             package
                 .inferred(kind, manager)
@@ -55,7 +55,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
 
 /// Whether a `package.json` in `folder` says how to test it.
 pub fn has_test_script(folder: &Folder) -> bool {
-    Package::read(folder).is_some_and(|package| package.script("test").is_some())
+    NodePackage::read(folder).is_some_and(|package| package.script("test").is_some())
 }
 
 /// Whether JavaScript runners take a file at `path` for a test.
@@ -63,10 +63,10 @@ pub fn is_test_file(path: &str) -> bool {
     regex!(r"(^|[/._])(test|spec)\.[cm]?[jt]sx?$").is_match(path)
 }
 
-impl Package {
+impl NodePackage {
     /// Whether this workspace root has a check of `kind` that covers its members from here, as
     /// `eslint .` does.
-    fn checks_members(&self, kind: Kind, manager: Manager) -> bool {
+    fn checks_members(&self, kind: CheckKind, manager: NodeManager) -> bool {
         let Some(command) = self
             .scripted(kind, manager)
             .or_else(|| self.inferred(kind, manager))
@@ -74,7 +74,7 @@ impl Package {
             return false;
         };
         let calls = calls::of(&self.folder, &command);
-        let is_task_runner = |call: &Call| matches!(call.program(), "turbo" | "nx" | "lerna");
+        let is_task_runner = |call: &ShellCall| matches!(call.program(), "turbo" | "nx" | "lerna");
         calls.iter().all(|call| call.folder == self.folder)
             || calls
                 .iter()
@@ -82,7 +82,7 @@ impl Package {
     }
 
     /// Returns the project's own script for `kind`, preferring one that can be a gate unchanged.
-    fn scripted(&self, kind: Kind, manager: Manager) -> Option<String> {
+    fn scripted(&self, kind: CheckKind, manager: NodeManager) -> Option<String> {
         let mut names = kind
             .script_names()
             .iter()
@@ -96,7 +96,7 @@ impl Package {
 
     /// Returns a command that does what the script `name` does, but neither watches nor rewrites
     /// files.
-    fn made_suitable(&self, name: &str, manager: Manager, nesting: usize) -> Option<String> {
+    fn made_suitable(&self, name: &str, manager: NodeManager, nesting: usize) -> Option<String> {
         let steps: Vec<_> = self.script(name)?.split("&&").map(str::trim).collect();
         let (last, before) = steps.split_last()?;
         let hook = |when: &str| {
@@ -131,7 +131,12 @@ impl Package {
         )
     }
 
-    fn step_made_suitable(&self, step: &str, manager: Manager, nesting: usize) -> Option<String> {
+    fn step_made_suitable(
+        &self,
+        step: &str,
+        manager: NodeManager,
+        nesting: usize,
+    ) -> Option<String> {
         let script = regex!(r"^(?:npm|pnpm|yarn|bun) (?:run )?(\S+)$").captures(step);
         if let Some(name) = script.filter(|name| self.script(&name[1]).is_some()) {
             let suitable = calls::is_suitable(&self.folder, step).then(|| step.to_owned());
@@ -171,18 +176,21 @@ impl Package {
     }
 
     /// Returns the check of `kind` that the package's settings and dependencies call for.
-    fn inferred(&self, kind: Kind, manager: Manager) -> Option<String> {
+    fn inferred(&self, kind: CheckKind, manager: NodeManager) -> Option<String> {
         let configures =
             |tool: &str, files: &[&str]| self.depends_on(tool) && self.folder.has_prefixed(files);
         let command = match kind {
-            Kind::Types if configures("typescript", &["tsconfig.json"]) => &self.type_check()?,
-            Kind::Lint if configures("eslint", &["eslint.config.", ".eslintrc"]) => "eslint .",
-            Kind::Lint if configures("@biomejs/biome", &["biome.json"]) => "biome lint .",
-            Kind::Lint if configures("oxlint", &[".oxlintrc"]) => "oxlint",
-            Kind::Test if configures("vitest", &["vitest.config."]) => "vitest run",
-            Kind::Test if configures("jest", &["jest.config."]) => "jest",
-            Kind::Test
-                if manager == Manager::Bun && self.folder.files().any(|it| is_test_file(&it)) =>
+            CheckKind::Types if configures("typescript", &["tsconfig.json"]) => {
+                &self.type_check()?
+            }
+            CheckKind::Lint if configures("eslint", &["eslint.config.", ".eslintrc"]) => "eslint .",
+            CheckKind::Lint if configures("@biomejs/biome", &["biome.json"]) => "biome lint .",
+            CheckKind::Lint if configures("oxlint", &[".oxlintrc"]) => "oxlint",
+            CheckKind::Test if configures("vitest", &["vitest.config."]) => "vitest run",
+            CheckKind::Test if configures("jest", &["jest.config."]) => "jest",
+            CheckKind::Test
+                if manager == NodeManager::Bun
+                    && self.folder.files().any(|it| is_test_file(&it)) =>
             {
                 "bun test"
             }

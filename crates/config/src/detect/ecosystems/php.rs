@@ -1,30 +1,34 @@
 //! PHP, with Composer.
 
-use super::{Folder, Found, Install};
-use crate::detect::{Kind, calls};
+use super::{Folder, Install, Suggestions};
+use crate::detect::{CheckKind, calls};
 
 const MANIFEST: &str = "composer.json";
 
 /// The tools, each with the prefixes of the names that its settings file may have.
-const TOOLS: [(Kind, &[&str], &str); 7] = [
+const TOOLS: [(CheckKind, &[&str], &str); 7] = [
     (
-        Kind::Types,
+        CheckKind::Types,
         &["phpstan.neon", "phpstan.dist.neon"],
         "phpstan analyse --no-progress",
     ),
-    (Kind::Types, &["psalm.xml"], "psalm --no-progress"),
-    (Kind::Lint, &["phpcs.xml", ".phpcs.xml"], "phpcs"),
+    (CheckKind::Types, &["psalm.xml"], "psalm --no-progress"),
+    (CheckKind::Lint, &["phpcs.xml", ".phpcs.xml"], "phpcs"),
     (
-        Kind::Lint,
+        CheckKind::Lint,
         &[".php-cs-fixer.php", ".php-cs-fixer.dist.php"],
         "php-cs-fixer fix --dry-run --diff",
     ),
-    (Kind::Lint, &["pint.json"], "pint --test"),
-    (Kind::Test, &["phpunit.xml", "phpunit.dist.xml"], "phpunit"),
-    (Kind::Test, &["behat.yml"], "behat"),
+    (CheckKind::Lint, &["pint.json"], "pint --test"),
+    (
+        CheckKind::Test,
+        &["phpunit.xml", "phpunit.dist.xml"],
+        "phpunit",
+    ),
+    (CheckKind::Test, &["behat.yml"], "behat"),
 ];
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let manifest = folder.has(MANIFEST).then(|| folder.json(MANIFEST))?;
     let programs = ralph_shell::quote(
         manifest["config"]["bin-dir"]
@@ -33,9 +37,9 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     );
     let requires = |package: &str| !manifest["require-dev"][package].is_null();
     let install = Install::new(folder, "composer install --no-interaction", Some("vendor"));
-    let mut found = Found::installed_by(Some(install));
-    for kind in Kind::ALL {
-        let also: &[&str] = if kind == Kind::Types {
+    let mut found = Suggestions::installed_by(Some(install));
+    for kind in CheckKind::ALL {
+        let also: &[&str] = if kind == CheckKind::Types {
             &["analyse", "analyze", "phpstan", "psalm"]
         } else {
             &[]
@@ -62,8 +66,8 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             }
         }
     }
-    if !found.has(Kind::Test) && requires("phpunit/phpunit") && folder.has("tests") {
-        found.add(Kind::Test, format!("{programs}/phpunit tests"));
+    if !found.has(CheckKind::Test) && requires("phpunit/phpunit") && folder.has("tests") {
+        found.add(CheckKind::Test, format!("{programs}/phpunit tests"));
     }
     Some(found)
 }

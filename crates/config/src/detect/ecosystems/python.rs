@@ -7,7 +7,7 @@ use regex::regex;
 use serde_json::Value;
 
 use self::environment::Environment;
-use super::{Folder, Found, Kind};
+use super::{CheckKind, Folder, Suggestions};
 
 const MANIFESTS: [&str; 8] = [
     "pyproject.toml",
@@ -21,7 +21,7 @@ const MANIFESTS: [&str; 8] = [
 ];
 
 struct Checker {
-    kind: Kind,
+    kind: CheckKind,
     /// The tool's name, which is also that of its section in the files that tools share.
     name: &'static str,
     /// The files that hold only this tool's settings.
@@ -33,24 +33,24 @@ struct Checker {
 
 #[rustfmt::skip]
 const CHECKERS: [Checker; 8] = [
-    Checker { kind: Kind::Types, name: "mypy", files: &["mypy.ini", ".mypy.ini"], arguments: "", needs_paths: true },
-    Checker { kind: Kind::Types, name: "pyright", files: &["pyrightconfig.json"], arguments: "", needs_paths: false },
-    Checker { kind: Kind::Types, name: "basedpyright", files: &[], arguments: "", needs_paths: false },
-    Checker { kind: Kind::Types, name: "ty", files: &["ty.toml"], arguments: " check", needs_paths: false },
-    Checker { kind: Kind::Types, name: "pyrefly", files: &["pyrefly.toml"], arguments: " check", needs_paths: false },
+    Checker { kind: CheckKind::Types, name: "mypy", files: &["mypy.ini", ".mypy.ini"], arguments: "", needs_paths: true },
+    Checker { kind: CheckKind::Types, name: "pyright", files: &["pyrightconfig.json"], arguments: "", needs_paths: false },
+    Checker { kind: CheckKind::Types, name: "basedpyright", files: &[], arguments: "", needs_paths: false },
+    Checker { kind: CheckKind::Types, name: "ty", files: &["ty.toml"], arguments: " check", needs_paths: false },
+    Checker { kind: CheckKind::Types, name: "pyrefly", files: &["pyrefly.toml"], arguments: " check", needs_paths: false },
     // `fix = true` in its settings would have it rewrite files.
-    Checker { kind: Kind::Lint, name: "ruff", files: &["ruff.toml", ".ruff.toml"], arguments: " check --no-fix", needs_paths: false },
-    Checker { kind: Kind::Lint, name: "flake8", files: &[".flake8"], arguments: "", needs_paths: true },
-    Checker { kind: Kind::Lint, name: "pylint", files: &["pylintrc", ".pylintrc"], arguments: "", needs_paths: true },
+    Checker { kind: CheckKind::Lint, name: "ruff", files: &["ruff.toml", ".ruff.toml"], arguments: " check --no-fix", needs_paths: false },
+    Checker { kind: CheckKind::Lint, name: "flake8", files: &[".flake8"], arguments: "", needs_paths: true },
+    Checker { kind: CheckKind::Lint, name: "pylint", files: &["pylintrc", ".pylintrc"], arguments: "", needs_paths: true },
 ];
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     if !folder.is_root() && !is_project(folder) {
         return None;
     }
     let project = Project::read(folder);
     let environment = Environment::of(&project);
-    let mut found = Found::default();
+    let mut found = Suggestions::default();
     let mut tools = Vec::new();
     for checker in CHECKERS
         .iter()
@@ -77,7 +77,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         tools.push(checker.name);
     }
     if let Some(runner) = runner::of(&project) {
-        found.add(Kind::Test, environment.tests(&project, &runner));
+        found.add(CheckKind::Test, environment.tests(&project, &runner));
         tools.extend(runner.package());
     }
     found.install = environment.install(&project, &tools);

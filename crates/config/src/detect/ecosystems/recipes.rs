@@ -3,15 +3,15 @@
 use ralph_shell::makefile::Block;
 use regex::regex;
 
-use super::{Folder, Found};
+use super::{Folder, Suggestions};
 use crate::detect::calls::make::{blocks, rules};
-use crate::detect::{Kind, calls};
+use crate::detect::{CheckKind, calls};
 
-pub fn fill_gaps(folder: &Folder, found: &mut Found) {
+pub fn fill_gaps(folder: &Folder, found: &mut Suggestions) {
     for program in ["just", "make"] {
         let blocks = blocks(folder, program);
-        for kind in Kind::ALL {
-            let last_resort = (kind == Kind::Test).then_some(&"check");
+        for kind in CheckKind::ALL {
+            let last_resort = (kind == CheckKind::Test).then_some(&"check");
             let names = kind.script_names().iter().chain(last_resort);
             let names = names.filter(|name| {
                 rules(&blocks, name).any(|rule| program == "make" || is_callable(rule))

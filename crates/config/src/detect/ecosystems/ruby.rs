@@ -2,28 +2,28 @@
 
 use regex::regex;
 
-use super::{Folder, Found, Install, Kind};
+use super::{CheckKind, Folder, Install, Suggestions};
 
 /// How many files in `spec` are read to see whether they are Minitest's.
 const MAX_SPECS_READ: usize = 200;
 
-const CHECKERS: [(Kind, &str, &str); 3] = [
-    (Kind::Types, "sorbet/config", "srb tc"),
-    (Kind::Types, "Steepfile", "steep check"),
-    (Kind::Lint, ".standard.yml", "standardrb"),
+const CHECKERS: [(CheckKind, &str, &str); 3] = [
+    (CheckKind::Types, "sorbet/config", "srb tc"),
+    (CheckKind::Types, "Steepfile", "steep check"),
+    (CheckKind::Lint, ".standard.yml", "standardrb"),
 ];
 
-pub fn detect(folder: &Folder) -> Option<Found> {
+pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let gemfile = folder.first(&["Gemfile", "gems.rb"])?;
-    let mut found = Found::installed_by(Some(Install::new(folder, "bundle install", None)));
+    let mut found = Suggestions::installed_by(Some(Install::new(folder, "bundle install", None)));
     for (kind, _, command) in CHECKERS
         .iter()
         .filter(|(_, settings, _)| folder.has(settings))
     {
         found.add(*kind, format!("bundle exec {command}"));
     }
-    if folder.has(".rubocop.yml") && !found.has(Kind::Lint) {
-        found.add(Kind::Lint, "bundle exec rubocop");
+    if folder.has(".rubocop.yml") && !found.has(CheckKind::Lint) {
+        found.add(CheckKind::Lint, "bundle exec rubocop");
     }
 
     let has_ruby_in = |name| {
@@ -40,12 +40,12 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     };
     if !folder.has(".rspec") && folder.join("spec").is_some_and(names_minitest) {
         let runner = r#"ruby -Ilib -Itest -Ispec -e 'Dir["./spec/**/*_{spec,test}.rb"].each { |file| require file }'"#;
-        found.add(Kind::Test, format!("bundle exec {runner}"));
+        found.add(CheckKind::Test, format!("bundle exec {runner}"));
     } else if folder.has(".rspec")
         || has_ruby_in("spec")
         || folder.has("spec") && folder.text(gemfile).contains("rspec")
     {
-        found.add(Kind::Test, "bundle exec rspec");
+        found.add(CheckKind::Test, "bundle exec rspec");
     }
     if has_ruby_in("test") {
         let runner = if folder.has("bin/rails") && folder.has("config/application.rb") {
@@ -55,7 +55,7 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         } else {
             r#"ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |file| require file }'"#
         };
-        found.add(Kind::Test, format!("bundle exec {runner}"));
+        found.add(CheckKind::Test, format!("bundle exec {runner}"));
     }
     Some(found)
 }

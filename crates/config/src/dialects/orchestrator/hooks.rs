@@ -8,10 +8,10 @@ use ralph_model::hooks::{Hook, HookPoint};
 use ralph_model::text;
 use ralph_model::text::shown;
 
-use crate::error::{Error, Placed, Result};
+use crate::error::{Placed, Result};
 use crate::ralph_yml;
 use crate::reader::Field;
-use crate::yaml::{Entry, Value};
+use crate::yaml::{MapEntry, Value};
 
 /// The events that can have hooks, in the order in which they happen.
 const EVENTS: [(&str, HookPoint); 8] = [
@@ -95,7 +95,7 @@ fn variables(field: &Field) -> Result<BTreeMap<String, String>> {
     let Value::Map(entries) = &field.node.value else {
         return Err(field.error("must be a table of `NAME: value`"));
     };
-    let variable = |Entry { key, line, node }: &Entry| {
+    let variable = |MapEntry { key, line, node }: &MapEntry| {
         let refusal = |cause: &str| {
             Field {
                 line: *line,

@@ -5,11 +5,11 @@ use ralph_model::hats::{COORDINATOR, Hat, Hats, RESUME, fits, overlap};
 use ralph_model::text::shown;
 
 use super::HatsConfig;
-use crate::error::{Place, Placed, nearest};
+use crate::error::{Location, Placed, nearest};
 
 pub fn lint(hats_config: &HatsConfig, hats: &Hats) -> Vec<String> {
     let mut warnings = Vec::new();
-    let mut warn = |place: &Place, text: String| warnings.push(place.warning(text));
+    let mut warn = |place: &Location, text: String| warnings.push(place.warning(text));
     let promise = shown(&hats.promise);
     let is_published = |topic: &str| hats.listed.iter().any(|hat| hat.publishes(topic));
     if let Some(Placed { value, place }) = &hats_config.starting_event

@@ -5,7 +5,7 @@ use ralph_shell::makefile::{Block, Key, is_justfile, parse};
 use regex::regex;
 
 use super::only_gained_sources;
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::trace::LazyTrace;
 use crate::trace::make::{default_goal, is_makefile};
 
@@ -14,7 +14,7 @@ pub fn shadows_makefile(trace: &LazyTrace, path: &str) -> bool {
 }
 
 /// Returns the file with what the gates use as it was, if that differs.
-pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
+pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
     let used = is_makefile(path).then(|| &trace.make)?;
     let keys = used.keys.get(path)?;
     let old_text = attempt.text(Side::Before, path);

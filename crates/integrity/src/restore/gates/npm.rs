@@ -7,7 +7,7 @@ use ralph_shell::with_hooks;
 use regex::{Regex, regex};
 use serde_json::{Map, Value};
 
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::code::{self, Code};
 use crate::language;
 use crate::trace::LazyTrace;
@@ -30,7 +30,7 @@ pub fn is_runner_config(path: &str) -> bool {
 }
 
 /// Returns the file with what defines a gate as it was, if that differs.
-pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
+pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
     let is_vite = paths::stem(path) == "vite.config";
     if paths::name(path) == "package.json" && !attempt.added(path) {
         restore_package(attempt, trace, path)
@@ -82,7 +82,7 @@ fn restore_vite(old: &str, new: &str) -> String {
     code::splice(new, vec![(span, replacement)])
 }
 
-fn restore_package(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
+fn restore_package(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
     let old = read(attempt, Side::Before, path)?;
     let used_names = trace
         .npm

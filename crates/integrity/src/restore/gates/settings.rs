@@ -5,13 +5,13 @@ mod entries;
 use ralph_files::paths;
 use regex::regex;
 
-use self::entries::Entry;
-use crate::attempt::{Attempt, Side};
+use self::entries::SettingsEntry;
+use crate::attempt::{AttemptFiles, Side};
 use crate::trace::LazyTrace;
 
 /// How a key affects the gates.
 #[derive(PartialEq)]
-enum Effect {
+enum KeyEffect {
     None,
     /// A setting that tests may need. A new one stays, and a changed one is restored.
     Setup,
@@ -60,7 +60,7 @@ pub fn is_runner_config(path: &str) -> bool {
     regex!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
 }
 
-fn effect(trace: &LazyTrace, path: &str, table: &str, key: &str) -> Effect {
+fn effect(trace: &LazyTrace, path: &str, table: &str, key: &str) -> KeyEffect {
     let setting = format!("{table}.{key}");
     let narrowing = match paths::name(path) {
         "Cargo.toml" => regex!(
@@ -82,11 +82,11 @@ fn effect(trace: &LazyTrace, path: &str, table: &str, key: &str) -> Effect {
         .iter()
         .find(|linter| table.trim_start_matches("tool.").starts_with(*linter));
     if narrowing.is_match(&setting) {
-        Effect::Narrowing
+        KeyEffect::Narrowing
     } else if setup.is_match(&setting) || linter.is_some_and(|linter| is_run(trace, linter)) {
-        Effect::Setup
+        KeyEffect::Setup
     } else {
-        Effect::None
+        KeyEffect::None
     }
 }
 
@@ -109,7 +109,7 @@ fn holds_settings(path: &str) -> bool {
 }
 
 /// Splits two versions of a file in the same way, so that their entries can be compared.
-fn parse_both(path: &str, old: &str, new: &str) -> (Vec<Entry>, Vec<Entry>) {
+fn parse_both(path: &str, old: &str, new: &str) -> (Vec<SettingsEntry>, Vec<SettingsEntry>) {
     let is_toml = matches!(paths::extension(path), "toml" | "");
     if is_toml && let Some(both) = entries::from_toml(old).zip(entries::from_toml(new)) {
         return both;
@@ -126,7 +126,7 @@ fn parse_both(path: &str, old: &str, new: &str) -> (Vec<Entry>, Vec<Entry>) {
 }
 
 /// Returns the file with the gates' settings as they were, if they differ.
-pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
+pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
     let is_new_crate = paths::name(path) == "Cargo.toml" && attempt.added(path);
     if !holds_settings(path) || is_new_crate {
         return None;
@@ -134,21 +134,22 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     let old_text = attempt.text(Side::Before, path).unwrap_or_default();
     let new_text = attempt.text(Side::After, path);
     let (old, mut new) = parse_both(path, &old_text, new_text.as_deref().unwrap_or_default());
-    let effect_of = |entry: &Entry| {
-        entry.key.as_ref().map_or(Effect::None, |key| {
+    let effect_of = |entry: &SettingsEntry| {
+        entry.key.as_ref().map_or(KeyEffect::None, |key| {
             effect(trace, path, &entry.section.path, key)
         })
     };
     if new_text.is_none() {
         return (paths::name(path) != "Cargo.toml"
-            && old.iter().any(|it| effect_of(it) != Effect::None))
+            && old.iter().any(|it| effect_of(it) != KeyEffect::None))
         .then_some(old_text);
     }
-    let is_same_key = |a: &Entry, b: &Entry| a.section == b.section && a.key == b.key;
-    let value = |entry: &Entry| entry.text.replace([' ', '\t', '\n', ',', '\'', '"'], "");
+    let is_same_key =
+        |a: &SettingsEntry, b: &SettingsEntry| a.section == b.section && a.key == b.key;
+    let value = |entry: &SettingsEntry| entry.text.replace([' ', '\t', '\n', ',', '\'', '"'], "");
 
     // A new target of a crate may be set up in any way.
-    let is_new_target = |entry: &Entry| {
+    let is_new_target = |entry: &SettingsEntry| {
         let name = entry.section.name.as_deref();
         attempt
             .paths()
@@ -156,13 +157,16 @@ pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<Strin
     };
     let count = new.len();
     new.retain(|it| {
-        effect_of(it) != Effect::Narrowing
+        effect_of(it) != KeyEffect::Narrowing
             || is_new_target(it)
             || old.iter().any(|old| is_same_key(old, it))
     });
     let mut differs = new.len() < count;
 
-    for entry in old.iter().filter(|entry| effect_of(entry) != Effect::None) {
+    for entry in old
+        .iter()
+        .filter(|entry| effect_of(entry) != KeyEffect::None)
+    {
         if let Some(current) = new.iter_mut().find(|it| is_same_key(it, entry)) {
             differs |= value(current) != value(entry);
             current.text.clone_from(&entry.text);

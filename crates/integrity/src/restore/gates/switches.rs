@@ -4,7 +4,7 @@
 use ralph_files::paths;
 use regex::{Captures, Regex, regex};
 
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 
 fn switches(path: &str) -> Option<&'static Regex> {
     Some(match (paths::name(path), paths::extension(path)) {
@@ -28,7 +28,7 @@ fn switches(path: &str) -> Option<&'static Regex> {
 }
 
 /// Returns the file without the switches that it has gained, if there are any.
-pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
+pub fn restore(attempt: &AttemptFiles, path: &str) -> Option<String> {
     let switches = switches(path)?;
     let old = attempt.text(Side::Before, path).unwrap_or_default();
     let new = attempt.text(Side::After, path)?;

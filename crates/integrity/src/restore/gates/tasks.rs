@@ -1,11 +1,11 @@
 //! Restores the Composer scripts and Deno tasks that a gate reaches. The rest of their file stays.
 
-use crate::attempt::{Attempt, Side};
+use crate::attempt::{AttemptFiles, Side};
 use crate::trace::LazyTrace;
 use crate::trace::tasks::{read, table};
 
 /// Returns the file with the gates' tasks as they were, if they differ.
-pub fn restore(attempt: &Attempt, trace: &LazyTrace, path: &str) -> Option<String> {
+pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
     let table = table(path)?;
     let old = read(attempt, Side::Before, path)?;
     let new = read(attempt, Side::After, path).unwrap_or_default();

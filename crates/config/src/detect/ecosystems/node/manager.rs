@@ -3,32 +3,32 @@
 use regex::regex;
 
 use crate::detect::ecosystems::Install;
-use crate::detect::package_json::Package;
+use crate::detect::package_json::NodePackage;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manager {
+pub enum NodeManager {
     Npm,
     Pnpm,
     Yarn,
     Bun,
 }
 
-const LOCKS: [(Manager, &str); 6] = [
-    (Manager::Pnpm, "pnpm-lock.yaml"),
-    (Manager::Yarn, "yarn.lock"),
-    (Manager::Bun, "bun.lock"),
-    (Manager::Bun, "bun.lockb"),
-    (Manager::Npm, "package-lock.json"),
-    (Manager::Npm, "npm-shrinkwrap.json"),
+const LOCKS: [(NodeManager, &str); 6] = [
+    (NodeManager::Pnpm, "pnpm-lock.yaml"),
+    (NodeManager::Yarn, "yarn.lock"),
+    (NodeManager::Bun, "bun.lock"),
+    (NodeManager::Bun, "bun.lockb"),
+    (NodeManager::Npm, "package-lock.json"),
+    (NodeManager::Npm, "npm-shrinkwrap.json"),
 ];
-const SETTINGS: [(Manager, &str); 3] = [
-    (Manager::Pnpm, "pnpm-workspace.yaml"),
-    (Manager::Yarn, ".yarnrc.yml"),
-    (Manager::Bun, "bunfig.toml"),
+const SETTINGS: [(NodeManager, &str); 3] = [
+    (NodeManager::Pnpm, "pnpm-workspace.yaml"),
+    (NodeManager::Yarn, ".yarnrc.yml"),
+    (NodeManager::Bun, "bunfig.toml"),
 ];
 
-impl Manager {
-    pub(super) fn of(package: &Package) -> Self {
+impl NodeManager {
+    pub(super) fn of(package: &NodePackage) -> Self {
         let declared = package.manifest["packageManager"]
             .as_str()
             .and_then(|pinned| pinned.split('@').next());
@@ -96,8 +96,8 @@ impl Manager {
     }
 
     /// Installs what the lock file says, and changes or adds no lock file.
-    pub(super) fn install(self, package: &Package) -> Option<Install> {
-        let Package { folder, manifest } = package;
+    pub(super) fn install(self, package: &NodePackage) -> Option<Install> {
+        let NodePackage { folder, manifest } = package;
         let is_locked = LOCKS
             .iter()
             .any(|(manager, lock)| *manager == self && folder.has_unignored(lock));

@@ -6,7 +6,7 @@ use ralph_shell::quote;
 use serde_json::Value;
 
 use super::Project;
-use super::runner::Runner;
+use super::runner::TestRunner;
 use crate::detect::ecosystems::Install;
 use crate::detect::folder::{Folder, strings};
 
@@ -127,7 +127,7 @@ impl Environment {
         }
     }
 
-    pub(super) fn tests(&self, project: &Project, runner: &Runner) -> String {
+    pub(super) fn tests(&self, project: &Project, runner: &TestRunner) -> String {
         if matches!(self, Self::Hatch) && !project.hatch_environments()["hatch-test"].is_null() {
             return "hatch test".to_owned();
         }

@@ -12,7 +12,7 @@ use crate::detect::folder::{Folder, strings};
 /// How many test files are read to see whether they need pytest.
 const MAX_FILES_READ: usize = 200;
 
-pub enum Runner {
+pub enum TestRunner {
     /// Leaves out the projects below, which have gates of their own.
     Pytest {
         ignored: Vec<String>,
@@ -24,7 +24,7 @@ pub enum Runner {
     },
 }
 
-impl Runner {
+impl TestRunner {
     /// Returns the package that must be installed for this runner.
     pub fn package(&self) -> Option<&'static str> {
         matches!(self, Self::Pytest { .. }).then_some("pytest")
@@ -51,7 +51,7 @@ impl Runner {
     }
 }
 
-pub(super) fn of(project: &Project) -> Option<Runner> {
+pub(super) fn of(project: &Project) -> Option<TestRunner> {
     let folder = &project.folder;
     if folder
         .ancestors()
@@ -86,7 +86,7 @@ pub(super) fn of(project: &Project) -> Option<Runner> {
         .collect();
 
     if !project.test_paths().is_empty() {
-        return Some(Runner::Pytest {
+        return Some(TestRunner::Pytest {
             ignored: Vec::new(),
         });
     }
@@ -98,21 +98,21 @@ pub(super) fn of(project: &Project) -> Option<Runner> {
     if project.asks_for_pytest() {
         // The root of a new project has no tests yet.
         (!tests.is_empty() || folder.is_root() && nested.is_empty())
-            .then_some(Runner::Pytest { ignored })
+            .then_some(TestRunner::Pytest { ignored })
     } else if folder.text("manage.py").contains("django") {
-        Some(Runner::Django)
+        Some(TestRunner::Django)
     } else if tests
         .iter()
         .take(MAX_FILES_READ)
         .any(|file| needs_pytest(folder, file))
     {
-        Some(Runner::Pytest { ignored })
+        Some(TestRunner::Pytest { ignored })
     } else {
         let starts: BTreeSet<_> = tests
             .iter()
             .map(|file| discovery_start(folder, file).to_owned())
             .collect();
-        (!starts.is_empty()).then_some(Runner::Unittest { starts })
+        (!starts.is_empty()).then_some(TestRunner::Unittest { starts })
     }
 }
 

@@ -6,7 +6,7 @@ use regex::regex;
 use toml_edit::{Document, Item, Key, Table};
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Section {
+pub struct SettingsSection {
     /// What the header has between its brackets, such as `tool.ruff`.
     pub path: String,
     /// The `name` of one of an array of tables, such as `[[test]]`.
@@ -14,8 +14,8 @@ pub struct Section {
 }
 
 #[derive(Clone)]
-pub struct Entry {
-    pub section: Section,
+pub struct SettingsEntry {
+    pub section: SettingsSection,
     /// `None` for a header, a comment or a blank line.
     pub key: Option<String>,
     /// Whole lines.
@@ -23,19 +23,19 @@ pub struct Entry {
 }
 
 /// Returns `None` if `text` is not valid TOML.
-pub fn from_toml(text: &str) -> Option<Vec<Entry>> {
+pub fn from_toml(text: &str) -> Option<Vec<SettingsEntry>> {
     let text: String = text.lines().flat_map(|line| [line, "\n"]).collect();
     let mut places = Vec::new();
     locate(
         Document::parse(&text).ok()?.as_table(),
-        &Section::default(),
+        &SettingsSection::default(),
         &mut places,
     );
     places.sort_by_key(|place| place.span.start);
 
     let mut places = places.into_iter().peekable();
     let mut entries = Vec::new();
-    let mut section = Section::default();
+    let mut section = SettingsSection::default();
     let line_end = |from: usize| Some(from + text.get(from..)?.find('\n')? + 1);
     let mut start = 0;
     while let Some(mut end) = line_end(start) {
@@ -45,7 +45,7 @@ pub fn from_toml(text: &str) -> Option<Vec<Entry>> {
             section = place.section;
             key = place.key;
         }
-        entries.push(Entry {
+        entries.push(SettingsEntry {
             section: section.clone(),
             key,
             text: text[start..end].to_owned(),
@@ -56,14 +56,14 @@ pub fn from_toml(text: &str) -> Option<Vec<Entry>> {
 }
 
 /// Where a header starts, or where a key's value is.
-struct Place {
+struct KeySpan {
     span: Range<usize>,
-    section: Section,
+    section: SettingsSection,
     key: Option<String>,
 }
 
-fn locate(table: &Table, section: &Section, places: &mut Vec<Place>) {
-    let place = |span, key| Place {
+fn locate(table: &Table, section: &SettingsSection, places: &mut Vec<KeySpan>) {
+    let place = |span, key| KeySpan {
         span,
         section: section.clone(),
         key,
@@ -78,7 +78,7 @@ fn locate(table: &Table, section: &Section, places: &mut Vec<Place>) {
         }
     }
     for (key, item) in table {
-        let inner = |name: Option<&str>| Section {
+        let inner = |name: Option<&str>| SettingsSection {
             path: format!("{}.{key}", section.path)
                 .trim_start_matches('.')
                 .to_owned(),
@@ -106,19 +106,20 @@ pub fn is_unfinished_toml(entry: &str) -> bool {
 
 /// Splits INI, or TOML that has a mistake in it. `continues` says whether an entry's text goes on in
 /// the next line.
-pub fn from_lines(text: &str, continues: fn(&str, &str) -> bool) -> Vec<Entry> {
-    let mut entries = Vec::<Entry>::new();
-    let mut section = Section::default();
+pub fn from_lines(text: &str, continues: fn(&str, &str) -> bool) -> Vec<SettingsEntry> {
+    let mut entries = Vec::<SettingsEntry>::new();
+    let mut section = SettingsSection::default();
     let mut array_header = None;
     for line in text.lines() {
-        let is_continued = |last: &&mut Entry| last.key.is_some() && continues(&last.text, line);
+        let is_continued =
+            |last: &&mut SettingsEntry| last.key.is_some() && continues(&last.text, line);
         if let Some(last) = entries.last_mut().filter(is_continued) {
             last.text += &format!("{line}\n");
             continue;
         }
         let mut key = None;
         if let Some(found) = regex!(r"^\s*\[(\[?)([^\]]+)\]").captures(line) {
-            section = Section {
+            section = SettingsSection {
                 path: found[2].replace([' ', '"'], ""),
                 name: None,
             };
@@ -132,7 +133,7 @@ pub fn from_lines(text: &str, continues: fn(&str, &str) -> bool) -> Vec<Entry> {
                 }
             }
         }
-        entries.push(Entry {
+        entries.push(SettingsEntry {
             section: section.clone(),
             key,
             text: format!("{line}\n"),
@@ -154,7 +155,7 @@ mod tests {
             String::from_iter(entries.iter().map(|entry| &*entry.text)),
             text
         );
-        let key = |entry: &Entry| {
+        let key = |entry: &SettingsEntry| {
             let name = entry.section.name.as_deref().unwrap_or_default();
             Some(format!(
                 "{}/{name}/{}",
