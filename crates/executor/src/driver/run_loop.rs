@@ -259,7 +259,7 @@ impl Pass<'_, '_> {
                     }
                     Ok(None) => {
                         let state = self.journal.run.status().state;
-                        let done = format!("nothing to do: the run is {state}");
+                        let done = format!("nothing to do: the run's state is {state}");
                         self.output.answer(answer, Ok(Effect { done, undo: None }));
                     }
                     Err(why) => {
