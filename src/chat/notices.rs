@@ -145,7 +145,7 @@ impl<'a> Forwarder<'a> {
         if is_worth_saving {
             let file = self.file.clone();
             let saved = client
-                .blocking(move |_| Ok(ralph_notify::save(&file, &state)?))
+                .blocking(move |_| Ok(ralph_files::json::save_private(&file, &state)?))
                 .await;
             saved.context("a restart of the bot may repeat its notices")?;
         }

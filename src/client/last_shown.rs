@@ -21,7 +21,7 @@ impl Client {
             let seq = run.seq;
             let noted = self.blocking(move |_| {
                 file.parent().map_or(Ok(()), fs::create_dir_all)?;
-                Ok(ralph_notify::save(&file, &seq)?)
+                Ok(ralph_files::json::save_private(&file, &seq)?)
             });
             if let Err(error) = noted.await {
                 output::warning(&format!(

@@ -18,7 +18,6 @@ use tempfile::TempPath;
 
 pub use self::command_line::CommandLine;
 use crate::event::AgentEvent;
-use crate::transport::Transport;
 use crate::turn::Turn;
 
 pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
@@ -38,10 +37,6 @@ pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
 /// Lines are read as loose JSON: these formats change often, and a field of an unexpected type must not cost
 /// the rest of its line.
 pub trait Adapter: Send {
-    fn transport(&self) -> Transport {
-        Transport::JsonLines
-    }
-
     /// Adds what makes the agent work unattended, unless the user has chosen otherwise.
     fn complete(&self, _command: &mut CommandLine<'_>) {}
 

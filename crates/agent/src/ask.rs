@@ -50,10 +50,8 @@ async fn ask_once(
     let text = message.clone();
     let found = blocking(move || {
         let sources = Sources {
-            dir: &turn.dir,
-            agent: &turn.agent,
+            turn: &turn,
             tool_output: &transcript.tool_output.text(),
-            mask: &turn.mask,
         };
         json_reply::find(form, &text, &turn.prompt, |pieces| {
             sources.quoted(&text, pieces)

@@ -49,14 +49,15 @@ pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Payer {
 pub fn enforce(turn: &mut Turn) -> Vec<String> {
     let credentials = credentials(&turn.agent, &turn.env, &turn.dir);
     let payer = credentials.payer(&turn.agent);
-    let mut policy = turn.policy.clone();
     if let Payer::Subscription { .. } = payer
-        && let Credentials::Open { switch, .. } = credentials
-        && let Some(switch) = switch
+        && let Credentials::Open {
+            switch: Some(switch),
+            ..
+        } = credentials
     {
-        policy = policy.set(switch, "true");
+        turn.policy = turn.policy.clone().set(switch, "true");
     }
-    turn.policy = policy.withhold(payer.withheld());
+    turn.policy = turn.policy.clone().withhold(payer.withheld());
     payer.withheld().to_vec()
 }
 
@@ -140,8 +141,7 @@ impl AgentSetup<'_> {
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        let given = self.agent.command.iter().skip(1);
-        given.chain(&self.agent.args).map(String::as_str)
+        self.agent.words().skip(1).map(String::as_str)
     }
 
     /// Returns what follows each of `flags` on the command line.

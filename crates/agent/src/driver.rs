@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ralph_model::env::missing_secret;
+use ralph_model::settings::Protocol;
 use ralph_model::step::{StepEnding, StepReading, StepResult};
 use ralph_process::{
     Exit, Finish, JobControl, Log, ProcessTree, SpawnError, TreeOwner, blocking, try_blocking,
@@ -24,7 +25,6 @@ use crate::outage::{AgentError, ApparentEnding, Cause, Evidence, file_changes};
 use crate::output_reader::OutputReader;
 use crate::prepare::prepare;
 use crate::transcript::Transcript;
-use crate::transport::Transport;
 use crate::turn::Turn;
 
 /// After its final event an agent has this long to exit by itself, and then [`KILL_GRACE`] from TERM to KILL.
@@ -83,8 +83,7 @@ impl Driver<'_> {
     }
 
     async fn drive(&self, turn: &Turn, reader: &mut OutputReader<'_>) -> StepEnding {
-        let mut words = turn.agent.command.iter().chain(&turn.agent.args);
-        if let Some(variable) = words.find_map(|word| missing_secret(word)) {
+        if let Some(variable) = turn.agent.words().find_map(|word| missing_secret(word)) {
             let why = format!(
                 "a secret in the agent's command is no longer stored; set {variable} to it, and resume"
             );
@@ -135,14 +134,14 @@ impl Driver<'_> {
         turn: &Turn,
         reader: &mut OutputReader<'_>,
     ) -> Stop {
-        let transport = reader.transcript.transport();
+        let is_acp = turn.agent.protocol == Protocol::Acp;
         let cancel = CancellationToken::new();
         let lines = reader.attach(tree);
         let stdin = tree.stdin.take();
         // Only an ACP session ever returns.
         let mut session = pin!(async {
             match stdin {
-                Some(stdin) if transport == Transport::Acp => {
+                Some(stdin) if is_acp => {
                     let readings = self.readings.subscribe();
                     return acp::client::run_session(turn, stdin, lines, readings, &cancel).await;
                 }
@@ -172,7 +171,7 @@ impl Driver<'_> {
         match stop {
             Stop::Exited => reader.program_exited(),
             Stop::Interrupted(_) if finished => return Stop::Lingered,
-            Stop::Interrupted(_) if transport == Transport::Acp => {
+            Stop::Interrupted(_) if is_acp => {
                 cancel.cancel();
                 reader.until(timeout(ACP_GRACE, session)).await.ok();
             }

@@ -4,7 +4,6 @@ mod quotes;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::ops::Range;
 
 use ralph_model::reply::ReplyForm;
@@ -14,21 +13,14 @@ use serde_json::{Deserializer, Value};
 pub use self::quotes::{Haystack, Sources};
 
 /// Why a message has no JSON reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NoReply {
+    #[error("no JSON answer of the right form")]
     Missing,
+    #[error("only JSON that is also in a file or a tool's output")]
     Quoted,
+    #[error("JSON that may or may not be its answer")]
     Ambiguous,
-}
-
-impl fmt::Display for NoReply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Missing => "no JSON answer of the right form",
-            Self::Quoted => "only JSON that is also in a file or a tool's output",
-            Self::Ambiguous => "JSON that may or may not be its answer",
-        })
-    }
 }
 
 /// A part of a reply that may be meant as the answer: an object, or a line of one that is broken.
@@ -127,7 +119,7 @@ fn parts(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Value>)> {
     let object_at = |start: usize| {
         let mut values = Deserializer::from_str(&text[start..]).into_iter::<Value>();
         let object = values.next()?.ok()?;
-        Some((start..start + values.byte_offset(), Some(object)))
+        Some((start + values.byte_offset(), object))
     };
     let mut at = 0;
     std::iter::from_fn(move || {
@@ -136,7 +128,7 @@ fn parts(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Value>)> {
             let (end, object) = match mark {
                 "\n" => (start + offset + 1, None),
                 _ => match object_at(start + offset) {
-                    Some((range, object)) if offset == 0 => (range.end, object),
+                    Some((end, object)) if offset == 0 => (end, Some(object)),
                     Some(_) => (start + offset, None),
                     None => continue,
                 },

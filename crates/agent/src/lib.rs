@@ -31,7 +31,6 @@ mod testing;
 mod tokens;
 mod tool_timeouts;
 mod transcript;
-mod transport;
 mod turn;
 mod usage;
 

@@ -15,10 +15,10 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use ralph_model::failure::{FailureOwner, ReportedCause};
+use ralph_model::failure::{Failure, FailureOwner, ReportedCause};
 use ralph_model::step::StepEnding;
+use ralph_model::text;
 use ralph_model::turn::{Outage, OutageKind};
-use ralph_model::{failure, text};
 
 pub use self::evidence::{ApparentEnding, Evidence};
 pub use self::reset_time::from_epoch;
@@ -121,7 +121,7 @@ impl AgentError {
             Cause::Work => ReportedCause::Request,
             _ => ReportedCause::Service,
         });
-        if (failure::Failure::Turn { reported, answered }).owner() == FailureOwner::Work {
+        if (Failure::Turn { reported, answered }).owner() == FailureOwner::Work {
             return StepEnding::failed(message);
         }
         let resets_at = self

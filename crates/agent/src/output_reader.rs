@@ -5,6 +5,7 @@ use std::pin::pin;
 
 use jiff::Timestamp;
 use ralph_model::Env;
+use ralph_model::settings::Protocol;
 use ralph_model::step::StepReading;
 use ralph_model::turn::Usage;
 use ralph_process::{Log, ProcessTree};
@@ -17,7 +18,6 @@ use crate::event::AgentEvent;
 use crate::json_lines::{Line, Lines};
 use crate::session_files::SessionFollower;
 use crate::transcript::Transcript;
-use crate::transport::Transport;
 
 const READ_BYTES: usize = 64 << 10;
 /// As much as a pipe can be made to hold.
@@ -67,7 +67,7 @@ impl<'a> OutputReader<'a> {
         self.stdout.source = tree.stdout.take();
         self.stderr.source = tree.stderr.take();
         let (client, for_client) = mpsc::unbounded_channel();
-        self.client = (self.transcript.transport() == Transport::Acp).then_some(client);
+        self.client = (self.transcript.protocol == Protocol::Acp).then_some(client);
         for_client
     }
 
@@ -103,7 +103,7 @@ impl<'a> OutputReader<'a> {
     /// Records that the program has exited. All that it wrote must have been drained.
     pub fn program_exited(&mut self) {
         self.transcript.flush(Timestamp::now());
-        self.message_is_whole = self.transcript.transport() == Transport::Text;
+        self.message_is_whole = self.transcript.protocol == Protocol::Text;
     }
 
     /// Drains and closes the pipes.
@@ -131,7 +131,7 @@ impl<'a> OutputReader<'a> {
         let stdout = &mut self.stdout;
         if self.message_is_whole {
             transcript.log_only(&stdout.unread);
-        } else if transcript.transport() == Transport::Text {
+        } else if transcript.protocol == Protocol::Text {
             transcript.stdout(&Line::Plain(&stdout.unread), now);
         } else {
             let mut take_line = |line: Line<'_>| {
@@ -196,7 +196,7 @@ struct Pipe {
 }
 
 impl Pipe {
-    /// ToolTimeouts for bytes or for the pipe's end, and for ever after that. Cancel-safe.
+    /// Waits for bytes or for the pipe's end, and for ever after that. Cancel-safe.
     async fn read(&mut self) {
         let Some(source) = &mut self.source else {
             return pending().await;

@@ -4,16 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use ralph_model::policy::Policy;
-use ralph_model::settings::AgentSpec;
+use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_model::{Env, text};
 use ralph_process::{
     Finish, JobControl, ProcessTree, Program, SpawnError, TreeOwner, find_program,
 };
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
-
-use crate::adapter;
-use crate::transport::Transport;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const OUTPUT_BYTES: u64 = 16 << 10;
@@ -32,7 +29,7 @@ pub async fn probe(
         return Err(SpawnError::NotFound { program: name }.to_string());
     };
     let path = path.display().to_string();
-    if adapter::of(agent.protocol).transport() != Transport::JsonLines {
+    if matches!(agent.protocol, Protocol::Text | Protocol::Acp) {
         return Ok(path);
     }
     let program = Program::exec(&agent.command, dir, Policy::agent(dir, TIMEOUT), env);

@@ -110,7 +110,7 @@ impl SessionFollower {
         }
     }
 
-    /// ToolTimeouts until it is time to [`read`](Self::read). Cancel-safe.
+    /// Waits until it is time to [`read`](Self::read). Cancel-safe.
     pub async fn due(&self) {
         if self.reader.is_some() {
             sleep_until(self.next).await

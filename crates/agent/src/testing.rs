@@ -43,7 +43,7 @@ pub fn gist(ending: &StepEnding) -> String {
                 resets_at: Some(reset),
             } => reset.to_string(),
             OutageKind::UsageLimit { resets_at: None } => "limit".to_owned(),
-            OutageKind::Transient => "passing".to_owned(),
+            OutageKind::Transient => "transient".to_owned(),
             OutageKind::NeedsPerson => "person".to_owned(),
         },
         _ => "failed".to_owned(),

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use ralph_model::reply::ReplyForm;
+use ralph_model::settings::Protocol;
 use ralph_model::step::{StepEnding, StepReading};
 use ralph_model::text;
 use ralph_model::turn::QuotaUsage;
@@ -17,7 +18,6 @@ use crate::outage::{AgentError, ApparentEnding, Evidence};
 use crate::plain_output::{RetryFilter, Tail};
 use crate::repeated_calls::RepeatCounter;
 use crate::tool_timeouts::ToolTimeouts;
-use crate::transport::Transport;
 use crate::turn::Turn;
 use crate::usage::UsageMeter;
 use crate::{claim, json_reply};
@@ -27,6 +27,7 @@ const TOOL_OUTPUT_BYTES: usize = 512 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
 
 pub struct Transcript {
+    pub protocol: Protocol,
     adapter: Box<dyn Adapter>,
     masker: Masker,
     prompt: String,
@@ -69,6 +70,7 @@ impl Transcript {
             retries: RetryFilter::default(),
         };
         Self {
+            protocol: turn.agent.protocol,
             adapter: adapter::of(turn.agent.protocol),
             masker: Masker::new(&turn.mask),
             prompt: turn.prompt.clone(),
@@ -90,10 +92,6 @@ impl Transcript {
             allowance: None,
             log: LogText::default(),
         }
-    }
-
-    pub fn transport(&self) -> Transport {
-        self.adapter.transport()
     }
 
     pub fn stdout(&mut self, line: &Line<'_>, now: Timestamp) {
@@ -126,7 +124,7 @@ impl Transcript {
     }
 
     fn keep_stdout(&mut self, masked: &[u8]) {
-        if self.transport() == Transport::Text {
+        if self.protocol == Protocol::Text {
             self.message.push(masked);
         }
         self.stray.tail.push(masked);
@@ -326,7 +324,7 @@ impl Transcript {
 
     /// Returns the final message if a model clearly gave it, or else the evidence to classify the turn by.
     pub fn outcome(&self, turn: &Turn, exit: Exit) -> Result<String, Box<Evidence>> {
-        let close = match self.outcome.clone().filter(|_| !self.is_interim) {
+        let apparent = match self.outcome.clone().filter(|_| !self.is_interim) {
             Some(Ok(message))
                 if self.worked || self.meter.usage().output_tokens > 0 || self.has_answer() =>
             {
@@ -336,12 +334,12 @@ impl Transcript {
             Some(Err(failure)) => ApparentEnding::Error(failure),
             None => ApparentEnding::Error(AgentError::default()),
         };
-        Err(self.evidence(close, turn, exit))
+        Err(self.evidence(apparent, turn, exit))
     }
 
-    pub fn evidence(&self, close: ApparentEnding, turn: &Turn, exit: Exit) -> Box<Evidence> {
+    pub fn evidence(&self, apparent: ApparentEnding, turn: &Turn, exit: Exit) -> Box<Evidence> {
         Box::new(Evidence {
-            close,
+            apparent,
             exit,
             name: turn.agent.name.clone(),
             worked: self.worked,
@@ -349,7 +347,7 @@ impl Transcript {
             stdout: self.stray.tail.text(),
             stderr: self.stderr.tail.text(),
             prompt: turn.prompt.clone(),
-            transport: self.transport(),
+            protocol: self.protocol,
         })
     }
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
-use ralph_ipc::{DaemonKind, Home, saved_env};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::policy::{MemberScope, Policy};
 use ralph_model::reply::{JsonReply, ReplyForm};
 use ralph_model::settings::AgentSpec;
@@ -126,7 +126,7 @@ impl MemberRequest {
             ..
         } = self;
         let run = &input.view.run;
-        let operator = saved_env::load(&home.run_env(run)).ok().or(env);
+        let operator = home.load_run_env(run).ok().or(env);
         let operator =
             operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
         let mut operator = home.with_keys(&operator);

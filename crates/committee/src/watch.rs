@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_git::Repo;
 use ralph_ipc::request::{ListTurns, TurnActivity};
-use ralph_ipc::{Home, saved_env, socket};
+use ralph_ipc::{Home, socket};
 use ralph_model::turn::Step;
 use ralph_model::{RunId, StepId, text};
 use ralph_process::blocking;
@@ -138,7 +138,7 @@ impl RunWatcher {
     }
 
     fn tracked_files(&self, run: &RunId, dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-        let env = saved_env::load(&self.home.run_env(run))?;
+        let env = self.home.load_run_env(run)?;
         Ok(Repo::open(dir, &env)?.tracked_files()?)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod atomic;
 pub mod encoding;
+pub mod json;
 pub mod paths;
 pub mod shared_file;
 pub mod state_files;

@@ -4,12 +4,12 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use ralph_files::json;
 use ralph_model::secrets::SecretValue;
 use ralph_model::{Env, LaneId, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
 use crate::keys::KeyFile;
-use crate::saved_env;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -106,6 +106,11 @@ impl Home {
         self.run(run).join("env.json")
     }
 
+    /// Reads the file at [`Self::run_env`]. Blocking.
+    pub fn load_run_env(&self, run: &RunId) -> io::Result<Env> {
+        json::load(&self.run_env(run))
+    }
+
     /// The secrets in `--command` and `--command-args`, kept until the run is done.
     pub fn typed_secrets(&self, run: &RunId) -> PathBuf {
         self.run(run).join("secrets.json")
@@ -121,7 +126,7 @@ impl Home {
     pub fn secrets(&self, env: &Env) -> Vec<SecretValue> {
         let runs = self.run_ids();
         let saved = runs.flat_map(|run| [self.run_env(&run), self.typed_secrets(&run)]);
-        let saved = saved.filter_map(|file| saved_env::load(&file).ok());
+        let saved = saved.filter_map(|file| json::load::<Env>(&file).ok());
         [KeyFile::read(&self.keys()).under(env)]
             .into_iter()
             .chain(saved)

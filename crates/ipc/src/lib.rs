@@ -6,7 +6,6 @@ pub mod keys;
 pub mod member_turn;
 pub mod random;
 pub mod request;
-pub mod saved_env;
 pub mod socket;
 
 pub use home::{DaemonKind, Home};

@@ -7,5 +7,5 @@ pub fn run_id() -> RunId {
 }
 
 pub fn vote_id() -> VoteId {
-    format!("v-{:010x}", rand::random::<u64>() >> 24).into()
+    VoteId::from_random(rand::random())
 }

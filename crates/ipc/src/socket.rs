@@ -203,8 +203,7 @@ impl Connection {
     pub async fn ask<R: Request>(&mut self, request: &R) -> Result<R::Response, Error> {
         let envelope: R::Envelope = request.clone().into();
         // A daemon refuses an oversized request before it has all been sent, so its reply explains best.
-        let sent = self.write(&envelope).await;
-        if let Err(Error::TimedOut) = sent {
+        if let Err(Error::TimedOut) = self.write(&envelope).await {
             return Err(Error::TimedOut);
         }
         Ok(self.read::<Reply<R::Response>>().await??)

@@ -62,7 +62,7 @@ impl Settings {
     }
 
     /// Each use of an agent, by the name that people see.
-    fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
         let fallback = self
             .fallback
             .iter()

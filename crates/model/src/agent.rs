@@ -59,19 +59,18 @@ pub struct AgentSpec {
     pub protocol: Protocol,
     /// The program and its first arguments. The protocol adds those that it needs and does not find.
     pub command: Vec<String>,
-    #[serde(default)]
     pub model: Option<String>,
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
     pub prompt: PromptVia,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub billing: Option<Billing>,
     /// The price of the tokens for which the agent reports no cost.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
     /// Who paid when the run was started or resumed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub payer: Option<Payer>,
 }
 
@@ -84,6 +83,11 @@ impl AgentSpec {
             command: vec![name.to_owned()],
             ..Self::default()
         }
+    }
+
+    /// The command, and then the extra arguments.
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        self.command.iter().chain(&self.args)
     }
 }
 

@@ -4,7 +4,6 @@ mod command_secrets;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +12,10 @@ pub use self::command_secrets::missing_secret;
 use crate::mask::Mask;
 use crate::secrets::{SECRET_PREFIX, SecretValue, secrets_of};
 
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Values may be keys, so `Debug` never shows them.
+#[derive(Clone, derive_more::Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
+#[debug("Env({} variables)", _0.len())]
 pub struct Env(BTreeMap<String, String>);
 
 impl Env {
@@ -77,13 +78,6 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
                 .map(|(name, value)| (name.into(), value.into()))
                 .collect(),
         )
-    }
-}
-
-/// Values may be keys, so they are never shown.
-impl fmt::Debug for Env {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Env({} variables)", self.0.len())
     }
 }
 

@@ -95,7 +95,7 @@ pub enum Event {
     CheckoutReleased {
         head: Oid,
         tree: Oid,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(skip_serializing_if = "Option::is_none")]
         dispute: Option<Dispute>,
     },
     /// The checkout is the run's again, and `changed` are the files that a person changed meanwhile.

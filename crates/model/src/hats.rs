@@ -14,7 +14,7 @@ pub const COORDINATOR: &str = "coordinator";
 pub const RESUME: &str = "task.resume";
 pub const MAX_PAYLOAD: usize = 32 << 10;
 /// The most events that a hat may emit in one turn.
-pub const MAX_SIGNALS: usize = 16;
+pub const MAX_EVENTS: usize = 16;
 const MAX_TOPIC: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -147,20 +147,17 @@ impl Hats {
                 .map(|hat| hat.id.as_str())
                 .collect();
         }
-        let triggered_by = self
+        let reached = self
             .listed
             .iter()
             .filter(|hat| hat.triggers.iter().any(|on| overlap(on, pattern)));
-        triggered_by.map(|hat| hat.id.as_str()).collect()
+        reached.map(|hat| hat.id.as_str()).collect()
     }
 
     /// Whether the hat `from` says that the work cannot go on, and no hat takes that up.
-    pub fn is_dead_end(&self, signal: &HatEvent, from: &str) -> bool {
-        signal.topic.ends_with(".blocked")
-            && self
-                .triggered_by(&signal.topic, Some(from))
-                .next()
-                .is_none()
+    pub fn is_dead_end(&self, event: &HatEvent, from: &str) -> bool {
+        event.topic.ends_with(".blocked")
+            && self.triggered_by(&event.topic, Some(from)).next().is_none()
     }
 
     /// The patterns that `hat` may publish.

@@ -14,7 +14,7 @@ pub struct Hook {
     pub event: String,
     pub command: Vec<String>,
     /// Where it runs, from the project's root.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
     /// Variables on top of the run's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -4,6 +4,8 @@ use std::str::FromStr;
 use derive_more::{Display, From};
 use serde::{Deserialize, Serialize};
 
+use crate::text;
+
 macro_rules! text_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -67,12 +69,19 @@ impl Oid {
     }
 }
 
+impl VoteId {
+    /// Makes an id from the high bits of a random number.
+    pub fn from_random(bits: u64) -> Self {
+        Self(format!("v-{:010x}", bits >> 24))
+    }
+}
+
 impl LaneId {
     /// The run's own checkout.
     pub const CHECKOUT: Self = Self(0);
 }
 
-/// A member of the committee. There is no fourth, so a stranger's ballot cannot even be read.
+/// A member of the committee. A ballot that names any other member does not parse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[derive(strum::Display, strum::IntoStaticStr)]
@@ -95,9 +104,6 @@ impl FromStr for Member {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .into_iter()
-            .find(|member| member.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| format!("`{name}` is no member; they are alpha, beta and gamma"))
+        text::parse_name(name, &Self::ALL, "member")
     }
 }

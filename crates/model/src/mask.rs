@@ -62,7 +62,8 @@ pub fn placeholder(name: &str) -> String {
 }
 
 /// A set of secrets, which is cheap to clone. The default masks nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, derive_more::Debug, Default)]
+#[debug("Mask")]
 pub struct Mask(Arc<Search>);
 
 impl FromIterator<SecretValue> for Mask {
@@ -130,7 +131,6 @@ impl Mask {
 }
 
 /// Masks output that comes in pieces. What may be the start of a secret is held back until more is known.
-#[derive(Default)]
 pub struct MaskedStream {
     mask: Mask,
     held: Vec<u8>,
@@ -155,12 +155,6 @@ impl MaskedStream {
     pub fn flush(&mut self) -> Vec<u8> {
         let held = std::mem::take(&mut self.held);
         replaced(&held, &self.mask.0.scan(&held, Scope::Text).0)
-    }
-}
-
-impl std::fmt::Debug for MaskedStream {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "MaskedStream({} bytes held)", self.held.len())
     }
 }
 

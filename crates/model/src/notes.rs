@@ -46,12 +46,12 @@ impl Note {
                 .chain(&self.options)
         };
         let bytes = parts().map(String::len).sum::<usize>();
-        let most = Self::MAX_BYTES;
+        let limit = Self::MAX_BYTES;
         if parts().all(|part| part.trim().is_empty()) {
             Err("the note is empty; say what you are weighing".to_owned())
-        } else if bytes > most {
+        } else if bytes > limit {
             Err(format!(
-                "the note has {bytes} bytes, and the limit is {most}; shorten it, or name a file"
+                "the note has {bytes} bytes, and the limit is {limit}; shorten it, or name a file"
             ))
         } else if self.options.len() > Self::MAX_OPTIONS {
             Err(format!(

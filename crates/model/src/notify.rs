@@ -1,7 +1,5 @@
 //! Where notices go. Any of this may hold a token, so it is kept out of the journal, and never shown.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
@@ -80,7 +78,8 @@ impl WebhookFormat {
 }
 
 /// Text that no format string prints by accident.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, derive_more::Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[debug("Secret")]
 #[serde(transparent)]
 pub struct Secret(String);
 
@@ -91,12 +90,6 @@ impl Secret {
 
     pub fn reveal(&self) -> &str {
         &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Secret")
     }
 }
 

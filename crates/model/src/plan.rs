@@ -100,7 +100,7 @@ pub struct Story {
     /// Whether the task file marks the story as done.
     pub done: bool,
     /// The role in lower case. It picks the story's instructions and, if one is configured, its agent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
     /// What is still to be researched, and explored, before the story is built.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

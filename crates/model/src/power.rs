@@ -190,7 +190,7 @@ pub struct Order {
     pub by: Authority,
     pub reason: String,
     /// `None` for an order that is meant for the run however it stands.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<VoteSubject>,
 }
 

@@ -1,6 +1,5 @@
 //! Which variables hold secrets. Whatever keeps a secret out of somewhere asks here.
 use std::collections::BTreeSet;
-use std::fmt;
 
 /// How the variables begin that hold the secrets from a run's commands.
 pub const SECRET_PREFIX: &str = "RALPH_SECRET_";
@@ -42,16 +41,11 @@ const LONG: usize = 16;
 const SHORTEST: usize = 8;
 
 /// One line of text that must stay private, and the variable that it comes from.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, derive_more::Debug, PartialEq, Eq)]
+#[debug("the value of {name}")]
 pub struct SecretValue {
     pub name: String,
     pub value: String,
-}
-
-impl fmt::Debug for SecretValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the value of {}", self.name)
-    }
 }
 
 /// Whether a variable's name says that it holds a key, a token or a password.

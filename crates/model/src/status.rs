@@ -53,7 +53,7 @@ impl RunState {
     }
 }
 
-/// How a run ends, and why. `state` is one that [has ended](State::has_ended).
+/// How a run ends, and why. `state` is one that [has ended](RunState::has_ended).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub state: RunState,

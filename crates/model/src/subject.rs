@@ -14,7 +14,7 @@ pub struct VoteSubject {
     /// The last checkpoint, if the question is about the work up to it.
     pub checkpoint: Option<Oid>,
     /// The digest of the files of a plan that is up for approval. No record shows an edit to those files.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<u64>,
 }
 

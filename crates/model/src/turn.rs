@@ -27,7 +27,7 @@ pub enum Step {
     PlanReview,
     Implement,
     Hat,
-    /// The lifecycle hooks of one moment.
+    /// The lifecycle hooks of one hook point.
     Hook,
     Gates,
     /// The gates once more, with the tests as they were at the last checkpoint.

@@ -27,7 +27,7 @@ pub struct CommandFailure {
     pub hint: Option<String>,
     /// The step whose log ends with the command's output.
     pub log: StepId,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub symptom: Option<Symptom>,
 }
 

@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::power::{Action, Effect, Power, RollbackTarget};
 use crate::subject::VoteSubject;
@@ -20,7 +21,7 @@ pub struct Proposal {
     pub power: Power,
     pub reason: String,
     /// `None` in a proposal that was stored before votes had subjects.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<VoteSubject>,
 }
 
@@ -106,7 +107,7 @@ pub fn tally(ballots: &[Ballot]) -> Tally {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[derive(strum::Display, strum::IntoStaticStr)]
+#[derive(strum::Display, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum VoteOutcome {
     Open,
@@ -117,26 +118,11 @@ pub enum VoteOutcome {
     Override,
 }
 
-impl VoteOutcome {
-    pub const ALL: [Self; 6] = [
-        Self::Open,
-        Self::Passed,
-        Self::Rejected,
-        Self::Expired,
-        Self::Withdrawn,
-        Self::Override,
-    ];
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
 impl FromStr for VoteOutcome {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        text::parse_name(name, &Self::ALL, "outcome")
+        text::parse_name(name, Self::VARIANTS, "outcome")
     }
 }
 
@@ -158,7 +144,7 @@ pub struct VoteEntry {
     pub run: RunId,
     pub story: Option<StoryId>,
     /// What the members were shown. An override has one only if it came with what the person saw.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<VoteSubject>,
     pub action: Action,
     pub power: Power,

@@ -4,12 +4,12 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ralph_files::atomic::AtomicFile;
+use ralph_files::json;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::notify::NotifyTarget;
 use ralph_model::{Env, RunId};
@@ -66,12 +66,12 @@ impl DeliveryState {
     }
 
     pub fn load_recipients(&self) -> Option<Recipients> {
-        load(&self.dir.join(RECIPIENTS_FILE))
+        json::load(&self.dir.join(RECIPIENTS_FILE)).ok()
     }
 
     pub fn save_recipients(&self, recipients: &Recipients) -> io::Result<()> {
         fs::create_dir_all(&self.dir)?;
-        save(&self.dir.join(RECIPIENTS_FILE), recipients)
+        json::save_private(&self.dir.join(RECIPIENTS_FILE), recipients)
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -83,11 +83,11 @@ impl DeliveryState {
 
     /// How far delivery to `target` has got.
     pub fn bookmark<T: DeserializeOwned>(&self, target: &NotifyTarget) -> Option<T> {
-        load(&self.bookmark_file(target))
+        json::load(&self.bookmark_file(target)).ok()
     }
 
     pub fn set_bookmark(&self, target: &NotifyTarget, bookmark: &impl Serialize) -> io::Result<()> {
-        save(&self.bookmark_file(target), bookmark)
+        json::save_private(&self.bookmark_file(target), bookmark)
     }
 
     /// Named for the target itself, so that an edit to the rest of the list repeats nothing.
@@ -115,15 +115,4 @@ impl DeliveryState {
     fn down_marker(&self, daemon: DaemonKind) -> PathBuf {
         self.dir.join(format!("missing-{daemon}"))
     }
-}
-
-fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
-}
-
-/// Writes JSON, whole or not at all, to a file that only its owner can read.
-pub fn save(file: &Path, value: &impl Serialize) -> io::Result<()> {
-    AtomicFile::at(file)
-        .with_mode(0o600)
-        .write(serde_json::to_vec(value)?)
 }

@@ -17,7 +17,7 @@ mod peer_down;
 mod send;
 mod webhook;
 
-pub use delivery_state::{DeliveryState, Recipients, save};
+pub use delivery_state::{DeliveryState, Recipients};
 pub use error::SendError;
 pub use notice::{Notice, NoticeFilter, questions_and_approvals};
 pub use peer_down::report_peer_down;

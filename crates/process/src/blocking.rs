@@ -38,11 +38,8 @@ impl JobControl {
 
 /// Whether the current job has been cancelled or dropped, for blocking code that waits.
 pub fn is_cancelled() -> bool {
-    let Scope {
-        job_control,
-        abandoned,
-    } = Scope::current();
-    abandoned.is_cancelled() || job_control.is_some_and(|job_control| job_control.is_cancelled())
+    let scope = Scope::current();
+    scope.abandoned.is_cancelled() || scope.job_control.is_some_and(|it| it.is_cancelled())
 }
 
 /// Runs `work` off the async runtime. Dropping the future ends whatever `work` [captures](crate::capture).

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
@@ -88,10 +88,7 @@ impl JobControl {
             signal(&this);
             drop(lock);
         });
-        if let Err(Ok(panic)) = signalled
-            .await
-            .map_err(tokio::task::JoinError::try_into_panic)
-        {
+        if let Err(Ok(panic)) = signalled.await.map_err(JoinError::try_into_panic) {
             std::panic::resume_unwind(panic);
         }
     }

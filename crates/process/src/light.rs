@@ -25,7 +25,7 @@ use crate::leftovers::Leftovers;
 use crate::outcome::Interruption;
 use crate::owner::Mark;
 use crate::program::Program;
-use crate::start::{self, Light};
+use crate::start;
 
 /// How often a running program's job and deadline are checked.
 const TICK: Duration = Duration::from_millis(100);
@@ -77,8 +77,8 @@ pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Out
 /// [`capture`] with no input and all of the output.
 pub fn output(program: &Program) -> io::Result<Output> {
     capture(program, &[], usize::MAX).map_err(|error| match error {
-        CaptureError::Interruption(cut) => {
-            io::Error::new(io::ErrorKind::TimedOut, format!("it {cut}"))
+        CaptureError::Interruption(interruption) => {
+            io::Error::new(io::ErrorKind::TimedOut, format!("it {interruption}"))
         }
         CaptureError::Io(error) => error,
     })
@@ -97,7 +97,7 @@ impl Group {
     fn start(program: &Program) -> io::Result<Self> {
         let mark = Mark::of_this_process();
         reaper::start()?;
-        let leader = start::start(program, mark.as_ref(), Light)?;
+        let leader = start::start(program, mark.as_ref(), start::light)?;
         let group = Self {
             id: Pid::from_child(&leader),
             leader,

@@ -17,7 +17,6 @@ const TAIL_BYTES: usize = 256 << 10;
 /// Writes the first 4 MiB as they come, and the last 256 KiB on [`close`](Self::close).
 ///
 /// Output is not worth a failed step, so what the disk will not take is dropped.
-#[derive(Debug)]
 pub struct Log {
     file: tokio::fs::File,
     masked: MaskedStream,

@@ -6,8 +6,9 @@ use std::{fmt, io};
 
 use nix::sys::signal::Signal;
 use rustix::process::WaitStatus;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
     Code(i32),
     Signal(i32),

@@ -160,7 +160,7 @@ mod tests {
             Policy::daemon(),
             &crate::current_env(),
         );
-        let mut child = start::start(&sleep, None, start::Light).unwrap();
+        let mut child = start::start(&sleep, None, start::light).unwrap();
         let present = Process::find(child.id()).unwrap();
         Process {
             started: present.started - 1,

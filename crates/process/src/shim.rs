@@ -113,7 +113,8 @@ fn heartbeat() -> PollTimeout {
 
 fn send(mut control: &UnixStream, message: ShimMessage) {
     // This fails only if the daemon has died, which the shim sees for itself.
-    control.write_all(&message.encode()).ok();
+    let line = format!("{}\n", serde_json::json!(message));
+    control.write_all(line.as_bytes()).ok();
 }
 
 struct Shim {

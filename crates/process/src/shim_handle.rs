@@ -14,7 +14,7 @@ use crate::leftovers::Leftovers;
 use crate::owner::{Mark, TreeOwner};
 use crate::process::Process;
 use crate::shim_socket::ShimMessage;
-use crate::start::{Contained, Input, Pipes, start};
+use crate::start::{Input, Pipes, contained, start};
 use crate::{Exit, Program, SpawnError, blocking, signals};
 
 /// How long a shim may take to end its tree before the daemon does it.
@@ -45,7 +45,8 @@ impl ShimHandle {
         let name = program.name();
         let mark = owner.new_mark();
         let its_mark = mark.clone();
-        let launched = blocking(move || start(&program, Some(&its_mark), Contained(input))).await?;
+        let launched =
+            blocking(move || start(&program, Some(&its_mark), |it| contained(it, input))).await?;
         launched.control.set_nonblocking(true)?;
         let mut handle = Self {
             shim: launched.shim,
@@ -122,9 +123,8 @@ impl ShimHandle {
     /// The next message, or `None` once the shim has closed its side.
     async fn message(&mut self) -> Option<ShimMessage> {
         loop {
-            if let Some(&bytes) = self.buffer.first_chunk() {
-                self.buffer.drain(..ShimMessage::BYTES);
-                let message = ShimMessage::decode(bytes)?;
+            if let Some(end) = self.buffer.iter().position(|&byte| byte == b'\n') {
+                let message = serde_json::from_slice(self.buffer.drain(..=end).as_slice()).ok()?;
                 self.program = match message {
                     ShimMessage::Started { pid } => Some(pid),
                     _ => None,

@@ -9,6 +9,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use serde::{Deserialize, Serialize};
 
 use crate::Exit;
 
@@ -33,35 +34,10 @@ pub(crate) fn inherit() -> io::Result<UnixStream> {
     Ok(socket.into())
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Each is sent as one line of JSON.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum ShimMessage {
     Started { pid: i32 },
     Failed { errno: i32 },
     Exited(Exit),
-}
-
-impl ShimMessage {
-    pub const BYTES: usize = 5;
-
-    pub fn encode(self) -> [u8; Self::BYTES] {
-        let (tag, value) = match self {
-            Self::Started { pid } => (b'P', pid),
-            Self::Failed { errno } => (b'F', errno),
-            Self::Exited(Exit::Code(code)) => (b'C', code),
-            Self::Exited(Exit::Signal(signal)) => (b'S', signal),
-        };
-        let [a, b, c, d] = value.to_le_bytes();
-        [tag, a, b, c, d]
-    }
-
-    pub fn decode([tag, value @ ..]: [u8; Self::BYTES]) -> Option<Self> {
-        let value = i32::from_le_bytes(value);
-        match tag {
-            b'P' => Some(Self::Started { pid: value }),
-            b'F' => Some(Self::Failed { errno: value }),
-            b'C' => Some(Self::Exited(Exit::Code(value))),
-            b'S' => Some(Self::Exited(Exit::Signal(value))),
-            _ => None,
-        }
-    }
 }

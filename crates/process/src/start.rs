@@ -1,6 +1,6 @@
 //! The one function that starts programs, [`start`], and its modes.
 //!
-//! Every mode but [`Replace`] uses `posix_spawn`, which copies no memory and lets no forked twin hold the daemon's
+//! Every mode but [`replace`] uses `posix_spawn`, which copies no memory and lets no forked twin hold the daemon's
 //! locks.
 
 use std::collections::BTreeMap;
@@ -32,11 +32,11 @@ pub(crate) const THIS_BINARY: &str = "/proc/self/exe";
 /// Applies the policy of `program`, and starts it with `mark` in its environment. It blocks.
 ///
 /// Only this function can make the [`Permitted`] that a mode needs. The caller enforces the deadline.
-pub(crate) fn start<M: Mode>(
+pub(crate) fn start<T>(
     program: &Program,
     mark: Option<&Mark>,
-    mode: M,
-) -> Result<M::Started, SpawnError> {
+    mode: impl FnOnce(&Permitted) -> io::Result<T>,
+) -> Result<T, SpawnError> {
     if !program.dir.is_dir() {
         return Err(SpawnError::NoFolder {
             dir: program.dir.clone(),
@@ -57,7 +57,7 @@ pub(crate) fn start<M: Mode>(
     if let Some(mark) = mark {
         env.insert(mark.name.as_ref(), mark.value.as_ref());
     }
-    mode.start(&Permitted { program, file, env })
+    mode(&Permitted { program, file, env })
         .map_err(|cause| SpawnError::starting(&program.name(), &cause))
 }
 
@@ -81,60 +81,31 @@ impl Permitted<'_> {
     }
 }
 
-pub(crate) trait Mode {
-    type Started;
-
-    fn start(self, permitted: &Permitted) -> io::Result<Self::Started>;
+/// Starts the program with no shim, as the leader of a process group, and with three pipes.
+pub(crate) fn light(permitted: &Permitted) -> io::Result<Child> {
+    permitted
+        .command()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
 }
 
-/// With no shim, as the leader of a process group, and with three pipes.
-pub(crate) struct Light;
-
-impl Mode for Light {
-    type Started = Child;
-
-    fn start(self, permitted: &Permitted) -> io::Result<Child> {
-        permitted
-            .command()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .spawn()
-    }
+/// Starts the program as a daemon that outlives this process, with its errors in `log`.
+pub(crate) fn detached(permitted: &Permitted, log: File) -> io::Result<tokio::process::Child> {
+    tokio::process::Command::from(permitted.command())
+        .arg0("ralph")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(log)
+        .spawn()
 }
 
-/// As a daemon that outlives this process, with its errors in `log`.
-pub(crate) struct Detached {
-    pub log: File,
+/// Starts the program in place of this process.
+pub(crate) fn replace(permitted: &Permitted) -> io::Result<Infallible> {
+    Err(permitted.command().exec())
 }
-
-impl Mode for Detached {
-    type Started = tokio::process::Child;
-
-    fn start(self, permitted: &Permitted) -> io::Result<Self::Started> {
-        tokio::process::Command::from(permitted.command())
-            .arg0("ralph")
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(self.log)
-            .spawn()
-    }
-}
-
-/// In place of this process.
-pub(crate) struct Replace;
-
-impl Mode for Replace {
-    type Started = Infallible;
-
-    fn start(self, permitted: &Permitted) -> io::Result<Infallible> {
-        Err(permitted.command().exec())
-    }
-}
-
-/// Under a shim: this binary, as `ralph __shim DIR FILE ARGV...`, with the program's environment and pipes.
-pub(crate) struct Contained(pub Input);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Input {
@@ -156,55 +127,54 @@ pub(crate) struct Launched {
     pub pipes: Pipes,
 }
 
-impl Mode for Contained {
-    type Started = Launched;
+/// Starts the program under a shim: this binary, as `ralph __shim DIR FILE ARGV...`, with the program's environment
+/// and pipes.
+pub(crate) fn contained(
+    Permitted { program, file, env }: &Permitted,
+    input: Input,
+) -> io::Result<Launched> {
+    let lead = [
+        "ralph".as_ref(),
+        SHIM_ARG.as_ref(),
+        program.dir.as_os_str(),
+        file.as_os_str(),
+    ];
+    let argv = lead
+        .into_iter()
+        .chain(program.argv.iter().map(OsString::as_os_str));
 
-    fn start(self, Permitted { program, file, env }: &Permitted) -> io::Result<Launched> {
-        let lead = [
-            "ralph".as_ref(),
-            SHIM_ARG.as_ref(),
-            program.dir.as_os_str(),
-            file.as_os_str(),
-        ];
-        let argv = lead
-            .into_iter()
-            .chain(program.argv.iter().map(OsString::as_os_str));
+    let (their_stdin, stdin): (OwnedFd, _) = match input {
+        Input::Pipe => io::pipe().map(|(reader, writer)| (reader.into(), Some(writer.into())))?,
+        Input::Null => (File::open("/dev/null")?.into(), None),
+    };
+    let (stdout, their_stdout) = io::pipe()?;
+    let (stderr, their_stderr) = if program.merge_stderr {
+        (None, their_stdout.try_clone()?)
+    } else {
+        io::pipe().map(|(reader, writer)| (Some(reader.into()), writer))?
+    };
+    let (control, their_control) = UnixStream::pair()?;
+    let descriptors = [
+        (their_stdin.as_raw_fd(), 0),
+        (their_stdout.as_raw_fd(), 1),
+        (their_stderr.as_raw_fd(), 2),
+        (their_control.as_raw_fd(), shim_socket::DESCRIPTOR),
+    ];
 
-        let (their_stdin, stdin): (OwnedFd, _) = match self.0 {
-            Input::Pipe => {
-                io::pipe().map(|(reader, writer)| (reader.into(), Some(writer.into())))?
-            }
-            Input::Null => (File::open("/dev/null")?.into(), None),
-        };
-        let (stdout, their_stdout) = io::pipe()?;
-        let (stderr, their_stderr) = if program.merge_stderr {
-            (None, their_stdout.try_clone()?)
-        } else {
-            io::pipe().map(|(reader, writer)| (Some(reader.into()), writer))?
-        };
-        let (control, their_control) = UnixStream::pair()?;
-        let descriptors = [
-            (their_stdin.as_raw_fd(), 0),
-            (their_stdout.as_raw_fd(), 1),
-            (their_stderr.as_raw_fd(), 2),
-            (their_control.as_raw_fd(), shim_socket::DESCRIPTOR),
-        ];
-
-        let no_proc = || io::Error::other("/proc cannot be read; is it mounted?");
-        let pid = match in_new_session(THIS_BINARY.as_ref(), argv, env, &descriptors) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(no_proc()),
-            started => started?,
-        };
-        Ok(Launched {
-            shim: Process::find(pid.cast_unsigned()).ok_or_else(no_proc)?,
-            control,
-            pipes: Pipes {
-                stdin,
-                stdout: stdout.into(),
-                stderr,
-            },
-        })
-    }
+    let no_proc = || io::Error::other("/proc cannot be read; is it mounted?");
+    let pid = match in_new_session(THIS_BINARY.as_ref(), argv, env, &descriptors) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(no_proc()),
+        started => started?,
+    };
+    Ok(Launched {
+        shim: Process::find(pid.cast_unsigned()).ok_or_else(no_proc)?,
+        control,
+        pipes: Pipes {
+            stdin,
+            stdout: stdout.into(),
+            stderr,
+        },
+    })
 }
 
 /// Starts `file` with no signal blocked or ignored, in a session of its own, where its `kill 0` reaches

@@ -39,9 +39,7 @@ impl Engine {
     }
 
     pub fn read<T>(&mut self, read: impl Fn(&Tree) -> sled::Result<T>) -> Result<T, Error> {
-        self.attempt(|session, folder| {
-            read(&session.db).map_err(|error| Error::of_sled(&folder.path, error))
-        })
+        self.attempt(|session, folder| read(&session.db).map_err(|error| folder.sled_error(error)))
     }
 
     /// Makes the changes in order.

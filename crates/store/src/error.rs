@@ -45,24 +45,6 @@ impl Error {
         )
     }
 
-    pub(crate) fn damaged(dir: &Path, cause: impl Into<String>) -> Self {
-        Self::Damaged {
-            dir: dir.to_owned(),
-            cause: cause.into(),
-        }
-    }
-
-    pub(crate) fn of_sled(dir: &Path, error: sled::Error) -> Self {
-        use io::ErrorKind::{NotFound, UnexpectedEof};
-        match error {
-            sled::Error::Io(cause) if !matches!(cause.kind(), NotFound | UnexpectedEof) => {
-                Self::Io(cause)
-            }
-            sled::Error::Io(cause) => Self::damaged(dir, cause.to_string()),
-            other => Self::damaged(dir, other.to_string()),
-        }
-    }
-
     /// Adds the place and the remedy to an I/O error, on its way out of the crate.
     pub(crate) fn at(self, dir: &Path) -> Self {
         let Self::Io(cause) = self else { return self };

@@ -167,7 +167,22 @@ impl Folder {
     }
 
     pub fn damaged(&self, cause: impl Into<String>) -> Error {
-        Error::damaged(&self.path, cause)
+        Error::Damaged {
+            dir: self.path.clone(),
+            cause: cause.into(),
+        }
+    }
+
+    /// Tells a failure of the disk, which may pass, from damage.
+    pub fn sled_error(&self, error: sled::Error) -> Error {
+        use io::ErrorKind::{NotFound, UnexpectedEof};
+        match error {
+            sled::Error::Io(cause) if !matches!(cause.kind(), NotFound | UnexpectedEof) => {
+                cause.into()
+            }
+            sled::Error::Io(cause) => self.damaged(cause.to_string()),
+            other => self.damaged(other.to_string()),
+        }
     }
 
     fn read(&self, name: &str) -> io::Result<Option<Vec<u8>>> {

@@ -35,7 +35,7 @@ impl Session {
 
     /// Opens an existing store, if it is intact, and makes the `unsynced` changes again.
     pub fn resume(folder: &Folder, unsynced: &[Change]) -> Result<Self, Error> {
-        let of_sled = |error| Error::of_sled(&folder.path, error);
+        let of_sled = |error| folder.sled_error(error);
         let synced = folder.synced()?;
         let file = folder.closed_sled()?;
         let health = inspect::inspect(folder, &file, synced)?;
@@ -65,7 +65,7 @@ impl Session {
             .flush_every_ms(None);
         let db = panic::catch_unwind(panic::AssertUnwindSafe(|| config.open()))
             .map_err(|_| folder.damaged("sled cannot make sense of it"))?
-            .map_err(|error| Error::of_sled(&folder.path, error))?;
+            .map_err(|error| folder.sled_error(error))?;
         File::open(dir)?.sync_all()?;
         Ok(Self {
             db,
@@ -91,7 +91,7 @@ impl Session {
     }
 
     pub fn sync(&mut self, folder: &Folder) -> Result<(), Error> {
-        let of_sled = |error| Error::of_sled(&folder.path, error);
+        let of_sled = |error| folder.sled_error(error);
         let last_seq = Space::log().last(&self.db).map_err(of_sled)?;
         // This hands the data to the kernel, and no more.
         self.db.flush().map_err(of_sled)?;

@@ -14,7 +14,6 @@ use super::{Adapter, claude, dollars, http_status, string, sum};
 use crate::event::{self, AgentEvent, Call, Fingerprint};
 use crate::outage::{AgentError, Cause};
 use crate::tokens::{Spend, Tokens};
-use crate::transport::Transport;
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 const OPEN_TOOLS: usize = 256;
@@ -42,10 +41,6 @@ struct Tool {
 }
 
 impl Adapter for Acp {
-    fn transport(&self) -> Transport {
-        Transport::Acp
-    }
-
     fn decode(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         match string(&line["method"]) {
             "session/update" => self.update(&line["params"]["update"], events),

@@ -22,8 +22,9 @@ impl<'a> CommandLine<'a> {
 
     /// Whether the user gave any of `flags`, alone or as `--flag=value`.
     pub fn has(&self, flags: &[&str]) -> bool {
-        let given = self.agent.command.iter().skip(1).chain(&self.agent.args);
-        given
+        self.agent
+            .words()
+            .skip(1)
             .map(|word| word.split_once('=').map_or(word.as_str(), |(flag, _)| flag))
             .any(|flag| flags.contains(&flag) && !self.removed.contains(&flag))
     }

@@ -2,15 +2,10 @@
 
 use super::Adapter;
 use crate::event::AgentEvent;
-use crate::transport::Transport;
 
 pub struct Text;
 
 impl Adapter for Text {
-    fn transport(&self) -> Transport {
-        Transport::Text
-    }
-
     fn exited(&mut self, code: i32) -> Option<AgentEvent> {
         (code == 0).then_some(AgentEvent::Done(None))
     }

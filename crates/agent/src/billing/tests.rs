@@ -52,7 +52,7 @@ impl Case {
         self.with(|agent| agent.command = command.split(' ').map(str::to_owned).collect())
     }
 
-    /// Checks what is said of the payer, and which variables the turn loses.
+    /// Checks the payer's description, and which variables the turn loses.
     #[track_caller]
     fn assert_payer(mut self, expected: &str, withheld: &[&str]) -> Env {
         let Turn {
@@ -61,8 +61,11 @@ impl Case {
             dir,
             ..
         } = self.turn.clone();
-        let said = payer(&agent, &before, &dir).to_string();
-        assert!(said.contains(expected) && !said.contains(SECRET), "{said}");
+        let description = payer(&agent, &before, &dir).to_string();
+        assert!(
+            description.contains(expected) && !description.contains(SECRET),
+            "{description}"
+        );
         assert_eq!(enforce(&mut self.turn), withheld);
         let after = self.turn.policy.environment(&self.turn.env);
         assert!(

@@ -98,11 +98,11 @@ proptest! {
     #![proptest_config(seeded(200))]
 
     #[test]
-    fn the_tag_counts_only_at_the_end(said in "[ -~é任\n]{0,3000}", promise in "[A-Za-z!任]{1,8}") {
-        let claimed = format!("{said}.\n<promise>{promise}</promise>");
+    fn the_tag_counts_only_at_the_end(body in "[ -~é任\n]{0,3000}", promise in "[A-Za-z!任]{1,8}") {
+        let claimed = format!("{body}.\n<promise>{promise}</promise>");
         prop_assert_eq!(claim(&claimed, "Work.", &promise), Claim::Done);
-        prop_assert_eq!(claim(&claimed, &claimed, &promise) == Claim::None, said.contains(char::is_alphanumeric));
-        prop_assert_eq!(claim(&format!("{claimed}{said} more"), "Work.", &promise), Claim::None);
+        prop_assert_eq!(claim(&claimed, &claimed, &promise) == Claim::None, body.contains(char::is_alphanumeric));
+        prop_assert_eq!(claim(&format!("{claimed}{body} more"), "Work.", &promise), Claim::None);
         let summary = summary(&claimed, &promise);
         prop_assert!(summary.len() <= SUMMARY_BYTES && summary.ends_with('.'));
     }

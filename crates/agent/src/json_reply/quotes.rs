@@ -1,11 +1,10 @@
 //! Telling whether a piece of a reply was copied from somewhere.
 
 use std::fs;
-use std::path::Path;
 
-use ralph_model::mask::Mask;
-use ralph_model::settings::AgentSpec;
 use ralph_model::text;
+
+use crate::turn::Turn;
 
 /// No agent reads a larger file whole.
 const FILE_BYTES: u64 = 1 << 20;
@@ -40,11 +39,8 @@ fn is_whole_of(reply: &str, piece: &str) -> bool {
 
 /// What an agent could read during its turn, apart from its prompt.
 pub struct Sources<'a> {
-    pub dir: &'a Path,
-    pub agent: &'a AgentSpec,
+    pub turn: &'a Turn,
     pub tool_output: &'a str,
-    /// The secrets that were masked in its reply.
-    pub mask: &'a Mask,
 }
 
 impl Sources<'_> {
@@ -56,9 +52,7 @@ impl Sources<'_> {
         }
         let needles = Vec::from_iter(pieces.iter().map(|piece| squeezed(piece)));
         // An agent that is a script has its answers in its command line or in its file.
-        let command = [&self.agent.command[..], &self.agent.args]
-            .concat()
-            .join(" ");
+        let command = Vec::from_iter(self.turn.agent.words().cloned()).join(" ");
         let scripted = squeezed(&command);
         // Any fixture may hold a short answer by chance, and a reply that says nothing else is not showing a file.
         let is_bare = matches!(pieces, [only] if is_whole_of(reply, only));
@@ -67,7 +61,8 @@ impl Sources<'_> {
             .into_iter()
             .flatten();
         for text in std::iter::once(self.tool_output.to_owned()).chain(files) {
-            let text = squeezed(&self.mask.text(&text));
+            // The reply is masked, so its sources must be too.
+            let text = squeezed(&self.turn.mask.text(&text));
             for (is_found, needle) in found.iter_mut().zip(&needles) {
                 *is_found |= text.contains(needle) && !scripted.contains(needle);
             }
@@ -77,8 +72,12 @@ impl Sources<'_> {
 
     /// Returns the text of the folder's files that could hold JSON, less those that `command` names.
     fn files(&self, command: &str) -> impl Iterator<Item = String> {
-        let named = Vec::from_iter(command.split_whitespace().map(|word| self.dir.join(word)));
-        let mut walk = ignore::WalkBuilder::new(self.dir);
+        let named = Vec::from_iter(
+            command
+                .split_whitespace()
+                .map(|word| self.turn.dir.join(word)),
+        );
+        let mut walk = ignore::WalkBuilder::new(&self.turn.dir);
         walk.hidden(false)
             .ignore(false)
             .max_filesize(Some(FILE_BYTES));

@@ -2,7 +2,7 @@ use std::fs;
 
 use proptest::prelude::*;
 use ralph_model::reply::ReviewReply;
-use ralph_model::settings::{AgentSpec, Protocol};
+use ralph_model::settings::Protocol;
 
 use super::*;
 use crate::testing::seeded;
@@ -29,15 +29,12 @@ fn read_among(
     files
         .iter()
         .for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
-    let agent = AgentSpec {
-        command: vec!["./review.sh".into()],
-        ..AgentSpec::named("script", Protocol::Text)
-    };
+    let mut turn = crate::testing::turn(Protocol::Text);
+    turn.agent.command = vec!["./review.sh".into()];
+    turn.dir = dir.path().into();
     let sources = Sources {
-        dir: dir.path(),
-        agent: &agent,
+        turn: &turn,
         tool_output,
-        mask: &Default::default(),
     };
     find(ReplyForm::Review, reply, PROMPT, |pieces| {
         sources.quoted(reply, pieces)

@@ -3,17 +3,17 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nix::sys::signal::Signal;
+use ralph_model::settings::Protocol;
 use ralph_model::step::StepEnding;
 use ralph_model::text;
 use ralph_process::Exit;
 
 use super::{AgentError, Cause, error_phrases};
-use crate::transport::Transport;
 
 pub struct Evidence {
     pub name: String,
-    pub transport: Transport,
-    pub close: ApparentEnding,
+    pub protocol: Protocol,
+    pub apparent: ApparentEnding,
     pub exit: Exit,
     /// Whether the model called a tool, streamed tokens or changed a file.
     pub worked: bool,
@@ -38,7 +38,7 @@ pub enum ApparentEnding {
 impl Evidence {
     pub fn ending(&self, now: Timestamp, zone: &TimeZone) -> StepEnding {
         let answered = self.answered();
-        let failure = match &self.close {
+        let failure = match &self.apparent {
             ApparentEnding::Success(message) if answered => {
                 return StepEnding::Finished {
                     message: message.clone(),
@@ -75,19 +75,19 @@ impl Evidence {
         let has_message = !self.message.trim().is_empty();
         let is_notice = || error_phrases::is_only_a_notice(&self.message, &self.prompt);
         self.worked
-            || match (self.transport, &self.close) {
+            || match (self.protocol, &self.apparent) {
                 // These agents also send their warnings and errors as messages.
-                (Transport::Acp, ApparentEnding::Error(failure)) if !failure.message.is_empty() => {
+                (Protocol::Acp, ApparentEnding::Error(failure)) if !failure.message.is_empty() => {
                     false
                 }
                 // Nothing tells a silent program that is at work from one that is not.
-                (Transport::Text, ApparentEnding::Interrupted(_)) => true,
+                (Protocol::Text, ApparentEnding::Interrupted(_)) => true,
                 // A shell could not start the program, wherever it said so.
-                (Transport::Text, _) if matches!(self.exit, Exit::Code(126 | 127)) => false,
+                (Protocol::Text, _) if matches!(self.exit, Exit::Code(126 | 127)) => false,
                 _ if has_message => !is_notice(),
-                (Transport::Text, ApparentEnding::Success(_)) => self.notice().is_none(),
+                (Protocol::Text, ApparentEnding::Success(_)) => self.notice().is_none(),
                 // It has failed to start only if it says so itself.
-                (Transport::Text, _) => {
+                (Protocol::Text, _) => {
                     matches!(self.exit, Exit::Signal(_)) || self.stderr.trim().is_empty()
                 }
                 _ => false,

@@ -3,14 +3,14 @@ use ralph_process::Exit;
 
 use super::*;
 use crate::testing::{at, gist, now, seeded, turn};
-use crate::transport::Transport;
+use ralph_model::settings::Protocol;
 
 /// As a text agent's last words.
 fn printed(stdout: &str) -> String {
     let evidence = Evidence {
         name: "agent".to_owned(),
-        transport: Transport::Text,
-        close: ApparentEnding::Error(AgentError::default()),
+        protocol: Protocol::Text,
+        apparent: ApparentEnding::Error(AgentError::default()),
         exit: Exit::Code(1),
         stdout: stdout.to_owned(),
         stderr: String::new(),
@@ -61,14 +61,14 @@ person Failed to authenticate: OAuth session expired and could not be refreshed
 person Not logged in
 person Invalid API key · Please run /login
 person Quota exceeded. Check your plan and billing details.
-passing API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited
-passing API Error: 529
-passing API Error: 503 {"type":"error"}
-passing No capacity available for model gemini-3-flash-preview on the server
-passing Error: 429 Too Many Requests
-passing openai.RateLimitError: slow down
-passing Rate limit exceeded. Try again in 800ms.
-passing Error: getaddrinfo EAI_AGAIN api.example.com
+transient API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited
+transient API Error: 529
+transient API Error: 503 {"type":"error"}
+transient No capacity available for model gemini-3-flash-preview on the server
+transient Error: 429 Too Many Requests
+transient openai.RateLimitError: slow down
+transient Rate limit exceeded. Try again in 800ms.
+transient Error: getaddrinfo EAI_AGAIN api.example.com
 failed Prompt is too long
 failed API Error: 400 prompt is too long: 429000 tokens
 failed Segmentation fault
@@ -135,12 +135,12 @@ fn a_status_outranks_wording() {
         )
     };
     assert_eq!(with(401, "Overloaded"), "person");
-    assert_eq!(with(503, "Not logged in"), "passing");
+    assert_eq!(with(503, "Not logged in"), "transient");
     assert_eq!(
         with(400, "Rate limit exceeded is no valid tool name"),
         "failed"
     );
-    assert_eq!(with(429, "Hm"), "passing");
+    assert_eq!(with(429, "Hm"), "transient");
     assert_eq!(with(429, "insufficient_quota"), "person");
 }
 
@@ -179,7 +179,7 @@ proptest! {
     }
 
     #[test]
-    fn passing_errors_back_off_from_two_seconds_to_minutes(seed: u64) {
+    fn transient_errors_back_off_from_two_seconds_to_minutes(seed: u64) {
         let waits = [1, 2, 3, 4, u32::MAX].map(|failures| wait(OutageKind::Transient, failures, seed));
         prop_assert!(waits.is_sorted() && (1.5..2.5).contains(&waits[0]) && (200.0..400.0).contains(&waits[4]));
         prop_assert_ne!(waits[0], wait(OutageKind::Transient, 1, !seed));

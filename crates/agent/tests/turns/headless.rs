@@ -132,10 +132,10 @@ async fn endless_output_meets_the_limit() {
 }
 
 async fn a_cancelled_turn_is_gone_and_says_what_it_used() {
-    let said = r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Hm"}],"usage":{"input_tokens":7}}}"#;
+    let line = r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Hm"}],"usage":{"input_tokens":7}}}"#;
     let scene = Scene::new(
         Claude,
-        &format!("echo $$ > pid; echo '{said}'; exec sleep 999"),
+        &format!("echo $$ > pid; echo '{line}'; exec sleep 999"),
     );
     let (result, ()) = tokio::join!(scene.run(), async {
         scene.output().await;

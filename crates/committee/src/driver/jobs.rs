@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_ipc::request::{Decide, Request};
-use ralph_ipc::{DaemonKind, Home, saved_env};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::reply::JsonReply;
 use ralph_model::{Env, Member, RunId, text};
 use ralph_process::{JobControl, TreeOwner, blocking};
@@ -77,8 +77,9 @@ impl Jobs {
 
     /// Reads the run's environment. The copy is for the patrol at the run's end, by when the file has gone.
     pub async fn read_environment(&mut self, run: &RunId) {
-        let path = self.home.run_env(run);
-        if let Ok(env) = blocking(move || saved_env::load(&path)).await {
+        let home = self.home.clone();
+        let id = run.clone();
+        if let Ok(env) = blocking(move || home.load_run_env(&id)).await {
             self.environments.insert(run.clone(), env);
         }
     }

@@ -3,9 +3,10 @@
 use std::{fs, io};
 
 use ralph_config::Config;
+use ralph_files::json;
+use ralph_ipc::Home;
 use ralph_ipc::home::with_key_file;
 use ralph_ipc::keys::KeyFile;
-use ralph_ipc::{Home, saved_env};
 use ralph_model::env::missing_secret;
 use ralph_model::event::Launch;
 use ralph_model::mask::Mask;
@@ -44,16 +45,16 @@ impl RunEnv {
 
         fs::create_dir_all(home.logs(run))?;
         if typed != Env::default() {
-            saved_env::save(&home.typed_secrets(run), &typed)?;
+            json::save_private(&home.typed_secrets(run), &typed)?;
         }
-        saved_env::save(&home.run_env(run), &this.variables)?;
+        json::save_private(&home.run_env(run), &this.variables)?;
         Ok(this.mask.record(launch))
     }
 
     pub fn load(home: &Home, run: &Run) -> Self {
         // An ended run has no environment any more, yet a rollback needs git.
-        let variables = saved_env::load(&home.run_env(&run.id)).unwrap_or_else(|_| {
-            let typed = saved_env::load(&home.typed_secrets(&run.id)).unwrap_or_default();
+        let variables = home.load_run_env(&run.id).unwrap_or_else(|_| {
+            let typed: Env = json::load(&home.typed_secrets(&run.id)).unwrap_or_default();
             ralph_process::current_env()
                 .iter()
                 .chain(typed.iter())
@@ -177,7 +178,7 @@ impl RunEnv {
     }
 
     fn save(&self) {
-        if let Err(error) = saved_env::save(&self.home.run_env(&self.run), &self.variables) {
+        if let Err(error) = json::save_private(&self.home.run_env(&self.run), &self.variables) {
             tracing::warn!(
                 "the environment of run {} will not survive a restart: {error}",
                 self.run

@@ -17,16 +17,9 @@ use crate::{Event, Settings};
 impl Settings {
     /// The secrets that are written out in the commands of its agents, gates and hooks.
     pub fn secrets(&self) -> Vec<SecretValue> {
-        let others = self
-            .specialists()
-            .map(|(_, agent)| agent)
-            .chain(self.committee.members.values());
-        let agents = [&self.agent]
-            .into_iter()
-            .chain(&self.fallback)
-            .chain(others);
-        let mut found: Vec<_> = agents
-            .flat_map(|agent| in_command(agent.command.iter().chain(&agent.args)))
+        let mut found: Vec<_> = self
+            .uses()
+            .flat_map(|(_, agent)| in_command(agent.words()))
             .collect();
         found.extend(in_command(
             self.gates

@@ -48,7 +48,7 @@ impl Event {
     fn ends(&self, lane: LaneId) -> Ends {
         match self.scope() {
             Scope::EveryLane(ends) => ends,
-            Scope::Lane(its, ends) if its == lane => ends,
+            Scope::Lane(own, ends) if own == lane => ends,
             Scope::Baseline if lane == LaneId::CHECKOUT => Ends::Step,
             Scope::Run | Scope::Baseline | Scope::Lane(..) => Ends::Nothing,
         }

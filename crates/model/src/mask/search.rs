@@ -103,14 +103,6 @@ impl Default for Search {
     }
 }
 
-impl std::fmt::Debug for Search {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list()
-            .entries(self.secrets.iter().map(|secret| &secret.name))
-            .finish()
-    }
-}
-
 impl Search {
     pub fn is_empty(&self) -> bool {
         self.secrets.is_empty()

@@ -130,15 +130,17 @@ impl Policy {
 
     /// For git's plumbing, whose output Ralph reads.
     pub fn git(deadline: Deadline) -> Self {
-        let env = Vec::new();
-        Self { env, deadline }
-            .without_git_overrides()
-            .without_ralphs_secrets()
-            .set("LC_ALL", "C")
-            .set("GIT_OPTIONAL_LOCKS", "0")
-            .set("GIT_TERMINAL_PROMPT", "0")
-            .set("GIT_LITERAL_PATHSPECS", "1")
-            .set("GIT_NO_REPLACE_OBJECTS", "1")
+        Self {
+            env: Vec::new(),
+            deadline,
+        }
+        .without_git_overrides()
+        .without_ralphs_secrets()
+        .set("LC_ALL", "C")
+        .set("GIT_OPTIONAL_LOCKS", "0")
+        .set("GIT_TERMINAL_PROMPT", "0")
+        .set("GIT_LITERAL_PATHSPECS", "1")
+        .set("GIT_NO_REPLACE_OBJECTS", "1")
     }
 
     /// For an agent in `dir` outside any run, as when it is asked for its version.

@@ -31,9 +31,7 @@ impl StepSpec {
 impl StepAction {
     fn secrets(&self) -> Vec<SecretValue> {
         let command = match self {
-            Self::Turn(turn) => {
-                return in_command(turn.agent.command.iter().chain(&turn.agent.args));
-            }
+            Self::Turn(turn) => return in_command(turn.agent.words()),
             Self::Command(command) => command,
         };
         let mut found = match &command.invocation {

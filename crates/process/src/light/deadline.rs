@@ -30,20 +30,14 @@ pub(super) struct Watch<'a> {
 impl<'a> Watch<'a> {
     /// Fails if the program may not start.
     pub fn new(scope: &'a Scope, deadline: Deadline) -> Result<Self, Interruption> {
-        if let Some(earlier) = scope
-            .job_control
-            .as_ref()
-            .and_then(JobControl::interruption)
-        {
+        let job_control = scope.job_control.as_ref();
+        if let Some(earlier) = job_control.and_then(JobControl::interruption) {
             return Err(earlier.clone());
         } else if scope.abandoned.is_cancelled() {
             return Err(Interruption::Cancelled);
         }
         let now = Instant::now();
-        let is_cleanup = scope
-            .job_control
-            .as_ref()
-            .is_some_and(JobControl::is_cancelled);
+        let is_cleanup = job_control.is_some_and(JobControl::is_cancelled);
         Ok(Self {
             scope,
             deadline: if is_cleanup {

@@ -13,7 +13,7 @@ use ralph_model::Env;
 use ralph_model::policy::Policy;
 
 use crate::program::Program;
-use crate::start::{self, Light};
+use crate::start;
 
 const SCRIPT: &str = r#"trap '' HUP INT TERM; exec >/dev/null 2>&1
 while read -r line; do groups=$line; done
@@ -92,7 +92,7 @@ impl Reaper {
 
 fn spawn() -> io::Result<Child> {
     let program = Program::shell(SCRIPT, "/", Policy::daemon(), &Env::default());
-    let shell = start::start(&program, None, Light)?;
+    let shell = start::start(&program, None, start::light)?;
     if let Some(pipe) = &shell.stdin {
         fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     }

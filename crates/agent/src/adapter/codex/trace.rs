@@ -23,7 +23,7 @@ pub struct Trace {
     /// The start of a line that may be one of them.
     held: Vec<u8>,
     /// Whether the current line is known not to be one of them.
-    passing: bool,
+    is_other_line: bool,
 }
 
 impl Trace {
@@ -33,8 +33,10 @@ impl Trace {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             let is_whole = piece.ends_with(b"\n");
             self.held.extend_from_slice(piece);
-            self.passing |= !may_be_logged(&self.held);
-            if self.passing || (is_whole && !decode(&String::from_utf8_lossy(&self.held), events)) {
+            self.is_other_line |= !may_be_logged(&self.held);
+            if self.is_other_line
+                || (is_whole && !decode(&String::from_utf8_lossy(&self.held), events))
+            {
                 rest.append(&mut self.held);
             }
             if is_whole {

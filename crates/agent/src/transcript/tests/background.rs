@@ -155,7 +155,7 @@ fn a_failure_after_an_interim_result_is_the_turns() {
                 .json(&[tasks(&[]), system("init"), overloaded])
                 .exit(1)
         ),
-        "passing"
+        "transient"
     );
     assert_eq!(gist(&waiting().exit(1)), "failed");
     assert_eq!(waiting().exit(0), finished("Waiting."));

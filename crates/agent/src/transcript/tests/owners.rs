@@ -1,4 +1,4 @@
-//! Whose a failed turn is, when its error is one that Ralph has never heard of.
+//! Whose fault a failed turn is, when Ralph does not know its error.
 
 use super::*;
 use crate::outage::ApparentEnding;
@@ -243,8 +243,10 @@ fn a_model_that_only_thinks_or_whose_first_call_hangs_has_answered() {
         Replay::new(Opencode).json(&[json!({"type": "ralph_streaming"})]),
         Replay::new(Opencode).json(&[json!({"type": "ralph_calling", "id": "t"})]),
     ] {
-        let close = ApparentEnding::Interrupted(StepEnding::TimedOut);
-        let evidence = replay.1.evidence(close, &turn(replay.0), Exit::Signal(9));
+        let apparent = ApparentEnding::Interrupted(StepEnding::TimedOut);
+        let evidence = replay
+            .1
+            .evidence(apparent, &turn(replay.0), Exit::Signal(9));
         assert_eq!(
             evidence.ending(now(), &jiff::tz::TimeZone::UTC),
             StepEnding::TimedOut,
@@ -255,20 +257,25 @@ fn a_model_that_only_thinks_or_whose_first_call_hangs_has_answered() {
 }
 
 #[test]
-fn a_time_limit_or_a_kill_before_any_answer_is_a_passing_outage() {
-    let end = |replay: Replay, close| {
-        let evidence = replay.1.evidence(close, &turn(replay.0), Exit::Signal(9));
+fn a_time_limit_or_a_kill_before_any_answer_is_a_transient_outage() {
+    let end = |replay: Replay, apparent| {
+        let evidence = replay
+            .1
+            .evidence(apparent, &turn(replay.0), Exit::Signal(9));
         gist(&evidence.ending(now(), &jiff::tz::TimeZone::UTC))
     };
-    for close in [
+    for apparent in [
         || ApparentEnding::Interrupted(StepEnding::TimedOut),
         || ApparentEnding::Error(AgentError::default()),
     ] {
-        assert_eq!(end(Replay::new(Claude), close()), "passing");
+        assert_eq!(end(Replay::new(Claude), apparent()), "transient");
         assert_eq!(
-            end(Replay::new(Claude).json(&claude_tool(1, "ls", "")), close()),
+            end(
+                Replay::new(Claude).json(&claude_tool(1, "ls", "")),
+                apparent()
+            ),
             "failed"
         );
-        assert_eq!(end(Replay::new(Text), close()), "failed");
+        assert_eq!(end(Replay::new(Text), apparent()), "failed");
     }
 }

@@ -66,10 +66,10 @@ fn a_secret_in_a_tool_call_or_an_error_is_masked_where_that_is_cut_short() {
             json!({"type": "assistant", "message": {"content": [call]}}),
             json!({"type": "result", "is_error": true, "result": error}),
         ]);
-        let told = format!("{:?}{}", replay.exit(1), log(&mut replay));
+        let shown = format!("{:?}{}", replay.exit(1), log(&mut replay));
         assert!(
-            told.matches("REDACTED").count() == 2 && !told.contains("made-up"),
-            "{told}"
+            shown.matches("REDACTED").count() == 2 && !shown.contains("made-up"),
+            "{shown}"
         );
     }
 }

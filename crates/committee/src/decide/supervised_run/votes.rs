@@ -41,7 +41,7 @@ impl Backoff {
 impl SupervisedRun {
     /// Opens a vote, unless the same one is active. Either way, returns the id.
     pub fn open(&mut self, cause: Cause, proposer: &str, cx: &mut Context) -> VoteId {
-        let id = VoteId::from(format!("v-{:010x}", cx.rng.random::<u64>() >> 24));
+        let id = VoteId::from_random(cx.rng.random());
         let active = ActiveVote::open(id.clone(), cause, proposer, &self.facts(cx), cx.executor);
         if let Some(same) = self.votes.iter().find(|live| live.asks_the_same(&active)) {
             return same.proposal.id.clone();

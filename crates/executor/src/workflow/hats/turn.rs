@@ -1,6 +1,6 @@
 //! One hat's turn: what it may emit, and which checks come before that is published.
 
-use ralph_model::hats::{Hat, HatEvent, Hats, MAX_SIGNALS};
+use ralph_model::hats::{Hat, HatEvent, Hats, MAX_EVENTS};
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::GateRun;
 use ralph_model::work::WorkItem;
@@ -106,9 +106,9 @@ impl HatsState {
                 text::first_few(&missing)
             ));
         }
-        if self.turn.emitted.len() >= MAX_SIGNALS && !self.turn.emitted.contains(signal) {
+        if self.turn.emitted.len() >= MAX_EVENTS && !self.turn.emitted.contains(signal) {
             return Err(format!(
-                "a turn can publish {MAX_SIGNALS} events, and this one has; end it now"
+                "a turn can publish {MAX_EVENTS} events, and this one has; end it now"
             ));
         }
         Ok(())
