@@ -3,7 +3,7 @@
 //! Every worktree shares these, so a run keeps one record for all its lanes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -83,7 +83,7 @@ impl<'a> ConfigGuard<'a> {
 
     /// Records the present state as the one that the user wants.
     pub fn note(&self) -> Result<()> {
-        fs::create_dir_all(&self.dir).at(&self.dir)?;
+        disk::create_folder(&self.dir)?;
         disk::remove(&self.record_file())?;
         for name in hook_files().chain([ATTRIBUTES, EXCLUDE].map(String::from)) {
             mirror(&self.live(&name), &self.dir.join(&name))?;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use nix::unistd::{AccessFlags, access, syncfs};
 use ralph_files::atomic::AtomicFile;
+use ralph_files::json;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -66,20 +67,25 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     entries.map(|entry| Ok(entry.at(folder)?.path())).collect()
 }
 
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).at(path)
+}
+
 /// Makes a folder, and those above it, that only this user can enter.
 pub fn create_private_folder(path: &Path) -> Result<()> {
-    let mut builder = DirBuilder::new();
-    builder.recursive(true).mode(0o700).create(path).at(path)
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .at(path)
 }
 
 fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    fs::write(path, content).at(path)
 }
 
 /// Removes a file or link, if there is one.
@@ -141,7 +147,7 @@ pub fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
 /// Makes the folders above `path`, and removes any file that is there.
 pub fn make_room(path: &Path) -> Result<()> {
     if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).at(folder)?;
+        create_folder(folder)?;
     }
     remove(path)
 }
@@ -195,7 +201,7 @@ fn copy_all(from: &Path, to: &Path) -> Result<()> {
     if !is_folder(from) {
         return copy(from, to);
     }
-    fs::create_dir_all(to).at(to)?;
+    create_folder(to)?;
     for entry in entries(from)? {
         copy_all(&entry, &to.join(entry.file_name().unwrap_or_default()))?;
     }
@@ -259,11 +265,16 @@ pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_slice(&fs::read(path).at(path)?).at(path)
+    json::load(path).at(path)
 }
 
 pub fn load_if_present<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     exists(path).then(|| load(path)).transpose()
+}
+
+/// Whether `path` is a link, or a file that this user may read.
+pub fn is_readable(path: &Path) -> bool {
+    access(path, AccessFlags::R_OK).is_ok() || path.is_symlink()
 }
 
 pub fn is_executable(path: &Path) -> bool {

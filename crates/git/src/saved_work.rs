@@ -3,7 +3,7 @@
 mod secret_commits;
 pub mod unmerged;
 
-use std::fs::{self, Permissions};
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -68,7 +68,7 @@ impl Repo {
                 None => break,
             }
         }
-        let lock = disk::with_suffix(&self.common_dir.join(&name), ".lock");
+        let lock = self.common_dir.join(format!("{name}.lock"));
         locks::require_free(self, &lock, LOCK_TIMEOUT)?;
         let commit = self.commit_tree(&rescue.tree, &rescue.parents, &rescue.message)?;
         let git = self.git("update-ref --no-deref");
@@ -108,7 +108,7 @@ impl Repo {
     /// Makes a private folder, named after the day, for files that no ref may hold.
     pub(crate) fn new_quarantine_folder(&self) -> Result<PathBuf> {
         let parent = self.common_dir.join(WITHHELD);
-        fs::create_dir_all(&parent).at(&parent)?;
+        disk::create_folder(&parent)?;
         let prefix = format!("{}-", jiff::ZonedDateTime::now().date());
         let mut builder = tempfile::Builder::new();
         builder

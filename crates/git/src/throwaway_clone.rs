@@ -2,7 +2,6 @@
 
 mod lfs;
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -39,7 +38,7 @@ impl Repo {
 
     fn empty_clone(&self, into: &Path, base: &Oid) -> Result<Self> {
         disk::remove_folder(into)?;
-        fs::create_dir_all(into).at(into)?;
+        disk::create_folder(into)?;
         let root = into.canonicalize().at(into)?;
 
         let branch = self.current_branch()?.unwrap_or_else(|| "work".to_owned());
@@ -52,7 +51,7 @@ impl Repo {
         let alternates = git_dir.join("objects/info/alternates");
         disk::make_room(&alternates)?;
         let objects = self.common_dir.join("objects");
-        fs::write(&alternates, objects.as_os_str().as_bytes()).at(&alternates)?;
+        disk::write(&alternates, objects.as_os_str().as_bytes())?;
         for shared in ["shallow", "info/exclude"] {
             if self.common_dir.join(shared).is_file() {
                 disk::copy_unsynced(&self.common_dir.join(shared), &git_dir.join(shared))?;

@@ -1,6 +1,5 @@
 //! The committer address that marks a turn's commits and moves of refs.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use ralph_model::policy::TurnIdentity;
 use ralph_model::text;
 
 use crate::disk;
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::repo::Repo;
 use crate::repo::reflog::TURN_DOMAIN;
 
@@ -61,7 +60,7 @@ pub fn write_turn_identity(repo: &Repo, state_dir: &Path) -> Result<()> {
     for (name, text) in [(IDENTITY_FILE, identity.into_bytes()), (SCOPE_FILE, scope)] {
         let file = state_dir.join(name);
         if disk::read_if_present(&file)?.as_ref() != Some(&text) {
-            fs::write(&file, text).at(&file)?;
+            disk::write(&file, text)?;
         }
     }
     Ok(())

@@ -59,7 +59,7 @@ impl Checkout {
                 let name = text::slug(&folder.to_string()) + ".git";
                 let mut place = self.repo.common_dir.join(ABSORBED).join(name);
                 while disk::exists(&place) {
-                    place = disk::with_suffix(&place, "+");
+                    place.as_mut_os_string().push("+");
                 }
                 disk::rename(&own, &place)?;
                 notes.push(format!(

@@ -5,7 +5,8 @@ use std::fs;
 use ralph_model::{Oid, text};
 
 use super::Checkout;
-use crate::error::{At, Result};
+use crate::disk;
+use crate::error::Result;
 use crate::path::summary;
 use crate::repo::ref_names::branch_ref;
 use crate::repo::refs::parse_oid;
@@ -97,7 +98,7 @@ impl Checkout {
             return Ok(None);
         }
         let file = self.repo.git_dir.join("HEAD");
-        fs::write(&file, format!("ref: {}\n", branch_ref(&self.branch.name))).at(&file)?;
+        disk::write(&file, format!("ref: {}\n", branch_ref(&self.branch.name)))?;
         let note = "Git's HEAD file was damaged. It was written again.";
         Ok(Some(note.to_owned()))
     }

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use nix::unistd::{AccessFlags, access};
 use ralph_model::Oid;
 
 use super::Checkout;
@@ -61,14 +60,10 @@ impl Checkout {
 
     /// Whether an untracked file is the attempt's.
     fn is_work(&self, path: &GitPath) -> bool {
-        let is_readable = || {
-            let file = self.repo.root.join(path);
-            access(&file, AccessFlags::R_OK).is_ok() || file.is_symlink()
-        };
         !self.is_guarded(path)
             && !self.is_user_file(path)
             && !self.state.ignored.covers(path)
-            && is_readable()
+            && disk::is_readable(&self.repo.root.join(path))
     }
 
     /// Whether a tracked path now lies behind a link, or is a pipe or the like. Git refuses to look at those.

@@ -4,14 +4,12 @@
 //! would look deleted, and one that has come in would go unseen. So a file that has left is brought back, which
 //! also lets the gates see it, and one that has come in is watched like any other.
 
-use std::fs;
-
 use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use crate::disk;
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::config::SPARSE_PATTERNS;
@@ -116,7 +114,7 @@ impl Checkout {
             let file = self.repo.git_dir.join(name);
             disk::make_room(&file)?;
             if let Some(content) = content {
-                fs::write(&file, content).at(&file)?;
+                disk::write(&file, content)?;
             }
             disk::persist(&[file])?;
         }

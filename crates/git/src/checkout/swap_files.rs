@@ -175,7 +175,7 @@ fn write(file: &Path, content: &[u8], committed: Option<&TreeEntry>) -> Result<(
     if committed.is_some_and(TreeEntry::is_link) {
         return symlink(OsStr::from_bytes(content), file).at(file);
     }
-    fs::write(file, content).at(file)?;
+    disk::write(file, content)?;
     let committed = committed.filter(|_| mode & 0o100 == 0);
     let executable = committed.map_or(0, |entry| entry.mode & 0o111);
     fs::set_permissions(file, Permissions::from_mode(mode | executable)).at(file)

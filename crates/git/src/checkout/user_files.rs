@@ -12,7 +12,6 @@ use std::mem;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
@@ -171,7 +170,7 @@ impl UserFiles {
             let file = folders.root.join(&path);
             bytes += meta.len();
             let fits = meta.len() <= LARGEST_FILE && bytes <= MAX_BYTES && files.len() < MAX_FILES;
-            if !fits || !(meta.is_symlink() || access(&file, AccessFlags::R_OK).is_ok()) {
+            if !fits || !disk::is_readable(&file) {
                 uncopied.push(path);
                 continue;
             }

@@ -39,7 +39,7 @@ impl Index {
     }
 
     fn lock_file(&self) -> PathBuf {
-        disk::with_suffix(&self.file, ".lock")
+        self.file.with_added_extension("lock")
     }
 
     /// Waits for the git child of a killed daemon to finish, or removes the lock of one that was killed too.
@@ -53,7 +53,7 @@ impl Index {
         if !disk::exists(&other.file) {
             return disk::remove(&self.file);
         }
-        let draft = disk::with_suffix(&self.file, ".new");
+        let draft = self.file.with_added_extension("new");
         disk::remove(&draft)?;
         // Git replaces an index and never writes into one, so a hard link serves as a copy.
         if fs::hard_link(&other.file, &draft).is_err() {

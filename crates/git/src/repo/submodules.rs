@@ -205,9 +205,9 @@ impl Repo {
         if disk::exists(to) {
             return fetch(to).run();
         }
-        let draft = disk::with_suffix(to, ".ralph-new");
+        let draft = to.with_added_extension("ralph-new");
         disk::remove_folder(&draft)?;
-        fs::create_dir_all(&draft).at(&draft)?;
+        disk::create_folder(&draft)?;
         let init = self
             .program
             .command(&draft, "init -q --bare --object-format");

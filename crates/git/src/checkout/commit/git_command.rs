@@ -1,9 +1,10 @@
 //! The command line of the `git commit` that runs the user's hooks.
 
 use std::ffi::OsString;
-use std::{fs, io};
+use std::io;
 
 use crate::checkout::Checkout;
+use crate::disk;
 use crate::error::{At, Result};
 use crate::repo::commits::clean_message;
 use crate::repo::refs::OWN_ACTION;
@@ -33,7 +34,7 @@ impl Checkout {
             "commit -q --allow-empty --allow-empty-message --cleanup=whitespace --no-status -F";
         self.branch.require_tip()?;
         let file = self.state_dir.join("message");
-        fs::write(&file, clean_message(message)).at(&file)?;
+        disk::write(&file, clean_message(message))?;
 
         let program = &self.repo.program;
         let mut settings: Vec<OsString> = program.settings().map(Into::into).collect();

@@ -4,12 +4,12 @@
 //! each file either merges cleanly or is wholly one side's.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use ralph_model::Oid;
 
 use super::TreeEditor;
-use crate::error::{At, Error, Result};
+use crate::disk;
+use crate::error::{Error, Result};
 use crate::path::GitPath;
 use crate::repo::trees::{Edit, TreeEntry};
 
@@ -70,7 +70,7 @@ impl TreeEditor<'_> {
             ["ours", "fork", "theirs"].map(|side| self.scratch.join(format!("merge-{side}")));
         for (file, entry) in files.iter().zip([ours, fork, theirs]) {
             let content = self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?;
-            fs::write(file, content).at(file)?;
+            disk::write(file, content)?;
         }
         let content = match self.repo.git("merge-file -q -p").args(&files).bytes() {
             // Git exits with the number of conflicts, and refuses binary files.
