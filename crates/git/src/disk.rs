@@ -50,8 +50,7 @@ pub fn is_folder(path: &Path) -> bool {
 
 /// Returns the file or link that stands where `path` needs a folder.
 pub fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
-    let folders = path.folders().map(GitPath::new);
-    folders
+    path.folders()
         .filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir()))
         .last()
 }
@@ -137,7 +136,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
     remove(&root.join(path))?;
     for folder in path.folders() {
-        if fs::remove_dir(root.join(GitPath::new(folder))).is_err() {
+        if fs::remove_dir(root.join(folder)).is_err() {
             break;
         }
     }

@@ -78,7 +78,7 @@ impl Repo {
         let logs = disk::files_being_written(&self.root);
         let unfinished = self.unfinished_files()?;
         files.retain(|path| {
-            !path.folders().any(|folder| outputs.contains(folder))
+            !path.folders().any(|folder| outputs.contains(&folder))
                 && !logs.contains(&self.root.join(path))
                 && !unfinished.contains(path)
         });

@@ -1,6 +1,5 @@
 //! Paths as git has them: bytes, relative to the top of the working tree.
 
-use std::borrow::Borrow;
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -61,11 +60,16 @@ impl GitPath {
     }
 
     /// Returns the folders above the path, innermost first.
-    pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn folders(&self) -> impl Iterator<Item = Self> {
         (0..self.0.len())
             .rev()
             .filter(|&at| self.0[at] == b'/')
-            .map(|at| &self.0[..at])
+            .map(|at| Self::new(&self.0[..at]))
+    }
+
+    /// Returns the folder that this is, if git has listed it with a slash at its end.
+    pub fn as_folder(&self) -> Option<Self> {
+        self.0.strip_suffix(b"/").map(Self::new)
     }
 
     /// Whether this path is `other` or lies under it.
@@ -94,6 +98,14 @@ pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|field| !field.is_empty())
 }
 
+/// Splits each entry of `ls-files -t` or `-v` into its tag and its path.
+pub fn tagged(listed: &[GitPath]) -> impl Iterator<Item = (u8, GitPath)> {
+    listed.iter().filter_map(|entry| match entry.bytes() {
+        [tag, b' ', path @ ..] => Some((*tag, GitPath::new(path))),
+        _ => None,
+    })
+}
+
 /// Joins paths as input for git's `-z --stdin`.
 pub fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
     paths
@@ -120,12 +132,6 @@ impl AsRef<OsStr> for GitPath {
 impl AsRef<Path> for GitPath {
     fn as_ref(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
-    }
-}
-
-impl Borrow<[u8]> for GitPath {
-    fn borrow(&self) -> &[u8] {
-        &self.0
     }
 }
 

@@ -68,7 +68,7 @@ fn name(path: &Path) -> &str {
 
 /// Returns the folders above `files` that are a tool's output.
 pub fn output_folders(root: &Path, files: &[GitPath]) -> BTreeSet<GitPath> {
-    let folders: BTreeSet<_> = files.iter().flat_map(GitPath::folders).collect();
-    let folders = folders.into_iter().map(GitPath::new);
-    folders.filter(|path| is_tool_output(root, path)).collect()
+    let mut folders: BTreeSet<_> = files.iter().flat_map(GitPath::folders).collect();
+    folders.retain(|folder| is_tool_output(root, folder));
+    folders
 }

@@ -10,7 +10,7 @@ use ralph_model::Oid;
 use super::Checkout;
 use crate::disk;
 use crate::error::Result;
-use crate::path::GitPath;
+use crate::path::{GitPath, tagged};
 use crate::repo::index::Index;
 
 impl Checkout {
@@ -106,25 +106,23 @@ impl Checkout {
 
     /// Returns the files in `with` that are tracked or not ignored. Git is asked about each only once.
     fn committable(&mut self, with: &[PathBuf]) -> Result<Vec<GitPath>> {
-        let root = &self.repo.root;
         let paths = self.repo.paths_of(with).into_iter();
         let (mut files, unknown): (Vec<_>, Vec<_>) =
             paths.partition(|path| self.cache.committable.contains_key(path));
         files.retain(|path| self.cache.committable.get(path) == Some(&true));
 
         const LIST: &str = "ls-files -z -t -c -o --exclude-standard";
-        for entry in self.index.list(LIST, &unknown)? {
-            match entry.bytes() {
-                [.., b'/'] => {}
-                [b'?', b' ', path @ ..] if self.state.ignored.covers(&GitPath::new(path)) => {}
+        for (tag, path) in tagged(&self.index.list(LIST, &unknown)?) {
+            match tag {
+                _ if path.as_folder().is_some() => {}
+                b'?' if self.state.ignored.covers(&path) => {}
                 // A file outside a sparse checkout's cone has not been deleted.
-                [b'S', b' ', path @ ..] if !disk::exists(&root.join(GitPath::new(path))) => {}
-                [_, b' ', path @ ..] => files.push(GitPath::new(path)),
-                _ => {}
+                b'S' if !self.repo.exists(&path) => {}
+                _ => files.push(path),
             }
         }
         for path in unknown {
-            if disk::metadata(&root.join(&path)).is_some_and(|meta| !meta.is_dir()) {
+            if disk::metadata(&self.repo.root.join(&path)).is_some_and(|meta| !meta.is_dir()) {
                 let is_committable = files.contains(&path);
                 self.cache.committable.insert(path, is_committable);
             }

@@ -17,7 +17,7 @@ use super::Checkout;
 use crate::disk;
 use crate::error::Result;
 use crate::gitignore::{compile, covers};
-use crate::path::{GitPath, names};
+use crate::path::{GitPath, names, tagged};
 use crate::tool_output::is_tool_output;
 
 #[derive(Default)]
@@ -95,14 +95,11 @@ impl Checkout {
             edited: self.hidden_edits(&self.flagged(&listed))?,
             ..Leftovers::default()
         };
-        let untracked = |entry: &GitPath| entry.bytes().strip_prefix(b"? ").map(GitPath::new);
-        let others = listed.iter().filter_map(untracked);
+        let others = tagged(&listed).filter_map(|(tag, path)| (tag == b'?').then_some(path));
         for entry in others.chain(self.untracked_in_submodules()?) {
-            let path = GitPath::new(entry.bytes().strip_suffix(b"/").unwrap_or(entry.bytes()));
-            let within = self.leftovers_at(&path);
-            if !within.is_empty() && path != entry {
-                found.folders.push(path);
-            }
+            let folder = entry.as_folder();
+            let within = self.leftovers_at(folder.clone().unwrap_or(entry));
+            found.folders.extend(folder.filter(|_| !within.is_empty()));
             found.untracked.extend(within);
         }
         found.untracked.extend(self.hidden_work()?);
@@ -110,10 +107,10 @@ impl Checkout {
     }
 
     /// Returns the files and empty folders at or below the untracked `path`.
-    fn leftovers_at(&self, path: &GitPath) -> Vec<GitPath> {
+    fn leftovers_at(&self, path: GitPath) -> Vec<GitPath> {
         let root = &self.repo.root;
         let mut found = Vec::new();
-        let mut pending = vec![path.clone()];
+        let mut pending = vec![path];
         while let Some(path) = pending.pop() {
             let place = root.join(&path);
             let is_folder = disk::is_folder(&place);

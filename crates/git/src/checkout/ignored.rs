@@ -40,7 +40,7 @@ impl Ignored {
         let tracked = index.git("ls-files -z").paths()?;
         let files = [&tracked, &unindexed.untracked, &unindexed.ignored].into_iter();
         for file in files.flatten().filter(|file| file.is_ignore_file()) {
-            let folder = GitPath::new(file.folders().next().unwrap_or_default());
+            let folder = file.folders().next().unwrap_or_default();
             let patterns = self.patterns.entry(folder);
             patterns.or_insert_with(|| read(&repo.root.join(file)));
         }
@@ -55,7 +55,7 @@ impl Ignored {
 
     /// Whether `path` is protected by name, and not just by a pattern.
     pub fn has_recorded(&self, path: &GitPath) -> bool {
-        self.paths.contains(path) || path.folders().any(|folder| self.paths.contains(folder))
+        self.paths.contains(path) || path.folders().any(|folder| self.paths.contains(&folder))
     }
 
     /// Whether `file` is protected by name or by a pattern.
@@ -65,8 +65,7 @@ impl Ignored {
 
     /// Whether a pattern matches `path` or a folder above it.
     pub fn is_under_pattern(&self, path: &GitPath, is_folder: bool) -> bool {
-        let mut folders = path.folders().map(GitPath::new);
-        self.matches(path, is_folder) || folders.any(|folder| self.matches(&folder, true))
+        self.matches(path, is_folder) || path.folders().any(|folder| self.matches(&folder, true))
     }
 
     /// Whether a pattern matches `path` itself. As in git, the innermost folder with a matching pattern decides.
@@ -77,12 +76,15 @@ impl Ignored {
                 .map(|(folder, it)| (folder, compile(&it)))
                 .collect()
         });
-        let mut verdicts = path.folders().chain([&[][..]]).filter_map(|folder| {
-            let matcher = matchers.get(folder)?;
-            let below = &path.bytes()[folder.len()..];
-            let below = below.strip_prefix(b"/").unwrap_or(below);
-            Some(matcher.matched(GitPath::new(below), is_folder))
-        });
+        let mut verdicts = path
+            .folders()
+            .chain([GitPath::default()])
+            .filter_map(|folder| {
+                let matcher = matchers.get(&folder)?;
+                let below = &path.bytes()[folder.bytes().len()..];
+                let below = below.strip_prefix(b"/").unwrap_or(below);
+                Some(matcher.matched(GitPath::new(below), is_folder))
+            });
         let verdict = verdicts.find(|verdict| !verdict.is_none());
         verdict.is_some_and(|verdict| verdict.is_ignore())
     }

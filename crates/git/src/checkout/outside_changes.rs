@@ -56,7 +56,7 @@ impl Checkout {
         let now = self.snapshot()?;
         let root = self.repo.root.clone();
         let is_users = |path: &GitPath| {
-            let was_moved = |folder| was_moved_after(&root.join(GitPath::new(folder)), since);
+            let was_moved = |folder| was_moved_after(&root.join(folder), since);
             is_newer(&root.join(path), since) || path.folders().any(was_moved)
         };
         let mut undoing = self.repo.edits(&now, &expected)?;

@@ -32,7 +32,7 @@ impl Checkout {
     fn grant(&self, files: &[GitPath], needed: AccessFlags) -> Result<()> {
         let root = &self.repo.root;
         let above = files.iter().flat_map(GitPath::folders);
-        let above = above.map(|folder| root.join(GitPath::new(folder)));
+        let above = above.map(|folder| root.join(folder));
         // In order, so that each folder comes before those in it.
         let folders: BTreeSet<PathBuf> = above.chain([root.clone()]).collect();
         let is_closed = |folder: &PathBuf| access(folder, needed).is_err();

@@ -42,7 +42,7 @@ impl Checkout {
         let scratch = self.scratch_index()?;
         // Ralph may overwrite these even where git ignores them.
         let mut files = scratch.list("ls-files -z -m -o", &self.guarded)?;
-        files.retain(|path| !path.bytes().ends_with(b"/") && !self.is_unreachable(path));
+        files.retain(|path| path.as_folder().is_none() && !self.is_unreachable(path));
         let is_folder = |path: &mut GitPath| self.repo.is_folder(path);
         scratch.remove(&Vec::from_iter(files.extract_if(.., is_folder)))?;
         self.withhold_from_rescue(&mut files)?;

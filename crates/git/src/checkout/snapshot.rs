@@ -7,7 +7,7 @@ use ralph_model::Oid;
 use super::Checkout;
 use crate::disk::{self, Stamp};
 use crate::error::Result;
-use crate::path::{GitPath, fields};
+use crate::path::{GitPath, tagged};
 
 impl Checkout {
     /// Returns the attempt's work on top of the last commit, as a tree. Starts one process if nothing has changed.
@@ -16,26 +16,19 @@ impl Checkout {
         self.follow_cone()?;
         self.report_hidden_edits()?;
         let git = self.index.git("ls-files -z -t -m -o --exclude-standard");
-        let listed = git.args(self.left_out_options()).bytes()?;
+        let listed = git.args(self.left_out_options()).paths()?;
         let mut changed = Vec::new();
         let mut new = Vec::new();
         let mut gone = Vec::new();
         let mut repositories = Vec::new();
-        for entry in fields(&listed) {
-            match entry {
-                [b'?', b' ', folder @ .., b'/'] => match GitPath::new(folder) {
-                    folder if self.is_new_submodule(&folder) => new.push(folder),
-                    folder => repositories.push(folder),
-                },
-                [b'?', b' ', path @ ..] => {
-                    new.extend(Some(GitPath::new(path)).filter(|path| self.is_work(path)))
-                }
-                [_, b' ', path @ ..] => match GitPath::new(path) {
-                    path if self.is_guarded(&path) => {}
-                    path if self.is_unreachable(&path) => gone.push(path),
-                    path => changed.push(path),
-                },
-                _ => {}
+        for (tag, path) in tagged(&listed) {
+            match (tag, path.as_folder()) {
+                (b'?', Some(folder)) if self.is_new_submodule(&folder) => new.push(folder),
+                (b'?', Some(folder)) => repositories.push(folder),
+                (b'?', None) if self.is_work(&path) => new.push(path),
+                _ if tag == b'?' || self.is_guarded(&path) => {}
+                _ if self.is_unreachable(&path) => gone.push(path),
+                _ => changed.push(path),
             }
         }
         if self.ignore_tool_output(&mut new)? | self.ignore_tool_output(&mut repositories)? {

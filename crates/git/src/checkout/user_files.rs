@@ -121,7 +121,7 @@ impl UserFiles {
         let original = self.files.get(path);
         original.is_some_and(|original| original.state != FileState::Committed)
             || self.reserved.contains(path)
-            || path.folders().any(|folder| self.reserved.contains(folder))
+            || path.folders().any(|folder| self.reserved.contains(&folder))
     }
 
     pub fn forget(&mut self, path: &GitPath) {

@@ -145,11 +145,11 @@ impl Checkout {
     pub(super) fn record_caches(&mut self, caches: &mut Vec<GitPath>) {
         let is_folder = |path: &GitPath| self.repo.is_folder(path);
         caches.retain(|path| !self.screen.allows(path, is_folder(path)));
-        let all: BTreeSet<_> = caches.iter().map(GitPath::bytes).collect();
+        let all = BTreeSet::from_iter(&*caches);
         let left_out = &mut self.state.withheld.left_out;
         let outermost: BTreeMap<_, _> = caches
             .iter()
-            .filter(|path| !path.folders().any(|folder| all.contains(folder)))
+            .filter(|path| !path.folders().any(|folder| all.contains(&folder)))
             .filter(|path| !left_out.contains_key(*path))
             .map(|path| (path.clone(), Reason::Cache))
             .collect();
@@ -179,7 +179,7 @@ impl Checkout {
         let is_intact = |it: GitPath| {
             withheld.is_attempts(&it) && withheld.unchanged(&self.repo.root, &it).is_some()
         };
-        let mut paths = path.folders().map(GitPath::new).chain([path.clone()]);
+        let mut paths = path.folders().chain([path.clone()]);
         !withheld.files.is_empty() && paths.any(is_intact)
     }
 
@@ -214,7 +214,7 @@ impl Checkout {
         }
         counts.retain(|_, files| *files > MAX_NEW_FILES);
         // In this order, a folder comes after those in it.
-        for folder in Vec::from_iter(counts.into_keys().rev().map(GitPath::new)) {
+        for folder in counts.into_keys().rev() {
             let files = new.iter().filter(|path| path.is_within(&folder)).count();
             if files > MAX_NEW_FILES && self.index.tracked(slice::from_ref(&folder))?.is_empty() {
                 new.retain(|path| !path.is_within(&folder));

@@ -13,7 +13,7 @@ use super::trees::{Edit, TreeEntry};
 use crate::command::Git;
 use crate::disk;
 use crate::error::{At, Result};
-use crate::path::{GitPath, joined};
+use crate::path::{GitPath, joined, tagged};
 
 #[derive(Clone)]
 pub struct Index {
@@ -170,11 +170,10 @@ impl Index {
         let mut watched = BTreeSet::new();
         // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
         let git = self.git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t");
-        for entry in git.paths()? {
-            match entry.bytes() {
-                [b'S', b' ', path @ ..] => skipped.insert(GitPath::new(path)),
-                [_, b' ', path @ ..] => watched.insert(GitPath::new(path)),
-                _ => continue,
+        for (tag, path) in tagged(&git.paths()?) {
+            match tag {
+                b'S' => skipped.insert(path),
+                _ => watched.insert(path),
             };
         }
         Ok((skipped, watched))

@@ -10,7 +10,7 @@ use super::NestedRepos;
 use crate::checkout::Checkout;
 use crate::disk::{self, is_newer};
 use crate::error::Result;
-use crate::path::{GitPath, fields, summary};
+use crate::path::{GitPath, summary};
 
 /// Identifies a repository's `.git` across renames. Neither field does alone: inodes are reused, and not every file
 /// system has a creation time.
@@ -40,13 +40,13 @@ impl Checkout {
     /// Records as the user's the repositories that have changed since the run was last seen `alive`.
     pub(crate) fn record_repositories_since(&mut self, alive: SystemTime) -> Result<()> {
         let git = self.index.git("ls-files -z -o --exclude-standard");
-        let listed = git.args(self.left_out_options()).bytes()?;
-        let folders = fields(&listed).filter_map(|path| path.strip_suffix(b"/"));
+        let listed = git.args(self.left_out_options()).paths()?;
+        let folders = listed.iter().filter_map(GitPath::as_folder);
         let root = &self.repo.root;
         let is_new = |folder: &GitPath| {
             !self.is_user_file(folder) && is_newer(&root.join(folder).join(".git"), alive)
         };
-        let new: Vec<_> = folders.map(GitPath::new).filter(is_new).collect();
+        let new: Vec<_> = folders.filter(is_new).collect();
         let Some(nested) = self.state.nested.as_mut().filter(|_| !new.is_empty()) else {
             return Ok(());
         };

@@ -92,5 +92,5 @@ fn is_file_and_folder(path: &GitPath, other: &BTreeMap<GitPath, Option<TreeEntry
     below.any(|(_, entry)| entry.is_some())
         || path
             .folders()
-            .any(|folder| matches!(other.get(folder), Some(Some(_))))
+            .any(|folder| matches!(other.get(&folder), Some(Some(_))))
 }
