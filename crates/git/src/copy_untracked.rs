@@ -79,7 +79,7 @@ impl<'a> Copies<'a> {
         let is_unused = |pattern: &&String| {
             let alone = Patterns::new([*pattern]);
             !pattern.starts_with('!')
-                && !found().any(|path| alone.matches(path, disk::is_folder(&root.join(path))))
+                && !found().any(|path| alone.matches(path, self.from.is_folder(path)))
         };
         let warning = |pattern: &String| {
             let pattern = text::line(pattern, 200);
@@ -117,20 +117,19 @@ impl<'a> Copies<'a> {
     /// Copies the files, and returns those that it made. It overwrites nothing, follows no link, and skips tracked
     /// paths.
     pub(crate) fn write(&self, to: &Repo) -> Result<Vec<PathBuf>> {
-        let is_free = |item: &&Match| disk::occupant(&to.root, &item.path).is_none();
+        let is_free = |item: &&Match| to.occupant(&item.path).is_none();
         let lacking: Vec<_> = self.items.iter().filter(is_free).collect();
         if lacking.is_empty() {
             return Ok(Vec::new());
         }
-        let tracked: BTreeSet<_> = to.git("ls-files -z").paths()?.into_iter().collect();
+        let tracked = BTreeSet::from_iter(to.git("ls-files -z").paths()?);
         let mut made = Vec::new();
         let files = lacking.iter().flat_map(|item| &item.files);
         for file in files.filter(|file| !tracked.contains(*file)) {
-            let source = self.from.root.join(file);
-            let copy = to.root.join(file);
+            let copy = to.file(file);
             match self.copy(file, &copy) {
                 // A program that is running may remove its files at any time.
-                Err(_) if !disk::exists(&source) => {}
+                Err(_) if !self.from.exists(file) => {}
                 copied => made.push(copied.map(|()| copy)?),
             }
         }
@@ -138,16 +137,16 @@ impl<'a> Copies<'a> {
     }
 
     fn copy(&self, file: &GitPath, to: &Path) -> Result<()> {
-        let source = self.from.root.join(file);
+        let source = self.from.file(file);
         disk::make_room(to)?;
         let Ok(target) = fs::read_link(&source) else {
             return fs::copy(&source, to).map(drop).at(&source);
         };
         let beside = Path::new(file).with_file_name(&target);
         // From another folder, a relative link out of the project would lead nowhere.
-        match GitPath::inside(&self.from.root, &beside) {
+        match self.from.path_of(&beside) {
             Some(_) => symlink(target, to),
-            None => symlink(self.from.root.join(beside), to),
+            None => symlink(self.from.file(beside), to),
         }
         .at(to)
     }

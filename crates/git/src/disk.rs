@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result};
-use crate::path::GitPath;
 
 /// Enough of a file's metadata to tell that nobody has touched it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,18 +45,6 @@ pub fn exists(path: &Path) -> bool {
 
 pub fn is_folder(path: &Path) -> bool {
     metadata(path).is_some_and(|meta| meta.is_dir())
-}
-
-/// Returns the file or link that stands where `path` needs a folder.
-pub fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
-    path.folders()
-        .filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir()))
-        .last()
-}
-
-/// Returns what is in the way of a new file at `path`: an obstacle above it, or whatever is there.
-pub fn occupant(root: &Path, path: &GitPath) -> Option<GitPath> {
-    obstacle_above(root, path).or_else(|| exists(&root.join(path)).then(|| path.clone()))
 }
 
 /// Returns the full paths of what is directly in `folder`.
@@ -130,17 +117,6 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = read_if_present(path)?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Removes a file, and the folders that this leaves empty.
-pub fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
-    remove(&root.join(path))?;
-    for folder in path.folders() {
-        if fs::remove_dir(root.join(folder)).is_err() {
-            break;
-        }
-    }
-    Ok(())
 }
 
 /// Makes the folders above `path`, and removes any file that is there.

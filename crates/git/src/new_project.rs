@@ -79,7 +79,7 @@ impl Repo {
         let unfinished = self.unfinished_files()?;
         files.retain(|path| {
             !path.folders().any(|folder| outputs.contains(&folder))
-                && !logs.contains(&self.root.join(path))
+                && !logs.contains(&self.file(path))
                 && !unfinished.contains(path)
         });
         let is_project = files.iter().any(|path| match head {

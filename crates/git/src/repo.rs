@@ -3,6 +3,7 @@
 pub mod blob;
 pub mod commits;
 pub mod config;
+mod files;
 mod filters;
 pub mod hooks;
 mod in_progress;
@@ -26,9 +27,7 @@ use ralph_model::Env;
 use self::config::ConfigCache;
 use self::object_cache::ObjectCache;
 use crate::command::{Git, Program};
-use crate::disk;
 use crate::error::{At, Error, Result};
-use crate::path::GitPath;
 
 #[derive(Clone, Debug)]
 pub struct Repo {
@@ -100,25 +99,6 @@ impl Repo {
 
     pub fn root(&self) -> &Path {
         &self.root
-    }
-
-    /// Returns those of `files` that are in the working tree, as git has them.
-    pub(crate) fn paths_of(&self, files: &[impl AsRef<Path>]) -> Vec<GitPath> {
-        let inside = |file: &Path| GitPath::inside(&self.root, file);
-        files.iter().map(AsRef::as_ref).filter_map(inside).collect()
-    }
-
-    /// Whether the working tree has anything at `path`. A link is not followed.
-    pub(crate) fn exists(&self, path: impl AsRef<Path>) -> bool {
-        disk::exists(&self.root.join(path))
-    }
-
-    pub(crate) fn is_folder(&self, path: impl AsRef<Path>) -> bool {
-        disk::is_folder(&self.root.join(path))
-    }
-
-    pub(crate) fn files(&self, paths: &[GitPath]) -> Vec<PathBuf> {
-        paths.iter().map(|path| self.root.join(path)).collect()
     }
 
     /// Prepares a command. It names the repository, since git would find one further up if `.git` were deleted.

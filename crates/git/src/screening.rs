@@ -85,7 +85,7 @@ impl Screener {
         let mut huge = BTreeMap::new();
         let mut suspects = Vec::new();
         for path in paths.iter().filter(|path| !self.allows(path, false)) {
-            let file = repo.root.join(path);
+            let file = repo.file(path);
             let Some(meta) = disk::metadata(&file) else {
                 continue;
             };

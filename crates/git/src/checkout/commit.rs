@@ -122,7 +122,7 @@ impl Checkout {
             }
         }
         for path in unknown {
-            if disk::metadata(&self.repo.root.join(&path)).is_some_and(|meta| !meta.is_dir()) {
+            if disk::metadata(&self.repo.file(&path)).is_some_and(|meta| !meta.is_dir()) {
                 let is_committable = files.contains(&path);
                 self.cache.committable.insert(path, is_committable);
             }

@@ -31,7 +31,7 @@ impl Checkout {
         }
         let now = self.snapshot()?;
         let merged = self.merge(base, commit, &now, Prefer::Ours)?;
-        let is_recent = |path| is_newer(&self.repo.root.join(path), since);
+        let is_recent = |path| is_newer(&self.repo.file(path), since);
         if merged.conflicts.iter().any(is_recent) {
             return Err(Error::ChangedByOthers);
         } else if !merged.conflicts.is_empty() {

@@ -108,11 +108,10 @@ impl Checkout {
 
     /// Returns the files and empty folders at or below the untracked `path`.
     fn leftovers_at(&self, path: GitPath) -> Vec<GitPath> {
-        let root = &self.repo.root;
         let mut found = Vec::new();
         let mut pending = vec![path];
         while let Some(path) = pending.pop() {
-            let place = root.join(&path);
+            let place = self.repo.file(&path);
             let is_folder = disk::is_folder(&place);
             if self.is_exempt(&path, is_folder) {
                 continue;

@@ -34,7 +34,7 @@ impl Ignored {
             format!("{}\n", text.trim_start_matches('\u{feff}'))
         };
         let [global, local] = repo.exclude_files()?;
-        let top = read(&global) + &read(&local) + &read(&repo.root.join(".gitignore"));
+        let top = read(&global) + &read(&local) + &read(&repo.file(".gitignore"));
         self.patterns.entry(GitPath::default()).or_insert(top);
 
         let tracked = index.git("ls-files -z").paths()?;
@@ -42,7 +42,7 @@ impl Ignored {
         for file in files.flatten().filter(|file| file.is_ignore_file()) {
             let folder = file.folders().next().unwrap_or_default();
             let patterns = self.patterns.entry(folder);
-            patterns.or_insert_with(|| read(&repo.root.join(file)));
+            patterns.or_insert_with(|| read(&repo.file(file)));
         }
         self.matchers.take();
         self.protect(unindexed.ignored.iter().cloned());
@@ -129,7 +129,7 @@ impl Checkout {
             return;
         }
         let open = disk::files_being_written(&self.repo.root);
-        for log in untracked.extract_if(.., |path| open.contains(&self.repo.root.join(&*path))) {
+        for log in untracked.extract_if(.., |path| open.contains(&self.repo.file(&*path))) {
             self.state.user_files.forget(&log);
             self.state.ignored.protect([log]);
         }

@@ -32,12 +32,6 @@ pub(super) struct NestedRepos {
     user_repos: BTreeMap<GitPath, Option<Identity>>,
 }
 
-impl NestedRepos {
-    pub fn user_repos(&self) -> impl Iterator<Item = &GitPath> {
-        self.user_repos.keys()
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Uncommitted {
     /// Builds write these again and again, so their content does not count.
@@ -54,7 +48,7 @@ impl Checkout {
         let mut notes = Vec::new();
         // One repository may hide another.
         while let Some(folder) = self.new_repositories().into_iter().next() {
-            let own = self.repo.root.join(&folder).join(".git");
+            let own = self.repo.file(&folder).join(".git");
             if disk::is_folder(&own) {
                 let name = text::slug(&folder.to_string()) + ".git";
                 let mut place = self.repo.common_dir.join(ABSORBED).join(name);
@@ -88,8 +82,7 @@ impl Checkout {
         if let Some(nested) = &mut self.state.nested
             && nested.unfinished != unfinished
         {
-            let identify =
-                |path: &GitPath| Some((path.clone(), Identity::of(&self.repo.root.join(path))?));
+            let identify = |path: &GitPath| Some((path.clone(), self.repo.identify(path)?));
             nested.identities = unfinished.iter().filter_map(identify).collect();
             nested.unfinished = unfinished;
             self.save()?;
@@ -132,7 +125,7 @@ impl Checkout {
 
     /// Records these repositories as the user's, except those that an attempt left.
     pub(super) fn record_nested_repos(&mut self, repositories: Vec<GitPath>) -> Result<()> {
-        let identify = |it: &GitPath| (it.clone(), Identity::of(&self.repo.root.join(it)));
+        let identify = |it: &GitPath| (it.clone(), self.repo.identify(it));
         let mut found: BTreeMap<_, _> = repositories.iter().map(identify).collect();
         let nested = self.state.nested.get_or_insert_default();
         nested.unfinished.retain(|path| {
@@ -198,7 +191,7 @@ impl Checkout {
                 if state == b"?? " {
                     untracked.push(path);
                 } else {
-                    let stamp = Stamp::of(&self.repo.root.join(&path));
+                    let stamp = Stamp::of(&self.repo.file(&path));
                     files.insert(path, Uncommitted::Edited(stamp));
                 }
             }

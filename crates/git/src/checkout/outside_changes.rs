@@ -54,7 +54,7 @@ impl Checkout {
         }
 
         let now = self.snapshot()?;
-        let root = self.repo.root.clone();
+        let root = &self.repo.root;
         let is_users = |path: &GitPath| {
             let was_moved = |folder| was_moved_after(&root.join(folder), since);
             is_newer(&root.join(path), since) || path.folders().any(was_moved)
@@ -75,7 +75,7 @@ impl Checkout {
             && self.branch.is_at(base)
             && self.repo.index().tracked(&paths)?.is_empty();
         let are_all_open = are_only_untracked && !paths.is_empty() && {
-            let open = disk::files_being_written(&root);
+            let open = disk::files_being_written(root);
             paths.iter().all(|path| open.contains(&root.join(path)))
         };
         let tree = self.edited_tree(&now, &undoing)?;

@@ -64,9 +64,8 @@ impl Checkout {
         let tracked = self.index.tracked(paths)?;
         self.state.user_files.mark_committed(&tracked);
         self.make_writable(paths)?;
-        let folders = self.user_file_folders();
         for path in paths.iter().filter(|path| !tracked.contains(*path)) {
-            self.state.user_files.restore_original(&folders, path)?;
+            self.restore_original(path)?;
         }
         self.save()
     }
@@ -84,7 +83,7 @@ impl Checkout {
         self.make_writable(&Vec::from_iter(edits.iter().map(|it| it.path.clone())))?;
         for edit in &edits {
             if edit.new.is_none() && !edit.was_submodule() {
-                disk::remove_and_prune(&self.repo.root, &edit.path)?;
+                self.repo.remove_and_prune(&edit.path)?;
             }
         }
         // The private index changes last, so that a second try can still tell the user's files from the work.
@@ -112,14 +111,16 @@ impl Checkout {
 
     /// Renames whatever is in the way of a file at `path`. No snapshot has that, so it must not be removed.
     fn set_aside(&mut self, path: &GitPath) -> Result<()> {
-        let root = &self.repo.root;
-        let occupant = disk::obstacle_above(root, path).unwrap_or_else(|| path.clone());
-        let place = root.join(&occupant);
+        let occupant = self
+            .repo
+            .obstacle_above(path)
+            .unwrap_or_else(|| path.clone());
+        let place = self.repo.file(&occupant);
         if !disk::exists(&place) || fs::remove_dir(&place).is_ok() {
             return Ok(());
         }
         let mut aside = occupant;
-        while disk::exists(&root.join(&aside)) {
+        while self.repo.exists(&aside) {
             aside = GitPath::new(&[aside.bytes(), b".ralph-kept"].concat());
         }
         self.notes.push(format!(
@@ -128,7 +129,7 @@ impl Checkout {
         self.state.ignored.protect([aside.clone()]);
         self.state.user_files.mark_committed(&[path.clone()].into());
         self.save()?;
-        fs::rename(&place, root.join(aside)).at(&place)
+        fs::rename(&place, self.repo.file(aside)).at(&place)
     }
 
     /// Goes to the commit `onto`, and applies the changes from `fork` to `work` there, uncommitted. Returns the

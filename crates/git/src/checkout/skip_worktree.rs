@@ -83,7 +83,7 @@ impl Checkout {
         }
         let edited = self.hidden_edits(&files)?;
         for file in files.iter_mut().filter(|file| edited.contains(&file.path)) {
-            let place = self.repo.root.join(&file.path);
+            let place = self.repo.file(&file.path);
             let version = text::digest(&disk::read_if_present(&place)?.unwrap_or_default());
             let folder = self.state_dir.join(format!("hidden-edits/{version:x}"));
             let copy = folder.join(&file.path);
@@ -123,7 +123,7 @@ impl Checkout {
         let mut notes = Vec::new();
         for Flagged { path, edit, .. } in &mut files {
             let Some((copy, stamp)) = edit else { continue };
-            let place = self.repo.root.join(&*path);
+            let place = self.repo.file(&*path);
             let now = Stamp::of(&place);
             let is_touched = mem::replace(stamp, now) != now;
             if is_touched && disk::exists(copy) && !disk::are_alike(&place, copy) {

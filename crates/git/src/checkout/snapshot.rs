@@ -46,7 +46,7 @@ impl Checkout {
             disk::persist(&self.repo.files(&changed))?;
         }
         let tree = self.indexed_tree()?;
-        changed.retain(|path| disk::exists(&self.repo.root.join(path).join(".git")));
+        changed.retain(|path| self.repo.exists(&path.join(b".git")));
         self.keep_submodule_commits(&tree, &changed);
         Ok(tree)
     }
@@ -56,21 +56,21 @@ impl Checkout {
         !self.is_guarded(path)
             && !self.is_user_file(path)
             && !self.state.ignored.covers(path)
-            && disk::is_readable(&self.repo.root.join(path))
+            && disk::is_readable(&self.repo.file(path))
     }
 
     /// Whether a tracked path now lies behind a link, or is a pipe or the like. Git refuses to look at those.
     pub(super) fn is_unreachable(&self, path: &GitPath) -> bool {
         let is_special =
             |meta: fs::Metadata| !(meta.is_file() || meta.is_dir() || meta.is_symlink());
-        disk::obstacle_above(&self.repo.root, path).is_some()
-            || disk::metadata(&self.repo.root.join(path)).is_some_and(is_special)
+        self.repo.obstacle_above(path).is_some()
+            || disk::metadata(&self.repo.file(path)).is_some_and(is_special)
     }
 
     fn is_new_submodule(&self, folder: &GitPath) -> bool {
-        let declared = fs::read_to_string(self.repo.root.join(".gitmodules")).unwrap_or_default();
+        let declared = fs::read_to_string(self.repo.file(".gitmodules")).unwrap_or_default();
         let is_declared = |line: &str| line.trim() == format!("path = {folder}");
-        let place = self.repo.root.join(folder);
+        let place = self.repo.file(folder);
         let head = || {
             self.repo
                 .program

@@ -138,7 +138,7 @@ impl Checkout {
             if repo.is_checked_out(&path) {
                 let git = repo.git_within(&path, "ls-files -z -o --directory --exclude-standard");
                 found.extend(git.paths()?.iter().map(|entry| path.join(entry.bytes())));
-            } else if let Ok(entries) = repo.root.join(&path).read_dir() {
+            } else if let Ok(entries) = repo.file(&path).read_dir() {
                 let names = entries.flatten().map(|entry| entry.file_name());
                 found.extend(names.map(|name| path.join(name.as_encoded_bytes())));
             }

@@ -39,12 +39,11 @@ impl Checkout {
     /// Writes these contents (None removes the file) over the snapshot `tree`, until [`Self::unswap`].
     pub fn swap(&mut self, tree: &Oid, files: &[(String, Option<Vec<u8>>)]) -> Result<()> {
         self.unswap()?;
-        let root = &self.repo.root;
         let mut files: Vec<_> = files
             .iter()
             .filter_map(|(path, content)| Some((self.repo.tree_path(path)?, content)))
             .collect();
-        files.retain(|(path, _)| !self.is_unreachable(path) && !disk::is_folder(&root.join(path)));
+        files.retain(|(path, _)| !self.is_unreachable(path) && !self.repo.is_folder(path));
 
         let mut intent = Intent {
             tree: Some(tree.clone()),
@@ -53,9 +52,9 @@ impl Checkout {
             kept: BTreeSet::new(),
         };
         for (number, (path, _)) in files.iter().enumerate() {
-            let existed = disk::exists(&root.join(path));
+            let existed = self.repo.exists(path);
             if existed {
-                disk::copy(&root.join(path), &self.swapped_copy(number))?;
+                disk::copy(&self.repo.file(path), &self.swapped_copy(number))?;
             }
             intent.files.push((path.clone(), existed));
         }
@@ -64,7 +63,7 @@ impl Checkout {
         let filtered = self.repo.filtered(files.iter().map(|(path, _)| path))?;
         for (path, content) in files {
             let Some(content) = content else {
-                disk::remove_and_prune(root, &path)?;
+                self.repo.remove_and_prune(&path)?;
                 continue;
             };
             let committed = intent
@@ -78,7 +77,7 @@ impl Checkout {
                 true => &self.repo.smudge(&path, content)?,
                 false => content,
             };
-            let file = root.join(&path);
+            let file = self.repo.file(&path);
             let swap_in = || write(&file, content, committed.as_ref());
             disk::rewrite(slice::from_ref(&file), swap_in)?;
         }
@@ -91,7 +90,7 @@ impl Checkout {
             return Ok(());
         };
         for (number, (path, existed)) in intent.files.iter().enumerate() {
-            let file = self.repo.root.join(path);
+            let file = self.repo.file(path);
             if intent.kept.contains(path) || self.is_unreachable(path) || disk::is_folder(&file) {
                 continue;
             }
@@ -99,7 +98,7 @@ impl Checkout {
                 let restore = || disk::copy(&self.swapped_copy(number), &file);
                 disk::rewrite(slice::from_ref(&file), restore)?;
             } else {
-                disk::remove_and_prune(&self.repo.root, path)?;
+                self.repo.remove_and_prune(path)?;
             }
         }
         let now = self.snapshot()?;
@@ -119,15 +118,14 @@ impl Checkout {
         self.rescue(RESCUE_NAME, "Save the tree as it was found after a crash")?;
         let began = changed_at(&self.intent_file()).map(LastActive::Working);
         let last_active = self.heartbeat().last().or(began);
-        let root = self.repo.root.clone();
         let now = self.snapshot()?;
         let is_users = |path: &GitPath| {
-            last_active.is_some_and(|last| is_newer(&root.join(path), last.until()))
+            last_active.is_some_and(|last| is_newer(&self.repo.file(path), last.until()))
         };
 
         for (path, _) in &intent.files {
             // A change to its folder does not show that anyone has touched a file which the swap removed.
-            if disk::exists(&root.join(path)) && is_users(path) {
+            if self.repo.exists(path) && is_users(path) {
                 intent.kept.insert(path.clone());
             }
         }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use ralph_model::Oid;
 
 use super::Checkout;
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::path::names;
 use crate::repo::trees::Edit;
@@ -51,7 +50,7 @@ impl Checkout {
         edits.retain(|edit| !unsaved.contains(&edit.path));
 
         let is_added = |edit: &&Edit| edit.old.is_none() && !edit.is_submodule();
-        let occupant = |edit: &Edit| disk::occupant(&self.repo.root, &edit.path);
+        let occupant = |edit: &Edit| self.repo.occupant(&edit.path);
         let occupied: Vec<_> = edits.iter().filter(is_added).filter_map(occupant).collect();
         let in_the_way = real.list("ls-files -z -o", &occupied)?;
         if !in_the_way.is_empty() {

@@ -66,7 +66,7 @@ struct Original {
 }
 
 /// Where the files and their copies are.
-pub(super) struct Folders {
+struct Folders {
     root: PathBuf,
     copies: PathBuf,
 }
@@ -273,24 +273,25 @@ impl UserFiles {
             }
         }
     }
+}
 
+impl Checkout {
     /// Puts the original back, unless a folder is at its path or a file is where it needs a folder.
-    pub fn restore_original(&mut self, folders: &Folders, path: &GitPath) -> Result<()> {
-        let file = folders.root.join(path);
-        if let Some(original) = self.files.get_mut(path)
-            && !disk::is_folder(&file)
-            && disk::obstacle_above(&folders.root, path).is_none()
+    pub(super) fn restore_original(&mut self, path: &GitPath) -> Result<()> {
+        let folders = self.user_file_folders();
+        if let Some(original) = self.state.user_files.files.get_mut(path)
+            && !self.repo.is_folder(path)
+            && self.repo.obstacle_above(path).is_none()
         {
-            disk::copy(&original.copy(folders), &file)?;
+            let file = self.repo.file(path);
+            disk::copy(&original.copy(&folders), &file)?;
             original.stamp = Stamp::of(&file);
             original.state = FileState::Untouched;
         }
         Ok(())
     }
-}
 
-impl Checkout {
-    pub(super) fn user_file_folders(&self) -> Folders {
+    fn user_file_folders(&self) -> Folders {
         Folders {
             root: self.repo.root.clone(),
             copies: self.state_dir.join("originals"),
@@ -298,7 +299,7 @@ impl Checkout {
     }
 
     pub(super) fn is_user_file(&self, path: &GitPath) -> bool {
-        let mut repositories = self.user_repositories();
+        let mut repositories = self.state.user_repositories();
         self.state.user_files.contains(path) || repositories.any(|folder| path.is_within(folder))
     }
 }

@@ -131,7 +131,7 @@ impl Checkout {
         for (path, reason) in refused {
             let file = Withheld {
                 reason,
-                stamp: Stamp::of(&self.repo.root.join(&path)),
+                stamp: Stamp::of(&self.repo.file(&path)),
                 is_tracked: tracked.contains(&path),
             };
             files.insert(path, file);

@@ -100,7 +100,7 @@ impl Repo {
             }
             plain => plain,
         };
-        Ok(path.map(|path| self.root.join(path)))
+        Ok(path.map(|path| self.file(path)))
     }
 
     pub(crate) fn is_sparse(&self) -> Result<bool> {

@@ -12,7 +12,6 @@ use super::Repo;
 use crate::disk::{self, is_executable};
 use crate::error::Result;
 use crate::gitignore::literal;
-use crate::path::GitPath;
 use crate::version::Version;
 
 /// The hooks that can refuse a commit.
@@ -87,14 +86,14 @@ impl Repo {
     }
 
     fn tracks(&self, file: &Path) -> Result<bool> {
-        let path = Vec::from_iter(GitPath::inside(&self.root, file));
+        let path = Vec::from_iter(self.path_of(file));
         Ok(!self.index().tracked(&path)?.is_empty())
     }
 
     pub fn commit_hook_needs(&self) -> Result<CommitHookNeeds> {
         // Lefthook passes a commit if it cannot find itself, so a worktree falls back on the project's tools.
         let project = self.project.as_ref();
-        let tools = project.map(|project| project.root.join("node_modules/.bin"));
+        let tools = project.map(|project| project.file("node_modules/.bin"));
         Ok(CommitHookNeeds {
             tools: tools.filter(|tools| tools.is_dir()),
             mentions_ci: self.hooks_mention(Gate::CI.0)?,
@@ -130,7 +129,7 @@ impl Repo {
             return Ok(Vec::new());
         }
         let hooks = self.hooks_folder()?;
-        let folders = with_scripts(&hooks).filter_map(|folder| GitPath::inside(&self.root, folder));
+        let folders = with_scripts(&hooks).filter_map(|folder| self.path_of(folder));
         let patterns = folders.map(|folder| literal(&folder));
         Ok(patterns.chain(MANAGER_FILES.map(String::from)).collect())
     }
@@ -138,8 +137,9 @@ impl Repo {
     /// Returns the hooks that are in this working tree and in no commit, which `git clean` would remove for good.
     pub(crate) fn untracked_hooks(&self) -> Result<Vec<PathBuf>> {
         let folder = self.hooks_folder()?;
-        let inside =
-            GitPath::inside(&self.root, &folder).filter(|_| !folder.starts_with(&self.common_dir));
+        let inside = self
+            .path_of(&folder)
+            .filter(|_| !folder.starts_with(&self.common_dir));
         let Some(inside) = inside else {
             return Ok(Vec::new());
         };

@@ -62,7 +62,7 @@ impl Repo {
     /// Returns the changed files, and the untracked files and folders that are neither ignored nor a tool's output.
     pub fn changed_or_new_files(&self) -> Result<Vec<String>> {
         let mut paths = self.status("status --porcelain -z -unormal --no-renames")?;
-        paths.retain(|path| !is_output_folder(&self.root.join(path)));
+        paths.retain(|path| !is_output_folder(&self.file(path)));
         Ok(names(&paths))
     }
 

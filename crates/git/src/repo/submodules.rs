@@ -38,7 +38,7 @@ impl Repo {
     }
 
     pub(crate) fn has_submodules(&self) -> bool {
-        disk::exists(&self.root.join(".gitmodules"))
+        disk::exists(&self.file(".gitmodules"))
     }
 
     /// After a switch from the commit `from`, updates the submodules that were at the commits which it names.
@@ -237,7 +237,7 @@ impl Repo {
 
     pub(crate) fn is_checked_out(&self, submodule: &GitPath) -> bool {
         let own = submodule.join(b".git");
-        self.exists(&own) && disk::obstacle_above(&self.root, &own).is_none()
+        self.exists(&own) && self.obstacle_above(&own).is_none()
     }
 
     fn project(&self) -> &Self {
@@ -246,7 +246,7 @@ impl Repo {
 
     /// Prepares a command in a submodule that is checked out.
     pub(crate) fn git_within(&self, submodule: &GitPath, words: &'static str) -> Git {
-        let git = self.program.command(&self.root.join(submodule), words);
+        let git = self.program.command(&self.file(submodule), words);
         git.env("GIT_DIR", ".git")
     }
 
@@ -258,12 +258,12 @@ impl Repo {
 
     /// Returns the checked-out submodules that `.gitmodules` declares under `top`, each followed by its own.
     pub(crate) fn checked_out_submodules(&self, top: &GitPath) -> Result<Vec<GitPath>> {
-        let declared = disk::read_text(&self.root.join(top).join(".gitmodules"))?;
+        let declared = disk::read_text(&self.file(top).join(".gitmodules"))?;
         let folder_in = |line: &str| {
             let (_, path) = line
                 .split_once('=')
                 .filter(|(key, _)| key.trim() == "path")?;
-            let path = GitPath::inside(&self.root, Path::new(path.trim().trim_matches('"')))?;
+            let path = self.path_of(path.trim().trim_matches('"'))?;
             Some(top.join(path.bytes())).filter(|folder| self.is_checked_out(folder))
         };
         let mut all = Vec::new();

@@ -13,7 +13,7 @@ use super::index::Index;
 use super::trees::{Edit, TreeEntry};
 use crate::disk;
 use crate::error::Result;
-use crate::path::{GitPath, names};
+use crate::path::names;
 
 /// Makes new trees from old ones. It changes no ref, no file of the project's, and no index but its own.
 pub struct TreeEditor<'a> {
@@ -44,7 +44,7 @@ impl<'a> TreeEditor<'a> {
     pub fn with_contents(&self, treeish: &Oid, files: &[(&Path, &[u8])]) -> Result<Oid> {
         let mut edits = Vec::new();
         for (path, content) in files {
-            let Some(path) = GitPath::inside(&self.repo.root, path) else {
+            let Some(path) = self.repo.path_of(path) else {
                 continue;
             };
             let Some(old) = self.repo.entry(treeish, &path)?.filter(TreeEntry::is_file) else {
@@ -73,9 +73,7 @@ impl<'a> TreeEditor<'a> {
         index.copy_from(&self.repo.index())?;
         index.read(head)?;
         let mut edited = index.git("ls-files -z -m").paths()?;
-        edited.retain(|path| {
-            includes(path.as_ref()) && disk::obstacle_above(&self.repo.root, path).is_none()
-        });
+        edited.retain(|path| includes(path.as_ref()) && self.repo.obstacle_above(path).is_none());
         index.add(&edited)?;
         let now = index.write_tree()?;
         let known = known.map(|known| self.repo.existing_tree(known));

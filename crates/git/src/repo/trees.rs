@@ -163,8 +163,7 @@ impl Repo {
     /// Returns `path` as a tree would have it, if a tree could. `path` may be any word of a gate's script.
     pub(crate) fn tree_path(&self, path: &str) -> Option<GitPath> {
         const LONGEST: usize = 4096;
-        let path = GitPath::parse(path);
-        GitPath::inside(&self.root, path.as_ref())
+        self.path_of(GitPath::parse(path))
             .filter(|it| it.bytes().len() <= LONGEST && !it.bytes().contains(&0))
     }
 

@@ -25,7 +25,7 @@ impl Repo {
         let git = clone.git("ls-files -z -- :(attr:filter=lfs)");
         let mut available = Vec::new();
         for path in git.env("GIT_LITERAL_PATHSPECS", "0").paths()? {
-            if let Some(name) = object_name(&clone.root.join(&path))?
+            if let Some(name) = object_name(&clone.file(&path))?
                 && let Some(meta) = disk::metadata(&self.lfs_objects().join(name))
             {
                 available.push((meta.len(), path));
@@ -39,7 +39,7 @@ impl Repo {
         });
         let paths = || available.iter().map(|(_, path)| path);
         // Git does not write a file that it takes to be up to date.
-        paths().try_for_each(|path| disk::remove(&clone.root.join(path)))?;
+        paths().try_for_each(|path| disk::remove(&clone.file(path)))?;
         let git = clone.git("checkout-index -u -z --stdin");
         git.input(joined(paths())).run()
     }

@@ -42,24 +42,23 @@ impl Checkout {
     /// Returns the ignored files that have appeared since the user had the checkout, less those named like a tool's
     /// output.
     fn newly_ignored(&self) -> Result<BTreeSet<GitPath>> {
-        let root = &self.repo.root;
         let mut ignored = self.index.unindexed()?.ignored;
         ignored.retain(|path| {
             let ancestors = Path::new(path).ancestors();
             let mut ancestors = ancestors.take_while(|path| path.file_name().is_some());
             !self.state.ignored.has_recorded(path)
                 && !self.is_guarded(path)
-                && ancestors.all(|path| may_be_source(&root.join(path)))
+                && ancestors.all(|path| may_be_source(&self.repo.file(path)))
         });
         let walk = |path| {
-            let mut walk = WalkBuilder::new(root.join(path));
+            let mut walk = WalkBuilder::new(self.repo.file(path));
             walk.standard_filters(false)
                 .filter_entry(|entry| may_be_source(entry.path()));
             walk.build().take(MAX_ENTRIES).flatten()
         };
         Ok((ignored.iter().flat_map(walk))
             .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
-            .filter_map(|entry| GitPath::inside(root, entry.path()))
+            .filter_map(|entry| self.repo.path_of(entry.path()))
             .collect())
     }
 }

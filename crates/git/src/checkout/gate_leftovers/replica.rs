@@ -34,7 +34,7 @@ impl Repo {
         let mut room = MAX_BYTES;
         let mut pending = vec![GitPath::default()];
         while let Some(path) = pending.pop() {
-            let from = self.root.join(&path);
+            let from = self.file(&path);
             let to = into.join(&path);
             let is_left_out = without.untracked.contains(&path) || without.edited.contains(&path);
             let Some(meta) =
@@ -79,7 +79,7 @@ impl Repo {
     ) -> Result<()> {
         self.replicate(into, base, tree, &Leftovers::default())?;
         for path in &leftovers.edited {
-            let from = self.root.join(path);
+            let from = self.file(path);
             if !disk::exists(&from) {
                 disk::remove(&into.join(path))?;
             } else if !disk::is_folder(&from) {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::{Actor, FileState, Phase};
 use crate::checkout::Checkout;
-use crate::checkout::nested_repos::NestedRepos;
 use crate::disk;
 use crate::error::Result;
 use crate::path::{GitPath, names, summary};
@@ -57,7 +56,7 @@ impl Checkout {
     pub fn user_files(&self) -> Vec<String> {
         let user_files = &self.state.user_files;
         let files = user_files.files.keys().chain(&user_files.reserved);
-        let all = self.user_repositories().chain(files);
+        let all = self.state.user_repositories().chain(files);
         let others = all.filter(|path| !user_files.warned_of.contains(*path));
         let ordered = user_files.warned_of.iter().chain(others);
         names(ordered.filter(|path| self.is_user_file(path) && !is_lock_file(path)))
@@ -74,8 +73,7 @@ impl Checkout {
         let other = Self::stored_state(other)?;
         let is_uncommitted = |state| state != FileState::Committed;
         let mut reserved = BTreeSet::from_iter(other.user_files.paths_in_state(is_uncommitted));
-        let repositories = other.nested.iter().flat_map(NestedRepos::user_repos);
-        reserved.extend(repositories.cloned());
+        reserved.extend(other.user_repositories().cloned());
         if self.state.user_files.reserved == reserved {
             return Ok(());
         }
@@ -85,7 +83,7 @@ impl Checkout {
 
     /// Records that a file was renamed to make way for one of Ralph's, so that it stays out of checkpoints.
     pub fn record_rename(&mut self, from: &Path, to: &Path) -> Result<()> {
-        if let Some(from) = GitPath::inside(&self.repo.root, from) {
+        if let Some(from) = self.repo.path_of(from) {
             self.state.user_files.forget(&from);
         }
         self.state.ignored.protect(self.repo.paths_of(&[to]));
@@ -97,7 +95,7 @@ impl Checkout {
         self.restore_and_note()?;
         let user_files = &self.state.user_files;
         let mut paths = user_files.paths_in_state(|state| state != FileState::Committed);
-        paths.extend(self.user_repositories().cloned());
+        paths.extend(self.state.user_repositories().cloned());
         if let Some(set_up) = &user_files.set_up {
             paths.retain(|path| !set_up.contains(path));
         }
@@ -115,7 +113,7 @@ impl Checkout {
     pub(crate) fn record_user_files(&mut self, untracked: Vec<GitPath>) -> Result<()> {
         self.review_user_files()?;
         self.copy_user_files(untracked)?;
-        let repositories: Vec<_> = self.user_repositories().cloned().collect();
+        let repositories: Vec<_> = self.state.user_repositories().cloned().collect();
         let user_files = &mut self.state.user_files;
         if self.repo.project.is_some() {
             let all = user_files.files.keys().cloned().chain(repositories);
@@ -161,10 +159,9 @@ impl Checkout {
             return Ok(notes);
         }
         let mut edited = self.quarantine_moved(&paths)?;
-        let folders = self.user_file_folders();
         let mut occupants = BTreeSet::new();
         for path in &paths {
-            if let Some(occupant) = disk::occupant(&self.repo.root, path) {
+            if let Some(occupant) = self.repo.occupant(path) {
                 edited.insert(path.clone());
                 occupants.insert(occupant);
             }
@@ -177,7 +174,7 @@ impl Checkout {
         }
         let saved = self.move_out(&Vec::from_iter(occupants))?;
         for path in &paths {
-            self.state.user_files.restore_original(&folders, path)?;
+            self.restore_original(path)?;
         }
         self.save()?;
 
@@ -220,14 +217,15 @@ impl Checkout {
         let is_command = self.state.user_files.actor() == Some(Actor::Command);
         let mut folder: Option<PathBuf> = None;
         for path in paths {
-            let Some(meta) = disk::metadata(&self.repo.root.join(path)) else {
+            let file = self.repo.file(path);
+            let Some(meta) = disk::metadata(&file) else {
                 continue;
             };
             let saved = match &folder {
                 Some(folder) => folder.join(path),
                 None => folder.insert(self.repo.new_quarantine_folder()?).join(path),
             };
-            disk::rename(&self.repo.root.join(path), &saved)?;
+            disk::rename(&file, &saved)?;
             let versions = &mut self.state.user_files.large_versions;
             let is_replaceable = is_command && meta.is_file() && meta.len() > ALWAYS_SAVED;
             if is_replaceable && let Some(older) = versions.insert(path.clone(), saved) {

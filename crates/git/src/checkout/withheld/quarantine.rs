@@ -32,7 +32,7 @@ impl Checkout {
         }
         self.keep_in_quarantine(&Vec::from_iter(withheld.keys().cloned()), disk::rename)?;
         for path in withheld.keys() {
-            disk::remove_and_prune(&self.repo.root, path)?;
+            self.repo.remove_and_prune(path)?;
             self.state.withheld.files.remove(path);
         }
         withheld.retain(|_, file| file.is_tracked);
@@ -70,7 +70,7 @@ impl Checkout {
         }
         let folder = self.repo.new_quarantine_folder()?;
         for path in paths {
-            transfer(&self.repo.root.join(path), &folder.join(path))?;
+            transfer(&self.repo.file(path), &folder.join(path))?;
         }
         let files = summary(paths);
         let folder = folder.display();

@@ -39,7 +39,7 @@ impl Checkout {
     /// Takes out of `files` those that have a secret but cannot be redacted, since they cannot be decoded.
     pub(crate) fn withhold_undecodable(&mut self, files: &mut Vec<GitPath>) -> Result<()> {
         for file in files.clone() {
-            let path = self.repo.root.join(&file);
+            let path = self.repo.file(&file);
             if !disk::metadata(&path).is_some_and(|meta| meta.is_file()) {
                 continue;
             }
@@ -80,8 +80,10 @@ impl Checkout {
     /// Whether `file` may not hold `bytes`. An allowed file may hold anything, and so may an ignored one, unless it
     /// is the notes or the memory.
     fn needs_redacting(&self, file: &Path, bytes: &[u8]) -> Result<bool> {
-        let is_allowed =
-            GitPath::inside(&self.repo.root, file).is_some_and(|it| self.screen.allows(&it, false));
+        let is_allowed = self
+            .repo
+            .path_of(file)
+            .is_some_and(|it| self.screen.allows(&it, false));
         let is_ralphs =
             state_files::include(file) || file == state_files::progress_beside(Some(file));
         Ok(!is_allowed
