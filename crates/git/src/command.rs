@@ -239,6 +239,12 @@ impl Git {
         }
     }
 
+    /// Returns the output, or None if git itself fails. Being cancelled or hung is still an error.
+    pub fn bytes_if_successful(self) -> Result<Option<Vec<u8>>> {
+        let output = self.output(usize::MAX)?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+
     /// Returns the first `limit` bytes of the output, and ends the command there.
     pub fn head(self, limit: usize) -> Result<Vec<u8>> {
         let output = self.output(limit)?;

@@ -103,9 +103,8 @@ impl Repo {
             return Ok(Some(onto.clone()));
         }
         let git = index.git("apply --cached --3way --whitespace=nowarn");
-        match git.input(patch).run() {
-            Err(Error::Failed { .. }) => return Ok(None),
-            applied => applied?,
+        if git.input(patch).bytes_if_successful()?.is_none() {
+            return Ok(None);
         }
         let tree = index.write_tree()?;
         if tree == self.tree_of(onto)? {

@@ -13,6 +13,7 @@ use crate::error::{At, Result};
 use crate::path::{GitPath, joined};
 use crate::repo::Repo;
 use crate::repo::commits::object_format;
+use crate::repo::index::SKIP;
 
 impl Repo {
     /// Makes a repository that borrows this one's objects, in place of whatever is at `into`. The clone is at
@@ -94,7 +95,7 @@ impl Repo {
         let files = git("ls-files -z").paths()?.into_iter();
         let (absent, present): (Vec<_>, Vec<_>) = files.partition(|path| absent.contains(path));
         let run_on = |words, paths: Vec<GitPath>| git(words).input(joined(&paths)).run();
-        run_on("update-index --skip-worktree -z --stdin", absent)?;
+        run_on(SKIP, absent)?;
         run_on("checkout-index -u -z --stdin", present)
     }
 }

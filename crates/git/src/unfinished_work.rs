@@ -12,6 +12,7 @@ use crate::error::{At, Result};
 use crate::path::{GitPath, names};
 use crate::repo::Repo;
 use crate::repo::index::Index;
+use crate::repo::status::STATUS;
 use crate::repo::trees::{Edit, TreeEntry};
 
 const RECORD: &str = "unfinished.json";
@@ -70,7 +71,6 @@ impl Repo {
         else {
             return Ok(None);
         };
-        const STATUS: &str = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
         let uncommitted = BTreeSet::from_iter(self.status(STATUS)?);
         files.retain(|file| uncommitted.contains(&file.path));
 
@@ -82,11 +82,14 @@ impl Repo {
             let is_there = self.exists(&file.path);
             if is_there == file.left.is_some() && !differing.contains(&file.path) {
                 intact.insert(file.path);
-            } else if let Some(head) = head.as_ref().filter(|_| is_there && file.left.is_some())
-    // Once the user has committed the file, later edits to it are only the user's.
-    && self.entry(head, &file.path)?.map(|entry| entry.oid) == file.committed
+            } else if is_there
+                && file.left.is_some()
+                && let Some(head) = &head
             {
-                edited.push(file.path.to_string());
+                // Once the user has committed the file, later edits to it are only the user's.
+                if self.entry(head, &file.path)?.map(|entry| entry.oid) == file.committed {
+                    edited.push(file.path.to_string());
+                }
             }
         }
         let is_any_left = !intact.is_empty() || !edited.is_empty();

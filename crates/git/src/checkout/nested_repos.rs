@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use self::user_repos::Identity;
 use super::Checkout;
 use crate::disk::{self, Stamp};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::path::{GitPath, fields, joined, names, summary};
+use crate::repo::status::STATUS;
 use crate::saved_work::ABSORBED;
 
 /// What in nested repositories is not an attempt's work, because the user or a gate made it.
@@ -172,16 +173,16 @@ impl Checkout {
     }
 
     fn uncommitted_in_submodules(&mut self) -> Result<BTreeMap<GitPath, Uncommitted>> {
-        const STATUS: &str = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
         let mut files = BTreeMap::new();
         let mut untracked = Vec::new();
         for folder in self.repo.checked_out_submodules(&GitPath::default())? {
-            let status = match self.repo.git_within(&folder, STATUS).bytes() {
-                Err(Error::Failed { .. }) => {
-                    files.insert(folder, Uncommitted::Unreadable);
-                    continue;
-                }
-                status => status?,
+            let Some(status) = self
+                .repo
+                .git_within(&folder, STATUS)
+                .bytes_if_successful()?
+            else {
+                files.insert(folder, Uncommitted::Unreadable);
+                continue;
             };
             for entry in fields(&status) {
                 let Some((state, path)) = entry.split_at_checked(3) else {

@@ -1,7 +1,5 @@
 //! The run's branch: moving it, and telling whether the checkout is still on it.
 
-use std::{fmt, slice};
-
 use ralph_model::Oid;
 
 use crate::error::{Error, Result};
@@ -57,9 +55,7 @@ impl RunBranch {
 
     /// Commits `tree` without hooks, provided that the branch is still at `parent`.
     pub fn commit(&self, parent: &Oid, tree: &Oid, message: &str) -> Result<Oid> {
-        let commit = self
-            .repo
-            .commit_tree(tree, slice::from_ref(parent), message)?;
+        let commit = self.repo.commit_tree(tree, [parent], message)?;
         self.move_to(Some(parent), &commit).map(|()| commit)
     }
 
@@ -98,11 +94,5 @@ impl RunBranch {
         let (moves, _) = self.repo.moves("HEAD")?;
         let last = moves.iter().find(|entry| entry.switched_to().is_some());
         Ok(last.is_some_and(|last| !last.is_by_turn() && last.switched_to() != Some(&self.name)))
-    }
-}
-
-impl fmt::Display for RunBranch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
     }
 }

@@ -14,10 +14,8 @@ use super::Checkout;
 use crate::disk::{self, Stamp};
 use crate::error::Result;
 use crate::path::GitPath;
-use crate::repo::index::Index;
+use crate::repo::index::{Index, SKIP, UNSKIP};
 
-const SKIP: &str = "update-index --skip-worktree -z --stdin";
-const UNSKIP: &str = "update-index --no-skip-worktree -z --stdin";
 const ASSUME: &str = "update-index --assume-unchanged -z --stdin";
 const UNASSUME: &str = "update-index --no-assume-unchanged -z --stdin";
 

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::config::SPARSE_PATTERNS;
-use crate::repo::index::Index;
+use crate::repo::index::{Index, UNSKIP};
 
 /// The files that `git sparse-checkout` writes. Each working tree has its own.
 const FILES: [&str; 2] = [SPARSE_PATTERNS, "config.worktree"];
@@ -71,7 +71,7 @@ impl Checkout {
         if !come.is_empty() {
             self.cache.published = None;
         }
-        self.index.unskip(&come)
+        self.index.run_on(UNSKIP, &come)
     }
 
     /// Checks out the files outside the cone that differ between the snapshot `now` and `work`. The gates would not
@@ -98,7 +98,7 @@ impl Checkout {
         }
         let scratch = Index::new(&self.repo, self.state_dir.join("cone-index"));
         scratch.copy_from(index)?;
-        scratch.unskip(paths)?;
+        scratch.run_on(UNSKIP, paths)?;
         scratch.check_out(paths)
     }
 

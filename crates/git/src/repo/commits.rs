@@ -97,11 +97,20 @@ impl Repo {
     }
 
     /// Makes a commit that no ref points at yet, without hooks or a signature.
-    pub(crate) fn commit_tree(&self, tree: &Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+    pub(crate) fn commit_tree<'a>(
+        &self,
+        tree: &Oid,
+        parents: impl IntoIterator<Item = &'a Oid>,
+        message: &str,
+    ) -> Result<Oid> {
         let git = self
             .git_with_identity("commit-tree --no-gpg-sign")?
             .oids([tree]);
-        let git = git.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
+        let git = git.args(
+            parents
+                .into_iter()
+                .flat_map(|parent| ["-p", parent.as_str()]),
+        );
         git.input(clean_message(message)).oid()
     }
 }

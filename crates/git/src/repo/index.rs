@@ -15,7 +15,10 @@ use crate::disk;
 use crate::error::{At, Result};
 use crate::path::{GitPath, joined, tagged};
 
-#[derive(Clone)]
+pub const SKIP: &str = "update-index --skip-worktree -z --stdin";
+pub const UNSKIP: &str = "update-index --no-skip-worktree -z --stdin";
+pub const CHECK_OUT: &str = "checkout-index -f -u -z --stdin";
+
 pub struct Index {
     repo: Repo,
     pub file: PathBuf,
@@ -179,11 +182,6 @@ impl Index {
         Ok((skipped, watched))
     }
 
-    /// Takes the `--skip-worktree` mark off these files.
-    pub fn unskip(&self, paths: &[GitPath]) -> Result<()> {
-        self.run_on("update-index --no-skip-worktree -z --stdin", paths)
-    }
-
     /// Whether a live process holds the index's lock. A stale lock is removed.
     pub fn is_locked(&self) -> Result<bool> {
         Ok(locks::clear(&self.repo, &self.lock_file(), LOCK_TIMEOUT)? == Lock::Held)
@@ -192,7 +190,7 @@ impl Index {
     /// Writes these files to disk as the index has them, so that they outlast a power cut and count as newer.
     pub fn check_out(&self, paths: &[GitPath]) -> Result<()> {
         let files = self.repo.files(paths);
-        let write = || self.run_on("checkout-index -f -u -z --stdin", paths);
+        let write = || self.run_on(CHECK_OUT, paths);
         disk::rewrite(&files, write)?;
         disk::persist(&files)
     }

@@ -13,6 +13,9 @@ use crate::error::{At, Result};
 use crate::path::{GitPath, fields, names};
 use crate::tool_output::is_output_folder;
 
+/// Lists every file that is uncommitted and not ignored.
+pub const STATUS: &str = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
+
 /// What is in the working tree and not in an index.
 #[derive(Default)]
 pub struct Unindexed {

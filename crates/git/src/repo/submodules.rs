@@ -177,11 +177,9 @@ impl Repo {
         let git = self
             .git_at(&parent.local, "config -z --blob")
             .arg(format!("{}:.gitmodules", parent.commit));
-        let listed = match git.args(["--get-regexp", r"^submodule\..*\.path$"]).bytes() {
-            // The file is missing, or git cannot read it either.
-            Err(Error::Failed { .. }) => Vec::new(),
-            listed => listed?,
-        };
+        let git = git.args(["--get-regexp", r"^submodule\..*\.path$"]);
+        // Git fails if the file is missing, or if it cannot read it either.
+        let listed = git.bytes_if_successful()?.unwrap_or_default();
         let declared = |entry: &[u8]| {
             let (key, path) = split_path(entry, b'\n')?;
             let name = key.strip_prefix(b"submodule.")?.strip_suffix(b".path")?;

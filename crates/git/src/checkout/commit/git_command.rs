@@ -29,7 +29,7 @@ impl Checkout {
         self.git_commit(message, &cannot_sign)
     }
 
-    fn git_commit(&self, message: &str, more_settings: &[&str]) -> Result<CommitCommand> {
+    fn git_commit(&self, message: &str, more_settings: &[&'static str]) -> Result<CommitCommand> {
         const COMMIT: &str =
             "commit -q --allow-empty --allow-empty-message --cleanup=whitespace --no-status -F";
         self.branch.require_tip()?;
@@ -37,17 +37,18 @@ impl Checkout {
         disk::write(&file, clean_message(message))?;
 
         let program = &self.repo.program;
-        let mut settings: Vec<OsString> = program.settings().map(Into::into).collect();
         // The reflog must show that this commit is Ralph's, although it has the user's identity.
-        settings.push("core.logAllRefUpdates=true".into());
-        settings.extend(more_settings.iter().map(Into::into));
+        let settings = program
+            .settings()
+            .chain(["core.logAllRefUpdates=true"])
+            .chain(more_settings.iter().copied());
+        let mut argv = vec![OsString::from(&program.path)];
+        argv.extend(settings.flat_map(|it| ["-c".into(), it.into()]));
         if let Some(folder) = self.repo.borrowed_hooks()? {
             let mut setting = OsString::from("core.hooksPath=");
             setting.push(folder);
-            settings.push(setting);
+            argv.extend(["-c".into(), setting]);
         }
-        let mut argv = vec![OsString::from(&program.path)];
-        argv.extend(settings.into_iter().flat_map(|it| ["-c".into(), it]));
         argv.extend(COMMIT.split(' ').map(OsString::from));
         argv.push(file.into());
 

@@ -1,7 +1,6 @@
 //! Taking the checkout back from the user, and separating their work from an unfinished attempt's.
 
 use std::collections::BTreeSet;
-use std::slice;
 
 use ralph_model::Oid;
 
@@ -140,7 +139,7 @@ impl Checkout {
                 files: names(&dirty),
             });
         }
-        let branch = &self.branch;
+        let branch = &self.branch.name;
         let mut note = format!("The checkout had left the branch {branch}, and is back on it.");
         if head.as_ref() != Some(&target)
             && let Some(saved) = self.repo.save_detached_head()?
@@ -210,8 +209,7 @@ impl Checkout {
             let message = "Save the commits that an agent made";
             self.repo.save_commit("agent-commits", tip, message)?;
         }
-        let parents = slice::from_ref(parent);
-        let commit = self.repo.commit_tree(tree, parents, MESSAGE)?;
+        let commit = self.repo.commit_tree(tree, [parent], MESSAGE)?;
         self.branch.move_to(tip.as_ref(), &commit)?;
         Ok(commit)
     }

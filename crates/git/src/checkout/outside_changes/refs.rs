@@ -106,7 +106,11 @@ impl Checkout {
         } else {
             return Ok(RefState::Extended(tip));
         };
-        let moved = format!("the branch {} was moved to {}", self.branch, tip.short());
+        let moved = format!(
+            "the branch {} was moved to {}",
+            self.branch.name,
+            tip.short()
+        );
         Ok(RefState::Moved(format!("{moved}, {obstacle}")))
     }
 

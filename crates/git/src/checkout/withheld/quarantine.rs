@@ -7,6 +7,7 @@ use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::Result;
 use crate::path::{GitPath, summary};
+use crate::repo::index::CHECK_OUT;
 use crate::screening::reason::Reason;
 
 impl Checkout {
@@ -37,8 +38,7 @@ impl Checkout {
         }
         withheld.retain(|_, file| file.is_tracked);
         let tracked = Vec::from_iter(withheld.into_keys());
-        let words = "checkout-index -f -u -z --stdin";
-        self.index.run_on(words, &tracked)?;
+        self.index.run_on(CHECK_OUT, &tracked)?;
         disk::persist(&self.repo.files(&tracked))?;
         self.save()
     }

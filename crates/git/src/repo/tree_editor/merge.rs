@@ -9,7 +9,7 @@ use ralph_model::Oid;
 
 use super::TreeEditor;
 use crate::disk;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::path::GitPath;
 use crate::repo::trees::{Edit, TreeEntry};
 
@@ -72,10 +72,14 @@ impl TreeEditor<'_> {
             let content = self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?;
             disk::write(file, content)?;
         }
-        let content = match self.repo.git("merge-file -q -p").args(&files).bytes() {
-            // Git exits with the number of conflicts, and refuses binary files.
-            Err(Error::Failed { .. }) => return Ok(None),
-            other => other?,
+        // Git exits with the number of conflicts, and refuses binary files.
+        let Some(content) = self
+            .repo
+            .git("merge-file -q -p")
+            .args(&files)
+            .bytes_if_successful()?
+        else {
+            return Ok(None);
         };
         let oid = self.repo.write_blob(&content)?;
         let mode = if ours.mode == fork.mode { theirs } else { ours }.mode;
