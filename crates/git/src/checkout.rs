@@ -305,18 +305,13 @@ impl Checkout {
         self.save()
     }
 
-    fn tree_editor(&self) -> TreeEditor<'_> {
-        TreeEditor::new(&self.repo, &self.state_dir)
-    }
-
     /// Applies to `ours` the changes from `fork` to `theirs`, except those to guarded files.
     fn merge(&self, fork: &Oid, ours: &Oid, theirs: &Oid, prefer: Prefer) -> Result<Merged> {
         let includes = |path: &GitPath| !self.is_guarded(path);
-        self.tree_editor()
-            .merge(fork, ours, theirs, prefer, includes)
+        TreeEditor::new(&self.repo, &self.state_dir).merge(fork, ours, theirs, prefer, includes)
     }
 
     fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
-        self.tree_editor().edited_tree(treeish, edits)
+        TreeEditor::new(&self.repo, &self.state_dir).edited_tree(treeish, edits)
     }
 }

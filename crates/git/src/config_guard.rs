@@ -48,6 +48,8 @@ struct Record {
 
 /// What has been changed since the record was made.
 struct Drift {
+    /// The values that the guarded keys had.
+    recorded: Values,
     keys: Vec<String>,
     files: Vec<String>,
     /// Each changed hook, with the name of its copy.
@@ -107,7 +109,7 @@ impl<'a> ConfigGuard<'a> {
     /// Undoes what has changed, and returns a note about it. Starts no process while `config` is untouched.
     pub fn restore(&self) -> Result<Option<String>> {
         let _lock = self.lock()?;
-        let Some((record, drift)) = self.drift()? else {
+        let Some(drift) = self.drift()? else {
             return Ok(None);
         };
         let Some(changed) = drift.describe() else {
@@ -131,7 +133,7 @@ impl<'a> ConfigGuard<'a> {
             if now.contains_key(key) {
                 git("config --local --unset-all --").arg(key).run()?;
             }
-            for value in record.values.get(key).into_iter().flatten() {
+            for value in drift.recorded.get(key).into_iter().flatten() {
                 git("config --local --add --").args([key, value]).run()?;
             }
         }
@@ -147,7 +149,7 @@ impl<'a> ConfigGuard<'a> {
     /// Returns a note about what has changed, and undoes nothing. This is for a repository that the user works in too.
     pub fn report(&self) -> Result<Option<String>> {
         let _lock = self.lock()?;
-        let Some(changed) = self.drift()?.and_then(|(_, drift)| drift.describe()) else {
+        let Some(changed) = self.drift()?.and_then(|drift| drift.describe()) else {
             return Ok(None);
         };
         self.note()?;
@@ -164,7 +166,7 @@ impl<'a> ConfigGuard<'a> {
 
     /// Describes what has changed, if any of it did after `time`.
     pub fn changed_after(&self, time: SystemTime) -> Result<Option<String>> {
-        let Some((_, drift)) = self.drift()? else {
+        let Some(drift) = self.drift()? else {
             return Ok(None);
         };
         let hooks = drift.untracked_hooks.iter().map(|(file, _)| file.clone());
@@ -173,8 +175,8 @@ impl<'a> ConfigGuard<'a> {
         Ok(drift.describe().filter(|_| is_recent))
     }
 
-    /// Returns the record and what differs from it, or None if the record or the repository is missing.
-    fn drift(&self) -> Result<Option<(Record, Drift)>> {
+    /// Returns what differs from the record, or None if the record or the repository is missing.
+    fn drift(&self) -> Result<Option<Drift>> {
         let stamp = Stamp::of(&self.live("config"));
         if !disk::exists(&self.live("objects")) || !disk::exists(&self.record_file()) {
             return Ok(None);
@@ -188,10 +190,11 @@ impl<'a> ConfigGuard<'a> {
                 disk::save(&self.record_file(), &record)?;
             }
         }
-        let hooks = hook_files().filter(|name| disk::exists(&self.dir.join(name)));
-        let mut files: Vec<_> = hooks
-            .filter(|name| !disk::are_alike(&self.live(name), &self.dir.join(name)))
-            .collect();
+        let mut files: Vec<_> = hook_files().collect();
+        files.retain(|name| {
+            let copy = self.dir.join(name);
+            disk::exists(&copy) && !disk::are_alike(&self.live(name), &copy)
+        });
         for name in [ATTRIBUTES, EXCLUDE] {
             if rules(&self.live(name))? != rules(&self.dir.join(name))? {
                 files.push(name.to_owned());
@@ -199,13 +202,15 @@ impl<'a> ConfigGuard<'a> {
         }
         let is_changed =
             |(file, name): &(PathBuf, String)| !disk::are_alike(file, &self.dir.join(name));
-        let hooks = numbered(&record.untracked_hooks);
-        let drift = Drift {
+        let untracked_hooks = numbered(&record.untracked_hooks)
+            .filter(is_changed)
+            .collect();
+        Ok(Some(Drift {
             keys,
             files,
-            untracked_hooks: hooks.filter(is_changed).collect(),
-        };
-        Ok(Some((record, drift)))
+            untracked_hooks,
+            recorded: record.values,
+        }))
     }
 
     fn values(&self) -> Result<Values> {

@@ -28,9 +28,9 @@ pub fn literal(path: &GitPath) -> String {
 /// Compiles patterns from Ralph's settings, and refuses a broken one.
 pub fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(".");
-    patterns
-        .iter()
-        .try_for_each(|pattern| builder.add_line(None, pattern).map(drop))?;
+    for pattern in patterns {
+        builder.add_line(None, pattern)?;
+    }
     builder.build()
 }
 

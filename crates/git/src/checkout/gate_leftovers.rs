@@ -53,8 +53,7 @@ impl Checkout {
         let setup_output = self.setup_output()?;
         let given = compile(&copy.join("\n"));
         let counts = |path: &GitPath| {
-            let is_folder = self.repo.is_folder(path);
-            !setup_output.contains(path) && !covers(&given, path, is_folder)
+            !setup_output.contains(path) && !covers(&given, path, self.repo.is_folder(path))
         };
         found.untracked.retain(counts);
         found.edited.retain(counts);

@@ -71,9 +71,9 @@ impl Ignored {
     /// Whether a pattern matches `path` itself. As in git, the innermost folder with a matching pattern decides.
     fn matches(&self, path: &GitPath, is_folder: bool) -> bool {
         let matchers = self.matchers.get_or_init(|| {
-            let patterns = self.patterns.clone().into_iter();
-            patterns
-                .map(|(folder, it)| (folder, compile(&it)))
+            self.patterns
+                .iter()
+                .map(|(folder, it)| (folder.clone(), compile(it)))
                 .collect()
         });
         let mut verdicts = path
@@ -85,8 +85,9 @@ impl Ignored {
                 let below = below.strip_prefix(b"/").unwrap_or(below);
                 Some(matcher.matched(GitPath::new(below), is_folder))
             });
-        let verdict = verdicts.find(|verdict| !verdict.is_none());
-        verdict.is_some_and(|verdict| verdict.is_ignore())
+        verdicts
+            .find(|verdict| !verdict.is_none())
+            .is_some_and(|verdict| verdict.is_ignore())
     }
 }
 

@@ -13,7 +13,7 @@ use crate::repo::refs::parse_oid;
 use crate::repo::tree_editor::merge::{Merged, Prefer};
 use crate::repo::trees::Edit;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Repaired {
     /// Notes for the user.
     pub notes: Vec<String>,

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use crate::error::Result;
-use crate::path::GitPath;
 use crate::repo::Repo;
 
 /// The refs that this checkout's work is saved under, and their commits.
@@ -43,8 +42,8 @@ impl Checkout {
         // Ralph may overwrite these even where git ignores them.
         let mut files = scratch.list("ls-files -z -m -o", &self.guarded)?;
         files.retain(|path| path.as_folder().is_none() && !self.is_unreachable(path));
-        let is_folder = |path: &mut GitPath| self.repo.is_folder(path);
-        scratch.remove(&Vec::from_iter(files.extract_if(.., is_folder)))?;
+        let folders = files.extract_if(.., |path| self.repo.is_folder(path));
+        scratch.remove(&Vec::from_iter(folders))?;
         self.withhold_from_rescue(&mut files)?;
         scratch.add(&files)?;
 

@@ -31,7 +31,7 @@ pub enum Actor {
     Command,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 enum Phase {
     #[default]
     Idle,
@@ -110,9 +110,9 @@ pub(super) struct UserFiles {
 #[derive(Default)]
 struct Review {
     has_changed_state: bool,
-    /// The files that the user has changed or removed.
-    by_user: Vec<GitPath>,
-    /// Those of `by_user` that an interrupted step may have changed instead, and their earlier versions.
+    /// Whether the user has changed or removed a file.
+    has_user_changes: bool,
+    /// Those of the changed files that an interrupted step may have changed instead, and their earlier versions.
     doubtful: Vec<(GitPath, PathBuf)>,
 }
 
@@ -217,7 +217,7 @@ impl UserFiles {
                     {
                         review.doubtful.push((path.clone(), original.copy(folders)));
                     }
-                    review.by_user.push(path.clone());
+                    review.has_user_changes = true;
                     FileState::Untouched
                 }
             };

@@ -143,8 +143,7 @@ impl Checkout {
 
     /// Takes the allowed paths out of `caches`, and records the rest, which are about to count as ignored.
     pub(super) fn record_caches(&mut self, caches: &mut Vec<GitPath>) {
-        let is_folder = |path: &GitPath| self.repo.is_folder(path);
-        caches.retain(|path| !self.screen.allows(path, is_folder(path)));
+        caches.retain(|path| !self.screen.allows(path, self.repo.is_folder(path)));
         let all = BTreeSet::from_iter(&*caches);
         let left_out = &mut self.state.withheld.left_out;
         let outermost: BTreeMap<_, _> = caches

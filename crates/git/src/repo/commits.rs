@@ -6,7 +6,7 @@ use ralph_model::{Oid, text};
 use super::Repo;
 use crate::error::Result;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Commit {
     pub id: Oid,
     pub parents: Vec<Oid>,

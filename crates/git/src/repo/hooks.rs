@@ -86,8 +86,7 @@ impl Repo {
     }
 
     fn tracks(&self, file: &Path) -> Result<bool> {
-        let path = Vec::from_iter(self.path_of(file));
-        Ok(!self.index().tracked(&path)?.is_empty())
+        Ok(!self.index().tracked(&self.paths_of(&[file]))?.is_empty())
     }
 
     pub fn commit_hook_needs(&self) -> Result<CommitHookNeeds> {
@@ -129,18 +128,18 @@ impl Repo {
             return Ok(Vec::new());
         }
         let hooks = self.hooks_folder()?;
-        let folders = with_scripts(&hooks).filter_map(|folder| self.path_of(folder));
-        let patterns = folders.map(|folder| literal(&folder));
+        let patterns =
+            with_scripts(&hooks).filter_map(|folder| Some(literal(&self.path_of(folder)?)));
         Ok(patterns.chain(MANAGER_FILES.map(String::from)).collect())
     }
 
     /// Returns the hooks that are in this working tree and in no commit, which `git clean` would remove for good.
     pub(crate) fn untracked_hooks(&self) -> Result<Vec<PathBuf>> {
         let folder = self.hooks_folder()?;
-        let inside = self
+        let Some(inside) = self
             .path_of(&folder)
-            .filter(|_| !folder.starts_with(&self.common_dir));
-        let Some(inside) = inside else {
+            .filter(|_| !folder.starts_with(&self.common_dir))
+        else {
             return Ok(Vec::new());
         };
         let paths = match folder.ends_with(GENERATED) {

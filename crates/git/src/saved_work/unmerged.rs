@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::repo::Repo;
 
 /// A commit that no branch or tag leads to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct UnmergedCommit {
     pub subject: String,
     /// The value of the trailer that was asked for, or nothing.

@@ -19,7 +19,6 @@ const SHORTEST_KEY_LINE: usize = 40;
 const LONGEST_GAP: usize = 200;
 
 /// One line of text that must not be committed. It has no `Debug`, so that no log can show it.
-#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Finding {
     pub text: String,
     pub reason: Reason,

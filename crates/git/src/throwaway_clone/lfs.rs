@@ -57,7 +57,7 @@ fn object_name(file: &Path) -> Result<Option<String>> {
     let pointer = disk::read_text(file)?;
     let oid = pointer
         .lines()
-        .find_map(|line| line.strip_prefix("oid sha256:"));
-    let oid = oid.filter(|oid| oid.len() == 64 && oid.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        .find_map(|line| line.strip_prefix("oid sha256:"))
+        .filter(|oid| oid.len() == 64 && oid.bytes().all(|byte| byte.is_ascii_hexdigit()));
     Ok(oid.map(|oid| format!("{}/{}/{oid}", &oid[..2], &oid[2..4])))
 }

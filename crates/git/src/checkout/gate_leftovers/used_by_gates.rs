@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use ignore::gitignore::Gitignore;
-use inotify::{Inotify, WatchMask};
+use inotify::{Inotify, WatchDescriptor, WatchMask};
 
 use super::Leftovers;
 use crate::checkout::Checkout;
@@ -24,7 +24,7 @@ const DOCUMENTS: &str = "txt md log bak orig patch pdf png jpg zip";
 
 pub(super) struct Watch {
     inotify: Inotify,
-    watched: BTreeMap<i32, GitPath>,
+    watched: BTreeMap<WatchDescriptor, GitPath>,
 }
 
 impl Watch {
@@ -43,7 +43,7 @@ impl Watch {
                 WatchMask::OPEN
             };
             let id = inotify.watches().add(&place, used | WatchMask::ONESHOT)?;
-            watched.insert(id.get_watch_descriptor_id(), path.clone());
+            watched.insert(id, path.clone());
         }
         Ok(Self { inotify, watched })
     }
@@ -54,8 +54,7 @@ impl Watch {
         loop {
             match self.inotify.read_events(&mut buffer) {
                 Ok(events) => {
-                    let ids = events.map(|event| event.wd.get_watch_descriptor_id());
-                    used.extend(ids.filter_map(|id| self.watched.remove(&id)));
+                    used.extend(events.filter_map(|event| self.watched.remove(&event.wd)));
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(used),
                 Err(error) => return Err(error),

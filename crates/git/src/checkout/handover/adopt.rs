@@ -13,7 +13,7 @@ use crate::repo::tree_editor::merge::Prefer;
 
 const MESSAGE: &str = "chore: keep changes made by hand";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Adopted {
     pub base: Oid,
     /// The snapshot: the new base, with what remains of the attempt.

@@ -28,7 +28,7 @@ impl Checkout {
     fn accept_removals_after(&mut self, time: SystemTime) -> Result<()> {
         let folders = self.user_file_folders();
         let mut vanished = self.state.user_files.vanished(&folders);
-        vanished.retain(|path| is_newer(&folders.root.join(path), time));
+        vanished.retain(|path| is_newer(&self.repo.file(path), time));
         if vanished.is_empty() {
             return Ok(());
         }
@@ -40,8 +40,10 @@ impl Checkout {
         }
         let mut untracked = Vec::new();
         if !self.is_head_damaged() {
-            let git = self.index.git("ls-files -z -o --exclude-standard");
-            untracked = git.paths()?;
+            untracked = self
+                .index
+                .git("ls-files -z -o --exclude-standard")
+                .paths()?;
         }
         let files = &mut self.state.user_files.files;
         let gone: Vec<_> = vanished.iter().filter_map(|it| files.remove(it)).collect();

@@ -21,6 +21,7 @@ const LARGEST_COMPARED: u64 = 1 << 20;
 struct Source {
     path: GitPath,
     copy: PathBuf,
+    state: FileState,
 }
 
 impl Checkout {
@@ -58,11 +59,11 @@ impl Checkout {
 }
 
 impl UserFiles {
-    fn sources(&self, folders: &Folders) -> impl Iterator<Item = (FileState, Source)> {
-        self.files.iter().map(|(path, original)| {
-            let path = path.clone();
-            let copy = original.copy(folders);
-            (original.state, Source { path, copy })
+    fn sources(&self, folders: &Folders) -> impl Iterator<Item = Source> {
+        self.files.iter().map(|(path, original)| Source {
+            path: path.clone(),
+            copy: original.copy(folders),
+            state: original.state,
         })
     }
 
@@ -78,8 +79,8 @@ impl UserFiles {
             return BTreeMap::new();
         }
         let mut by_size = HashMap::<_, Vec<_>>::new();
-        for (state, source) in self.sources(folders) {
-            let least = match state {
+        for source in self.sources(folders) {
+            let least = match source.state {
                 FileState::Committed => continue,
                 FileState::Untouched => MIN_SHARED_BYTES as u64,
                 FileState::Missing | FileState::Changed => 1,
@@ -101,10 +102,10 @@ impl UserFiles {
     fn edited_moves(&self, folders: &Folders, paths: Vec<&GitPath>) -> BTreeMap<GitPath, Source> {
         let originals: Vec<_> = self
             .sources(folders)
-            .filter(|(state, _)| {
-                !paths.is_empty() && matches!(state, FileState::Missing | FileState::Changed)
+            .filter(|source| {
+                !paths.is_empty() && matches!(source.state, FileState::Missing | FileState::Changed)
             })
-            .filter_map(|(_, source)| Some((content(&source.copy)?, source)))
+            .filter_map(|source| Some((content(&source.copy)?, source)))
             .collect();
         if originals.is_empty() {
             return BTreeMap::new();
@@ -123,8 +124,9 @@ impl UserFiles {
             let lines = lines(&content);
             let mut shared = BTreeMap::<usize, usize>::new();
             for line in &lines {
-                let indexes = holders.get(line).into_iter().flatten();
-                indexes.for_each(|index| *shared.entry(*index).or_default() += line.len());
+                for index in holders.get(line).into_iter().flatten() {
+                    *shared.entry(*index).or_default() += line.len();
+                }
             }
             let own = weight(&lines);
             let is_moved = |&(index, bytes): &(usize, usize)| {

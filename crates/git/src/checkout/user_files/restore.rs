@@ -71,8 +71,11 @@ impl Checkout {
     /// Keeps this worktree's work off the paths that are the user's in the checkout with the state `other`.
     pub fn reserve_paths_of(&mut self, other: &Path) -> Result<()> {
         let other = Self::stored_state(other)?;
-        let is_uncommitted = |state| state != FileState::Committed;
-        let mut reserved = BTreeSet::from_iter(other.user_files.paths_in_state(is_uncommitted));
+        let mut reserved = BTreeSet::from_iter(
+            other
+                .user_files
+                .paths_in_state(|state| state != FileState::Committed),
+        );
         reserved.extend(other.user_repositories().cloned());
         if self.state.user_files.reserved == reserved {
             return Ok(());
@@ -141,14 +144,14 @@ impl Checkout {
                 folder.display()
             ));
         }
-        if !review.by_user.is_empty() {
+        if review.has_user_changes {
             self.copy_user_files(
                 self.state
                     .user_files
                     .paths_in_state(|state| state == FileState::Untouched),
             )?;
         }
-        self.save_if(review.has_changed_state || !review.by_user.is_empty())
+        self.save_if(review.has_changed_state || review.has_user_changes)
     }
 
     /// Restores what a step has changed, moved or removed, and returns notes about it.
@@ -166,8 +169,8 @@ impl Checkout {
                 occupants.insert(occupant);
             }
         }
-        if self.state.user_files.actor() == Some(Actor::Agent) {
-            let user_files = &mut self.state.user_files;
+        let user_files = &mut self.state.user_files;
+        if user_files.actor() == Some(Actor::Agent) {
             edited.retain(|path| !user_files.warned_of.contains(path) && !is_lock_file(path));
             user_files.undone.extend(edited);
             self.save()?;
@@ -199,9 +202,10 @@ impl Checkout {
     fn paths_to_restore(&mut self) -> Result<Vec<GitPath>> {
         self.review_user_files()?;
         let user_files = &self.state.user_files;
-        let ignored = &self.state.ignored;
         let is_taken = |path: &&GitPath| {
-            !user_files.files.contains_key(*path) && self.repo.exists(path) && !ignored.covers(path)
+            !user_files.files.contains_key(*path)
+                && self.repo.exists(path)
+                && !self.state.ignored.covers(path)
         };
         let mut paths =
             user_files.paths_in_state(|it| matches!(it, FileState::Missing | FileState::Changed));
