@@ -25,10 +25,9 @@ struct Digest<T> {
 
 /// Saves the digest. sled must be closed, and the folder locked.
 pub(crate) fn write(dir: &Path, value: &impl Serialize) -> io::Result<()> {
-    let stamps = stamps(dir)?;
     let digest = Digest {
         format: FORMAT,
-        stamps,
+        stamps: stamps(dir)?,
         value,
     };
     // A half-written digest is no JSON, and so counts as absent.

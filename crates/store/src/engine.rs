@@ -2,7 +2,7 @@
 
 use sled::Tree;
 
-use crate::Error;
+use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::session::Session;
 use crate::values::Change;
@@ -38,12 +38,12 @@ impl Engine {
         }
     }
 
-    pub fn read<T>(&mut self, read: impl Fn(&Tree) -> sled::Result<T>) -> Result<T, Error> {
+    pub fn read<T>(&mut self, read: impl Fn(&Tree) -> sled::Result<T>) -> Result<T> {
         self.attempt(|session, folder| read(&session.db).map_err(|error| folder.sled_error(error)))
     }
 
     /// Makes the changes in order.
-    pub fn write(&mut self, changes: Vec<Change>) -> Result<(), Error> {
+    pub fn write(&mut self, changes: Vec<Change>) -> Result<()> {
         if self.unsynced_bytes >= UNSYNCED_BYTES {
             self.sync()?;
         }
@@ -60,7 +60,7 @@ impl Engine {
         Ok(())
     }
 
-    pub fn sync(&mut self) -> Result<(), Error> {
+    pub fn sync(&mut self) -> Result<()> {
         if self.unsynced.is_empty() {
             return Ok(());
         }
@@ -73,7 +73,7 @@ impl Engine {
     }
 
     /// Syncs, and closes sled until its next use.
-    pub fn close(&mut self) -> Result<(), Error> {
+    pub fn close(&mut self) -> Result<()> {
         self.sync()?;
         self.session = None;
         self.folder.closed_sled().map(drop)
@@ -96,10 +96,7 @@ impl Engine {
     }
 
     /// Runs `work` on an open sled, and once more with the reserve released if the disk is full.
-    pub fn attempt<T>(
-        &mut self,
-        work: impl Fn(&mut Session, &Folder) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    pub fn attempt<T>(&mut self, work: impl Fn(&mut Session, &Folder) -> Result<T>) -> Result<T> {
         match self.attempt_once(&work) {
             Err(error) if error.is_disk_full() => {
                 self.folder.release_reserve();
@@ -110,10 +107,7 @@ impl Engine {
         }
     }
 
-    fn attempt_once<T>(
-        &mut self,
-        work: impl Fn(&mut Session, &Folder) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    fn attempt_once<T>(&mut self, work: impl Fn(&mut Session, &Folder) -> Result<T>) -> Result<T> {
         let mut session = match self.session.take() {
             Some(session) => session,
             None => Session::resume(&self.folder, &self.unsynced)?,

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::FORMAT;
 
+pub type Result<T> = std::result::Result<T, Error>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("another process has the store open; try again in a moment")]

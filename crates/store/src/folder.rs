@@ -19,7 +19,8 @@ use std::time::{Duration, Instant};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::statvfs::fstatvfs;
 
-use crate::{Error, FORMAT};
+use crate::FORMAT;
+use crate::error::{Error, Result};
 
 const FORMAT_FILE: &str = "format";
 const CREATING: &str = "creating";
@@ -44,12 +45,12 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    pub fn create(path: &Path) -> Result<Self, Error> {
+    pub fn create(path: &Path) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         Self::lock(path)
     }
 
-    pub fn lock(path: &Path) -> Result<Self, Error> {
+    pub fn lock(path: &Path) -> Result<Self> {
         let handle = File::open(path)?;
         wait_for_lock(&handle)?;
         Ok(Self {
@@ -63,7 +64,7 @@ impl Folder {
     }
 
     /// Opens sled's file, once the threads of a sled that was closed just now have stopped writing.
-    pub fn closed_sled(&self) -> Result<File, Error> {
+    pub fn closed_sled(&self) -> Result<File> {
         let file = File::open(self.sled().join("db")).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => self.damaged("`sled/db` is missing"),
             _ => cause.into(),
@@ -74,10 +75,7 @@ impl Folder {
     }
 
     /// Gives `work` a copy of sled's folder.
-    pub fn with_trial_copy(
-        &self,
-        work: impl FnOnce(&Path) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    pub fn with_trial_copy(&self, work: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let trial = self.path.join(TRIAL);
         fs::remove_dir_all(&trial).ok();
         let done = copy_folder(&self.sled(), &trial)
@@ -88,7 +86,7 @@ impl Folder {
     }
 
     /// Returns the store's format, or `None` if there is no store yet. A newer format is refused.
-    pub fn format(&self) -> Result<Option<u32>, Error> {
+    pub fn format(&self) -> Result<Option<u32>> {
         let Some(marker) = self.read(FORMAT_FILE)? else {
             let has = |name| self.path.join(name).exists();
             if (has(SLED) || has(SYNCED)) && !has(CREATING) {
@@ -121,17 +119,18 @@ impl Folder {
     /// Marks the store, atomically and durably, as being in this release's format.
     pub fn set_format(&self) -> io::Result<()> {
         File::open(self.path.join(SYNCED))?.sync_all()?;
-        let mut file = File::create(self.path.join(CREATING))?;
+        let creating = self.path.join(CREATING);
+        let mut file = File::create(&creating)?;
         file.write_all(format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
         file.sync_all()?;
-        fs::rename(self.path.join(CREATING), self.path.join(FORMAT_FILE))?;
+        fs::rename(creating, self.path.join(FORMAT_FILE))?;
         self.handle.sync_all()?;
         self.path
             .parent()
             .map_or(Ok(()), |parent| File::open(parent)?.sync_all())
     }
 
-    pub fn synced(&self) -> Result<Synced, Error> {
+    pub fn synced(&self) -> Result<Synced> {
         let synced = self.read(SYNCED)?.and_then(|bytes| Synced::decode(&bytes));
         synced.ok_or_else(|| self.damaged("its `synced` file is missing or garbled"))
     }
@@ -209,7 +208,7 @@ fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Takes the lock on `file`, which lasts until it is closed.
-fn wait_for_lock(file: &File) -> Result<(), Error> {
+fn wait_for_lock(file: &File) -> Result<()> {
     let deadline = Instant::now() + LOCK_WAIT;
     loop {
         match file.try_lock() {
@@ -222,7 +221,7 @@ fn wait_for_lock(file: &File) -> Result<(), Error> {
 }
 
 /// How far the store had got at a sync. It reveals lost data, which sled takes for a crash and ignores.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Synced {
     pub last_seq: u64,
     /// Where sled's log ended.

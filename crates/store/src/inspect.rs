@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use crate::Error;
+use crate::error::Result;
 use crate::folder::{Folder, Synced};
 use crate::segment::{self, Extent, Slot};
 
@@ -15,7 +15,7 @@ use crate::segment::{self, Extent, Slot};
 /// checks as it reads them.
 const OLDER_SEGMENTS: u64 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(crate) enum Health {
     Intact,
     /// A segment has gone, as happens both in sled's housekeeping and by damage. Reading everything shows which.
@@ -23,7 +23,7 @@ pub(crate) enum Health {
 }
 
 /// Checks that all that was synced is still in `file`. It changes nothing.
-pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Health, Error> {
+pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Health> {
     let slots = Slot::all(file)?;
     if let Some(index) = slots.iter().position(|slot| *slot == Slot::Garbled) {
         let byte = index as u64 * segment::BYTES;
@@ -67,10 +67,7 @@ fn last_snapshot(sled: &Path) -> io::Result<u64> {
 pub(crate) fn remove_unfinished_snapshots(sled: &Path) -> io::Result<()> {
     for entry in fs::read_dir(sled)? {
         let path = entry?.path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "generating")
-        {
+        if path.extension() == Some("generating".as_ref()) {
             fs::remove_file(path)?;
         }
     }

@@ -17,7 +17,7 @@ const CAP: u8 = 2;
 /// The kinds of message whose content is in a file of its own.
 const BLOBS: [u8; 3] = [7, 9, 11];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slot {
     Used(Segment),
     Blank,
@@ -61,7 +61,7 @@ impl Slot {
 }
 
 /// Ordered by age, the oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Segment {
     /// Its position in the log.
     pub start: u64,
@@ -70,7 +70,7 @@ pub(crate) struct Segment {
 }
 
 /// How far a segment's valid messages go.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(crate) struct Extent {
     pub segment: Segment,
     /// The position in the log after the last of them, padding aside.
@@ -145,7 +145,7 @@ fn read_number(from: &mut impl Read, seen: &mut Vec<u8>) -> io::Result<u64> {
 /// Reads `count` bytes onto the end of `seen`, and returns them.
 fn take<'a>(from: &mut impl Read, count: usize, seen: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
     let before = seen.len();
-    seen.append(&mut vec![0; count]);
+    seen.resize(before + count, 0);
     from.read_exact(&mut seen[before..])?;
     Ok(&seen[before..])
 }

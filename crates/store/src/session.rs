@@ -6,12 +6,13 @@ use std::{io, panic};
 
 use sled::{Batch, Db, Tree};
 
+use crate::error::Result;
 use crate::folder::{Folder, Synced};
 use crate::inspect::{self, Health};
 use crate::keys::Space;
 use crate::segment::{self, Extent, Slot};
+use crate::streams;
 use crate::values::{self, Change};
-use crate::{Error, streams};
 
 const CACHE_BYTES: u64 = 1 << 20;
 
@@ -25,7 +26,7 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn create(folder: &Folder) -> Result<Self, Error> {
+    pub fn create(folder: &Folder) -> Result<Self> {
         folder.begin_creation()?;
         let mut session = Self::start(folder, &folder.sled())?;
         File::open(folder.sled().join("conf"))?.sync_all()?;
@@ -34,7 +35,7 @@ impl Session {
     }
 
     /// Opens an existing store, if it is intact, and makes the `unsynced` changes again.
-    pub fn resume(folder: &Folder, unsynced: &[Change]) -> Result<Self, Error> {
+    pub fn resume(folder: &Folder, unsynced: &[Change]) -> Result<Self> {
         let of_sled = |error| folder.sled_error(error);
         let synced = folder.synced()?;
         let file = folder.closed_sled()?;
@@ -57,7 +58,7 @@ impl Session {
         Ok(session)
     }
 
-    fn start(folder: &Folder, dir: &Path) -> Result<Self, Error> {
+    fn start(folder: &Folder, dir: &Path) -> Result<Self> {
         let config = sled::Config::new()
             .path(dir)
             .segment_size(segment::BYTES as usize)
@@ -90,7 +91,7 @@ impl Session {
         self.db.apply_batch(batch)
     }
 
-    pub fn sync(&mut self, folder: &Folder) -> Result<(), Error> {
+    pub fn sync(&mut self, folder: &Folder) -> Result<()> {
         let of_sled = |error| folder.sled_error(error);
         let last_seq = Space::log().last(&self.db).map_err(of_sled)?;
         // This hands the data to the kernel, and no more.

@@ -10,11 +10,12 @@ use serde::de::DeserializeOwned;
 use sled::Tree;
 
 use crate::engine::Engine;
+use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::keys::Space;
 use crate::migrations::{self, FORMAT, Place};
 use crate::session::Session;
-use crate::{Error, digest, streams, values};
+use crate::{digest, streams, values};
 
 /// A read stops once it has this much.
 const PAGE_BYTES: usize = 1 << 20;
@@ -34,7 +35,7 @@ struct Shared {
 
 impl Store {
     /// Opens the store in `dir` for writing, or creates it. Older releases refuse it from then on.
-    pub fn open(dir: &Path) -> Result<Self, Error> {
+    pub fn open(dir: &Path) -> Result<Self> {
         let open = || {
             let folder = Folder::create(dir)?;
             let found = folder.format()?;
@@ -49,7 +50,7 @@ impl Store {
     }
 
     /// Opens the store in `dir` for reading, if there is one.
-    pub fn open_existing(dir: &Path) -> Result<Option<Self>, Error> {
+    pub fn open_existing(dir: &Path) -> Result<Option<Self>> {
         let open = || {
             if !dir.try_exists()? {
                 return Ok(None);
@@ -63,7 +64,7 @@ impl Store {
         open().map_err(|error| error.at(dir))
     }
 
-    fn new(mut engine: Engine) -> Result<Self, Error> {
+    fn new(mut engine: Engine) -> Result<Self> {
         let last_seq = engine.read(|tree| Space::log().last(tree))?.into();
         Ok(Self(Arc::new(Shared {
             dir: engine.folder.path.clone(),
@@ -74,11 +75,7 @@ impl Store {
 
     /// Adds the record that `make` builds from its sequence number. These count from 1, with no gaps,
     /// over all streams. The store is locked while `make` runs.
-    pub fn append<T: Serialize>(
-        &self,
-        stream: &str,
-        make: impl FnOnce(u64) -> T,
-    ) -> Result<T, Error> {
+    pub fn append<T: Serialize>(&self, stream: &str, make: impl FnOnce(u64) -> T) -> Result<T> {
         self.with_engine(|engine| {
             let seq = self.last_seq() + 1;
             let record = make(seq);
@@ -95,7 +92,7 @@ impl Store {
     }
 
     /// Returns once every write so far is on the disk. After a failure, the next sync writes them again.
-    pub fn sync(&self) -> Result<(), Error> {
+    pub fn sync(&self) -> Result<()> {
         self.with_engine(Engine::sync)
     }
 
@@ -105,7 +102,7 @@ impl Store {
     }
 
     /// Returns the number of the first record of `stream`, or 0.
-    pub fn first_seq(&self, stream: &str) -> Result<u64, Error> {
+    pub fn first_seq(&self, stream: &str) -> Result<u64> {
         let first = |tree: &Tree| streams::after(tree, stream, 0).next().unwrap_or(Ok(0));
         self.with_engine(|engine| engine.read(first))
     }
@@ -117,7 +114,7 @@ impl Store {
         stream: Option<&str>,
         after: u64,
         limit: usize,
-    ) -> Result<Vec<T>, Error> {
+    ) -> Result<Vec<T>> {
         let page = self.with_engine(|engine| {
             let page = engine.read(|tree| page(tree, stream, after, limit, self.last_seq()))?;
             engine.count_traffic(page.iter().map(|(_, json)| json.len()).sum());
@@ -129,17 +126,14 @@ impl Store {
     }
 
     /// Saves `value` for [`crate::read_digest`]. Any further use of the store makes it invalid.
-    pub fn leave_digest(&self, value: &impl Serialize) -> Result<(), Error> {
+    pub fn leave_digest(&self, value: &impl Serialize) -> Result<()> {
         self.with_engine(|engine| {
             engine.close()?;
             Ok(digest::write(&self.0.dir, value)?)
         })
     }
 
-    pub(crate) fn with_engine<T>(
-        &self,
-        work: impl FnOnce(&mut Engine) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    pub(crate) fn with_engine<T>(&self, work: impl FnOnce(&mut Engine) -> Result<T>) -> Result<T> {
         // A caller's code, which may panic, runs only before anything is changed.
         let mut engine = self.0.engine.lock().unwrap_or_else(PoisonError::into_inner);
         work(&mut engine).map_err(|error| error.at(&self.0.dir))
@@ -150,7 +144,7 @@ impl Store {
         place: Place<'_>,
         key: impl Display,
         json: &[u8],
-    ) -> Result<T, Error> {
+    ) -> Result<T> {
         migrations::decode(place, json).map_err(|cause| Error::Undecodable {
             dir: self.0.dir.clone(),
             what: match place {

@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::Result;
 use crate::keys::Space;
 use crate::migrations::{self, Place};
-use crate::{Error, Store, values};
+use crate::{Store, values};
 
 /// Values by key. Writes are ordered with the log's, and the same [`Store::sync`] makes them safe.
 #[derive(Clone)]
@@ -30,7 +31,7 @@ impl Store {
 }
 
 impl<V: Serialize + DeserializeOwned> Table<V> {
-    pub fn get(&self, key: &str) -> Result<Option<V>, Error> {
+    pub fn get(&self, key: &str) -> Result<Option<V>> {
         let json = self.read(|tree| {
             let entry = tree.get(self.space.text(key))?;
             entry.map(|entry| values::load(tree, &entry)).transpose()
@@ -39,7 +40,7 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
             .transpose()
     }
 
-    pub fn put(&self, key: &str, value: &V) -> Result<(), Error> {
+    pub fn put(&self, key: &str, value: &V) -> Result<()> {
         let key = self.space.text(key);
         self.store.with_engine(|engine| {
             let json = migrations::encode(value)?;
@@ -49,7 +50,7 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
         })
     }
 
-    pub fn remove(&self, key: &str) -> Result<(), Error> {
+    pub fn remove(&self, key: &str) -> Result<()> {
         let key = self.space.text(key);
         self.store.with_engine(|engine| {
             let mut changes = vec![(key.as_slice().into(), None)];
@@ -59,7 +60,7 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
     }
 
     /// Returns the keys that begin with `prefix`, in order.
-    pub fn keys(&self, prefix: &str) -> Result<Vec<String>, Error> {
+    pub fn keys(&self, prefix: &str) -> Result<Vec<String>> {
         self.read(|tree| {
             let keys = tree.scan_prefix(self.space.text(prefix)).keys();
             keys.map(|key| Ok(self.space.text_of(&key?))).collect()
@@ -67,14 +68,14 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
     }
 
     /// Returns the values whose keys begin with `prefix`, in the order of their keys.
-    pub fn values(&self, prefix: &str) -> Result<Vec<V>, Error> {
+    pub fn values(&self, prefix: &str) -> Result<Vec<V>> {
         let keys = self.keys(prefix)?;
         keys.iter()
             .filter_map(|key| self.get(key).transpose())
             .collect()
     }
 
-    fn read<T>(&self, read: impl Fn(&sled::Tree) -> sled::Result<T>) -> Result<T, Error> {
+    fn read<T>(&self, read: impl Fn(&sled::Tree) -> sled::Result<T>) -> Result<T> {
         self.store.with_engine(|engine| engine.read(read))
     }
 }
