@@ -68,7 +68,7 @@ impl JobControl {
 
     pub async fn thaw(&self) {
         let lock = self.lock().await;
-        if self.0.clock.borrow().is_running() {
+        if !self.is_frozen() {
             return;
         }
         self.0.clock.send_modify(|clock| {

@@ -81,7 +81,7 @@ impl Mark {
     }
 
     pub fn is_on(&self, pid: i32) -> bool {
-        mark_of(pid, &self.name).is_some_and(|value| value == self.value)
+        mark_of(pid, &self.name).as_ref() == Some(&self.value)
     }
 }
 

@@ -101,7 +101,7 @@ impl<'a> Watch<'a> {
 }
 
 /// What a program has done so far.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 struct Work {
     /// The program's own CPU time. A filter that spins is no progress.
     cpu: Duration,
