@@ -50,17 +50,17 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Returns every alert that the facts support.
+    /// Returns every alert that the facts support: the candidates that have not cleared.
     pub fn detect(facts: &Facts) -> Vec<Self> {
-        let mut causes = Vec::new();
-        causes.extend(BlockedStories::detect(facts).map(Self::BlockedStories));
-        causes.extend(FullDisk::detect(facts).map(Self::FullDisk));
-        causes.extend(GrowingPlan::detect(facts).map(Self::GrowingPlan));
-        causes.extend(Held::detect(facts).map(Self::Held));
-        causes.extend(PauseReview::detect(facts).map(Self::PauseReview));
-        causes.extend(Silence::detect(facts).map(Self::Silence));
-        causes.extend(Stall::detect(facts).map(Self::Stall));
-        causes.extend(ToolLoop::detect(facts).map(Self::ToolLoop));
+        let mut causes = vec![Self::BlockedStories(BlockedStories)];
+        causes.extend(facts.disk().map(|_| Self::FullDisk(FullDisk)));
+        causes.push(Self::GrowingPlan(GrowingPlan));
+        causes.extend(Held::candidates(facts).map(Self::Held));
+        causes.extend(PauseReview::candidate(facts).map(Self::PauseReview));
+        causes.push(Self::Silence(Silence));
+        causes.extend(Stall::candidates(facts).map(Self::Stall));
+        causes.extend(ToolLoop::candidates(facts).map(Self::ToolLoop));
+        causes.retain(|cause| cause.alert().why_cleared(facts).is_none());
         causes
     }
 

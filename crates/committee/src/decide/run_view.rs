@@ -180,7 +180,13 @@ impl RunView {
     }
 
     pub fn is_paused_by_operator(&self) -> bool {
-        matches!(&self.phase, RunPhase::Paused { by, .. } if matches!(by, Authority::Operator { .. }))
+        matches!(
+            self.phase,
+            RunPhase::Paused {
+                by: Authority::Operator { .. },
+                ..
+            }
+        )
     }
 
     /// Returns why there is nothing left to vote on, if the run is ending or has ended.
@@ -227,6 +233,14 @@ impl RunView {
             }
         }
         subject
+    }
+
+    /// Returns the subject of a vote on the run as a whole, which a new checkpoint changes.
+    pub fn subject_at_checkpoint(&self) -> VoteSubject {
+        VoteSubject {
+            checkpoint: self.base.clone(),
+            ..self.subject(None)
+        }
     }
 
     /// Returns the turns that are expected to make progress.

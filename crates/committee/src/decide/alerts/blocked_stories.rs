@@ -19,22 +19,13 @@ fn describe(facts: &Facts) -> String {
     format!("{} stories in a row were blocked: {listed}", ids.len())
 }
 
-impl BlockedStories {
-    pub fn detect(facts: &Facts) -> Option<Self> {
-        Self.why_cleared(facts).is_none().then_some(Self)
-    }
-}
-
 impl Alert for BlockedStories {
     fn trigger(&self) -> &'static str {
         "blocked-stories"
     }
 
     fn subject(&self, view: &RunView) -> VoteSubject {
-        VoteSubject {
-            checkpoint: view.base.clone(),
-            ..view.subject(None)
-        }
+        view.subject_at_checkpoint()
     }
 
     fn remedy(&self, facts: &Facts) -> Remedy {

@@ -8,26 +8,16 @@ use super::{Alert, BallotReply, Disk, Facts, Remedy};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FullDisk;
 
-fn free_mib(facts: &Facts) -> u64 {
-    facts.disk().map_or(0, Disk::free_mib)
-}
-
-impl FullDisk {
-    pub fn detect(facts: &Facts) -> Option<Self> {
-        facts.disk()?;
-        Self.why_cleared(facts).is_none().then_some(Self)
-    }
-}
-
 impl Alert for FullDisk {
     fn trigger(&self) -> &'static str {
         "disk"
     }
 
     fn remedy(&self, facts: &Facts) -> Remedy {
+        let free_mib = facts.disk().map_or(0, Disk::free_mib);
         Remedy {
             power: facts.view.pause(facts.now),
-            reason: format!("the disk is nearly full: {} MiB free", free_mib(facts)),
+            reason: format!("the disk is nearly full: {free_mib} MiB free"),
             evidence: json!(facts.disk()),
         }
     }
@@ -40,8 +30,8 @@ impl Alert for FullDisk {
 
     fn rule_ballot(&self, facts: &Facts) -> BallotReply {
         match facts.disk() {
-            Some(_) => {
-                BallotReply::approve(format!("measured again: {} MiB free", free_mib(facts)))
+            Some(disk) => {
+                BallotReply::approve(format!("measured again: {} MiB free", disk.free_mib()))
             }
             None => BallotReply::abstain("the disk could not be measured again"),
         }

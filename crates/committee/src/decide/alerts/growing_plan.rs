@@ -15,12 +15,6 @@ fn describe(facts: &Facts) -> String {
     format!("agents have added to the plan {times} times, and it is no nearer its end")
 }
 
-impl GrowingPlan {
-    pub fn detect(facts: &Facts) -> Option<Self> {
-        Self.why_cleared(facts).is_none().then_some(Self)
-    }
-}
-
 impl Alert for GrowingPlan {
     fn trigger(&self) -> &'static str {
         "growing-plan"

@@ -22,14 +22,13 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn detect(facts: &Facts) -> impl Iterator<Item = Self> {
-        let held = facts.view.attempts().filter_map(|attempt| {
+    pub fn candidates(facts: &Facts) -> impl Iterator<Item = Self> {
+        facts.view.attempts().filter_map(|attempt| {
             Some(Self {
                 attempt: attempt.id,
                 hold: attempt.hold.clone()?,
             })
-        });
-        held.filter(|alert| alert.why_cleared(facts).is_none())
+        })
     }
 }
 

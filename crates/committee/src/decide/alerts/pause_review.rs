@@ -18,10 +18,9 @@ pub struct PauseReview {
 }
 
 impl PauseReview {
-    pub fn detect(facts: &Facts) -> Option<Self> {
-        let review = Self::of(facts.view)?;
-        let is_due = facts.measurement?.at >= review.review_at;
-        (is_due && review.why_cleared(facts).is_none()).then_some(review)
+    pub fn candidate(facts: &Facts) -> Option<Self> {
+        let measured_at = facts.measurement?.at;
+        Self::of(facts.view).filter(|review| measured_at >= review.review_at)
     }
 
     fn of(view: &RunView) -> Option<Self> {

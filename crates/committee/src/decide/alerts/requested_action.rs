@@ -81,17 +81,15 @@ impl RequestedAction {
     }
 }
 
-fn attempt_at(view: &RunView, story: Option<&StoryId>) -> Result<AttemptId, String> {
+fn attempt_at(view: &RunView, story: Option<&StoryId>) -> Result<AttemptId, &'static str> {
     let mut fitting = view
         .attempts()
         .filter(|attempt| story.is_none() || attempt.subject.serves() == story);
     match (fitting.next(), fitting.next()) {
         (Some(attempt), None) => Ok(attempt.id),
-        (Some(_), Some(_)) => {
-            Err("several attempts are in flight, so a story must be named".to_owned())
-        }
-        (None, _) if story.is_some() => Err("no attempt at that story is in flight".to_owned()),
-        (None, _) => Err("no attempt is in flight".to_owned()),
+        (Some(_), Some(_)) => Err("several attempts are in flight, so a story must be named"),
+        (None, _) if story.is_some() => Err("no attempt at that story is in flight"),
+        (None, _) => Err("no attempt is in flight"),
     }
 }
 
@@ -111,10 +109,6 @@ impl Alert for RequestedAction {
     /// The last vote is only about what the power acts on, so that a run cannot outpace a vote to stop it.
     fn subject(&self, view: &RunView) -> VoteSubject {
         let is_last = self.repeats + 1 >= MAX_VOTES;
-        let with_checkpoint = || VoteSubject {
-            checkpoint: view.base.clone(),
-            ..view.subject(None)
-        };
         match &self.power {
             Power::Drop { story, .. } | Power::Resume { retry: Some(story) } => {
                 let attempt = attempt_at(view, Some(story)).ok().filter(|_| !is_last);
@@ -125,9 +119,9 @@ impl Alert for RequestedAction {
             }
             Power::Rollback {
                 to: RollbackTarget::Checkpoint(_),
-            } => with_checkpoint(),
+            } => view.subject_at_checkpoint(),
             Power::Pause { .. } | Power::Stop | Power::Repair { .. } if !is_last => {
-                with_checkpoint()
+                view.subject_at_checkpoint()
             }
             _ => view.subject(self.attempt),
         }

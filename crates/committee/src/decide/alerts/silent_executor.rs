@@ -12,12 +12,6 @@ use super::{Alert, BallotReply, Facts, Remedy, RunView};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Silence;
 
-impl Silence {
-    pub fn detect(facts: &Facts) -> Option<Self> {
-        facts.silent_for.map(|_| Self)
-    }
-}
-
 impl Alert for Silence {
     fn trigger(&self) -> &'static str {
         "silent-executor"

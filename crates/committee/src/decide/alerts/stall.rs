@@ -34,7 +34,7 @@ fn is_stalled(facts: &Facts, turn: &TurnView) -> bool {
 }
 
 impl Stall {
-    pub fn detect(facts: &Facts) -> impl Iterator<Item = Self> {
+    pub fn candidates(facts: &Facts) -> impl Iterator<Item = Self> {
         let turns = facts.view.turns();
         let stalled = turns.filter(|(_, turn)| is_stalled(facts, turn));
         stalled.map(|(attempt, turn)| Self {

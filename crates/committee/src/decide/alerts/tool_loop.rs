@@ -17,7 +17,7 @@ pub struct ToolLoop {
 }
 
 impl ToolLoop {
-    pub fn detect(facts: &Facts) -> impl Iterator<Item = Self> {
+    pub fn candidates(facts: &Facts) -> impl Iterator<Item = Self> {
         let reported = facts.view.turns().filter_map(|(attempt, turn)| {
             Some(Self {
                 attempt: attempt.id,
@@ -25,9 +25,7 @@ impl ToolLoop {
                 repeat: turn.repeat.clone()?,
             })
         });
-        reported.filter(|alert| {
-            alert.last_change(facts).is_some() && alert.why_cleared(facts).is_none()
-        })
+        reported.filter(|alert| alert.last_change(facts).is_some())
     }
 
     /// Returns the time of the last file change, if the files have been checked since the loop was reported.
