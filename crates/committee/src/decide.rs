@@ -22,8 +22,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_model::power::Power;
-use ralph_model::{Event, Member, Record, RunId, StoryId, VoteId};
+use ralph_ipc::request::ProposeVote;
+use ralph_model::{Event, Member, Record, RunId, VoteId};
 use rand::rngs::StdRng;
 
 use self::alerts::{Cause, RequestedAction};
@@ -67,15 +67,6 @@ pub enum FeedEvent {
     Lost,
     /// The journal ends before the cursor, so it has been replaced. It is read from its start.
     NewJournal,
-}
-
-/// A vote that an operator asks for.
-pub struct OperatorProposal {
-    pub run: RunId,
-    pub user: String,
-    pub power: Power,
-    pub story: Option<StoryId>,
-    pub reason: String,
 }
 
 /// What is to be stored, in this order.
@@ -218,15 +209,21 @@ impl Committee {
     }
 
     /// Opens the vote that an operator asks for, or returns why there can be none.
-    pub fn propose(&mut self, asked: OperatorProposal, now: Timestamp) -> Result<VoteId, String> {
-        let found = self.run_in_context(&asked.run, now);
-        let (run, mut cx) = found.ok_or_else(|| unknown(&asked.run))?;
+    pub fn propose(
+        &mut self,
+        asked: ProposeVote,
+        user: &str,
+        now: Timestamp,
+    ) -> Result<VoteId, String> {
+        let (run, mut cx) = self
+            .run_in_context(&asked.run, now)
+            .ok_or_else(|| unknown(&asked.run))?;
         run.withdraw_outdated(&mut cx);
         let facts = run.facts(&cx);
         let story = asked.story.as_ref();
         let requested = RequestedAction::new(&facts, None, asked.power, story, &asked.reason)
             .map_err(|why| format!("there is nothing to vote on: {why}; see `ralph status`"))?;
-        Ok(run.open(Cause::Requested(requested), &asked.user, &mut cx))
+        Ok(run.open(Cause::Requested(requested), user, &mut cx))
     }
 
     pub fn wake(&mut self, id: &RunId, members: &[Member], now: Timestamp) -> Result<(), String> {

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
 
+use anyhow::Context;
 use jiff::Timestamp;
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
@@ -89,15 +90,13 @@ impl MemberRequest {
             result = ralph_agent::run_step(&spec, &env, &owner, job_control, &readings) => result,
             never = follow_spending(readings.subscribe(), spent) => match never {},
         };
-        if let Some(vote) = member_turn
-            .vote
-            .clone()
-            .filter(|_| result.as_ref().is_ok_and(may_have_voted))
+        if let MemberTurnId {
+            member,
+            vote: Some(vote),
+        } = member_turn
+            && result.as_ref().is_ok_and(may_have_voted)
         {
-            report(JobReport::Unclear {
-                vote,
-                member: member_turn.member,
-            });
+            report(JobReport::Unclear { vote, member });
         }
         blocking(move || drop(clone)).await;
         let result = match result {
@@ -127,8 +126,7 @@ impl MemberRequest {
         } = self;
         let run = &input.view.run;
         let operator = home.load_run_env(run).ok().or(env);
-        let operator =
-            operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
+        let operator = operator.context("the run's environment is no longer kept")?;
         let mut operator = home.with_keys(&operator);
 
         fs::create_dir_all(clones(&home))?;

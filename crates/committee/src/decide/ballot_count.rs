@@ -7,14 +7,12 @@ use jiff::Timestamp;
 use ralph_model::decision::Decision;
 use ralph_model::power::Power;
 use ralph_model::reply::BallotReply;
-use ralph_model::revisions::SubjectChange;
 use ralph_model::turn::Outage;
 use ralph_model::vote::{Ballot, DecidedBy, Proposal, VoteEntry, VoteOutcome};
 use ralph_model::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Facts};
-use super::run_view::RunView;
 use super::vote_log;
 
 const REASON_BYTES: usize = 2000;
@@ -117,16 +115,6 @@ impl ActiveVote {
         matches!(self.stage, VoteStage::Voting { .. })
     }
 
-    /// Returns how the vote's subject has changed since the members were asked.
-    pub fn change(&self, view: &RunView) -> Option<SubjectChange> {
-        let proposal = &self.proposal;
-        let subject = proposal.subject.as_ref()?;
-        let checked = view
-            .revisions
-            .check(subject, &proposal.power, proposal.attempt);
-        checked.err()
-    }
-
     /// Returns whether `other` proposes the same remedy for the same cause.
     pub fn asks_the_same(&self, other: &Self) -> bool {
         let ours = &self.proposal;
@@ -146,8 +134,7 @@ impl ActiveVote {
         let VoteStage::Voting { round, pending } = &self.stage else {
             return Vec::new();
         };
-        let ballots = pending.iter().map(|(member, it)| (*round, *member, it));
-        ballots.collect()
+        Vec::from_iter(pending.iter().map(|(member, it)| (*round, *member, it)))
     }
 
     pub fn pending_mut(&mut self) -> impl Iterator<Item = &mut PendingBallot> {

@@ -47,9 +47,8 @@ pub struct Patrol {
     pub agent_error: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-#[derive(strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum PatrolTrigger {
     Timer,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::goal::Goal;
-use ralph_model::plan::{Plan, PlanEdit, Story, Topic};
+use ralph_model::plan::{Plan, PlanUpdate, Story, Topic};
 use ralph_model::{StoryId, text};
 use serde::{Deserialize, Serialize};
 
@@ -103,18 +103,17 @@ impl StoryStatus {
 
 impl PlanSummary {
     pub fn of(goal: &Goal) -> Self {
-        let mut summary = Self::default();
-        match goal {
-            Goal::Stories { plan, .. } => summary.replan(plan),
-            Goal::Planned(planned) => {
-                summary.goal = text::head(&planned.to_string(), GOAL_BYTES).into_owned();
-                if let Some(plan) = goal.plan() {
-                    summary.replan(plan);
-                }
-            }
-            Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => {
-                summary.goal = text::head(text, GOAL_BYTES).into_owned()
-            }
+        let words = match goal {
+            Goal::Stories { .. } => "",
+            Goal::Planned(planned) => &planned.to_string(),
+            Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => text,
+        };
+        let mut summary = Self {
+            goal: text::head(words, GOAL_BYTES).into_owned(),
+            ..Self::default()
+        };
+        if let Some(plan) = goal.plan() {
+            summary.replan(plan);
         }
         summary
     }
@@ -130,25 +129,17 @@ impl PlanSummary {
     }
 
     /// Applies a task file that was edited during the run.
-    pub fn amend(&mut self, plan: &Plan) {
+    pub fn update(&mut self, update: &PlanUpdate) {
         let before = self.stories.len();
-        self.replan(plan);
-        self.note_growth(before);
-    }
-
-    /// Applies an edit of the task file, given as the difference.
-    pub fn edit(&mut self, edit: &PlanEdit) {
-        let before = self.stories.len();
-        edit.apply(
-            &mut self.stories,
-            |item| &item.id,
-            |story, old| StorySummary::of(story, old.map(|it| &it.status)),
-        );
-        self.note_growth(before);
-    }
-
-    fn note_growth(&mut self, stories_before: usize) {
-        if self.stories.len() > stories_before {
+        match update {
+            PlanUpdate::Whole { plan } => self.replan(plan),
+            PlanUpdate::Edit(edit) => edit.apply(
+                &mut self.stories,
+                |item| &item.id,
+                |story, old| StorySummary::of(story, old.map(|it| &it.status)),
+            ),
+        }
+        if self.stories.len() > before {
             self.growth = self.growth.after(self.count(StoryStatus::Open));
         }
     }

@@ -125,10 +125,10 @@ impl SupervisedRun {
         };
         let before = patrol_range(&self.view);
         self.view.fold(record, cx.now);
-        self.touch(Unsaved::Recoverable);
+        self.unsaved = self.unsaved.max(Unsaved::Recoverable);
         if before != patrol_range(&self.view) && !self.view.has_ended() {
             self.schedule.redraw(&self.view.settings, cx.now, cx.rng);
-            self.touch(Unsaved::Decisions);
+            self.must_save();
         }
         match &record.event {
             Event::VoteClosed(decision) => self.delivered(&decision.proposal().id, None, cx.now),
@@ -156,13 +156,16 @@ impl SupervisedRun {
         });
         self.view.seq = 0;
         self.cancel_patrols(reason, now);
-        self.touch(Unsaved::Decisions);
+        self.must_save();
     }
 
     pub fn handle_report(&mut self, report: JobReport, cx: &mut Context) {
         match report {
             JobReport::Measured(measurement) => self.observe(measurement),
-            JobReport::Spending { member_turn, usage } => self.spend(member_turn, usage),
+            JobReport::Spending { member_turn, usage } => {
+                self.view.budget.spend(member_turn, usage);
+                self.must_save();
+            }
             JobReport::Unclear { vote, member } => self.note_unclear_reply(&vote, member),
             JobReport::Voted {
                 vote,
@@ -182,7 +185,7 @@ impl SupervisedRun {
             JobReport::Delivered { vote, refusal } => self.delivered(&vote, refusal, cx.now),
             JobReport::UpdateSent => {
                 self.outbox.pop_front();
-                self.touch(Unsaved::Decisions);
+                self.must_save();
             }
         }
     }
@@ -224,22 +227,23 @@ impl SupervisedRun {
         self.report_outage(member, answer.reply.as_ref().err());
         let vote = vote.cloned();
         self.bill(&MemberTurnId { member, vote }, answer.usage);
-        self.touch(Unsaved::Decisions);
+        self.must_save();
     }
 
-    fn touch(&mut self, unsaved: Unsaved) {
-        self.unsaved = self.unsaved.max(unsaved);
+    /// Has the run stored before anything is done about what has just changed.
+    fn must_save(&mut self) {
+        self.unsaved = Unsaved::Decisions;
     }
 
     /// Queues `update` for the executor.
     fn send(&mut self, update: CommitteeUpdate) {
         self.outbox.push_back(update);
-        self.touch(Unsaved::Decisions);
+        self.must_save();
     }
 
     fn log(&mut self, log_entry: LogEntry) {
         self.log_entries.push(log_entry);
-        self.touch(Unsaved::Decisions);
+        self.must_save();
     }
 
     fn was_measured_since(&self, time: Timestamp) -> bool {
@@ -325,17 +329,16 @@ impl SupervisedRun {
             self.has_agent(member, agent_error) && self.was_measured_since(from)
         };
         for active in &self.votes {
-            let vote = || active.proposal.id.clone();
+            let vote = &active.proposal.id;
             match active.stage {
-                VoteStage::Restarting(_) => jobs.push(Job::Restart(vote())),
-                VoteStage::Delivering(_) => jobs.push(Job::Deliver(vote())),
+                VoteStage::Restarting(_) => jobs.push(Job::Restart(vote.clone())),
+                VoteStage::Delivering(_) => jobs.push(Job::Deliver(vote.clone())),
                 VoteStage::Voting { .. } => {}
             }
             for (round, member, pending) in active.pending() {
                 if can_ask(member, pending.agent_error.as_ref(), pending.from) {
-                    let vote = vote();
                     jobs.push(Job::Ballot {
-                        vote,
+                        vote: vote.clone(),
                         member,
                         round,
                     });

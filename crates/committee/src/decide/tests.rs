@@ -16,7 +16,7 @@ use ralph_model::decision::Decision;
 use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
 use ralph_model::plan::{Plan, Story};
-use ralph_model::power::Authority;
+use ralph_model::power::{Authority, Power};
 use ralph_model::reply::BallotReply;
 use ralph_model::settings::{AgentSpec, Protocol, RunOptions};
 use ralph_model::status::{Ending, PatrolEntry, RunState};
@@ -226,16 +226,15 @@ impl Harness {
 
     fn propose(&mut self, power: Power) -> Result<VoteId, String> {
         let run = self.run.clone();
-        let user = "ann".to_owned();
         let reason = "it has stalled".to_owned();
         let vote = self.committee.propose(
-            OperatorProposal {
+            ProposeVote {
                 run,
-                user,
                 power,
                 story: None,
                 reason,
             },
+            "ann",
             self.now,
         );
         self.settle();

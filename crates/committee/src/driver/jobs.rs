@@ -70,8 +70,8 @@ impl Jobs {
     }
 
     pub async fn read_environments(&mut self, committee: &Committee) {
-        for run in Vec::from_iter(committee.runs().map(|run| run.view.run.clone())) {
-            self.read_environment(&run).await;
+        for run in committee.runs() {
+            self.read_environment(&run.view.run).await;
         }
     }
 

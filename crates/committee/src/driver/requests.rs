@@ -20,10 +20,10 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::{Call, DriverMessage, Task, executor_link};
+use crate::decide::Committee;
 use crate::decide::ballot_count::ExecutorId;
 use crate::decide::supervised_run::SupervisedRun;
 use crate::decide::vote_log::{self, LogEntry};
-use crate::decide::{Committee, OperatorProposal};
 use crate::store::CommitteeStore;
 
 /// How long a request waits for the committee to read the journal. The executor may hang.
@@ -114,15 +114,11 @@ impl RequestServer {
     async fn propose(mut self, request: ProposeVote, peer: Peer) -> Reply<VoteId> {
         self.catch_up(&request.run).await;
         let run = Some(request.run.clone());
-        let proposal = OperatorProposal {
-            run: request.run,
-            user: blocking(move || peer.user()).await,
-            power: request.power,
-            story: request.story,
-            reason: request.reason,
-        };
-        self.call(run, |committee, now| committee.propose(proposal, now))
-            .await
+        let user = blocking(move || peer.user()).await;
+        self.call(run, move |committee, now| {
+            committee.propose(request, &user, now)
+        })
+        .await
     }
 
     async fn wake(mut self, WakeMembers { run, member }: WakeMembers) -> Reply<()> {

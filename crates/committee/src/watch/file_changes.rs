@@ -31,6 +31,7 @@ const WATCHES_PER_TREE: usize = 1024;
 type Flags = Mutex<Vec<(PathBuf, Weak<AtomicBool>)>>;
 
 /// One inotify instance for all runs, made when it is first needed.
+#[derive(Default)]
 pub struct FileWatcher {
     /// Ralph's own state, which is no agent's work even if it lies in a project.
     home: PathBuf,
@@ -43,9 +44,7 @@ impl FileWatcher {
     pub fn new(home: &Path) -> Arc<Self> {
         Arc::new(Self {
             home: home.to_owned(),
-            inotify: OnceLock::new(),
-            flags: Arc::default(),
-            watches: AtomicUsize::new(0),
+            ..Self::default()
         })
     }
 
@@ -158,8 +157,10 @@ impl WatchedTree {
     }
 
     fn scan(&mut self, thorough: bool, input: ScanInput) -> Option<Scan> {
-        let mut tracked = input.tracked;
-        let writers = input.writers;
+        let ScanInput {
+            mut tracked,
+            writers,
+        } = input;
         let mut vanished = self.watched.clone().unwrap_or_default();
         let mut sum = 0_u64;
         let mut newest = Timestamp::UNIX_EPOCH;

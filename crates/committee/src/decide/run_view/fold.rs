@@ -1,9 +1,8 @@
 //! How each journal record changes the view.
 
 use jiff::Timestamp;
-use ralph_model::plan::PlanUpdate;
-use ralph_model::power::{Authority, Order, Power, RollbackTarget};
-use ralph_model::turn::{Step, TurnResult};
+use ralph_model::power::{Authority, Order};
+use ralph_model::turn::TurnResult;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
 use super::{AttemptView, Hold, LaneView, Repeat, RunPhase, RunView, TurnView};
@@ -146,7 +145,15 @@ impl RunView {
                 }
                 if agent.is_some() {
                     let id = StepId(self.seq);
-                    self.lane(lane).start_turn(id, *step, now);
+                    let lane = self.lane(lane);
+                    lane.last_turn = Some(id);
+                    lane.turn = Some(TurnView {
+                        id,
+                        step: *step,
+                        activity: ActivityHistory::of_new_turn(now),
+                        repeat: None,
+                        is_being_killed: false,
+                    });
                 }
             }
             Event::TurnRepeating {
@@ -216,8 +223,7 @@ impl RunView {
                 self.origin.get_or_insert_with(|| base.clone());
                 self.base = Some(base.clone());
             }
-            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.plan.amend(plan),
-            Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
+            Event::PlanChanged(update) => self.plan.update(update),
             Event::PlanRead(snapshot) => {
                 snapshot.plan.iter().for_each(|plan| self.plan.replan(plan));
                 self.plan.growth = Growth::default();
@@ -297,11 +303,7 @@ impl RunView {
     /// Marks the turn that `order` ends. An agent may take seconds to exit, and is not voted on again
     /// meanwhile.
     fn mark_being_killed(&mut self, order: &Order) {
-        if let Power::Kill
-        | Power::Rollback {
-            to: RollbackTarget::Attempt,
-        } = order.power
-        {
+        if order.power.needs_attempt() {
             for lane in self.lanes.values_mut() {
                 if let (Some(attempt), Some(turn)) = (&lane.attempt, &mut lane.turn) {
                     turn.is_being_killed |= order.attempt == Some(attempt.id);
@@ -348,17 +350,6 @@ fn count_in_a_row(count: &mut u32, has_happened: bool) {
 }
 
 impl LaneView {
-    fn start_turn(&mut self, id: StepId, step: Step, now: Timestamp) {
-        self.last_turn = Some(id);
-        self.turn = Some(TurnView {
-            id,
-            step,
-            activity: ActivityHistory::of_new_turn(now),
-            repeat: None,
-            is_being_killed: false,
-        });
-    }
-
     fn set_work(&mut self, tree: &Oid, hold: Option<Hold>) {
         self.tree = Some(tree.clone());
         if let Some(attempt) = &mut self.attempt {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{SupervisedRun, Unsaved};
+use super::SupervisedRun;
 
 use crate::decide::run_view::RunPhase;
 use crate::time::Jump;
@@ -31,7 +31,7 @@ impl SupervisedRun {
                 jump.shift(&mut pending.from);
             }
         }
-        self.touch(Unsaved::Decisions);
+        self.must_save();
     }
 
     /// Follows a clock that was set back while the committee was down.

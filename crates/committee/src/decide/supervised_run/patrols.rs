@@ -9,7 +9,7 @@ use ralph_model::status::{PatrolEntry, RunState};
 use ralph_model::vote::DecidedBy;
 use ralph_model::{Event, Member, VoteId, text};
 
-use super::{Context, SupervisedRun, Unsaved};
+use super::{Context, SupervisedRun};
 use crate::decide::alerts::{Cause, Facts};
 use crate::decide::job::NoAnswer;
 use crate::decide::patrol_schedule::PatrolTrigger;
@@ -24,7 +24,7 @@ impl SupervisedRun {
         for member in members {
             self.schedule.start(*member, PatrolTrigger::Wake, now);
         }
-        self.touch(Unsaved::Decisions);
+        self.must_save();
     }
 
     /// Returns when the next patrol is due, unless patrols are suspended.
@@ -74,14 +74,14 @@ impl SupervisedRun {
         if cx.caught_up && !self.view.is_paused_by_operator() {
             self.schedule
                 .start_one(member, trigger, &self.view.settings, cx.now);
-            self.touch(Unsaved::Decisions);
+            self.must_save();
         }
     }
 
     pub(super) fn advance_patrols(&mut self, cx: &mut Context) {
         if cx.caught_up && self.next_patrol().is_some_and(|due| due <= cx.now) {
             self.schedule.start_due(&self.view.settings, cx.now, cx.rng);
-            self.touch(Unsaved::Decisions);
+            self.must_save();
         }
         for member in Member::ALL {
             let Some(patrol) = self.schedule.patrol_mut(member).cloned() else {

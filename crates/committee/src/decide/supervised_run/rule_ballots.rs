@@ -5,7 +5,7 @@ use ralph_model::reply::BallotReply;
 use ralph_model::vote::{Choice, DecidedBy};
 use ralph_model::{Member, VoteId};
 
-use super::{Context, SupervisedRun, Unsaved};
+use super::{Context, SupervisedRun};
 use crate::decide::ballot_count::ActiveVote;
 
 impl SupervisedRun {
@@ -40,7 +40,7 @@ impl SupervisedRun {
     pub(super) fn note_unclear_reply(&mut self, vote: &VoteId, member: Member) {
         if let Some(index) = self.position(vote) {
             self.votes[index].unclear.insert(member);
-            self.touch(Unsaved::Decisions);
+            self.must_save();
         }
     }
 

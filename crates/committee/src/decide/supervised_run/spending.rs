@@ -4,7 +4,7 @@ use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::power::Authority;
 use ralph_model::turn::Usage;
 
-use super::{SupervisedRun, Unsaved};
+use super::SupervisedRun;
 use crate::decide::budget::MemberTurnId;
 use crate::decide::run_view::RunPhase;
 
@@ -13,11 +13,6 @@ impl SupervisedRun {
     pub(super) fn out_of_budget(&self) -> Option<String> {
         let why = self.view.budget.exceeded_budget(self.view.usage)?;
         Some(format!("the run's budget is spent: {why}"))
-    }
-
-    pub(super) fn spend(&mut self, member_turn: MemberTurnId, usage: Usage) {
-        self.view.budget.spend(member_turn, usage);
-        self.touch(Unsaved::Decisions);
     }
 
     pub(super) fn bill(&mut self, member_turn: &MemberTurnId, total: Usage) {
@@ -37,8 +32,13 @@ impl SupervisedRun {
 
     /// Reports, once, a pause that rules do not lift and that members have no budget left to review.
     pub(super) fn report_stuck_pause(&mut self) {
-        let is_paused =
-            matches!(&self.view.phase, RunPhase::Paused { by, .. } if *by == Authority::Committee);
+        let is_paused = matches!(
+            &self.view.phase,
+            RunPhase::Paused {
+                by: Authority::Committee,
+                ..
+            }
+        );
         let needs_judgement =
             is_paused && self.paused_on_judgement && !self.view.settings.members.is_empty();
         let reason = self.out_of_budget().filter(|_| needs_judgement);

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use ralph_model::power::{Action, Effect};
 use ralph_model::reply::BallotReply;
 use ralph_model::turn::OutageKind;
-use ralph_model::vote::{DecidedBy, VoteOutcome};
+use ralph_model::vote::{DecidedBy, VoteEntry, VoteOutcome};
 use ralph_model::{AttemptId, Member, VoteId, text};
 use rand::RngExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, SupervisedRun, Unsaved};
+use super::{Context, SupervisedRun};
 use crate::decide::alerts::{Alert, Cause, RequestedAction};
 use crate::decide::ballot_count::{ActiveVote, VoteStage};
 use crate::decide::job::NoAnswer;
@@ -46,9 +46,13 @@ impl SupervisedRun {
         if let Some(same) = self.votes.iter().find(|live| live.asks_the_same(&active)) {
             return same.proposal.id.clone();
         }
-        self.log(LogEntry::Vote(Box::new(active.entry.clone())));
+        self.log_vote(active.entry.clone());
         self.votes.push(active);
         id
+    }
+
+    fn log_vote(&mut self, entry: VoteEntry) {
+        self.log(LogEntry::Vote(Box::new(entry)));
     }
 
     pub fn active_vote(&self, vote: &VoteId) -> Option<&ActiveVote> {
@@ -85,7 +89,7 @@ impl SupervisedRun {
                     why += &format!("; asked again as {vote}");
                 }
                 vote_log::withdraw(&mut entry, &why, cx.now);
-                self.log(LogEntry::Vote(Box::new(entry)));
+                self.log_vote(entry);
             }
         }
     }
@@ -107,7 +111,13 @@ impl SupervisedRun {
         if active.entry.action == Action::Restart && is_replaced {
             return Some(("another executor has been started".to_owned(), None));
         }
-        let change = active.change(&self.view)?;
+        let proposal = &active.proposal;
+        let subject = proposal.subject.as_ref()?;
+        let change = self
+            .view
+            .revisions
+            .check(subject, &proposal.power, proposal.attempt)
+            .err()?;
         let mut why = change.to_string();
         let mut again = None;
         if let Cause::Requested(requested) = &active.cause
@@ -187,11 +197,11 @@ impl SupervisedRun {
     fn count(&mut self, index: usize, now: Timestamp) {
         let active = &mut self.votes[index];
         active.count(now);
-        let entry = Box::new(active.entry.clone());
+        let entry = active.entry.clone();
         if entry.action == Action::Pause && entry.outcome == VoteOutcome::Passed {
             self.paused_on_judgement = active.cause.alert().needs_judgement();
         }
-        self.log(LogEntry::Vote(entry));
+        self.log_vote(entry);
     }
 
     pub(super) fn restarted(&mut self, vote: &VoteId, result: Result<Effect, String>) {
@@ -202,8 +212,8 @@ impl SupervisedRun {
         if let VoteStage::Restarting(decision) = &active.stage {
             active.stage = VoteStage::Delivering(decision.clone());
             vote_log::confirm(&mut active.entry, result);
-            let entry = Box::new(active.entry.clone());
-            self.log(LogEntry::Vote(entry));
+            let entry = active.entry.clone();
+            self.log_vote(entry);
         }
     }
 
@@ -214,7 +224,7 @@ impl SupervisedRun {
         };
         let active = self.votes.remove(index);
         let mut entry = active.entry;
-        self.touch(Unsaved::Decisions);
+        self.must_save();
         let has_passed = entry.outcome == VoteOutcome::Passed && refusal.is_none();
         self.back_off(active.cause.alert(), has_passed, now);
         match refusal {
@@ -222,7 +232,7 @@ impl SupervisedRun {
             Some(_) if entry.applied => {}
             Some(why) => {
                 entry.note = Some(why);
-                self.log(LogEntry::Vote(Box::new(entry)));
+                self.log_vote(entry);
             }
         }
     }

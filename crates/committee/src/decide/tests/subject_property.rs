@@ -209,18 +209,17 @@ impl Game {
         let story = self.executor.world.lanes[lane].map(|work| story_id(work.story));
         let harness = self.harness();
         let run = harness.run.clone();
-        let user = "ann".into();
         let reason = "it seems slow".into();
         harness
             .committee
             .propose(
-                OperatorProposal {
+                ProposeVote {
                     run,
-                    user,
                     power,
                     story,
                     reason,
                 },
+                "ann",
                 harness.now,
             )
             .ok();
