@@ -47,6 +47,7 @@ use ralph_model::{Event, LaneId};
 pub use validate::{Override, validate_decision, validate_emit, validate_note, validate_override};
 
 use crate::run::{Lifecycle, Run};
+use crate::workflow;
 
 /// The reason of a done run from which an order took work. If that order is undone, the run is done
 /// again.
@@ -125,8 +126,7 @@ fn cut_attempt_short<T>(lane: LaneId) -> Rule<T> {
 }
 
 fn run_ending(state: RunState, reason: impl Into<String>) -> Event {
-    let reason = reason.into();
-    Event::RunEnding(Ending { state, reason })
+    Event::RunEnding(workflow::ending(state, reason))
 }
 
 fn order_failed(order: &Order, why: &str) -> Event {
@@ -146,6 +146,10 @@ fn paused_by_executor(reason: String) -> Event {
 
 fn wait<T>() -> Rule<T> {
     Break(None)
+}
+
+fn wait_while(condition: bool) -> Rule {
+    if condition { wait() } else { Continue(()) }
 }
 
 /// Goes on to the next rule if `rule` only waits.
@@ -170,8 +174,7 @@ fn cancel(now: &Situation, slot: Slot) -> Rule {
 fn cancel_all(now: &Situation) -> Rule {
     match now.jobs.iter().find(|(_, job)| !job.cancelled) {
         Some((slot, _)) => cancel(now, *slot),
-        None if now.jobs.is_empty() => Continue(()),
-        None => wait(),
+        None => wait_while(!now.jobs.is_empty()),
     }
 }
 
@@ -257,6 +260,11 @@ impl Situation {
         }
     }
 
+    /// Whether jobs have failed so often in a row that the checkout is left as it is.
+    fn is_stuck(&self) -> bool {
+        self.job_errors >= job_error::TRIES
+    }
+
     /// Leaves the checkout as it is, until the next order.
     pub fn skip_cleanup(&mut self) {
         self.job_errors = job_error::TRIES;
@@ -305,10 +313,10 @@ fn after_end(run: &Run, now: &Situation, ending: &Ending) -> Rule {
     }
     handover::shut_down(run, now)?;
     if ending.state == RunState::Done && !is_finished(run) {
-        return record(Event::RunEnded(Ending {
-            state: RunState::Stopped,
-            reason: REOPENED.to_owned(),
-        }));
+        return record(Event::RunEnded(workflow::ending(
+            RunState::Stopped,
+            REOPENED,
+        )));
     }
     Continue(())
 }
@@ -345,9 +353,7 @@ fn advance(run: &Run, now: &Situation) -> Rule {
     limits::time(run, now)?;
     limits::budget(run, now)?;
     agent_choice::schedule_retries(run, now)?;
-    if !now.supervised {
-        return wait();
-    }
+    wait_while(!now.supervised)?;
     hooks::before_work(run, now)?;
     lanes::advance(run, now)
 }

@@ -12,7 +12,6 @@ pub use hats::HatContext;
 use hats::HatsState;
 pub use planning::{PlanWrite, Planning};
 use ralph_model::goal::Goal;
-use ralph_model::hats::HatEvent;
 use ralph_model::query::{ExplorationQuestion, Query};
 use ralph_model::status::{Ending, RunState};
 use ralph_model::verify::RetryReason;
@@ -106,6 +105,11 @@ impl Workflow {
         }
     }
 
+    /// The stories that are blocked, and not dropped.
+    pub fn blocked(&self) -> impl Iterator<Item = &StoryId> {
+        self.backlog().into_iter().flat_map(Backlog::blocked)
+    }
+
     pub fn planning(&self) -> Option<&Planning> {
         match self {
             Self::Planned(planning) => Some(planning),
@@ -121,11 +125,9 @@ impl Workflow {
     /// The run's goal, as prompts give it.
     pub fn goal(&self) -> &str {
         match self {
-            Self::Stories(backlog) => &backlog.plan.description,
             Self::Task { text, .. } => text,
             Self::Hats(state) => &state.task,
-            Self::Explore(_) => "",
-            Self::Planned(planning) => planning
+            Self::Stories(_) | Self::Explore(_) | Self::Planned(_) => self
                 .backlog()
                 .map_or("", |backlog| &backlog.plan.description),
         }
@@ -161,25 +163,6 @@ impl Workflow {
         self.hats()?.next_event(at, settings)
     }
 
-    /// Checks an event that an agent emitted. `turn` is the work of the agent's turn, and `claimed`
-    /// the hat that the sender takes itself for.
-    pub fn validate_emit(
-        &self,
-        turn: Option<&WorkItem>,
-        claimed: Option<&str>,
-        signal: HatEvent,
-        settings: &Settings,
-    ) -> Result<Event, String> {
-        match self.hats().zip(settings.hats.as_ref()) {
-            Some((state, hats)) => state.validate_emit(hats, turn, claimed, signal),
-            None => Err(format!(
-                "this run has no hats, so nothing listens for events; once the work is done, end \
-                 your final message with <promise>{}</promise>",
-                settings.promise
-            )),
-        }
-    }
-
     /// The uncommitted trees that earlier work has handed on since the last checkpoint.
     pub fn handed_on(&self) -> Vec<Oid> {
         self.hats().map(HatsState::handed_on).unwrap_or_default()
@@ -190,7 +173,7 @@ impl Workflow {
         subject.hat().and_then(|_| self.hats()?.hat_context())
     }
 
-    fn hats(&self) -> Option<&HatsState> {
+    pub fn hats(&self) -> Option<&HatsState> {
         match self {
             Self::Hats(state) => Some(state),
             _ => None,
@@ -228,7 +211,7 @@ fn task_done() -> Ending {
     ending(RunState::Done, "the task is done")
 }
 
-fn ending(state: RunState, reason: impl Into<String>) -> Ending {
+pub fn ending(state: RunState, reason: impl Into<String>) -> Ending {
     let reason = reason.into();
     Ending { state, reason }
 }

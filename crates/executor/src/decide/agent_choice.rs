@@ -9,7 +9,7 @@ use ralph_model::turn::{Outage, OutageKind, Step};
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, Settings};
 
-use super::{Rule, Situation, record, wait};
+use super::{Rule, Situation, record, wait, wait_while};
 use crate::run::Run;
 
 /// After this many transient errors in a row, which take a quarter of an hour or more, a person is
@@ -88,9 +88,7 @@ pub fn pick<'a>(
     };
     // Lanes may be waiting for different agents, and the run's wait is the shortest of theirs.
     let announced = run.outages.waiting.as_ref();
-    if announced.is_some_and(|it| now.time < it.until && it.until <= until) {
-        return wait();
-    }
+    wait_while(announced.is_some_and(|it| now.time < it.until && it.until <= until))?;
     let reasons = Vec::from_iter(
         unavailable
             .iter()

@@ -1,7 +1,5 @@
 //! The next step of one piece of work, whichever workflow it belongs to.
 
-use std::ops::ControlFlow::Continue;
-
 use ralph_model::plan::Story;
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::Step;
@@ -10,8 +8,8 @@ use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, text};
 
 use super::{
-    Assignment, CommitContext, Job, JobKind, PromptContext, ReviewContext, Rule, Situation, Slot,
-    agent_choice, assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait,
+    CommitContext, Job, JobKind, PromptContext, ReviewContext, Rule, Situation, Slot, agent_choice,
+    assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait, wait_while,
     working_step, worktrees,
 };
 use crate::run::{Baseline, ClaimedWork, Run, Stage, Work};
@@ -55,7 +53,7 @@ pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Wor
         _ => limits::exhausted(run, work),
     };
     match give_up_reason {
-        Some(reason) => give_up(run, lane, work, reason),
+        Some(reason) => give_up(run, lane, reason),
         None => begin(run, now, lane, subject, work.number()),
     }
 }
@@ -77,7 +75,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
     if !is_wanted && !needs_snapshot {
         return cut_attempt_short(lane);
     }
-    let assigned = assignment(run, lane, work)?;
+    let assigned = assignment(run, lane)?;
     let job = match &work.stage {
         Stage::Between | Stage::Held { .. } => return wait(),
         Stage::Over(setback) => {
@@ -101,8 +99,8 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
                 tree: assigned.tree,
             });
         }
-        Stage::GivingUp { reason } => return give_up(run, lane, work, reason.clone()),
-        Stage::Committing(claim) => return land(run, now, lane, assigned, claim),
+        Stage::GivingUp { reason } => return give_up(run, lane, reason.clone()),
+        Stage::Committing(claim) => return land(run, now, lane, work, claim),
         Stage::Working => Job::Turn {
             agent: agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?
                 .clone(),
@@ -137,7 +135,8 @@ fn start_in_folder(run: &Run, lane: LaneId, job: Job) -> Rule {
 
 /// Commits work that has passed its checks. In a worktree that is behind the tip it is rebased
 /// first, so that the branch gets a tree that was checked.
-fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &ClaimedWork) -> Rule {
+fn land(run: &Run, now: &Situation, lane: LaneId, so_far: &Work, claim: &ClaimedWork) -> Rule {
+    let work = assignment(run, lane)?;
     let summary = claim.summary.clone();
     if let WorkItem::Approach { .. } = work.subject {
         let job = Job::SaveApproach {
@@ -155,18 +154,15 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
             return start(Slot::Lane(lane), Job::Rebase(work));
         }
     }
-    let so_far = run.work_in(lane);
-    let refused_before = match so_far.and_then(|work| work.setback.as_ref()) {
+    let refused_before = match &so_far.setback {
         Some(RetryReason::HookRefused(failure)) => failure.symptom.clone(),
         _ => None,
     };
-    let is_last_attempt =
-        so_far.is_some_and(|work| work.failures + 1 >= run.settings.limits.attempts);
     let commit_context = CommitContext {
         summary,
         deferred: claim.deferred,
         refused_before,
-        is_last_attempt,
+        is_last_attempt: so_far.failures + 1 >= run.settings.limits.attempts,
     };
     start(
         Slot::Lane(lane),
@@ -184,15 +180,11 @@ pub fn tip_is_free(run: &Run, now: &Situation, except: Option<LaneId>) -> Rule {
         let is_in_checkout = lane == LaneId::CHECKOUT && work.stage != Stage::Between;
         Some(lane) != except && (is_committing || is_in_checkout || work.is_landing())
     };
-    if now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it) {
-        wait()
-    } else {
-        Continue(())
-    }
+    wait_while(now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it))
 }
 
-fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
-    let work = assignment(run, lane, work)?;
+fn give_up(run: &Run, lane: LaneId, reason: String) -> Rule {
+    let work = assignment(run, lane)?;
     match &work.subject {
         // Nothing comes after a task, so its work stays in the tree.
         WorkItem::Task | WorkItem::Hat(_) => record(Event::WorkBlocked {
@@ -226,8 +218,9 @@ fn prompt_context(run: &Run, work: &Work) -> PromptContext {
     if let Some(backlog) = run.workflow.backlog() {
         done.extend(backlog.done().rev().take(NEIGHBOURS).map(title));
         done.reverse();
-        let is_later = |story: &&Story| !story.done && Some(&story.id) != work.subject.serves();
-        let open = backlog.plan.stories.iter().filter(is_later);
+        let open = backlog
+            .open()
+            .filter(|story| Some(&story.id) != work.subject.serves());
         later.extend(open.take(NEIGHBOURS).map(title));
     }
     PromptContext {

@@ -7,7 +7,7 @@ use ralph_model::status::RunState;
 use ralph_model::verify::{CommandFailure, Symptom};
 use ralph_model::{LaneId, text};
 
-use super::{Job, Rule, Situation, Slot, end, start, wait};
+use super::{Job, Rule, Situation, Slot, end, start, wait, wait_while};
 use crate::run::{Baseline, RedState, Run};
 
 /// The baseline allows new work to begin.
@@ -21,7 +21,7 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
     match &run.baseline {
         Baseline::Due | Baseline::Suspect(_) if run.settings.gates.is_empty() => Continue(()),
         Baseline::Due if all_free && run.workflow.may_touch_code() => measure(),
-        Baseline::Due if now.is_busy(LaneId::CHECKOUT) => wait(),
+        Baseline::Due => wait_while(now.is_busy(LaneId::CHECKOUT)),
         Baseline::Suspect(_) => when_free(measure()),
         Baseline::Red { failure, .. } if run.baseline.owner() == FailureOwner::Setup => {
             let reason = format!("gate {failure} before any work: {}", setup_remedy(failure));

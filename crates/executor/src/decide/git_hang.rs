@@ -8,12 +8,12 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use ralph_model::Event;
-use ralph_model::power::{Authority, Effect, Power};
+use ralph_model::power::{Authority, Power};
 use ralph_model::status::RunState;
 
 use super::{
     Action, JobKind, Rule, Situation, Slot, cancel, cancel_all, limits, meanwhile, order_failed,
-    run_ending, wait,
+    run_ending, wait_while,
 };
 use crate::run::{Lifecycle, Run};
 
@@ -46,7 +46,7 @@ pub fn freeze_all(now: &Situation) -> Rule {
     if !now.frozen {
         return Break(Some(Action::Freeze));
     }
-    git_jobs.next().map_or(Continue(()), |_| wait())
+    wait_while(git_jobs.next().is_some())
 }
 
 /// The events to record when git has hung in a job. That is the set-up's fault, so it costs no
@@ -80,12 +80,4 @@ pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
             events
         }
     }
-}
-
-/// Adds to an order's effect that the checkout was not cleaned up, if git hung.
-pub fn add_to_effect(now: &Situation, mut effect: Effect) -> Effect {
-    if let Some(hang) = &now.hang {
-        effect.done += &format!(", and left the checkout as it is: {hang}");
-    }
-    effect
 }

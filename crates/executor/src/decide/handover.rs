@@ -9,11 +9,9 @@ use ralph_model::status::RunState;
 
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,
-    git_hang, job_error, paused_by_executor, record, start, wait, worktrees,
+    git_hang, paused_by_executor, record, start, wait_while, worktrees,
 };
-use crate::run::{
-    CheckoutOwnership, Lane, Lifecycle, PendingOrder, Run, Stage, Work, WorktreeState,
-};
+use crate::run::{CheckoutOwnership, Lane, Lifecycle, PendingOrder, Run, Stage, WorktreeState};
 
 /// The checkout is the run's, and no job is frozen.
 pub fn unpause(run: &Run, now: &Situation) -> Rule {
@@ -31,7 +29,7 @@ pub fn handle_dispute(run: &Run, now: &Situation) -> Rule {
     if now.restarted
         && run.ownership == CheckoutOwnership::Owned
         && now.jobs.is_empty()
-        && !job_error::is_stuck(now)
+        && !now.is_stuck()
     {
         return start(Slot::Run, Job::Recover);
     }
@@ -86,16 +84,8 @@ pub fn pause(run: &Run, now: &Situation) -> Rule {
 /// Every process has gone, and the checkout is a person's. A run that ends leaves no worktrees.
 pub fn shut_down(run: &Run, now: &Situation) -> Rule {
     cancel_all(now)?;
-    if matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_))
-        && !job_error::is_stuck(now)
-    {
-        if run
-            .lanes
-            .values()
-            .any(|lane| awaiting_snapshot(lane).is_some())
-            && !run.has_ended()
-            && run.dispute.is_none()
-        {
+    if matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_)) && !now.is_stuck() {
+        if run.lanes.values().any(awaits_snapshot) && !run.has_ended() && run.dispute.is_none() {
             take(run)?;
         }
         let is_ours = |lane: &&LaneId| {
@@ -141,7 +131,7 @@ fn consent(run: &Run) -> Consent {
 /// The checkout is a person's, unless it cannot be read. It then stays the run's, so that an
 /// agent's work is never taken for a person's.
 fn release(run: &Run, now: &Situation) -> Rule {
-    if run.ownership != CheckoutOwnership::Owned || job_error::is_stuck(now) {
+    if run.ownership != CheckoutOwnership::Owned || now.is_stuck() {
         return Continue(());
     }
     for (lane, _) in run.work() {
@@ -172,9 +162,7 @@ pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool
     let unready = run.unready_lane(id);
     if unready.is_some_and(|lane| lane.tree != lane.base) {
         // Cancelling the job that creates the worktree would only start it again.
-        if now.is_busy(id) {
-            return wait();
-        }
+        wait_while(now.is_busy(id))?;
         take(run)?;
         worktrees::prepare(run, id)?;
     }
@@ -183,17 +171,16 @@ pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool
 }
 
 fn snapshot(run: &Run, lane: LaneId) -> Rule {
-    let Some(work) = run.lanes.get(&lane).and_then(awaiting_snapshot) else {
-        return Continue(());
-    };
-    let work = assignment(run, lane, work)?;
-    start(Slot::Lane(lane), Job::Snapshot(work))
+    if run.lanes.get(&lane).is_some_and(awaits_snapshot) {
+        return start(Slot::Lane(lane), Job::Snapshot(assignment(run, lane)?));
+    }
+    Continue(())
 }
 
-/// The work whose last turn's tree is yet to be recorded. No turn has run in a worktree that is not
-/// ready.
-fn awaiting_snapshot(lane: &Lane) -> Option<&Work> {
-    lane.work.as_ref().filter(|work| {
+/// Whether the tree of the lane's last turn is yet to be recorded. No turn has run in a worktree
+/// that is not ready.
+fn awaits_snapshot(lane: &Lane) -> bool {
+    lane.work.as_ref().is_some_and(|work| {
         lane.worktree_state == WorktreeState::Ready && matches!(work.stage, Stage::Snapshotting(_))
     })
 }

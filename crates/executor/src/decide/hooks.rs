@@ -7,18 +7,15 @@ use ralph_model::hooks::HookPoint;
 use ralph_model::status::{Ending, RunState};
 use ralph_model::turn::Step;
 
-use super::{
-    HookContext, Job, JobKind, Rule, Situation, Slot, cancel_all, end, job_error, start, wait,
-};
+use super::{HookContext, Job, JobKind, Rule, Situation, Slot, cancel_all, end, start, wait_while};
 use crate::run::{CheckoutOwnership, Run, Stage};
 
 const LANE: LaneId = LaneId::CHECKOUT;
 
 /// The hooks for the start have run, and so have those for a turn that is about to be taken.
 pub fn before_work(run: &Run, now: &Situation) -> Rule {
-    if is_running(now) {
-        return wait();
-    } else if now.is_busy(LANE) {
+    wait_while(is_running(now))?;
+    if now.is_busy(LANE) {
         return Continue(());
     }
     passed(run, HookPoint::Start, None)?;
@@ -35,14 +32,10 @@ pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
         RunState::Blocked | RunState::Limit | RunState::Failed => HookPoint::Error,
         _ => return Continue(()),
     };
-    if run.ownership != CheckoutOwnership::Owned
-        || job_error::is_stuck(now)
-        || !has_hooks(run, moment)
-    {
+    if run.ownership != CheckoutOwnership::Owned || now.is_stuck() || !has_hooks(run, moment) {
         return Continue(());
-    } else if is_running(now) {
-        return wait();
     }
+    wait_while(is_running(now))?;
     if run.hooks.outcome(moment).is_none() {
         cancel_all(now)?;
     }

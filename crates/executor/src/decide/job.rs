@@ -12,7 +12,7 @@ use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::{Rule, wait};
-use crate::run::{Guidance, Run, Work};
+use crate::run::{Guidance, Lane, Run};
 use crate::workflow::{Amendment, HatContext};
 
 /// Where a job runs. A slot holds one job at a time.
@@ -226,16 +226,23 @@ impl Job {
     }
 }
 
-pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
-    let Some(place) = run.lanes.get(&lane) else {
+/// The latest attempt in `lane`.
+pub fn assignment(run: &Run, lane: LaneId) -> Rule<Assignment> {
+    let Some(Lane {
+        base,
+        tree,
+        work: Some(work),
+        ..
+    }) = run.lanes.get(&lane)
+    else {
         return wait();
     };
     Continue(Assignment {
         subject: work.subject.clone(),
         attempt: work.attempt,
         number: work.number(),
-        base: place.base.clone(),
-        tree: place.tree.clone(),
+        base: base.clone(),
+        tree: tree.clone(),
         handed_on: run.workflow.handed_on(),
     })
 }

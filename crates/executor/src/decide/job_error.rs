@@ -12,11 +12,6 @@ use crate::run::{Lifecycle, Run};
 /// A person's editor may hold a git lock for a moment, so a job is tried this often.
 pub const TRIES: u32 = 3;
 
-/// Whether jobs have failed so often in a row that the checkout is left as it is.
-pub fn is_stuck(now: &Situation) -> bool {
-    now.job_errors >= TRIES
-}
-
 /// The events to record for a job's `error`, which `now` counts already. With none, the job is
 /// started again.
 pub fn after_job_error(run: &Run, now: &Situation, owner: FailureOwner, error: &str) -> Vec<Event> {
@@ -29,10 +24,10 @@ pub fn after_job_error(run: &Run, now: &Situation, owner: FailureOwner, error: &
     }
     let consequence = match run.lifecycle {
         Lifecycle::Live if let Some(pause) = pause_for_disk(now) => pause,
-        Lifecycle::Live if owner == FailureOwner::Setup || is_stuck(now) => {
+        Lifecycle::Live if owner == FailureOwner::Setup || now.is_stuck() => {
             run_ending(RunState::Failed, error)
         }
-        _ if !is_stuck(now) => return Vec::new(),
+        _ if !now.is_stuck() => return Vec::new(),
         _ => Event::Notice {
             text: format!("could not clean up the checkout: {error}"),
         },

@@ -5,13 +5,12 @@ use std::ops::ControlFlow::Continue;
 use ralph_model::power::{Authority, Order, Power};
 use ralph_model::{Event, text};
 
-use super::{Override, Rule, Situation, fail_order, git_hang, powers, record, validate};
+use super::{Override, Rule, Situation, fail_order, powers, record, validate};
 use crate::run::{Lifecycle, PendingOrder, Run};
 
 /// Every passed vote has become an order, and the first order has had its effect.
 pub fn carry_out(run: &Run, now: &Situation) -> Rule {
-    if let Some(proposal) = run.orders.passed_votes.front() {
-        let proposal = proposal.clone();
+    if let Some(proposal) = run.orders.passed_votes.front().cloned() {
         return record(Event::OrderAccepted(Order {
             id: proposal.id,
             power: proposal.power,
@@ -40,10 +39,16 @@ pub fn confirm(run: &Run, now: &Situation) -> Rule {
             order,
             effect: Some(effect),
             ..
-        }) => record(Event::OrderObeyed {
-            order: order.id.clone(),
-            effect: git_hang::add_to_effect(now, effect.clone()),
-        }),
+        }) => {
+            let mut effect = effect.clone();
+            if let Some(hang) = &now.hang {
+                effect.done += &format!(", and left the checkout as it is: {hang}");
+            }
+            record(Event::OrderObeyed {
+                order: order.id.clone(),
+                effect,
+            })
+        }
         _ => Continue(()),
     }
 }

@@ -15,8 +15,8 @@ use ralph_model::{Event, LaneId};
 
 pub use self::resume::why_not_resumable;
 use super::{
-    Job, Rule, Situation, Slot, cut_attempt_short, end, fail_order, handover, record, start, wait,
-    worktrees,
+    Job, Rule, Situation, Slot, cut_attempt_short, end, fail_order, handover, record, start,
+    wait_while, worktrees,
 };
 use crate::run::{Lifecycle, PendingOrder, Run, Stage, Work};
 
@@ -129,16 +129,12 @@ fn rewrite_history(run: &Run, now: &Situation, clearance: &OrderCheck) -> Rule {
         OrderScope::Lane(lane) => {
             // A job that is putting work into a worktree would only be started again.
             if run.unready_lane(lane).is_some() {
-                if now.is_busy(lane) {
-                    return wait();
-                }
+                wait_while(now.is_busy(lane))?;
                 handover::take(run)?;
                 worktrees::prepare(run, lane)?;
             }
             // Once the lane's attempt has ended, the job there is this order's own.
-            if now.is_busy(lane) && !has_attempt(lane) {
-                return wait();
-            }
+            wait_while(now.is_busy(lane) && !has_attempt(lane))?;
             handover::take_lane(run, now, lane)?;
             (Slot::Lane(lane), lane)
         }

@@ -92,11 +92,10 @@ fn attempt_on(run: &Run, story: Option<&StoryId>) -> Result<AttemptId, String> {
         .work()
         .filter(|(_, work)| story.is_none() || work.subject.serves() == story);
     match (work.next(), work.next()) {
-        (Some((_, work)), None) => Ok(work.attempt),
         (Some(_), Some(_)) if story.is_none() => {
             Err("several attempts are in flight; pick one with --story".to_owned())
         }
-        (Some((_, oldest)), Some(_)) => Ok(oldest.attempt),
+        (Some((_, oldest)), _) => Ok(oldest.attempt),
         (None, _) => {
             Err("no attempt is in flight; `ralph status` shows what the run is doing".to_owned())
         }
@@ -186,13 +185,19 @@ pub fn validate_emit(
     claimed: Option<&str>,
     signal: HatEvent,
 ) -> Result<Event, String> {
+    let Some((state, hats)) = run.workflow.hats().zip(run.settings.hats.as_ref()) else {
+        return Err(format!(
+            "this run has no hats, so nothing listens for events; once the work is done, end \
+             your final message with <promise>{}</promise>",
+            run.settings.promise
+        ));
+    };
     let subject = run.lanes.values().find_map(|lane| {
         let step = lane.step.as_ref()?;
         let subject = &lane.work.as_ref()?.subject;
         (step.id == turn && step.step == working_step(subject)).then_some(subject)
     });
-    run.workflow
-        .validate_emit(subject, claimed, signal, &run.settings)
+    state.validate_emit(hats, subject, claimed, signal)
 }
 
 /// An agent that is going round in circles must not fill the journal.

@@ -5,25 +5,23 @@ use std::ops::ControlFlow::Continue;
 use ralph_model::LaneId;
 use ralph_model::turn::Step;
 
-use super::{Job, Rule, Slot, assignment, start, wait};
-use crate::run::{Baseline, Run, WorktreeState};
+use super::{Job, Rule, Slot, assignment, start, wait_while};
+use crate::run::{Baseline, Run, Work, WorktreeState};
 
 /// The lane's work is in its folder, if it is work on files.
 pub fn prepare(run: &Run, id: LaneId) -> Rule {
     let Some(lane) = run.unready_lane(id) else {
         return Continue(());
     };
-    let Some(work) = lane.work.as_ref().filter(|work| work.has_tree()) else {
+    if !lane.work.as_ref().is_some_and(Work::has_tree) {
         return Continue(());
-    };
-    let work = assignment(run, id, work)?;
+    }
+    let work = assignment(run, id)?;
     // The gates are tried in the first worktree, and the others wait for that.
     let trial = !run.worktrees_work && run.baseline == Baseline::Green && work.tree == work.base;
     let others = run.lanes.iter().filter(|(other, _)| **other != id);
     let mut steps = others.filter_map(|(_, other)| other.step.as_ref());
-    if trial && steps.any(|running| running.step == Step::Setup) {
-        return wait();
-    }
+    wait_while(trial && steps.any(|running| running.step == Step::Setup))?;
     let absent = lane.worktree_state == WorktreeState::Absent;
     let job = Job::CreateWorktree {
         work,

@@ -16,7 +16,7 @@ use ralph_model::{Event, LaneId, Oid, Settings, text};
 use serde::{Deserialize, Serialize};
 use turn::HatTurn;
 
-use super::{Boundary, Want, ending};
+use super::{Boundary, Want, ending, task_done};
 
 /// How many of the latest events a prompt names.
 const TRAIL: usize = 16;
@@ -116,10 +116,13 @@ impl HatsState {
     }
 
     pub fn wants(&self) -> Vec<Want> {
-        let subject = self
-            .next_hat()
-            .map(|queued| WorkItem::Hat(queued.activation()));
-        Vec::from_iter(subject.map(Want::Work))
+        let Some(queued) = self.next_hat() else {
+            return Vec::new();
+        };
+        let mut topics = Vec::from_iter(queued.messages.iter().map(|it| it.signal.topic.clone()));
+        topics.dedup();
+        let hat = queued.hat.clone();
+        vec![Want::Work(WorkItem::Hat(Activation { hat, topics }))]
     }
 
     fn next_hat(&self) -> Option<&QueuedHat> {
@@ -129,7 +132,7 @@ impl HatsState {
     pub fn ending(&self) -> Ending {
         match &self.blocked {
             Some(reason) => ending(RunState::Blocked, reason),
-            None if self.events.is_promised() => ending(RunState::Done, "the task is done"),
+            None if self.events.is_promised() => task_done(),
             None => ending(RunState::Stopped, "no hat has had its turn"),
         }
     }
@@ -206,7 +209,10 @@ impl HatsState {
             Event::HatEmitted { signal, .. } => self.turn.record_emit(signal),
             Event::HatTookNotes => self.turn.took_notes = true,
             Event::HatPublished { message, fate } => self.deliver(message, fate),
-            Event::RunResumed { .. } => self.resume(),
+            Event::RunResumed { .. } => {
+                self.blocked = None;
+                self.idle.reset();
+            }
             // Adopting the checkout after a pause includes what the turn had changed by then.
             Event::CheckoutAdopted { tree, .. } => {
                 self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
@@ -371,11 +377,6 @@ impl HatsState {
         self.trees.given.clone_from(&self.trees.committed);
     }
 
-    fn resume(&mut self) {
-        self.blocked = None;
-        self.idle.reset();
-    }
-
     fn roll_back(&mut self) {
         self.turn.changed_files = false;
         if let Some(events) = self.at_checkpoint.take() {
@@ -417,17 +418,6 @@ impl Events {
                 messages: messages.into_iter().collect(),
                 since: self.finished,
             });
-        }
-    }
-}
-
-impl QueuedHat {
-    fn activation(&self) -> Activation {
-        let mut topics = Vec::from_iter(self.messages.iter().map(|it| it.signal.topic.clone()));
-        topics.dedup();
-        Activation {
-            hat: self.hat.clone(),
-            topics,
         }
     }
 }

@@ -80,22 +80,22 @@ fn ask(part: PlanPart) -> Vec<Want> {
     super::ask(Query::Planning(part))
 }
 
-fn write(writing: PlanWrite) -> Vec<Want> {
-    vec![Want::Write(Amendment::Planning(writing))]
+fn write(change: PlanWrite) -> Vec<Want> {
+    vec![Want::Write(Amendment::Planning(change))]
 }
 
 impl Planning {
-    pub fn new(venture: &PlanningGoal) -> Self {
+    pub fn new(goal: &PlanningGoal) -> Self {
         let mut progress = Progress::default();
-        let (phase, request) = match &venture.start {
+        let (phase, request) = match &goal.start {
             PlanningStart::Request(request) => (Phase::Asking, Some(request.clone())),
-            PlanningStart::Roadmap(chart) => {
-                progress.read(chart);
+            PlanningStart::Roadmap(snapshot) => {
+                progress.read(snapshot);
                 (Phase::Approved, None)
             }
         };
         Self {
-            workspace: venture.workspace.clone(),
+            workspace: goal.workspace.clone(),
             interview: Arc::new(Interview {
                 request,
                 ..Interview::default()
@@ -127,7 +127,7 @@ impl Planning {
 
     pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
         match (&self.unwritten, &self.phase) {
-            (Some(writing), _) => write(writing.clone()),
+            (Some(change), _) => write(change.clone()),
             _ if self.stuck.is_some() => Vec::new(),
             (None, Phase::Asking) => ask(PlanPart::Questions),
             (None, Phase::Drafting(part)) => ask(part.clone()),

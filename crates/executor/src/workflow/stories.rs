@@ -29,19 +29,6 @@ struct GivenUp {
     dropped: bool,
 }
 
-/// The open stories whose dependencies are done, in the order of work.
-fn ready(plan: &Plan) -> impl Iterator<Item = &Story> {
-    let open = || plan.stories.iter().filter(|story| !story.done);
-    let mut unfinished = None;
-    open().filter(move |story| {
-        story.depends_on.iter().all(|needed| {
-            !unfinished
-                .get_or_insert_with(|| open().map(|s| &s.id).collect::<HashSet<_>>())
-                .contains(needed)
-        })
-    })
-}
-
 impl Backlog {
     pub fn new(plan: Plan) -> Self {
         Self {
@@ -49,6 +36,18 @@ impl Backlog {
             given_up: BTreeMap::new(),
             preparations: BTreeMap::new(),
         }
+    }
+
+    /// The open stories whose dependencies are done, in the order of work.
+    fn ready(&self) -> impl Iterator<Item = &Story> {
+        let mut unfinished = None;
+        self.open().filter(move |story| {
+            story.depends_on.iter().all(|needed| {
+                !unfinished
+                    .get_or_insert_with(|| self.open().map(|s| &s.id).collect::<HashSet<_>>())
+                    .contains(needed)
+            })
+        })
     }
 
     /// Stories that have begun keep their places; the rest of the `parallel` go to those that are
@@ -63,7 +62,8 @@ impl Backlog {
                 chosen.push(story);
             }
         }
-        let mut next = ready(&self.plan)
+        let mut next = self
+            .ready()
             .filter(|story| !self.is_given_up(&story.id))
             .peekable();
         let batch = next.peek().map(|story| story.batch);
@@ -111,12 +111,11 @@ impl Backlog {
 
     pub fn dropped(&self) -> Vec<DroppedStory> {
         let describe = |story: &Story| {
-            let GivenUp { reason, .. } =
-                self.given_up.get(&story.id).filter(|story| story.dropped)?;
+            let given_up = self.given_up.get(&story.id).filter(|story| story.dropped)?;
             Some(DroppedStory {
                 id: story.id.to_string(),
                 title: story.title.clone(),
-                reason: reason.clone(),
+                reason: given_up.reason.clone(),
             })
         };
         self.plan.stories.iter().filter_map(describe).collect()
@@ -132,6 +131,11 @@ impl Backlog {
 
     pub fn done(&self) -> impl DoubleEndedIterator<Item = &Story> {
         self.plan.stories.iter().filter(|story| story.done)
+    }
+
+    /// The stories that are not done, including those that were given up.
+    pub fn open(&self) -> impl Iterator<Item = &Story> {
+        self.plan.stories.iter().filter(|story| !story.done)
     }
 
     pub fn counts(&self) -> StoryCounts {
@@ -163,8 +167,7 @@ impl Backlog {
                 saved: given_up.and_then(|it| it.saved.clone()),
             })
         };
-        let open = self.plan.stories.iter().filter(|story| !story.done);
-        open.filter_map(describe).collect()
+        self.open().filter_map(describe).collect()
     }
 
     pub fn ending(&self) -> Ending {

@@ -61,10 +61,12 @@ pub fn drop_story(run: &Run, now: &Situation, pending: &PendingOrder, story: &St
     {
         return rewrite_history(run, now, checked(run, pending)?);
     }
-    let mut all_work = run.work();
-    if let Some((lane, work)) = all_work.find(|(_, it)| it.subject.story_id() == Some(story)) {
+    if let Some((lane, _)) = run
+        .work()
+        .find(|(_, it)| it.subject.story_id() == Some(story))
+    {
         let has_files = handover::take_lane_with_files(run, now, lane)?;
-        let work = assignment(run, lane, work)?;
+        let work = assignment(run, lane)?;
         return match has_files {
             true => start(Slot::Lane(lane), Job::Block { work, reason }),
             false => record(Event::WorkBlocked {

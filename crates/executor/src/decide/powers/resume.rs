@@ -7,7 +7,6 @@ use ralph_model::{Event, StoryId};
 use super::start_check;
 use crate::decide::{Job, Rule, Slot, fail_order, handover, lanes, limits, record, start};
 use crate::run::{CheckoutOwnership, Lifecycle, NOTHING_TO_RESUME, PendingOrder, Run};
-use crate::workflow::Backlog;
 
 /// `retry` is a blocked or dropped story to reopen.
 pub fn validate(run: &Run, retry: Option<&StoryId>) -> Result<(), String> {
@@ -41,13 +40,11 @@ pub fn carry_out(run: &Run, pending: &PendingOrder, retry: Option<&StoryId>) -> 
     }
     let mut reopened = Vec::from_iter(retry.cloned());
     if let Lifecycle::Ended(ending) = &run.lifecycle {
-        let blocked = run
-            .workflow
-            .backlog()
-            .into_iter()
-            .flat_map(Backlog::blocked);
         // Blocked stories are retried only if they ended the run, not after a stop or a limit.
-        let retried = blocked.filter(|id| ending.state == RunState::Blocked && Some(*id) != retry);
+        let retried = run
+            .workflow
+            .blocked()
+            .filter(|id| ending.state == RunState::Blocked && Some(*id) != retry);
         reopened.extend(retried.cloned());
     }
     record(Event::RunResumed { reopened })
@@ -69,17 +66,12 @@ fn has_nothing_left(run: &Run) -> bool {
     let Lifecycle::Ended(ending) = &run.lifecycle else {
         return false;
     };
-    let mut blocked = run
-        .workflow
-        .backlog()
-        .into_iter()
-        .flat_map(Backlog::blocked);
     let mut resumed = run.clone();
     let reopened = Vec::new();
     let event = Event::RunResumed { reopened };
     resumed.workflow.apply(&event, None, &run.settings);
     matches!(ending.state, RunState::Done | RunState::Blocked)
-        && blocked.next().is_none()
+        && run.workflow.blocked().next().is_none()
         && run.failed_repairs.is_empty()
         && resumed.workflow.ending() == *ending
         && lanes::wants(&resumed).is_empty()

@@ -24,11 +24,11 @@ pub fn validate(run: &Run, order: &Order, to: &RollbackTarget) -> Result<(), Str
 }
 
 pub fn undo_attempt(run: &Run, now: &Situation, order: &Order) -> Rule {
-    let Some((lane, work)) = named_attempt(run, order) else {
+    let Some((lane, _)) = named_attempt(run, order) else {
         return wait();
     };
     let has_files = handover::take_lane_with_files(run, now, lane)?;
-    let work = assignment(run, lane, work)?;
+    let work = assignment(run, lane)?;
     if !has_files {
         return record(Event::WorkUndone {
             lane,

@@ -48,7 +48,8 @@ impl HatsState {
             .map(|queued| hats.get(&queued.hat))
     }
 
-    /// The record of `signal`, if the hat whose turn it is has emitted it and may do so.
+    /// The record of `signal`, if the hat whose turn it is has emitted it and may do so. `turn` is
+    /// the work of the agent's turn, and `claimed` the hat that the sender takes itself for.
     pub fn validate_emit(
         &self,
         hats: &Hats,

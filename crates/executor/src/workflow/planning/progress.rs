@@ -58,8 +58,7 @@ impl Progress {
 
     pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
         if let Some(backlog) = &self.backlog {
-            let mut stories = backlog.plan.stories.iter();
-            let is_finished = stories.all(|story| story.done || backlog.is_dropped(&story.id));
+            let is_finished = backlog.open().all(|story| backlog.is_dropped(&story.id));
             return match &self.prd {
                 Some(prd) if is_finished => write(PlanWrite::Archive { prd: prd.clone() }),
                 _ => backlog.wants(active, parallel),
@@ -136,7 +135,7 @@ impl Progress {
             backlog.apply(event, finished);
         }
         match event {
-            Event::PlanRead(chart) => self.read(chart),
+            Event::PlanRead(snapshot) => self.read(snapshot),
             Event::PlanAdvanced {
                 landmark: PlanProgress::VisionChecked { missing },
             } => {
@@ -157,24 +156,24 @@ impl Progress {
     }
 
     /// Takes in the plan's files as they are now.
-    pub fn read(&mut self, chart: &PlanSnapshot) {
+    pub fn read(&mut self, snapshot: &PlanSnapshot) {
         let mut backlog = self.backlog.take();
-        if let Some(left) = self.prd.take_if(|prd| Some(&*prd) != chart.prd.as_ref()) {
+        if let Some(left) = self.prd.take_if(|prd| Some(&*prd) != snapshot.prd.as_ref()) {
             let given_up = backlog.take().into_iter().flat_map(|it| it.blocked_work());
             self.dropped
                 .extend(given_up.map(|story| (left.clone(), story)));
         }
-        self.backlog = chart.plan.clone().map(|plan| match backlog {
+        self.backlog = snapshot.plan.clone().map(|plan| match backlog {
             Some(mut backlog) => {
                 backlog.apply(&Event::PlanChanged(PlanUpdate::Whole { plan }), None);
                 backlog
             }
             None => Backlog::new(plan),
         });
-        self.prd = chart.prd.clone();
-        self.has_criteria = chart.has_criteria;
-        self.roadmap = chart.roadmap.clone().map(Arc::new);
-        let prds = chart.roadmap.iter().flat_map(Roadmap::prds);
+        self.prd = snapshot.prd.clone();
+        self.has_criteria = snapshot.has_criteria;
+        self.roadmap = snapshot.roadmap.clone().map(Arc::new);
+        let prds = snapshot.roadmap.iter().flat_map(Roadmap::prds);
         let finished: Vec<_> = prds.filter(|prd| prd.done).collect();
         self.dropped
             .retain(|(id, _)| finished.iter().any(|prd| prd.id == *id));
