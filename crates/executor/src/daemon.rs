@@ -73,7 +73,6 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         Ok((journal, crash_marker::note_start(&opened, restarted_by)))
     })
     .await?;
-    let (supervised, supervision) = watch::channel(false);
     let (failed, mut failures) = mpsc::unbounded_channel();
     let owner = TreeOwner::new(home.root(), DaemonKind::Executor.name());
     let shutdown = CancellationToken::new();
@@ -89,7 +88,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         owner,
         turns: LiveTurns::default(),
         notices: Arc::new(notices),
-        supervised: supervision,
+        supervised: watch::Sender::new(false),
         suspects: Arc::new(Semaphore::new(1)),
         shutdown,
     });
@@ -110,7 +109,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let mut clients = JoinSet::new();
     let mut watchdog = CommitteeWatchdog::new(home.clone(), host.restarted_by);
     tokio::select! {
-        () = main_loop(&daemon, host, &listener, &mut clients, &mut watchdog, &supervised) => {}
+        () = main_loop(&daemon, host, &listener, &mut clients, &mut watchdog) => {}
         () = cleanup::run_periodically(daemon.shared.clone()) => {}
         Some(error) = failures.recv() => return Err(error),
     }
@@ -138,7 +137,6 @@ async fn main_loop(
     listener: &Listener,
     clients: &mut JoinSet<()>,
     watchdog: &mut CommitteeWatchdog,
-    supervised: &watch::Sender<bool>,
 ) {
     let mut committee_status = daemon.committee_status.subscribe();
     let mut requests = daemon.requests.subscribe();
@@ -167,7 +165,10 @@ async fn main_loop(
         }
         let committee = *committee_status.borrow_and_update();
         let present = committee.is_present(silence);
-        supervised.send_if_modified(|was| std::mem::replace(was, present) != present);
+        daemon
+            .shared
+            .supervised
+            .send_if_modified(|was| std::mem::replace(was, present) != present);
         let has_runs = *runs.borrow_and_update() > 0;
         let check_at = watchdog.check(&committee, has_runs).await;
         if watchdog.has_given_up() {

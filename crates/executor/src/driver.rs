@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use environment::RunEnv;
 pub use input::{DriverInput, RunCommand};
-use ralph_model::{Env, Event, LaneId, StepId};
+use ralph_model::{Event, LaneId, StepId};
 use ralph_process::JobControl;
 use run_loop::{PassOutput, RunLoop};
 use stopwatch::Stopwatch;
@@ -46,7 +46,7 @@ pub async fn drive(
     let (job_event_sender, job_events) = mpsc::unbounded_channel();
     let mut driver = Driver {
         stopwatch: Stopwatch::stopped_at(run.spent.worked),
-        supervised: shared.supervised.clone(),
+        supervised: shared.supervised.subscribe(),
         shared: shared.clone(),
         jobs: Jobs::new(shared.clone(), job_event_sender),
         commands,
@@ -96,9 +96,7 @@ impl Driver {
         for (action, step) in output.actions {
             match action {
                 Action::Record(_) => {}
-                Action::Start(slot, job) => {
-                    self.start(&run_loop.run, run_loop.env.variables(), slot, *job, step)
-                }
+                Action::Start(slot, job) => self.start(run_loop, slot, *job, step),
                 Action::Cancel(slot) => self
                     .job_controls
                     .get(&slot)
@@ -121,16 +119,21 @@ impl Driver {
         output.replies.into_iter().for_each(|reply| reply());
     }
 
-    fn start(&mut self, run: &Run, env: &Env, slot: Slot, job: Job, step: StepId) {
+    fn start(&mut self, run_loop: &RunLoop, slot: Slot, job: Job, step: StepId) {
         let job_control = JobControl::default();
         self.job_controls.insert(slot, job_control.clone());
         let lane = match slot {
             Slot::Lane(lane) => lane,
             Slot::Run => LaneId::CHECKOUT,
         };
-        let job = self
-            .jobs
-            .start(job, run, env, lane, step, job_control.clone());
+        let job = self.jobs.start(
+            job,
+            &run_loop.run,
+            run_loop.env.variables(),
+            lane,
+            step,
+            job_control.clone(),
+        );
         self.tasks.spawn(async move {
             let result = job_control.scope(job).await;
             failpoint::pass("acted");

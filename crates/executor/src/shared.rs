@@ -18,7 +18,7 @@ pub struct Shared {
     pub turns: LiveTurns,
     pub notices: Arc<Dispatcher>,
     /// Whether a live committee is following the journal.
-    pub supervised: watch::Receiver<bool>,
+    pub supervised: watch::Sender<bool>,
     /// Runs that are suspected of crashing the executor need its one permit to start a step.
     pub suspects: Arc<Semaphore>,
     pub shutdown: CancellationToken,

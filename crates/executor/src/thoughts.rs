@@ -21,8 +21,7 @@ use ralph_model::power::{Order, Power};
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::RetryReason;
-use ralph_model::work::WorkItem;
-use ralph_model::{AttemptId, Event, LaneId, Record, text};
+use ralph_model::{AttemptId, Event, LaneId, Record, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 /// One entry of the thought log. Its texts are other people's, and not yet escaped for any format.
@@ -158,7 +157,9 @@ impl Narrator {
             Event::RunCreated(launch) => self.title = crate::run::title_of(&launch.goal),
             Event::AttemptBegun { lane, subject, .. } => {
                 let current = LaneTask {
-                    task: self.task_of(subject),
+                    task: subject
+                        .serves()
+                        .map_or_else(|| self.title.clone(), task_name),
                     title: text::line(&subject.title().unwrap_or_default(), 120),
                     attempt: record.seq,
                     step: Step::Implement,
@@ -188,22 +189,19 @@ impl Narrator {
         }
     }
 
-    fn task_of(&self, subject: &WorkItem) -> String {
-        match subject.serves() {
-            Some(story) => text::line(story.as_str(), 120),
-            None => self.title.clone(),
-        }
-    }
-
     /// The task that a power is used on, if it is used on one.
     fn target(&self, power: &Power, attempt: Option<AttemptId>) -> Option<String> {
         if let Power::Drop { story, .. } = power {
-            return Some(text::line(story.as_str(), 120));
+            return Some(task_name(story));
         }
         let id = attempt?.0;
         let current = self.lanes.values().find(|current| current.attempt == id)?;
         Some(current.task.clone())
     }
+}
+
+fn task_name(story: &StoryId) -> String {
+    text::line(story.as_str(), 120)
 }
 
 fn describe_lane_event(event: &Event, current: Option<&LaneTask>) -> Option<ThoughtDraft> {

@@ -184,9 +184,8 @@ impl Registry {
     }
 
     fn ensure_not_shutting_down(&self) -> Result<()> {
-        let is_shutting_down = self.shared.shutdown.is_cancelled();
         ensure!(
-            !is_shutting_down,
+            !self.shared.shutdown.is_cancelled(),
             "the executor is shutting down; try again"
         );
         Ok(())

@@ -31,7 +31,8 @@ pub struct Delivery {
 #[derive(Clone, Serialize, Deserialize)]
 struct Bookmark {
     after: u64,
-    sieve: NoticeFilter,
+    #[serde(rename = "sieve")]
+    filter: NoticeFilter,
 }
 
 struct Page {
@@ -50,7 +51,7 @@ impl Delivery {
         let found = blocking(move || Ok(this.delivery_state.bookmark(&this.target))).await?;
         let mut bookmark = found.unwrap_or(Bookmark {
             after: self.recipients.since,
-            sieve: NoticeFilter::default(),
+            filter: NoticeFilter::default(),
         });
         self.save(&bookmark).await;
         let mut synced = self.dispatcher.journal.synced();
@@ -67,7 +68,7 @@ impl Delivery {
             };
             for record in &records {
                 bookmark.after = record.seq;
-                let Some(notice) = bookmark.sieve.select_notice(record, &run) else {
+                let Some(notice) = bookmark.filter.select_notice(record, &run) else {
                     continue;
                 };
                 if !self.deliver(&notice, &cancel).await {

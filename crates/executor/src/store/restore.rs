@@ -116,7 +116,13 @@ fn handover_events(run: &Run, user: &str) -> Vec<Event> {
         return Vec::new();
     }
     let mut events = vec![Event::RunInterrupted];
-    let is_paused = matches!(&run.lifecycle, Lifecycle::Paused { by, .. } if matches!(by, Authority::Operator { .. }));
+    let is_paused = matches!(
+        run.lifecycle,
+        Lifecycle::Paused {
+            by: Authority::Operator { .. },
+            ..
+        }
+    );
     if !is_paused && !matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_)) {
         let by = Authority::Operator {
             user: user.to_owned(),

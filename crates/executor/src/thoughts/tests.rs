@@ -4,6 +4,7 @@ use ralph_model::plan::Story;
 use ralph_model::power::{Authority, Effect, RollbackTarget};
 use ralph_model::turn::Usage;
 use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
+use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Member};
 
 use super::*;
