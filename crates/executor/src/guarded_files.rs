@@ -288,13 +288,12 @@ impl GuardedFiles {
     fn differences(&self, found: &Files) -> Vec<String> {
         let mut differences = Vec::new();
         for (path, kept) in &self.fixed {
-            match found.get(path) {
-                None => differences.push(format!("{} was deleted", path.display())),
-                Some(it) if it != kept => {
-                    differences.push(format!("{} was changed", path.display()))
-                }
-                Some(_) => {}
-            }
+            let how = match found.get(path) {
+                None => "deleted",
+                Some(it) if it != kept => "changed",
+                Some(_) => continue,
+            };
+            differences.push(format!("{} was {how}", path.display()));
         }
         let added = found.keys().filter(|path| !self.fixed.contains_key(*path));
         differences.extend(added.map(|path| format!("{} was added", path.display())));

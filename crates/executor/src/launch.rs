@@ -2,12 +2,10 @@
 
 mod branch;
 mod checkout_lock;
-
 mod planning;
 mod preflight;
 mod resume;
 mod uncommitted;
-
 mod utf8;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +20,6 @@ use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};
 
 pub use self::checkout_lock::lock_checkout;
-
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;
 pub use self::uncommitted::{require_committed, scaffold};
@@ -73,9 +70,10 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     if let Goal::Task { text, .. } = &goal
         && PRESETS.iter().any(|it| it.prompt.trim() == text.trim())
     {
-        let warning =
-            "the task is still the outline that `ralph init` wrote; put your own in its place";
-        warnings.push(warning.to_owned());
+        warnings.push(
+            "the task is still the outline that `ralph init` wrote; put your own in its place"
+                .to_owned(),
+        );
     }
     let mut settings = resolved.settings;
     planning::apply_planned_gates(&mut settings, &goal, &project)?;

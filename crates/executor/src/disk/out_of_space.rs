@@ -1,7 +1,6 @@
 //! Tells that a command failed for lack of disk space, even if it has cleared up after itself.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,7 +16,8 @@ const LOW: u64 = 1 << 30;
 const WORTH_A_TRY: u64 = 16 << 20;
 
 /// A job's error: one of its commands ran out of space on the disk that holds `path`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("a command ran out of space, so {}", full(&self.path))]
 pub struct OutOfSpace {
     path: PathBuf,
     /// What was free once the command had ended, and so is too little.
@@ -31,14 +31,6 @@ impl OutOfSpace {
         Space::at(&self.path).is_some_and(|space| space.free >= needed)
     }
 }
-
-impl fmt::Display for OutOfSpace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a command ran out of space, so {}", full(&self.path))
-    }
-}
-
-impl std::error::Error for OutOfSpace {}
 
 /// Watches the disks that a command writes to.
 pub struct DiskWatch {

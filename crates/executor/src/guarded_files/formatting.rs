@@ -28,10 +28,11 @@ pub fn has_same_words(ours: &str, theirs: &str) -> bool {
 fn loses_no_comment(ours: &[u8], theirs: &[u8]) -> bool {
     let counts = |bytes: &[u8]| {
         let mut counts = [0_u32; 128];
-        bytes
-            .iter()
-            .filter(|byte| byte.is_ascii_alphabetic() || b"/#".contains(byte))
-            .for_each(|byte| counts[usize::from(*byte)] += 1);
+        for byte in bytes {
+            if byte.is_ascii_alphabetic() || b"/#".contains(byte) {
+                counts[usize::from(*byte)] += 1;
+            }
+        }
         counts
     };
     counts(ours)

@@ -100,12 +100,12 @@ pub async fn commit(
             )));
         }
         Outcome::MessageRefused(hook, failure) => {
-            refusal::require_work_broke_message(&git, staged, &hook, &failure).await?;
+            refusal::require_work_broke_message(&git, &staged, &hook, &failure).await?;
             refused(failure)
         }
         // A hook that fixes files and then fails expects to be run again.
         Outcome::FilesRefused(failure) if files.is_empty() || commit_context.deferred => {
-            refusal::require_work_broke_files(&git, staged, &failure).await?;
+            refusal::require_work_broke_files(&git, &staged, &failure).await?;
             refused(failure)
         }
         _ => deferred(files),

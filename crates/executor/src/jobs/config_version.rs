@@ -63,7 +63,7 @@ impl ConfigVersion {
 
     /// Loads the version that the run's settings come from.
     pub fn saved(lane: &LaneHandle) -> Option<Self> {
-        serde_json::from_slice(&fs::read(file(lane)).ok()?).ok()
+        ralph_files::json::load(&file(lane)).ok()
     }
 
     pub fn save(&self, lane: &LaneHandle) -> Result<()> {

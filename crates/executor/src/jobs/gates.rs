@@ -64,14 +64,12 @@ impl<'a> GateRunner<'a> {
     /// Runs each try as a command of its own, so that the first to run out of disk space pauses the run. A later try
     /// could fail on a half-written file instead, and the work would be blamed.
     async fn run_one(self, gate: &Gate) -> Result<Option<FailedCommand>> {
-        let Self {
-            runner, step, work, ..
-        } = self;
+        let runner = self.runner;
         let once = CommandSpec {
             retries: 0,
             ..CommandSpec::gate(gate)
         };
-        let policy = Policy::gate(&runner.scope(step, work), gate);
+        let policy = Policy::gate(&runner.scope(self.step, self.work), gate);
         let mut retries = 0..gate.retries;
         loop {
             let failed = command::run(runner, once.clone(), policy.clone(), runner.log()).await?;

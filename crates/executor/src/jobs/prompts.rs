@@ -177,10 +177,9 @@ impl Prompts {
                 let shown = |entry: &BuiltApproach| {
                     let diff =
                         repo.diff(&entry.base, &entry.tree, &[], DIFF_BYTES / entries.len())?;
-                    let BuiltApproach {
-                        name, report, tree, ..
-                    } = entry;
-                    Ok(json!({ "name": name, "report": report, "tree": tree, "diff": diff }))
+                    Ok(
+                        json!({ "name": entry.name, "report": entry.report, "tree": entry.tree, "diff": diff }),
+                    )
                 };
                 variables["entries"] = entries.iter().map(shown).collect::<Result<_>>()?;
                 variables["question"] = json!(contest.question);

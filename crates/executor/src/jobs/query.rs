@@ -126,7 +126,7 @@ fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> 
 }
 
 fn approaches_from(proposed: &[String]) -> Checked {
-    let mut names: Vec<String> = Vec::new();
+    let mut names = Vec::new();
     for name in proposed.iter().map(|name| text::line(name, 200)) {
         if !name.is_empty() && !names.contains(&name) && names.len() < MOST_APPROACHES {
             names.push(name);

@@ -112,20 +112,19 @@ pub fn unanswered(ending: StepEnding) -> TurnResult {
 
 /// Lists the turn as live while it runs, and reports its spending and its repeated tool calls.
 async fn run_watched(runner: &Runner, spec: StepSpec) -> io::Result<StepResult> {
-    let Runner { step, lane, .. } = runner;
+    let step = &runner.step;
     let readings = watch::Sender::default();
     let live = LiveTurn {
         run: runner.run.id.clone(),
-        lane: *lane,
+        lane: runner.lane,
         job_control: step.job_control.clone(),
         readings: readings.subscribe(),
     };
     runner.turns.insert(step.id, live);
-    let limits = &runner.run.settings.limits;
     let result = tokio::select! {
         result = runner.run_step(spec, &readings) => result,
-        never = repeated_calls::report(step, *lane, readings.subscribe()) => match never {},
-        never = spending::report(step, *lane, limits, readings.subscribe()) => match never {},
+        never = repeated_calls::report(runner, readings.subscribe()) => match never {},
+        never = spending::report(runner, readings.subscribe()) => match never {},
     };
     runner.turns.remove(step.id);
     result

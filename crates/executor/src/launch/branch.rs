@@ -122,15 +122,14 @@ impl Chooser {
 
     /// Finds the branch for a name that nobody asked for. An older branch of that name counts only if it is checked out.
     fn unmerged_current_branch(&self, in_worktree: bool) -> Result<Continued> {
-        let is_numbered = |current: &&String| self.existing.iter().any(|(_, it)| it == *current);
-        Ok(match self.current.as_ref().filter(is_numbered) {
-            Some(branch)
-                if !in_worktree && self.repo.merged_into_trunk(branch, &self.ours)?.is_none() =>
-            {
-                Continued::Branch(branch.clone())
-            }
-            _ => Continued::None,
-        })
+        if let Some(branch) = &self.current
+            && !in_worktree
+            && self.existing.iter().any(|(_, it)| it == branch)
+            && self.repo.merged_into_trunk(branch, &self.ours)?.is_none()
+        {
+            return Ok(Continued::Branch(branch.clone()));
+        }
+        Ok(Continued::None)
     }
 
     fn conclude(&self, continued: Continued) -> Result<Choice> {

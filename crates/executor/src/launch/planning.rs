@@ -11,7 +11,6 @@ use ralph_model::settings::RunInput;
 use ralph_tasks::roadmap::{self, RoadmapFile};
 
 use crate::guarded_files::GuardedFiles;
-
 use crate::run::{GuardedPaths, InputFile};
 
 /// Returns the goal of planning a `whole` project, if that is asked for or there is no code yet, and else a feature.

@@ -34,8 +34,9 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     warnings.extend(check_copies(&repo, launch)?);
     require_state_outside(project, Some(&repo), env)?;
     require_plan_on_branch(&repo, launch)?;
+    let scope = GuardedPaths::of(&launch.goal, project, options);
     if !launch.nothing_to_do {
-        uncommitted::require_no_secrets(&repo, launch, env)?;
+        uncommitted::require_no_secrets(&repo, launch, &scope, env)?;
     }
     if options.worktree {
         ensure!(repo.resolve("HEAD")?.is_some(), no_commit);
@@ -49,7 +50,6 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     }
     // First, or that run's work would be reported as uncommitted changes.
     checkout_lock::require_free(&repo, &Home::locate(env)?)?;
-    let scope = GuardedPaths::of(&launch.goal, project, options);
     uncommitted::require_committed(&repo, &scope, options.allow_dirty)?;
     if !launch.nothing_to_do {
         uncommitted::require_tracked(&repo, &scope, options)?;

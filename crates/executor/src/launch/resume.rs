@@ -26,9 +26,10 @@ pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
     let repo = Repo::open(project, env)?;
     let ours: [&Path; 0] = [];
     let merged = if repo.current_branch()?.as_ref() != Some(branch) {
-        let in_head = repo.merged_into_head(branch, &ours)?;
-        let merged =
-            in_head.map_or_else(|| repo.merged_into_trunk(branch, &ours), |it| Ok(Some(it)))?;
+        let merged = match repo.merged_into_head(branch, &ours)? {
+            None => repo.merged_into_trunk(branch, &ours)?,
+            merged => merged,
+        };
         merged.filter(|merged| merged.later.is_empty())
     } else if has_finished && run.stories.total > 0 {
         repo.merged_into_trunk(branch, &ours)?

@@ -49,17 +49,19 @@ pub fn require_committed(
 
 /// Fails if the first checkpoint would hold a secret or another file that none may. The task file and the notes go
 /// into it, and with `--allow-dirty` so does every edit.
-pub fn require_no_secrets(repo: &Repo, launch: &Launch, env: &Env) -> Result<()> {
-    let Launch {
-        project, options, ..
-    } = launch;
-    let scope = GuardedPaths::of(&launch.goal, project, options);
-    let mut files = GuardedFiles::read(project, &scope)?.committed_paths();
+pub fn require_no_secrets(
+    repo: &Repo,
+    launch: &Launch,
+    scope: &GuardedPaths,
+    env: &Env,
+) -> Result<()> {
+    let options = &launch.options;
+    let mut files = GuardedFiles::read(&launch.project, scope)?.committed_paths();
     if options.allow_dirty && !options.worktree {
         let ours = scope.paths();
         let dirty = repo.dirty_files()?.into_iter().map(PathBuf::from);
         files.extend(dirty.filter(|file| !is_under(&ours, file)));
-        let scaffold = scaffold(repo, &scope, options)?;
+        let scaffold = scaffold(repo, scope, options)?;
         files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));
     }
     let env = with_key_file(env);

@@ -13,10 +13,10 @@ use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use serde::Deserialize;
 
+use super::stage::Staged;
 use crate::blocking;
 use crate::decide::{Assignment, CommitContext};
 use crate::failure::unless_cancelled;
-use crate::guarded_files::GuardedFiles;
 use crate::jobs::command::{self, CommandEnd};
 use crate::jobs::context::{LaneHandle, Runner};
 use crate::jobs::ignore_missing;
@@ -52,12 +52,13 @@ impl GitCommit<'_> {
             .await
     }
 
-    /// Finds out what the hooks say to a commit of only the `guarded` files, with the work out of the tree. No commit
+    /// Finds out what the hooks say to a commit of only the guarded files, with the work out of the tree. No commit
     /// is made, so if the hooks all pass, that is [`Outcome::GitFailed`].
-    pub async fn try_without_work(&self, guarded: GuardedFiles, message: &str) -> Result<Outcome> {
+    pub async fn try_without_work(&self, staged: &Staged) -> Result<Outcome> {
+        let guarded = staged.guarded.clone();
         let log = self.lane.state_dir().join("hook-without-work.log");
         let stale = log.clone();
-        let staged = self.lane.with_workdir(move |lane, workdir| {
+        let prepared = self.lane.with_workdir(move |lane, workdir| {
             ignore_missing(fs::remove_file, &stale)?;
             let base = lane.base()?;
             let tree = workdir.checkout.snapshot()?;
@@ -74,8 +75,11 @@ impl GitCommit<'_> {
             workdir.checkout.snapshot()?;
             Ok(workdir.checkout.stage(&guarded.committed_paths())?)
         });
-        let outcome = match staged.await {
-            Ok(_) => self.run(message, Checkout::dry_run_command, log).await,
+        let outcome = match prepared.await {
+            Ok(_) => {
+                self.run(&staged.message, Checkout::dry_run_command, log)
+                    .await
+            }
             Err(error) => Err(error),
         };
         let restored = self.lane.with_workdir(|lane, workdir| {
@@ -95,21 +99,18 @@ impl GitCommit<'_> {
     ) -> Result<Outcome> {
         let message = message.to_owned();
         let trace = self.lane.state_dir().join("commit-trace");
-        let runner = self.runner.clone();
-        let work = self.work.clone();
         let traced = trace.clone();
         let prepared = self.lane.with_workdir(move |_, workdir| {
             ignore_missing(fs::remove_file, &traced)?;
             let (argv, variables) = command(&workdir.checkout, &message)?;
-            let needs = workdir.checkout.repo().commit_hook_needs()?;
-            let policy = Policy::commit(&runner.scope(Step::Commit, Some(&work)), &needs);
             let argv = argv.iter().map(|word| word.display().to_string());
             let mut commit = CommandSpec::new(NAME.to_owned(), Invocation::Exec(argv.collect()));
             let tracing = ("GIT_TRACE2_EVENT".to_owned(), traced.display().to_string());
             commit.variables = variables.into_iter().chain([tracing]).collect();
-            Ok((commit, policy))
+            Ok((commit, workdir.checkout.repo().commit_hook_needs()?))
         });
-        let (commit, policy) = prepared.await?;
+        let (commit, needs) = prepared.await?;
+        let policy = Policy::commit(&self.runner.scope(Step::Commit, Some(self.work)), &needs);
 
         let ran = command::run(self.runner, commit, policy, log).await;
         let mut failed = match unless_cancelled(ran)? {

@@ -13,18 +13,13 @@ use crate::jobs::command::last_line;
 /// Fails unless `hook` takes the same message without the work, and the agent has yet to be told of that.
 pub async fn require_work_broke_message(
     git: &GitCommit<'_>,
-    Staged {
-        guarded, message, ..
-    }: Staged,
+    staged: &Staged,
     hook: &str,
     refusal: &CommandFailure,
 ) -> Result<()> {
     let last_chance = git.context.is_last_chance(refusal);
-    let without_work = last_chance
-        || !matches!(
-            git.try_without_work(guarded, &message).await?,
-            Outcome::GitFailed
-        );
+    let without_work =
+        last_chance || !matches!(git.try_without_work(staged).await?, Outcome::GitFailed);
     let failure = Failure::Message {
         without_work,
         last_chance,
@@ -32,7 +27,7 @@ pub async fn require_work_broke_message(
     if failure.owner() == FailureOwner::Work || git.runner.is_cancelled() {
         return Ok(());
     }
-    let subject = text::line(message.lines().next().unwrap_or_default(), 200);
+    let subject = text::line(staged.message.lines().next().unwrap_or_default(), 200);
     let output = last_line(git.runner).await?;
     bail!(SetupError(format!(
         "the {hook} hook refuses Ralph's message `{subject}`; fix the hook, or give a subject that it takes in \
@@ -44,9 +39,7 @@ pub async fn require_work_broke_message(
 /// answer.
 pub async fn require_work_broke_files(
     git: &GitCommit<'_>,
-    Staged {
-        guarded, message, ..
-    }: Staged,
+    staged: &Staged,
     refusal: &CommandFailure,
 ) -> Result<()> {
     let failure = Failure::Hook {
@@ -57,7 +50,7 @@ pub async fn require_work_broke_files(
     if failure.owner() == FailureOwner::Work {
         return Ok(());
     }
-    let without_work = git.try_without_work(guarded, &message).await?;
+    let without_work = git.try_without_work(staged).await?;
     if !matches!(without_work, Outcome::FilesRefused(again) if again.is_like(refusal)) {
         return Ok(());
     }

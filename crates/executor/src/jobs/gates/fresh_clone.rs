@@ -1,9 +1,10 @@
 //! Finds out whether gates that have passed would pass in a fresh clone too, which has none of the [`Leftovers`].
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_git::Leftovers;
+use ralph_git::{Leftovers, Repo};
 use ralph_model::settings::Gate;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Oid, text};
@@ -66,18 +67,15 @@ struct Experiment<'a> {
     tree: Oid,
 }
 
-#[derive(Clone, Copy)]
-enum Variant {
-    Without,
-    With,
-}
+/// Makes the copy: [`Repo::replicate`] without the leftovers, or [`Repo::replicate_with_leftovers`].
+type Replicate = fn(&Repo, &Path, &Oid, &Oid, &Leftovers) -> ralph_git::Result<()>;
 
 impl Experiment<'_> {
     async fn conclude(&self, suspects: &str) -> Result<Option<CommandFailure>> {
-        if self.run(Variant::Without).await?.is_none() {
+        if self.run(Repo::replicate).await?.is_none() {
             return Ok(None);
         }
-        if let Some(failure) = self.run(Variant::With).await? {
+        if let Some(failure) = self.run(Repo::replicate_with_leftovers).await? {
             self.gates.runner.step.events.send([notice(&format!(
                 "cannot tell whether the gates need {suspects}, which no checkpoint has: in a copy of the project, \
                  gate {failure} either way"
@@ -85,22 +83,22 @@ impl Experiment<'_> {
             return Ok(None);
         }
         // Once more, so that a flaky gate is not taken for proof, and the log ends with the failure.
-        let failure = self.run(Variant::Without).await?;
+        let failure = self.run(Repo::replicate).await?;
         Ok(failure.map(|failure| blame(failure, suspects)))
     }
 
-    async fn run(&self, variant: Variant) -> Result<Option<CommandFailure>> {
+    async fn run(&self, replicate: Replicate) -> Result<Option<CommandFailure>> {
         let leftovers = self.leftovers.clone();
         let tree = self.tree.clone();
         let copied = self.lane.with_workdir(move |lane, workdir| {
             let repo = workdir.checkout.repo();
-            let into = lane.clone_dir();
-            Ok(match variant {
-                Variant::Without => repo.replicate(&into, lane.base()?, &tree, &leftovers),
-                Variant::With => {
-                    repo.replicate_with_leftovers(&into, lane.base()?, &tree, &leftovers)
-                }
-            }?)
+            Ok(replicate(
+                repo,
+                &lane.clone_dir(),
+                lane.base()?,
+                &tree,
+                &leftovers,
+            )?)
         });
         copied.await?;
         Ok(self.gates.run().await?.failure)

@@ -47,9 +47,8 @@ pub async fn verify(
         (tree, _) = tree_since(lane, tree).await?;
     }
     if gates.failure.is_none() {
-        let refused =
-            lane.with_workdir(move |_, workdir| Ok(withheld_files(&workdir.checkout, step)));
-        gates.failure = refused.await?;
+        let withheld = lane.with_workdir(|_, workdir| Ok(workdir.checkout.withheld()));
+        gates.failure = WITHHELD_FILES.to(&withheld.await?, step);
     }
     if gates.failure.is_none() {
         gates.failure = fresh_clone::check(lane, gate_runner, leftovers).await?;
@@ -72,57 +71,61 @@ fn refusal_before_gates(checkout: &mut Checkout, step: StepId) -> Result<Option<
         checkout.snapshot()?;
     }
     let in_submodules = checkout.edits_in_submodules()?;
-    Ok(undone_edits(checkout, step)
-        .or_else(|| withheld_files(checkout, step))
-        .or_else(|| submodule_edits(&in_submodules, step)))
+    Ok(UNDONE_EDITS
+        .to(&checkout.undone_edits(), step)
+        .or_else(|| WITHHELD_FILES.to(&checkout.withheld(), step))
+        .or_else(|| SUBMODULE_EDITS.to(&in_submodules, step)))
 }
 
-/// Refuses a claim that an agent made in the belief that its edits to the user's untracked files would stand.
-fn undone_edits(checkout: &Checkout, step: StepId) -> Option<CommandFailure> {
-    const HINT: &str = "Untracked files that you did not make are their owner's. No commit gets them, and your \
-                        changes to them have been undone. Do the job without changing them, and claim again. If it \
-                        cannot be done that way, give up and say so: a person can commit the file.";
-    let undone = checkout.undone_edits();
-    (!undone.is_empty()).then(|| CommandFailure {
-        name: "untracked files".to_owned(),
-        command: "git status".to_owned(),
-        how: format!(
-            "showed changes to the owner's untracked {}",
-            text::first_few(&undone)
-        ),
-        hint: Some(HINT.to_owned()),
-        log: step,
-        symptom: None,
-    })
+/// A reason to refuse a claim because of certain files. The agent is shown it as a command that has failed.
+struct Objection {
+    name: &'static str,
+    command: &'static str,
+    /// The words before the names of the files.
+    how: &'static str,
+    hint: &'static str,
 }
 
-/// Refuses a claim whose last snapshot has left out a secret, a private key, a huge file or a cache.
-fn withheld_files(checkout: &Checkout, step: StepId) -> Option<CommandFailure> {
-    const HINT: &str = "No commit may hold a secret from the environment, a private key, a huge file or a folder of \
-                        installed or generated files. Code should read secrets from the environment, and tests should \
-                        make their keys and data when they run. For each file named, take the secret out, delete the \
-                        file, or, if it is new and no commit needs it, add it to .gitignore. If one has to be \
-                        committed, give up and say so: a person can list it under `allow_files` in ralph.yml.";
-    let withheld = checkout.withheld();
-    (!withheld.is_empty()).then(|| CommandFailure {
-        name: "checkpoint".to_owned(),
-        command: "git commit".to_owned(),
-        how: format!("would include {}", text::first_few(&withheld)),
-        hint: Some(HINT.to_owned()),
-        log: step,
-        symptom: None,
-    })
+impl Objection {
+    /// Returns the failure that names `files`, if there are any.
+    fn to(&self, files: &[String], log: StepId) -> Option<CommandFailure> {
+        (!files.is_empty()).then(|| CommandFailure {
+            name: self.name.to_owned(),
+            command: self.command.to_owned(),
+            how: format!("{} {}", self.how, text::first_few(files)),
+            hint: Some(self.hint.to_owned()),
+            log,
+            symptom: None,
+        })
+    }
 }
 
-fn submodule_edits(files: &[String], step: StepId) -> Option<CommandFailure> {
-    const HINT: &str = "A commit of this project cannot hold what is uncommitted inside a submodule. Undo those \
-                        changes, or, if the work calls for them, commit them inside the submodule.";
-    (!files.is_empty()).then(|| CommandFailure {
-        name: "submodules".to_owned(),
-        command: "git submodule foreach --recursive git status".to_owned(),
-        how: format!("shows uncommitted changes to {}", text::first_few(files)),
-        hint: Some(HINT.to_owned()),
-        log: step,
-        symptom: None,
-    })
-}
+/// The agent made its claim in the belief that its edits to the user's untracked files would stand.
+const UNDONE_EDITS: Objection = Objection {
+    name: "untracked files",
+    command: "git status",
+    how: "showed changes to the owner's untracked",
+    hint: "Untracked files that you did not make are their owner's. No commit gets them, and your \
+           changes to them have been undone. Do the job without changing them, and claim again. If it \
+           cannot be done that way, give up and say so: a person can commit the file.",
+};
+
+/// The last snapshot has left out a secret, a private key, a huge file or a cache.
+const WITHHELD_FILES: Objection = Objection {
+    name: "checkpoint",
+    command: "git commit",
+    how: "would include",
+    hint: "No commit may hold a secret from the environment, a private key, a huge file or a folder of \
+           installed or generated files. Code should read secrets from the environment, and tests should \
+           make their keys and data when they run. For each file named, take the secret out, delete the \
+           file, or, if it is new and no commit needs it, add it to .gitignore. If one has to be \
+           committed, give up and say so: a person can list it under `allow_files` in ralph.yml.",
+};
+
+const SUBMODULE_EDITS: Objection = Objection {
+    name: "submodules",
+    command: "git submodule foreach --recursive git status",
+    how: "shows uncommitted changes to",
+    hint: "A commit of this project cannot hold what is uncommitted inside a submodule. Undo those \
+           changes, or, if the work calls for them, commit them inside the submodule.",
+};

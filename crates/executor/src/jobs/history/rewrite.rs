@@ -359,7 +359,8 @@ fn reopen_research(branch: &Branch, to: &Oid, guarded: &mut GuardedFiles) -> Res
         return Ok(());
     };
     let mut earlier = earlier.plan().clone();
-    let is_open = |id: &StoryId| now.stories.iter().any(|it| it.id == *id && !it.done);
-    earlier.stories.retain(|story| is_open(&story.id));
+    earlier
+        .stories
+        .retain(|story| now.stories.iter().any(|it| it.id == story.id && !it.done));
     guarded.edit_stories(|file| Ok(file.reopen_topics(&earlier)?))
 }

@@ -77,12 +77,15 @@ impl PastOrder {
             "the order {id} was not carried out, so there is nothing to undo"
         );
         ensure!(!past.was_undone, "the order {id} has been undone already");
-        let can_be_undone = match &past.power {
-            Some(Power::Rollback { to }) => {
-                matches!(to, RollbackTarget::Attempt | RollbackTarget::Checkpoint(_))
-            }
-            other => matches!(other, Some(Power::Drop { .. })),
-        };
+        let can_be_undone = matches!(
+            past.power,
+            Some(
+                Power::Drop { .. }
+                    | Power::Rollback {
+                        to: RollbackTarget::Attempt | RollbackTarget::Checkpoint(_)
+                    }
+            )
+        );
         ensure!(
             can_be_undone,
             "only a rollback or a drop can be undone; `ralph votes {id}` says what that order did"
@@ -125,7 +128,10 @@ impl PastOrder {
     /// Returns the story that the order gave up.
     fn dropped(&self) -> Option<&StoryId> {
         match &self.power {
-            Some(Power::Drop { story, criterion }) if criterion.is_none() => Some(story),
+            Some(Power::Drop {
+                story,
+                criterion: None,
+            }) => Some(story),
             _ => None,
         }
     }

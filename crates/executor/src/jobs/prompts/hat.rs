@@ -63,22 +63,18 @@ pub fn variables(root: &Path, step: &StepHandle, hats: &Hats, hat_context: &HatC
 }
 
 fn event(message: &PublishedEvent, bytes: usize) -> Value {
-    let PublishedEvent {
-        signal,
-        hat,
-        gates,
-        judges,
-    } = message;
-    let passed: Vec<_> = gates
+    let signal = &message.signal;
+    let passed: Vec<_> = message
+        .gates
         .iter()
         .flat_map(|gates| &gates.passed)
-        .chain(judges)
+        .chain(&message.judges)
         .collect();
     json!({
         "topic": signal.topic,
         "payload": text::head(&signal.payload, bytes),
         "is_cut": signal.payload.len() > bytes,
-        "from": hat,
+        "from": message.hat,
         "passed": passed,
     })
 }

@@ -34,10 +34,9 @@ impl Reply {
                 let last = text.trim().lines().last().unwrap_or_default();
                 last.trim_matches(|c: char| !c.is_alphanumeric()) == "UNCHANGED"
             }
-            Self::Json(object) => {
-                object.get("unchanged").is_some()
-                    && object.as_object().is_some_and(|it| it.len() == 1)
-            }
+            Self::Json(object) => object
+                .as_object()
+                .is_some_and(|it| it.keys().eq(["unchanged"])),
         }
     }
 }

@@ -4,19 +4,15 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use ralph_model::step::StepReading;
-use ralph_model::{Event, LaneId, text};
+use ralph_model::{Event, text};
 use tokio::sync::watch;
 
-use crate::jobs::context::StepHandle;
+use crate::jobs::context::Runner;
 
 /// A call is reported each time that it has been repeated this many times more.
 const REPEATS_REPORTED: u32 = 20;
 
-pub async fn report(
-    step: &StepHandle,
-    lane: LaneId,
-    mut readings: watch::Receiver<StepReading>,
-) -> Infallible {
+pub async fn report(runner: &Runner, mut readings: watch::Receiver<StepReading>) -> Infallible {
     let mut reported: Option<(_, u32, Instant)> = None;
     while readings.changed().await.is_ok() {
         let Some(repeat) = readings.borrow_and_update().repeat.clone() else {
@@ -30,9 +26,9 @@ pub async fn report(
         };
         if repeat.times >= due {
             reported = Some((repeat.since, repeat.times, Instant::now()));
-            step.events.send([Event::TurnRepeating {
-                lane,
-                turn: step.id,
+            runner.step.events.send([Event::TurnRepeating {
+                lane: runner.lane,
+                turn: runner.step.id,
                 call: text::line(&repeat.call, 300),
                 times: repeat.times,
                 since: repeat.since,

@@ -4,14 +4,14 @@ use std::convert::Infallible;
 use std::future::pending;
 use std::time::Duration;
 
+use ralph_model::Event;
 use ralph_model::settings::Limits;
 use ralph_model::step::StepReading;
 use ralph_model::turn::Usage;
-use ralph_model::{Event, LaneId};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::jobs::context::StepHandle;
+use crate::jobs::context::Runner;
 
 /// Spending is recorded this often, and sooner whenever it has grown by [`SHARE`] of a budget.
 const PERIOD: Duration = Duration::from_secs(30);
@@ -19,12 +19,8 @@ const SHARE: f64 = 0.01;
 /// A turn's last call is reported just before its result, which is paid for and should not be cut off.
 const GRACE: Duration = Duration::from_millis(500);
 
-pub async fn report(
-    step: &StepHandle,
-    lane: LaneId,
-    limits: &Limits,
-    mut readings: watch::Receiver<StepReading>,
-) -> Infallible {
+pub async fn report(runner: &Runner, mut readings: watch::Receiver<StepReading>) -> Infallible {
+    let limits = &runner.run.settings.limits;
     let mut usage = Usage::default();
     while readings
         .wait_for(|reading| reading.usage != usage)
@@ -35,7 +31,10 @@ pub async fn report(
         timeout(PERIOD, urgent).await.ok();
         sleep(GRACE).await;
         usage = readings.borrow().usage;
-        step.events.send([Event::TurnSpending { lane, usage }]);
+        runner.step.events.send([Event::TurnSpending {
+            lane: runner.lane,
+            usage,
+        }]);
     }
     pending().await
 }

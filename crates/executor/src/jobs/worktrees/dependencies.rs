@@ -59,7 +59,7 @@ fn lists_dependencies(path: &str) -> bool {
         "setup.cfg",
         "setup.py",
     ];
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = ralph_files::paths::name(path);
     MANIFESTS.contains(&name)
         || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
             .iter()
