@@ -110,7 +110,7 @@ pub async fn commit(
         }
         _ => deferred(files),
     };
-    // A try without the work that was cut short has shown nothing.
+    // If the job was cancelled while the hook was tried without the work, that try proves nothing.
     events.extend((!runner.is_cancelled()).then_some(event));
     Ok(events)
 }
@@ -135,8 +135,8 @@ fn recheck(
     Ok((events, changed_since(lane, workdir, &work.tree)?))
 }
 
-/// Commits, and tries once more for each of the two things that Ralph can give way on: the layout of its own
-/// files, and quoting the agent in the message.
+/// Commits, and tries once more for each of the two things that Ralph can change to suit a hook: the layout of its
+/// own files, and quoting the agent in the message.
 async fn make(git: &GitCommit<'_>, staged: &mut Staged) -> Result<Outcome> {
     let lane = git.lane;
     let tree = staged.tree.clone();
@@ -221,8 +221,8 @@ fn accept(
     }
     let mut events = Vec::from_iter(staged.replanned);
     if !lane.is_checkout() {
-        let land = |workdir: &mut _| fast_forward(main, workdir, step, &commit, guarded.clone());
-        events.extend(main.lock_workdir(land)?);
+        let advance = |workdir: &mut _| fast_forward(main, workdir, step, &commit, guarded.clone());
+        events.extend(main.lock_workdir(advance)?);
     }
     workdir.set_base(lane, commit.clone(), guarded)?;
     events.extend(new_gates::adopt(lane));

@@ -30,7 +30,8 @@ pub async fn create(
     let main_lane = main.clone();
     let base = work.base.clone();
     let built = lane.blocking(move |lane| {
-        // Git does not expect two worktrees to be added at once, and a landing may be rewriting the guarded files.
+        // Git does not expect two worktrees to be added at once, and another lane's checkpoint may be rewriting the
+        // guarded files.
         main_lane.workdir.while_locked(|| {
             let guarded = main_lane.saved_or_found_guarded()?.rooted_at(&lane.dir);
             let is_new = !lane.is_built();
@@ -82,7 +83,7 @@ fn fill(
     if !lane.is_checkout() {
         checkout.reserve_paths_of(&main.checkout_state())?;
     }
-    // The files of a story that is landing are untracked for a moment.
+    // While the checkout moves to another lane's checkpoint, that work's new files are untracked for a moment.
     let copy = || copy_untracked(lane, &lane.run.settings.copy, &mut checkout);
     let mut events = main.workdir.while_locked(copy)?;
     let tree = checkout.snapshot()?;

@@ -1,4 +1,4 @@
-//! Words a checkpoint's message: its subject, its body and its trailers.
+//! Writes a checkpoint's message: its subject, its body and its trailers.
 
 use anyhow::Result;
 use ralph_config::commit_message::CommitMessage;

@@ -193,7 +193,7 @@ pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> R
 
     let work = past.work(branch)?;
     if let Some(story) = past.dropped() {
-        // Its draft is no part of another story's attempt.
+        // Its saved work must not be mixed into another story's attempt.
         if work.is_some() && !branch.has_attempt && run.settings.parallel <= 1 {
             return Ok(Outcome::Files(OrderScope::Lane(LaneId::CHECKOUT)));
         }

@@ -1,4 +1,4 @@
-//! Keeps a worktree's installed dependencies in step with what other lanes have landed.
+//! Keeps a worktree's installed dependencies in step with what other lanes have committed.
 
 use std::fs;
 

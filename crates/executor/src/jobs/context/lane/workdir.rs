@@ -269,7 +269,8 @@ impl Workdir {
     }
 }
 
-/// Whether Ralph's copy of the guarded files is gone or damaged for good. Any other failure to read it may pass.
+/// Whether Ralph's copy of the guarded files is gone or damaged for good. Any other failure to read it may be
+/// transient.
 fn is_lost(error: &anyhow::Error) -> bool {
     use io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
     let cause = error.downcast_ref::<io::Error>();
