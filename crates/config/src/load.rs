@@ -58,7 +58,9 @@ impl Config {
         let document = source.parse(text)?;
         let mut table = Table::root(source, &document)?;
         self.user = ralph_yml::read(&mut table)?;
-        table.finish()
+        table.finish()?;
+        self.warnings.extend(source.take_warnings());
+        Ok(())
     }
 
     pub(crate) fn read_project(&mut self, source: &ConfigFile, text: &str) -> Result<()> {

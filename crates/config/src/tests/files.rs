@@ -148,6 +148,17 @@ fn flags_beat_the_project_which_beats_the_user_key_by_key() {
 }
 
 #[test]
+fn the_users_file_gives_its_warnings_too() {
+    let project = Project::new().file(USER_FILE, "memories: {budget: 9000}");
+    let warnings = project.warnings();
+    let expected = "config.yml:1: `memories.budget` is held to 4000 tokens";
+    assert!(
+        matches!(&warnings[..], [only] if only.contains(expected)),
+        "{warnings:?}"
+    );
+}
+
+#[test]
 fn xdg_config_home_places_the_users_file() {
     let mut project = Project::new()
         .file(USER_FILE, "promise: HOME")
