@@ -1,6 +1,7 @@
 //! Where notices go. Any of this may hold a token, so it is kept out of the journal, and never shown.
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
@@ -39,7 +40,7 @@ impl NotifyTarget {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[derive(strum::IntoStaticStr)]
+#[derive(IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum WebhookFormat {
     Slack,
@@ -51,14 +52,7 @@ pub enum WebhookFormat {
 }
 
 impl WebhookFormat {
-    pub const ALL: [Self; 6] = [
-        Self::Slack,
-        Self::Discord,
-        Self::Ntfy,
-        Self::Feishu,
-        Self::Dingtalk,
-        Self::Json,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn name(self) -> &'static str {
         self.into()

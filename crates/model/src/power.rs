@@ -3,14 +3,21 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
+use strum::{Display, EnumDiscriminants, IntoStaticStr, VariantArray};
 
 use crate::subject::VoteSubject;
 use crate::{AttemptId, LaneId, Member, Oid, StoryId, VoteId, text};
 
-/// An [`Action`] with its arguments.
+/// An action with its arguments. [`Action`] is derived from it, and has the same variants without them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
+#[derive(EnumDiscriminants)]
+#[strum_discriminants(
+    name(Action),
+    derive(Serialize, Deserialize, Display, IntoStaticStr, VariantArray),
+    serde(rename_all = "snake_case"),
+    strum(serialize_all = "snake_case")
+)]
 pub enum Power {
     Pause {
         review_at: Option<Timestamp>,
@@ -30,21 +37,6 @@ pub enum Power {
         story: StoryId,
         criterion: Option<String>,
     },
-    Restart,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[derive(strum::Display, strum::IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub enum Action {
-    Pause,
-    Resume,
-    Kill,
-    Stop,
-    Rollback,
-    Repair,
-    Drop,
     Restart,
 }
 
@@ -99,16 +91,7 @@ impl Power {
     }
 
     pub fn action(&self) -> Action {
-        match self {
-            Self::Pause { .. } => Action::Pause,
-            Self::Resume { .. } => Action::Resume,
-            Self::Kill => Action::Kill,
-            Self::Stop => Action::Stop,
-            Self::Rollback { .. } => Action::Rollback,
-            Self::Repair { .. } => Action::Repair,
-            Self::Drop { .. } => Action::Drop,
-            Self::Restart => Action::Restart,
-        }
+        self.into()
     }
 
     /// Whether it acts on one attempt, and so must name it.

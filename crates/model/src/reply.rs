@@ -15,7 +15,7 @@ use crate::vote::Choice;
 /// Declares the forms, from rows of `Form => Type`.
 macro_rules! reply_forms {
     ($($form:ident => $reply:ty,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum ReplyForm {
             $($form),*

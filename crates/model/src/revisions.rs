@@ -7,7 +7,7 @@
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -329,7 +329,9 @@ impl StoryRevisions {
 
 /// Hashes what a story asks for. Should another build hash differently, a vote is at worst asked again.
 fn digest(story: &Story) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (&story.title, &story.description, &story.criteria).hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((
+        &story.title,
+        &story.description,
+        &story.criteria,
+    ))
 }

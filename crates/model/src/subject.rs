@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{AttemptId, LaneId, Oid, StoryId};
 
 /// What the members, or a person, were shown of a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct VoteSubject {
     /// The last record that they saw.
     pub seq: u64,
@@ -35,10 +35,7 @@ impl VoteSubject {
     pub fn at(seq: u64) -> Self {
         Self {
             seq,
-            story: None,
-            attempt: None,
-            checkpoint: None,
-            plan: None,
+            ..Self::default()
         }
     }
 

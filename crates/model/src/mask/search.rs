@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use self::Match::{Absent, EndsAt, Undecided};
 use crate::secrets::{SecretValue, has_common_prefix};
 use crate::text::ELLIPSIS;
 
@@ -53,10 +54,10 @@ pub struct Search {
 
 enum Match {
     /// It ends at this offset.
-    Until(usize),
+    EndsAt(usize),
     /// The text ends before that can be told.
     Undecided,
-    No,
+    Absent,
 }
 
 impl FromIterator<SecretValue> for Search {
@@ -123,8 +124,8 @@ impl Search {
                 continue;
             }
             match self.at_start_of(&bytes[at..], scope) {
-                Some((_, Match::Undecided)) => break,
-                Some((secret, Match::Until(length))) => {
+                Some((_, Undecided)) => break,
+                Some((secret, EndsAt(length))) => {
                     found.push(Found {
                         span: at..at + length,
                         name: &secret.name,
@@ -140,8 +141,8 @@ impl Search {
     fn at_start_of(&self, text: &[u8], scope: Scope) -> Option<(&Secret, Match)> {
         for secret in &self.secrets {
             match secret.at_start_of(text, scope) {
-                Match::No => {}
-                Match::Undecided if scope != Scope::Stream => {}
+                Absent => {}
+                Undecided if scope != Scope::Stream => {}
                 outcome => return Some((secret, outcome)),
             }
         }
@@ -161,16 +162,16 @@ impl Secret {
             );
         }
         let after = match literal(ELLIPSIS.as_bytes(), text, 0) {
-            _ if !may_be_cut => return Match::No,
-            Match::Until(after) => after,
+            _ if !may_be_cut => return Absent,
+            EndsAt(after) => after,
             outcome => return outcome,
         };
         let endings =
             (1..=self.chars.len().saturating_sub(SHORTEST_PART)).map(|cut| &self.chars[cut..]);
         let mut outcomes = endings.map(|ending| sequence(ending, text, after, None));
         outcomes
-            .find(|outcome| !matches!(outcome, Match::No))
-            .unwrap_or(Match::No)
+            .find(|outcome| !matches!(outcome, Absent))
+            .unwrap_or(Absent)
     }
 }
 
@@ -178,17 +179,17 @@ impl Secret {
 fn sequence(chars: &[char], text: &[u8], mut at: usize, shortest: Option<usize>) -> Match {
     for (count, &expected) in chars.iter().enumerate() {
         at = match character(expected, text, at) {
-            Match::Until(end) => end,
-            Match::No if shortest.is_some_and(|shortest| count >= shortest) => {
+            EndsAt(end) => end,
+            Absent if shortest.is_some_and(|shortest| count >= shortest) => {
                 return match literal(ELLIPSIS.as_bytes(), text, at) {
-                    Match::Until(_) => Match::Until(at),
+                    EndsAt(_) => EndsAt(at),
                     outcome => outcome,
                 };
             }
             outcome => return outcome,
         };
     }
-    Match::Until(at)
+    EndsAt(at)
 }
 
 /// Whether `expected` comes next, after any backslashes and colour codes.
@@ -197,7 +198,7 @@ fn character(expected: char, text: &[u8], from: usize) -> Match {
     let mut is_in_code = false;
     while at - from <= LONGEST_GAP {
         match text.get(at) {
-            None => return Match::Undecided,
+            None => return Undecided,
             Some(&ESCAPE) => is_in_code = true,
             Some(byte) if is_in_code && (byte.is_ascii_digit() || b"[;".contains(byte)) => {}
             Some(byte) if is_in_code && byte.is_ascii_alphabetic() => is_in_code = false,
@@ -211,7 +212,7 @@ fn character(expected: char, text: &[u8], from: usize) -> Match {
         }
         at += 1;
     }
-    Match::No
+    Absent
 }
 
 /// Matches an escape such as `\u0026` or `\ud83d\ude00`, from the first `u` on.
@@ -224,15 +225,15 @@ fn unicode_escape(expected: char, text: &[u8], at: usize) -> Match {
     let escape = units.join("\\");
     let written = text[at..text.len().min(at + escape.len())].to_ascii_lowercase();
     match literal(escape.as_bytes(), &written, 0) {
-        Match::Until(length) => Match::Until(at + length),
+        EndsAt(length) => EndsAt(at + length),
         outcome => outcome,
     }
 }
 
 fn literal(expected: &[u8], text: &[u8], at: usize) -> Match {
     match &text[at..] {
-        rest if rest.starts_with(expected) => Match::Until(at + expected.len()),
-        rest if expected.starts_with(rest) => Match::Undecided,
-        _ => Match::No,
+        rest if rest.starts_with(expected) => EndsAt(at + expected.len()),
+        rest if expected.starts_with(rest) => Undecided,
+        _ => Absent,
     }
 }

@@ -214,31 +214,24 @@ impl PlanPart {
 }
 
 /// How far a plan has come, once Ralph has committed what says so.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanProgress {
+    #[display("finished {}", _0.title())]
     Written(PlanPart),
+    #[display("the PRD {_0} is finished")]
     PrdDone(String),
+    #[display("the milestone {_0} is finished")]
     MilestoneDone(String),
     /// `missing` are the success criteria that are not met, and that no further PRD is planned for.
-    VisionChecked {
-        missing: Vec<String>,
-    },
+    #[display("{}", vision_check_summary(missing))]
+    VisionChecked { missing: Vec<String> },
 }
 
-impl fmt::Display for PlanProgress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Written(part) => write!(f, "finished {}", part.title()),
-            Self::PrdDone(id) => write!(f, "the PRD {id} is finished"),
-            Self::MilestoneDone(id) => write!(f, "the milestone {id} is finished"),
-            Self::VisionChecked { missing } if missing.is_empty() => {
-                f.write_str("the vision was checked")
-            }
-            Self::VisionChecked { missing } => {
-                write!(f, "still missing: {}", text::first_few(missing))
-            }
-        }
+fn vision_check_summary(missing: &[String]) -> String {
+    match missing {
+        [] => "the vision was checked".to_owned(),
+        _ => format!("still missing: {}", text::first_few(missing)),
     }
 }
 

@@ -1,12 +1,16 @@
 //! A roadmap: milestones, each with the outlines of its task files.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 /// The contents of a roadmap file.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[display(
+    "{} of {} done",
+    self.prds().filter(|prd| prd.done).count(),
+    crate::text::count(self.prds().count(), "PRD", "PRDs")
+)]
 #[serde(default)]
 pub struct Roadmap {
     pub name: Option<String>,
@@ -95,14 +99,5 @@ impl Roadmap {
         self.milestones
             .iter()
             .any(|milestone| milestone.added_by == Some(AddedBy::VisionCheck))
-    }
-}
-
-/// `1 of 3 PRDs done`
-impl fmt::Display for Roadmap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let done = self.prds().filter(|prd| prd.done).count();
-        let all = crate::text::count(self.prds().count(), "PRD", "PRDs");
-        write!(f, "{done} of {all} done")
     }
 }
