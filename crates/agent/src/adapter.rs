@@ -32,7 +32,7 @@ pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
     }
 }
 
-/// Knows one agent, for the length of one turn. But for [`instrument`](Self::instrument), it does no I/O and reads no clock.
+/// Knows one agent, for the length of one turn. Only [`instrument`](Self::instrument) does I/O or reads a clock.
 ///
 /// Lines are read as loose JSON: these formats change often, and a field of an unexpected type must not cost
 /// the rest of its line.
@@ -63,7 +63,7 @@ pub trait Adapter: Send {
     }
 }
 
-/// Returns the string, or an empty one if `value` is none.
+/// Returns the string, or an empty one if `value` is not a string.
 pub fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

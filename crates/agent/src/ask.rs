@@ -6,7 +6,7 @@ use ralph_model::text;
 use ralph_process::blocking;
 
 use crate::driver::Driver;
-use crate::json_reply::{self, Haystack, NoReply, Sources};
+use crate::json_reply::{self, Haystack, NoReply};
 use crate::turn::Turn;
 
 /// Runs `turn` for the one JSON object in its final message that is its own reply, which becomes the result's message.
@@ -17,7 +17,12 @@ pub async fn ask(driver: &Driver<'_>, form: ReplyForm, mut turn: Turn) -> StepRe
     let Some(why) = problem else {
         return first;
     };
-    turn.prompt = format!("{}\n\n{}\n", turn.prompt.trim_end(), reminder(why));
+    turn.prompt = format!(
+        "{}\n\nThis is the second time of asking: the first reply gave {why}. Reply with one object of the form \
+         described above and nothing else, as valid JSON, with every field filled in in your own words. Quote no \
+         other JSON, and do not pass yours through a file or a tool.\n",
+        turn.prompt.trim_end()
+    );
     let (mut second, problem) = ask_once(driver, form, &turn).await;
     second.usage += first.usage;
     second.allowance = second.allowance.or(first.allowance);
@@ -49,12 +54,8 @@ async fn ask_once(
     let turn = turn.clone();
     let text = message.clone();
     let found = blocking(move || {
-        let sources = Sources {
-            turn: &turn,
-            tool_output: &transcript.tool_output.text(),
-        };
         json_reply::find(form, &text, &turn.prompt, |pieces| {
-            sources.quoted(&text, pieces)
+            json_reply::quoted(&turn, &transcript.tool_output.text(), &text, pieces)
         })
     });
     match found.await {
@@ -67,12 +68,4 @@ async fn ask_once(
             (result, Some(why))
         }
     }
-}
-
-fn reminder(why: NoReply) -> String {
-    format!(
-        "This is the second time of asking: the first reply gave {why}. Reply with one object of the form \
-         described above and nothing else, as valid JSON, with every field filled in in your own words. Quote no \
-         other JSON, and do not pass yours through a file or a tool."
-    )
 }

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::adapter::{self, acp};
+use crate::adapter::acp;
 use crate::event::AgentEvent;
 use crate::launch;
 use crate::outage::{AgentError, ApparentEnding, Cause, Evidence, file_changes};
@@ -89,8 +89,8 @@ impl Driver<'_> {
             );
             return unanswered(Cause::NeedsPerson, &why);
         }
-        let adapter = adapter::of(turn.agent.protocol);
-        let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
+
+        let program = launch::program(turn, nix::unistd::geteuid().is_root());
         let start = Timestamp::now();
         let began = Instant::now();
         let mut tree = match ProcessTree::spawn(self.owner, &program, self.job_control).await {
@@ -107,7 +107,7 @@ impl Driver<'_> {
         let transcript = &mut reader.transcript;
         let now = Timestamp::now();
         match stop {
-            // The committee's clock starts a little before this one.
+            // Half of `stall` is enough, since the committee's clock starts a little before this one.
             Stop::Interrupted(ending)
                 if ending == StepEnding::TimedOut || lasted >= turn.stall / 2 =>
             {
@@ -226,7 +226,7 @@ async fn classify(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Step
     let dir = turn.dir.clone();
     let log = turn.log.clone();
     // Time zones are read from disk too.
-    let ending = try_blocking(move || {
+    try_blocking(move || {
         let zone = TimeZone::try_system_with_tz_env(tz.as_deref().map(str::as_bytes))
             .unwrap_or(TimeZone::UTC);
         let ending = evidence.ending(Timestamp::now(), &zone);
@@ -237,9 +237,9 @@ async fn classify(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Step
             return evidence.ending(Timestamp::now(), &zone);
         }
         ending
-    });
-    let ending = ending.await;
-    ending.unwrap_or_else(|error| StepEnding::failed(error.to_string()))
+    })
+    .await
+    .unwrap_or_else(|error| StepEnding::failed(error.to_string()))
 }
 
 fn not_started(error: &SpawnError) -> StepEnding {

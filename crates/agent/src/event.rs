@@ -1,6 +1,6 @@
 //! What any agent's output means, whatever its format.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::Duration;
 
 use ralph_model::text;
@@ -148,9 +148,7 @@ pub struct Fingerprint(u64);
 
 impl Fingerprint {
     pub fn of(value: impl Hash) -> Self {
-        let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
-        Self(hasher.finish())
+        Self(BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
     }
 
     /// Adds `value`, less the fields that differ between two runs of one command.

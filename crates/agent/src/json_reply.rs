@@ -10,7 +10,7 @@ use ralph_model::reply::ReplyForm;
 use ralph_model::text;
 use serde_json::{Deserializer, Value};
 
-pub use self::quotes::{Haystack, Sources};
+pub use self::quotes::{Haystack, quoted};
 
 /// Why a message has no JSON reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

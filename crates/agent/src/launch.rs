@@ -3,13 +3,13 @@
 use ralph_model::settings::{PromptVia, Protocol};
 use ralph_process::Program;
 
-use crate::adapter::{Adapter, CommandLine};
+use crate::adapter::{self, CommandLine};
 use crate::turn::Turn;
 
-pub fn program(turn: &Turn, adapter: &dyn Adapter, as_root: bool) -> Program {
+pub fn program(turn: &Turn, as_root: bool) -> Program {
     let bare_root = as_root && turn.env.get("IS_SANDBOX") != Some("1");
     let mut command = CommandLine::new(&turn.agent, bare_root);
-    adapter.complete(&mut command);
+    adapter::of(turn.agent.protocol).complete(&mut command);
     let mut argv = command.into_argv();
     argv.extend(prompt_argument(turn).into_iter().flatten());
     Program::exec(argv, &turn.dir, turn.policy.clone(), &turn.env)
@@ -31,10 +31,10 @@ mod tests {
     use ralph_model::settings::Protocol::{Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
 
     use super::*;
-    use crate::{adapter, testing};
+    use crate::testing;
 
     fn argv(turn: &Turn, as_root: bool) -> String {
-        let program = program(turn, adapter::of(turn.agent.protocol).as_ref(), as_root);
+        let program = program(turn, as_root);
         program.argv.join(" ".as_ref()).into_string().unwrap()
     }
 

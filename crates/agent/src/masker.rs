@@ -27,7 +27,7 @@ impl Masker {
     }
 
     /// Returns `event` masked, after the rest of any message that it ends.
-    pub fn event(&mut self, event: AgentEvent) -> impl Iterator<Item = AgentEvent> + use<> {
+    pub fn event(&mut self, mut event: AgentEvent) -> impl Iterator<Item = AgentEvent> + use<> {
         let ends_message = matches!(
             event,
             AgentEvent::EndOfMessage
@@ -37,27 +37,20 @@ impl Masker {
                 | AgentEvent::Failed(_)
         );
         let rest = ends_message.then(|| self.end_message()).flatten();
-        let whole = |text: String| self.mask.text(&text).into_owned();
-        let mut piece = |text: String| {
-            String::from_utf8_lossy(&self.message.push(text.as_bytes())).into_owned()
-        };
-        let event = match event {
-            AgentEvent::Text(text) => AgentEvent::Text(piece(text)),
-            AgentEvent::Replay(text) => AgentEvent::Replay(piece(text)),
-            AgentEvent::Call(call) => AgentEvent::Call(Call {
-                label: whole(call.label),
-                ..call
-            }),
-            AgentEvent::Notice(text) => AgentEvent::Notice(whole(text)),
-            AgentEvent::Done(message) => AgentEvent::Done(message.map(whole)),
-            AgentEvent::Interim { message, timeout } => AgentEvent::Interim {
-                message: message.map(whole),
-                timeout,
-            },
-            AgentEvent::Failed(failure) => AgentEvent::Failed(AgentError {
-                message: whole(failure.message),
-                ..failure
-            }),
+        match &mut event {
+            AgentEvent::Text(piece) | AgentEvent::Replay(piece) => {
+                *piece = String::from_utf8_lossy(&self.message.push(piece.as_bytes())).into_owned();
+            }
+            AgentEvent::Call(Call { label: text, .. })
+            | AgentEvent::Notice(text)
+            | AgentEvent::Failed(AgentError { message: text, .. }) => {
+                *text = self.mask.text(text).into_owned()
+            }
+            AgentEvent::Done(message) | AgentEvent::Interim { message, .. } => {
+                if let Some(text) = message {
+                    *text = self.mask.text(text).into_owned();
+                }
+            }
             AgentEvent::Working
             | AgentEvent::Generating
             | AgentEvent::EndOfMessage
@@ -68,8 +61,8 @@ impl Masker {
             | AgentEvent::Session(_)
             | AgentEvent::QuotaUsage(_)
             | AgentEvent::Woken
-            | AgentEvent::Resumed => event,
-        };
+            | AgentEvent::Resumed => {}
+        }
         rest.into_iter().chain([event])
     }
 

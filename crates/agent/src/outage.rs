@@ -19,6 +19,7 @@ use ralph_model::failure::{Failure, FailureOwner, ReportedCause};
 use ralph_model::step::StepEnding;
 use ralph_model::text;
 use ralph_model::turn::{Outage, OutageKind};
+use serde_json::Value;
 
 pub use self::evidence::{ApparentEnding, Evidence};
 pub use self::reset_time::from_epoch;
@@ -74,6 +75,12 @@ impl Cause {
             | "fatalturnlimitederror" => Self::Work,
             _ => return None,
         })
+    }
+
+    /// Returns the meaning of the first known code among these `keys` of `error`.
+    pub fn in_fields(error: &Value, keys: &[&str]) -> Option<Self> {
+        keys.iter()
+            .find_map(|key| Self::of_code(error[key].as_str()?))
     }
 }
 

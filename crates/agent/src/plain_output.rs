@@ -2,24 +2,19 @@
 
 use ralph_model::text;
 
-/// The last bytes of a stream of any length.
-pub struct Tail {
+const LAST_WORDS_BYTES: usize = 16 << 10;
+
+/// The last `KEEP` bytes of a stream of any length.
+#[derive(Default)]
+pub struct Tail<const KEEP: usize> {
     bytes: Vec<u8>,
-    keep: usize,
 }
 
-impl Tail {
-    pub fn new(keep: usize) -> Self {
-        Self {
-            bytes: Vec::new(),
-            keep,
-        }
-    }
-
+impl<const KEEP: usize> Tail<KEEP> {
     pub fn push(&mut self, more: &[u8]) {
         // Letting it grow to twice its size first means that a byte is moved at most once.
-        if self.bytes.len() > 2 * self.keep {
-            self.bytes.drain(..self.bytes.len() - self.keep);
+        if self.bytes.len() > 2 * KEEP {
+            self.bytes.drain(..self.bytes.len() - KEEP);
         }
         self.bytes.extend_from_slice(more);
     }
@@ -29,17 +24,19 @@ impl Tail {
     }
 
     pub fn text(&self) -> String {
-        text::tail(&String::from_utf8_lossy(&self.bytes), self.keep).into_owned()
+        text::tail(&String::from_utf8_lossy(&self.bytes), KEEP).into_owned()
     }
 }
 
-/// Follows one stream to tell whether a piece of it is more than a CLI saying that it will try again.
+/// One stream that follows no protocol.
 #[derive(Default)]
-pub struct RetryFilter {
+pub struct PlainOutput {
+    pub tail: Tail<LAST_WORDS_BYTES>,
     in_notice: bool,
 }
 
-impl RetryFilter {
+impl PlainOutput {
+    /// Whether the stream's next `bytes` are more than a CLI saying that it will try again.
     pub fn is_work(&mut self, bytes: &[u8]) -> bool {
         bytes.split_inclusive(|&byte| byte == b'\n').any(|line| {
             // A notice may bring a stack trace or an error's body along.

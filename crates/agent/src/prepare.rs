@@ -18,7 +18,7 @@ pub struct Prepared {
     _file: Option<TempPath>,
 }
 
-/// Blocks.
+/// Blocking.
 pub fn prepare(mut turn: Turn) -> Prepared {
     let withheld = billing::enforce(&mut turn);
     let notice =

@@ -186,12 +186,8 @@ impl Position {
         }
         file.seek(SeekFrom::Start(self.offset))?;
         let mut file = BufReader::new(file);
-        loop {
-            let bytes = file.fill_buf()?;
+        while let bytes @ [_, ..] = file.fill_buf()? {
             let count = bytes.len();
-            if count == 0 {
-                return Ok(());
-            }
             self.lines.push(bytes, |line| {
                 if let Line::Json(line) = line {
                     each(line);
@@ -200,5 +196,6 @@ impl Position {
             self.offset += count as u64;
             file.consume(count);
         }
+        Ok(())
     }
 }

@@ -54,15 +54,12 @@ pub struct Spend {
     pub cost_usd: f64,
 }
 
-impl Spend {
-    pub fn new(tokens: Tokens, cost_usd: f64) -> Self {
-        Self { tokens, cost_usd }
-    }
-}
-
 impl From<Tokens> for Spend {
     fn from(tokens: Tokens) -> Self {
-        Self::new(tokens, 0.0)
+        Self {
+            tokens,
+            cost_usd: 0.0,
+        }
     }
 }
 

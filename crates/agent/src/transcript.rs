@@ -15,7 +15,7 @@ use crate::event::{AgentEvent, Session};
 use crate::json_lines::Line;
 use crate::masker::Masker;
 use crate::outage::{AgentError, ApparentEnding, Evidence};
-use crate::plain_output::{RetryFilter, Tail};
+use crate::plain_output::{PlainOutput, Tail};
 use crate::repeated_calls::RepeatCounter;
 use crate::tool_timeouts::ToolTimeouts;
 use crate::turn::Turn;
@@ -24,7 +24,6 @@ use crate::{claim, json_reply};
 
 const MESSAGE_BYTES: usize = 256 << 10;
 const TOOL_OUTPUT_BYTES: usize = 512 << 10;
-const LAST_WORDS_BYTES: usize = 16 << 10;
 
 pub struct Transcript {
     pub protocol: Protocol,
@@ -36,13 +35,13 @@ pub struct Transcript {
     /// Where the agent works, with a final slash.
     dir: String,
     /// The latest message; for a text agent, its stdout.
-    pub message: Tail,
+    pub message: Tail<MESSAGE_BYTES>,
     message_ended: bool,
     /// The latest lines of the protocol that held a tool's result.
-    pub tool_output: Tail,
+    pub tool_output: Tail<TOOL_OUTPUT_BYTES>,
     /// Stdout that is no part of the protocol.
-    stray: Unstructured,
-    stderr: Unstructured,
+    stray: PlainOutput,
+    stderr: PlainOutput,
     /// Whether the model has called a tool or streamed tokens.
     worked: bool,
     last_output: Option<Timestamp>,
@@ -58,17 +57,8 @@ pub struct Transcript {
     log: LogText,
 }
 
-struct Unstructured {
-    tail: Tail,
-    retries: RetryFilter,
-}
-
 impl Transcript {
     pub fn new(turn: &Turn) -> Self {
-        let unstructured = || Unstructured {
-            tail: Tail::new(LAST_WORDS_BYTES),
-            retries: RetryFilter::default(),
-        };
         Self {
             protocol: turn.agent.protocol,
             adapter: adapter::of(turn.agent.protocol),
@@ -76,11 +66,11 @@ impl Transcript {
             prompt: turn.prompt.clone(),
             form: turn.reply,
             dir: turn.dir.join("").display().to_string(),
-            message: Tail::new(MESSAGE_BYTES),
+            message: Tail::default(),
             message_ended: false,
-            tool_output: Tail::new(TOOL_OUTPUT_BYTES),
-            stray: unstructured(),
-            stderr: unstructured(),
+            tool_output: Tail::default(),
+            stray: PlainOutput::default(),
+            stderr: PlainOutput::default(),
             worked: false,
             last_output: None,
             repeats: RepeatCounter::default(),
@@ -100,7 +90,7 @@ impl Transcript {
             Line::Plain(bytes) => {
                 let masked = self.masker.stdout.push(bytes);
                 self.keep_stdout(&masked);
-                if self.last_output != Some(now) && self.stray.retries.is_work(bytes) {
+                if self.last_output != Some(now) && self.stray.is_work(bytes) {
                     self.last_output = Some(now);
                 }
             }
@@ -118,7 +108,7 @@ impl Transcript {
         events.into_iter().for_each(|event| self.apply(event, now));
         let masked = self.masker.stderr.push(bytes);
         self.keep_stderr(&masked);
-        if self.stderr.retries.is_work(bytes) {
+        if self.stderr.is_work(bytes) {
             self.last_output = Some(now);
         }
     }
@@ -309,17 +299,14 @@ impl Transcript {
 
     /// Closes the log's text with why the turn did not finish.
     pub fn log_ending(&mut self, ending: &StepEnding) {
-        match ending {
-            StepEnding::Finished { .. } => self.log.end_line(),
-            StepEnding::Failed { reason, .. } => {
-                self.log.line(&format!("The turn failed: {reason}"))
-            }
-            StepEnding::Out(outage) => self
-                .log
-                .line(&format!("The agent is out: {}", outage.message)),
-            StepEnding::TimedOut => self.log.line("The turn reached its time limit."),
-            StepEnding::Cancelled => self.log.line("The turn was ended."),
-        }
+        let line = match ending {
+            StepEnding::Finished { .. } => "",
+            StepEnding::Failed { reason, .. } => &format!("The turn failed: {reason}"),
+            StepEnding::Out(outage) => &format!("The agent is out: {}", outage.message),
+            StepEnding::TimedOut => "The turn reached its time limit.",
+            StepEnding::Cancelled => "The turn was ended.",
+        };
+        self.log.line(line);
     }
 
     /// Returns the final message if a model clearly gave it, or else the evidence to classify the turn by.

@@ -51,10 +51,9 @@ struct Counted {
 
 impl UsageMeter {
     pub fn new(agent: &AgentSpec) -> Self {
-        let highest = agent.model.as_deref().and_then(prices::of);
         Self {
             configured: agent.price,
-            highest,
+            highest: agent.model.as_deref().and_then(prices::of),
             ..Self::default()
         }
     }
@@ -104,8 +103,10 @@ impl UsageMeter {
             total.tokens
         };
         let earlier = self.total.unwrap_or_default();
-        let cost = total.cost_usd.max(earlier.cost_usd);
-        self.total = Some(Spend::new(tokens.max(earlier.tokens), cost));
+        self.total = Some(Spend {
+            tokens: tokens.max(earlier.tokens),
+            cost_usd: total.cost_usd.max(earlier.cost_usd),
+        });
     }
 
     /// Returns the usage so far. It assumes nothing, since a count may only be late and a budget acts on this at once.

@@ -84,8 +84,10 @@ impl Acp {
             "tool_call" | "tool_call_update" => self.tool(update, events),
             "usage_update" => {
                 if update["cost"]["currency"] == "USD" {
-                    let cost_usd = dollars(&update["cost"]["amount"]);
-                    events.push(AgentEvent::Total(Spend::new(Tokens::default(), cost_usd)));
+                    events.push(AgentEvent::Total(Spend {
+                        cost_usd: dollars(&update["cost"]["amount"]),
+                        ..Spend::default()
+                    }));
                 }
                 let limit = &update["_meta"]["_claude/rateLimit"];
                 events.extend(claude::allowance(limit).map(AgentEvent::QuotaUsage));
@@ -191,10 +193,12 @@ impl Tool {
         }
         if let Some(output) = update.get("content").or(update.get("rawOutput")) {
             // A terminal is named after the call; what it shows comes as deltas.
-            self.output = match string(&output[0]["type"]) {
-                "terminal" => Fingerprint::from(&update["rawOutput"]),
-                _ => Fingerprint::from(output),
-            };
+            let is_terminal = output[0]["type"] == "terminal";
+            self.output = Fingerprint::from(if is_terminal {
+                &update["rawOutput"]
+            } else {
+                output
+            });
         }
         if let Some(delta) = update["_meta"]["terminal_output_delta"].get("data") {
             self.streamed = self.streamed.and(delta);
@@ -210,12 +214,14 @@ fn failure(error: &Value) -> AgentError {
         "codexErrorInfo",
         "codex_error_info",
     ];
-    let logged_out = (error["code"] == AUTHENTICATION_REQUIRED).then_some(Cause::NeedsPerson);
     let detail = data["message"]
         .as_str()
         .or(data["details"].as_str())
         .or(data.as_str());
     let summary = string(&error["message"]);
+    // Outside ACP that code is JSON-RPC's "some server error", and agents use it as that too.
+    let is_logged_out =
+        error["code"] == AUTHENTICATION_REQUIRED && summary.to_ascii_lowercase().contains("auth");
     let words = match detail {
         Some(detail) if summary != "Internal error" => format!("{summary}: {detail}"),
         _ => detail
@@ -224,11 +230,7 @@ fn failure(error: &Value) -> AgentError {
             .to_owned(),
     };
     AgentError {
-        // Outside ACP that code is JSON-RPC's "some server error", and agents use it as that too.
-        cause: codes
-            .iter()
-            .find_map(|key| Cause::of_code(string(&data[key])))
-            .or(logged_out.filter(|_| summary.to_ascii_lowercase().contains("auth"))),
+        cause: Cause::in_fields(data, &codes).or(is_logged_out.then_some(Cause::NeedsPerson)),
         status: http_status(&error["code"]).or((data["errorKind"] == "rate_limit").then_some(429)),
         ..AgentError::new(&words)
     }

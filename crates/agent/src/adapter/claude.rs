@@ -88,20 +88,20 @@ impl Adapter for Claude {
 impl Claude {
     fn assistant(&mut self, line: &Value, events: &mut Vec<AgentEvent>) {
         let message = &line["message"];
+        let opening = &message["content"][0]["text"];
         let from_subagent = line["parent_tool_use_id"].is_string();
         if line["is_api_error_message"] == true || line["error"].is_string() {
-            let words = string(&message["content"][0]["text"]);
             if from_subagent {
-                events.push(AgentEvent::Notice(words.to_owned()));
+                events.push(AgentEvent::notice(opening));
             } else {
-                self.api_error = Some(failure(words, line));
+                self.api_error = Some(failure(string(opening), line));
             }
             return;
         }
         self.api_error = None;
         // The CLI wrote this message, not a model.
         if message["model"] == "<synthetic>" {
-            return events.push(AgentEvent::notice(&message["content"][0]["text"]));
+            return events.push(AgentEvent::notice(opening));
         }
         self.answered = true;
         for block in items(&message["content"]) {
@@ -197,9 +197,7 @@ fn tool_result(block: &Value) -> Option<AgentEvent> {
 fn failure(words: &str, line: &Value) -> AgentError {
     let codes = ["api_error", "terminal_reason", "error", "api_error_type"];
     AgentError {
-        cause: codes
-            .iter()
-            .find_map(|key| Cause::of_code(string(&line[key]))),
+        cause: Cause::in_fields(line, &codes),
         status: http_status(&line["api_error_status"]),
         ..AgentError::new(words)
     }

@@ -68,15 +68,14 @@ impl Adapter for Codex {
         let item = &line["item"];
         match (string(&line["type"]), string(&item["type"])) {
             ("error", _) => {
-                let message = string(&line["message"]).to_owned();
-                self.error = Some(message.clone());
-                events.push(AgentEvent::Notice(message));
+                self.error = Some(string(&line["message"]).to_owned());
+                events.push(AgentEvent::notice(&line["message"]));
             }
             (_, "error") => events.push(AgentEvent::notice(&item["message"])),
             ("item.completed", "agent_message") => events.extend(whole_message(&item["text"])),
             (_, "reasoning") => events.push(AgentEvent::Generating),
-            ("item.started", _) => self.start(item, events),
-            ("item.completed", _) => self.finish(item, events),
+            ("item.started", _) if let Some(call) = call(item) => self.start(call, events),
+            ("item.completed", _) if let Some(call) = call(item) => self.finish(call, item, events),
             ("turn.completed", _) => events.extend([usage(&line["usage"]), AgentEvent::Done(None)]),
             ("turn.failed", _) => {
                 let failure = AgentError::new(string(&line["error"]["message"]));
@@ -94,21 +93,15 @@ impl Adapter for Codex {
 }
 
 impl Codex {
-    fn start(&mut self, item: &Value, events: &mut Vec<AgentEvent>) {
+    fn start(&mut self, call: Call, events: &mut Vec<AgentEvent>) {
         /// A command that Codex stopped waiting for may never complete.
         const REMEMBERED: usize = 256;
-        let Some(call) = call(item) else {
-            return events.push(AgentEvent::Working);
-        };
         self.started.truncate(REMEMBERED);
         self.started.insert(0, call.id.clone());
         events.push(AgentEvent::Call(call));
     }
 
-    fn finish(&mut self, item: &Value, events: &mut Vec<AgentEvent>) {
-        let Some(call) = call(item) else {
-            return events.push(AgentEvent::Working);
-        };
+    fn finish(&mut self, call: Call, item: &Value, events: &mut Vec<AgentEvent>) {
         let id = call.id.clone();
         match self.started.iter().position(|started| *started == id) {
             Some(at) => drop(self.started.remove(at)),

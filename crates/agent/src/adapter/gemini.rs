@@ -84,7 +84,7 @@ impl Gemini {
         match &self.bad_reply {
             Some(words) if error.is_null() => AgentError::of(Cause::Work, words),
             _ => AgentError {
-                cause: Cause::of_code(string(&error["type"])),
+                cause: Cause::in_fields(error, &["type"]),
                 ..AgentError::new(string(&error["message"]))
             },
         }

@@ -143,7 +143,10 @@ fn model_call(line: &Value) -> AgentEvent {
         output: sum(counts, &["output", "reasoning"]),
     };
     let model = string(&line["model"]);
-    let spend = Spend::new(tokens, dollars(&part["cost"]));
+    let spend = Spend {
+        tokens,
+        cost_usd: dollars(&part["cost"]),
+    };
     AgentEvent::ModelCall(ModelCall::new(string(&part["id"]), model, spend))
 }
 

@@ -32,12 +32,8 @@ fn read_among(
     let mut turn = crate::testing::turn(Protocol::Text);
     turn.agent.command = vec!["./review.sh".into()];
     turn.dir = dir.path().into();
-    let sources = Sources {
-        turn: &turn,
-        tool_output,
-    };
     find(ReplyForm::Review, reply, PROMPT, |pieces| {
-        sources.quoted(reply, pieces)
+        quoted(&turn, tool_output, reply, pieces)
     })
     .map(parsed)
 }

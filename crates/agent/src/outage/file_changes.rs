@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 /// Whether a file in `dir` that git does not ignore, other than `log`, was written or renamed after `start`.
 ///
-/// Folders' times are left out, since an agent that only starts may make an ignored file of its own. Blocks.
+/// Folders' times are left out, since an agent that only starts may make an ignored file of its own. Blocking.
 pub fn any_since(start: Timestamp, dir: &Path, log: &Path) -> bool {
     let is_newer = |file: &Metadata| {
         (file.ctime(), file.ctime_nsec()) > (start.as_second(), start.subsec_nanosecond().into())

@@ -8,30 +8,30 @@ use crate::tokens::{ModelCall, Spend, Tokens};
 
 pub fn decode(line: &Value) -> Option<AgentEvent> {
     let event = &line["event"];
-    let session = line["session_id"].as_str();
     let kinds = [&line["type"], &line["subtype"], &event["type"]].map(string);
-    match kinds {
+    Some(match kinds {
         // The stream leaves out what subagents write, and their last call altogether.
-        ["system", "init", _] => Some(AgentEvent::Session(Session::Claude(session?.into()))),
-        ["assistant", ..] => saved_call(line).map(AgentEvent::ModelCall),
-        ["stream_event", _, "message_start"] => call(&event["message"])
-            .filter(|call| !call.id.is_empty())
-            .map(AgentEvent::ModelCall),
+        ["system", "init", _] => {
+            AgentEvent::Session(Session::Claude(line["session_id"].as_str()?.into()))
+        }
+        ["assistant", ..] => AgentEvent::ModelCall(saved_call(line)?),
+        ["stream_event", _, "message_start"] => {
+            AgentEvent::ModelCall(call(&event["message"]).filter(|call| !call.id.is_empty())?)
+        }
         ["stream_event", _, "message_delta"] => {
             let id = line["api_message_id"].as_str()?;
-            let call = ModelCall::new(id, "", tokens(&event["usage"]));
-            Some(AgentEvent::ModelCall(call))
+            AgentEvent::ModelCall(ModelCall::new(id, "", tokens(&event["usage"])))
         }
         ["result", ..] => {
             // Only `modelUsage` covers subagents, and not every result has it.
             let models = values(&line["modelUsage"]).map(tokens);
             let all_models = models.fold(Tokens::default(), Tokens::plus);
             let tokens = all_models.max(tokens(&line["usage"]));
-            let cost = dollars(&line["total_cost_usd"]);
-            Some(AgentEvent::Total(Spend::new(tokens, cost)))
+            let cost_usd = dollars(&line["total_cost_usd"]);
+            AgentEvent::Total(Spend { tokens, cost_usd })
         }
-        _ => None,
-    }
+        _ => return None,
+    })
 }
 
 /// Returns the call in an `assistant` line, which has the same form in the stream and on disk.

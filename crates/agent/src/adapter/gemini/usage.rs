@@ -7,16 +7,14 @@ use crate::event::{AgentEvent, Session};
 use crate::tokens::{ModelCall, Tokens};
 
 pub fn decode(line: &Value) -> Option<AgentEvent> {
-    match string(&line["type"]) {
-        "init" => Some(AgentEvent::Session(Session::Gemini(
-            line["session_id"].as_str()?.into(),
-        ))),
+    Some(match string(&line["type"]) {
+        "init" => AgentEvent::Session(Session::Gemini(line["session_id"].as_str()?.into())),
         "result" => {
             let keys = ["input_tokens", "output_tokens", "total_tokens"];
-            Some(AgentEvent::Total(tokens(&line["stats"], keys).into()))
+            AgentEvent::Total(tokens(&line["stats"], keys).into())
         }
-        _ => None,
-    }
+        _ => return None,
+    })
 }
 
 pub fn saved_call(line: &Value) -> Option<ModelCall> {
