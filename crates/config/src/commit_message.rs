@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use ralph_model::text;
-use serde::Serialize;
+use serde_json::json;
 
 /// The longest line that those tools accept by default, in characters.
 const WIDTH: usize = 72;
@@ -25,15 +25,6 @@ pub struct CommitMessage<'a> {
     pub trailers: &'a [(&'a str, &'a str)],
 }
 
-/// The variables of the template under the key `commit`.
-#[derive(Serialize)]
-struct Variables<'a> {
-    r#type: &'a str,
-    id: String,
-    title: String,
-    subject: String,
-}
-
 impl CommitMessage<'_> {
     pub fn text(&self) -> String {
         self.with_subject(&self.subject(), &[])
@@ -46,12 +37,12 @@ impl CommitMessage<'_> {
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        let variables = Variables {
-            r#type: self.kind,
-            id: text::line(self.id, 200),
-            title: text::line(self.title, 200),
-            subject: self.subject(),
-        };
+        let variables = json!({
+            "type": self.kind,
+            "id": text::line(self.id, 200),
+            "title": text::line(self.title, 200),
+            "subject": self.subject(),
+        });
         let rendered = environment.render_str(template, Serde(&variables)).map_err(|error| {
             let cause =
                 error.detail().map_or_else(|| error.kind().to_string(), |cause| text::line(cause, 200));

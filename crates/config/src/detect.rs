@@ -59,23 +59,16 @@ impl DetectedCheck {
         let is_opaque =
             is_recipe && self.kind == other.kind && !self.calls.iter().any(ShellCall::is_check);
         let repeats = |call: &ShellCall| {
-            let is_shared = |name| {
-                other
-                    .calls
-                    .iter()
-                    .flat_map(ShellCall::tools)
-                    .any(|tool| tool.name == name)
-            };
+            let is_shared = |name| other.calls.iter().any(|call| call.runs(name));
             call.reaches(&other.folder)
                 && call
                     .tools()
                     .any(|tool| tool.kind == other.kind && is_shared(tool.name))
         };
-        let behind_script = other.calls.get(1..).unwrap_or_default();
-        let runs_script =
-            !behind_script.is_empty() && behind_script.iter().all(|call| self.calls.contains(call));
         other.folder.is_below(&self.folder)
-            && (is_opaque || runs_script || self.calls.iter().any(repeats))
+            && (is_opaque
+                || calls::is_run_by(&other.calls, &self.calls)
+                || self.calls.iter().any(repeats))
     }
 
     /// Returns a name such as `lint`, with the folder unless it is the root, and with the tool if
@@ -115,12 +108,11 @@ impl Detected {
         let top = Folder::root(root);
         let planned =
             roadmap::gates(Path::new(ARCHITECTURE), &top.text(ARCHITECTURE)).unwrap_or_default();
-        let installs = Vec::from_iter(submodules(&top));
         let mut detected = Self {
             root: root.to_owned(),
             planned,
             checks: Vec::new(),
-            installs,
+            installs: Vec::from_iter(submodules(&top)),
             missing: None,
         };
         for folder in top.with_subprojects() {

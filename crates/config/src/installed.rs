@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::settings::AgentSpec;
+use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_model::{Env, Settings, policy, text};
 
 use crate::error::{Error, Location, Result};
-use crate::layer::agent::{self, AgentConfig, KNOWN_AGENTS, KnownAgent};
+use crate::layer::agent::{AgentConfig, known, known_agents};
 
 /// Returns the program that would be started for `agent` in `root`.
 pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
@@ -17,17 +17,16 @@ pub fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
     which::which_in(program, Some(policy::search_path(env)), root).ok()
 }
 
-pub fn first_installed(root: &Path, env: &Env) -> Option<&'static KnownAgent> {
-    KNOWN_AGENTS
-        .iter()
-        .find(|known| find(known.name, root, env).is_some())
+/// Returns the name of the first known agent that this machine has.
+pub fn first_installed(root: &Path, env: &Env) -> Option<&'static str> {
+    known_agents()
+        .map(Protocol::name)
+        .find(|name| find(name, root, env).is_some())
 }
 
 pub fn default_agent(root: &Path, env: &Env) -> AgentConfig {
-    AgentConfig::named(
-        first_installed(root, env).unwrap_or(&KNOWN_AGENTS[0]).name,
-        Location::default(),
-    )
+    let name = first_installed(root, env).unwrap_or(Protocol::Claude.name());
+    AgentConfig::named(name, Location::default())
 }
 
 /// Refuses a run whose agent, or that of a role or step, is missing, and warns of a missing
@@ -40,9 +39,7 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
     };
     if let Some(why_missing) = missing(&settings.agent) {
         let others = match first_installed(root, env) {
-            Some(KnownAgent { name, .. }) => {
-                format!("use {name}, which is installed, with `--agent {name}`")
-            }
+            Some(name) => format!("use {name}, which is installed, with `--agent {name}`"),
             None => "install codex, gemini or opencode".to_owned(),
         };
         let own = "set `agent: {command: [PROGRAM, FLAG]}` in ralph.yml";
@@ -74,12 +71,9 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
 fn why_missing(agent: &AgentSpec, root: &Path) -> String {
     let program = agent.command.first().map_or("", String::as_str);
     let name = text::line(program, 1000);
-    match agent::known(program) {
-        Some(known) => {
-            format!(
-                "`{name}` is not on PATH; install it with `npm install -g {}`",
-                known.npm_package
-            )
+    match known(program).and_then(Protocol::npm_package) {
+        Some(package) => {
+            format!("`{name}` is not on PATH; install it with `npm install -g {package}`")
         }
         None if !root.join(program).is_file() && program.contains('/') => {
             format!("there is no file `{name}`; correct the path")

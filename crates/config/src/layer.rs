@@ -108,9 +108,7 @@ impl Layer {
                 instructions: role.instructions.or(below.instructions),
                 agent: agent_over(role.agent, below.agent),
             }),
-            steps: each_over(self.steps, below.steps, |agent, below| {
-                agent.over(Some(below))
-            }),
+            steps: each_over(self.steps, below.steps, AgentConfig::over),
             limits: self.limits.over(below.limits),
             committee: self.committee.over(below.committee),
             memories: self.memories.over(below.memories),
@@ -131,7 +129,7 @@ impl CommitteeConfig {
         let members = each_over(self.members, below.members, |voter, below| {
             match (voter, below) {
                 (Voter::Agent(agent), Voter::Agent(below)) => {
-                    Voter::Agent(Box::new(agent.over(Some(*below))))
+                    Voter::Agent(Box::new(agent.over(*below)))
                 }
                 (voter, _) => voter,
             }
@@ -144,10 +142,7 @@ impl CommitteeConfig {
 }
 
 fn agent_over(agent: Option<AgentConfig>, below: Option<AgentConfig>) -> Option<AgentConfig> {
-    match agent {
-        Some(agent) => Some(agent.over(below)),
-        None => below,
-    }
+    agent.into_iter().chain(below).reduce(AgentConfig::over)
 }
 
 /// Returns the entries of both maps. `over` joins those that share a key.

@@ -6,7 +6,8 @@ use ralph_model::notify::NotifyTarget;
 use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::{Env, Settings};
 
-use crate::dialects::{Dialect, orchestrator, ralph_any};
+use crate::dialects::Dialect::{self, Native, Orchestrator, RalphAny};
+use crate::dialects::{orchestrator, ralph_any};
 use crate::error::Result;
 use crate::layer::{Layer, hats, notify};
 use crate::reader::{ConfigFile, Table};
@@ -65,18 +66,18 @@ impl Config {
 
     pub(crate) fn read_project(&mut self, source: &ConfigFile, text: &str) -> Result<()> {
         if ralph_any::recognises(text) {
-            self.dialect = Dialect::RalphAny;
+            self.dialect = RalphAny;
         }
         let document = source.parse(&ralph_any::as_yaml(text, self.dialect, source))?;
         let mut table = Table::root(source, &document)?;
-        if self.dialect == Dialect::Native && orchestrator::recognises(&table) {
-            self.dialect = Dialect::Orchestrator;
+        if self.dialect == Native && orchestrator::recognises(&table) {
+            self.dialect = Orchestrator;
         }
 
         // Where two keys mean the same, the one that is read first wins.
         let backend = match self.dialect {
-            Dialect::Orchestrator => orchestrator::flat_backend(&mut table)?,
-            Dialect::Native | Dialect::RalphAny => None,
+            Orchestrator => orchestrator::flat_backend(&mut table)?,
+            Native | RalphAny => None,
         };
         self.project = ralph_yml::read(&mut table)?;
         self.project.agent = self.project.agent.take().or(backend);
@@ -89,8 +90,8 @@ impl Config {
         ralph_any::read(&mut table, &mut self.project)?;
         orchestrator::read(&mut table, &mut self.project)?;
         match self.dialect {
-            Dialect::Orchestrator | Dialect::RalphAny => table.finish_leniently()?,
-            Dialect::Native => table.finish()?,
+            Orchestrator | RalphAny => table.finish_leniently()?,
+            Native => table.finish()?,
         }
         self.warnings.extend(source.take_warnings());
         Ok(())
@@ -112,12 +113,12 @@ impl Config {
 
     /// Whether the project's file was written for ralph-any.
     pub fn is_ralph_any(&self) -> bool {
-        self.dialect == Dialect::RalphAny
+        self.dialect == RalphAny
     }
 
     /// Whether `PROMPT.md` or the like is the prompt of a loop, whatever it looks like.
     pub fn expects_a_prompt(&self) -> bool {
-        self.dialect != Dialect::Native || self.likely_kind() == RunKind::Loop
+        self.dialect != Native || self.likely_kind() == RunKind::Loop
     }
 
     /// Returns ralph-any's `working_dir`, made absolute.
@@ -130,10 +131,8 @@ impl Config {
     pub fn notify(&self, env: &Env) -> (Vec<NotifyTarget>, Vec<String>) {
         let mut targets = Vec::new();
         let mut warnings = Vec::new();
-        let Some(configured) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
-            return (targets, warnings);
-        };
-        for target in configured {
+        let configured = self.project.notify.as_ref().or(self.user.notify.as_ref());
+        for target in configured.into_iter().flatten() {
             match target.resolve(env) {
                 Ok(target) if targets.contains(&target) => {}
                 Ok(target) => targets.push(target),
@@ -153,14 +152,14 @@ impl Config {
         env: &Env,
     ) -> Result<Resolved> {
         let mut flags = flags::read(options, root)?;
-        if self.dialect == Dialect::RalphAny && options.command.is_some() {
+        if self.dialect == RalphAny && options.command.is_some() {
             ralph_any::keep_command_args(&mut flags, &self.project);
         }
         let defaults = match self.dialect {
-            Dialect::Orchestrator => orchestrator::defaults(kind),
-            Dialect::RalphAny => ralph_any::defaults(kind),
-            Dialect::Native if options.command.is_some() => ralph_any::defaults(kind),
-            Dialect::Native => Layer::default(),
+            Orchestrator => orchestrator::defaults(kind),
+            RalphAny => ralph_any::defaults(kind),
+            Native if options.command.is_some() => ralph_any::defaults(kind),
+            Native => Layer::default(),
         };
         let preferred = orchestrator::first_installed(
             self.project.agent_priority.as_deref().unwrap_or_default(),

@@ -39,23 +39,10 @@ pub struct Template {
     pub text: &'static str,
 }
 
+/// What is wrong with a template, and on which line.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "{PROMPTS_DIR}/{name}.md:{line}: {cause}; fix the template, or remove it to use Ralph's own"
-    )]
-    Override {
-        name: String,
-        line: usize,
-        cause: String,
-    },
-    #[error("line {line} of the built-in prompt `{name}`: {cause}; this is a bug in Ralph")]
-    BuiltIn {
-        name: &'static str,
-        line: usize,
-        cause: String,
-    },
-}
+#[error("{0}")]
+pub struct Error(String);
 
 impl Template {
     /// Fills in this template, or the one of its name in `overrides`. Values are only ever text.
@@ -72,10 +59,12 @@ impl Template {
             Some(source) => {
                 render(source.as_str()).map_err(|error| override_error(self.name, &error))
             }
-            None => render(self.text).map_err(|error| Error::BuiltIn {
-                name: self.name,
-                line: error.line().unwrap_or(1),
-                cause: cause(&error),
+            None => render(self.text).map_err(|error| {
+                let (line, cause) = line_and_cause(&error);
+                Error(format!(
+                    "line {line} of the built-in prompt `{}`: {cause}; this is a bug in Ralph",
+                    self.name
+                ))
             }),
         }
     }
@@ -89,18 +78,18 @@ fn check(name: &str, source: &str) -> Result<(), Error> {
 }
 
 fn override_error(name: &str, error: &minijinja::Error) -> Error {
-    Error::Override {
-        name: name.to_owned(),
-        line: error.line().unwrap_or(1),
-        cause: cause(error),
-    }
+    let (line, cause) = line_and_cause(error);
+    Error(format!(
+        "{PROMPTS_DIR}/{name}.md:{line}: {cause}; fix the template, or remove it to use Ralph's own"
+    ))
 }
 
-fn cause(error: &minijinja::Error) -> String {
-    match error.detail() {
+fn line_and_cause(error: &minijinja::Error) -> (usize, String) {
+    let cause = match error.detail() {
         Some(detail) => format!("{}: {}", error.kind(), text::line(detail, 200)),
         None => error.kind().to_string(),
-    }
+    };
+    (error.line().unwrap_or(1), cause)
 }
 
 fn environment<'source>() -> Result<Environment<'source>, minijinja::Error> {

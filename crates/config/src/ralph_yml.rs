@@ -150,7 +150,7 @@ fn limits(table: &mut Table) -> Result<LimitsConfig> {
         attempts: table.read("attempts", Field::count)?,
         turns: table.read("turns", Field::count)?,
         turn: table.read("turn", Field::duration)?,
-        iterations: table.read("iterations", iterations)?,
+        iterations: table.read("iterations", |field| field.or_none(Field::count))?,
         run: table.read("run", |field| field.or_none(Field::duration))?,
         idle_turns: table.read("idle_turns", Field::count)?,
         tokens: table.read("tokens", |field| {
@@ -161,10 +161,6 @@ fn limits(table: &mut Table) -> Result<LimitsConfig> {
             field.or_none(|field| Ok(field.placed(field.share()?)))
         })?,
     })
-}
-
-pub fn iterations(field: &Field) -> Result<Option<u32>> {
-    field.or_none(Field::count)
 }
 
 pub fn cost(field: &Field) -> Result<Option<Placed<f64>>> {

@@ -14,7 +14,6 @@ use self::agents::{Agents, number_repeats};
 use crate::RunKind;
 use crate::detect::Detected;
 use crate::error::{Placed, Result};
-use crate::layer::hats::HatsConfig;
 use crate::layer::{self, Gates, Layer};
 
 pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings> {
@@ -23,28 +22,25 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
     let fallback = agents.fallbacks(layer.fallback.unwrap_or_default())?;
     let mut roles = BTreeMap::new();
     for (name, role) in layer.roles {
-        let agent = role.agent.map(|it| agents.specialist(it)).transpose()?;
-        let instructions = role.instructions;
-        roles.insert(
-            name,
-            Role {
-                instructions,
-                agent,
-            },
-        );
+        let role = Role {
+            instructions: role.instructions,
+            agent: role.agent.map(|it| agents.specialist(it)).transpose()?,
+        };
+        roles.insert(name, role);
     }
     let mut steps = BTreeMap::new();
     for (step, config) in layer.steps {
         steps.insert(step, agents.specialist(config)?);
     }
     let promise = layer.promise.unwrap_or(defaults.promise);
-    let resolve_hats =
-        |hats_config: HatsConfig| hats_config.resolve(&promise, |it| agents.specialist(it));
-    let hats = layer.hats.map(resolve_hats).transpose()?;
+    let hats = layer
+        .hats
+        .map(|hats| hats.resolve(&promise, |it| agents.specialist(it)))
+        .transpose()?;
     let members = agents.members(&layer.committee.members)?;
 
     let detected = LazyCell::new(|| Detected::in_project(root));
-    let gates_detected = layer.gates.is_none();
+    let gates_configured = layer.gates.is_some();
     let Gates {
         commands: mut gates,
         mut judges,
@@ -60,11 +56,8 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
     let settings = Settings {
         fallback,
         agent: agents.worker,
-        gates_detected: gates_detected && !gates.is_empty(),
-        gates_configured: !gates_detected,
-        gates_left_out: Vec::new(),
-        gates_gained: Vec::new(),
-        gates_pending: Vec::new(),
+        gates_detected: !gates_configured && !gates.is_empty(),
+        gates_configured,
         gates,
         judges,
         commit: layer.commit,
@@ -86,7 +79,7 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         limits: limits(&layer.limits, kind),
         committee: committee(layer.committee, members)?,
         memories: layer.memories.settings(),
-        prompts: defaults.prompts,
+        ..defaults
     };
     check_measurable(&layer.limits, &settings).map(|()| settings)
 }
@@ -123,10 +116,10 @@ fn committee(
         (Some(min), Some(max)) if min.value > max => {
             let shortest = text::duration(min.value);
             let longest = text::duration(max);
-            let cause = format!("`committee.patrol.min` ({shortest}) is above `max` ({longest})");
-            return Err(min
-                .place
-                .error(format!("{cause}; lower the one or raise the other")));
+            return Err(min.place.error(format!(
+                "`committee.patrol.min` ({shortest}) is above `max` ({longest}); lower the one or \
+                 raise the other"
+            )));
         }
         (Some(min), max) => (min.value, max.unwrap_or(defaults.patrol_max.max(min.value))),
         (None, Some(max)) => (defaults.patrol_min.min(max), max),
@@ -177,10 +170,10 @@ fn check_measurable(given: &layer::LimitsConfig, settings: &Settings) -> Result<
             .chain(settings.specialists().map(|(_, agent)| agent))
             .any(|agent| agent.protocol == Protocol::Claude)
     {
-        let cause = "`limits.quota` needs Claude, the only agent that reports its allowance";
-        return Err(limit
-            .place
-            .error(format!("{cause}; use `agent: claude`, or `quota: none`")));
+        return Err(limit.place.error(
+            "`limits.quota` needs Claude, the only agent that reports its allowance; \
+             use `agent: claude`, or `quota: none`",
+        ));
     }
     Ok(())
 }

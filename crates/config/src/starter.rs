@@ -20,10 +20,9 @@ pub struct Starter {
 
 impl Starter {
     pub fn new(detected: &Detected, root: &Path, env: &Env) -> Self {
-        let agent = first_installed(root, env).map(|known| known.name);
         let gates = detected.gates();
         Self {
-            agent,
+            agent: first_installed(root, env),
             setup: detected.setup(&gates, env),
             gates,
             left_out: Vec::new(),

@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+
+use self::Value::{List, Map, Null, Text};
 
 /// What a document may grow to once its aliases are written out, in bytes.
 const MAX_EXPANDED: usize = 8 << 20;
@@ -22,7 +24,7 @@ pub struct Node {
 impl Node {
     /// Returns the value of `key`, if this is a table that has it.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Value::Map(entries) = &self.value else {
+        let Map(entries) = &self.value else {
             return None;
         };
         entries
@@ -34,9 +36,9 @@ impl Node {
     /// Returns this node's text, or all the texts in its lists.
     pub fn texts(&self) -> Vec<&str> {
         match &self.value {
-            Value::Text(text) => vec![text],
-            Value::List(items) => items.iter().flat_map(Self::texts).collect(),
-            Value::Null | Value::Map(_) => Vec::new(),
+            Text(text) => vec![text],
+            List(items) => items.iter().flat_map(Self::texts).collect(),
+            Null | Map(_) => Vec::new(),
         }
     }
 }
@@ -84,12 +86,12 @@ pub fn parse(text: &str) -> Result<Node, SyntaxError> {
     };
     let mut document = Node {
         line: 1,
-        value: Value::Null,
+        value: Null,
     };
     while let Some(node) = builder.node(0)? {
         match (&document.value, &node.value) {
-            (_, Value::Null) => {}
-            (Value::Null, _) => document = node,
+            (_, Null) => {}
+            (Null, _) => document = node,
             _ => {
                 return Err(syntax_error(
                     node.line,
@@ -126,10 +128,7 @@ impl NodeBuilder<'_> {
             let line = span.start.line();
             self.grow(0, depth, line)?;
             // `! grep …` would lose its `!`, and the gate would mean the opposite.
-            if event
-                .tag()
-                .is_some_and(|tag: &Tag| !tag.is_yaml_core_schema())
-            {
+            if event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()) {
                 return Err(syntax_error(
                     line,
                     "YAML drops a leading `!`; put quotes around the value",
@@ -140,18 +139,18 @@ impl NodeBuilder<'_> {
                     value,
                     style: ScalarStyle::Plain { .. },
                     ..
-                } if is_null(value) => Value::Null,
-                Event::Scalar { value, .. } => Value::Text(value.to_string()),
-                Event::SequenceStart { .. } => Value::List(self.list(depth + 1)?),
-                Event::MappingStart { .. } => Value::Map(self.map(depth + 1)?),
+                } if is_null(value) => Null,
+                Event::Scalar { value, .. } => Text(value.to_string()),
+                Event::SequenceStart { .. } => List(self.list(depth + 1)?),
+                Event::MappingStart { .. } => Map(self.map(depth + 1)?),
                 Event::Alias { anchor_id, .. } => {
                     return self.alias(*anchor_id, depth, line).map(Some);
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
                 _ => continue,
             };
-            if matches!(&value, Value::List(items) if items.len() > MAX_ITEMS)
-                || matches!(&value, Value::Map(entries) if entries.len() > MAX_ITEMS)
+            if matches!(&value, List(items) if items.len() > MAX_ITEMS)
+                || matches!(&value, Map(entries) if entries.len() > MAX_ITEMS)
             {
                 return Err(syntax_error(
                     line,
@@ -175,17 +174,16 @@ impl NodeBuilder<'_> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
         while let Some(Node { line, value }) = self.node(depth)? {
-            let Value::Text(key) = value else {
+            let Text(key) = value else {
                 return Err(syntax_error(
                     line,
                     "a key must be a word; put quotes around a value with braces or `: `",
                 ));
             };
-            let value = Value::Null;
-            let node = self.node(depth)?.unwrap_or(Node { line, value });
+            let node = self.node(depth)?.unwrap_or(Node { line, value: Null });
             if key != "<<" {
                 entries.push(MapEntry { key, line, node });
-            } else if let Value::List(tables) = node.value {
+            } else if let List(tables) = node.value {
                 merged.extend(tables);
             } else {
                 merged.push(Node { line, ..node });
@@ -227,7 +225,7 @@ impl NodeBuilder<'_> {
 fn merge(mut entries: Vec<MapEntry>, tables: Vec<Node>) -> Result<Vec<MapEntry>, SyntaxError> {
     let mut keys: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
     for table in tables {
-        let Value::Map(more) = table.value else {
+        let Map(more) = table.value else {
             return Err(syntax_error(
                 table.line,
                 "`<<` merges tables only; give it one, or a list of them",
@@ -249,10 +247,10 @@ fn measure(node: &Node) -> (usize, usize) {
         (size + key.len() + child_size, height.max(child_height + 1))
     };
     match &node.value {
-        Value::Null => (own, 0),
-        Value::Text(text) => (own + text.len(), 0),
-        Value::List(items) => items.iter().fold((own, 0), |sum, item| add(sum, "", item)),
-        Value::Map(entries) => entries
+        Null => (own, 0),
+        Text(text) => (own + text.len(), 0),
+        List(items) => items.iter().fold((own, 0), |sum, item| add(sum, "", item)),
+        Map(entries) => entries
             .iter()
             .fold((own, 0), |sum, entry| add(sum, &entry.key, &entry.node)),
     }

@@ -51,8 +51,17 @@ impl ShellCall {
         tools::run_by(&self.line())
     }
 
+    /// Whether this call runs a script in each package of a workspace.
+    pub fn is_task_runner(&self) -> bool {
+        matches!(self.program(), "turbo" | "nx" | "lerna")
+    }
+
     pub fn is_check(&self) -> bool {
         self.tools().next().is_some()
+    }
+
+    pub fn runs(&self, tool: &str) -> bool {
+        self.tools().any(|known| known.name == tool)
     }
 
     pub fn is_of(&self, kind: CheckKind) -> bool {
@@ -78,20 +87,27 @@ impl ShellCall {
 
     /// Returns the scripts that this call starts.
     fn scripts(&self) -> Vec<Script> {
-        let file = |path: &str| vec![(self.folder.clone(), self.folder.text(path))];
-        match self.program() {
-            "make" | "gmake" | "just" => make::scripts(self),
+        let file = |path: &str| self.folder.text(path);
+        let scripts = match self.program() {
+            "make" | "gmake" | "just" => return make::scripts(self),
             "composer" => tasks::composer(self),
             "deno" => tasks::deno(self),
             "sh" | "bash" => match ralph_shell::option(self.arguments(), &["-c", "-ec"]) {
-                Some(inline) => vec![(self.folder.clone(), inline.to_owned())],
-                None => ralph_shell::operands(self.arguments(), &["-o"])
-                    .first()
-                    .map_or_else(Vec::new, |it| file(it)),
+                Some(inline) => vec![inline.to_owned()],
+                None => Vec::from_iter(
+                    ralph_shell::operands(self.arguments(), &["-o"])
+                        .into_iter()
+                        .next()
+                        .map(file),
+                ),
             },
-            program if program.ends_with(".sh") => file(&self.words[0]),
-            _ => package_scripts::scripts(self),
-        }
+            program if program.ends_with(".sh") => vec![file(&self.words[0])],
+            _ => return package_scripts::scripts(self),
+        };
+        scripts
+            .into_iter()
+            .map(|script| (self.folder.clone(), script))
+            .collect()
     }
 }
 
@@ -102,9 +118,15 @@ pub fn of(folder: &Folder, command: &str) -> Vec<ShellCall> {
 
 /// Returns the calls of `command`, and the folder that the shell is left in.
 pub fn ending_in(folder: &Folder, command: &str) -> (Vec<ShellCall>, Folder) {
-    let mut follower = CallCollector::default();
-    let folder = follower.follow(folder.clone(), command, 0);
-    (follower.calls, folder)
+    let mut collector = CallCollector::default();
+    let folder = collector.follow(folder.clone(), command, 0);
+    (collector.calls, folder)
+}
+
+/// Whether the command with these `calls` starts a script, and `others` include all that the
+/// script runs.
+pub fn is_run_by(calls: &[ShellCall], others: &[ShellCall]) -> bool {
+    calls.len() > 1 && calls[1..].iter().all(|call| others.contains(call))
 }
 
 pub fn is_suitable(folder: &Folder, command: &str) -> bool {

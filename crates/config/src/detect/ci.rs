@@ -7,8 +7,7 @@ use regex::{Captures, regex};
 
 use super::calls::{self, ShellCall};
 use super::folder::Folder;
-use crate::yaml;
-use crate::yaml::{Node, Value};
+use crate::yaml::{self, Node, Value};
 
 const FILES: [&str; 9] = [
     ".gitlab-ci.yml",
@@ -51,26 +50,21 @@ const ACTIONS: [(&str, &str); 10] = [
 ];
 
 /// What a comparison of the gates with the CI found.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Coverage {
     /// How many of the CI's commands are checks.
     pub checks: usize,
-    pub uncovered: Vec<Uncovered>,
+    pub uncovered: Vec<CiStep>,
     /// The CI files that could not be read, each with the cause.
     pub unreadable: Vec<String>,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Uncovered {
+/// One line of a CI script.
+#[derive(Debug)]
+pub struct CiStep {
     pub file: String,
     /// The command as it would be run from the project's root.
     pub command: String,
-}
-
-/// One line of a CI script.
-struct CiStep {
-    file: String,
-    command: String,
     calls: Vec<ShellCall>,
 }
 
@@ -81,13 +75,9 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
         .iter()
         .flat_map(|gate| calls::of(&root, &gate.command))
         .collect();
-    let (steps, unreadable) = steps(&root);
-    let mut coverage = Coverage {
-        unreadable,
-        ..Coverage::default()
-    };
+    let mut coverage = Coverage::default();
     let mut named = Vec::new();
-    for step in steps {
+    for step in steps(&root, &mut coverage.unreadable) {
         let checks = checks(&step.calls);
         coverage.checks += usize::from(!checks.is_empty());
         let is_new = |check: &CiCheck| {
@@ -96,8 +86,7 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
         let missing: Vec<_> = checks.into_iter().filter(is_new).collect();
         if !missing.is_empty() {
             named.extend(missing);
-            let CiStep { file, command, .. } = step;
-            coverage.uncovered.push(Uncovered { file, command });
+            coverage.uncovered.push(step);
         }
     }
     coverage
@@ -106,10 +95,10 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
 /// Whether the CI runs `tool` in `folder`.
 pub(super) fn runs(folder: &Folder, tool: &str) -> bool {
     let root = folder.ancestors().last().unwrap_or_else(|| folder.clone());
-    let calls = steps(&root).0.into_iter().flat_map(|step| step.calls);
-    calls
+    let mut calls = steps(&root, &mut Vec::new())
         .into_iter()
-        .any(|call| call.reaches(folder) && call.tools().any(|it| it.name == tool))
+        .flat_map(|step| step.calls);
+    calls.any(|call| call.reaches(folder) && call.runs(tool))
 }
 
 #[derive(PartialEq)]
@@ -126,7 +115,7 @@ impl CiCheck {
                 let overlaps = call.reaches(folder)
                     || call.folder.is_below(folder)
                     || folder.is_below(&call.folder);
-                overlaps && call.tools().any(|tool| tool.name == *name)
+                overlaps && call.runs(name)
             }
             Self::Other(line) => *line == normal_line(call),
         }
@@ -143,18 +132,20 @@ fn checks(calls: &[ShellCall]) -> Vec<CiCheck> {
         !regex!(r" (--version|--help|--install-types|-DskipTests|-x test|clean|list)$")
             .is_match(&call.line())
     };
-    let tools = |call: &ShellCall| {
-        call.tools()
-            .map(|tool| CiCheck::Tool(tool.name, call.folder.clone()))
-            .collect::<Vec<_>>()
-    };
     let check_like = regex!(
         r"(?x)^( (tox|nox)(\s|$) | rake$
         | ((npm|pnpm|yarn|bun|make|just|composer|rake|task|deno\stask|(ba)?sh|python3?|node)\s(-\S+\s)*)?
           (\S*[-_:./])?(tests?|lint|check|typecheck|verify|e2e)([-_:.]\S*)?(\s|$) )"
     );
     let is_other = |line: &String| check_like.is_match(line) && !line.starts_with("test ");
-    let found: Vec<_> = calls.iter().filter(is_check).flat_map(tools).collect();
+    let found: Vec<_> = calls
+        .iter()
+        .filter(is_check)
+        .flat_map(|call| {
+            call.tools()
+                .map(|tool| CiCheck::Tool(tool.name, call.folder.clone()))
+        })
+        .collect();
     if found.is_empty() {
         let line = calls.first().map(normal_line).filter(is_other);
         Vec::from_iter(line.map(CiCheck::Other))
@@ -163,8 +154,9 @@ fn checks(calls: &[ShellCall]) -> Vec<CiCheck> {
     }
 }
 
-/// Returns every command of every pipeline, and the files that could not be read.
-fn steps(root: &Folder) -> (Vec<CiStep>, Vec<String>) {
+/// Returns every command of every pipeline, and adds the files that cannot be read to
+/// `unreadable`.
+fn steps(root: &Folder, unreadable: &mut Vec<String>) -> Vec<CiStep> {
     let in_folders = FOLDERS
         .iter()
         .filter_map(|path| root.join(path))
@@ -181,7 +173,6 @@ fn steps(root: &Folder) -> (Vec<CiStep>, Vec<String>) {
         .map(|file| (*file).to_owned())
         .chain(in_folders);
     let mut steps = Vec::new();
-    let mut unreadable = Vec::new();
     for file in files.take(MAX_FILES) {
         let scripts = scripts(root, &file).unwrap_or_else(|cause| {
             unreadable.push(format!("{file}: {cause}"));
@@ -192,7 +183,7 @@ fn steps(root: &Folder) -> (Vec<CiStep>, Vec<String>) {
             .flat_map(|(folder, script)| lines(&file, folder, &script));
         steps.extend(commands.take(MAX_COMMANDS));
     }
-    (steps, unreadable)
+    steps
 }
 
 fn lines(file: &str, mut folder: Folder, script: &str) -> Vec<CiStep> {
@@ -296,8 +287,7 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
         .get("strategy")
         .and_then(|strategy| strategy.get("matrix"))
     {
-        let of_the_job = scripts.split_off(earlier);
-        for (folder, script) in of_the_job {
+        for (folder, script) in scripts.split_off(earlier) {
             for variant in variants(&script, matrix) {
                 scripts.push((folder.clone(), variant));
             }

@@ -37,11 +37,6 @@ pub struct Suggestions {
 }
 
 impl Suggestions {
-    fn installed_by(install: Option<Install>) -> Self {
-        let checks = Vec::new();
-        Self { checks, install }
-    }
-
     fn add(&mut self, kind: CheckKind, command: impl Into<String>) {
         self.checks.push((kind, command.into()));
     }

@@ -12,7 +12,7 @@ use ralph_model::settings::RunInput;
 
 pub use self::backend::{first_installed, flat_backend};
 use crate::error::Result;
-use crate::layer::{Layer, LimitsConfig};
+use crate::layer::Layer;
 use crate::reader::{Field, Table};
 use crate::{RunKind, ralph_yml};
 
@@ -105,7 +105,11 @@ fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<()> {
 }
 
 /// Reads a limit. A number too large ever to be reached means no limit.
-fn limit<T>(field: &Field, most: f64, read: impl FnOnce(&Field) -> Result<T>) -> Result<Option<T>> {
+fn limit<'a, T>(
+    field: &Field<'a>,
+    most: f64,
+    read: fn(&Field<'a>) -> Result<T>,
+) -> Result<Option<T>> {
     if field.scalar().is_some_and(|text| is_beyond(text, most)) {
         Ok(None)
     } else {
@@ -114,11 +118,11 @@ fn limit<T>(field: &Field, most: f64, read: impl FnOnce(&Field) -> Result<T>) ->
 }
 
 pub fn runtime(field: &Field) -> Result<Option<Duration>> {
-    limit(field, MAX_DURATION.as_secs_f64(), |field| field.seconds())
+    limit(field, MAX_DURATION.as_secs_f64(), Field::seconds)
 }
 
 pub fn iterations(field: &Field) -> Result<Option<u32>> {
-    limit(field, MAX_COUNT.into(), |field| field.count())
+    limit(field, MAX_COUNT.into(), Field::count)
 }
 
 /// Takes out what a list of stories has no use for, and warns of it.
@@ -137,15 +141,10 @@ fn prompt_file(field: &Field) -> Result<RunInput> {
 /// Returns the tool's defaults. It has no stories, and its limits would cut a list of them short,
 /// so they apply only to loops.
 pub fn defaults(kind: RunKind) -> Layer {
-    match kind {
-        RunKind::Stories => Layer::default(),
-        RunKind::Loop => Layer {
-            promise: Some("LOOP_COMPLETE".to_owned()),
-            limits: LimitsConfig {
-                iterations: Some(Some(100)),
-                ..LimitsConfig::default()
-            },
-            ..Layer::default()
-        },
+    let mut layer = Layer::default();
+    if kind == RunKind::Loop {
+        layer.promise = Some("LOOP_COMPLETE".to_owned());
+        layer.limits.iterations = Some(Some(100));
     }
+    layer
 }

@@ -10,8 +10,8 @@ use ralph_model::text::shown;
 
 use super::{Dialect, orchestrator};
 use crate::error::{Location, Result, normalized};
+use crate::layer::Layer;
 use crate::layer::agent::AgentConfig;
-use crate::layer::{Layer, LimitsConfig};
 use crate::reader::{ConfigFile, Field, Table};
 use crate::{RunKind, ralph_yml, yaml};
 
@@ -186,24 +186,15 @@ pub fn keep_command_args(flags: &mut Layer, file: &Layer) {
 /// Returns the tool's defaults. It has no stories, and its limits would cut a list of them short,
 /// so they apply only to loops.
 pub fn defaults(kind: RunKind) -> Layer {
-    let agent = Some(AgentConfig::acp(
-        vec![DEFAULT_COMMAND.to_owned()],
-        Location::default(),
-    ));
-    match kind {
-        RunKind::Stories => Layer {
-            agent,
-            ..Layer::default()
-        },
-        RunKind::Loop => Layer {
-            agent,
-            promise: Some("任務完成！🥇".to_owned()),
-            limits: LimitsConfig {
-                iterations: Some(Some(10)),
-                run: Some(Some(Duration::from_mins(30))),
-                ..LimitsConfig::default()
-            },
-            ..Layer::default()
-        },
+    let agent = AgentConfig::acp(vec![DEFAULT_COMMAND.to_owned()], Location::default());
+    let mut layer = Layer {
+        agent: Some(agent),
+        ..Layer::default()
+    };
+    if kind == RunKind::Loop {
+        layer.promise = Some("任務完成！🥇".to_owned());
+        layer.limits.iterations = Some(Some(10));
+        layer.limits.run = Some(Some(Duration::from_mins(30)));
     }
+    layer
 }

@@ -1,7 +1,6 @@
 //! An agent as the layers describe it, and the [`AgentSpec`] that it resolves to.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use ralph_model::Env;
 use ralph_model::billing::{Billing, Price};
@@ -11,28 +10,17 @@ use ralph_model::text::{self, shown};
 use super::over;
 use crate::error::{Location, Placed, Result, nearest};
 
-/// An agent that can be asked for by name, which is also its program's.
-pub struct KnownAgent {
-    pub name: &'static str,
-    pub protocol: Protocol,
-    pub npm_package: &'static str,
+/// Returns the agents that can be asked for by name. Each has a protocol of its own, named after
+/// its program.
+pub fn known_agents() -> impl Iterator<Item = Protocol> {
+    Protocol::ALL
+        .iter()
+        .copied()
+        .filter(|protocol| protocol.npm_package().is_some())
 }
 
-pub static KNOWN_AGENTS: LazyLock<Vec<KnownAgent>> = LazyLock::new(|| {
-    let known = |&protocol: &Protocol| {
-        Some(KnownAgent {
-            name: protocol.name(),
-            protocol,
-            npm_package: protocol.npm_package()?,
-        })
-    };
-    Protocol::ALL.iter().filter_map(known).collect()
-});
-
-pub fn known(name: &str) -> Option<&'static KnownAgent> {
-    KNOWN_AGENTS
-        .iter()
-        .find(|known| known.name.eq_ignore_ascii_case(name))
+pub fn known(name: &str) -> Option<Protocol> {
+    known_agents().find(|known| known.name().eq_ignore_ascii_case(name))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,9 +62,8 @@ impl AgentConfig {
     }
 
     pub fn named(name: &str, place: Location) -> Self {
-        let name = Some(name.to_owned());
         Self {
-            name,
+            name: Some(name.to_owned()),
             ..Self::at(place)
         }
     }
@@ -89,7 +76,7 @@ impl AgentConfig {
         }
     }
 
-    pub fn known(&self) -> Option<&'static KnownAgent> {
+    pub fn known(&self) -> Option<Protocol> {
         known(self.name.as_deref()?)
     }
 
@@ -99,8 +86,8 @@ impl AgentConfig {
 
     /// Takes what it lacks from `below`, unless that is another agent, whose model and flags would
     /// not suit.
-    pub fn over(self, below: Option<Self>) -> Self {
-        let is_same = |below: &Self| match (&self.name, &self.command) {
+    pub fn over(self, below: Self) -> Self {
+        let is_same = match (&self.name, &self.command) {
             (Some(name), _) => below
                 .name
                 .as_ref()
@@ -108,9 +95,9 @@ impl AgentConfig {
             (None, Some(_)) => self.command == below.command,
             (None, None) => true,
         };
-        let Some(below) = below.filter(is_same) else {
+        if !is_same {
             return self;
-        };
+        }
         // Another model has another price.
         let keeps_price = self.model.is_none() || below.model.is_none();
         let keeps_flag = self.prompt != Some(PromptMode::Stdin);
@@ -128,7 +115,7 @@ impl AgentConfig {
         let words = self
             .command
             .clone()
-            .or_else(|| Some(vec![self.known()?.name.to_owned()]));
+            .or_else(|| Some(vec![self.known()?.name().to_owned()]));
         words.ok_or_else(|| {
             self.place
                 .error(unknown_name(self.name.as_deref().unwrap_or_default()))
@@ -143,14 +130,11 @@ impl AgentConfig {
                 .error("the agent's command is empty; name the program to run"));
         };
         let known = self.known();
-        let label = known.map(|known| known.name).or(self.name.as_deref());
+        let label = known.map(Protocol::name).or(self.name.as_deref());
         let name = text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
         *program = absolute_program(program, root, env).map_err(|cause| self.place.error(cause))?;
 
-        let protocol = self
-            .protocol
-            .or(known.map(|known| known.protocol))
-            .unwrap_or_default();
+        let protocol = self.protocol.or(known).unwrap_or_default();
         let takes_no_model = match protocol {
             Protocol::Text => Some("a `text` agent; put the agent's own flag for it in `args`"),
             Protocol::Amp => Some("which chooses its own; put `--mode` in `args`"),
@@ -191,7 +175,7 @@ impl AgentConfig {
 }
 
 fn unknown_name(name: &str) -> String {
-    let names: Vec<_> = KNOWN_AGENTS.iter().map(|known| known.name).collect();
+    let names: Vec<_> = known_agents().map(Protocol::name).collect();
     let remedy = match nearest(name, &[&names[..], &["rules"]].concat()) {
         Some("rules") if name.eq_ignore_ascii_case("rules") => {
             "only a committee member votes by rule".to_owned()

@@ -36,10 +36,8 @@ impl HatsConfig {
         let mut listed = Vec::new();
         for (Placed { value: mut hat, .. }, agent) in self.hats {
             hat.default_publishes.take_if(|topic| topic == promise);
-            listed.push(Hat {
-                agent: agent.map(&mut spec).transpose()?,
-                ..hat
-            });
+            hat.agent = agent.map(&mut spec).transpose()?;
+            listed.push(hat);
         }
         let required_events: Vec<_> = self
             .required_events

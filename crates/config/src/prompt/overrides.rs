@@ -38,7 +38,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, 
         else {
             continue;
         };
-        let place = Location::new(format!("{}/{file}", PROMPTS_DIR));
+        let place = Location::new(format!("{PROMPTS_DIR}/{file}"));
         if !NAMES.contains(&name) {
             let remedy = suggestion(name, &NAMES);
             warnings.push(place.warning(format!(

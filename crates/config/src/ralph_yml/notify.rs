@@ -45,18 +45,16 @@ fn line(field: &Field) -> Result<TargetConfig> {
 fn table(item: &Field) -> Result<TargetConfig> {
     let mut kinds = Vec::new();
     let mut secret = None;
-    let keys: Vec<_> = WebhookFormat::ALL
-        .map(WebhookFormat::name)
-        .into_iter()
-        .chain(["command", "secret"])
-        .collect();
-    let mut table = item.table()?;
-    for (key, field) in table.take_all() {
+    let formats = WebhookFormat::ALL.iter().copied();
+    let keys = Vec::from_iter(
+        formats
+            .clone()
+            .map(WebhookFormat::name)
+            .chain(["command", "secret"]),
+    );
+    for (key, field) in item.table()?.take_all() {
         let key = normalized(key);
-        match WebhookFormat::ALL
-            .into_iter()
-            .find(|format| format.name() == key)
-        {
+        match formats.clone().find(|format| format.name() == key) {
             None if key == "secret" => secret = Some(field),
             None if key != "command" => {
                 return Err(item.error(format!(

@@ -34,9 +34,11 @@ impl<'a> Agents<'a> {
 
     /// Resolves an agent. A table with only a `model`, say, means the run's own agent with that
     /// model.
-    fn spec(&self, config: AgentConfig) -> Result<AgentSpec> {
-        let below = (!config.names_a_program()).then(|| self.worker_config.clone());
-        config.over(below).spec(self.root, self.env)
+    fn spec(&self, mut config: AgentConfig) -> Result<AgentSpec> {
+        if !config.names_a_program() {
+            config = config.over(self.worker_config.clone());
+        }
+        config.spec(self.root, self.env)
     }
 
     /// Resolves the fallbacks, without those that repeat an earlier agent. Call it before

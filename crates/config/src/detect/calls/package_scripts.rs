@@ -12,9 +12,8 @@ pub fn scripts(call: &ShellCall) -> Vec<Script> {
     const FILTER: &[&str] = &["--workspace", "--filter", "-F", "workspace"];
     let program = call.program();
     let arguments = call.arguments();
-    let is_task_runner = matches!(program, "turbo" | "nx" | "lerna");
-    let runs_many =
-        is_task_runner || matches!(program, "run-s" | "run-p" | "npm-run-all" | "concurrently");
+    let runs_many = call.is_task_runner()
+        || matches!(program, "run-s" | "run-p" | "npm-run-all" | "concurrently");
     if !runs_many && !matches!(program, "npm" | "pnpm" | "yarn" | "bun") {
         return Vec::new();
     }
@@ -36,7 +35,7 @@ pub fn scripts(call: &ShellCall) -> Vec<Script> {
     let is_recursive = arguments
         .iter()
         .any(|it| regex!("^(-r|--recursive|-ws|(--)?workspaces)$").is_match(it));
-    let packages = if is_task_runner || is_recursive || filter.is_some() {
+    let packages = if call.is_task_runner() || is_recursive || filter.is_some() {
         members(&folder, filter)
     } else {
         Vec::from_iter(NodePackage::read(&folder))

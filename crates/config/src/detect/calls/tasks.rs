@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Script, ShellCall};
+use super::ShellCall;
 use crate::detect::folder::Folder;
 
 pub fn deno_settings(folder: &Folder) -> Option<Value> {
@@ -12,27 +12,20 @@ pub fn deno_settings(folder: &Folder) -> Option<Value> {
 }
 
 /// Returns what `deno task` starts.
-pub fn deno(call: &ShellCall) -> Vec<Script> {
+pub fn deno(call: &ShellCall) -> Vec<String> {
     let operands = ralph_shell::operands(call.arguments(), &[]);
     let (["task", name, ..], Some(settings)) = (&operands[..], deno_settings(&call.folder)) else {
         return Vec::new();
     };
     ralph_shell::task_lines(&settings["tasks"][name])
-        .into_iter()
-        .map(|line| (call.folder.clone(), line))
-        .collect()
 }
 
 /// Returns what a Composer script runs.
-pub fn composer(call: &ShellCall) -> Vec<Script> {
+pub fn composer(call: &ShellCall) -> Vec<String> {
     let operands = ralph_shell::operands(call.arguments(), &[]);
     let name = operands
         .into_iter()
         .find(|word| !matches!(*word, "run" | "run-script"))
         .unwrap_or_default();
-    let lines = ralph_shell::task_lines(&call.folder.json("composer.json")["scripts"][name]);
-    lines
-        .into_iter()
-        .map(|line| (call.folder.clone(), line))
-        .collect()
+    ralph_shell::task_lines(&call.folder.json("composer.json")["scripts"][name])
 }

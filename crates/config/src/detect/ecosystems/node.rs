@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use self::manager::NodeManager;
 use super::{Folder, Suggestions};
+use crate::detect::CheckKind::{self, Lint, Test, Types};
 use crate::detect::calls::{self, ShellCall};
 use crate::detect::package_json::{NodePackage, workspace_root};
-use crate::detect::{CheckKind, tools};
+use crate::detect::tools;
 
 /// How many scripts deep an unsuitable command is looked for and replaced.
 const MAX_NESTING: usize = 3;
@@ -17,9 +18,9 @@ const MAX_NESTING: usize = 3;
 pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let package = NodePackage::read(folder)?;
     let workspace = workspace_root(folder).and_then(|root| NodePackage::read(&root));
-    let manager = NodeManager::of(workspace.as_ref().unwrap_or(&package));
-    let install = manager.install(workspace.as_ref().unwrap_or(&package));
-    let mut found = Suggestions::installed_by(install);
+    let top_package = workspace.as_ref().unwrap_or(&package);
+    let manager = NodeManager::of(top_package);
+    let mut found = Suggestions::default();
 
     // Tests come first, since their script often runs the other checks too.
     let mut called = Vec::new();
@@ -40,8 +41,7 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
             continue;
         };
         let calls = calls::of(folder, &command);
-        let behind_script = calls.get(1..).unwrap_or_default();
-        if behind_script.is_empty() || !behind_script.iter().all(|call| called.contains(call)) {
+        if !calls::is_run_by(&calls, &called) {
             let needs_ci = calls
                 .iter()
                 .any(|call| tools::watches_outside_ci(&call.line()));
@@ -50,6 +50,7 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
             called.extend(calls);
         }
     }
+    found.install = manager.install(top_package);
     Some(found)
 }
 
@@ -74,11 +75,10 @@ impl NodePackage {
             return false;
         };
         let calls = calls::of(&self.folder, &command);
-        let is_task_runner = |call: &ShellCall| matches!(call.program(), "turbo" | "nx" | "lerna");
         calls.iter().all(|call| call.folder == self.folder)
             || calls
                 .iter()
-                .any(|call| call.folder == self.folder && call.is_of(kind) || is_task_runner(call))
+                .any(|call| call.folder == self.folder && call.is_of(kind) || call.is_task_runner())
     }
 
     /// Returns the project's own script for `kind`, preferring one that can be a gate unchanged.
@@ -180,17 +180,14 @@ impl NodePackage {
         let configures =
             |tool: &str, files: &[&str]| self.depends_on(tool) && self.folder.has_prefixed(files);
         let command = match kind {
-            CheckKind::Types if configures("typescript", &["tsconfig.json"]) => {
-                &self.type_check()?
-            }
-            CheckKind::Lint if configures("eslint", &["eslint.config.", ".eslintrc"]) => "eslint .",
-            CheckKind::Lint if configures("@biomejs/biome", &["biome.json"]) => "biome lint .",
-            CheckKind::Lint if configures("oxlint", &[".oxlintrc"]) => "oxlint",
-            CheckKind::Test if configures("vitest", &["vitest.config."]) => "vitest run",
-            CheckKind::Test if configures("jest", &["jest.config."]) => "jest",
-            CheckKind::Test
-                if manager == NodeManager::Bun
-                    && self.folder.files().any(|it| is_test_file(&it)) =>
+            Types if configures("typescript", &["tsconfig.json"]) => &self.type_check()?,
+            Lint if configures("eslint", &["eslint.config.", ".eslintrc"]) => "eslint .",
+            Lint if configures("@biomejs/biome", &["biome.json"]) => "biome lint .",
+            Lint if configures("oxlint", &[".oxlintrc"]) => "oxlint",
+            Test if configures("vitest", &["vitest.config."]) => "vitest run",
+            Test if configures("jest", &["jest.config."]) => "jest",
+            Test if manager == NodeManager::Bun
+                && self.folder.files().any(|it| is_test_file(&it)) =>
             {
                 "bun test"
             }

@@ -1,31 +1,28 @@
 //! PHP, with Composer.
 
 use super::{Folder, Install, Suggestions};
-use crate::detect::{CheckKind, calls};
+use crate::detect::CheckKind::{self, Lint, Test, Types};
+use crate::detect::calls;
 
 const MANIFEST: &str = "composer.json";
 
 /// The tools, each with the prefixes of the names that its settings file may have.
 const TOOLS: [(CheckKind, &[&str], &str); 7] = [
     (
-        CheckKind::Types,
+        Types,
         &["phpstan.neon", "phpstan.dist.neon"],
         "phpstan analyse --no-progress",
     ),
-    (CheckKind::Types, &["psalm.xml"], "psalm --no-progress"),
-    (CheckKind::Lint, &["phpcs.xml", ".phpcs.xml"], "phpcs"),
+    (Types, &["psalm.xml"], "psalm --no-progress"),
+    (Lint, &["phpcs.xml", ".phpcs.xml"], "phpcs"),
     (
-        CheckKind::Lint,
+        Lint,
         &[".php-cs-fixer.php", ".php-cs-fixer.dist.php"],
         "php-cs-fixer fix --dry-run --diff",
     ),
-    (CheckKind::Lint, &["pint.json"], "pint --test"),
-    (
-        CheckKind::Test,
-        &["phpunit.xml", "phpunit.dist.xml"],
-        "phpunit",
-    ),
-    (CheckKind::Test, &["behat.yml"], "behat"),
+    (Lint, &["pint.json"], "pint --test"),
+    (Test, &["phpunit.xml", "phpunit.dist.xml"], "phpunit"),
+    (Test, &["behat.yml"], "behat"),
 ];
 
 pub fn detect(folder: &Folder) -> Option<Suggestions> {
@@ -36,10 +33,9 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
             .unwrap_or("vendor/bin"),
     );
     let requires = |package: &str| !manifest["require-dev"][package].is_null();
-    let install = Install::new(folder, "composer install --no-interaction", Some("vendor"));
-    let mut found = Suggestions::installed_by(Some(install));
+    let mut found = Suggestions::default();
     for kind in CheckKind::ALL {
-        let also: &[&str] = if kind == CheckKind::Types {
+        let also: &[&str] = if kind == Types {
             &["analyse", "analyze", "phpstan", "psalm"]
         } else {
             &[]
@@ -66,8 +62,13 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
             }
         }
     }
-    if !found.has(CheckKind::Test) && requires("phpunit/phpunit") && folder.has("tests") {
-        found.add(CheckKind::Test, format!("{programs}/phpunit tests"));
+    if !found.has(Test) && requires("phpunit/phpunit") && folder.has("tests") {
+        found.add(Test, format!("{programs}/phpunit tests"));
     }
+    found.install = Some(Install::new(
+        folder,
+        "composer install --no-interaction",
+        Some("vendor"),
+    ));
     Some(found)
 }

@@ -7,7 +7,8 @@ use regex::regex;
 use serde_json::Value;
 
 use self::environment::Environment;
-use super::{CheckKind, Folder, Suggestions};
+use super::CheckKind::{self, Lint, Test, Types};
+use super::{Folder, Suggestions};
 
 const MANIFESTS: [&str; 8] = [
     "pyproject.toml",
@@ -33,15 +34,15 @@ struct Checker {
 
 #[rustfmt::skip]
 const CHECKERS: [Checker; 8] = [
-    Checker { kind: CheckKind::Types, name: "mypy", files: &["mypy.ini", ".mypy.ini"], arguments: "", needs_paths: true },
-    Checker { kind: CheckKind::Types, name: "pyright", files: &["pyrightconfig.json"], arguments: "", needs_paths: false },
-    Checker { kind: CheckKind::Types, name: "basedpyright", files: &[], arguments: "", needs_paths: false },
-    Checker { kind: CheckKind::Types, name: "ty", files: &["ty.toml"], arguments: " check", needs_paths: false },
-    Checker { kind: CheckKind::Types, name: "pyrefly", files: &["pyrefly.toml"], arguments: " check", needs_paths: false },
+    Checker { kind: Types, name: "mypy", files: &["mypy.ini", ".mypy.ini"], arguments: "", needs_paths: true },
+    Checker { kind: Types, name: "pyright", files: &["pyrightconfig.json"], arguments: "", needs_paths: false },
+    Checker { kind: Types, name: "basedpyright", files: &[], arguments: "", needs_paths: false },
+    Checker { kind: Types, name: "ty", files: &["ty.toml"], arguments: " check", needs_paths: false },
+    Checker { kind: Types, name: "pyrefly", files: &["pyrefly.toml"], arguments: " check", needs_paths: false },
     // `fix = true` in its settings would have it rewrite files.
-    Checker { kind: CheckKind::Lint, name: "ruff", files: &["ruff.toml", ".ruff.toml"], arguments: " check --no-fix", needs_paths: false },
-    Checker { kind: CheckKind::Lint, name: "flake8", files: &[".flake8"], arguments: "", needs_paths: true },
-    Checker { kind: CheckKind::Lint, name: "pylint", files: &["pylintrc", ".pylintrc"], arguments: "", needs_paths: true },
+    Checker { kind: Lint, name: "ruff", files: &["ruff.toml", ".ruff.toml"], arguments: " check --no-fix", needs_paths: false },
+    Checker { kind: Lint, name: "flake8", files: &[".flake8"], arguments: "", needs_paths: true },
+    Checker { kind: Lint, name: "pylint", files: &["pylintrc", ".pylintrc"], arguments: "", needs_paths: true },
 ];
 
 pub fn detect(folder: &Folder) -> Option<Suggestions> {
@@ -77,7 +78,7 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
         tools.push(checker.name);
     }
     if let Some(runner) = runner::of(&project) {
-        found.add(CheckKind::Test, environment.tests(&project, &runner));
+        found.add(Test, environment.tests(&project, &runner));
         tools.extend(runner.package());
     }
     found.install = environment.install(&project, &tools);

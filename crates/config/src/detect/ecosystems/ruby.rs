@@ -15,15 +15,15 @@ const CHECKERS: [(CheckKind, &str, &str); 3] = [
 
 pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let gemfile = folder.first(&["Gemfile", "gems.rb"])?;
-    let mut found = Suggestions::installed_by(Some(Install::new(folder, "bundle install", None)));
-    for (kind, _, command) in CHECKERS
-        .iter()
-        .filter(|(_, settings, _)| folder.has(settings))
-    {
-        found.add(*kind, format!("bundle exec {command}"));
+    let mut found = Suggestions::default();
+    let mut add = |kind, command: &str| found.add(kind, format!("bundle exec {command}"));
+    for (kind, settings, command) in CHECKERS {
+        if folder.has(settings) {
+            add(kind, command);
+        }
     }
-    if folder.has(".rubocop.yml") && !found.has(CheckKind::Lint) {
-        found.add(CheckKind::Lint, "bundle exec rubocop");
+    if folder.has(".rubocop.yml") && !folder.has(".standard.yml") {
+        add(CheckKind::Lint, "rubocop");
     }
 
     let has_ruby_in = |name| {
@@ -40,12 +40,12 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
     };
     if !folder.has(".rspec") && folder.join("spec").is_some_and(names_minitest) {
         let runner = r#"ruby -Ilib -Itest -Ispec -e 'Dir["./spec/**/*_{spec,test}.rb"].each { |file| require file }'"#;
-        found.add(CheckKind::Test, format!("bundle exec {runner}"));
+        add(CheckKind::Test, runner);
     } else if folder.has(".rspec")
         || has_ruby_in("spec")
         || folder.has("spec") && folder.text(gemfile).contains("rspec")
     {
-        found.add(CheckKind::Test, "bundle exec rspec");
+        add(CheckKind::Test, "rspec");
     }
     if has_ruby_in("test") {
         let runner = if folder.has("bin/rails") && folder.has("config/application.rb") {
@@ -55,7 +55,8 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
         } else {
             r#"ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |file| require file }'"#
         };
-        found.add(CheckKind::Test, format!("bundle exec {runner}"));
+        add(CheckKind::Test, runner);
     }
+    found.install = Some(Install::new(folder, "bundle install", None));
     Some(found)
 }

@@ -7,7 +7,7 @@ use ralph_model::settings::Protocol;
 use ralph_model::text::shown;
 
 use crate::error::{Result, normalized};
-use crate::layer::agent::{AgentConfig, KNOWN_AGENTS, PromptMode};
+use crate::layer::agent::{AgentConfig, PromptMode, known_agents};
 use crate::reader::{Field, Table};
 use crate::{installed, ralph_yml};
 
@@ -31,8 +31,9 @@ const PRIORITY: [&str; 11] = [
 pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>> {
     let mut table = field.table()?;
     let backend = table.take(name_key);
+    let name_field = backend.as_ref().unwrap_or(field);
     let mut config = AgentConfig {
-        place: backend.as_ref().unwrap_or(field).place(),
+        place: name_field.place(),
         command: table.read("command", ralph_yml::command)?,
         args: table.read("args", ralph_yml::args)?,
         ..AgentConfig::default()
@@ -48,7 +49,7 @@ pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>> {
     {
         if config.command.is_none() {
             let cause = format!("is `custom`, which needs `{}.command`; add it", field.path);
-            return Err(backend.as_ref().unwrap_or(field).error(cause));
+            return Err(name_field.error(cause));
         }
         let mode = mode.map_or(Ok(PromptMode::Argument), |mode| {
             mode.choice(&PromptMode::NAMES)
@@ -75,10 +76,7 @@ pub fn agent(field: &Field, name_key: &str) -> Result<Option<AgentConfig>> {
 /// Returns the backend that `field` names, by its own name or by its product's, such as
 /// `claude-code`.
 fn name_of(field: &Field) -> Result<&'static str> {
-    let names = KNOWN_AGENTS
-        .iter()
-        .map(|known| known.name)
-        .chain(["auto", "custom"]);
+    let names = known_agents().map(Protocol::name).chain(["auto", "custom"]);
     let names: Vec<_> = names
         .chain(OTHER_BACKENDS.map(|(name, _)| name))
         .map(|name| (name, name))

@@ -23,16 +23,13 @@ pub fn read(
     core: &mut Table,
     promise: Option<&str>,
 ) -> Result<Option<HatsConfig>> {
-    let Some(key) = root.take("hats") else {
+    let Some(key) = root.take("hats").filter(|key| !key.items().is_empty()) else {
         return Ok(None);
     };
-    if key.items().is_empty() {
-        return Ok(None);
-    }
     if let Some(name) = key.scalar() {
-        let remedy = "list the hats here, or write a set with `ralph init --preset`";
         return Err(key.error(format!(
-            "cannot name a collection, such as {}; {remedy}",
+            "cannot name a collection, such as {}; list the hats here, or write a set with \
+             `ralph init --preset`",
             shown(name)
         )));
     }

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ralph_model::hooks::{Hook, HookPoint};
-use ralph_model::text;
-use ralph_model::text::shown;
+use ralph_model::text::{self, shown};
 
 use crate::error::{Placed, Result};
 use crate::ralph_yml;
@@ -66,27 +65,23 @@ fn hook(item: &Field, event: &str, moment: HookPoint, timeout: Duration) -> Resu
     let mut table = item.table()?;
     let name = table.read("name", Field::text)?;
     let command = table.read_or_default("command", ralph_yml::command)?;
-    let cwd = table.read("cwd", Field::text)?.map(PathBuf::from);
-    let env = table.read_or_default("env", variables)?;
-    let blocks = table.read_or_default("on_error", |field| field.choice(&BLOCKS))?;
-    let timeout = table
-        .read("timeout_seconds", Field::seconds)?
-        .unwrap_or(timeout);
-    table.finish_leniently()?;
-    if command.first().is_none_or(String::is_empty) {
-        return Err(item.error("has a hook with no `command`; add one"));
-    }
-    let name = text::line(&name.unwrap_or_else(|| command.join(" ")), 60);
-    Ok(Hook {
-        name,
+    let hook = Hook {
+        name: text::line(&name.unwrap_or_else(|| command.join(" ")), 60),
         moment,
         event: event.to_owned(),
         command,
-        cwd,
-        env,
-        timeout,
-        blocks,
-    })
+        cwd: table.read("cwd", Field::text)?.map(PathBuf::from),
+        env: table.read_or_default("env", variables)?,
+        blocks: table.read_or_default("on_error", |field| field.choice(&BLOCKS))?,
+        timeout: table
+            .read("timeout_seconds", Field::seconds)?
+            .unwrap_or(timeout),
+    };
+    table.finish_leniently()?;
+    if hook.command.first().is_none_or(String::is_empty) {
+        return Err(item.error("has a hook with no `command`; add one"));
+    }
+    Ok(hook)
 }
 
 /// Reads variables as they are written. A `Table` would take `http_proxy` and `HTTP_PROXY` for one

@@ -15,13 +15,21 @@ pub fn lint(hats_config: &HatsConfig, hats: &Hats) -> Vec<String> {
     if let Some(Placed { value, place }) = &hats_config.starting_event
         && hats.triggered_by(value, None).next().is_none()
     {
-        let cause = format!("no hat takes the starting event {}", shown(value));
-        warn(place, format!("{cause}, so the coordinator goes first"));
+        let event = shown(value);
+        warn(
+            place,
+            format!("no hat takes the starting event {event}, so the coordinator goes first"),
+        );
     }
     for Placed { value, place } in &hats_config.required_events {
         if !is_published(value) {
-            let cause = format!("no hat publishes the required event {}", shown(value));
-            warn(place, format!("{cause}; add it to a hat's `publishes`"));
+            let event = shown(value);
+            warn(
+                place,
+                format!(
+                    "no hat publishes the required event {event}; add it to a hat's `publishes`"
+                ),
+            );
         }
     }
     if !is_published(&hats.promise) {

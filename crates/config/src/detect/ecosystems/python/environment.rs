@@ -14,7 +14,9 @@ pub enum Environment {
     /// `home` is the project's folder, or the root of its workspace.
     Uv {
         home: Folder,
-        is_locked: bool,
+        /// `--frozen` if there is a lock file, which uv may otherwise rewrite, as it does where another
+        /// index is configured.
+        frozen: &'static str,
     },
     Poetry,
     Pdm,
@@ -41,7 +43,11 @@ impl Environment {
         let folder = &project.folder;
         let tool = &project.pyproject["tool"];
         let uv = |home: Folder| Self::Uv {
-            is_locked: home.has_unignored("uv.lock"),
+            frozen: if home.has_unignored("uv.lock") {
+                " --frozen"
+            } else {
+                ""
+            },
             home,
         };
         let venv = |home: Folder| {
@@ -82,10 +88,10 @@ impl Environment {
     /// Returns what goes before a program's name to run it in the environment that has `tool`.
     fn launcher(&self, project: &Project, tool: Option<&str>) -> String {
         match self {
-            Self::Uv { is_locked, .. } => {
-                // Otherwise uv may rewrite the lock file, as it does where another index is configured.
-                let frozen = if *is_locked { " --frozen" } else { "" };
-                let lacks_pytest = tool == Some("pytest") && !self.has_locked(project, "pytest");
+            Self::Uv { frozen, home } => {
+                let lacks_pytest = tool == Some("pytest")
+                    && !project.folder.text("pyproject.toml").contains("\"pytest")
+                    && !home.text("uv.lock").contains("name = \"pytest\"");
                 let with = if lacks_pytest { " --with pytest" } else { "" };
                 format!(
                     "uv run{frozen}{}{with} ",
@@ -107,23 +113,14 @@ impl Environment {
         }
     }
 
-    fn has_locked(&self, project: &Project, tool: &str) -> bool {
-        project
-            .folder
-            .text("pyproject.toml")
-            .contains(&format!("\"{tool}"))
-            || matches!(self, Self::Uv { home, .. } if home.text("uv.lock").contains(&format!("name = \"{tool}\"")))
-    }
-
     /// Returns the command that starts a linter or type checker.
     pub(super) fn program(&self, project: &Project, tool: &str) -> String {
-        let launcher = self.launcher(project, Some(tool));
-        let is_elsewhere =
-            matches!(self, Self::Venv { .. }) && !project.folder.has(&format!("{launcher}{tool}"));
+        let program = self.launcher(project, Some(tool)) + tool;
+        let is_elsewhere = matches!(self, Self::Venv { .. }) && !project.folder.has(&program);
         if is_elsewhere {
             tool.to_owned()
         } else {
-            format!("{launcher}{tool}")
+            program
         }
     }
 
@@ -132,12 +129,12 @@ impl Environment {
             return "hatch test".to_owned();
         }
         // An editable install may point at another checkout. uv and Hatch always install the one at hand.
-        let own_code = project
-            .import_root()
-            .filter(|_| !matches!(self, Self::Uv { .. } | Self::Hatch));
-        let own_code = own_code
-            .map(|root| format!("PYTHONPATH=\"$PWD/{root}:$PYTHONPATH\" "))
-            .unwrap_or_default();
+        let own_code = match project.import_root() {
+            Some(root) if !matches!(self, Self::Uv { .. } | Self::Hatch) => {
+                format!("PYTHONPATH=\"$PWD/{root}:$PYTHONPATH\" ")
+            }
+            _ => String::new(),
+        };
         let launcher = self.launcher(project, runner.package());
         let python = if matches!(self, Self::System) {
             "python3"
@@ -158,8 +155,7 @@ impl Environment {
     pub(super) fn install(&self, project: &Project, tools: &[&str]) -> Option<Install> {
         let folder = &project.folder;
         let command = match self {
-            Self::Uv { home, is_locked } => {
-                let frozen = if *is_locked { " --frozen" } else { "" };
+            Self::Uv { home, frozen } => {
                 let is_workspace =
                     !home.toml("pyproject.toml")["tool"]["uv"]["workspace"].is_null();
                 let scope = if is_workspace {

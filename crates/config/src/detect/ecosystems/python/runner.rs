@@ -118,7 +118,7 @@ pub(super) fn of(project: &Project) -> Option<TestRunner> {
 
 impl Project {
     fn asks_for_pytest(&self) -> bool {
-        let settings = MANIFESTS
+        let mut settings = MANIFESTS
             .into_iter()
             .map(str::to_owned)
             .chain(self.requirement_files());
@@ -128,9 +128,7 @@ impl Project {
             "conftest.py",
             "tests/conftest.py",
             "test/conftest.py",
-        ]) || settings
-            .into_iter()
-            .any(|file| self.folder.text(&file).contains("pytest"))
+        ]) || settings.any(|file| self.folder.text(&file).contains("pytest"))
     }
 
     /// Returns pytest's `testpaths`.
