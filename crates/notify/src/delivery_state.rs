@@ -2,10 +2,9 @@
 //!
 //! Targets are secret, so they are kept here and not in the journal, and only until the last notice is sent.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, io};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -99,20 +98,8 @@ impl DeliveryState {
         ))
     }
 
-    pub(crate) fn has_reported_down(&self, daemon: DaemonKind) -> bool {
-        self.down_marker(daemon).exists()
-    }
-
-    /// If this fails, a restart only repeats the notice.
-    pub(crate) fn mark_reported_down(&self, daemon: DaemonKind) {
-        File::create(self.down_marker(daemon)).ok();
-    }
-
-    pub(crate) fn clear_reported_down(&self, daemon: DaemonKind) {
-        fs::remove_file(self.down_marker(daemon)).ok();
-    }
-
-    fn down_marker(&self, daemon: DaemonKind) -> PathBuf {
+    /// The file that exists once the run's recipients have been told that `daemon` is down.
+    pub(crate) fn down_marker(&self, daemon: DaemonKind) -> PathBuf {
         self.dir.join(format!("missing-{daemon}"))
     }
 }

@@ -80,9 +80,10 @@ impl Request {
             ));
         }
 
-        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let retry_after = header("retry-after")
-            .and_then(|value| parse_retry_after(value, jiff::Timestamp::now()));
+        let retry_after = head
+            .headers
+            .get("retry-after")
+            .and_then(|value| parse_retry_after(value.to_str().ok()?, jiff::Timestamp::now()));
         // The status has been given, and stands even if the rest is cut off.
         let mut body = Vec::new();
         content

@@ -11,7 +11,7 @@ use ralph_model::power::Authority;
 use ralph_model::status::{Ending, RunState, RunStatus};
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::vote::{Choice, VoteOutcome};
-use ralph_model::{Event, Record, RunId, text};
+use ralph_model::{Event, Record, RunId, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 /// The most bytes of one line that quotes an agent or the user.
@@ -53,14 +53,12 @@ pub struct Notice {
 
 impl Notice {
     fn new(event: NoticeKind, project: &Path, at: Timestamp, title: String, text: String) -> Self {
-        let id = at.as_nanosecond().to_string();
-        let project = project.to_string_lossy().into_owned();
         Self {
-            id,
+            id: at.as_nanosecond().to_string(),
             event,
             at,
             run: None,
-            project,
+            project: project.to_string_lossy().into_owned(),
             state: None,
             title,
             text,
@@ -86,11 +84,10 @@ impl Notice {
             "It has not answered for {}, and no run advances without it.",
             text::duration(lasted)
         );
-        let notice = Self::new(NoticeKind::DaemonMissing, project, now, title, text);
         Self {
             run: Some(run.clone()),
             next: Some("ralph status"),
-            ..notice
+            ..Self::new(NoticeKind::DaemonMissing, project, now, title, text)
         }
     }
 
@@ -156,16 +153,16 @@ impl NoticeFilter {
 
     fn wording(&mut self, event: &Event, run: &RunStatus) -> Option<Wording> {
         let needs_you = |why: &str, next| Wording::person_needed("needs you", why, Some(next));
-        match event {
+        Some(match event {
             Event::VoteClosed(decision) if decision.outcome() == VoteOutcome::Passed => {
-                return Some(vote(decision));
+                vote(decision)
             }
-            Event::RunEnded(ending) => return Some(end(ending, run)),
+            Event::RunEnded(ending) => end(ending, run),
             Event::RunPaused {
                 by: Authority::Executor,
                 reason,
                 ..
-            } => return Some(Wording::person_needed("is paused", reason, None)),
+            } => Wording::person_needed("is paused", reason, None),
             Event::AgentOut { agent, outage, .. }
                 if outage.kind == OutageKind::NeedsPerson
                     && self.needs_person.insert(agent.clone()) =>
@@ -174,12 +171,11 @@ impl NoticeFilter {
                     "{agent} cannot work until this is fixed: {}",
                     outage.message
                 );
-                return Some(needs_you(&why, "ralph resume"));
+                needs_you(&why, "ralph resume")
             }
             Event::VoteWaiting { wait: Some(wait) } => {
-                let predicate = "has a vote that cannot end";
                 let why = format!("The {wait}");
-                return Some(Wording::person_needed(predicate, &why, Some("ralph votes")));
+                Wording::person_needed("has a vote that cannot end", &why, Some("ralph votes"))
             }
             Event::MemberOut {
                 member,
@@ -189,38 +185,40 @@ impl NoticeFilter {
                 let why = format!(
                     "{member} votes by rule until its agent, {agent}, works again: {message}"
                 );
-                return Some(needs_you(&why, "ralph committee status"));
+                needs_you(&why, "ralph committee status")
             }
             Event::PauseStuck { reason } => {
                 let why =
                     format!("The committee paused it and cannot look at it again, as {reason}");
                 let mut wording = needs_you(&why, "ralph resume");
-                let remedy = "Raise the limit and resume the run, or stop it.";
-                wording.lines.push(remedy.to_owned());
-                return Some(wording);
+                wording
+                    .lines
+                    .push("Raise the limit and resume the run, or stop it.".to_owned());
+                wording
             }
             Event::RunInterrupted if !self.interrupted => {
                 self.interrupted = true;
                 let what = "The executor went away and is back. The run goes on from where it was.";
-                return Some(Wording {
+                Wording {
                     kind: NoticeKind::DaemonMissing,
                     predicate: "was interrupted".to_owned(),
                     lines: vec![what.to_owned()],
                     next: None,
-                });
+                }
             }
-            Event::TurnEnded {
-                result: TurnResult::Out(_) | TurnResult::Cancelled,
-                ..
-            } => {}
-            Event::TurnEnded { agent, .. } => {
+            Event::TurnEnded { agent, result, .. }
+                if !matches!(result, TurnResult::Out(_) | TurnResult::Cancelled) =>
+            {
                 self.needs_person.remove(agent);
                 self.interrupted = false;
+                return None;
             }
-            Event::RunResumed { .. } => *self = Self::default(),
-            _ => {}
-        }
-        None
+            Event::RunResumed { .. } => {
+                *self = Self::default();
+                return None;
+            }
+            _ => return None,
+        })
     }
 }
 
@@ -329,8 +327,10 @@ fn result_lines(run: &RunStatus) -> Vec<String> {
         Vec::from_iter(Some(progress).filter(|progress| !run.reason.starts_with(progress)));
     lines.push(sentence(effort));
     for work in run.blocked.iter().take(MAX_BLOCKED_LISTED) {
-        let story = work.story.as_ref().map(|story| story.as_str());
-        let name = text::line(story.unwrap_or(&work.title), 100);
+        let name = text::line(
+            work.story.as_ref().map_or(&work.title, StoryId::as_str),
+            100,
+        );
         lines.push(sentence(format!("Blocked: {name}: {}", work.reason)));
     }
     if let more @ 1.. = run.blocked.len().saturating_sub(MAX_BLOCKED_LISTED) {

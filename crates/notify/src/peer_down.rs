@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::fs;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use ralph_ipc::request::{GetCommitteeStatus, ListTurns};
 use ralph_ipc::{DaemonKind, Home, socket};
-use ralph_model::RunId;
 use ralph_model::notify::NotifyTarget;
 use ralph_process::{TreeOwner, blocking};
 use tokio::time::{sleep, timeout};
@@ -20,6 +20,8 @@ const CHECK_EVERY: Duration = Duration::from_secs(2);
 const SOONEST: Duration = Duration::from_secs(4);
 const LATEST: Duration = Duration::from_secs(30);
 
+type NotifiedRuns = Vec<(DeliveryState, Recipients)>;
+
 /// Sends each live run's recipients one notice whenever the daemon that is not `own` stays down.
 pub async fn report_peer_down(home: Home, own: DaemonKind) -> Infallible {
     let peer = match own {
@@ -30,7 +32,7 @@ pub async fn report_peer_down(home: Home, own: DaemonKind) -> Infallible {
     // Counted in checks, so that time in which this process stood still is not held against its peer.
     let mut down_for = Duration::ZERO;
     // The runs whose notice is being sent. It is recorded on disk only afterwards, so that no crash loses it.
-    let mut in_flight = BTreeSet::<RunId>::new();
+    let mut in_flight = BTreeSet::new();
     loop {
         sleep(CHECK_EVERY).await;
         let for_thread = home.clone();
@@ -62,29 +64,26 @@ pub async fn report_peer_down(home: Home, own: DaemonKind) -> Infallible {
             tokio::spawn(async move {
                 let send = |target| send_with_retries(&recipients, target, &notice, &owner);
                 join_all(recipients.targets.iter().map(send)).await;
-                blocking(move || state.mark_reported_down(peer)).await;
+                // If this fails, a restart only repeats the notice.
+                blocking(move || fs::write(state.down_marker(peer), "").ok()).await;
             });
         }
     }
 }
 
-fn live_runs(home: &Home) -> Vec<(DeliveryState, Recipients)> {
+fn live_runs(home: &Home) -> NotifiedRuns {
     let mut runs = DeliveryState::all(home);
     runs.retain(|(state, _)| home.run_env(&state.run).exists());
     runs
 }
 
 /// The runs that are due a notice that `daemon` is down.
-fn due(
-    mut live: Vec<(DeliveryState, Recipients)>,
-    daemon: DaemonKind,
-    down_for: Duration,
-) -> Vec<(DeliveryState, Recipients)> {
+fn due(mut live: NotifiedRuns, daemon: DaemonKind, down_for: Duration) -> NotifiedRuns {
     live.retain(|(state, recipients)| {
         if down_for.is_zero() {
-            state.clear_reported_down(daemon);
+            fs::remove_file(state.down_marker(daemon)).ok();
         }
-        down_for > recipients.silence.clamp(SOONEST, LATEST) && !state.has_reported_down(daemon)
+        down_for > recipients.silence.clamp(SOONEST, LATEST) && !state.down_marker(daemon).exists()
     });
     live
 }

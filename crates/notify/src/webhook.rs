@@ -37,8 +37,11 @@ const FEISHU_ESCAPES: [(char, &str); 6] = [
 pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
     let address = &webhook.address;
     let secret = webhook.secret.as_ref().map(|secret| secret.reveal());
-    let has_query = address.reveal().contains('?');
-    let separator = if has_query { '&' } else { '?' };
+    let separator = if address.reveal().contains('?') {
+        '&'
+    } else {
+        '?'
+    };
     let with_query = |request, query: String| Request {
         suffix: format!("{separator}{query}"),
         ..request
@@ -88,8 +91,7 @@ pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
                 return Request::json(address, &body);
             };
             let stamp = now.as_millisecond();
-            let sign = sign(secret, &format!("{stamp}\n{secret}"));
-            let sign = sign
+            let sign = sign(secret, &format!("{stamp}\n{secret}"))
                 .replace('+', "%2B")
                 .replace('/', "%2F")
                 .replace('=', "%3D");
@@ -120,13 +122,11 @@ fn message_text(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> Stri
         .unwrap_or_default();
     let room = limit - next.len() - CUT.len_utf8();
     let mut text = String::new();
-    let mut buffer = [0; 4];
     for c in format!("Ralph: {}\n{}", notice.heading(), notice.text).chars() {
-        let escaped = escapes
-            .iter()
-            .find(|(plain, _)| *plain == c)
-            .map(|(_, escaped)| *escaped);
-        let piece = escaped.unwrap_or(c.encode_utf8(&mut buffer));
+        let piece = match escapes.iter().find(|(plain, _)| *plain == c) {
+            Some((_, escaped)) => *escaped,
+            None => &c.to_string(),
+        };
         if text.len() + piece.len() > room {
             text.push(CUT);
             break;

@@ -38,20 +38,18 @@ pub fn remedy(env: &Env) -> String {
     let is_empty = |file, folder| load_certs_from_paths(file, folder).certs.is_empty();
     let file = file(env);
     let folders = folders(env).unwrap_or_default();
-    let empty_file = file
-        .as_deref()
-        .filter(|file| is_empty(Some(file), None))
-        .map(|file| (FILE, file));
-    let empty_folder = folders.iter().find(|folder| is_empty(None, Some(folder)));
-    match empty_file.or(empty_folder.map(|folder| (FOLDERS, folder.as_path()))) {
-        Some((variable, path)) => {
-            format!(
-                "{variable} names {}, where no PEM certificate can be read",
-                path.display()
-            )
-        }
-        None => format!("check its certificate, or set {FILE}"),
-    }
+    let (variable, path) =
+        if let Some(file) = file.as_ref().filter(|file| is_empty(Some(file), None)) {
+            (FILE, file)
+        } else if let Some(folder) = folders.iter().find(|folder| is_empty(None, Some(folder))) {
+            (FOLDERS, folder)
+        } else {
+            return format!("check its certificate, or set {FILE}");
+        };
+    format!(
+        "{variable} names {}, where no PEM certificate can be read",
+        path.display()
+    )
 }
 
 fn file(env: &Env) -> Option<PathBuf> {
