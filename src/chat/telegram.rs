@@ -2,7 +2,6 @@
 
 mod api;
 
-use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -16,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::channel::{Channel, Message, Sent};
+use crate::render::optional;
 
 const SERVER: &str = "https://api.telegram.org";
 const POLL_SECONDS: u32 = 25;
@@ -36,45 +36,20 @@ pub struct Telegram {
     conflicts: AtomicU32,
 }
 
-/// Why a call failed, with the details of Telegram's answer.
-struct CallError {
-    failure: SendError,
-    status: Option<u16>,
-    /// The supergroup that the chat has become.
-    migrated_to: Option<i64>,
-}
-
-impl From<SendError> for CallError {
-    fn from(failure: SendError) -> Self {
-        Self {
-            failure,
-            status: None,
-            migrated_to: None,
-        }
-    }
-}
-
-impl From<CallError> for SendError {
-    fn from(error: CallError) -> Self {
-        error.failure
-    }
-}
-
 /// A chat, or one topic of a forum. As text it is `CHAT` or `CHAT/TOPIC`.
-#[derive(Clone, Copy)]
 struct Room {
     chat: i64,
     topic: Option<i64>,
 }
 
 impl Room {
-    fn of(message: &api::Message) -> Self {
+    /// Returns the room that `message` was written in, as text.
+    fn name_of(message: &api::Message) -> String {
         // A reply in an ordinary group has a thread too, to which nothing can be sent.
-        let is_topic = message.is_topic_message == Some(true);
-        Self {
-            chat: message.chat.id,
-            topic: message.message_thread_id.filter(|_| is_topic),
-        }
+        let topic = message
+            .message_thread_id
+            .filter(|_| message.is_topic_message == Some(true));
+        format!("{}{}", message.chat.id, optional("/", topic))
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -83,15 +58,6 @@ impl Room {
             chat: parts.next()?.ok()?,
             topic: parts.next().transpose().ok()?,
         })
-    }
-}
-
-impl fmt::Display for Room {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.topic {
-            Some(topic) => write!(f, "{}/{topic}", self.chat),
-            None => write!(f, "{}", self.chat),
-        }
     }
 }
 
@@ -121,11 +87,7 @@ impl Telegram {
     }
 
     /// Calls a method of the API. A parameter that is null is left out.
-    fn call<T: DeserializeOwned>(
-        &self,
-        method: &str,
-        mut parameters: Value,
-    ) -> Result<T, CallError> {
+    fn call(&self, method: &str, mut parameters: Value) -> Result<Response, SendError> {
         if let Some(parameters) = parameters.as_object_mut() {
             parameters.retain(|_, value| !value.is_null());
         }
@@ -133,14 +95,18 @@ impl Telegram {
             suffix: format!("/{method}"),
             ..Request::json(&self.api, &parameters)
         };
-        let unreachable = |why| SendError::transient(format!("cannot talk to Telegram: {why}"));
-        let response = request.post(&self.env, TIMEOUT).map_err(unreachable)?;
+        request
+            .post(&self.env, TIMEOUT)
+            .map_err(|why| SendError::transient(format!("cannot talk to Telegram: {why}")))
+    }
+
+    fn result<T: DeserializeOwned>(&self, response: &Response) -> Result<T, SendError> {
         if response.status != 200 {
-            return Err(self.error(&response));
+            return Err(self.error(response));
         }
         match serde_json::from_slice(&response.body).and_then(serde_json::from_value) {
             Ok(api::Success { result }) => Ok(result),
-            Err(_) => Err(SendError::transient("Telegram's answer cannot be read").into()),
+            Err(_) => Err(SendError::transient("Telegram's answer cannot be read")),
         }
     }
 
@@ -151,12 +117,12 @@ impl Telegram {
     ) -> Result<Vec<api::Update>, SendError> {
         let parameters =
             json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message"]});
-        let updates = self.call("getUpdates", parameters)?;
+        let updates = self.result(&self.call("getUpdates", parameters)?)?;
         self.conflicts.store(0, Ordering::Relaxed);
         Ok(updates)
     }
 
-    fn send_message(&self, room: Room, text: &str) -> Result<String, CallError> {
+    fn send_message(&self, room: &Room, text: &str) -> Result<Response, SendError> {
         let parameters = json!({
             "chat_id": room.chat,
             "message_thread_id": room.topic,
@@ -164,14 +130,13 @@ impl Telegram {
             "text": text.replace('@', "＠"),
             "link_preview_options": {"is_disabled": true},
         });
-        let sent: api::Message = self.call("sendMessage", parameters)?;
-        Ok(sent.message_id.to_string())
+        self.call("sendMessage", parameters)
     }
 
     /// Returns `None` unless a user wrote the message themselves, and not to another bot.
     fn read(&self, message: Value) -> Option<Message> {
         let message: api::Message = serde_json::from_value(message).ok()?;
-        let room = Room::of(&message).to_string();
+        let room = Room::name_of(&message);
         let from = message.from?;
         if from.is_bot || message.forward_origin.is_some() {
             return None;
@@ -196,18 +161,18 @@ impl Telegram {
         })
     }
 
-    fn error(&self, response: &Response) -> CallError {
+    fn error(&self, response: &Response) -> SendError {
         let status = response.status;
         let mut why = format!("Telegram answered {status}");
-        let mut parameters = api::ResponseParameters::default();
+        let mut after = response.retry_after;
         if let Ok(refusal) = serde_json::from_slice::<api::ErrorResponse>(&response.body) {
             why += &format!(" ({})", refusal.description.replace(&self.token, "…"));
-            parameters = refusal.parameters.unwrap_or_default();
+            if let Some(seconds) = refusal.parameters.unwrap_or_default().retry_after {
+                after = Some(Duration::from_secs(seconds.into()));
+            }
         }
         let why = text::line(&why, 300);
-        let asked = parameters.retry_after.map(u64::from);
-        let after = asked.map(Duration::from_secs).or(response.retry_after);
-        let failure = match status {
+        match status {
             408 | 429 | 500.. => SendError::Transient { why, after },
             401 | 404 => SendError::Permanent(format!("{why}; check RALPH_CHAT_TOKEN")),
             409 if self.conflicts.fetch_add(1, Ordering::Relaxed) + 1 < CONFLICTS => {
@@ -217,13 +182,14 @@ impl Telegram {
                 "{why}; a bot serves one `ralph chat`, and may have no webhook"
             )),
             _ => SendError::Permanent(why),
-        };
-        CallError {
-            failure,
-            status: Some(status),
-            migrated_to: parameters.migrate_to_chat_id,
         }
     }
+}
+
+/// Returns the supergroup that a chat has become. Telegram says so in each refusal, so there is nothing to remember.
+fn migrated_to(response: &Response) -> Option<i64> {
+    let refusal: api::ErrorResponse = serde_json::from_slice(&response.body).ok()?;
+    refusal.parameters?.migrate_to_chat_id
 }
 
 /// Returns `text` without the `@name` that a group adds to a command, or `None` if that names another bot.
@@ -243,7 +209,7 @@ impl Channel for Telegram {
     }
 
     fn sign_in(&self) -> Result<String, SendError> {
-        let me: api::User = self.call("getMe", json!({}))?;
+        let me: api::User = self.result(&self.call("getMe", json!({}))?)?;
         let name = self
             .name
             .get_or_init(|| me.username.unwrap_or(me.first_name));
@@ -263,24 +229,22 @@ impl Channel for Telegram {
             // If its answer is lost, they may be forgotten all the same, so the next call begins here.
             self.get_updates(Some(last.update_id.saturating_add(1)), 0)?;
         }
-        let messages = updates.drain(..).map(|update| update.message);
-        Ok(messages.filter_map(|message| self.read(message)).collect())
+        Ok(updates
+            .drain(..)
+            .filter_map(|update| self.read(update.message))
+            .collect())
     }
 
     fn send(&self, room: &str, text: &str) -> Result<String, SendError> {
         let room = Room::parse(room)
             .ok_or_else(|| SendError::Permanent(format!("{room} is no chat's id")))?;
-        let chat = match self.send_message(room, text) {
-            Ok(id) => return Ok(id),
-            Err(error) => match error.migrated_to {
-                // Telegram says so each time, so there is nothing to remember.
-                Some(supergroup) => supergroup,
-                // The topic has been closed or deleted.
-                None if error.status == Some(400) && room.topic.is_some() => room.chat,
-                None => return Err(error.failure),
-            },
-        };
-        Ok(self.send_message(Room { chat, topic: None }, text)?)
+        let mut response = self.send_message(&room, text)?;
+        let topic_is_gone = response.status == 400 && room.topic.is_some();
+        if let Some(chat) = migrated_to(&response).or(topic_is_gone.then_some(room.chat)) {
+            response = self.send_message(&Room { chat, topic: None }, text)?;
+        }
+        let sent: api::Message = self.result(&response)?;
+        Ok(sent.message_id.to_string())
     }
 }
 
