@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, bail};
 use ralph_model::policy::Policy;
 use ralph_model::{Env, text};
 use ralph_process::Program;
@@ -24,46 +24,51 @@ pub fn download(package: &Release, project: &Path, scratch: &Path, env: &Env) ->
             // cargo may hold it already, even if it has been yanked since.
             if crate_file(package, env).is_none() {
                 let args = ["info", "--quiet", "--registry", "crates-io", "--", &release];
-                run(package, &["cargo"], scratch, env, |cargo| cargo.args(args))?;
+                run(package, &["cargo"], scratch, env, &args)?;
             }
             crate_file(package, env)
         }
         Ecosystem::Npm => {
             // In the project, whose `.npmrc` may say where a scope is published.
-            run(package, &["npm"], project, env, |npm| {
-                npm.args(["pack", "--ignore-scripts", "--no-dry-run"])
-                    .args(["--loglevel=error", "--pack-destination"])
-                    .args([scratch])
-                    .args(["--", &release])
-            })?;
+            let args = [
+                "pack",
+                "--ignore-scripts",
+                "--no-dry-run",
+                "--loglevel=error",
+                "--pack-destination",
+                &scratch.to_string_lossy(),
+                "--",
+                &release,
+            ];
+            run(package, &["npm"], project, env, &args)?;
             downloaded("tgz")
         }
         Ecosystem::Pip => {
             // Only wheels: pip builds a source distribution just to learn its name.
-            run(package, &["pip3", "pip"], scratch, env, |pip| {
-                pip.args(["download", "--quiet", "--no-input", "--no-deps"])
-                    .args(["--only-binary=:all:", "--ignore-requires-python"])
-                    .args(["--dest=.", "--"])
-                    .args([format!("{}=={}", package.name(), package.version())])
-            })?;
+            let args = [
+                "download",
+                "--quiet",
+                "--no-input",
+                "--no-deps",
+                "--only-binary=:all:",
+                "--ignore-requires-python",
+                "--dest=.",
+                "--",
+                &format!("{}=={}", package.name(), package.version()),
+            ];
+            run(package, &["pip3", "pip"], scratch, env, &args)?;
             downloaded("whl")
         }
     };
     let client = package.ecosystem().name();
-    archive.ok_or_else(|| anyhow!("{client} left no archive of {package}; is it out of date?"))
+    archive.with_context(|| format!("{client} left no archive of {package}; is it out of date?"))
 }
 
 /// Runs the first of `programs` that is installed.
-fn run(
-    package: &Release,
-    programs: &[&str],
-    dir: &Path,
-    env: &Env,
-    args: impl Fn(Program) -> Program,
-) -> Result<()> {
+fn run(package: &Release, programs: &[&str], dir: &Path, env: &Env, args: &[&str]) -> Result<()> {
     let start = |program: &&str| {
         let program = Program::exec([program], dir, Policy::tool(TIMEOUT), env);
-        ralph_process::output(&args(program))
+        ralph_process::output(&program.args(args))
     };
     let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
     let client = package.ecosystem().name();
@@ -84,15 +89,15 @@ fn run(
         Some(Err(error)) => format!("{client} failed: {error}"),
         None => format!("`{client}` is not on PATH; install it"),
     };
-    Err(anyhow!("cannot fetch {package}: {cause}"))
+    bail!("cannot fetch {package}: {cause}")
 }
 
 /// Finds the package in cargo's cache of downloads.
 fn crate_file(package: &Release, env: &Env) -> Option<PathBuf> {
     let var = |name| {
-        Some(PathBuf::from(
-            env.get(name).filter(|value| !value.is_empty())?,
-        ))
+        env.get(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
     };
     let home = var("CARGO_HOME").or_else(|| Some(var("HOME")?.join(".cargo")))?;
     let stem = Ecosystem::Cargo.normalise(&format!("{}-{}", package.name(), package.version()));

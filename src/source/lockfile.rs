@@ -144,10 +144,9 @@ fn locks(folder: &Path) -> impl Iterator<Item = (PathBuf, Ecosystem, Reader)> {
     lists.retain(is_requirements);
     // `requirements.txt` goes before `requirements-dev.txt`.
     lists.sort_by_cached_key(|file| (file.as_os_str().len(), file.clone()));
-    let requirements: Reader = python::requirements;
     let mut locks = Vec::from(LOCKS.map(|(name, kind, reader)| (folder.join(name), kind, reader)));
     for file in lists {
-        locks.push((file, Ecosystem::Pip, requirements));
+        locks.push((file, Ecosystem::Pip, python::requirements));
     }
     locks.into_iter().filter(|(file, ..)| file.is_file())
 }

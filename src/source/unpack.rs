@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use anyhow::{Result, bail, ensure};
 use flate2::read::{DeflateDecoder, MultiGzDecoder};
 use ralph_model::text;
 use rawzip::{CompressionMethod, ZipArchive};
@@ -15,7 +16,7 @@ use rawzip::{CompressionMethod, ZipArchive};
 const BLOCK: u64 = 4096;
 
 /// Unpacks a wheel or a gzipped tarball. Returns how much of `room` it took.
-pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
+pub fn unpack(archive: &Path, folder: &Path, room: u64) -> Result<u64> {
     let mut target = Destination {
         folder,
         room,
@@ -26,14 +27,11 @@ pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
     } else {
         tarball(archive, &mut target)?;
     }
-    if target.used == 0 {
-        Err(io::Error::other("it holds no files"))
-    } else {
-        Ok(target.used)
-    }
+    ensure!(target.used > 0, "it holds no files");
+    Ok(target.used)
 }
 
-fn tarball(archive: &Path, target: &mut Destination) -> io::Result<()> {
+fn tarball(archive: &Path, target: &mut Destination) -> Result<()> {
     // The bound also covers what is skipped, and names, which are held in memory.
     let stream = MultiGzDecoder::new(File::open(archive)?).take(target.room.saturating_mul(2));
     for entry in tar::Archive::new(stream).entries()? {
@@ -47,24 +45,20 @@ fn tarball(archive: &Path, target: &mut Destination) -> io::Result<()> {
     Ok(())
 }
 
-fn wheel(archive: &Path, target: &mut Destination) -> io::Result<()> {
-    if archive.metadata()?.len() > target.room {
-        return Err(target.overflow());
-    }
-    let archive = ZipArchive::from_slice(fs::read(archive)?).map_err(io::Error::other)?;
+fn wheel(archive: &Path, target: &mut Destination) -> Result<()> {
+    target.ensure_room(archive.metadata()?.len())?;
+    let archive = ZipArchive::from_slice(fs::read(archive)?)?;
     let mut headers = archive.entries();
-    while let Some(header) = headers.next_entry().map_err(io::Error::other)? {
+    while let Some(header) = headers.next_entry()? {
         if header.is_dir() {
             continue;
         }
         let path = inside(Path::new(OsStr::from_bytes(header.file_path().as_ref())))?;
-        let entry = archive
-            .get_entry(header.wayfinder())
-            .map_err(io::Error::other)?;
+        let entry = archive.get_entry(header.wayfinder())?;
         let content: Box<dyn Read> = match header.compression_method() {
             CompressionMethod::STORE => Box::new(entry.data()),
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
-            _ => return Err(io::Error::other("it is compressed by an unusual method")),
+            _ => bail!("it is compressed by an unusual method"),
         };
         target.write(&path, entry.verifying_reader(content))?;
     }
@@ -72,16 +66,16 @@ fn wheel(archive: &Path, target: &mut Destination) -> io::Result<()> {
 }
 
 /// Returns `path` without its `.` parts, or fails if it could leave the folder.
-fn inside(path: &Path) -> io::Result<PathBuf> {
+fn inside(path: &Path) -> Result<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
-    let is_normal = |part| matches!(part, Component::Normal(_));
-    if parts.clone().all(is_normal) {
-        return Ok(parts.collect());
-    }
-    let shown = text::line(&path.to_string_lossy(), 200);
-    Err(io::Error::other(format!(
-        "`{shown}` reaches outside its folder; do not trust this package"
-    )))
+    ensure!(
+        parts
+            .clone()
+            .all(|part| matches!(part, Component::Normal(_))),
+        "`{}` reaches outside its folder; do not trust this package",
+        text::line(&path.to_string_lossy(), 200)
+    );
+    Ok(parts.collect())
 }
 
 struct Destination<'a> {
@@ -92,7 +86,7 @@ struct Destination<'a> {
 
 impl Destination<'_> {
     /// Writes a file read-only, since every project shares it. No link is ever made, so none can be followed.
-    fn write(&mut self, name: &Path, content: impl Read) -> io::Result<()> {
+    fn write(&mut self, name: &Path, content: impl Read) -> Result<()> {
         let Some(parent) = name.parent().map(|parent| self.folder.join(parent)) else {
             return Ok(());
         };
@@ -110,17 +104,15 @@ impl Destination<'_> {
         let mut content = content.take(self.room.saturating_sub(self.used) + 1);
         let written = io::copy(&mut content, &mut file)?;
         self.used += written.max(1).next_multiple_of(BLOCK);
-        if self.used > self.room {
-            Err(self.overflow())
-        } else {
-            Ok(())
-        }
+        self.ensure_room(self.used)
     }
 
-    fn overflow(&self) -> io::Error {
-        io::Error::other(format!(
+    fn ensure_room(&self, bytes: u64) -> Result<()> {
+        ensure!(
+            bytes <= self.room,
             "it is larger than the whole cache of {} MB",
             self.room / 1_000_000
-        ))
+        );
+        Ok(())
     }
 }
