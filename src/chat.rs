@@ -35,8 +35,9 @@ const MAX_UNKNOWN_USERS_LOGGED: usize = 100;
 
 /// Runs the bot until the channel refuses it.
 pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String]) -> Result<Exit> {
-    let name = with_retries(&channel, u32::MAX, |channel| channel.sign_in()).await;
-    let name = name.map_err(|refusal| UsageError(refusal.to_string()))?;
+    let name = with_retries(&channel, u32::MAX, |channel| channel.sign_in())
+        .await
+        .map_err(|refusal| UsageError(refusal.to_string()))?;
     let project = client.project().await?;
     let forwarder = Forwarder::open(client, &project, &name, users).await?;
     output::say(format!(
@@ -112,11 +113,9 @@ async fn handle_queue(
     sent: &SentMessages,
 ) {
     while let Some((message, command)) = queue.recv().await {
-        let ChatReply { text, shows } =
-            match handlers::handle(client, command, &message, sent).await {
-                Ok(reply) => reply,
-                Err(error) => format!("Not done: {}", exit::explain(&error)).into(),
-            };
+        let ChatReply { text, shows } = handlers::handle(client, command, &message, sent)
+            .await
+            .unwrap_or_else(|error| format!("Not done: {}", exit::explain(&error)).into());
         outbox.push(&message.room, &command::respell_for_chat(&text), shows);
     }
 }

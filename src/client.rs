@@ -20,7 +20,7 @@ use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::Env;
 use tokio::time::sleep;
 
-pub use self::daemons::await_exit;
+pub use self::daemons::terminate;
 pub use self::follow::Follower;
 pub use self::read::{find_by_prefix, store_error};
 
@@ -68,6 +68,13 @@ impl Client {
     ) -> Result<T> {
         let client = self.clone();
         ralph_process::try_blocking(move || work(client)).await?
+    }
+
+    /// Makes the state folder, unless it is there already. Blocking.
+    pub fn create_home(&self) -> Result<()> {
+        self.home
+            .create()
+            .with_context(|| format!("cannot use {}", self.home.root().display()))
     }
 
     pub fn pid(&self, kind: DaemonKind) -> Option<u32> {

@@ -1,4 +1,4 @@
-//! The commands. Each is a `clap::Args` type, whose comment is its help, with a `run` method.
+//! The commands. Each is a `clap::Args` or `clap::Subcommand` type, whose comment is its help, with a `run` method.
 
 mod chat;
 pub mod command_line;
@@ -74,11 +74,13 @@ commands! {
     Guide(run_control::GuideCommand),
     Emit(emit::EmitCommand),
     Note(note::NoteCommand),
+    #[command(subcommand)]
     Committee(committee::CommitteeCommand),
     Source(source::SourceCommand),
     Web(web::WebCommand),
     Chat(chat::ChatCommand),
     Memory(memory::MemoryCommand),
+    #[command(subcommand)]
     Tools(tools::ToolsCommand),
     Init(init::InitCommand),
     Doctor(doctor::DoctorCommand),

@@ -58,7 +58,7 @@ fn report(error: &anyhow::Error) -> Exit {
             Exit::SUCCESS
         };
     }
-    output::error(&explain(error));
+    output::error(explain(error));
     if error.is::<UsageError>() {
         Exit::USAGE
     } else {

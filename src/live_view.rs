@@ -11,12 +11,13 @@ use console::{style, truncate_str};
 use futures_util::StreamExt;
 use ralph_ipc::request::{ListRuns, Runs};
 use ralph_ipc::socket;
-use ralph_model::status::{Ending, RunState, RunStatus};
+use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use self::progress_bar::Bar;
 use crate::client::{Client, Follower};
+use crate::exit::Exit;
 use crate::log_tail::LogTail;
 use crate::output;
 use crate::render::status::RunFlag;
@@ -48,12 +49,12 @@ pub struct LiveView<'a> {
 }
 
 impl<'a> LiveView<'a> {
-    /// Makes a view that shows the run from its start.
-    pub fn new(client: &'a Client, run: RunId) -> Self {
+    /// Makes a view that shows the run from the record after `seen`.
+    pub fn new(client: &'a Client, run: RunId, seen: u64) -> Self {
         Self {
             client,
             run,
-            seen: 0,
+            seen,
             lanes: Lanes::default(),
             turns: BTreeMap::new(),
             bar: Bar::new(&client.env),
@@ -62,14 +63,9 @@ impl<'a> LiveView<'a> {
         }
     }
 
-    /// Leaves out the records up to `seq`.
-    pub fn after(self, seq: u64) -> Self {
-        Self { seen: seq, ..self }
-    }
-
     /// Makes a view of a run that is under way, and prints the run's opening and last few lines.
     pub async fn join(client: &'a Client, run: &RunStatus) -> Result<Self> {
-        let mut view = Self::new(client, run.id.clone());
+        let mut view = Self::new(client, run.id.clone(), 0);
         let mut launched = None;
         let mut recap = VecDeque::new();
         let clock = Clock::system();
@@ -88,8 +84,8 @@ impl<'a> LiveView<'a> {
         Ok(view)
     }
 
-    /// Shows the run until it next ends. If this is cancelled, it can be called again and misses nothing.
-    pub async fn follow(&mut self) -> Result<Ending> {
+    /// Shows the run until it next ends, and returns how. If this is cancelled, it can be called again and misses nothing.
+    pub async fn follow(&mut self) -> Result<RunState> {
         let mut records = pin!(Follower::new(self.client, &self.run, self.seen).into_stream());
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -99,7 +95,7 @@ impl<'a> LiveView<'a> {
                     let record = record?;
                     self.show(&record);
                     if let Event::RunEnded(ending) = record.event {
-                        return Ok(ending);
+                        return Ok(ending.state);
                     }
                 }
                 _ = ticks.tick() => {
@@ -108,6 +104,12 @@ impl<'a> LiveView<'a> {
                 }
             }
         }
+    }
+
+    /// Shows the run until it ends, and then its summary.
+    pub async fn follow_to_end(mut self) -> Result<Exit> {
+        let state = self.follow().await?;
+        self.close().await.map(|()| Exit::of(state))
     }
 
     pub fn say(&self, line: &str) {
@@ -142,11 +144,14 @@ impl<'a> LiveView<'a> {
     fn observe(&mut self, record: &Record, clock: &Clock) -> Option<String> {
         self.seen = record.seq;
         self.turns.retain(|&lane, _| !record.event.ends_step(lane));
-        if let Event::StepStarted { lane, agent, .. } = &record.event
-            && agent.is_some()
+        if let Event::StepStarted {
+            lane,
+            agent: Some(_),
+            ..
+        } = record.event
         {
             let log = self.client.home.step_log(&self.run, StepId(record.seq));
-            self.turns.insert(*lane, LogTail::new(log));
+            self.turns.insert(lane, LogTail::new(log));
         }
         let about = self.lanes.label(&record.event);
         render::headline(record, about.as_deref(), clock, output::width())
@@ -177,8 +182,8 @@ impl<'a> LiveView<'a> {
         {
             self.asked = Instant::now();
             let request = ListRuns(Runs::One(self.run.clone()));
-            let answer = timeout(TICK, socket::call(&self.client.home, &request)).await;
-            if let Ok(Ok(mut runs)) = answer {
+            if let Ok(Ok(mut runs)) = timeout(TICK, socket::call(&self.client.home, &request)).await
+            {
                 self.status = runs.pop();
             }
         }
@@ -194,13 +199,16 @@ impl<'a> LiveView<'a> {
 
 /// Prints a run's summary, with commands that work from where the reader is.
 pub async fn summarise(client: &Client, run: &RunStatus) -> Result<()> {
-    let newest = client.find_run(None).await?;
-    let flag = match newest {
+    let flag = match client.find_run(None).await? {
         Some(newest) if newest.id == run.id => RunFlag::Omit,
         _ => RunFlag::Include,
     };
     client.note_shown(std::slice::from_ref(run)).await;
-    let clock = Clock::system();
-    output::say(status::summary(run, flag, &clock, output::width()));
+    output::say(status::summary(
+        run,
+        flag,
+        &Clock::system(),
+        output::width(),
+    ));
     Ok(())
 }

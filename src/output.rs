@@ -63,12 +63,18 @@ pub fn finish() -> Result<()> {
     }
 }
 
-pub fn error(message: &str) {
-    print_to_stderr(style("error:").red().bold().for_stderr(), message);
+pub fn error(message: impl Display) {
+    print_to_stderr(
+        style("error:").red().bold().for_stderr(),
+        &message.to_string(),
+    );
 }
 
-pub fn warning(message: &str) {
-    print_to_stderr(style("warning:").yellow().bold().for_stderr(), message);
+pub fn warning(message: impl Display) {
+    print_to_stderr(
+        style("warning:").yellow().bold().for_stderr(),
+        &message.to_string(),
+    );
 }
 
 fn print_to_stderr(label: impl Display, message: &str) {

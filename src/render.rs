@@ -93,8 +93,8 @@ pub fn prose(untrusted: impl Display) -> String {
     text::line(&untrusted.to_string(), 1000)
 }
 
-pub fn path(path: &Path) -> String {
-    prose(path.display())
+pub fn path(path: impl AsRef<Path>) -> String {
+    prose(path.as_ref().display())
 }
 
 /// Returns `value` after `prefix`, or nothing if there is no value.

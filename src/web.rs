@@ -60,6 +60,8 @@ struct Server {
     runs: RunCache,
 }
 
+type SharedServer = State<Arc<Server>>;
+
 pub async fn serve(listener: TcpListener, auth: Auth, client: Client) -> Result<()> {
     let server = Arc::new(Server {
         client,
@@ -69,8 +71,8 @@ pub async fn serve(listener: TcpListener, auth: Auth, client: Client) -> Result<
     let file = |kind: &'static str, body: &'static str| get(([(header::CONTENT_TYPE, kind)], body));
     let routes = Router::new()
         .route("/", file("text/html; charset=utf-8", PAGE))
-        .route("/api/feed", get(feed::of_newest))
-        .route("/api/runs/{run}/feed", get(feed::of_run))
+        .route("/api/feed", get(feed::open))
+        .route("/api/runs/{run}/feed", get(feed::open))
         .route("/api/runs/{run}/logs/{step}", get(api::log))
         .route("/api/runs/{run}/changes/{seq}", get(api::diff))
         .route("/api/runs/{run}/thoughts", get(api::thoughts))
@@ -87,7 +89,7 @@ pub async fn serve(listener: TcpListener, auth: Auth, client: Client) -> Result<
     Ok(axum::serve(listener, app).await?)
 }
 
-async fn guard(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+async fn guard(server: SharedServer, request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let is_asset = ASSETS.iter().any(|asset| asset.0 == path);
     let mut response = if let Err(why) = server.auth.check_names(request.headers()) {

@@ -61,7 +61,7 @@ pub async fn with_retries<T: Send + 'static>(
         match outcome.map_err(SendError::transient).flatten() {
             Err(SendError::Transient { why, after }) if tries > 0 => {
                 let wait = back_off.max(after.unwrap_or_default());
-                output::warning(&format!("{why}; next try in {}", text::duration(wait)));
+                output::warning(format!("{why}; next try in {}", text::duration(wait)));
                 tokio::time::sleep(wait).await;
                 back_off = (back_off * 2).min(MAX_BACK_OFF);
             }

@@ -1,7 +1,6 @@
 //! Carrying out each chat command, with the request that the CLI would make.
 
 use anyhow::{Context, Result};
-use ralph_ipc::request::Sender;
 use ralph_model::power::Power;
 use ralph_model::settings::RunInput;
 
@@ -29,14 +28,8 @@ pub async fn handle(
     message: &Message,
     sent: &SentMessages,
 ) -> Result<ChatReply> {
-    let sender = Sender {
-        via: Some(format!("in chat, by user {}", message.user)),
-        subject: None,
-    };
-    let client = &Client {
-        sender,
-        ..client.clone()
-    };
+    let client = &mut client.clone();
+    client.sender.via = Some(format!("in chat, by user {}", message.user));
     let newest = async || {
         let run = client.find_run(None).await?;
         run.context("this project has no run; /ralph TEXT plans one")

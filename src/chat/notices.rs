@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use ralph_files::json;
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::status::{RunState, RunStatus};
@@ -59,12 +59,11 @@ impl<'a> Forwarder<'a> {
         let name = format!("chat-{}.json", text::slug(bot));
         let file = client.home.root().join(name);
         let path = file.clone();
-        let saved = client.blocking(move |Client { home, .. }| {
-            home.create()
-                .with_context(|| format!("cannot use {}", home.root().display()))?;
-            Ok(fs::read(path).unwrap_or_default())
-        });
-        let mut state: SavedState = serde_json::from_slice(&saved.await?).unwrap_or_default();
+        let load = move |client: Client| {
+            client.create_home()?;
+            Ok(json::load(&path).unwrap_or_default())
+        };
+        let mut state: SavedState = client.blocking(load).await?;
         state.listener.take_if(|last| !users.contains(&last.user));
         if state.listener.is_none() {
             state.after = last_seq(&client.runs(Runs::Project(project.to_owned())).await?);
@@ -93,8 +92,12 @@ impl<'a> Forwarder<'a> {
             let listener = listener.borrow().clone();
             // Nothing happens while the executor is down, and its store is best left closed.
             if std::mem::replace(&mut was_up, is_up) || is_up || listener != self.state.listener {
-                let polled = self.poll(listener, outbox).await;
-                let error = polled.err().as_ref().map(exit::explain);
+                let error = self
+                    .poll(listener, outbox)
+                    .await
+                    .err()
+                    .as_ref()
+                    .map(exit::explain);
                 if let Some(message) = &error
                     && error != last_error
                 {
@@ -144,10 +147,10 @@ impl<'a> Forwarder<'a> {
         }
         if is_worth_saving {
             let file = self.file.clone();
-            let saved = client
-                .blocking(move |_| Ok(ralph_files::json::save_private(&file, &state)?))
-                .await;
-            saved.context("a restart of the bot may repeat its notices")?;
+            client
+                .blocking(move |_| Ok(json::save_private(&file, &state)?))
+                .await
+                .context("a restart of the bot may repeat its notices")?;
         }
         Ok(())
     }

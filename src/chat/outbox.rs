@@ -57,7 +57,7 @@ impl Outgoing {
                 None => channel.send(&room, &piece),
             };
             if let Err(failure) = with_retries(channel, TRIES, send).await {
-                output::warning(&format!("a message was not sent: {failure}"));
+                output::warning(format!("a message was not sent: {failure}"));
             }
         }
     }

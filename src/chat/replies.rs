@@ -19,10 +19,10 @@ pub fn status(run: &RunStatus, clock: &Clock) -> String {
     for active in &run.active {
         if let Some(story) = &active.story {
             let total = run.stories.total;
-            let title = &active.title;
             position = (position + 1).min(total);
             lines.push(name(format!(
-                "Story {position} of {total}: {story} {title}"
+                "Story {position} of {total}: {story} {}",
+                active.title
             )));
         }
         let step = active.step;
@@ -32,22 +32,18 @@ pub fn status(run: &RunStatus, clock: &Clock) -> String {
         lines.push(format!("Phase {step}{attempt}{role}, for {lasted}"));
     }
     lines.extend(ralph_notify::questions_and_approvals(run));
-    lines.extend(match run.state {
+    let next = match run.state {
         RunState::Running | RunState::Waiting | RunState::Done => None,
-        RunState::NeedsAnswers => Some("Next: /ralph answer 1A 2B".to_owned()),
-        RunState::NeedsApproval => Some("Next: /ralph approve".to_owned()),
-        _ => Some("Next: /ralph resume".to_owned()),
-    });
-    lines.join("\n")
+        RunState::NeedsAnswers => Some("answer 1A 2B"),
+        RunState::NeedsApproval => Some("approve"),
+        _ => Some("resume"),
+    };
+    lines.join("\n") + &optional("\nNext: /ralph ", next)
 }
 
 pub fn votes(votes: &[VoteEntry], clock: &Clock) -> String {
     let line = |vote: &VoteEntry| {
-        let count = if vote.ballots.is_empty() {
-            String::new()
-        } else {
-            render::votes::count(&vote.ballots)
-        };
+        let count = render::votes::count_if_cast(vote).unwrap_or_default();
         let when = clock.relative(vote.at);
         let why = text::line(&vote.reason, 200);
         prose(format!(

@@ -29,12 +29,11 @@ impl Client {
             }
             if child.is_none() && self.pid(kind).is_none() && !daemon::is_managed(&self.home) {
                 let home = self.home.root().display();
-                let context = || {
+                child = Some(daemon::spawn(&self.home, kind).with_context(|| {
                     format!(
                         "cannot start the {kind} with its state in {home} (RALPH_HOME moves it)"
                     )
-                };
-                child = Some(daemon::spawn(&self.home, kind).with_context(context)?);
+                })?);
             }
             sleep(RETRY).await;
         }
@@ -49,8 +48,10 @@ impl Client {
         let path = self.home.daemon_log(kind);
         let log = ralph_process::log_tail(&path, 4096).unwrap_or_default();
         let tail = render::last(&Vec::from_iter(log.lines()), 5).join("\n  ");
-        let path = path.display();
-        anyhow!("the {kind} {problem}. {path} ends with:\n  {tail}")
+        anyhow!(
+            "the {kind} {problem}. {} ends with:\n  {tail}",
+            path.display()
+        )
     }
 
     /// Ends both daemons, and returns whether any was up. The executor goes first, because
@@ -85,8 +86,7 @@ impl Client {
                 // A daemon of another release reads no request, but exits in good order on this signal.
                 Err(socket::Error::Version { .. }) => {
                     self.refuse_agents().await?;
-                    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
-                    break;
+                    return terminate(pid).await.map(|()| true);
                 }
                 Err(error) => return Err(self.describe_error(R::TO, error)),
             }
@@ -121,14 +121,22 @@ impl Client {
     async fn refuse_agents(&self) -> Result<()> {
         let pid = std::process::id();
         let is_agent = move |client: Self| Ok(ralph_process::is_contained(pid, client.home.root()));
-        let is_agent = self.blocking(is_agent).await?;
-        ensure!(!is_agent, "an agent or gate may not shut Ralph down");
+        ensure!(
+            !self.blocking(is_agent).await?,
+            "an agent or gate may not shut Ralph down"
+        );
         Ok(())
     }
 }
 
+/// Signals a daemon to exit, and waits for that.
+pub async fn terminate(pid: u32) -> Result<()> {
+    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
+    await_exit(pid).await
+}
+
 /// Waits for a daemon that was asked to exit, and kills it if it does not.
-pub async fn await_exit(pid: u32) -> Result<()> {
+async fn await_exit(pid: u32) -> Result<()> {
     let deadline = Instant::now() + DAEMON_TIMEOUT;
     while ralph_process::is_alive(pid) {
         if is_stopped(pid) || Instant::now() > deadline {

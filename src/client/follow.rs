@@ -30,14 +30,13 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(client: &'a Client, run: &RunId, after: u64) -> Self {
-        let managed = daemon::is_managed(&client.home);
         Self {
             client,
             run: run.clone(),
             after,
             connection: None,
             backlog: VecDeque::new(),
-            managed,
+            managed: daemon::is_managed(&client.home),
         }
     }
 
@@ -116,9 +115,12 @@ impl<'a> Follower<'a> {
 
     async fn subscribe(&self) -> Result<Connection, socket::Error> {
         let mut connection = self.client.open(DaemonKind::Executor).await?;
-        let run = Some(self.run.clone());
-        let after = self.after;
-        connection.ask(&Follow { run, after }).await?;
+        connection
+            .ask(&Follow {
+                run: Some(self.run.clone()),
+                after: self.after,
+            })
+            .await?;
         Ok(connection)
     }
 }

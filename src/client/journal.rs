@@ -85,10 +85,9 @@ impl Client {
         let Some(Span { run, after, .. }) = spans.first().cloned() else {
             return Ok(Vec::new());
         };
-        let stored = async || {
+        let stored = || {
             let spans = spans.to_vec();
             self.blocking(move |client| stored_records(&client.home, spans))
-                .await
         };
         self.read(&ReadRecords { run, after }, stored).await
     }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
+use ralph_files::json;
 use ralph_model::status::RunStatus;
 use ralph_model::subject::VoteSubject;
 
@@ -21,10 +22,10 @@ impl Client {
             let seq = run.seq;
             let noted = self.blocking(move |_| {
                 file.parent().map_or(Ok(()), fs::create_dir_all)?;
-                Ok(ralph_files::json::save_private(&file, &seq)?)
+                Ok(json::save_private(&file, &seq)?)
             });
             if let Err(error) = noted.await {
-                output::warning(&format!(
+                output::warning(format!(
                     "cannot note that the plan of run {} was shown: {error:#}",
                     run.id
                 ));
@@ -35,15 +36,18 @@ impl Client {
     /// Returns the run as a terminal last showed it, or else as it is now.
     pub async fn last_shown(&self, run: &RunStatus) -> Result<VoteSubject> {
         let file = self.shown_file(run);
-        let path = file.clone();
-        let shown = self.blocking(move |_| match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => Ok(Some(serde_json::from_slice(&read?)?)),
-        });
-        let file = file.display();
-        let remedy = || format!("cannot read {file}; `ralph status` writes it again");
-        let seq = shown.await.with_context(remedy)?;
-        Ok(VoteSubject::at(seq.unwrap_or(run.seq)))
+        let seq = run.seq;
+        self.blocking(move |_| match json::load(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(seq),
+            shown => shown.with_context(|| {
+                format!(
+                    "cannot read {}; `ralph status` writes it again",
+                    file.display()
+                )
+            }),
+        })
+        .await
+        .map(VoteSubject::at)
     }
 
     /// Forgets what was shown, once the user has responded and so expects a new plan.

@@ -26,7 +26,7 @@ impl Client {
         let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
         if !dropped.is_empty() {
             let names = text::first_few(&dropped);
-            output::warning(&format!(
+            output::warning(format!(
                 "agents and gates do not get {names}, which is not UTF-8"
             ));
         }

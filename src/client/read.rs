@@ -1,6 +1,5 @@
 //! Requests that only read. They go to a daemon if it is up and to its store if not, and never start or create anything.
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -18,10 +17,9 @@ use super::{Client, DAEMON_TIMEOUT, RETRY};
 impl Client {
     /// Lists runs, newest first.
     pub async fn runs(&self, runs: Runs) -> Result<Vec<RunStatus>> {
-        let stored = async || {
+        let stored = || {
             let runs = runs.clone();
             self.blocking(move |client| ralph_executor::Archive::last_status(&client.home, &runs))
-                .await
         };
         self.read(&ListRuns(runs.clone()), stored).await
     }
@@ -58,8 +56,9 @@ impl Client {
     /// Returns the current project or, in one of a run's worktrees or clones, the project of that run.
     pub async fn shared_project(&self) -> Result<PathBuf> {
         let root = self.project().await?;
-        let runs = self.blocking(|client| Ok(client.home.runs().canonicalize().ok()));
-        let runs = runs.await?;
+        let runs = self
+            .blocking(|client| Ok(client.home.runs().canonicalize().ok()))
+            .await?;
         match runs.and_then(|runs| root.strip_prefix(runs).ok()?.iter().next()?.to_str()) {
             Some(run) => Ok(self.status(&run.into()).await?.project),
             None => Ok(root),
@@ -77,8 +76,14 @@ impl Client {
             return Ok(self.project_runs().await?.into_iter().next());
         };
         let runs = self.runs(Runs::All).await?;
-        let lister = "ralph status --all";
-        find_by_prefix(runs, |run| run.id.as_str(), prefix, "run", lister).map(Some)
+        find_by_prefix(
+            runs,
+            |run| run.id.as_str(),
+            prefix,
+            "run",
+            "ralph status --all",
+        )
+        .map(Some)
     }
 
     /// Like [`Self::find_run`], but fails if the project has no run.
@@ -95,9 +100,7 @@ impl Client {
     /// Returns the live run that was last started or resumed, for when the executor cannot be asked.
     pub async fn latest_live_run(&self) -> Result<Option<RunId>> {
         self.blocking(|Self { home, .. }| {
-            let runs = fs::read_dir(home.runs()).into_iter().flatten().flatten();
-            let live = runs.filter_map(|entry| {
-                let run = RunId::from(entry.file_name().into_string().ok()?);
+            let live = home.run_ids().filter_map(|run| {
                 Some((home.run_env(&run).metadata().ok()?.modified().ok()?, run))
             });
             Ok(live.max().map(|(_, run)| run))
@@ -108,16 +111,14 @@ impl Client {
     /// Returns the committee's status, or `None` while it is down.
     pub async fn committee(&self, run: Option<RunId>) -> Result<Option<CommitteeStatus>> {
         // The store is checked only so that the user learns if it was refused.
-        let stored = async || {
-            self.blocking(|client| ralph_committee::Archive::check(&client.home).map(|()| None))
-                .await
-        };
+        let stored =
+            || self.blocking(|client| ralph_committee::Archive::check(&client.home).map(|()| None));
         self.read(&GetCommitteeStatus(run), stored).await
     }
 
     /// Lists a run's patrols, oldest first.
     pub async fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>> {
-        let stored = async || self.stored_patrols(vec![run.clone()]).await;
+        let stored = || self.stored_patrols(vec![run.clone()]);
         self.read(&ListPatrols(run.clone()), stored).await
     }
 
@@ -154,8 +155,8 @@ impl Client {
 
     /// Lists votes and overrides, oldest first.
     pub async fn votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
-        self.read(&ListVotes(filter.clone()), async || {
-            self.stored_votes(filter.clone()).await
+        self.read(&ListVotes(filter.clone()), || {
+            self.stored_votes(filter.clone())
         })
         .await
     }
@@ -220,7 +221,7 @@ pub fn store_error(error: &anyhow::Error) -> Option<&ralph_store::Error> {
 
 /// Returns the one item whose id starts with `prefix`, which may leave out the id's `r-` or `v-`.
 pub fn find_by_prefix<T>(
-    items: Vec<T>,
+    mut items: Vec<T>,
     id: fn(&T) -> &str,
     prefix: &str,
     kind: &str,
@@ -229,12 +230,12 @@ pub fn find_by_prefix<T>(
     let fits = |id: &str| {
         id.starts_with(prefix) || id.get(2..).is_some_and(|rest| rest.starts_with(prefix))
     };
-    let mut found: Vec<T> = items.into_iter().filter(|item| fits(id(item))).collect();
-    if found.len() > 1 {
-        let ids = text::first_few(&Vec::from_iter(found.iter().map(id)));
+    items.retain(|item| fits(id(item)));
+    if items.len() > 1 {
+        let ids = text::first_few(&Vec::from_iter(items.iter().map(id)));
         bail!("`{prefix}` could be any of {ids}; give more of the id");
     }
-    found
+    items
         .pop()
         .with_context(|| format!("there is no {kind} `{prefix}`; `{lister}` lists them"))
 }

@@ -16,14 +16,8 @@ use crate::output;
 use crate::render::{self, Clock};
 
 /// See, wake, ask or test the committee
-#[derive(clap::Args)]
-pub struct CommitteeCommand {
-    #[command(subcommand)]
-    command: CommitteeAction,
-}
-
 #[derive(clap::Subcommand)]
-enum CommitteeAction {
+pub enum CommitteeCommand {
     Status(StatusArgs),
     Wake(Wake),
     Propose(Propose),
@@ -32,11 +26,11 @@ enum CommitteeAction {
 
 impl CommitteeCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        match self.command {
-            CommitteeAction::Status(status) => status.run(client).await?,
-            CommitteeAction::Wake(wake) => wake.run(client).await?,
-            CommitteeAction::Propose(propose) => propose.run(client).await?,
-            CommitteeAction::Drill(drill) => return drill.run(client).await,
+        match self {
+            Self::Status(status) => status.run(client).await?,
+            Self::Wake(wake) => wake.run(client).await?,
+            Self::Propose(propose) => propose.run(client).await?,
+            Self::Drill(drill) => return drill.run(client).await,
         }
         Ok(Exit::SUCCESS)
     }
@@ -56,7 +50,7 @@ pub async fn pick_without_executor(client: &Client, which: RunArg) -> Result<Run
 
 /// Show each member's backend and patrols
 #[derive(clap::Args)]
-struct StatusArgs {
+pub struct StatusArgs {
     #[command(flatten)]
     which: RunArg,
     /// How many of the latest patrols to show
@@ -83,10 +77,9 @@ impl StatusArgs {
         let pid = committee.as_ref().map(|status| status.pid);
         let open_votes = committee.map_or(0, |status| status.open_votes);
         if self.json {
-            output::json(
+            return output::json(
                 &json!({"pid": pid, "run": run, "open_votes": open_votes, "members": members, "patrols": patrols}),
-            )?;
-            return Ok(());
+            );
         }
         output::say(match pid {
             Some(pid) => format!(
@@ -113,8 +106,10 @@ async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<Memb
     let committee = client.settings().await?.settings.committee;
     let root = client.project().await?;
     let status = |name| {
-        let is_missing = |agent: &_| ralph_config::locate(agent, &root, &client.env).is_none();
-        let is_missing = committee.members.get(&name).is_some_and(is_missing);
+        let is_missing = committee
+            .members
+            .get(&name)
+            .is_some_and(|agent| ralph_config::locate(agent, &root, &client.env).is_none());
         let last_patrol = patrols.iter().rfind(|patrol| patrol.member == name);
         MemberStatus {
             name,
@@ -129,7 +124,7 @@ async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<Memb
 
 /// Send the members on patrol now
 #[derive(clap::Args)]
-struct Wake {
+pub struct Wake {
     /// alpha, beta or gamma [default: all three]
     member: Option<Member>,
     #[command(flatten)]
@@ -158,7 +153,7 @@ impl Wake {
 
 /// Put an action to a vote, and return once the proposal is filed
 #[derive(clap::Args)]
-struct Propose {
+pub struct Propose {
     /// pause, resume, kill, stop, rollback, repair, drop or restart
     action: Action,
     /// For drop, the story; for resume, a story to retry; for repair, the instructions [default: the reason]
@@ -202,18 +197,20 @@ impl Propose {
 
     fn power(&self) -> Result<Power> {
         let action = self.action;
-        let named = self.object.clone().map(StoryId::from);
-        let story = named.or_else(|| self.story.clone());
+        let story = self
+            .object
+            .clone()
+            .map(StoryId::from)
+            .or(self.story.clone());
         if action != Action::Rollback && (self.attempt || self.to.is_some()) {
             let mistake = format!("--attempt and --to are for rollback, not {action}");
             bail!(UsageError(mistake));
         }
-        let instructions = self.object.as_ref().unwrap_or(&self.reason).clone();
         let given = PowerArgs {
             story: story.clone(),
             retry: story,
             to: self.to.clone(),
-            instructions,
+            instructions: self.object.as_ref().unwrap_or(&self.reason).clone(),
         };
         let example = format!("ralph committee propose {action} STORY --reason ...");
         let power =

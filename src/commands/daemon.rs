@@ -7,9 +7,7 @@ mod systemd;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use anyhow::{Result, bail};
 use ralph_ipc::daemon::{Host, Lock, RestartedBy, link_to_unit};
 use ralph_ipc::{DaemonKind, Home};
 use tracing::level_filters::LevelFilter;
@@ -17,7 +15,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::shared_args::DaemonArg;
-use crate::client::{Client, RETRY, await_exit, store_error};
+use crate::client::{Client, RETRY, store_error, terminate};
 use crate::exit::{Exit, explain};
 use crate::output;
 
@@ -67,8 +65,7 @@ impl DaemonCommand {
         }
         let host = host(&home, restarted_by, notify_socket)?;
 
-        home.create()
-            .with_context(|| format!("cannot use {}", home.root().display()))?;
+        client.create_home()?;
         if let Some(dir) = client.env.get("RUNTIME_DIRECTORY").filter(|_| is_a_unit)
             && let Err(error) = link_to_unit(&home, kind, Path::new(dir))
         {
@@ -99,7 +96,7 @@ impl DaemonCommand {
         };
         match served {
             Err(error) if store_error(&error).is_some_and(ralph_store::Error::is_refusal) => {
-                output::error(&explain(&error));
+                output::error(explain(&error));
                 Ok(Exit::STORE_REFUSED)
             }
             served => served.map(|()| Exit::SUCCESS),
@@ -125,8 +122,8 @@ fn start_logging(kind: DaemonKind, restarted_by: RestartedBy, log: Option<PathBu
     writer();
     let journal = (restarted_by == RestartedBy::Systemd)
         .then(tracing_journald::layer)
-        .and_then(Result::ok);
-    let journal = journal.map(|layer| layer.with_syslog_identifier(format!("ralph-{kind}")));
+        .and_then(Result::ok)
+        .map(|layer| layer.with_syslog_identifier(format!("ralph-{kind}")));
     // Reporting a failed write would panic, as on a full disk.
     let stderr = tracing_subscriber::fmt::layer()
         .with_writer(writer)
@@ -145,8 +142,9 @@ fn start_logging(kind: DaemonKind, restarted_by: RestartedBy, log: Option<PathBu
 
 fn host(home: &Home, restarted_by: RestartedBy, notify_socket: Option<&str>) -> Result<Host> {
     let signals = signals::listen(home.clone(), restarted_by)?;
-    let watchdog = notify_socket.and_then(|_| sd_notify::watchdog_enabled());
-    let alive_every = watchdog.map(|limit| limit / 3);
+    let alive_every = notify_socket
+        .and_then(|_| sd_notify::watchdog_enabled())
+        .map(|limit| limit / 3);
     let socket = notify_socket.map(str::to_owned);
     let report = Box::new(move |health| {
         if let Some(socket) = &socket
@@ -174,8 +172,7 @@ async fn take_over(client: &Client) -> Result<()> {
     for kind in DaemonKind::BOTH {
         if let Some(pid) = client.pid(kind).filter(|&pid| is_self_started(pid)) {
             tracing::info!("taking over from the self-started {kind}, process {pid}");
-            kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
-            await_exit(pid).await?;
+            terminate(pid).await?;
         }
     }
     Ok(())

@@ -77,9 +77,9 @@ impl DemoCommand {
 async fn run_and_follow(client: &Client) -> Result<Exit> {
     let mut options = client.options();
     options.timeout = Some(LIMIT);
-    let mut view = LiveView::new(client, client.start(options).await?);
-    let ending = view.follow().await?;
-    view.close().await.map(|()| Exit::of(ending.state))
+    LiveView::new(client, client.start(options).await?, 0)
+        .follow_to_end()
+        .await
 }
 
 async fn show_votes(client: &Client) -> Result<()> {

@@ -36,50 +36,57 @@ pub struct DoctorCommand {
 impl DoctorCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let root = client.project().await?;
-        let mut findings = Findings::default();
+        let mut checkup = Checkup {
+            client,
+            root: &root,
+            table: Table::default(),
+            problems: 0,
+            red_gates: 0,
+        };
         let git = client.blocking(|client| Ok(ralph_git::installed_version(&client.env)?));
-        findings.check("git", git.await);
-        findings.check("home", home(client.home.root()));
-        keys(&mut findings, &client.home.keys());
-        disks(&mut findings, &[&root, client.home.root()]);
-        let has_live_run = daemons(&mut findings, client).await;
+        checkup.check("git", git.await);
+        checkup.check("home", home(client.home.root()));
+        checkup.keys();
+        checkup.disks();
+        let has_live_run = checkup.daemons().await;
         match client.settings().await {
             Ok(ralph_config::Resolved { settings, warnings }) => {
-                findings.ok("config", &config_file(client, &root));
-                findings.warn_of_each("config", &warnings);
-                task(&mut findings, client, &root, &warnings).await;
-                checkout(&mut findings, client, &root, has_live_run).await;
-                gates::check(&mut findings, client, &root, &settings, &self.gates).await?;
-                agents(&mut findings, client, &root, &settings).await?;
-                accounts(&mut findings, client, &root, settings);
+                checkup.ok("config", &config_file(client, &root));
+                checkup.warn_of_each("config", &warnings);
+                checkup.task(&warnings).await;
+                checkup.checkout(has_live_run).await;
+                checkup.gates(&settings, &self.gates).await?;
+                checkup.agents(&settings).await?;
+                checkup.accounts(settings);
             }
-            Err(error) => findings.check("config", Err(error)),
+            Err(error) => checkup.check("config", Err(error)),
         }
-        output::say(findings.table.render(output::width()));
-        output::say(match findings.problems {
-            0 if findings.red_gates > 0 => {
-                let gates = text::count(findings.red_gates, "gate is", "gates are");
+        output::say(checkup.table.render(output::width()));
+        output::say(match checkup.problems {
+            0 if checkup.red_gates > 0 => {
+                let gates = text::count(checkup.red_gates, "gate is", "gates are");
                 format!("\nA run can start, but {gates} red.")
             }
             0 => "\nNo problems.".to_owned(),
             n => format!("\n{}.", text::count(n, "problem", "problems")),
         });
-        Ok(Exit::success_if(findings.problems == 0))
+        Ok(Exit::success_if(checkup.problems == 0))
     }
 }
 
-#[derive(Default)]
-struct Findings {
+/// The project that is being checked, and the findings so far.
+struct Checkup<'a> {
+    client: &'a Client,
+    root: &'a Path,
     table: Table,
     problems: usize,
     /// These are no problem in themselves: a run may be meant to fix them.
     red_gates: usize,
 }
 
-impl Findings {
+impl Checkup<'_> {
     fn add(&mut self, level: StyledObject<&str>, subject: &str, finding: &str) {
-        let finding = render::prose(finding);
-        self.table.row([level.to_string(), subject.into(), finding]);
+        self.table.row(&[&level, &subject, &render::prose(finding)]);
     }
 
     fn ok(&mut self, subject: &str, finding: &str) {
@@ -105,6 +112,178 @@ impl Findings {
         match finding {
             Ok(finding) => self.ok(subject, &finding),
             Err(error) => self.problem(subject, &exit::explain(&error)),
+        }
+    }
+
+    fn keys(&mut self) {
+        let path = &self.client.home.keys();
+        let Ok(file) = path.metadata() else { return };
+        let keys = KeyFile::read(path);
+        let shown = path.display();
+        let variables = text::count(keys.variables.iter().count(), "variable", "variables");
+        self.ok("keys", &format!("{variables} in {shown}"));
+        for mistake in &keys.mistakes {
+            self.problem("keys", mistake);
+        }
+        if file.mode() & 0o077 != 0 {
+            self.warn("keys", &format!("{shown} is not private; give it mode 600"));
+        }
+    }
+
+    fn disks(&mut self) {
+        let mut places = vec![nearest(self.root), nearest(self.client.home.root())];
+        places.dedup_by_key(|place| place.metadata().map(|folder| folder.dev()).ok());
+        for place in places {
+            self.check("disk", free_space(place));
+        }
+    }
+
+    /// Returns whether a live run owns this checkout.
+    async fn daemons(&mut self) -> bool {
+        let client = self.client;
+        let managed = render::only_if(daemon::is_managed(&client.home), ", under systemd");
+        let state = |kind| match client.pid(kind) {
+            Some(pid) => format!("up (process {pid}){managed}"),
+            None => "down; it is started when needed".to_owned(),
+        };
+        let runs = client.project_runs().await;
+        let live = runs
+            .iter()
+            .flatten()
+            .find(|run| !run.state.has_ended())
+            .cloned();
+        self.check("executor", runs.map(|_| state(DaemonKind::Executor)));
+        if let Some(run) = live
+            .as_ref()
+            .filter(|run| run.state == RunState::Interrupted)
+        {
+            let finding = format!("run {} is interrupted; `ralph resume` continues it", run.id);
+            self.warn("executor", &finding);
+        }
+        let live = live.map(|run| run.id);
+        match client.committee(live.clone()).await {
+            Ok(None) if live.is_some() && client.pid(DaemonKind::Executor).is_some() => {
+                let finding =
+                    "down, so the run cannot advance; see `ralph logs --daemon committee`";
+                self.problem("committee", finding);
+            }
+            Ok(status) => {
+                // With the committee down, reading its log shows whether its store is intact.
+                let nothing = VoteFilter {
+                    runs: Some(Vec::new()),
+                    ..VoteFilter::default()
+                };
+                let votes = client.votes(nothing).await;
+                self.check("committee", votes.map(|_| state(DaemonKind::Committee)));
+                let members = status.iter().flat_map(|status| &status.members);
+                for why in members.filter_map(render::committee::unreachable) {
+                    self.problem("committee", &why);
+                }
+            }
+            Err(error) => self.check("committee", Err(error)),
+        }
+        live.is_some()
+    }
+
+    /// Checks the task file. `reported` are the warnings that are among the findings already.
+    async fn task(&mut self, reported: &[String]) {
+        let project = self.root.to_owned();
+        let launch = self.client.blocking(move |client| {
+            let has_file = |folder| ralph_tasks::discover(folder).is_some();
+            let has_task = has_file(&client.dir)
+                || has_file(&project)
+                || client.config(&project)?.input().is_some();
+            let resolve = || ralph_executor::resolve(&client.options(), &client.env);
+            has_task.then(resolve).transpose()
+        });
+        match launch.await {
+            Ok(None) => self.warn(
+                "task",
+                "there is no task file; `ralph init` writes one, or give `ralph run` a task",
+            ),
+            Ok(Some(mut launch)) => {
+                self.ok("task", &render::launch::work(&launch.goal));
+                launch.warnings.retain(|new| !reported.contains(new));
+                self.warn_of_each("task", &launch.warnings);
+                if matches!(&launch.goal, Goal::Stories { plan, .. } if plan.stories.iter().all(|story| story.done))
+                {
+                    self.warn("task", "every story is done already");
+                }
+            }
+            Err(error) => self.check("task", Err(error)),
+        }
+    }
+
+    async fn checkout(&mut self, has_live_run: bool) {
+        let project = self.root.to_owned();
+        let dirty = self
+            .client
+            .blocking(move |client| match ralph_git::find_root(&project) {
+                Some(_) => Ok(ralph_git::Repo::open(&project, &client.env)?.dirty_files()?),
+                None if ralph_git::is_empty_folder(&project) => Ok(Vec::new()),
+                None => bail!(
+                    "{} is not a git repository; run `git init` and commit its files",
+                    project.display()
+                ),
+            });
+        match dirty.await {
+            Ok(files) if files.is_empty() || has_live_run => {
+                self.ok("project", &self.root.to_string_lossy())
+            }
+            Ok(files) => self.warn(
+                "project",
+                &format!("uncommitted changes to {}", text::first_few(&files)),
+            ),
+            Err(error) => self.check("project", Err(error)),
+        }
+    }
+
+    async fn agents(&mut self, settings: &Settings) -> Result<()> {
+        let specialists: Vec<_> = settings.specialists().collect();
+        let mut roles = vec![("agent", Some(&settings.agent))];
+        for agent in &settings.fallback {
+            roles.push(("fallback", Some(agent)));
+        }
+        for (purpose, agent) in &specialists {
+            roles.push((purpose, Some(*agent)));
+        }
+        for member in Member::ALL {
+            roles.push((member.name(), settings.committee.members.get(&member)));
+        }
+
+        // A home of their own, so that a check creates nothing in the real one.
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let owner = TreeOwner::new(scratch.path(), "doctor");
+        let env = self.client.env_with_keys().await?;
+        let mut probed: Vec<(&AgentSpec, Result<String, String>)> = Vec::new();
+        for (role, agent) in roles {
+            let Some(agent) = agent else {
+                self.ok(role, "votes by rule");
+                continue;
+            };
+            let finding = match probed.iter().find(|(known, _)| *known == agent) {
+                Some((_, finding)) => finding.clone(),
+                None => ralph_agent::probe(agent, &env, self.root, &owner).await,
+            };
+            let name = render::launch::agent(agent);
+            match &finding {
+                Ok(version) => self.ok(role, &format!("{name}: {version}")),
+                Err(why) => self.problem(role, &format!("{name}: {why}")),
+            }
+            probed.push((agent, finding));
+        }
+        Ok(())
+    }
+
+    fn accounts(&mut self, mut settings: Settings) {
+        ralph_executor::find_payers(&mut settings, self.root, &self.client.env);
+        for account in settings.accounts() {
+            let finding = render::billing::account(&account);
+            if account.billing_differs() {
+                self.warn("who pays", &finding);
+            } else {
+                self.ok("who pays", &finding);
+            }
         }
     }
 }
@@ -143,28 +322,6 @@ fn home(root: &Path) -> Result<String> {
     }
 }
 
-fn keys(findings: &mut Findings, path: &Path) {
-    let Ok(file) = path.metadata() else { return };
-    let keys = KeyFile::read(path);
-    let shown = path.display();
-    let variables = text::count(keys.variables.iter().count(), "variable", "variables");
-    findings.ok("keys", &format!("{variables} in {shown}"));
-    for mistake in &keys.mistakes {
-        findings.problem("keys", mistake);
-    }
-    if file.mode() & 0o077 != 0 {
-        findings.warn("keys", &format!("{shown} is not private; give it mode 600"));
-    }
-}
-
-fn disks(findings: &mut Findings, places: &[&Path]) {
-    let mut places: Vec<_> = places.iter().map(|place| nearest(place)).collect();
-    places.dedup_by_key(|place| place.metadata().map(|folder| folder.dev()).ok());
-    for place in places {
-        findings.check("disk", free_space(place));
-    }
-}
-
 fn free_space(place: &Path) -> Result<String> {
     let disk = nix::sys::statvfs::statvfs(place)?;
     let free = disk.blocks_available().saturating_mul(disk.fragment_size());
@@ -173,151 +330,4 @@ fn free_space(place: &Path) -> Result<String> {
         bail!("only {} MiB free for {place}; make room", free >> 20);
     }
     Ok(format!("{} GiB free for {place}", free >> 30))
-}
-
-/// Returns whether a live run owns this checkout.
-async fn daemons(findings: &mut Findings, client: &Client) -> bool {
-    let managed = render::only_if(daemon::is_managed(&client.home), ", under systemd");
-    let state = |kind| match client.pid(kind) {
-        Some(pid) => format!("up (process {pid}){managed}"),
-        None => "down; it is started when needed".to_owned(),
-    };
-    let runs = client.project_runs().await;
-    let mut listed = runs.iter().flatten();
-    let live = listed.find(|run| !run.state.has_ended()).cloned();
-    findings.check("executor", runs.map(|_| state(DaemonKind::Executor)));
-    if let Some(run) = live
-        .as_ref()
-        .filter(|run| run.state == RunState::Interrupted)
-    {
-        let finding = format!("run {} is interrupted; `ralph resume` continues it", run.id);
-        findings.warn("executor", &finding);
-    }
-    let live = live.map(|run| run.id);
-    match client.committee(live.clone()).await {
-        Ok(None) if live.is_some() && client.pid(DaemonKind::Executor).is_some() => {
-            let finding = "down, so the run cannot advance; see `ralph logs --daemon committee`";
-            findings.problem("committee", finding);
-        }
-        Ok(status) => {
-            // With the committee down, reading its log shows whether its store is intact.
-            let nothing = VoteFilter {
-                runs: Some(Vec::new()),
-                ..VoteFilter::default()
-            };
-            let votes = client.votes(nothing).await;
-            findings.check("committee", votes.map(|_| state(DaemonKind::Committee)));
-            let members = status.iter().flat_map(|status| &status.members);
-            for why in members.filter_map(render::committee::unreachable) {
-                findings.problem("committee", &why);
-            }
-        }
-        Err(error) => findings.check("committee", Err(error)),
-    }
-    live.is_some()
-}
-
-/// Checks the task file. `reported` are the warnings that are among the findings already.
-async fn task(findings: &mut Findings, client: &Client, root: &Path, reported: &[String]) {
-    let project = root.to_owned();
-    let launch = client.blocking(move |client| {
-        let has_file = |folder| ralph_tasks::discover(folder).is_some();
-        let has_task = has_file(&client.dir)
-            || has_file(&project)
-            || client.config(&project)?.input().is_some();
-        let resolve = || ralph_executor::resolve(&client.options(), &client.env);
-        has_task.then(resolve).transpose()
-    });
-    match launch.await {
-        Ok(None) => findings.warn(
-            "task",
-            "there is no task file; `ralph init` writes one, or give `ralph run` a task",
-        ),
-        Ok(Some(mut launch)) => {
-            findings.ok("task", &render::launch::work(&launch.goal));
-            launch.warnings.retain(|new| !reported.contains(new));
-            findings.warn_of_each("task", &launch.warnings);
-            if matches!(&launch.goal, Goal::Stories { plan, .. } if plan.stories.iter().all(|story| story.done))
-            {
-                findings.warn("task", "every story is done already");
-            }
-        }
-        Err(error) => findings.check("task", Err(error)),
-    }
-}
-
-async fn checkout(findings: &mut Findings, client: &Client, root: &Path, has_live_run: bool) {
-    let project = root.to_owned();
-    let dirty = client.blocking(move |client| match ralph_git::find_root(&project) {
-        Some(_) => Ok(ralph_git::Repo::open(&project, &client.env)?.dirty_files()?),
-        None if ralph_git::is_empty_folder(&project) => Ok(Vec::new()),
-        None => bail!(
-            "{} is not a git repository; run `git init` and commit its files",
-            project.display()
-        ),
-    });
-    match dirty.await {
-        Ok(files) if files.is_empty() || has_live_run => {
-            findings.ok("project", &root.to_string_lossy())
-        }
-        Ok(files) => findings.warn(
-            "project",
-            &format!("uncommitted changes to {}", text::first_few(&files)),
-        ),
-        Err(error) => findings.check("project", Err(error)),
-    }
-}
-
-async fn agents(
-    findings: &mut Findings,
-    client: &Client,
-    root: &Path,
-    settings: &Settings,
-) -> Result<()> {
-    let specialists: Vec<_> = settings.specialists().collect();
-    let mut roles: Vec<(&str, Option<&AgentSpec>)> = vec![("agent", Some(&settings.agent))];
-    for agent in &settings.fallback {
-        roles.push(("fallback", Some(agent)));
-    }
-    for (purpose, agent) in &specialists {
-        roles.push((purpose, Some(*agent)));
-    }
-    for member in Member::ALL {
-        roles.push((member.name(), settings.committee.members.get(&member)));
-    }
-
-    // A home of their own, so that a check creates nothing in the real one.
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let owner = TreeOwner::new(scratch.path(), "doctor");
-    let env = client.env_with_keys().await?;
-    let mut probed: Vec<(&AgentSpec, Result<String, String>)> = Vec::new();
-    for (role, agent) in roles {
-        let Some(agent) = agent else {
-            findings.ok(role, "votes by rule");
-            continue;
-        };
-        let finding = match probed.iter().find(|(known, _)| *known == agent) {
-            Some((_, finding)) => finding.clone(),
-            None => ralph_agent::probe(agent, &env, root, &owner).await,
-        };
-        let name = render::launch::agent(agent);
-        match &finding {
-            Ok(version) => findings.ok(role, &format!("{name}: {version}")),
-            Err(why) => findings.problem(role, &format!("{name}: {why}")),
-        }
-        probed.push((agent, finding));
-    }
-    Ok(())
-}
-
-fn accounts(findings: &mut Findings, client: &Client, root: &Path, mut settings: Settings) {
-    ralph_executor::find_payers(&mut settings, root, &client.env);
-    for account in settings.accounts() {
-        let finding = render::billing::account(&account);
-        if account.billing_differs() {
-            findings.warn("who pays", &finding);
-        } else {
-            findings.ok("who pays", &finding);
-        }
-    }
 }

@@ -4,8 +4,7 @@ use std::io::{self, Read};
 
 use anyhow::{Context, Result, anyhow};
 use ralph_ipc::request::EmitEvent;
-use ralph_model::hats;
-use ralph_model::hats::{HatEvent, MAX_PAYLOAD};
+use ralph_model::hats::{self, HatEvent, MAX_PAYLOAD};
 
 use crate::client::Client;
 use crate::{output, render};

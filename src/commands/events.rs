@@ -7,7 +7,7 @@ use console::style;
 use globset::{Glob, GlobMatcher};
 use jiff::Timestamp;
 use ralph_model::{Event, Record, RunId, StoryId};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::NO_RUNS;
@@ -58,16 +58,9 @@ struct ListedEvent {
 
 impl ListedEvent {
     fn of(record: Record, lanes: &mut Lanes, clock: &Clock) -> Self {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Stored {
-            topic: String,
-            data: Value,
-        }
         // The event was JSON a moment ago, so this cannot fail.
-        let Stored { topic, data } = serde_json::to_value(&record.event)
-            .and_then(serde_json::from_value)
-            .unwrap_or_default();
+        let stored = serde_json::to_value(&record.event).unwrap_or_default();
+        let topic = stored["topic"].as_str().unwrap_or_default().to_owned();
         let story = lanes.observe(&record.event);
         let sentence = sentence(&record.event, lanes.label(&record.event).as_deref(), clock);
         let (topic, payload, hat) = match record.event {
@@ -84,7 +77,7 @@ impl ListedEvent {
             run: record.run,
             story,
             hat,
-            data,
+            data: stored["data"].clone(),
             sentence,
         }
     }

@@ -39,9 +39,9 @@ async fn print_opening(client: &Client, run: &RunId) -> Result<Exit> {
 
 /// Shows a run from the record `after` to its end. Ctrl-C stops it, and a second Ctrl-C does not wait for that.
 pub async fn follow(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC) -> Result<Exit> {
-    let mut view = LiveView::new(client, run.clone()).after(after);
+    let mut view = LiveView::new(client, run.clone(), after);
     if let Some(ending) = ctrl_c.or(view.follow()).await {
-        let state = ending?.state;
+        let state = ending?;
         if state == RunState::NeedsAnswers && interview::is_possible() {
             drop(view);
             return Box::pin(interview::interview(client, &run, ctrl_c)).await;
@@ -58,7 +58,7 @@ pub async fn follow(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC)
     };
     match ctrl_c.or(stop).await {
         Some(Ok(())) => {}
-        Some(Err(error)) => output::error(&exit::explain(&error)),
+        Some(Err(error)) => output::error(exit::explain(&error)),
         None => output::warning("the run may not have stopped yet; see `ralph status`"),
     }
     Ok(Exit::CTRL_C)

@@ -68,7 +68,7 @@ impl GateOutcome {
 /// Runs commands as a run would, and shows how each goes.
 pub struct GateRunner {
     root: PathBuf,
-    home: PathBuf,
+    client: Client,
     env: Env,
     limit: Duration,
     /// Holds the logs, and stands in for the home, so that a check creates nothing in the real one.
@@ -93,35 +93,29 @@ impl GateRunner {
         if runs.iter().any(|run| !run.state.has_ended()) {
             return Ok(Err("a run is live in this project"));
         }
-        let env = client.env_with_keys().await?;
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         Ok(Ok(Self {
             root: root.to_owned(),
-            home: client.home.root().to_owned(),
-            env,
+            client: client.clone(),
+            env: client.env_with_keys().await?,
             limit: flags.gate_timeout,
-            scratch,
+            scratch: tempfile::tempdir().context("cannot make a temporary folder")?,
         }))
     }
 
     /// Returns the outcome of each gate, and a warning if they changed what git would commit.
-    pub async fn run_all(
-        &self,
-        client: &Client,
-        gates: &[Gate],
-    ) -> Result<(Vec<GateOutcome>, Option<String>)> {
-        let before = self.changed_files(client).await;
+    pub async fn run_all(&self, gates: &[Gate]) -> Result<(Vec<GateOutcome>, Option<String>)> {
+        let before = self.changed_files().await;
         let mut outcomes = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
             let about = render::launch::gate(gate, false);
             output::say(format!("[{}/{}] {about}", index + 1, gates.len()));
             outcomes.push(self.run(gate).await?);
         }
-        let warning = match (before, self.changed_files(client).await) {
+        let warning = match (before, self.changed_files().await) {
             (Ok(before), Ok(mut written)) => {
                 written.retain(|file| !before.contains(file));
-                let files = (!written.is_empty()).then(|| text::first_few(&written));
-                files.map(|files| {
+                let files = text::first_few(&written);
+                (!written.is_empty()).then(|| {
                     format!("the gates wrote to {files}; undo that, or have git ignore it")
                 })
             }
@@ -167,26 +161,26 @@ impl GateRunner {
                 ..CommandSpec::gate(gate)
             }),
             workspace: self.root.clone(),
-            policy: Policy::gate_check(&self.home, &run, limit),
+            policy: Policy::gate_check(self.client.home.root(), &run, limit),
             log: self.scratch.path().join(format!("{run}.log")),
         };
         let mut env = self.env.clone();
         let spec = spec.without_secrets(&mut env);
         let owner = TreeOwner::new(self.scratch.path(), "gates");
         let readings = watch::Sender::default();
-        let result =
-            ralph_agent::run_step(&spec, &env, &owner, &JobControl::default(), &readings).await;
-        result.context("cannot run a gate")
+        ralph_agent::run_step(&spec, &env, &owner, &JobControl::default(), &readings)
+            .await
+            .context("cannot run a gate")
     }
 
     /// Lists the changed and new files, or none outside a repository.
-    async fn changed_files(&self, client: &Client) -> Result<Vec<String>> {
+    async fn changed_files(&self) -> Result<Vec<String>> {
         let root = self.root.clone();
         let list = move |Client { env, .. }| match ralph_git::find_root(&root) {
             Some(_) => Ok(ralph_git::Repo::open(&root, &env)?.changed_or_new_files()?),
             None => Ok(Vec::new()),
         };
-        client.blocking(list).await
+        self.client.blocking(list).await
     }
 }
 

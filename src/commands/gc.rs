@@ -41,7 +41,6 @@ fn age(text: &str) -> Result<Duration, String> {
 
 impl GcCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let dry_run = self.dry_run;
         let level = match (self.all, self.blocked) {
             (true, _) => RemovalLevel::All,
             (_, true) => RemovalLevel::Blocked,
@@ -59,36 +58,42 @@ impl GcCommand {
         let collect = move |Client { home, env, .. }| {
             let is_agent = ralph_process::is_contained(std::process::id(), home.root());
             ensure!(
-                dry_run || !is_agent,
+                self.dry_run || !is_agent,
                 "an agent or a gate may not remove what Ralph has kept"
             );
             let sweep = Sweep {
                 home: &home,
                 policy,
                 now: jiff::Timestamp::now(),
-                dry_run,
+                dry_run: self.dry_run,
             };
             Ok(sweep.everything(&runs, &env))
         };
         let report = client.blocking(collect).await?;
-        let removed = if dry_run { "Would remove" } else { "Removed" };
+        let removed = if self.dry_run {
+            "Would remove"
+        } else {
+            "Removed"
+        };
         describe(&report, removed).iter().for_each(output::say);
-        report.errors.iter().for_each(|why| output::error(why));
+        report.errors.iter().for_each(output::error);
         Ok(Exit::success_if(report.errors.is_empty()))
     }
 }
 
 fn describe(report: &SweepReport, removed: &str) -> Vec<String> {
     let mut lines = Vec::new();
-    let copies = "the copies of untracked files";
-    for (what, freed) in [("output", &report.output), (copies, &report.copies)] {
+    for (what, freed) in [
+        ("output", &report.output),
+        ("the copies of untracked files", &report.copies),
+    ] {
         for Freed { run, files, bytes } in freed {
             let amount = amount(*files, *bytes);
             lines.push(format!("{removed} {what} of run {run}: {amount}."));
         }
     }
     lines.extend(report.refs.iter().map(|work| describe_saved(work, removed)));
-    for folder in report.kept_copies.iter().map(|folder| render::path(folder)) {
+    for folder in report.kept_copies.iter().map(render::path) {
         lines.push(format!(
             "Kept {folder}: it may hold the only copy of a file. --all removes it."
         ));

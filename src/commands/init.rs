@@ -59,13 +59,19 @@ impl InitCommand {
                 let planned = ralph_tasks::discover(&root).map(|file| root.join(file));
                 write_unless_exists(planned, &root.join("prd.json"), EXAMPLE_PLAN)?;
             }
-            Ok(writes_gates.then(|| gate_check::gaps(&ci::coverage(&root, starter.gates()))))
+            if writes_gates {
+                warnings.extend(gate_check::gaps(&ci::coverage(&root, starter.gates())));
+            }
+            Ok(warnings)
         };
-        warnings.extend(client.blocking(write).await?.unwrap_or_default());
-        warnings.iter().for_each(|warning| output::warning(warning));
+        client
+            .blocking(write)
+            .await?
+            .iter()
+            .for_each(output::warning);
         if let Some(named) = client.options().config {
             let named = render::path(&named);
-            output::warning(&format!(
+            output::warning(format!(
                 "RALPH_CONFIG is set, so `ralph run` reads {named}; unset it to use these"
             ));
         }
@@ -104,7 +110,7 @@ async fn try_gates(
             warnings.push(warning.to_owned());
         }
     }
-    let (outcomes, written) = runner.run_all(client, &gates).await?;
+    let (outcomes, written) = runner.run_all(&gates).await?;
     let results = gates.iter().zip(outcomes);
     for (gate, outcome) in results.filter(|(_, outcome)| outcome.is_red()) {
         let remedy = if detected.is_linter(gate) {
@@ -135,7 +141,7 @@ fn write_preset(
         (root.join(&name), &*preset.config(starter)),
         (root.join("PROMPT.md"), preset.prompt),
     ] {
-        write_unless_exists(Some(file.clone()).filter(|file| file.exists()), &file, text)?;
+        write_unless_exists(file.exists().then(|| file.clone()), &file, text)?;
     }
     if let Some(kept) = configured {
         output::say(format!(
@@ -149,8 +155,10 @@ fn write_preset(
 /// Writes `text` to `path`, unless a file for the same purpose exists.
 fn write_unless_exists(existing: Option<PathBuf>, path: &Path, text: &str) -> Result<()> {
     if let Some(existing) = existing {
-        let existing = render::path(&existing);
-        output::say(format!("Kept {existing}, which is there already"));
+        output::say(format!(
+            "Kept {}, which is there already",
+            render::path(existing)
+        ));
         return Ok(());
     }
     let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));

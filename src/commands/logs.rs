@@ -9,7 +9,6 @@ use console::style;
 use futures_util::StreamExt;
 use jiff::Timestamp;
 use ralph_ipc::{DaemonKind, daemon};
-use ralph_model::status::RunStatus;
 use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId, Record, StepId, StoryId};
 use tokio::time::{sleep, timeout};
@@ -101,17 +100,10 @@ impl Printer {
 
 impl LogsCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        until_ctrl_c(async {
-            match self.daemon {
-                Some(kind) => self.of_daemon(client, kind.into()).await?,
-                None => match client.find_run(self.which.id()).await? {
-                    Some(run) => self.of_run(client, &run).await?,
-                    None => output::say(NO_RUNS),
-                },
-            }
-            Ok(())
-        })
-        .await
+        match self.daemon {
+            Some(kind) => until_ctrl_c(self.of_daemon(client, kind.into())).await,
+            None => until_ctrl_c(self.of_run(client)).await,
+        }
     }
 
     async fn of_daemon(&self, client: &Client, kind: DaemonKind) -> Result<()> {
@@ -136,14 +128,18 @@ impl LogsCommand {
         }
     }
 
-    async fn of_run(&self, client: &Client, run: &RunStatus) -> Result<()> {
+    async fn of_run(&self, client: &Client) -> Result<()> {
+        let Some(run) = client.find_run(self.which.id()).await? else {
+            output::say(NO_RUNS);
+            return Ok(());
+        };
         let clock = Clock::system();
         let mut lanes = Lanes::default();
         let mut section_of =
             |record: &Record| self.section(client, record, lanes.observe(&record.event), &clock);
         let mut steps = Vec::new();
         client
-            .replay(run, 0, |record| steps.extend(section_of(&record)))
+            .replay(&run, 0, |record| steps.extend(section_of(&record)))
             .await?;
         let mut members = Members::new(self, client, &run.id);
         let mut sections = merged(steps, members.new_turns(&clock).await?);
@@ -171,7 +167,7 @@ impl LogsCommand {
             }
         }
         if !follow && printer.current.is_none() {
-            output::warning(&format!(
+            output::warning(format!(
                 "no such output in run {}; `ralph events --topic step` lists its steps",
                 run.id
             ));

@@ -5,8 +5,7 @@ use console::style;
 use ralph_files::state_files::MEMORIES;
 use ralph_model::memory::{MemoryFilter, MemoryKind};
 use ralph_model::text;
-use ralph_tasks::memory;
-use ralph_tasks::memory::{Memories, Memory};
+use ralph_tasks::memory::{self, Memories, Memory};
 
 use super::shared_args::non_blank;
 use crate::client::Client;
@@ -213,11 +212,11 @@ fn print_all(entries: &[&Memory], format: MemoryFormat) -> Result<()> {
             output::say("No memories were found. `ralph memory add TEXT` stores one.")
         }
         MemoryFormat::Table => {
-            let mut table = Table::headed(["ID", "TYPE", "MEMORY"]);
+            let mut table = Table::headed(&["ID", "TYPE", "MEMORY"]);
             for entry in entries {
                 let content = text::line(&entry.content, usize::MAX);
                 let content = format!("{content}{}", style(tags(entry)).dim());
-                table.row([entry.id.clone(), entry.kind.to_string(), content]);
+                table.row(&[&entry.id, &entry.kind, &content]);
             }
             output::say(table.render(output::width()));
         }

@@ -30,7 +30,7 @@ impl NotifyCommand {
             Ok((recipients, warnings))
         });
         let (recipients, warnings) = read.await?;
-        warnings.iter().for_each(|warning| output::warning(warning));
+        warnings.iter().for_each(output::warning);
         ensure!(
             !(recipients.targets.is_empty() && warnings.is_empty()),
             "there is nobody to tell; add `notify:` with a command or a webhook's address to \

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_model::RunId;
 use ralph_model::mask::Mask;
 use ralph_model::status::RunStatus;
 use ralph_model::vote::{VoteEntry, VoteFilter};
@@ -16,7 +15,7 @@ use crate::client::Client;
 use crate::output;
 use crate::render::status::RunFlag;
 use crate::render::{self, Clock};
-use crate::report::{self, RunHistory};
+use crate::report::{Report, RunHistory};
 
 /// Sum up a run: what is done, what is blocked, what it cost, and what needs you
 #[derive(clap::Args)]
@@ -39,7 +38,7 @@ impl ReportCommand {
         let facts = gather(client, self.runs(client).await?).await?;
         let reports: Vec<_> = facts
             .iter()
-            .map(|it| report::Report::new(&it.run, &it.history, &it.votes, self.since))
+            .map(|(run, past)| Report::new(run, &past.history, &past.votes, self.since))
             .collect();
         if self.json {
             output::json(&json!({"since": self.since, "runs": reports}))?;
@@ -54,11 +53,7 @@ impl ReportCommand {
     /// Returns the runs to report, newest first. The newest is always among them, since it may have waited all the while.
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {
         let (Some(since), None) = (self.since, &self.which.run) else {
-            return Ok(client
-                .find_run(self.which.id())
-                .await?
-                .into_iter()
-                .collect());
+            return Ok(Vec::from_iter(client.find_run(self.which.id()).await?));
         };
         let mut runs = client.project_runs().await?.into_iter();
         let newest = runs.next().into_iter();
@@ -66,7 +61,7 @@ impl ReportCommand {
         Ok(newest.chain(recent).collect())
     }
 
-    fn text(&self, reports: &[report::Report<'_>]) -> String {
+    fn text(&self, reports: &[Report<'_>]) -> String {
         let clock = Clock::system();
         let width = output::width();
         let mut parts = Vec::new();
@@ -88,46 +83,44 @@ impl ReportCommand {
     }
 }
 
-struct ReportInput {
-    run: RunStatus,
+#[derive(Default)]
+struct RunPast {
     history: RunHistory,
     votes: Vec<VoteEntry>,
 }
 
 /// Reads each run's history and votes. They are masked, since an earlier release stored text as it came.
-async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<ReportInput>> {
-    let secrets = client.blocking(|client| Ok(client.home.secrets(&client.env)));
-    let mut secrets = secrets.await?;
+async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<(RunStatus, RunPast)>> {
+    let mut secrets = client
+        .blocking(|client| Ok(client.home.secrets(&client.env)))
+        .await?;
     let mut mask = Mask::from_iter(secrets.clone());
-    let mut histories = HashMap::<RunId, RunHistory>::new();
-    let replayed = client.replay_all(&runs, 0, |record| {
-        for secret in record.event.secrets() {
-            if !secrets.contains(&secret) {
-                secrets.push(secret);
-                mask = Mask::from_iter(secrets.clone());
+    let mut pasts = HashMap::<_, RunPast>::new();
+    client
+        .replay_all(&runs, 0, |record| {
+            for secret in record.event.secrets() {
+                if !secrets.contains(&secret) {
+                    secrets.push(secret);
+                    mask = Mask::from_iter(secrets.clone());
+                }
             }
-        }
-        let history = histories.entry(record.run.clone()).or_default();
-        history.apply(&mask.record(record));
-    });
-    replayed.await?;
-
-    let mut votes = HashMap::<RunId, Vec<_>>::new();
+            let past = pasts.entry(record.run.clone()).or_default();
+            past.history.apply(&mask.record(record));
+        })
+        .await?;
     let logged = match runs.as_slice() {
         [run] => client.votes_of(&run.id).await?,
         // A filter would compare each vote with each of its runs, which is slow for many.
         _ => client.votes(VoteFilter::default()).await?,
     };
     for vote in logged {
-        if histories.contains_key(&vote.run) {
-            let of_run = votes.entry(vote.run.clone()).or_default();
-            of_run.push(mask.record(vote));
+        if let Some(past) = pasts.get_mut(&vote.run) {
+            past.votes.push(mask.record(vote));
         }
     }
-    let facts = runs.into_iter().map(|run| ReportInput {
-        history: histories.remove(&run.id).unwrap_or_default(),
-        votes: votes.remove(&run.id).unwrap_or_default(),
-        run: mask.record(run),
-    });
-    Ok(facts.collect())
+    let with_past = |run: RunStatus| {
+        let past = pasts.remove(&run.id).unwrap_or_default();
+        (mask.record(run), past)
+    };
+    Ok(runs.into_iter().map(with_past).collect())
 }

@@ -133,11 +133,11 @@ impl RunCommand {
 
     /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a typo.
     async fn is_one_word_task(&self, task: &OsStr, client: &Client) -> Result<bool> {
-        let is_free = |word: &str| {
-            command_line::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists()
-        };
         let word = task.to_str().unwrap_or_default();
-        if !command_line::is_word(word) || !is_free(word) {
+        if !command_line::is_word(word)
+            || command_line::nearest_command(word).is_some()
+            || client.locate(word.as_ref()).exists()
+        {
             return Ok(false);
         }
         let root = client.project().await?;

@@ -169,8 +169,10 @@ impl GuideCommand {
         let why = render::optional("\n\nWhy: ", self.reason);
         client.guide(&run, &(self.text + &why)).await?;
         let once = render::only_if(run.state.has_ended(), ", once `ralph resume` continues it");
-        let id = run.id;
-        output::say(format!("The next turns of run {id} will be told{once}."));
+        output::say(format!(
+            "The next turns of run {} will be told{once}.",
+            run.id
+        ));
         Ok(())
     }
 }

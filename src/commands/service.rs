@@ -103,9 +103,12 @@ impl Installation {
     }
 
     fn install(&self, units: &[Unit]) -> Result<()> {
-        let manager = &self.manager;
-        let operator = &self.operator;
-        let binary = &self.binary;
+        let Self {
+            manager,
+            operator,
+            binary,
+            ..
+        } = self;
         manager.check("install", operator)?;
         if *manager == ServiceManager::System {
             selinux::check(binary)?;
@@ -119,16 +122,19 @@ impl Installation {
         }
         operator.with_rights(|| {
             eaccess(binary, AccessFlags::X_OK).with_context(|| {
-                let name = &operator.account.name;
-                let binary = binary.display();
-                format!("{name} cannot run {binary}; copy it to /usr/local/bin")
+                format!(
+                    "{} cannot run {}; copy it to /usr/local/bin",
+                    operator.account.name,
+                    binary.display()
+                )
             })?;
             create_keys_file(&operator.home)
                 .with_context(|| format!("cannot make {}", operator.home.keys().display()))
         })?;
         for (unit, text) in &changed {
             let file = manager.file(*unit);
-            replace(&manager.folder(), &file, text)
+            fs::create_dir_all(manager.folder())
+                .and_then(|()| AtomicFile::at(&file).with_mode(0o644).write(text))
                 .with_context(|| format!("cannot write {}", file.display()))?;
         }
         manager.systemctl(&["daemon-reload"])?;
@@ -151,8 +157,10 @@ impl Installation {
                  `sudo ralph service uninstall`"
             );
         }
-        let elsewhere = self.operator.with_rights(|| self.other.installed(unit));
-        let elsewhere = elsewhere.unwrap_or_default();
+        let elsewhere = self
+            .operator
+            .with_rights(|| self.other.installed(unit))
+            .unwrap_or_default();
         let flag = render::only_if(self.other != ServiceManager::System, " --user");
         ensure!(
             elsewhere.is_none_or(|text| unit::user(&text).is_some_and(|owner| owner != *name)),
@@ -165,10 +173,9 @@ impl Installation {
     fn print_summary(&self, units: &[Unit]) {
         let manager = &self.manager;
         let Operator { account, home, .. } = &self.operator;
-        let folder = manager.folder();
         output::say(format!(
             "Installed and enabled the units in {}",
-            folder.display()
+            manager.folder().display()
         ));
         output::say(format!("  user    {}", account.name));
         let show = |label: &str, path: &Path| {
@@ -183,11 +190,10 @@ impl Installation {
             show("chat", &self.project);
         }
         let chat = render::only_if(with_chat, " ralph-chat");
-        let start = format!(
-            "{} start ralph-executor ralph-committee{chat}",
-            manager.typed()
-        );
-        output::paragraph(format!("Start them with `{start}`. Live runs carry over."));
+        let systemctl = manager.typed();
+        output::paragraph(format!(
+            "Start them with `{systemctl} start ralph-executor ralph-committee{chat}`. Live runs carry over."
+        ));
         let linger = Path::new("/var/lib/systemd/linger").join(&account.name);
         if *manager != ServiceManager::System && !linger.exists() {
             output::warning(
@@ -209,8 +215,10 @@ impl Installation {
             units.extend(manager.installed(unit)?.map(|_| unit));
         }
         if units.is_empty() {
-            let folder = manager.folder();
-            output::say(format!("Ralph has no units in {}.", folder.display()));
+            output::say(format!(
+                "Ralph has no units in {}.",
+                manager.folder().display()
+            ));
             return Ok(());
         }
         manager.systemctl(&command(&["disable", "--now"], units.iter().copied()))?;
@@ -233,8 +241,7 @@ fn command(verb: &[&'static str], units: impl Iterator<Item = Unit>) -> Vec<&'st
 /// Makes the environment file, unless it is there already.
 fn create_keys_file(home: &Home) -> io::Result<()> {
     home.create()?;
-    let mut options = File::options();
-    match options
+    match File::options()
         .write(true)
         .create_new(true)
         .mode(0o600)
@@ -243,12 +250,6 @@ fn create_keys_file(home: &Home) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         opened => opened?.write_all(KEYS_TEMPLATE.as_bytes()),
     }
-}
-
-/// Writes a unit whole or not at all.
-fn replace(folder: &Path, file: &Path, text: &str) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    AtomicFile::at(file).with_mode(0o644).write(text)
 }
 
 #[cfg(test)]

@@ -40,7 +40,7 @@ impl SourceCommand {
             if !choice.others.is_empty() {
                 let package = &choice.package;
                 let others = text::first_few(&choice.others);
-                output::warning(&format!(
+                output::warning(format!(
                     "this is {package}; the lock file also has {others}"
                 ));
             }
@@ -59,11 +59,11 @@ fn listing(packages: &[Cached]) -> String {
     }
     let mut table = Table::default();
     for cached in packages {
-        table.row([
-            cached.package.ecosystem().name().to_owned(),
-            cached.package.to_string(),
-            megabytes(cached.bytes),
-            render::path(&cached.folder),
+        table.row(&[
+            &cached.package.ecosystem().name(),
+            &cached.package,
+            &megabytes(cached.bytes),
+            &render::path(&cached.folder),
         ]);
     }
     table.render(None)

@@ -42,7 +42,7 @@ impl StatusCommand {
             .into_iter()
             .flatten()
         {
-            output::warning(&silent.to_string());
+            output::warning(silent);
         }
         if let Ok(runs) = &runs
             && (self.json || !self.all)
@@ -50,8 +50,7 @@ impl StatusCommand {
             client.note_shown(runs).await;
         }
         if self.json {
-            output::json(&as_json(&runs, executor, &committee))?;
-            return Ok(());
+            return output::json(&as_json(&runs, executor, &committee));
         }
         if let Ok(runs) = &runs {
             self.show(client, runs).await?;

@@ -15,14 +15,8 @@ use crate::output;
 use crate::render::{Table, name, prose};
 
 /// For agents: the project's memory, and a list of small tasks
-#[derive(clap::Args)]
-pub struct ToolsCommand {
-    #[command(subcommand)]
-    tool: ToolsAction,
-}
-
 #[derive(clap::Subcommand)]
-enum ToolsAction {
+pub enum ToolsCommand {
     /// The same as `ralph memory`
     Memory(MemoryCommand),
     /// Keep a list of small tasks across turns
@@ -30,7 +24,7 @@ enum ToolsAction {
 }
 
 #[derive(clap::Args)]
-struct TaskCommand {
+pub struct TaskCommand {
     #[command(subcommand)]
     action: TaskAction,
     /// How to print tasks; `quiet` gives only their ids
@@ -120,9 +114,9 @@ fn statuses() -> impl TypedValueParser<Value = Status> {
 
 impl ToolsCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let TaskCommand { action, format, .. } = match self.tool {
-            ToolsAction::Memory(memory) => return memory.run(client).await,
-            ToolsAction::Task(tasks) => tasks,
+        let TaskCommand { action, format, .. } = match self {
+            Self::Memory(memory) => return memory.run(client).await,
+            Self::Task(tasks) => tasks,
         };
         let task_list = AgentTasks::of(&client.shared_project().await?);
         let work = move |client| action.run_on(&client, &task_list, format);
@@ -135,7 +129,7 @@ impl TaskAction {
         let run = client.env.get("RALPH_RUN");
         let all_tasks = || {
             let (tasks, warnings) = task_list.list()?;
-            warnings.iter().for_each(|warning| output::warning(warning));
+            warnings.iter().for_each(output::warning);
             anyhow::Ok(tasks)
         };
         let task = match self {
@@ -150,8 +144,11 @@ impl TaskAction {
             Self::Reopen { id } => task_list.set(&id, Status::Open)?,
             Self::List(listing) => {
                 let tasks = all_tasks()?;
-                let listed = tasks.iter().filter(|task| listing.matches(task));
-                let listed: Vec<_> = listed.take(listing.limit.unwrap_or(usize::MAX)).collect();
+                let listed: Vec<_> = tasks
+                    .iter()
+                    .filter(|task| listing.matches(task))
+                    .take(listing.limit.unwrap_or(usize::MAX))
+                    .collect();
                 return print_all(&listed, format);
             }
             Self::Ready { all } => {
@@ -201,7 +198,7 @@ fn print_one(task: &Task, format: TaskFormat) -> Result<()> {
         TaskFormat::Table => {
             let mut facts = Table::default();
             facts.fact("status", task.status.name());
-            facts.fact("priority", task.priority.to_string());
+            facts.fact("priority", task.priority);
             facts.facts("key", task.key.as_ref().map(prose));
             for blocker in &task.blocked_by {
                 facts.fact("blocked by", name(blocker));
@@ -222,14 +219,14 @@ fn print_all(tasks: &[&Task], format: TaskFormat) -> Result<()> {
         TaskFormat::Quiet => tasks.iter().for_each(|task| output::say(name(&task.id))),
         TaskFormat::Table if tasks.is_empty() => output::say("No tasks were found."),
         TaskFormat::Table => {
-            let mut table = Table::headed(["ID", "STATUS", "PRIORITY", "KEY", "TITLE"]);
+            let mut table = Table::headed(&["ID", "STATUS", "PRIORITY", "KEY", "TITLE"]);
             for task in tasks {
-                table.row([
-                    name(&task.id),
-                    task.status.name().to_owned(),
-                    task.priority.to_string(),
-                    name(task.key.as_deref().unwrap_or("-")),
-                    prose(&task.title),
+                table.row(&[
+                    &name(&task.id),
+                    &task.status.name(),
+                    &task.priority,
+                    &name(task.key.as_deref().unwrap_or("-")),
+                    &prose(&task.title),
                 ]);
             }
             output::say(table.render(None));

@@ -7,6 +7,8 @@ mod export;
 mod import;
 mod unnamed_file;
 
+use std::fmt;
+
 use jiff::Timestamp;
 use ralph_model::status::PatrolEntry;
 use ralph_model::vote::VoteEntry;
@@ -69,8 +71,8 @@ impl Counts {
     }
 }
 
-impl std::fmt::Display for Counts {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let records = text::count(self.records, "event", "events");
         let votes = text::count(self.votes, "vote or override", "votes and overrides");
         let patrols = text::count(self.patrols, "patrol", "patrols");

@@ -41,19 +41,22 @@ impl VotesCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let clock = Clock::system();
         let width = output::width();
-        let runs = self.runs(client).await?;
         let filter = VoteFilter {
             id: None,
-            runs,
+            runs: self.runs(client).await?,
             action: self.action,
             outcome: self.outcome,
             since: self.since,
         };
         let mut votes = client.votes(filter).await?;
         if let Some(id) = &self.id {
-            let lister = "ralph votes --all";
-            let vote = find_by_prefix(votes, |vote| vote.id.as_str(), id, "vote", lister)?;
-            votes = vec![vote];
+            votes = vec![find_by_prefix(
+                votes,
+                |vote| vote.id.as_str(),
+                id,
+                "vote",
+                "ralph votes --all",
+            )?];
         }
         match votes.as_slice() {
             _ if self.json => output::json(&votes)?,
@@ -78,16 +81,13 @@ impl VotesCommand {
             return Ok(None);
         }
         let runs = match &self.run {
-            Some(_) => client
-                .require_run(self.run.as_ref())
-                .await
-                .map(|run| vec![run]),
+            Some(id) => client.require_run(Some(id)).await.map(|run| vec![run]),
             None => client.project_runs().await,
         };
         Ok(match allow_unresponsive(runs)? {
             Ok(runs) => Some(runs.into_iter().map(|run| run.id).collect()),
             Err(silence) => {
-                output::warning(&format!(
+                output::warning(format!(
                     "{silence}. Only it knows which runs belong to this project"
                 ));
                 self.run.clone().map(|run| vec![run])

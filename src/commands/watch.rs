@@ -24,9 +24,7 @@ impl WatchCommand {
                 live_view::summarise(client, &run).await?;
                 return Ok(Exit::of(run.state));
             }
-            let mut view = LiveView::join(client, &run).await?;
-            let ending = view.follow().await?;
-            view.close().await.map(|()| Exit::of(ending.state))
+            LiveView::join(client, &run).await?.follow_to_end().await
         })
         .await
     }
@@ -63,7 +61,7 @@ async fn pick_when_responsive(client: &Client, which: &RunArg) -> Result<RunStat
     loop {
         match allow_unresponsive(client.require_run(which.id()).await)? {
             Ok(run) => return Ok(run),
-            Err(silence) if !has_warned => output::warning(&silence.to_string()),
+            Err(silence) if !has_warned => output::warning(silence),
             Err(_) => tokio::time::sleep(live_view::TICK).await,
         }
         has_warned = true;

@@ -39,8 +39,11 @@ impl Bar {
     pub fn show(&mut self, run: &RunStatus, clock: &Clock) {
         let room = output::width().unwrap_or(80).saturating_sub(1);
         let lines = lines(run, clock);
-        let fit = |line: &String| truncate_str(line, room, "…").into_owned();
-        let fitted: Vec<_> = lines.iter().take(MAX_LINES).map(fit).collect();
+        let fitted: Vec<_> = lines
+            .iter()
+            .take(MAX_LINES)
+            .map(|line| truncate_str(line, room, "…"))
+            .collect();
         let frame = format!("\n{}\r\x1b[{}A", fitted.join("\n"), fitted.len());
         if frame != self.frame {
             output::write(format_args!("{ERASE_BELOW}{frame}"));
@@ -60,7 +63,7 @@ impl Drop for Bar {
 }
 
 fn lines(run: &RunStatus, clock: &Clock) -> Vec<String> {
-    let mut lines = vec![format!("{}{}", meter(run), status::totals(run, clock))];
+    let mut lines = vec![meter(run) + &status::totals(run, clock)];
     if run.state == RunState::Running {
         for active in &run.active {
             lines.push(status::activity(active, clock));

@@ -5,7 +5,6 @@ use std::time::Duration;
 use ralph_model::decision::Decision;
 use ralph_model::plan::PlanUpdate;
 use ralph_model::query::QueryAnswer;
-
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::GateRun;
 use ralph_model::vote::{Choice, VoteOutcome};
@@ -206,6 +205,8 @@ fn because(reason: &str) -> String {
 }
 
 fn saved_as(saved: &Option<String>) -> String {
-    let note = saved.as_ref().map(|saved| format!(" (saved as {saved})"));
-    note.unwrap_or_default()
+    saved
+        .as_ref()
+        .map(|saved| format!(" (saved as {saved})"))
+        .unwrap_or_default()
 }

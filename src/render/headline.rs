@@ -16,50 +16,58 @@ use super::table::hang;
 fn style_of(event: &Event) -> Option<Style> {
     use Event as E;
     let plain = Style::new();
-    match event {
-        E::AttemptBegun { .. } => Some(plain.bold()),
-        E::WorkAccepted { .. } => Some(plain.green()),
-        E::HatPublished { .. } => Some(plain.cyan()),
-        E::WorkBlocked { .. } | E::StoryDropped { .. } | E::OrderFailed { .. } => Some(plain.red()),
-        E::BaselineRan { gates, .. } if gates.failure.is_some() => Some(plain.yellow()),
-        E::BaselineRan { gates, .. } | E::GatesRan { gates, .. } => {
-            (gates.failure.is_none() && !gates.passed.is_empty()).then_some(plain)
+    Some(match event {
+        E::AttemptBegun { .. } => plain.bold(),
+        E::WorkAccepted { .. } => plain.green(),
+        E::HatPublished { .. } => plain.cyan(),
+        E::TurnNoted { .. } => plain.dim(),
+        E::WorkBlocked { .. } | E::StoryDropped { .. } | E::OrderFailed { .. } => plain.red(),
+        E::BaselineRan { gates, .. } if gates.failure.is_some() => plain.yellow(),
+        E::BaselineRan { gates, .. } | E::GatesRan { gates, .. }
+            if gates.failure.is_none() && !gates.passed.is_empty() =>
+        {
+            plain
         }
         E::TurnEnded { result, .. } => match result {
-            TurnResult::Claimed { .. } | TurnResult::Unfinished { .. } => Some(plain),
-            TurnResult::NoVerdict { .. } => Some(plain.yellow()),
-            TurnResult::Reviewed(verdict) => verdict.pass.then_some(plain),
-            _ => None,
+            TurnResult::Claimed { .. } | TurnResult::Unfinished { .. } => plain,
+            TurnResult::NoVerdict { .. } => plain.yellow(),
+            TurnResult::Reviewed(verdict) if verdict.pass => plain,
+            _ => return None,
         },
-        E::RunPaused { by, .. } => (*by == Authority::Executor).then_some(plain.yellow()),
         E::AttemptEnded {
             setback, failed, ..
         } => match setback {
-            Some(RetryReason::Killed { .. } | RetryReason::RolledBack { .. }) => None,
-            Some(RetryReason::Conflict { .. }) => Some(plain),
-            _ => failed.then_some(plain.yellow()),
+            Some(RetryReason::Killed { .. } | RetryReason::RolledBack { .. }) => return None,
+            Some(RetryReason::Conflict { .. }) => plain,
+            _ => failed.then_some(plain.yellow())?,
         },
-        E::ApproachBuilt { entry, .. } => Some(if entry.green { plain } else { plain.yellow() }),
-        E::QueryAnswered { answer, .. } => {
-            (!matches!(answer, QueryAnswer::Document(_))).then_some(plain)
+        E::ApproachBuilt { entry, .. } if entry.green => plain,
+        E::QueryAnswered { answer, .. } if !matches!(answer, QueryAnswer::Document(_)) => plain,
+        E::CheckoutAdopted { changed, .. } if !changed.is_empty() => plain,
+        E::ProjectAmended { .. }
+        | E::VoteRequested { .. }
+        | E::PlanChanged(_)
+        | E::CommitDeferred { .. }
+        | E::TurnRepeating { .. } => plain,
+        E::RunPaused {
+            by: Authority::Executor,
+            ..
         }
-        E::ProjectAmended { .. } | E::VoteRequested { .. } => Some(plain),
-        E::Notice { .. }
+        | E::ApproachBuilt { .. }
+        | E::Notice { .. }
         | E::AttemptHeld { .. }
         | E::RunInterrupted
         | E::AgentOut { .. }
-        | E::RunWaiting { .. } => Some(plain.yellow()),
-        E::ReviewLost { .. } | E::WorktreeRebuilt { .. } => Some(plain.yellow()),
+        | E::RunWaiting { .. }
+        | E::ReviewLost { .. }
+        | E::WorktreeRebuilt { .. } => plain.yellow(),
         E::VoteClosed(decision) if decision.outcome() == VoteOutcome::Passed => {
-            Some(plain.magenta().bold())
+            plain.magenta().bold()
         }
-        E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceGiven { .. } => Some(plain.magenta()),
-        E::OrderAccepted(order) => (order.by != Authority::Committee).then_some(plain.magenta()),
-        E::CheckoutAdopted { changed, .. } => (!changed.is_empty()).then_some(plain),
-        E::PlanChanged(_) | E::CommitDeferred { .. } | E::TurnRepeating { .. } => Some(plain),
-        E::TurnNoted { .. } => Some(plain.dim()),
-        _ => None,
-    }
+        E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceGiven { .. } => plain.magenta(),
+        E::OrderAccepted(order) if order.by != Authority::Committee => plain.magenta(),
+        _ => return None,
+    })
 }
 
 pub fn has_headline(event: &Event) -> bool {

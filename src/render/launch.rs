@@ -24,8 +24,10 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         let ids: Vec<_> = hats.listed.iter().map(|hat| name(&hat.id)).collect();
         facts.fact("hats", ids.join(", "));
     }
-    let hooks = settings.hooks.iter();
-    let hooks = hooks.map(|hook| format!("{}: {}", hook.event, name(&hook.name)));
+    let hooks = settings
+        .hooks
+        .iter()
+        .map(|hook| format!("{}: {}", hook.event, name(&hook.name)));
     facts.facts("hooks", hooks);
     if let lanes @ 2.. = settings.parallel {
         let mut stories = goal.plan().into_iter().flat_map(|plan| &plan.stories);
@@ -37,18 +39,23 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         facts.fact("setup", format!("{} (in each new worktree)", prose(setup)));
     }
     facts.facts("gates", gates(settings, goal));
-    let judges = settings.judges.iter();
-    let judges = judges.map(|judge| format!("{}: {}", name(&judge.name), prose(&judge.criterion)));
+    let judges = settings
+        .judges
+        .iter()
+        .map(|judge| format!("{}: {}", name(&judge.name), prose(&judge.criterion)));
     facts.facts("judges", judges);
-    match (&settings.hats, settings.review) {
-        (Some(_), _) => {}
-        (None, true) => facts.fact("review", "a fresh agent checks each claim"),
-        (None, false) => facts.fact("review", "off"),
+    if settings.hats.is_none() {
+        let review = if settings.review {
+            "a fresh agent checks each claim"
+        } else {
+            "off"
+        };
+        facts.fact("review", review);
     }
     facts.fact("limits", limits(&settings.limits, goal));
     facts.fact("committee", committee(&settings.committee));
     for warning in &launch.warnings {
-        facts.row([format!("  {}", style("warning").yellow()), prose(warning)]);
+        facts.row(&[&format!("  {}", style("warning").yellow()), &prose(warning)]);
     }
     format!("{}\n{}", style(title).bold(), facts.render(width))
 }
@@ -73,7 +80,7 @@ pub fn schedule(stories: &[&Story], width: Option<usize>) -> String {
     let digits = stories.len().to_string().len();
     for (index, story) in stories.iter().enumerate() {
         let number = format!("  {:>digits$}", index + 1);
-        table.row([number, name(&story.id), name(&story.title)]);
+        table.row(&[&number, &name(&story.id), &name(&story.title)]);
     }
     format!("{}\n{}", style("In this order").bold(), table.render(width))
 }
@@ -89,7 +96,7 @@ pub fn work(goal: &Goal) -> String {
             Some(file) => format!("the task in {}: {}", path(file), name(text)),
             None => name(text),
         },
-        Goal::Planned(planned) => name(planned.to_string()),
+        Goal::Planned(planned) => name(planned),
         Goal::Explore(topic) => format!("exploring {}", name(&topic.question)),
     }
 }
@@ -143,12 +150,11 @@ fn limits(limits: &Limits, goal: &Goal) -> String {
 }
 
 fn committee(committee: &CommitteeSettings) -> String {
-    let backends = Member::ALL.map(|member| backend(committee, member));
-    let members = match &backends {
-        [alpha, beta, gamma] if alpha == beta && beta == gamma => {
-            format!("three members on {alpha}")
-        }
-        [alpha, beta, gamma] => format!("alpha on {alpha}, beta on {beta}, gamma on {gamma}"),
+    let [alpha, beta, gamma] = Member::ALL.map(|member| backend(committee, member));
+    let members = if alpha == beta && beta == gamma {
+        format!("three members on {alpha}")
+    } else {
+        format!("alpha on {alpha}, beta on {beta}, gamma on {gamma}")
     };
     let stall = text::duration(committee.stall);
     format!("{members}; a stall is {stall} without a sign of work")

@@ -12,14 +12,13 @@ pub fn request(run: &RunStatus, facts: &mut Table) {
     for (index, asked) in run.questions.iter().enumerate() {
         question(index + 1, asked, facts);
     }
-    facts.facts("plan", run.to_approve.iter().map(|file| path(file)));
+    facts.facts("plan", run.to_approve.iter().map(path));
     let gate = |gate: &Gate| format!("{}: {}", name(&gate.name), prose(&gate.command));
     facts.facts("gates", run.gates_to_approve.iter().map(gate));
 }
 
 pub fn question(number: usize, question: &Question, facts: &mut Table) {
-    let text = style(prose(&question.text)).bold();
-    facts.fact(&format!("{number}."), text.to_string());
+    facts.fact(&format!("{number}."), style(prose(&question.text)).bold());
     for option in &question.options {
         let letter = option.letter;
         let mark = if letter == question.default { '*' } else { ' ' };

@@ -33,7 +33,7 @@ struct ReportSection {
     /// Empty for a list of labelled facts.
     columns: &'static [&'static str],
     rows: Vec<Vec<Cell>>,
-    left_out: usize,
+    footnote: Option<String>,
 }
 
 impl ReportSection {
@@ -48,13 +48,9 @@ impl ReportSection {
             title,
             columns,
             rows,
-            left_out,
+            footnote: (left_out > 0)
+                .then(|| format!("{left_out} earlier rows are in `ralph report --json`.")),
         }
-    }
-
-    fn footnote(&self) -> Option<String> {
-        let rows = self.left_out;
-        (rows > 0).then(|| format!("{rows} earlier rows are in `ralph report --json`."))
     }
 }
 
@@ -66,7 +62,7 @@ pub fn terminal(report: &Report<'_>, flag: RunFlag, clock: &Clock, width: Option
         let mut table = Table::default();
         let mut add_indented = |mut cells: Vec<String>| {
             cells[0].insert_str(0, "  ");
-            table.row(cells);
+            table.rows.push(cells);
         };
         if !section.columns.is_empty() {
             let dimmed = |title| style(title).dim().to_string();
@@ -77,7 +73,7 @@ pub fn terminal(report: &Report<'_>, flag: RunFlag, clock: &Clock, width: Option
             add_indented(row.iter().map(plain).collect());
         }
         let title = style(section.title).bold();
-        let footnote = optional("\n  ", section.footnote());
+        let footnote = optional("\n  ", section.footnote);
         parts.push(format!("{title}\n{}{footnote}", table.render(width)));
     }
     parts.join("\n\n")
@@ -107,7 +103,7 @@ pub fn markdown(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> String {
             });
         }
         parts.push(format!("### {}\n\n{}", section.title, lines.join("\n")));
-        parts.extend(section.footnote());
+        parts.extend(section.footnote);
     }
     parts.join("\n\n")
 }
@@ -157,12 +153,18 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSect
         let length = Text(length(wait, clock));
         [when(wait.from), length, Text(cause(wait))]
     });
-    let notices = report.notices.iter();
-    let notices = notices.map(|notice| [when(notice.at), Text(prose(&notice.text))]);
-    let accounts = report.accounts.iter();
-    let accounts = accounts.map(|account| [Text(billing::account(account))]);
-    let by_story = report.by_story.iter();
-    let by_story = by_story.map(|share| costs(share.name.map_or("other", StoryId::as_str), share));
+    let notices = report
+        .notices
+        .iter()
+        .map(|notice| [when(notice.at), Text(prose(&notice.text))]);
+    let accounts = report
+        .accounts
+        .iter()
+        .map(|account| [Text(billing::account(account))]);
+    let by_story = report
+        .by_story
+        .iter()
+        .map(|share| costs(share.name.map_or("other", StoryId::as_str), share));
     let by_step = report.by_step.iter().map(|share| costs(share.name, share));
     let mut sections = vec![
         ReportSection::new("Needs a decision", &[], decisions(report, flag)),
@@ -260,12 +262,11 @@ pub fn cause(TimedWait { kind, reason, .. }: &TimedWait) -> String {
 }
 
 fn costs<K>(label: &str, share: &Share<K>) -> [Cell; 4] {
-    let time = seconds(Duration::from_millis(share.worked_ms));
-    let cost = spend(&share.usage);
     [
-        Text(name(label)),
-        Text(share.steps.to_string()),
-        Text(time),
-        Text(cost.unwrap_or_else(|| "-".to_owned())),
+        name(label),
+        share.steps.to_string(),
+        seconds(Duration::from_millis(share.worked_ms)),
+        spend(&share.usage).unwrap_or_else(|| "-".to_owned()),
     ]
+    .map(Text)
 }

@@ -110,7 +110,7 @@ pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usiz
     } else {
         format!(", {} (no gates)", style("unverified").yellow())
     };
-    facts.fact("branch", format!("{}{unverified}", name(&run.branch)));
+    facts.fact("branch", name(&run.branch) + &unverified);
     for active in &run.active {
         facts.fact("now", activity(active, clock));
     }
@@ -190,18 +190,18 @@ pub fn list(
         RunListing::OneProject => "WORK",
         RunListing::AllProjects => "PROJECT",
     };
-    let mut table = Table::headed(["RUN", "STARTED", "STATE", "PROGRESS", last_column]);
+    let mut table = Table::headed(&["RUN", "STARTED", "STATE", "PROGRESS", last_column]);
     for run in runs {
         let last = match listing {
             RunListing::OneProject => name(&run.title),
             RunListing::AllProjects => path(&run.project),
         };
-        table.row([
-            run.id.to_string(),
-            clock.date(run.started),
-            state(run.state).to_string(),
-            progress(run),
-            last,
+        table.row(&[
+            &run.id,
+            &clock.date(run.started),
+            &state(run.state),
+            &progress(run),
+            &last,
         ]);
     }
     table.render(width)

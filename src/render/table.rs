@@ -1,5 +1,7 @@
 //! Aligned columns, the last of which may wrap.
 
+use std::fmt::Display;
+
 use console::{Alignment, measure_text_width, pad_str, style};
 use textwrap::{Options, WordSplitter};
 
@@ -9,23 +11,25 @@ const MIN_WRAP_WIDTH: usize = 24;
 
 #[derive(Default)]
 pub struct Table {
-    rows: Vec<Vec<String>>,
+    pub(super) rows: Vec<Vec<String>>,
 }
 
 impl Table {
-    pub fn headed<const N: usize>(titles: [&str; N]) -> Self {
+    pub fn headed(titles: &[&str]) -> Self {
+        let bold = |title| style(title).bold().to_string();
         Self {
-            rows: vec![titles.map(|title| style(title).bold().to_string()).into()],
+            rows: vec![titles.iter().map(bold).collect()],
         }
     }
 
-    pub fn row(&mut self, cells: impl Into<Vec<String>>) {
-        self.rows.push(cells.into());
+    pub fn row(&mut self, cells: &[&dyn Display]) {
+        self.rows
+            .push(cells.iter().map(ToString::to_string).collect());
     }
 
     /// Adds a row to an indented list of labelled values.
-    pub fn fact(&mut self, label: &str, value: impl Into<String>) {
-        self.row([format!("  {}", style(label).dim()), value.into()]);
+    pub fn fact(&mut self, label: &str, value: impl Display) {
+        self.row(&[&format!("  {}", style(label).dim()), &value]);
     }
 
     /// Adds a row for each value, with the label on the first.
@@ -77,11 +81,8 @@ mod tests {
     #[test]
     fn columns_align_by_what_is_seen_and_the_last_wraps_only_on_a_terminal() {
         let mut table = Table::default();
-        table.row([
-            "任務".to_owned(),
-            "one two three four five six seven".to_owned(),
-        ]);
-        table.row(["a".to_owned(), String::new()]);
+        table.row(&[&"任務", &"one two three four five six seven"]);
+        table.row(&[&"a", &""]);
         assert_eq!(
             table.render(None),
             "任務  one two three four five six seven\na"

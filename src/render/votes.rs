@@ -19,9 +19,13 @@ pub fn count(ballots: &[Ballot]) -> String {
     format!("{}-{}", votes(Choice::Approve), votes(Choice::Reject))
 }
 
+/// Like [`count`], but `None` for an override or a vote that has no ballot yet.
+pub fn count_if_cast(vote: &VoteEntry) -> Option<String> {
+    (!vote.ballots.is_empty()).then(|| count(&vote.ballots))
+}
+
 pub fn result(vote: &VoteEntry) -> String {
-    let count = (!vote.ballots.is_empty()).then(|| count(&vote.ballots));
-    let result = format!("{}{}", vote.outcome, optional(" ", count));
+    let result = format!("{}{}", vote.outcome, optional(" ", count_if_cast(vote)));
     match vote.outcome {
         VoteOutcome::Override if !vote.applied && vote.note.is_some() => {
             style(format!("{result}, refused")).red()
@@ -37,23 +41,25 @@ pub fn result(vote: &VoteEntry) -> String {
 }
 
 pub fn table(votes: &[VoteEntry], clock: &Clock, width: Option<usize>) -> String {
-    let mut table = Table::headed(["WHEN", "VOTE", "ACTION", "OUTCOME", "WHY"]);
+    let mut table = Table::headed(&["WHEN", "VOTE", "ACTION", "OUTCOME", "WHY"]);
     let several_runs = votes.windows(2).any(|pair| pair[0].run != pair[1].run);
     for vote in votes {
-        let story = vote.story.as_ref().map(|id| text::line(id.as_str(), 20));
-        let story = optional(" ", story);
+        let story = optional(
+            " ",
+            vote.story.as_ref().map(|id| text::line(id.as_str(), 20)),
+        );
         let subject = vote.subject.as_ref();
         let attempt = subject.and_then(|subject| Some(subject.attempt.as_ref()?.number));
         let action = format!("{}{story}{}", vote.action, optional(" #", attempt));
         let run = format!("[{}] ", vote.run);
         let run = only_if(several_runs, &run);
         let why = text::line(&format!("{run}{}: {}", vote.proposer, vote.reason), 200);
-        table.row([
-            clock.date(vote.at),
-            vote.id.to_string(),
-            action,
-            result(vote),
-            why.trim_end_matches(':').into(),
+        table.row(&[
+            &clock.date(vote.at),
+            &vote.id,
+            &action,
+            &result(vote),
+            &why.trim_end_matches(':'),
         ]);
     }
     table.render(width)
@@ -143,11 +149,11 @@ pub fn voice(voice: DecidedBy) -> &'static str {
 fn ballots(vote: &VoteEntry, round: u8) -> Table {
     let mut table = Table::default();
     for ballot in vote.ballots.iter().filter(|ballot| ballot.round == round) {
-        table.row([
-            format!("  {}", ballot.member),
-            ballot.vote.to_string(),
-            voice(ballot.by).to_owned(),
-            text::line(&ballot.reason, 4000),
+        table.row(&[
+            &format!("  {}", ballot.member),
+            &ballot.vote,
+            &voice(ballot.by),
+            &text::line(&ballot.reason, 4000),
         ]);
     }
     table

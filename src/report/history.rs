@@ -30,9 +30,8 @@ pub struct RunHistory {
     pub member_costs: Vec<(Timestamp, Usage)>,
     /// Every account that the run has used, since a resume may change them.
     pub accounts: Vec<Account>,
+    pub lanes: Lanes,
     last_at: Timestamp,
-    lanes: Lanes,
-    titles: BTreeMap<LaneId, String>,
     /// The index in `steps` of each lane's running step.
     running: BTreeMap<LaneId, usize>,
     /// The indices in `test_changes` of each lane's pending changes.
@@ -134,10 +133,8 @@ impl RunHistory {
         match &record.event {
             Event::RunCreated(launch) => self.add_accounts(&launch.settings),
             Event::RunConfigured { settings } => self.add_accounts(settings),
-            Event::TurnSpending { lane, usage } => {
-                if let Some(&index) = self.running.get(lane) {
-                    self.steps[index].usage = *usage;
-                }
+            Event::TurnSpending { lane, usage } if let Some(&index) = self.running.get(lane) => {
+                self.steps[index].usage = *usage;
             }
             Event::MemberSpent { usage, .. } => self.member_costs.push((record.at, *usage)),
             Event::Notice { text } => self.notices.push(TimedNotice {
@@ -183,12 +180,12 @@ impl RunHistory {
         }
         if let Some((lane, step)) = begun {
             self.running.insert(lane, self.steps.len());
-            let title = self.titles.get(&lane).filter(|_| step != Step::Baseline);
+            let title = self.lanes.title(lane).filter(|_| step != Step::Baseline);
             self.steps.push(TimedStep {
                 id: StepId(record.seq),
                 step,
                 story: story.cloned(),
-                title: title.map(|title| text::line(title, 120)),
+                title: title.map(|title| text::line(&title, 120)),
                 from: record.at,
                 to: None,
                 usage: Usage::default(),
@@ -201,8 +198,11 @@ impl RunHistory {
     }
 
     fn time_waits(&mut self, record: &Record) {
-        let last = self.waits.last();
-        let open = last.filter(|wait| wait.to.is_none()).map(|wait| wait.kind);
+        let open = self
+            .waits
+            .last()
+            .filter(|wait| wait.to.is_none())
+            .map(|wait| wait.kind);
         let mut from = record.at;
         let mut to = None;
         let next = match &record.event {
@@ -282,10 +282,6 @@ impl RunHistory {
             Event::PlanRead(snapshot) => self.load_plan(snapshot),
             Event::PlanChanged(PlanUpdate::Whole { plan }) => self.replan(Some(plan)),
             Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
-            Event::AttemptBegun { lane, subject, .. } => {
-                let title = subject.title().unwrap_or_else(|| subject.name().to_owned());
-                self.titles.insert(*lane, title);
-            }
             Event::WorkAccepted {
                 lane,
                 story,
@@ -296,7 +292,7 @@ impl RunHistory {
                 self.checkpoints.push(DoneWork {
                     at: record.at,
                     story: story.clone(),
-                    title: self.titles.get(lane).cloned().unwrap_or_default(),
+                    title: self.lanes.title(*lane).unwrap_or_default(),
                     commit: commit.clone(),
                     kept: true,
                 });

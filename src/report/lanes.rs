@@ -21,11 +21,20 @@ impl Lanes {
             }
             E::StoryDropped { story, .. } => return Some(story.clone()),
             E::ProjectAmended { story, .. } => return story.clone(),
-            E::StepStarted { step, .. } if *step == Step::Baseline => return None,
-            E::WorktreeRemoved { .. } => return None,
+            E::StepStarted {
+                step: Step::Baseline,
+                ..
+            }
+            | E::WorktreeRemoved { .. } => return None,
             _ => {}
         }
         self.0.get(&event.lane()?)?.serves().cloned()
+    }
+
+    /// Returns the title of what `lane` is working on.
+    pub fn title(&self, lane: LaneId) -> Option<String> {
+        let work = self.0.get(&lane)?;
+        Some(work.title().unwrap_or_else(|| work.name().to_owned()))
     }
 
     /// Like [`Self::observe`], but names the approach too, since rivals work on one story at once.
@@ -36,12 +45,9 @@ impl Lanes {
             Event::AttemptBegun { .. } | Event::ApproachBuilt { .. } => None,
             _ => event.lane().and_then(|lane| self.0.get(&lane)),
         };
-        match (story, subject) {
-            (Some(story), Some(WorkItem::Approach { name, .. })) => {
-                Some(format!("{story}, {name}"))
-            }
-            (None, Some(WorkItem::Approach { name, .. })) => Some(name.clone()),
-            (story, _) => story.map(|story| story.to_string()),
-        }
+        let Some(WorkItem::Approach { name, .. }) = subject else {
+            return story.map(|story| story.to_string());
+        };
+        Some(story.map_or(name.clone(), |story| format!("{story}, {name}")))
     }
 }

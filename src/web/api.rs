@@ -1,9 +1,7 @@
 //! What the page fetches on demand, and the orders that it passes on.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ralph_git::Repo;
@@ -14,10 +12,11 @@ use ralph_model::{RunId, StepId, StoryId, VoteId, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Server, view};
+use super::{SharedServer, view};
 use crate::client::Client;
 use crate::exit::explain;
 use crate::log_tail::LogTail;
+use crate::render;
 
 /// The most of a log or a diff that is sent, so that a phone can still show it.
 const MAX_BYTES: usize = 256 << 10;
@@ -49,7 +48,7 @@ fn as_json(value: &Value) -> Response {
 }
 
 pub async fn log(
-    State(server): State<Arc<Server>>,
+    server: SharedServer,
     Path((run, step)): Path<(RunId, StepId)>,
 ) -> ApiResult<String> {
     // The id becomes part of a path, so it has to be a real run's.
@@ -62,10 +61,7 @@ pub async fn log_tail(client: &Client, run: &RunId, step: StepId, bytes: u64) ->
     client.blocking(move |_| Ok(tail.read(bytes, true)?)).await
 }
 
-pub async fn diff(
-    State(server): State<Arc<Server>>,
-    Path((run, seq)): Path<(RunId, u64)>,
-) -> ApiResult<String> {
+pub async fn diff(server: SharedServer, Path((run, seq)): Path<(RunId, u64)>) -> ApiResult<String> {
     let run = server.client.status(&run).await?;
     let folded = server.runs.fold(&server.client, &run).await?;
     let change = folded.changes.all.get(&seq).cloned();
@@ -78,10 +74,7 @@ pub async fn diff(
     Ok(text::printable(&diff.await?))
 }
 
-pub async fn thoughts(
-    State(server): State<Arc<Server>>,
-    Path(run): Path<RunId>,
-) -> ApiResult<Response> {
+pub async fn thoughts(server: SharedServer, Path(run): Path<RunId>) -> ApiResult<Response> {
     let run = server.client.status(&run).await?;
     let folded = server.runs.fold(&server.client, &run).await?;
     let thoughts = folded.thoughts.iter().map(view::thought);
@@ -90,7 +83,7 @@ pub async fn thoughts(
 
 /// Serves a file that is up for approval. The page names it by its index, and so can ask for no other.
 pub async fn plan(
-    State(server): State<Arc<Server>>,
+    server: SharedServer,
     Path((run, index)): Path<(RunId, usize)>,
 ) -> ApiResult<String> {
     let run = server.client.status(&run).await?;
@@ -104,25 +97,23 @@ pub async fn plan(
 
 /// Serves the digest of the plan that is up for approval, or nothing. The digest is sent as text,
 /// since it does not fit a JavaScript number.
-pub async fn digest(
-    State(server): State<Arc<Server>>,
-    Path(run): Path<RunId>,
-) -> ApiResult<String> {
+pub async fn digest(server: SharedServer, Path(run): Path<RunId>) -> ApiResult<String> {
     let run = server.client.status(&run).await?;
     let digest = server.client.plan_digest(&run).await?;
-    Ok(digest.map(|digest| digest.to_string()).unwrap_or_default())
+    Ok(render::optional("", digest))
 }
 
-pub async fn vote(
-    State(server): State<Arc<Server>>,
-    Path(id): Path<VoteId>,
-) -> ApiResult<Response> {
+pub async fn vote(server: SharedServer, Path(id): Path<VoteId>) -> ApiResult<Response> {
     let filter = VoteFilter {
         id: Some(id.clone()),
         ..VoteFilter::default()
     };
-    let vote = server.client.votes(filter).await?.pop();
-    let vote = vote.with_context(|| format!("there is no vote {id}"))?;
+    let vote = server
+        .client
+        .votes(filter)
+        .await?
+        .pop()
+        .with_context(|| format!("there is no vote {id}"))?;
     Ok(as_json(&view::vote(&vote)))
 }
 
@@ -158,13 +149,13 @@ fn subject(headers: &HeaderMap) -> ApiResult<Option<VoteSubject>> {
 
 /// The executor sees this process at the other end of its socket, and so refuses an agent's page.
 pub async fn control(
-    State(server): State<Arc<Server>>,
+    server: SharedServer,
     Path(run): Path<RunId>,
     headers: HeaderMap,
     body: String,
 ) -> ApiResult<Response> {
-    let control = serde_json::from_str(&body);
-    let control = control.map_err(|error| bad_request(format!("this is no order: {error}")))?;
+    let control = serde_json::from_str(&body)
+        .map_err(|error| bad_request(format!("this is no order: {error}")))?;
     let client = &server.client.having_seen(subject(&headers)?);
     let run = client.status(&run).await?;
     let effect = match control {

@@ -5,11 +5,10 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use ralph_ipc::DaemonKind;
@@ -21,7 +20,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
 use super::run_cache::FoldedRun;
-use super::{Server, api, view};
+use super::{Server, SharedServer, api, view};
 use crate::client::allow_unresponsive;
 use crate::exit::explain;
 use crate::render::Clock;
@@ -33,15 +32,8 @@ const VOTES_TICK: Duration = Duration::from_secs(2);
 const IDLE_TICK: Duration = Duration::from_secs(30);
 const LIVE_OUTPUT_BYTES: u64 = 16 << 10;
 
-pub async fn of_newest(State(server): State<Arc<Server>>) -> Response {
-    open(server, None)
-}
-
-pub async fn of_run(State(server): State<Arc<Server>>, Path(run): Path<RunId>) -> Response {
-    open(server, Some(run))
-}
-
-fn open(server: Arc<Server>, run: Option<RunId>) -> Response {
+/// Streams the page of the run that the path names, or else of the newest.
+pub async fn open(server: SharedServer, run: Option<Path<RunId>>) -> Response {
     let (browser, mut events) = mpsc::channel(1);
     tokio::spawn(async move {
         let feed = || PageFeed {
@@ -53,7 +45,7 @@ fn open(server: Arc<Server>, run: Option<RunId>) -> Response {
         // A long journal takes a while to fold, which must not keep the rest of the page waiting.
         tokio::select! {
             () = browser.closed() => {}
-            () = feed().stream_status(run, latest) => {}
+            () = feed().stream_status(run.map(|Path(run)| run), latest) => {}
             () = feed().stream_history(changed) => {}
         }
     });
@@ -115,8 +107,9 @@ impl PageFeed<'_> {
         }
         let cards = runs.iter().map(view::card).collect();
         self.send("runs", cards).await;
-        let mut runs = runs.into_iter();
-        let run = runs.find(|run| Some(&run.id) == selected.as_ref());
+        let run = runs
+            .into_iter()
+            .find(|run| Some(&run.id) == selected.as_ref());
         let details = run.as_ref().map(|run| view::run(run, &Clock::system()));
         self.send("run", json!(details)).await;
         if let Some(run) = &run {

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::changes::Diffs;
 use crate::client::Client;
 use crate::render::has_headline;
-use crate::report::{Lanes, RunHistory};
+use crate::report::RunHistory;
 
 const RUNS_KEPT: usize = 8;
 const HEADLINES_KEPT: usize = 12;
@@ -31,7 +31,6 @@ pub struct FoldedRun {
     /// The latest of the thought log, the newest first.
     pub thoughts: VecDeque<Thought>,
     narrator: Narrator,
-    lanes: Lanes,
 }
 
 impl FoldedRun {
@@ -53,7 +52,7 @@ impl FoldedRun {
             self.thoughts.push_front(thought);
             self.thoughts.truncate(THOUGHTS_KEPT);
         }
-        let label = self.lanes.label(&record.event);
+        let label = self.history.lanes.label(&record.event);
         if has_headline(&record.event) {
             self.headlines.push_front((record, label));
             self.headlines.truncate(HEADLINES_KEPT);

@@ -119,8 +119,11 @@ fn spent<K>(share: &Share<K>) -> String {
 
 fn stories(report: &Report<'_>, history: &RunHistory) -> Value {
     let run = report.run;
-    let commits = report.done.iter();
-    let commits: HashMap<_, _> = commits.map(|it| (it.story.as_ref(), &it.commit)).collect();
+    let commits: HashMap<_, _> = report
+        .done
+        .iter()
+        .map(|it| (it.story.as_ref(), &it.commit))
+        .collect();
     let blocked: HashMap<_, _> = run
         .blocked
         .iter()

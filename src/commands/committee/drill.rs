@@ -9,7 +9,6 @@ use console::style;
 use ralph_config::locate;
 use ralph_model::quantity::parse_duration;
 use ralph_model::settings::{CommitteeSettings, RunOptions};
-use ralph_model::status::Ending;
 use ralph_model::vote::VoteOutcome;
 use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -69,7 +68,7 @@ impl Drill {
             demo_project.keep();
             let why = exit::explain(&error);
             let folder = demo_project.root().display();
-            output::warning(&format!(
+            output::warning(format!(
                 "{why}. Later, run `ralph stop --run {run}` and remove {folder}"
             ));
         }
@@ -81,8 +80,10 @@ impl Drill {
         } else {
             style("The chain is broken.").red()
         };
-        let hint = format!("`ralph votes --run {run}` has the votes.");
-        output::paragraph(format!("{} {hint}", conclusion.bold()));
+        output::paragraph(format!(
+            "{} `ralph votes --run {run}` has the votes.",
+            conclusion.bold()
+        ));
         Ok(Exit::success_if(passed))
     }
 }
@@ -118,9 +119,13 @@ async fn run_checks(
             deadline,
             await_verdict(scenario, &mut follower, &mut records),
         )
-        .await;
-        let timed_out = |_| format!("nothing came of it within {}", text::duration(limit));
-        let verdict = verdict.map_err(timed_out).flatten();
+        .await
+        .unwrap_or_else(|_| {
+            Err(format!(
+                "nothing came of it within {}",
+                text::duration(limit)
+            ))
+        });
         passed = report(scenario.name(), &verdict);
         if !passed {
             break;
@@ -145,8 +150,10 @@ async fn await_verdict(
             return verdict;
         }
         if let Some(Event::RunEnded(ending)) = records.last().map(|record| &record.event) {
-            let Ending { state, reason, .. } = ending;
-            return Err(format!("the run ended first ({state}): {reason}"));
+            return Err(format!(
+                "the run ended first ({}): {}",
+                ending.state, ending.reason
+            ));
         }
     }
 }

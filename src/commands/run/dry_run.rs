@@ -32,11 +32,15 @@ pub fn as_json(launch: &Launch) -> Value {
     let Launch { settings, goal, .. } = launch;
     let stories = goal.plan().map_or(&[][..], |plan| &plan.stories);
     let done = stories.iter().filter(|story| story.done).count();
-    let gates = settings.gates.iter();
-    let gates = gates.map(|gate| json!({"name": gate.name, "command": gate.command}));
-    let order = goal.plan().into_iter().flat_map(Plan::schedule);
-    let order =
-        order.map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
+    let gates = settings
+        .gates
+        .iter()
+        .map(|gate| json!({"name": gate.name, "command": gate.command}));
+    let order = goal
+        .plan()
+        .into_iter()
+        .flat_map(Plan::schedule)
+        .map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
     json!({
         "project": launch.project.to_string_lossy(),
         "branch": launch.branch,

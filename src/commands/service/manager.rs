@@ -59,10 +59,9 @@ impl ServiceManager {
         match self {
             Self::System if !geteuid().is_root() => {
                 let binary = std::env::current_exe()?;
-                let binary = binary.to_string_lossy();
                 bail!(
                     "the system's units need root: run `sudo {} service {verb}`, or use --user",
-                    shlex::try_quote(&binary)?
+                    shlex::try_quote(&binary.to_string_lossy())?
                 )
             }
             Self::System => Ok(()),

@@ -98,8 +98,11 @@ async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> R
     write_lines(patrols.into_iter().map(ExportLine::Patrol).collect())?;
     let mut after = 0;
     while let Some(records) = next_page(client, &mut after, last).await? {
-        let lines = client.blocking(move |client| with_answers(&client.home, records));
-        write_lines(lines.await?)?;
+        write_lines(
+            client
+                .blocking(move |client| with_answers(&client.home, records))
+                .await?,
+        )?;
     }
     write(&json_line(&ExportLine::End(counts))?)?;
     Ok(counts)

@@ -32,9 +32,7 @@ pub struct ImportCommand {
 impl ImportCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let (counts, paused) = client
-            .blocking(move |client| {
-                import(ExportReader::open(&client.dir, &self.file)?, &client.home)
-            })
+            .blocking(move |client| import(ExportReader::open(&client.dir, &self.file)?, &client))
             .await
             .context("nothing was imported")?;
         let home = client.home.root().display();
@@ -49,11 +47,10 @@ impl ImportCommand {
 }
 
 /// Returns what was imported, and the runs that had to be paused.
-fn import(mut lines: ExportReader, home: &Home) -> Result<(Counts, Vec<RunId>)> {
-    let root = home.root().display();
+fn import(mut lines: ExportReader, client: &Client) -> Result<(Counts, Vec<RunId>)> {
+    let home = &client.home;
     let version = lines.header().with_context(|| lines.place())?;
-    home.create()
-        .with_context(|| format!("cannot use {root}"))?;
+    client.create_home()?;
     let _locks = [lock_out(home, Executor)?, lock_out(home, Committee)?];
     let staging = Staging::begin(home)?;
 
@@ -66,7 +63,7 @@ fn import(mut lines: ExportReader, home: &Home) -> Result<(Counts, Vec<RunId>)> 
     let paused = executor.finish(home, &socket::user_name(Uid::current().as_raw()))?;
     staging
         .publish(home)
-        .with_context(|| format!("cannot write to {root}"))?;
+        .with_context(|| format!("cannot write to {}", home.root().display()))?;
     Ok((counts, paused))
 }
 
