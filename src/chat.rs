@@ -50,9 +50,9 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
     let sent = SentMessages::default();
     let (outbox, sending) = Outbox::new(&channel, &sent);
     let listener = watch::Sender::new(forwarder.listener());
-    // Orders are carried out one after another, and questions are answered meanwhile.
+    // Orders are carried out one after another, and commands that only read are answered meanwhile.
     let (orders, order_queue) = mpsc::unbounded_channel();
-    let (questions, question_queue) = mpsc::unbounded_channel();
+    let (reads, read_queue) = mpsc::unbounded_channel();
     let dispatch = |message: Message| match BotCommand::parse(&message.text, message.is_private) {
         None => {}
         Some(Err(mistake)) => outbox.push(&message.room, &mistake, None),
@@ -65,7 +65,7 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
                 room: message.room.clone(),
             }));
             let queue = if command.only_reads() {
-                &questions
+                &reads
             } else {
                 &orders
             };
@@ -75,7 +75,7 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
     tokio::select! {
         refusal = receive(&channel, users, dispatch) => bail!("the bot has stopped: {refusal}"),
         () = handle_queue(client, order_queue, &outbox, &sent) => Ok(Exit::FAILURE),
-        () = handle_queue(client, question_queue, &outbox, &sent) => Ok(Exit::FAILURE),
+        () = handle_queue(client, read_queue, &outbox, &sent) => Ok(Exit::FAILURE),
         () = sending => Ok(Exit::FAILURE),
         never = forwarder.run(listener.subscribe(), &outbox) => match never {},
     }
