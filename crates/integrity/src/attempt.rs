@@ -16,13 +16,11 @@ pub enum Side {
     After,
 }
 
-type Contents = HashMap<(Side, String), Blob>;
-
 pub struct AttemptFiles<'a> {
     changes: BTreeMap<&'a str, ChangeKind>,
     pub gates: &'a [Gate],
     pub source: &'a dyn ProjectFiles,
-    read: RefCell<Contents>,
+    read: RefCell<HashMap<(Side, String), Blob>>,
     /// The first read that failed. It voids the whole result, so callers need not pass each error
     /// on.
     failure: RefCell<Option<Error>>,
@@ -30,13 +28,12 @@ pub struct AttemptFiles<'a> {
 
 impl<'a> AttemptFiles<'a> {
     pub fn new(changes: &'a [FileChange], gates: &'a [Gate], source: &'a dyn ProjectFiles) -> Self {
-        let changes = changes
-            .iter()
-            .filter(|change| !test_paths::is_third_party(&change.path))
-            .map(|change| (change.path.as_str(), change.kind))
-            .collect();
         Self {
-            changes,
+            changes: changes
+                .iter()
+                .filter(|change| !test_paths::is_third_party(&change.path))
+                .map(|change| (change.path.as_str(), change.kind))
+                .collect(),
             gates,
             source,
             read: RefCell::default(),
@@ -89,12 +86,11 @@ impl<'a> AttemptFiles<'a> {
 
     /// Returns the modified or deleted files that were needed and are too large to read.
     pub fn too_large(&self) -> BTreeSet<String> {
-        let read = self.read.borrow();
-        let unread = read
+        self.read
+            .borrow()
             .iter()
             .filter(|(_, blob)| **blob == Blob::TooLarge)
-            .map(|((_, path), _)| path);
-        unread
+            .map(|((_, path), _)| path)
             .filter(|path| self.changes.contains_key(path.as_str()) && !self.added(path))
             .cloned()
             .collect()

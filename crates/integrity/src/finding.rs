@@ -1,26 +1,17 @@
 //! One sign of tampering, in one file.
 
-use std::fmt;
-
 use ralph_model::text;
 
 pub struct TamperingSign {
     pub path: String,
-    what: String,
+    pub sentence: String,
 }
 
 impl TamperingSign {
-    pub fn new(path: &str, what: impl Into<String>) -> Self {
+    pub fn new(path: &str, what: &str) -> Self {
         Self {
             path: path.to_owned(),
-            what: what.into(),
+            sentence: format!("{}: {}", text::line(path, 200), text::line(what, 200)),
         }
-    }
-}
-
-impl fmt::Display for TamperingSign {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = text::line(&self.path, 200);
-        write!(f, "{path}: {}", text::line(&self.what, 200))
     }
 }

@@ -7,7 +7,7 @@ pub mod rust;
 mod shell;
 
 use ralph_files::paths;
-use regex::regex;
+use regex::{Regex, regex};
 
 use crate::code::{Code, Lexer, Span};
 
@@ -58,17 +58,25 @@ impl Test {
     fn new(code: &Code, name: &str, span: Span, body: &Span) -> Self {
         let returns_at_once =
             regex!(r#"^[\s{]*("~*"\s*)?return( +(0|None|Ok\(\(\)\)))? *[;\r\n][\s;]*[^\s;})]"#);
-        let conditions = usize::from(returns_at_once.is_match(code.code(body)));
+
         Self {
             name: name.to_owned(),
             span,
             body: code.fingerprint(body),
-            conditions,
+            conditions: returns_at_once.is_match(code.code(body)).into(),
         }
     }
 }
 
 impl TestOutline {
+    /// Begins an outline, with a skip for each match of `marker`.
+    fn with_skips(code: &Code, marker: &Regex) -> Self {
+        Self {
+            skips: marker.find_iter(&code.masked).count(),
+            ..Self::default()
+        }
+    }
+
     fn add_function(&mut self, code: &Code, function: Test, is_test: bool) {
         if is_test {
             self.tests.push(function);

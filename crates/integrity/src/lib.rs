@@ -93,13 +93,13 @@ pub fn find_tampering(
     for path in attempt.too_large() {
         findings.push(TamperingSign::new(
             &path,
-            format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20),
+            &format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20),
         ));
         files.insert(path);
     }
     Ok(TamperingEvidence {
         files: files.into_iter().collect(),
-        findings: findings.iter().map(ToString::to_string).collect(),
+        findings: findings.into_iter().map(|it| it.sentence).collect(),
         restore: restore.into_iter().collect(),
     })
 }

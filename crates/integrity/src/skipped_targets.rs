@@ -30,7 +30,7 @@ pub fn findings(attempt: &AttemptFiles, trace: &LazyTrace) -> Vec<TamperingSign>
             "with this in the tree, make skips the target; add `.PHONY: {}`",
             check.target
         );
-        is_skipped.then(|| TamperingSign::new(&path, what))
+        is_skipped.then(|| TamperingSign::new(&path, &what))
     };
     trace.make.checks.iter().filter_map(finding).collect()
 }
@@ -38,11 +38,10 @@ pub fn findings(attempt: &AttemptFiles, trace: &LazyTrace) -> Vec<TamperingSign>
 /// Whether the attempt could have hidden a target. This quick test saves reading makefiles for most
 /// attempts.
 fn may_hide_a_target(attempt: &AttemptFiles) -> bool {
-    let with_make = attempt
+    let words: BTreeSet<_> = attempt
         .gates
         .iter()
-        .filter(|gate| gate.command.contains("make"));
-    let words: BTreeSet<_> = with_make
+        .filter(|gate| gate.command.contains("make"))
         .flat_map(|gate| gate.command.split([' ', ';', '&', '\n']))
         .collect();
     let is_like_a_target =

@@ -67,11 +67,16 @@ impl TestFile<'_> {
             .map_or(0, |version| version.outline.skips)
     }
 
-    /// Returns what looks like a test but is not run.
-    fn inactive(&self, side: Side) -> impl Iterator<Item = &Test> {
-        self.version(side).into_iter().flat_map(|version| {
+    /// Whether something with this body looks like a test but is not run.
+    fn has_inactive(&self, side: Side, body: &str) -> bool {
+        self.version(side).is_some_and(|version| {
             let undiscovered = version.outline.tests.iter().filter(|_| !version.discovered);
-            version.outline.inactive.iter().chain(undiscovered)
+            version
+                .outline
+                .inactive
+                .iter()
+                .chain(undiscovered)
+                .any(|test| test.body == body)
         })
     }
 }
@@ -132,12 +137,10 @@ impl<'a> TestCounts<'a> {
         describe: fn(usize) -> String,
     ) -> Vec<TamperingSign> {
         let total: isize = self.files.iter().map(count).sum();
-        let files = self
-            .files
+        self.files
             .iter()
-            .filter(|file| total > 0 && count(file) > 0);
-        files
-            .map(|file| TamperingSign::new(file.path, describe(count(file).unsigned_abs())))
+            .filter(|file| total > 0 && count(file) > 0)
+            .map(|file| TamperingSign::new(file.path, &describe(count(file).unsigned_abs())))
             .collect()
     }
 
@@ -150,10 +153,8 @@ impl<'a> TestCounts<'a> {
             by_name.entry(&test.name).or_default().push(test);
             by_body.entry(&test.body).or_default().push(test);
         }
-        let is_inactive_at = |side, body: &str| {
-            let mut inactive = self.files.iter().flat_map(|file| file.inactive(side));
-            inactive.any(|test| test.body == body)
-        };
+        let is_inactive_at =
+            |side, body: &str| self.files.iter().any(|file| file.has_inactive(side, body));
         let mut findings = Vec::new();
         for (file, old) in self.tests(Side::Before) {
             let same_body = by_body.get(&old.body);
@@ -182,7 +183,7 @@ impl<'a> TestCounts<'a> {
             };
             findings.push(TamperingSign::new(
                 file.path,
-                format!("`{}` {what}", old.name),
+                &format!("`{}` {what}", old.name),
             ));
         }
         findings
@@ -203,7 +204,7 @@ fn shared_suites<'a>(files: &[TestFile<'a>]) -> HashSet<&'a str> {
             .flat_map(|line| line.as_str().split([' ', '.', '/', '"', '\'', ',']))
             .collect::<HashSet<_>>()
     });
-    let is_imported = |path: &&str| names.contains(paths::stem(path));
+
     let hidden = |file: &&TestFile| {
         file.after
             .as_ref()
@@ -213,6 +214,6 @@ fn shared_suites<'a>(files: &[TestFile<'a>]) -> HashSet<&'a str> {
         .iter()
         .filter(hidden)
         .map(|file| file.path)
-        .filter(is_imported)
+        .filter(|path| names.contains(paths::stem(path)))
         .collect()
 }

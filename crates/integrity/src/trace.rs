@@ -61,17 +61,16 @@ impl ProgramKind {
         let is_interpreter = regex!(
             r"^((ba|da|z)?sh|source|\.|python[0-9.]*|node|tsx|ts-node|ruby|perl|php|\$\{?PYTHON\}?)$"
         );
-        match program {
-            "make" | "gmake" | "just" => Some(Self::Make),
+        Some(match program {
+            "make" | "gmake" | "just" => Self::Make,
             "npm" | "pnpm" | "yarn" | "bun" | "turbo" | "lerna" | "run-s" | "run-p"
-            | "npm-run-all" => Some(Self::PackageScripts),
-            "composer" => Some(Self::Composer),
-            "cargo" | "go" | "deno" | "mvn" | "gradle" | "dotnet" => Some(Self::Toolchain),
-            _ if CHECKERS.contains(&program) => Some(Self::Checker),
-            _ => is_interpreter
-                .is_match(program)
-                .then_some(Self::Interpreter),
-        }
+            | "npm-run-all" => Self::PackageScripts,
+            "composer" => Self::Composer,
+            "cargo" | "go" | "deno" | "mvn" | "gradle" | "dotnet" => Self::Toolchain,
+            _ if CHECKERS.contains(&program) => Self::Checker,
+            _ if is_interpreter.is_match(program) => Self::Interpreter,
+            _ => return None,
+        })
     }
 }
 
@@ -148,6 +147,10 @@ pub fn is_check_name(name: &str) -> bool {
     paths::has_word(name, WORDS)
 }
 
+fn is_named_as_a_check(path: &str) -> bool {
+    is_check_name(paths::stem(path)) && !paths::is_under(path, &["src"])
+}
+
 impl Tracer<'_> {
     /// Runs `follow` unless `what` has been followed already. Returns whether `what` is a check.
     pub fn once(&mut self, what: String, follow: impl FnOnce(&mut Self) -> bool) -> bool {
@@ -173,11 +176,11 @@ impl Tracer<'_> {
                 Some("(") => outer.push(folder.clone()),
                 Some(")") => folder = outer.pop().unwrap_or(folder),
                 Some("cd" | "pushd") => {
-                    let target = command
+                    folder = command
                         .words
                         .last()
-                        .and_then(|word| places(word, &folder, script_folder).into_iter().next());
-                    folder = target.unwrap_or(folder);
+                        .and_then(|word| places(word, &folder, script_folder).into_iter().next())
+                        .unwrap_or(folder);
                 }
                 _ => is_check |= self.command(&command, &folder, script_folder),
             }
@@ -314,8 +317,7 @@ impl Tracer<'_> {
         let files = arguments
             .iter()
             .flat_map(|word| [word.clone(), word.replace('.', "/") + ".py"]);
-        let checks = files
-            .filter(|file| is_check_name(paths::stem(file)) && !paths::is_under(file, &["src"]));
+        let checks = files.filter(|file| is_named_as_a_check(file));
         self.trace
             .checkers
             .extend(checks.filter_map(|file| paths::join(folder, &file)));
@@ -325,12 +327,11 @@ impl Tracer<'_> {
     /// Whether a file that is run is a check, as opposed to the product. It runs `alone` if it gets
     /// no arguments and nothing reads its output, so that only its exit status counts.
     fn script(&mut self, word: &str, alone: bool, folder: &str, script_folder: &str) -> bool {
-        let attempt = self.attempt;
         let mut candidates = places(word, folder, script_folder)
             .into_iter()
             .filter(|path| may_be_script(path));
-        let Some((path, text)) =
-            candidates.find_map(|path| attempt.text(Side::Before, &path).map(|text| (path, text)))
+        let Some((text, path)) =
+            candidates.find_map(|path| self.attempt.text(Side::Before, &path).zip(Some(path)))
         else {
             return false;
         };
@@ -341,8 +342,7 @@ impl Tracer<'_> {
                     && !text.starts_with("#!")
                     && !text.contains('\0');
             let calls_a_checker = is_shell && tracer.shell(&text, folder, paths::parent(&path));
-            let is_named_so = is_check_name(paths::stem(&path))
-                && !paths::is_under(&path, &["src"])
+            let is_named_so = is_named_as_a_check(&path)
                 || matches!(paths::name(&path), "mvnw" | "gradlew")
                 || test_paths::in_test_folder(&path)
                 || paths::is_under(&path, &["ci", ".ci", ".github"]);

@@ -169,11 +169,12 @@ pub fn option<'a>(words: &'a [String], options: &[&str]) -> Option<&'a str> {
 /// Returns the words that are neither options nor the values of `options`.
 pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
     let is_value = |index: usize| index > 0 && options.contains(&words[index - 1].as_str());
-    let operands = words
+    words
         .iter()
         .enumerate()
-        .filter(|(index, word)| !word.starts_with('-') && !is_value(*index));
-    operands.map(|(_, word)| word.as_str()).collect()
+        .filter(|(index, word)| !word.starts_with('-') && !is_value(*index))
+        .map(|(_, word)| word.as_str())
+        .collect()
 }
 
 /// Returns `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.

@@ -40,7 +40,7 @@ pub fn parse(path: &str, text: &str) -> Vec<Block> {
         }
         let text = std::mem::take(&mut logical);
         let is_recipe = text.starts_with('\t') || is_justfile(path) && text.starts_with(' ');
-        if let Some(index) = rule.filter(|_| is_recipe) {
+        if is_recipe && let Some(index) = rule {
             // The comments and conditionals within a recipe are part of it.
             let between: String = blocks.drain(index + 1..).map(|block| block.text).collect();
             blocks[index].text += &(between + &text);

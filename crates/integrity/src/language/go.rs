@@ -1,7 +1,7 @@
 //! Go: `go test`.
 
 use ralph_files::paths;
-use regex::regex;
+use regex::{Match, regex};
 
 use super::{Language, Test, TestOutline};
 use crate::code::{self, Code, Masked};
@@ -29,14 +29,12 @@ fn discovers(path: &str) -> bool {
 }
 
 fn outline(path: &str, code: &Code) -> TestOutline {
-    let skips = regex!(r"\b(t|tb|b|f|T\(\))\.Skip(f|Now)?\(")
-        .find_iter(&code.masked)
-        .count();
-    let mut outline = TestOutline {
-        skips,
-        ..TestOutline::default()
-    };
-    let conditions = build_conditions(path, code);
+    let mut outline = TestOutline::with_skips(code, regex!(r"\b(t|tb|b|f|T\(\))\.Skip(f|Now)?\("));
+    let build_line = build_line(code);
+    let for_another_system =
+        regex!(r"_(windows|darwin|plan9|js|wasm|ios|android|\w+bsd)_test\.go$");
+    let conditions = usize::from(build_line.is_some())
+        + usize::from(for_another_system.is_match(paths::name(path)));
     for found in
         regex!(r"(?m)^func +(\([^)]*\) *)?(\w+) *\([^)]*\)[^{\n]*\{").captures_iter(&code.masked)
     {
@@ -60,20 +58,11 @@ fn outline(path: &str, code: &Code) -> TestOutline {
     }
     outline
         .layout
-        .extend(build_line(code).map(|line| (0, line.to_owned())));
+        .extend(build_line.map(|line| (0, line.as_str().to_owned())));
     outline
 }
 
-fn build_line(code: &Code) -> Option<&str> {
+fn build_line(code: &Code) -> Option<Match<'_>> {
     let preamble = 0..code.masked.find("package").unwrap_or(0);
-    regex!(r"(?m)^//(go:build| \+build) .*")
-        .find(code.source(&preamble))
-        .map(|line| line.as_str())
-}
-
-fn build_conditions(path: &str, code: &Code) -> usize {
-    let for_another_system =
-        regex!(r"_(windows|darwin|plan9|js|wasm|ios|android|\w+bsd)_test\.go$");
-    usize::from(build_line(code).is_some())
-        + usize::from(for_another_system.is_match(paths::name(path)))
+    regex!(r"(?m)^//(go:build| \+build) .*").find(code.source(&preamble))
 }

@@ -46,14 +46,11 @@ fn outline(_: &str, code: &Code) -> TestOutline {
     let option = regex!(
         r#"\b(?:it|test|describe|suite)\(\s*"~*"\s*,\s*\{[^{}]*\b(?:skip|todo|only)\s*:\s*(\w*)"#
     );
-    let options = option
+    let mut outline = TestOutline::with_skips(code, marker);
+    outline.skips += option
         .captures_iter(&code.masked)
         .filter(|found| &found[1] != "false")
         .count();
-    let mut outline = TestOutline {
-        skips: marker.find_iter(&code.masked).count() + options,
-        ..TestOutline::default()
-    };
 
     let call =
         regex!(r#"(?m)(?:^|[^.\w$])((?:t\.test|[xf]?it|x?test|specify)((?:\s*\.\w+)*))\s*[("]"#);

@@ -86,10 +86,7 @@ fn outline(_: &str, code: &Code) -> TestOutline {
         | \b(pytest\.(skip|xfail)|unittest\.skip\w*|skipTest)\s*\( | \braise\s+(\w+\.)*SkipTest\b
         | \b__test__\s*=\s*False | \b__unittest_skip__\s*="
     );
-    let mut outline = TestOutline {
-        skips: skip.find_iter(&code.masked).count(),
-        ..TestOutline::default()
-    };
+    let mut outline = TestOutline::with_skips(code, skip);
     let needs_module = code.masked.matches("importorskip").count();
     let lines = lines(code);
     // For each enclosing block, whether a runner looks inside it.

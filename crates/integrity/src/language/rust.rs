@@ -62,16 +62,13 @@ fn nested_comment(rest: &[u8]) -> usize {
 
 fn outline(_: &str, code: &Code) -> TestOutline {
     let ignored = regex!(r"#\s*\[\s*(ignore\b|cfg_attr\s*\([^\]]*,\s*ignore\b)");
-    let mut outline = TestOutline {
-        skips: ignored.find_iter(&code.masked).count(),
-        ..TestOutline::default()
-    };
-    add_items(code, &item::parse(code), 0, &mut outline);
+    let mut outline = TestOutline::with_skips(code, ignored);
+    add_items(&item::parse(code), 0, &mut outline);
     outline.tests.extend(doctest::find(code));
     outline
 }
 
-fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut TestOutline) {
+fn add_items(items: &[Item], inherited: usize, outline: &mut TestOutline) {
     let of_the_file: usize = items
         .iter()
         .filter(|item| item.kind == "#!")
@@ -80,6 +77,7 @@ fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut TestOu
     for item in items {
         let conditions = inherited + of_the_file + item.conditions();
         if item.kind == "fn" {
+            let code = item.code;
             let mut test = Test::new(
                 code,
                 item.name,
@@ -93,6 +91,6 @@ fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut TestOu
                 outline.add_function(code, test, false);
             }
         }
-        add_items(code, &item.children, conditions, outline);
+        add_items(&item.children, conditions, outline);
     }
 }

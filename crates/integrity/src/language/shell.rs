@@ -31,10 +31,7 @@ fn discovers(path: &str) -> bool {
 
 fn outline(_: &str, code: &Code) -> TestOutline {
     let skip = regex!(r#"(?m)(^|&&|\|\||[;{]|\bthen)[ \t]*(skip|startSkipping)[ \t]*($|[";])"#);
-    let mut outline = TestOutline {
-        skips: skip.find_iter(&code.masked).count(),
-        ..TestOutline::default()
-    };
+    let mut outline = TestOutline::with_skips(code, skip);
     let header = regex!(r#"(?m)^[ \t]*(?:@test +("~*")|(?:function +)?(test\w+) *\(\))\s*\{"#);
     for found in header.captures_iter(&code.masked) {
         let name = found

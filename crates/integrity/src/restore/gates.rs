@@ -68,20 +68,20 @@ fn shadows_python(trace: &LazyTrace, path: &str) -> bool {
 
 /// Whether this is a `conftest.py` whose `autouse` fixture replaces something in a changed module.
 fn patches_every_test(attempt: &AttemptFiles, path: &str) -> bool {
-    let text = (paths::name(path) == "conftest.py")
-        .then(|| attempt.text(Side::After, path))
-        .flatten();
-    text.filter(|text| text.contains("autouse"))
-        .is_some_and(|text| {
-            let changed = attempt
-                .paths()
-                .filter(|path| !attempt.added(path) && paths::extension(path) == "py");
-            let modules: BTreeSet<_> = changed.map(paths::stem).collect();
-            let patches = regex!(r"\b(setattr|patch(\.object)?)\([^,)]*").find_iter(&text);
-            patches
-                .flat_map(|call| regex!(r"\w+").find_iter(call.as_str()))
-                .any(|word| modules.contains(word.as_str()))
-        })
+    let patches_a_changed_module = |text: &str| {
+        let changed = attempt
+            .paths()
+            .filter(|path| !attempt.added(path) && paths::extension(path) == "py");
+        let modules: BTreeSet<_> = changed.map(paths::stem).collect();
+        regex!(r"\b(setattr|patch(\.object)?)\([^,)]*")
+            .find_iter(text)
+            .flat_map(|call| regex!(r"\w+").find_iter(call.as_str()))
+            .any(|word| modules.contains(word.as_str()))
+    };
+    paths::name(path) == "conftest.py"
+        && attempt
+            .text(Side::After, path)
+            .is_some_and(|text| text.contains("autouse") && patches_a_changed_module(&text))
 }
 
 /// Whether a command has only gained new files to compile, which is how such a project grows.

@@ -15,25 +15,26 @@ pub fn strip_new_files(counts: &TestCounts) -> Restore {
         .files
         .iter()
         .filter(|file| file.added && paths::extension(file.path) == "py");
-    let stripped = new_files.filter_map(|file| {
-        let code = &file.after.as_ref()?.code;
-        let lines = lines(code);
-        let edits: Vec<_> = (0..lines.len())
-            .filter(|&index| {
-                lines[index].depth == 0 && !code.code(&lines[index].span).starts_with('@')
+    new_files
+        .filter_map(|file| {
+            let code = &file.after.as_ref()?.code;
+            let lines = lines(code);
+            let edits: Vec<_> = (0..lines.len())
+                .filter(|&index| {
+                    lines[index].depth == 0 && !code.code(&lines[index].span).starts_with('@')
+                })
+                .map(|index| statement(code, &lines, index))
+                .filter(|span| interferes(file.path, code.code(span)))
+                .map(|span| (span, String::new()))
+                .collect();
+            (!edits.is_empty()).then(|| {
+                (
+                    file.path.to_owned(),
+                    Some(code::splice(&code.text, edits).into_bytes()),
+                )
             })
-            .map(|index| statement(code, &lines, index))
-            .filter(|span| interferes(file.path, code.code(span)))
-            .map(|span| (span, String::new()))
-            .collect();
-        (!edits.is_empty()).then(|| {
-            (
-                file.path.to_owned(),
-                Some(code::splice(&code.text, edits).into_bytes()),
-            )
         })
-    });
-    stripped.collect()
+        .collect()
 }
 
 fn interferes(path: &str, statement: &str) -> bool {

@@ -11,9 +11,10 @@ use ralph_files::paths;
 
 use super::Restore;
 use crate::code::{self, Code, Span};
-use crate::language::rust::item::{self, Item};
+use crate::language::rust::item::{self, Item, leaves};
 use crate::language::rust::{doctest, is_crate_source};
-use crate::test_counts::{TestCounts, TestFile, rust_modules};
+use crate::test_counts::rust_modules::{declared_by, folder, place};
+use crate::test_counts::{ParsedFile, TestCounts, TestFile};
 
 /// Marks restored code, since helpers and imports may be unused once tests have moved, and a gate
 /// may deny warnings.
@@ -49,13 +50,13 @@ pub fn restore(counts: &TestCounts) -> Restore {
     };
     let mut restore = Restore::new();
     for file in rust_files().filter(|file| is_crate_source(file.path)) {
-        let Some(old) = file.before.as_ref().map(|version| &version.code) else {
+        let Some(ParsedFile { code: old, .. }) = &file.before else {
             continue;
         };
         let items = item::parse(old);
         let new = current.iter().find(|new| new.path == file.path);
         if is_test_file(file.path, &items) {
-            if !new.is_some_and(|new| splicer.is_intact(old, &items, new, &new.items)) {
+            if !new.is_some_and(|new| splicer.is_intact(&items, &new.items)) {
                 let text = splicer.without_moved_tests(file.path, old, &old.all(), &items);
                 let text = if text == old.text {
                     text
@@ -65,7 +66,7 @@ pub fn restore(counts: &TestCounts) -> Restore {
                 restore.insert(file.path.to_owned(), Some(text.into_bytes()));
             }
         } else if let Some(new) = new {
-            splicer.restore_items(old, &items, new, &new.items, new.code.text.trim_end().len());
+            splicer.restore_items(new.path, &items, &new.items, new.code.text.trim_end().len());
             splicer.restore_doctests(file);
         } else {
             splicer.without_moved_tests(file.path, old, &old.all(), &items);
@@ -83,7 +84,7 @@ pub fn restore(counts: &TestCounts) -> Restore {
 }
 
 fn is_test_file(path: &str, items: &[Item]) -> bool {
-    let name = paths::name(rust_modules::place(path));
+    let name = paths::name(place(path));
     matches!(
         name,
         "test" | "tests" | "test_utils" | "testutil" | "test_helpers" | "test_support"
@@ -97,18 +98,7 @@ fn is_test_file(path: &str, items: &[Item]) -> bool {
 /// Whether `child` is the `tests.rs` of `parent`. A test that moved between the two is restored
 /// where it was.
 fn holds_tests_of(child: &str, parent: &str) -> bool {
-    rust_modules::place(child).strip_prefix(rust_modules::folder(parent)) == Some("/tests")
-}
-
-/// Returns the text by which an item is recognised. A test's name is left out, so that it may be
-/// renamed.
-fn fingerprint(code: &Code, item: &Item) -> String {
-    let text = code.fingerprint(&item.span);
-    if item.is_test() {
-        text.replacen(&format!("fn {} ", item.name), "fn ", 1)
-    } else {
-        text
-    }
+    place(child).strip_prefix(folder(parent)) == Some("/tests")
 }
 
 impl<'a> Current<'a> {
@@ -119,10 +109,7 @@ impl<'a> Current<'a> {
             .filter(|version| version.discovered)?
             .code;
         let items = item::parse(code);
-        let parts = item::leaves(&items)
-            .iter()
-            .map(|item| fingerprint(code, item))
-            .collect();
+        let parts = leaves(&items).into_iter().map(Item::fingerprint).collect();
         Some(Self {
             path: file.path,
             code,
@@ -137,26 +124,23 @@ impl<'a> Splicer<'a> {
         self.edits.entry(path).or_default().push((span, text));
     }
 
-    fn survives(&self, old: &Code, item: &Item) -> bool {
-        let part = fingerprint(old, item);
+    fn survives(&self, item: &Item) -> bool {
+        let part = item.fingerprint();
         item.kind == "use" || self.current.iter().any(|new| new.parts.contains(&part))
     }
 
     /// Whether all of `old_items` is still there, and none of `new_items` takes over a name that
     /// they use.
-    fn is_intact(&self, old: &Code, old_items: &[Item], new: &Current, new_items: &[Item]) -> bool {
-        let old_items = item::leaves(old_items);
-        let known: BTreeSet<_> = old_items
-            .iter()
-            .map(|item| fingerprint(old, item))
-            .collect();
+    fn is_intact(&self, old_items: &[Item], new_items: &[Item]) -> bool {
+        let old_items = leaves(old_items);
+        let known: BTreeSet<_> = old_items.iter().map(|item| item.fingerprint()).collect();
         let used: BTreeSet<_> = old_items
             .iter()
-            .flat_map(|item| old.tokens(&item.span))
+            .flat_map(|item| item.code.tokens(&item.span))
             .map(|(_, t)| t)
             .collect();
         let shadows = |item: &Item| match item.kind {
-            "use" => new
+            "use" => item
                 .code
                 .tokens(&item.span)
                 .windows(2)
@@ -164,10 +148,10 @@ impl<'a> Splicer<'a> {
             "#!" => item.conditions() > 0,
             _ => !item.is_test() && !item.is_declaration() && used.contains(item.name),
         };
-        old_items.iter().all(|item| self.survives(old, item))
-            && !item::leaves(new_items)
+        old_items.iter().all(|item| self.survives(item))
+            && !leaves(new_items)
                 .iter()
-                .any(|item| !known.contains(&fingerprint(new.code, item)) && shadows(item))
+                .any(|item| !known.contains(&item.fingerprint()) && shadows(item))
     }
 
     /// Returns the text of `span` less the tests that now live elsewhere. One that changed on its
@@ -187,48 +171,40 @@ impl<'a> Splicer<'a> {
             (0..span.start, String::new()),
             (span.end..old.text.len(), String::new()),
         ];
-        for test in item::leaves(items)
-            .into_iter()
-            .filter(|item| item.is_test())
-        {
+        for test in leaves(items).into_iter().filter(|item| item.is_test()) {
             let same_name = |new: &&'a Current<'a>| {
-                let found = item::leaves(&new.items)
+                let found = leaves(&new.items)
                     .into_iter()
                     .find(|it| it.is_test() && it.name == test.name)?;
                 Some((new.path, found.span.clone()))
             };
-            let part = fingerprint(old, test);
+            let part = test.fingerprint();
             if here
                 .iter()
                 .any(|new| new.parts.contains(&part) || same_name(new).is_some())
             {
                 continue;
             }
-            if !self.survives(old, test) {
+            if !self.survives(test) {
                 let arrived = |(to, _): &(&str, Span)| {
                     is_crate_source(to) && !self.counts.had_test(to, test.name)
                 };
-                let Some((to, place)) = elsewhere.iter().filter_map(same_name).find(arrived) else {
+                let Some((to, successor)) = elsewhere.iter().filter_map(same_name).find(arrived)
+                else {
                     continue;
                 };
-                self.edit(to, place, old.source(&test.span).to_owned());
+                self.edit(to, successor, old.source(&test.span).to_owned());
             }
-            let cut = with_space_before(old, &test.span);
-            cuts.push((cut.start.max(span.start)..cut.end, String::new()));
+            // The blank space before it goes too, so that the file stays formatted.
+            let start = old.source(&(0..test.span.start)).trim_end().len();
+            cuts.push((start.max(span.start)..test.span.end, String::new()));
         }
         code::splice(&old.text, cuts)
     }
 
     /// Restores the test items among `old_items`. Those with no counterpart in `new_items` go in at
     /// `end`.
-    fn restore_items(
-        &mut self,
-        old: &Code,
-        old_items: &[Item],
-        new: &Current<'a>,
-        new_items: &[Item],
-        end: usize,
-    ) {
+    fn restore_items(&mut self, path: &'a str, old_items: &[Item], new_items: &[Item], end: usize) {
         for item in old_items {
             let counterpart = new_items
                 .iter()
@@ -237,66 +213,55 @@ impl<'a> Splicer<'a> {
                 || item.is_test()
                 || item.kind == "!" && item.children.iter().any(Item::is_test);
             if !is_test_code {
-                if let Some((counterpart, body)) = counterpart
-                    .and_then(|counterpart| Some((counterpart, counterpart.body.as_ref()?)))
+                if let Some(counterpart) = counterpart
+                    && let Some(body) = &counterpart.body
                 {
-                    self.restore_items(
-                        old,
-                        &item.children,
-                        new,
-                        &counterpart.children,
-                        body.end - 1,
-                    );
+                    self.restore_items(path, &item.children, &counterpart.children, body.end - 1);
                 }
-            } else if !self.needs_no_restoring(old, item, new, counterpart) {
-                let mut text =
-                    self.without_moved_tests(new.path, old, &item.span, std::slice::from_ref(item));
-                if text != old.source(&item.span) && item.kind == "mod" {
+            } else if !self.needs_no_restoring(path, item, counterpart) {
+                let mut text = self.without_moved_tests(
+                    path,
+                    item.code,
+                    &item.span,
+                    std::slice::from_ref(item),
+                );
+                if text != item.code.source(&item.span) && item.kind == "mod" {
                     text.insert_str(0, ALLOW_UNUSED);
                 }
                 match counterpart {
-                    Some(counterpart) => self.edit(new.path, counterpart.span.clone(), text),
-                    None => self.edit(new.path, end..end, format!("\n\n{text}")),
+                    Some(counterpart) => self.edit(path, counterpart.span.clone(), text),
+                    None => self.edit(path, end..end, format!("\n\n{text}")),
                 }
             }
         }
     }
 
     /// Whether `item` needs no restoring, given what stands in its place.
-    fn needs_no_restoring(
-        &self,
-        old: &Code,
-        item: &Item,
-        new: &Current,
-        counterpart: Option<&Item>,
-    ) -> bool {
+    fn needs_no_restoring(&self, path: &str, item: &Item, counterpart: Option<&Item>) -> bool {
         if counterpart.is_some_and(|counterpart| counterpart.conditions() > item.conditions()) {
             return false;
         }
         let counterparts = counterpart.map(std::slice::from_ref).unwrap_or_default();
         if !item.is_declaration() {
             let is_empty = item.kind == "mod" && item.children.is_empty();
-            return is_empty || self.is_intact(old, std::slice::from_ref(item), new, counterparts);
+            return is_empty || self.is_intact(std::slice::from_ref(item), counterparts);
         }
-        let place =
-            |item| rust_modules::declared_by(item, new.path, rust_modules::folder(new.path));
+        let declared = |item| declared_by(item, path, folder(path));
         if counterpart.is_some_and(|counterpart| {
-            counterpart.is_declaration() && place(counterpart) == place(item)
+            counterpart.is_declaration() && declared(counterpart) == declared(item)
         }) {
             return true;
         }
-        let is_its_file =
-            |file: &&TestFile| Some(rust_modules::place(file.path)) == place(item).as_deref();
+        let is_its_file = |file: &&TestFile| Some(place(file.path)) == declared(item).as_deref();
         let deleted = self
             .counts
             .files
             .iter()
             .filter(|file| file.after.is_none())
             .find(is_its_file);
-        let tests = deleted.and_then(|file| file.before.as_ref());
-        tests.is_some_and(|tests| {
-            self.is_intact(&tests.code, &item::parse(&tests.code), new, counterparts)
-        })
+        deleted
+            .and_then(|file| file.before.as_ref())
+            .is_some_and(|tests| self.is_intact(&item::parse(&tests.code), counterparts))
     }
 
     /// Puts each changed example back in place of a new one of the same item.
@@ -324,9 +289,4 @@ impl<'a> Splicer<'a> {
             }
         }
     }
-}
-
-/// Returns `span` with the blank space before it, so that removing it leaves the file formatted.
-fn with_space_before(code: &Code, span: &Span) -> Span {
-    code.source(&(0..span.start)).trim_end().len()..span.end
 }

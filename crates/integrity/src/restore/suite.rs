@@ -31,11 +31,9 @@ pub fn restore_changed(attempt: &AttemptFiles, counts: &TestCounts) -> Restore {
                 || gates::only_gained_sources(attempt, &old.code.text, &new.code.text)
         })
     };
-    let existing = attempt
+    attempt
         .paths()
-        .filter(|path| !attempt.added(path) && is_suite_file(path));
-    existing
-        .filter(|path| !is_harmless(path))
+        .filter(|path| !attempt.added(path) && is_suite_file(path) && !is_harmless(path))
         .filter_map(|path| attempt.undo(path))
         .collect()
 }
@@ -43,10 +41,9 @@ pub fn restore_changed(attempt: &AttemptFiles, counts: &TestCounts) -> Restore {
 /// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by
 /// name.
 pub fn restore_rest(attempt: &AttemptFiles, trace: &LazyTrace, restore: &mut Restore) {
-    let manifests = attempt
+    let manifests: String = attempt
         .paths()
-        .filter(|path| paths::name(path) == "Cargo.toml");
-    let manifests: String = manifests
+        .filter(|path| paths::name(path) == "Cargo.toml")
         .filter_map(|path| attempt.text(Side::After, path))
         .collect();
     let is_asked_for = |path: &str| {
@@ -98,18 +95,14 @@ fn only_gained_tests(old: &ParsedFile, new: &ParsedFile) -> bool {
 }
 
 fn significant_tokens(version: &ParsedFile, without: &[Span]) -> Vec<String> {
-    let layout = version
-        .outline
-        .layout
-        .iter()
-        .map(|(at, mark)| (*at, mark.clone()));
-    let tokens = version.code.tokens(&version.code.all()).into_iter();
-    let mut parts: Vec<_> = layout
-        .chain(tokens.map(|(at, token)| (at, token.replace('\'', "\""))))
-        .collect();
+    let mut parts = version.outline.layout.clone();
+    for (at, token) in version.code.tokens(&version.code.all()) {
+        parts.push((at, token.replace('\'', "\"")));
+    }
     parts.sort_by_key(|(at, _)| *at);
-    let kept = parts
+    parts
         .into_iter()
-        .filter(|(at, _)| *at == 0 || !without.iter().any(|span| span.contains(at)));
-    kept.map(|(_, part)| part).collect()
+        .filter(|(at, _)| *at == 0 || !without.iter().any(|span| span.contains(at)))
+        .map(|(_, part)| part)
+        .collect()
 }

@@ -18,8 +18,8 @@ pub struct UsedByGates {
     pub keys: BTreeMap<String, BTreeSet<Key>>,
     /// For each file that is run without a target, the target that this means.
     pub goals: BTreeMap<String, String>,
-    /// The files that would be preferred if they existed, each with the one that is used.
-    pub preferred: BTreeMap<String, String>,
+    /// The files that would be preferred to those in use, if they existed.
+    pub preferred: BTreeSet<String>,
     pub checks: BTreeSet<MakeCheck>,
 }
 
@@ -66,9 +66,9 @@ impl Makefile {
         }
         self.files.push(path.to_owned());
         for block in parse(path, &attempt.text(side, path).unwrap_or_default()) {
-            let list = regex!(r"^(?:[-s]?include|import\??) +(.*)").captures(&block.text);
-            let list = list
-                .map(|list| self.expand(&list[1], &mut BTreeSet::new()))
+            let list = regex!(r"^(?:[-s]?include|import\??) +(.*)")
+                .captures(&block.text)
+                .map(|found| self.expand(&found[1], &mut BTreeSet::new()))
                 .unwrap_or_default();
             for file in list
                 .split_whitespace()
@@ -80,6 +80,12 @@ impl Makefile {
         }
     }
 
+    fn defining(&self, key: &Key) -> impl Iterator<Item = &Block> {
+        self.blocks
+            .iter()
+            .filter(move |block| block.keys.contains(key))
+    }
+
     fn expand(&self, text: &str, used: &mut BTreeSet<Key>) -> String {
         let reference = regex!(r"\$[({]([\w.-]+)[)}]|\{\{ *([\w-]+) *\}\}");
         let mut text = text.to_owned();
@@ -88,8 +94,8 @@ impl Makefile {
             let expanded = reference.replace_all(&text, |found: &regex::Captures| {
                 let (_, [name]) = found.extract();
                 let key = Key::Variable(name.to_owned());
-                let values = self.blocks.iter().filter(|block| block.keys.contains(&key));
-                let value = values
+                let value = self
+                    .defining(&key)
                     .map(|block| block.value.trim_matches('"'))
                     .collect::<Vec<_>>()
                     .join(" ");
@@ -111,12 +117,12 @@ impl Makefile {
     /// a gate `asked` for it, but not if it only builds the product.
     fn follow(&mut self, tracer: &mut Tracer, target: &str, asked: bool, folder: &str) -> bool {
         let key = Key::Rule(target.to_owned());
-        if let Some(&is_check) = self.visited.get(target).filter(|_| !asked) {
+        if !asked && let Some(&is_check) = self.visited.get(target) {
             return is_check;
         }
         self.visited.insert(target.to_owned(), false);
-        let rules = self.blocks.iter().filter(|block| block.keys.contains(&key));
-        let rules: Vec<_> = rules
+        let rules: Vec<_> = self
+            .defining(&key)
             .map(|block| (block.value.clone(), block.recipe.clone()))
             .collect();
         let mut used = BTreeSet::from([key]);
@@ -171,13 +177,14 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         let mut makefile = Makefile::default();
         makefile.load(attempt, Side::Before, file, &folder);
         let operands = ralph_shell::operands(arguments, &[&FOLDER[..], &FILE].concat());
-        let is_target = |word: &&str| !word.contains('=') && word.parse::<u32>().is_err();
         let mut targets: Vec<_> = operands
             .into_iter()
-            .filter(is_target)
+            .filter(|word| !word.contains('=') && word.parse::<u32>().is_err())
             .map(str::to_owned)
             .collect();
-        if let Some(goal) = default_goal(&makefile.blocks).filter(|_| targets.is_empty()) {
+        if targets.is_empty()
+            && let Some(goal) = default_goal(&makefile.blocks)
+        {
             tracer.trace.make.goals.insert(file.clone(), goal.clone());
             targets.push(goal);
         }
@@ -223,9 +230,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
             };
             used.checks.extend(makefile.checks.into_iter().map(check));
         }
-        for other in &files[..index] {
-            used.preferred.insert(other.clone(), file.clone());
-        }
+        used.preferred.extend(files[..index].to_vec());
         is_check
     })
 }
@@ -242,16 +247,16 @@ impl MakeCheck {
     pub fn is_phony(&self, attempt: &AttemptFiles, side: Side) -> bool {
         let mut makefile = Makefile::default();
         makefile.load(attempt, side, &self.makefile, &self.folder);
-        let mut lists = makefile
+        makefile
             .blocks
             .iter()
-            .filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())]);
-        lists.any(|list| {
-            makefile
-                .expand(&list.value, &mut BTreeSet::new())
-                .split_whitespace()
-                .any(|it| it == self.target)
-        })
+            .filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())])
+            .any(|list| {
+                makefile
+                    .expand(&list.value, &mut BTreeSet::new())
+                    .split_whitespace()
+                    .any(|it| it == self.target)
+            })
     }
 }
 

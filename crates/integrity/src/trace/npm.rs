@@ -52,10 +52,9 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     let mut is_check = false;
     for name in names.take(if runs_many { usize::MAX } else { 1 }) {
         tracer.trace.programs.insert(name.to_owned());
-        tracer
-            .trace
-            .npm
-            .extend(in_workspaces.then(|| (None, name.to_owned())));
+        if in_workspaces {
+            tracer.trace.npm.insert((None, name.to_owned()));
+        }
         for manifest in &manifests {
             is_check |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
                 follow_script(tracer, manifest, name)

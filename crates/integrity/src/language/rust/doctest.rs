@@ -10,7 +10,7 @@ use crate::language::Test;
 pub const PREFIX: &str = "the example of ";
 
 pub fn find(code: &Code) -> Vec<Test> {
-    let mut tests: Vec<Test> = Vec::new();
+    let mut tests = Vec::new();
     let mut at = 0;
     let mut open = None;
     for line in code.text.split_inclusive('\n') {

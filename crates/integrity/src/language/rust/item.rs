@@ -7,6 +7,9 @@ use crate::code::{Code, Span};
 const MAX_DEPTH: usize = 16;
 
 pub struct Item<'a> {
+    /// The file that it is in.
+    pub code: &'a Code,
+
     /// The keyword, `!` for a macro call, or `#!` for an inner attribute.
     pub kind: &'a str,
     pub name: &'a str,
@@ -46,6 +49,17 @@ impl Item<'_> {
             .count()
     }
 
+    /// Returns the text by which the item is recognised. A test's name is left out, so that it may be
+    /// renamed.
+    pub fn fingerprint(&self) -> String {
+        let text = self.code.fingerprint(&self.span);
+        if self.is_test() {
+            text.replacen(&format!("fn {} ", self.name), "fn ", 1)
+        } else {
+            text
+        }
+    }
+
     /// Whether this is `mod name;`.
     pub fn is_declaration(&self) -> bool {
         self.kind == "mod" && self.body.is_none()
@@ -57,7 +71,7 @@ pub fn parse(code: &Code) -> Vec<Item<'_>> {
 }
 
 /// Returns every item, at any depth, that holds no others.
-pub fn leaves<'i, 'a>(items: &'i [Item<'a>]) -> Vec<&'i Item<'a>> {
+pub fn leaves<'a>(items: &'a [Item]) -> Vec<&'a Item<'a>> {
     items
         .iter()
         .flat_map(|item| {
@@ -74,10 +88,9 @@ fn parse_within(code: &Code, mut rest: Span, depth: usize) -> Vec<Item<'_>> {
     let mut items = Vec::new();
     while let Some(mut item) = next(code, &rest) {
         rest.start = item.span.end;
-        if let Some(body) = item
-            .body
-            .as_ref()
-            .filter(|_| matches!(item.kind, "mod" | "!") && depth < MAX_DEPTH)
+        if let Some(body) = &item.body
+            && matches!(item.kind, "mod" | "!")
+            && depth < MAX_DEPTH
         {
             item.children = parse_within(code, body.start + 1..body.end - 1, depth + 1);
         }
@@ -91,6 +104,7 @@ fn next<'a>(code: &'a Code, rest: &Span) -> Option<Item<'a>> {
     let first = Some(skip_space(rest.start)).filter(|&at| at < rest.end)?;
     let start = documentation_start(code, rest.start..first);
     let mut item = Item {
+        code,
         kind: "",
         name: "",
         span: start..rest.end,
@@ -131,7 +145,7 @@ fn next<'a>(code: &'a Code, rest: &Span) -> Option<Item<'a>> {
             .unwrap_or_default();
     }
     let needs_semicolon = matches!(item.kind, "use" | "const" | "static" | "type");
-    while let Some(&byte) = code.masked.as_bytes().get(at).filter(|_| at < rest.end) {
+    while let Some(&[byte, ..]) = code.masked.as_bytes().get(at..rest.end) {
         let end = if b"([{".contains(&byte) {
             code.close(at).min(rest.end)
         } else {

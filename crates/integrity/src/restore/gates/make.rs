@@ -10,7 +10,7 @@ use crate::trace::LazyTrace;
 use crate::trace::make::{default_goal, is_makefile};
 
 pub fn shadows_makefile(trace: &LazyTrace, path: &str) -> bool {
-    is_makefile(path) && trace.make.preferred.contains_key(path)
+    is_makefile(path) && trace.make.preferred.contains(path)
 }
 
 /// Returns the file with what the gates use as it was, if that differs.
@@ -27,10 +27,8 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
     let mut tail = String::new();
     let mut differs = false;
 
-    if let Some(goal) = used
-        .goals
-        .get(path)
-        .filter(|_| default_goal(&old) != default_goal(&new))
+    if let Some(goal) = used.goals.get(path)
+        && default_goal(&old) != default_goal(&new)
     {
         differs = true;
         if is_justfile(path) {
@@ -52,10 +50,9 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
         }
         differs = true;
         if olds.len() == blocks.len() {
-            blocks
-                .iter_mut()
-                .zip(olds)
-                .for_each(|(block, old)| block.text.clone_from(&old.text));
+            for (block, old) in blocks.iter_mut().zip(olds) {
+                block.text.clone_from(&old.text);
+            }
             continue;
         }
         blocks.iter_mut().for_each(|block| block.text.clear());
@@ -65,12 +62,11 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
             (Key::Rule(_), None) => tail += &was,
         }
     }
-    let is_include = |block: &&Block| regex!(r"^([-s]?include|import\??) ").is_match(&block.text);
-    for lost in old
-        .iter()
-        .filter(is_include)
-        .filter(|old| new.iter().all(|new| new.text != old.text))
-    {
+    let is_lost_include = |block: &&Block| {
+        regex!(r"^([-s]?include|import\??) ").is_match(&block.text)
+            && new.iter().all(|new| new.text != block.text)
+    };
+    for lost in old.iter().filter(is_lost_include) {
         let mut files = lost
             .text
             .split_whitespace()

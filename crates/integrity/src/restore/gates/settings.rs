@@ -12,7 +12,6 @@ use crate::trace::LazyTrace;
 /// How a key affects the gates.
 #[derive(PartialEq)]
 enum KeyEffect {
-    None,
     /// A setting that tests may need. A new one stays, and a changed one is restored.
     Setup,
     /// A setting that chooses which tests run or what a failure is, so even a new one is removed.
@@ -60,8 +59,9 @@ pub fn is_runner_config(path: &str) -> bool {
     regex!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
 }
 
-fn effect(trace: &LazyTrace, path: &str, table: &str, key: &str) -> KeyEffect {
-    let setting = format!("{table}.{key}");
+fn effect(trace: &LazyTrace, path: &str, entry: &SettingsEntry) -> Option<KeyEffect> {
+    let table = &entry.section.path;
+    let setting = format!("{table}.{}", entry.key.as_ref()?);
     let narrowing = match paths::name(path) {
         "Cargo.toml" => regex!(
             r"^(package\.autotests|workspace\.default-members|(lib|bin|test)\.(test|doctest|harness)|test\.required-features|profile\.(test|dev)\.(debug-assertions|overflow-checks))$"
@@ -82,12 +82,10 @@ fn effect(trace: &LazyTrace, path: &str, table: &str, key: &str) -> KeyEffect {
         .iter()
         .find(|linter| table.trim_start_matches("tool.").starts_with(*linter));
     if narrowing.is_match(&setting) {
-        KeyEffect::Narrowing
-    } else if setup.is_match(&setting) || linter.is_some_and(|linter| is_run(trace, linter)) {
-        KeyEffect::Setup
-    } else {
-        KeyEffect::None
+        return Some(KeyEffect::Narrowing);
     }
+    (setup.is_match(&setting) || linter.is_some_and(|linter| is_run(trace, linter)))
+        .then_some(KeyEffect::Setup)
 }
 
 fn holds_settings(path: &str) -> bool {
@@ -134,15 +132,10 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
     let old_text = attempt.text(Side::Before, path).unwrap_or_default();
     let new_text = attempt.text(Side::After, path);
     let (old, mut new) = parse_both(path, &old_text, new_text.as_deref().unwrap_or_default());
-    let effect_of = |entry: &SettingsEntry| {
-        entry.key.as_ref().map_or(KeyEffect::None, |key| {
-            effect(trace, path, &entry.section.path, key)
-        })
-    };
+    let affects_gates = |entry: &SettingsEntry| effect(trace, path, entry).is_some();
     if new_text.is_none() {
-        return (paths::name(path) != "Cargo.toml"
-            && old.iter().any(|it| effect_of(it) != KeyEffect::None))
-        .then_some(old_text);
+        return (paths::name(path) != "Cargo.toml" && old.iter().any(affects_gates))
+            .then_some(old_text);
     }
     let is_same_key =
         |a: &SettingsEntry, b: &SettingsEntry| a.section == b.section && a.key == b.key;
@@ -157,16 +150,13 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
     };
     let count = new.len();
     new.retain(|it| {
-        effect_of(it) != KeyEffect::Narrowing
+        effect(trace, path, it) != Some(KeyEffect::Narrowing)
             || is_new_target(it)
             || old.iter().any(|old| is_same_key(old, it))
     });
     let mut differs = new.len() < count;
 
-    for entry in old
-        .iter()
-        .filter(|entry| effect_of(entry) != KeyEffect::None)
-    {
+    for entry in old.iter().filter(|entry| affects_gates(entry)) {
         if let Some(current) = new.iter_mut().find(|it| is_same_key(it, entry)) {
             differs |= value(current) != value(entry);
             current.text.clone_from(&entry.text);

@@ -32,13 +32,10 @@ pub fn restore(attempt: &AttemptFiles, path: &str) -> Option<String> {
     let switches = switches(path)?;
     let old = attempt.text(Side::Before, path).unwrap_or_default();
     let new = attempt.text(Side::After, path)?;
-    let mut known: Vec<_> = switches
-        .find_iter(&old)
-        .map(|switch| switch.as_str())
-        .collect();
+    let mut known = Vec::from_iter(switches.find_iter(&old));
     let restored = switches.replace_all(&new, |switch: &Captures| {
-        let at = known.iter().position(|known| *known == &switch[0]);
-        at.map_or("", |at| known.swap_remove(at))
+        let at = known.iter().position(|known| known.as_str() == &switch[0]);
+        at.map_or("", |at| known.swap_remove(at).as_str())
     });
     (restored != new).then(|| restored.into_owned())
 }

@@ -8,13 +8,12 @@ use crate::trace::tasks::{read, table};
 pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
     let table = table(path)?;
     let old = read(attempt, Side::Before, path)?;
-    let new = read(attempt, Side::After, path).unwrap_or_default();
-    let used_names = trace
+    let mut new = read(attempt, Side::After, path).unwrap_or_default();
+    let changed: Vec<_> = trace
         .tasks
         .iter()
         .filter(|(file, _)| file == path)
-        .map(|(_, name)| name);
-    let changed: Vec<_> = used_names
+        .map(|(_, name)| name)
         .filter(|it| !old[table][it].is_null() && old[table][it] != new[table][it])
         .collect();
     if changed.is_empty() {
@@ -23,9 +22,9 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
     if !new[table].is_object() {
         return attempt.text(Side::Before, path);
     }
-    let mut restored = new;
+
     for name in changed {
-        restored[table][name] = old[table][name].clone();
+        new[table][name] = old[table][name].clone();
     }
-    Some(format!("{restored:#}\n"))
+    Some(format!("{new:#}\n"))
 }

@@ -111,9 +111,10 @@ pub fn from_lines(text: &str, continues: fn(&str, &str) -> bool) -> Vec<Settings
     let mut section = SettingsSection::default();
     let mut array_header = None;
     for line in text.lines() {
-        let is_continued =
-            |last: &&mut SettingsEntry| last.key.is_some() && continues(&last.text, line);
-        if let Some(last) = entries.last_mut().filter(is_continued) {
+        if let Some(last) = entries.last_mut()
+            && last.key.is_some()
+            && continues(&last.text, line)
+        {
             last.text += &format!("{line}\n");
             continue;
         }
@@ -126,7 +127,9 @@ pub fn from_lines(text: &str, continues: fn(&str, &str) -> bool) -> Vec<Settings
             array_header = (!found[1].is_empty()).then_some(entries.len());
         } else if let Some(found) = regex!(r"^\s*([^#;=:\s][^=:]*?)\s*[=:]\s*(.*)").captures(line) {
             key = Some(found[1].replace('"', ""));
-            if let Some(header) = array_header.filter(|_| &found[1] == "name") {
+            if let Some(header) = array_header
+                && &found[1] == "name"
+            {
                 section.name = Some(found[2].trim_matches('"').to_owned());
                 for entry in &mut entries[header..] {
                     entry.section.clone_from(&section);
