@@ -4,9 +4,9 @@ pub mod jsonc;
 pub mod markdown;
 mod yaml;
 
-use jsonc_parser::ast::{Array, ObjectProp, ObjectPropName, Value};
+use jsonc_parser::ast::{Array, ObjectPropName, Value};
 use jsonc_parser::common::Range;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use self::jsonc::Member;
 use crate::edit::{self, Edit, Side};
@@ -169,21 +169,27 @@ impl<'a> Editor<'a> {
     pub fn put(
         &self,
         object: &Value,
-        old: Option<&ObjectProp>,
+        old: Option<Member>,
         key: &str,
         value: &Json,
     ) -> Option<Edit> {
         Some(match old {
-            Some(old) => self.replace(&old.into(), value),
+            Some(old) => self.replace(&old, value),
             None => self.insert(&jsonc::members(object).last()?, Side::After, key, value),
         })
     }
 
-    /// Adds `value` at the end of the array that is `list`'s value.
-    pub fn push(&self, list: &Member, value: &Json) -> Edit {
-        match jsonc::members(list.value).last() {
-            Some(last) => self.insert(&last, Side::After, "", value),
-            None => self.replace(list, &Json::Array(vec![value.clone()])),
+    /// Adds `value` at the end of the property `old` of `object` if that is an array, or else puts a new array there.
+    pub fn push(
+        &self,
+        object: &Value,
+        old: Option<Member>,
+        key: &str,
+        value: &Json,
+    ) -> Option<Edit> {
+        match old.and_then(|old| old.value.as_array()?.elements.last()) {
+            Some(last) => Some(self.insert(&Member::element(last), Side::After, "", value)),
+            None => self.put(object, old, key, &json!([value])),
         }
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use ralph_model::planning::{DroppedStory, Milestone, Prd, Roadmap};
 
 use crate::cycle;
 use crate::error::{Problem, Result, named};
-use crate::syntax::jsonc;
+use crate::syntax::jsonc::{self, Member};
 
 const MAX_PRDS: usize = 500;
 const DONE: [&str; 3] = ["completed", "complete", "done"];
@@ -52,7 +52,7 @@ fn milestone(value: &Value, offsets: &mut Vec<usize>) -> Result<Milestone> {
             .collect::<Result<_, _>>()?,
         done,
         added_by: member(value, "addedBy")
-            .and_then(|by| serde_json::from_value(jsonc::to_json(&by.value)).ok()),
+            .and_then(|by| serde_json::from_value(jsonc::to_json(by.value)).ok()),
     })
 }
 
@@ -141,13 +141,13 @@ fn duplicate(offset: usize, kind: &str, id: &str) -> Problem {
 }
 
 /// Returns the member called `key`, in any letter case and with any separators.
-pub fn member<'a>(object: &'a Value<'a>, key: &str) -> Option<&'a ObjectProp<'a>> {
+pub fn member<'a>(object: &'a Value<'a>, key: &str) -> Option<Member<'a>> {
     let folded = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
     jsonc::property(object, |name| folded(name) == folded(key))
 }
 
 pub fn text(object: &Value, key: &str) -> Option<String> {
-    jsonc::scalar(&member(object, key)?.value)
+    jsonc::scalar(member(object, key)?.value)
         .filter(|text| !text.is_empty())
         .map(str::to_owned)
 }
@@ -157,7 +157,7 @@ fn is_done(object: &Value) -> Option<bool> {
 }
 
 pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>]> {
-    match member(object, key).map(|member| &member.value) {
+    match member(object, key).map(|member| member.value) {
         Some(Value::Array(array)) => Ok(&array.elements),
         Some(Value::NullKeyword(_)) | None => Ok(&[]),
         Some(other) => Err(Problem::at(

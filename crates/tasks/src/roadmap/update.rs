@@ -212,11 +212,8 @@ impl RoadmapFile {
 
     /// Adds to the end of a list, which is made if it is not there.
     fn push(&mut self, place: Place, key: &str, value: Json) -> Result<(), Error> {
-        self.splice(place, |editor, object| match read::member(object, key) {
-            Some(list) if list.value.as_array().is_some() => {
-                Some(editor.push(&list.into(), &value))
-            }
-            old => editor.put(object, old, key, &json!([value])),
+        self.splice(place, |editor, object| {
+            editor.push(object, read::member(object, key), key, &value)
         })
     }
 

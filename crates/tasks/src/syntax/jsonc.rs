@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::tokens::Token;
@@ -66,19 +66,16 @@ pub fn check(value: &Value, depth: usize) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(too_deep(value.start()));
     }
-    let mut keys = HashSet::with_capacity(properties(value).len());
-    if let Some(repeat) = properties(value)
-        .iter()
-        .find(|p| !keys.insert(p.name.as_str()))
-    {
+    let mut keys = HashSet::new();
+    if let Some(repeat) = properties(value).find(|p| !keys.insert(p.name())) {
         return Err(duplicate_key(repeat));
     }
     members(value).try_for_each(|member| check(member.value, depth + 1))
 }
 
-pub fn duplicate_key(property: &ObjectProp) -> Problem {
-    let cause = format!("duplicate key {}", named(property.name.as_str()));
-    Problem::at(property.start(), cause, "Keep one of the two")
+pub fn duplicate_key(property: Member) -> Problem {
+    let cause = format!("duplicate key {}", named(property.name()));
+    Problem::at(property.start, cause, "Keep one of the two")
 }
 
 pub fn too_deep(offset: usize) -> Problem {
@@ -102,26 +99,36 @@ pub struct Member<'a> {
     pub start: usize,
 }
 
-impl<'a> From<&'a ObjectProp<'a>> for Member<'a> {
-    fn from(property: &'a ObjectProp<'a>) -> Self {
+impl<'a> Member<'a> {
+    pub fn element(value: &'a Value) -> Self {
         Self {
-            key: Some(property.name.as_str()),
-            value: &property.value,
-            start: property.start(),
+            key: None,
+            value,
+            start: value.start(),
         }
+    }
+
+    /// Returns its key, or nothing for an element.
+    pub fn name(&self) -> &'a str {
+        self.key.unwrap_or_default()
     }
 }
 
-pub fn properties<'a>(value: &'a Value<'a>) -> &'a [ObjectProp<'a>] {
-    value.as_object().map_or(&[], |object| &object.properties)
+pub fn properties<'a>(value: &'a Value) -> impl Iterator<Item = Member<'a>> {
+    value
+        .as_object()
+        .into_iter()
+        .flat_map(|object| &object.properties)
+        .map(|property| Member {
+            key: Some(property.name.as_str()),
+            value: &property.value,
+            start: property.start(),
+        })
 }
 
 /// Returns the first property of `object` whose key `is_key` accepts.
-pub fn property<'a>(
-    object: &'a Value<'a>,
-    is_key: impl Fn(&str) -> bool,
-) -> Option<&'a ObjectProp<'a>> {
-    properties(object).iter().find(|p| is_key(p.name.as_str()))
+pub fn property<'a>(object: &'a Value<'a>, is_key: impl Fn(&str) -> bool) -> Option<Member<'a>> {
+    properties(object).find(|p| is_key(p.name()))
 }
 
 pub fn is_null(value: &Value) -> bool {
@@ -133,12 +140,7 @@ pub fn members<'a>(value: &'a Value<'a>) -> impl Iterator<Item = Member<'a>> {
         .as_array()
         .into_iter()
         .flat_map(|array| &array.elements);
-    let elements = elements.map(|value| Member {
-        key: None,
-        value,
-        start: value.start(),
-    });
-    elements.chain(properties(value).iter().map(Member::from))
+    elements.map(Member::element).chain(properties(value))
 }
 
 /// Returns the member, at any depth, whose value starts at `offset`.
@@ -180,10 +182,8 @@ pub fn to_json(value: &Value) -> Json {
         Value::BooleanLit(boolean) => boolean.value.into(),
         Value::NullKeyword(_) => Json::Null,
         Value::Array(array) => array.elements.iter().map(to_json).collect(),
-        Value::Object(object) => object
-            .properties
-            .iter()
-            .map(|property| (property.name.as_str(), to_json(&property.value)))
+        Value::Object(_) => properties(value)
+            .map(|property| (property.name(), to_json(property.value)))
             .collect(),
     }
 }
@@ -268,7 +268,7 @@ impl<'a> Editor<'a> {
             .take_while(|other| other.start < member.start)
             .last();
         let end = member.value.end();
-        let own_comma = self.comma_after(member.value.end());
+        let own_comma = self.comma_after(end);
         let comma = own_comma.or_else(|| self.comma_after(previous?.value.end()));
         let after =
             self.text[own_comma.map_or(end, |comma| comma + 1)..].trim_start_matches([' ', '\t']);

@@ -262,7 +262,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn replace(&self, member: &Member, value: &Json) -> Edit {
-        let text = self.render(member, member.key.unwrap_or_default(), value);
+        let text = self.render(member, member.name(), value);
         // A comment after the old value would become part of a text of several lines.
         let end = member.value.end();
         let end = if text.contains(self.newline) {

@@ -14,7 +14,7 @@ mod tracker;
 
 use std::path::Path;
 
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use ralph_model::plan::{Layout, Plan, Story};
 use ralph_model::text;
@@ -59,39 +59,30 @@ impl<'a> RawStory<'a> {
         })
     }
 
-    fn priority(&self) -> Option<&'a ObjectProp<'a>> {
+    fn priority(&self) -> Option<Member<'a>> {
         self.fields.stated(Field::Priority)
     }
 
     fn rank(&self) -> Option<f64> {
-        priority::of_value(jsonc::scalar(&self.priority()?.value)?)
+        priority::of_value(jsonc::scalar(self.priority()?.value)?)
     }
 
-    fn into_draft(self, vocabulary: &Vocabulary, tracker: Option<Tracker>) -> Result<StoryDraft> {
-        let span = jsonc::span(self.object);
-        let Some(last) = jsonc::properties(self.object).last() else {
-            return Err(Problem::at(
-                span.start,
-                "this story is empty",
-                "Give it a title",
-            ));
-        };
-        let switches = vocabulary.switches(&self.markers, last);
+    fn into_draft(self, vocabulary: &Vocabulary, tracker: Option<Tracker>) -> StoryDraft {
         let entry = StoryEntry {
-            span,
+            span: jsonc::span(self.object),
             derived_id: self.derived_id,
             digest: self.fields.digest(),
-            switches,
+            switches: vocabulary.switches(&self.markers, self.object),
         };
         let rank = self.rank().unwrap_or(f64::INFINITY);
         // beads sorts its file by id, and its ids are hashes.
         let created =
             keys::scalar(self.object, "createdat").filter(|_| tracker == Some(Tracker::Beads));
-        Ok(StoryDraft {
+        StoryDraft {
             rank,
             created: created.and_then(|created| created.parse().ok()),
             ..StoryDraft::new(self.story, entry, self.list)
-        })
+        }
     }
 }
 
@@ -148,12 +139,11 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline>
         .warnings
         .extend(unused_gates(listing.holder, &raw_stories));
     for raw in raw_stories {
-        match raw.into_draft(&vocabulary, tracker) {
-            Ok(draft) if omitted.ids.contains_key(&draft.story.id) => {
-                outline.faults.push(repeats_omitted(&draft))
-            }
-            Ok(draft) => outline.drafts.push(draft),
-            Err(fault) => outline.faults.push(fault),
+        let draft = raw.into_draft(&vocabulary, tracker);
+        if omitted.ids.contains_key(&draft.story.id) {
+            outline.faults.push(repeats_omitted(&draft));
+        } else {
+            outline.drafts.push(draft);
         }
     }
     if let Some(tracker) = tracker {
@@ -224,19 +214,15 @@ fn conflicts(raw_stories: &[RawStory]) -> Option<Problem> {
     let cause = format!(
         "the markers of {} disagree, and {} counts",
         ids(&conflicting),
-        named(winner.name.as_str())
+        named(winner.name())
     );
-    Some(Problem::at(
-        winner.start(),
-        cause,
-        "Change it if it is wrong",
-    ))
+    Some(Problem::at(winner.start, cause, "Change it if it is wrong"))
 }
 
 fn unknown_priorities(raw_stories: &[RawStory]) -> Option<Problem> {
     let is_unknown = |raw: &&RawStory| raw.priority().is_some() && raw.rank().is_none();
     let unknown: Vec<_> = raw_stories.iter().filter(is_unknown).collect();
-    let offset = unknown.first()?.priority()?.start();
+    let offset = unknown.first()?.priority()?.start;
     let cause = format!(
         "the priority of {} is not understood, and counts as last",
         ids(&unknown)
@@ -256,9 +242,9 @@ fn unused_gates(holder: &Value, raw_stories: &[RawStory]) -> Option<Problem> {
     let gates = keys::all(holder, Field::Gates)
         .next()
         .or_else(|| in_stories.next())?;
-    let cause = format!("the checks in {} are not run", named(gates.name.as_str()));
+    let cause = format!("the checks in {} are not run", named(gates.name()));
     Some(Problem::at(
-        gates.start(),
+        gates.start,
         cause,
         "List the commands under `gates` in ralph.yml",
     ))
@@ -286,10 +272,10 @@ pub fn copy_notes(
     let theirs = jsonc::member_at(&their_root, theirs.span.start)?.value;
     let editor = Editor::new(syntax, text, &our_root);
     let edits = keys::all(theirs, Field::Notes).filter_map(|note| {
-        let key = note.name.as_str();
-        let value = jsonc::to_json(&note.value);
+        let key = note.name();
+        let value = jsonc::to_json(note.value);
         let old = jsonc::property(ours, |name| name.eq_ignore_ascii_case(key));
-        let is_new = old.is_none_or(|old| jsonc::to_json(&old.value) != value);
+        let is_new = old.is_none_or(|old| jsonc::to_json(old.value) != value);
         editor.put(ours, old, key, &value).filter(|_| is_new)
     });
     Some(edits.collect())

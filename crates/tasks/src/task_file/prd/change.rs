@@ -93,12 +93,8 @@ impl Change {
 
 impl Wording {
     fn read<'a>(value: &'a Value<'a>) -> Result<Self> {
-        let fields = Fields::of(Member {
-            key: None,
-            value,
-            start: 0,
-        })?;
-        let states = |field| fields.all(field).any(|p| !jsonc::is_null(&p.value));
+        let fields = Fields::of(Member::element(value))?;
+        let states = |field| fields.all(field).any(|p| !jsonc::is_null(p.value));
         Ok(Self {
             id: fields.id()?.map(StoryId::from),
             title: word(value, &["title", "name"]).map(str::to_owned),

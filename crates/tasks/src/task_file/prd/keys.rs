@@ -1,18 +1,16 @@
 //! What the keys of a `prd.json` mean, in any letter case and with any separators.
 
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 
-use crate::syntax::jsonc;
+use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
 
 /// Returns the value of the first of `keys`, which are folded, that `object` has and that is not null.
 pub fn get<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a Value<'a>> {
     keys.iter().find_map(|key| {
-        let mut properties = jsonc::properties(object).iter();
-        let is_it = |p: &&ObjectProp| {
-            !jsonc::is_null(&p.value) && Folded::new(p.name.as_str()).as_str() == *key
-        };
-        Some(&properties.find(is_it)?.value)
+        jsonc::properties(object)
+            .find(|p| !jsonc::is_null(p.value) && Folded::new(p.name()).as_str() == *key)
+            .map(|p| p.value)
     })
 }
 
@@ -28,13 +26,12 @@ pub fn word<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a str> {
 }
 
 /// Returns each property of `object` with its meaning.
-pub fn fields<'a>(object: &'a Value<'a>) -> impl Iterator<Item = (Field, &'a ObjectProp<'a>)> {
-    let properties = jsonc::properties(object).iter();
-    properties.map(|property| (Field::of(property.name.as_str()), property))
+pub fn fields<'a>(object: &'a Value<'a>) -> impl Iterator<Item = (Field, Member<'a>)> {
+    jsonc::properties(object).map(|property| (Field::of(property.name()), property))
 }
 
 /// Returns the properties of `object` that mean `field`.
-pub fn all<'a>(object: &'a Value<'a>, field: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
+pub fn all<'a>(object: &'a Value<'a>, field: Field) -> impl Iterator<Item = Member<'a>> {
     fields(object).filter_map(move |(other, property)| (other == field).then_some(property))
 }
 

@@ -1,6 +1,6 @@
 //! Finding the stories in a document, however they are nested.
 
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
 use super::keys::{self, Field, ListKind};
@@ -35,7 +35,7 @@ impl Listing<'_> {
     }
 
     fn ids(&self) -> Vec<Option<&str>> {
-        let id = |story| jsonc::scalar(&keys::all(story, Field::Id(0)).next()?.value);
+        let id = |story| jsonc::scalar(keys::all(story, Field::Id(0)).next()?.value);
         self.stories.iter().map(|(it, _)| id(it.value)).collect()
     }
 }
@@ -51,24 +51,23 @@ pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>> {
     };
     listing.ok_or_else(|| {
         let empty = jsonc::property(root, |key| ListKind::of(key).is_some());
-        let offset = empty.map_or(root.start(), Ranged::start);
+        let offset = empty.map_or(root.start(), |empty| empty.start);
         Problem::at(offset, "no stories found", syntax.example())
     })
 }
 
 /// Recognises `{"US-1": {"passes": false}}`, but not `{"project": {"status": "done"}}`.
 fn is_keyed_by_id(root: &Value) -> bool {
-    let members = jsonc::properties(root);
-    members.iter().all(|member| has_marker(&member.value))
-        && (members.len() > 1
+    jsonc::properties(root).all(|member| has_marker(member.value))
+        && (jsonc::properties(root).count() > 1
             || jsonc::property(root, |key| key.contains(char::is_numeric)).is_some())
 }
 
 /// Returns the stories under a known key of `object`, or of an object that it wraps: `{"prd": {"tasks": []}}`.
 fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>> {
     // An empty `userStories` says where the stories belong: prose or an archive beside it is no stand-in.
-    let has_empty_list = jsonc::properties(object).iter().any(|property| {
-        ListKind::of(property.name.as_str()) == Some(ListKind::Stories)
+    let has_empty_list = jsonc::properties(object).any(|property| {
+        ListKind::of(property.name()) == Some(ListKind::Stories)
             && property
                 .value
                 .as_array()
@@ -83,9 +82,9 @@ fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>> {
     }
     let mut wrapped = Vec::new();
     for property in jsonc::properties(object) {
-        let found = search(&property.value)?;
+        let found = search(property.value)?;
         wrapped.extend(found.map(|listing| Listing {
-            key: property.name.as_str(),
+            key: property.name(),
             ..listing
         }));
     }
@@ -94,9 +93,9 @@ fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>> {
 
 fn under_known_key<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>> {
     let mut listings = Vec::new();
-    for ObjectProp { name, value, .. } in jsonc::properties(object) {
-        if let Some(kind) = ListKind::of(name.as_str()) {
-            listings.extend(list(object, name.as_str(), value, kind)?);
+    for property in jsonc::properties(object) {
+        if let Some(kind) = ListKind::of(property.name()) {
+            listings.extend(list(object, property.name(), property.value, kind)?);
         }
     }
     choose(listings)

@@ -2,22 +2,22 @@
 
 use std::collections::HashMap;
 
-use jsonc_parser::ast::{ObjectProp, Value};
-use jsonc_parser::common::Ranged;
+use jsonc_parser::ast::Value;
 
 use super::keys::Field;
 use super::story::Fields;
 use super::tracker::Tracker;
 use crate::edit::Side;
 use crate::error::{Problem, Result, named};
-use crate::syntax::{Editor, jsonc};
+use crate::syntax::Editor;
+use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::{Folded, OPPOSITES, means_done};
 use crate::task_file::outline::Switch;
 
 /// One marker as it stands.
 #[derive(Debug)]
 pub struct Marker<'a> {
-    pub property: &'a ObjectProp<'a>,
+    pub property: Member<'a>,
     pub done: bool,
     form: Form<'a>,
 }
@@ -30,7 +30,7 @@ enum Form<'a> {
     /// iflow-bot's: `passes` says how many are required, and `completed_passes` how many were made.
     Count {
         required: u64,
-        made: Option<&'a ObjectProp<'a>>,
+        made: Option<Member<'a>>,
     },
 }
 
@@ -40,7 +40,7 @@ pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>> {
     let mut unclear = None;
     for field in [Field::Passes, Field::Flag, Field::Status] {
         for property in fields.all(field) {
-            match read_one(field, &property.value, fields) {
+            match read_one(field, property.value, fields) {
                 Some((form, done)) => markers.push(Marker {
                     property,
                     done,
@@ -75,7 +75,7 @@ fn read_one<'a>(
             return Some((Form::Boolean, false));
         }
         let required = required.max(1);
-        let done = made.and_then(|made| count(&made.value)) >= Some(required);
+        let done = made.and_then(|made| count(made.value)) >= Some(required);
         return Some((Form::Count { required, made }, done));
     }
     match value {
@@ -93,9 +93,9 @@ fn read_one<'a>(
     }
 }
 
-fn unclear_marker(property: &ObjectProp) -> Problem {
-    let key = property.name.as_str();
-    let value = jsonc::to_json(&property.value).to_string();
+fn unclear_marker(property: Member) -> Problem {
+    let key = property.name();
+    let value = jsonc::to_json(property.value).to_string();
     let words = if Field::of(key) == Field::Status {
         r#""done" or "todo""#
     } else {
@@ -107,7 +107,7 @@ fn unclear_marker(property: &ObjectProp) -> Problem {
         named(&value)
     );
     Problem::at(
-        property.start(),
+        property.start,
         cause,
         format!("Write {words}, or take the story out"),
     )
@@ -117,11 +117,10 @@ fn unclear_marker(property: &ObjectProp) -> Problem {
 pub fn check_counts<'m, 'a: 'm>(
     markers: impl Iterator<Item = &'m Marker<'a>> + Clone,
 ) -> Result<()> {
-    let mut passes =
-        markers.filter(|marker| Field::of(marker.property.name.as_str()) == Field::Passes);
+    let mut passes = markers.filter(|marker| Field::of(marker.property.name()) == Field::Passes);
     let has_zero = passes
         .clone()
-        .any(|marker| jsonc::scalar(&marker.property.value) == Some("0"));
+        .any(|marker| jsonc::scalar(marker.property.value) == Some("0"));
     let is_bare_one = |marker: &&Marker| {
         matches!(
             marker.form,
@@ -136,7 +135,7 @@ pub fn check_counts<'m, 'a: 'm>(
     };
     let cause = "`passes` is 1, which may mean done or one pass required";
     let remedy = "Write true or false, or add `completed_passes`";
-    Err(Problem::at(one.property.start(), cause, remedy))
+    Err(Problem::at(one.property.start, cause, remedy))
 }
 
 /// The words in which a file marks its stories.
@@ -169,7 +168,7 @@ impl<'a> Vocabulary<'a> {
             tracker,
         };
         for marker in markers {
-            let key = marker.property.name.as_str();
+            let key = marker.property.name();
             vocabulary.usual.get_or_insert((key, marker.form));
             let Form::Word(word) = marker.form else {
                 continue;
@@ -184,8 +183,8 @@ impl<'a> Vocabulary<'a> {
         vocabulary
     }
 
-    /// Returns a story's markers in both states. A missing marker goes after `last`, the story's last property.
-    pub fn switches(&self, markers: &[Marker], last: &ObjectProp) -> Vec<Switch> {
+    /// Returns a story's markers in both states. A missing marker goes after the last property of `story`.
+    pub fn switches(&self, markers: &[Marker], story: &Value) -> Vec<Switch> {
         if markers.is_empty() {
             let (key, form) = match self.usual {
                 None if self.tracker.is_some() => ("status", Form::Word("")),
@@ -193,7 +192,8 @@ impl<'a> Vocabulary<'a> {
                 Some((_, Form::Count { .. })) => ("passes", Form::Boolean),
                 Some(usual) => usual,
             };
-            return vec![self.missing(last, key, form)];
+            let last = jsonc::properties(story).last();
+            return Vec::from_iter(last.map(|last| self.missing(last, key, form)));
         }
         let switch = |marker: &Marker| match marker.form {
             Form::Count { made: None, .. } => {
@@ -207,19 +207,18 @@ impl<'a> Vocabulary<'a> {
         markers.iter().map(switch).collect()
     }
 
-    fn present(&self, property: &ObjectProp, marker: &Marker) -> Switch {
-        let span = jsonc::span(&property.value);
+    fn present(&self, property: Member, marker: &Marker) -> Switch {
+        let span = jsonc::span(property.value);
         let now = &self.text[span.clone()];
-        let other = self.spell(property.name.as_str(), marker.form, !marker.done);
-        let other = self.editor.scalar(other, Some(&property.value));
+        let other = self.spell(property.name(), marker.form, !marker.done);
+        let other = self.editor.scalar(other, Some(property.value));
         Switch::new(span, marker.done, now, &other)
     }
 
-    fn missing(&self, after: &ObjectProp, key: &str, form: Form) -> Switch {
+    fn missing(&self, after: Member, key: &str, form: Form) -> Switch {
         let insert = |done| {
             let value = self.editor.scalar(self.spell(key, form, done), None);
-            self.editor
-                .insert_text(&after.into(), Side::After, key, &value)
+            self.editor.insert_text(&after, Side::After, key, &value)
         };
         let open = insert(false);
         Switch::new(open.span, false, &open.text, &insert(true).text)

@@ -1,7 +1,7 @@
 //! Changing what a `prd.json` says, one splice at a time.
 
 use jiff::Timestamp;
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use ralph_model::StoryId;
 use ralph_model::plan::{Layout, Story};
 use serde_json::{Value as Json, json};
@@ -125,8 +125,9 @@ impl Document {
         self.splice(|parsed| {
             let story = parsed.story(id)?;
             let further = keys::all(story.value, Field::Dependencies).skip(1);
-            let empty = |list: &ObjectProp| parsed.editor.replace(&list.into(), &json!([]));
-            Ok(Vec::from_iter(further.map(empty)))
+            Ok(Vec::from_iter(
+                further.map(|list| parsed.editor.replace(&list, &json!([]))),
+            ))
         })?;
         self.set(id, Field::Dependencies, "dependsOn", |style| {
             style.ids(others)
@@ -139,15 +140,19 @@ impl Document {
             let style = parsed.style(&story);
             let old = property(&story, Field::Criteria);
             let criterion = style.criterion(text);
-            if let Some(list) = old.filter(|old| old.value.as_array().is_some()) {
-                return Ok(Some(parsed.editor.push(&list.into(), &criterion)));
-            }
-            let lone = old
-                .filter(|old| !texts_of(&old.value).is_empty())
-                .map(|old| jsonc::to_json(&old.value));
-            let list = lone.into_iter().chain([criterion]).collect();
             let key = style.key(Field::Criteria, "acceptanceCriteria");
-            Ok(parsed.editor.put(story.value, old, &key, &list))
+            Ok(match old {
+                Some(lone)
+                    if lone.value.as_array().is_none() && !texts_of(lone.value).is_empty() =>
+                {
+                    Some(
+                        parsed
+                            .editor
+                            .replace(&lone, &json!([jsonc::to_json(lone.value), criterion])),
+                    )
+                }
+                _ => parsed.editor.push(story.value, old, &key, &criterion),
+            })
         })
     }
 
@@ -158,9 +163,9 @@ impl Document {
         for _ in criteria.iter().filter(|other| *other == text) {
             self.splice(|parsed| {
                 let mut lists = keys::all(parsed.story(id)?.value, Field::Criteria);
-                let edits = lists.find_map(|list| match texts_of(&list.value) == [text] {
-                    true => Some(vec![parsed.editor.replace(&list.into(), &json!([]))]),
-                    false => parsed.remove_text(&list.value, text),
+                let edits = lists.find_map(|list| match texts_of(list.value) == [text] {
+                    true => Some(vec![parsed.editor.replace(&list, &json!([]))]),
+                    false => parsed.remove_text(list.value, text),
                 });
                 Ok(edits.unwrap_or_default())
             })?;
@@ -214,13 +219,11 @@ impl Document {
             let story = parsed.story(id)?;
             let ours = property(&story, Field::Priority);
             let Some(theirs) = property(&parsed.story(neighbour)?, Field::Priority) else {
-                let removal = ours.map(|ours| parsed.editor.remove(story.value, &ours.into()));
+                let removal = ours.map(|ours| parsed.editor.remove(story.value, &ours));
                 return Ok(removal.unwrap_or_default());
             };
-            let value = jsonc::to_json(&theirs.value);
-            let edit = parsed
-                .editor
-                .put(story.value, ours, theirs.name.as_str(), &value);
+            let value = jsonc::to_json(theirs.value);
+            let edit = parsed.editor.put(story.value, ours, theirs.name(), &value);
             Ok(Vec::from_iter(edit))
         })
     }
@@ -239,13 +242,10 @@ impl Document {
             let key = style.spell("changeLog");
             Ok(match with_key(listing.holder, "changelog") {
                 _ if listing.is_bare() => None,
-                Some(log) if log.value.as_array().is_some() => {
-                    Some(parsed.editor.push(&log.into(), &entry))
+                Some(other) if !matches!(other.value, Value::Array(_) | Value::NullKeyword(_)) => {
+                    None
                 }
-                Some(other) if !jsonc::is_null(&other.value) => None,
-                log => parsed
-                    .editor
-                    .put(listing.holder, log, &key, &json!([entry])),
+                log => parsed.editor.push(listing.holder, log, &key, &entry),
             })
         })
     }
@@ -321,6 +321,6 @@ impl<'a> Parsed<'a> {
     }
 }
 
-fn with_key<'a>(object: &'a Value<'a>, folded: &str) -> Option<&'a ObjectProp<'a>> {
+fn with_key<'a>(object: &'a Value<'a>, folded: &str) -> Option<Member<'a>> {
     jsonc::property(object, |key| Folded::new(key).as_str() == folded)
 }

@@ -1,7 +1,7 @@
 //! What one JSON object says as a story.
 
-use jsonc_parser::ast::{ObjectProp, Value};
-use jsonc_parser::common::Ranged;
+use jsonc_parser::ast::Value;
+
 use ralph_model::plan::Story;
 use ralph_model::{StoryId, text};
 
@@ -20,26 +20,22 @@ const TITLE_BYTES: usize = 120;
 #[derive(Debug)]
 pub struct Fields<'a> {
     member: Member<'a>,
-    fields: Vec<(Field, &'a ObjectProp<'a>)>,
+    fields: Vec<(Field, Member<'a>)>,
 }
 
 impl<'a> Fields<'a> {
     pub fn of(member: Member<'a>) -> Result<Self> {
         let mut fields = Vec::from_iter(keys::fields(member.value));
         fields.sort_by_key(|(field, _)| *field);
-        for pair in fields.windows(2) {
-            let [(field, first), (_, second)] = pair else {
-                continue;
-            };
-            let key = first.name.as_str();
-            if *field != Field::Other && key.eq_ignore_ascii_case(second.name.as_str()) {
-                return Err(jsonc::duplicate_key(second));
+        for [(field, first), (_, second)] in fields.array_windows() {
+            if *field != Field::Other && first.name().eq_ignore_ascii_case(second.name()) {
+                return Err(jsonc::duplicate_key(*second));
             }
         }
         Ok(Self { member, fields })
     }
 
-    pub fn all(&self, meaning: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
+    pub fn all(&self, meaning: Field) -> impl Iterator<Item = Member<'a>> {
         self.fields
             .iter()
             .filter(move |(field, _)| *field == meaning)
@@ -47,9 +43,9 @@ impl<'a> Fields<'a> {
     }
 
     /// Returns the first property for `field` that is neither null nor empty.
-    pub fn stated(&self, field: Field) -> Option<&'a ObjectProp<'a>> {
+    pub fn stated(&self, field: Field) -> Option<Member<'a>> {
         self.all(field)
-            .find(|p| !jsonc::is_null(&p.value) && jsonc::scalar(&p.value) != Some(""))
+            .find(|p| !jsonc::is_null(p.value) && jsonc::scalar(p.value) != Some(""))
     }
 
     /// Returns the story, open, and whether its id had to be derived.
@@ -60,7 +56,7 @@ impl<'a> Fields<'a> {
             .iter()
             .filter(|(field, _)| matches!(field, Field::Title(_)));
         let mut titles = titles
-            .filter_map(|(_, p)| jsonc::scalar(&p.value))
+            .filter_map(|(_, p)| jsonc::scalar(p.value))
             .filter(|t| !t.is_empty());
         let stated_title = titles.next();
         let mut paragraphs: Vec<_> = titles.map(str::to_owned).collect();
@@ -94,7 +90,7 @@ impl<'a> Fields<'a> {
             depends_on: self.dependencies()?,
             batch: self
                 .all(Field::Batch)
-                .find_map(|p| jsonc::scalar(&p.value)?.parse().ok())
+                .find_map(|p| jsonc::scalar(p.value)?.parse().ok())
                 .unwrap_or(0),
             ..Story::new(id.map_or_else(|| derive_id(&title), StoryId::from), title)
         };
@@ -110,16 +106,15 @@ impl<'a> Fields<'a> {
             .fields
             .iter()
             .filter(|(field, _)| !is_progress(*field) && *field != Field::Notes);
-        let parts = fixed.map(|(_, p)| {
-            jsonc::hash((p.name.as_str(), jsonc::digest(&p.value, &is_inner_progress)))
-        });
+        let parts =
+            fixed.map(|(_, p)| jsonc::hash((p.name(), jsonc::digest(p.value, &is_inner_progress))));
         parts.fold(0, u64::wrapping_add)
     }
 
     pub fn id(&self) -> Result<Option<&'a str>> {
         let stated = self.stated(Field::Id(0)).or(self.stated(Field::Id(1)));
         let (offset, id) = match (stated, self.member.key) {
-            (Some(property), _) => (property.start(), jsonc::scalar(&property.value)),
+            (Some(property), _) => (property.start, jsonc::scalar(property.value)),
             (None, Some(key)) if !key.trim().is_empty() => (self.member.start, Some(key.trim())),
             (None, _) => return Ok(None),
         };
@@ -134,20 +129,20 @@ impl<'a> Fields<'a> {
     }
 
     pub fn role(&self) -> Option<String> {
-        let role = jsonc::scalar(&self.all(Field::Role).next()?.value)?;
+        let role = jsonc::scalar(self.all(Field::Role).next()?.value)?;
         (!role.is_empty()).then(|| role.to_lowercase())
     }
 
     pub fn texts(&self, field: Field) -> Vec<String> {
         self.all(field)
-            .flat_map(|property| texts_of(&property.value))
+            .flat_map(|property| texts_of(property.value))
             .collect()
     }
 
     pub fn dependencies(&self) -> Result<Vec<StoryId>> {
         let mut names = Vec::new();
         for property in self.all(Field::Dependencies) {
-            match &property.value {
+            match property.value {
                 Value::Array(array) => {
                     let counts = |it: &&Value| !jsonc::is_null(it) && !tracker::is_loose_link(it);
                     for element in array.elements.iter().filter(counts) {
@@ -173,13 +168,13 @@ impl<'a> Fields<'a> {
 /// Reads the id in `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
 fn reference<'a>(value: &'a Value<'a>) -> Option<&'a str> {
     let id = jsonc::property(value, |key| matches!(Field::of(key), Field::Id(_)));
-    let id = get(value, &["dependsonid"]).or(id.map(|id| &id.value));
+    let id = get(value, &["dependsonid"]).or(id.map(|id| id.value));
     jsonc::scalar(id.unwrap_or(value))
 }
 
-fn not_ids(property: &ObjectProp) -> Problem {
+fn not_ids(property: Member) -> Problem {
     Problem::at(
-        property.start(),
+        property.start,
         "these dependencies are not story ids",
         r#"Write a list like ["US-1", "US-2"]"#,
     )
@@ -187,24 +182,18 @@ fn not_ids(property: &ObjectProp) -> Problem {
 
 /// Returns the sentences in a string, a list, or objects like `{text, completed}` and `{given, when, then}`.
 pub fn texts_of(value: &Value) -> Vec<String> {
-    let object = match value {
-        Value::Object(object) => object,
-        Value::Array(array) => return array.elements.iter().flat_map(texts_of).collect(),
-        _ => {
-            return Vec::from_iter(
-                jsonc::scalar(value)
-                    .filter(|text| !text.is_empty())
-                    .map(str::to_owned),
-            );
-        }
-    };
+    if let Some(text) = jsonc::scalar(value).filter(|text| !text.is_empty()) {
+        return vec![text.to_owned()];
+    } else if let Value::Array(array) = value {
+        return array.elements.iter().flat_map(texts_of).collect();
+    }
     let mut parts = Vec::new();
-    for ObjectProp { name, value, .. } in &object.properties {
-        let key = name.as_str();
+    for property in jsonc::properties(value) {
+        let key = property.name();
+        let inner = texts_of(property.value);
         if Folded::new(key).as_str() == "assertions" {
-            return texts_of(value);
+            return inner;
         }
-        let inner = texts_of(value);
         match Field::of(key) {
             _ if inner.is_empty() => {}
             Field::Title(_) | Field::Description => parts.extend(inner),

@@ -1,6 +1,5 @@
 //! The words that a file has for things, so that what is added reads like the rest.
 
-use jsonc_parser::ast::ObjectProp;
 use ralph_model::StoryId;
 use ralph_model::plan::Story;
 use serde_json::{Map, Value as Json, json};
@@ -20,28 +19,25 @@ impl<'a> Style<'a> {
         }
     }
 
-    fn properties(&self) -> impl Iterator<Item = &'a ObjectProp<'a>> {
+    fn properties(&self) -> impl Iterator<Item = Member<'a>> {
         self.stories
             .iter()
             .flat_map(|story| jsonc::properties(story.value))
     }
 
-    fn example(&self, field: Field) -> Option<&'a ObjectProp<'a>> {
+    fn example(&self, field: Field) -> Option<Member<'a>> {
         self.stories.iter().find_map(|story| property(story, field))
     }
 
     /// Returns the file's key for `field`, or else the `usual` one.
     pub fn key(&self, field: Field, usual: &str) -> String {
-        self.example(field).map_or_else(
-            || self.spell(usual),
-            |example| example.name.as_str().to_owned(),
-        )
+        self.example(field)
+            .map_or_else(|| self.spell(usual), |example| example.name().to_owned())
     }
 
     /// Returns a key in camel case, or in snake case if the file has only that.
     pub fn spell(&self, key: &str) -> String {
-        let any_key =
-            |has: fn(char) -> bool| self.properties().any(|p| p.name.as_str().contains(has));
+        let any_key = |has: fn(char) -> bool| self.properties().any(|p| p.name().contains(has));
         if any_key(char::is_uppercase) || !any_key(|c| c == '_') {
             return key.to_owned();
         }
@@ -72,16 +68,16 @@ impl<'a> Style<'a> {
     pub fn criterion(&self, text: &str) -> Json {
         let example = self
             .example(Field::Criteria)
-            .and_then(|list| jsonc::members(&list.value).next());
+            .and_then(|list| jsonc::members(list.value).next());
         let fields = || example.into_iter().flat_map(|it| keys::fields(it.value));
         let is_prose = |field| matches!(field, Field::Title(_) | Field::Description);
         let Some((_, prose)) = fields().find(|(field, _)| is_prose(*field)) else {
             return text.into();
         };
-        let mut criterion = json!({ prose.name.as_str(): text });
+        let mut criterion = json!({ prose.name(): text });
         for (field, flag) in fields() {
             if field.is_marker() && flag.value.as_boolean_lit().is_some() {
-                criterion[flag.name.as_str()] = false.into();
+                criterion[flag.name()] = false.into();
             }
         }
         criterion
@@ -116,7 +112,7 @@ impl<'a> Style<'a> {
         let first = self.stories.iter().take(1);
         for (field, marker) in first.flat_map(|story| keys::fields(story.value)) {
             if field.is_marker() {
-                object.insert(marker.name.as_str().into(), jsonc::to_json(&marker.value));
+                object.insert(marker.name().into(), jsonc::to_json(marker.value));
             }
         }
         object.into()
@@ -124,7 +120,7 @@ impl<'a> Style<'a> {
 }
 
 /// Returns the property that `story` has for `field`. Any id or title stands for the others of its kind.
-pub fn property<'a>(story: &Member<'a>, field: Field) -> Option<&'a ObjectProp<'a>> {
+pub fn property<'a>(story: &Member<'a>, field: Field) -> Option<Member<'a>> {
     let kind = std::mem::discriminant(&field);
     keys::fields(story.value)
         .filter(|(other, _)| std::mem::discriminant(other) == kind)

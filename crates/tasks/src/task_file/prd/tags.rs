@@ -2,28 +2,27 @@
 
 use std::path::Path;
 
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use ralph_model::text;
 
 use super::keys::{get, scalar};
 use crate::error::{Problem, Result, named};
 use crate::input;
-use crate::syntax::jsonc;
+use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::means_done;
 
 /// The tag that Task Master uses until it is told another.
 pub const DEFAULT: &str = "master";
 
 /// Returns the tags of `root`; none if it is not Task Master's.
-fn all<'a>(root: &'a Value<'a>) -> Vec<&'a ObjectProp<'a>> {
-    let has_tasks = |tag: &&ObjectProp| {
-        get(&tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some())
-    };
-    let tags: Vec<_> = jsonc::properties(root).iter().filter(has_tasks).collect();
+fn all<'a>(root: &'a Value<'a>) -> Vec<Member<'a>> {
+    let has_tasks =
+        |tag: &Member| get(tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some());
+    let tags: Vec<_> = jsonc::properties(root).filter(has_tasks).collect();
     let is_tagged = tags
         .iter()
-        .any(|tag| tag.name.as_str() == DEFAULT || get(&tag.value, &["metadata"]).is_some());
+        .any(|tag| tag.name() == DEFAULT || get(tag.value, &["metadata"]).is_some());
     if is_tagged { tags } else { Vec::new() }
 }
 
@@ -32,7 +31,7 @@ pub fn choose(root: &Value, file: &Path, project: Option<&Path>) -> Result<Optio
     let current = || project.map_or(Ok(None), |project| current(project, file));
     Ok(match &all(root)[..] {
         [] => None,
-        [only] => Some(only.name.as_str().to_owned()),
+        [only] => Some(only.name().to_owned()),
         _ => Some(current()?.unwrap_or_else(|| DEFAULT.to_owned())),
     })
 }
@@ -58,7 +57,7 @@ fn current(project: &Path, file: &Path) -> Result<Option<String>> {
 pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>> {
     let Some(tag) = tag else { return Ok(root) };
     let found = jsonc::property(root, |name| name == tag);
-    found.map(|found| &found.value).ok_or_else(|| {
+    found.map(|found| found.value).ok_or_else(|| {
         let cause = format!("there is no tag {}, only {}", named(tag), names(&all(root)));
         Problem::at(root.start(), cause, SWITCH)
     })
@@ -71,24 +70,22 @@ pub fn left_out(root: &Value, tag: &str) -> Option<Problem> {
     };
     let mut others = all(root);
     others.retain(|other| {
-        let mut tasks = get(&other.value, &["tasks"])
+        let mut tasks = get(other.value, &["tasks"])
             .into_iter()
             .flat_map(jsonc::members);
-        other.name.as_str() != tag && tasks.any(|task| is_open(task.value))
+        other.name() != tag && tasks.any(|task| is_open(task.value))
     });
     let cause = format!(
         "only the tag {} is run, and not the open tasks of {}",
         named(tag),
         names(&others)
     );
-    Some(Problem::at(others.first()?.start(), cause, SWITCH))
+    Some(Problem::at(others.first()?.start, cause, SWITCH))
 }
 
 const SWITCH: &str =
     "`task-master use-tag NAME` chooses one, as `currentTag` in .taskmaster/state.json";
 
-fn names(tags: &[&ObjectProp]) -> String {
-    text::first_few(&Vec::from_iter(
-        tags.iter().map(|tag| named(tag.name.as_str())),
-    ))
+fn names(tags: &[Member]) -> String {
+    text::first_few(&Vec::from_iter(tags.iter().map(|tag| named(tag.name()))))
 }

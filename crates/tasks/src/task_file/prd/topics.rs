@@ -26,14 +26,14 @@ pub fn exploration(fields: &Fields) -> Vec<Topic> {
 
 /// Returns the topics under `list`, unless `flag` says that they are settled.
 fn open<'a>(fields: &Fields<'a>, list: Field, flag: Field) -> impl Iterator<Item = &'a Value<'a>> {
-    let is_settled = fields.all(flag).any(|property| match &property.value {
+    let is_settled = fields.all(flag).any(|property| match property.value {
         Value::BooleanLit(boolean) => boolean.value,
         value => jsonc::scalar(value).and_then(means_done) == Some(true),
     });
     fields
         .all(list)
         .filter(move |_| !is_settled)
-        .flat_map(|property| items(&property.value))
+        .flat_map(|property| items(property.value))
 }
 
 fn topic<'a>(value: &'a Value<'a>) -> Option<Topic> {
