@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use ralph_model::memory::MemoryKind;
 use ralph_model::text;
+use regex::regex;
 
 use super::Memory;
 use crate::edit;
@@ -98,14 +99,10 @@ fn classify(line: &str) -> Line<'_> {
         }
     } else if let Some(quoted) = bare.strip_prefix('>') {
         Line::Words(quoted.strip_prefix([' ', '\u{a0}']).unwrap_or(quoted))
+    } else if let Some(bullet) = regex!(r"^([-*+•]|[0-9]+[.)])[ \t]").find(line) {
+        Line::Bullet(line[bullet.end()..].trim())
     } else {
-        let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-        let numbered = after_number
-            .strip_prefix(['.', ')'])
-            .filter(|_| after_number.len() < line.len());
-        let item = line.strip_prefix(['-', '*', '+', '•']).or(numbered);
-        item.filter(|item| item.starts_with([' ', '\t']))
-            .map_or(Line::Words(line), |item| Line::Bullet(item.trim()))
+        Line::Words(line)
     }
 }
 

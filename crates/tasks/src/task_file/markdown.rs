@@ -8,11 +8,10 @@ mod plan_or_task;
 mod sections;
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use ralph_model::plan::Layout;
 use ralph_model::{StoryId, text};
-use regex::Regex;
+use regex::regex;
 
 pub use self::layout::layout;
 use self::page::{Line, Page};
@@ -74,9 +73,8 @@ fn introduction(lines: &[Line]) -> String {
 
 /// Follows `(depends on T003, T004)` and `**Dependencies:** US-1` for as long as they name stories.
 fn add_stated_dependencies(drafts: &mut [StoryDraft]) {
-    static LEAD: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?im)(?:^[-*_\s]*|\()(?:depends on|dependencies|blocked by)[*_:\s]+([^()\n]+)")
-    });
+    let lead =
+        regex!(r"(?im)(?:^[-*_\s]*|\()(?:depends on|dependencies|blocked by)[*_:\s]+([^()\n]+)");
     let known: HashMap<_, _> = drafts
         .iter()
         .enumerate()
@@ -94,7 +92,7 @@ fn add_stated_dependencies(drafts: &mut [StoryDraft]) {
             continue;
         }
         let mut others = Vec::new();
-        for list in LEAD.captures_iter(&text).filter_map(|found| found.get(1)) {
+        for list in lead.captures_iter(&text).filter_map(|found| found.get(1)) {
             let words = list
                 .as_str()
                 .split([' ', ','])
@@ -171,8 +169,4 @@ fn unused_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> 
         more => format!("this box and {more} more belong to no story, and are not run"),
     };
     Some(Problem::at(first.offset, cause, remedy))
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
 }

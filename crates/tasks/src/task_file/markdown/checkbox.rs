@@ -4,12 +4,10 @@
 //! `[/]`, and a task must not be lost to that.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use ralph_model::text;
-use regex::Regex;
+use regex::regex;
 
-use super::pattern;
 use crate::error::{Problem, named};
 use crate::syntax::markdown::after_bullet;
 use crate::task_file::outline::Switch;
@@ -82,9 +80,8 @@ pub struct Number<'a> {
 
 impl<'a> Number<'a> {
     pub fn of(title: &'a str) -> Option<Self> {
-        static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"(?x) ^ (?: \\?\* \s+ )?  # Kiro's star for an optional task
+        let number = regex!(
+            r"(?x) ^ (?: \\?\* \s+ )?  # Kiro's star for an optional task
                 (?<bold> \*\* )? [\[`]?
                 (?: (?<a> T-?[0-9]{1,6} (?: \.[0-9]{1,6} ){0,5} [a-z]? )
                   | (?: Task \s+ )? (?<b> [0-9]{1,4} (?: \.[0-9]{1,4} ){1,5} [a-z]? )
@@ -92,10 +89,9 @@ impl<'a> Number<'a> {
                   | (?<d> [0-9]{1,4} ) \\? [.)] )
                 [\]`.:*]* \s+ (?: [-–—] \s+ )?
                 (?<parallel> (?: \[P\] | \(P\) ) \s+ )?
-                (?: \[ [A-Z-]* US [0-9]+ \] \s+ )?  # spec-kit's user story, which the heading names too",
-            )
-        });
-        let found = NUMBER.captures(title)?;
+                (?: \[ [A-Z-]* US [0-9]+ \] \s+ )?  # spec-kit's user story, which the heading names too"
+        );
+        let found = number.captures(title)?;
         let id = ["a", "b", "c", "d"]
             .iter()
             .find_map(|name| found.name(name))?
@@ -173,13 +169,5 @@ pub fn has_stray_box(line: &str) -> bool {
 pub fn leading_id(title: &str) -> Option<&str> {
     let word = title.split_whitespace().next()?;
     let id = word.trim_matches(['*', '`', '[', ']', ':']);
-    let (letters, digits) = id.split_once('-')?;
-    let is_id = (1..=12).contains(&letters.len())
-        && letters.bytes().all(|byte| byte.is_ascii_uppercase())
-        && digits.len() <= 12
-        && digits.starts_with(|c: char| c.is_ascii_digit())
-        && digits
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || byte == b'.');
-    (is_id && id != word).then_some(id)
+    (regex!(r"^[A-Z]{1,12}-[0-9][0-9.]{0,11}$").is_match(id) && id != word).then_some(id)
 }

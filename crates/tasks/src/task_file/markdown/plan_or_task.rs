@@ -1,14 +1,13 @@
 //! Telling a plan from one task, and refusing a file that may be either.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use ralph_model::plan::Layout;
-use regex::Regex;
+use regex::regex;
 
 use super::layout::layout_of;
 use super::page::{Line, Page, Purpose, is_phase, last_word};
-use super::{pattern, sections};
+use super::sections;
 use crate::error::Problem;
 use crate::syntax::markdown::{self, Kind};
 use crate::task_file::keywords;
@@ -184,19 +183,17 @@ fn is_head_of_tasks(line: &Line, name: Name) -> bool {
 /// Returns the start of a list with something open in it, whose items have a story's id, or a box of another kind: `☐`,
 /// or one that is quoted, in a table or without a bullet.
 fn marked_otherwise<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
-    static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?x) ^ [\s>*+•0-9.)-]* (?: (?<open> \[\s?\] | [☐⬜🔲] | (?: US-?[0-9]+ | T[0-9]{3} ) \b )
+    let mark = regex!(
+        r"(?x) ^ [\s>*+•0-9.)-]* (?: (?<open> \[\s?\] | [☐⬜🔲] | (?: US-?[0-9]+ | T[0-9]{3} ) \b )
                                        | \[[xX]\] | [☑✅✔] )
-            | \| \s* (?: (?<open_cell> \[\s?\] | [☐⬜🔲] ) | \[[xX]\] | [☑✅✔] )",
-        )
-    });
+            | \| \s* (?: (?<open_cell> \[\s?\] | [☐⬜🔲] ) | \[[xX]\] | [☑✅✔] )"
+    );
     let prose = page
         .lines
         .iter()
         .filter(|line| line.is_prose() && line.may_be_work());
     let marked: Vec<_> = prose
-        .filter_map(|line| Some((line, MARK.captures(line.text)?)))
+        .filter_map(|line| Some((line, mark.captures(line.text)?)))
         .collect();
     let has_open = marked
         .iter()
@@ -226,12 +223,11 @@ fn bullets<'a>(page: &'a Page<'a>, name: Name) -> Option<&'a Line<'a>> {
 
 /// Returns the first of several numbered phases, or of several open tasks in embedded JSON, YAML or XML.
 fn parts_of_a_plan<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
-    static OPEN_TASK: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#""passes":\s*false|^\s*"?status"?:\s*"?(?:pending|todo)\b|^\s*<task[\s>]"#)
-    });
+    let open_task =
+        regex!(r#""passes":\s*false|^\s*"?status"?:\s*"?(?:pending|todo)\b|^\s*<task[\s>]"#);
     first_of_several(page.lines.iter().filter(|line| match &line.kind {
         Kind::Heading(heading) => is_phase(&heading.text),
-        _ => OPEN_TASK.is_match(line.text),
+        _ => open_task.is_match(line.text),
     }))
 }
 

@@ -3,16 +3,15 @@
 mod label;
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
 use ralph_model::plan::Story;
 use ralph_model::text;
-use regex::{Match, Regex};
+use regex::{Match, regex};
 
 use self::label::Label;
 use super::checkbox::{Checkbox, Number, bare_note};
 use super::page::{Line, Page, Purpose, last_word};
-use super::{digest_wording, pattern, unused_boxes};
+use super::{digest_wording, unused_boxes};
 use crate::edit::{self, Edit};
 use crate::error::Problem;
 use crate::syntax::jsonc;
@@ -343,12 +342,9 @@ fn is_criteria_label(line: &str) -> bool {
 
 /// Returns where a heading's words begin in its line.
 fn words_start(line: &str) -> usize {
-    let words = line.trim_start();
-    let words = words
-        .strip_prefix("**")
-        .or_else(|| words.strip_prefix("__"))
-        .unwrap_or(words);
-    line.len() - words.trim_start_matches('#').trim_start().len()
+    regex!(r"^\s*(\*\*|__)?#*\s*")
+        .find(line)
+        .map_or(0, |marks| marks.end())
 }
 
 /// Returns the box in `### [ ] US-1: Log in`.
@@ -364,7 +360,7 @@ fn own_box<'a>(heading: &Line<'a>) -> Option<Checkbox<'a>> {
 /// Returns a `✅` or `(done)` in a heading, as a marker.
 fn done_mark(heading: &Line) -> Option<Switch> {
     let line = heading.text;
-    let found = label::DONE.find(heading.text)?;
+    let found = label::done_mark(line)?;
     let start = words_start(line);
     // After the title, what follows the mark belongs to it.
     let span = match found.start() <= start {
@@ -378,11 +374,10 @@ fn done_mark(heading: &Line) -> Option<Switch> {
 
 /// Returns a line such as `Status: todo`, and its word.
 fn status<'a>(section: &Section<'a>) -> Option<(&'a Line<'a>, Match<'a>)> {
-    static STATUS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)^[-*_\s]*status[*_]*:[^a-z]*([a-z]+(?:[ _-](?:progress|started|do)\b)?)")
-    });
+    let status =
+        regex!(r"(?i)^[-*_\s]*status[*_]*:[^a-z]*([a-z]+(?:[ _-](?:progress|started|do)\b)?)");
     let prose = section.body.iter().filter(|line| line.is_prose());
-    let mut stated = prose.filter_map(|&line| Some((line, STATUS.captures(line.text)?.get(1)?)));
+    let mut stated = prose.filter_map(|&line| Some((line, status.captures(line.text)?.get(1)?)));
     stated.find(|(_, word)| means_done(word.as_str()).is_some() || means_set_aside(word.as_str()))
 }
 

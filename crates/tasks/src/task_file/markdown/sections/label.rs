@@ -1,22 +1,17 @@
 //! What a heading calls itself: `Task 2: Parse`, `US-001: Log in`.
 
-use std::sync::LazyLock;
-
 use ralph_model::StoryId;
-use regex::Regex;
+use regex::{Match, regex};
 
 use crate::task_file::markdown::checkbox::Number;
-use crate::task_file::markdown::pattern;
 
 const MAX_LABEL_BYTES: usize = 100;
 
-/// What people put in the heading of finished work.
-pub static DONE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x) \s* [✅✓✔] \x{fe0f}? (?i: \s* \(? (?: done | completed? ) \)? \s* $ )?
-        | (?i) \s+ (?: [(\[] (?: done | completed? ) [)\]] | [-–—] \s+ (?: done | completed? ) ) \s* $",
-    )
-});
+/// Finds what people put in the heading of finished work.
+pub fn done_mark(heading: &str) -> Option<Match<'_>> {
+    regex!(r"(?x) \s* [✅✓✔] \x{fe0f}? (?i: \s* \(? (?: done | completed? ) \)? \s* $ )?
+        | (?i) \s+ (?: [(\[] (?: done | completed? ) [)\]] | [-–—] \s+ (?: done | completed? ) ) \s* $").find(heading)
+}
 
 #[derive(Debug)]
 pub struct Label<'a> {
@@ -28,11 +23,9 @@ pub struct Label<'a> {
 
 impl<'a> Label<'a> {
     pub fn of(heading: &'a str) -> Self {
-        static ORNAMENT: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^(?:\[\s*\S?\x{fe0f}?\s*\]\s)?[^\w`]*"));
-        static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"(?x) ^ (?: [0-9.]{1,12} \s+ \[? )? (?:
+        let ornament = regex!(r"^(?:\[\s*\S?\x{fe0f}?\s*\]\s)?[^\w`]*");
+        let label = regex!(
+            r"(?x) ^ (?: [0-9.]{1,12} \s+ \[? )? (?:
                     (?i: (?: user \s+ )? (?<word> story | task | iteration ) )
                     (?: (?<gap> [\s\#_-]* )
                         (?<number> (?: [A-Z]{1,12} -? )? [0-9]+ (?: [.-][0-9]+ )* [a-z]? ) \b
@@ -40,24 +33,18 @@ impl<'a> Label<'a> {
                   | (?<short> (?<sure> US | T ) -? [0-9]+ (?: \.[0-9]+ )* [a-z]? ) \b
                   | (?<id> (?<letters> [A-Z]{1,12} ) (?: -[A-Z]{1,12} )? -[0-9]+ (?: \.[0-9]+ )* [a-z]? )
                     (?: [:\]] | \s+ [-–—] )
-                ) [\s:.)\]–—-]*",
-            )
-        });
-        let heading = &heading[ORNAMENT.find(heading).map_or(0, |ornament| ornament.end())..];
-        let heading = &heading[..DONE
-            .find(heading)
-            .map_or(heading.len(), |mark| mark.start())];
+                ) [\s:.)\]–—-]*"
+        );
+        let heading = &heading[ornament.find(heading).map_or(0, |found| found.end())..];
+        let heading = &heading[..done_mark(heading).map_or(heading.len(), |mark| mark.start())];
         let number = Number::of(heading);
-        let (id, title) = number.map_or((None, heading), |number| {
-            (Some(number.id.into()), number.title)
-        });
         let unlabelled = Self {
             kind: None,
-            id,
-            title,
+            id: number.as_ref().map(|number| number.id.into()),
+            title: number.map_or(heading, |number| number.title),
         };
         let start = &heading[..heading.floor_char_boundary(MAX_LABEL_BYTES)];
-        let Some(found) = LABEL.captures(start) else {
+        let Some(found) = label.captures(start) else {
             return unlabelled;
         };
         let part = |name| found.name(name).map(|part| part.as_str());
@@ -71,7 +58,7 @@ impl<'a> Label<'a> {
             (Some(word), _, Some(number)) => Some(format!("{}-{number}", word.to_lowercase())),
             _ => part("short").or(part("id")).map(str::to_owned),
         };
-        let title = heading[found.get(0).map_or(0, |label| label.end())..].trim();
+        let title = heading[found.get_match().end()..].trim();
         if id.is_none() && title.is_empty() {
             return unlabelled;
         }
