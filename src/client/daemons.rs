@@ -112,9 +112,9 @@ impl Client {
     }
 
     /// Ends what dead daemons have left running, and returns how many processes that was.
-    pub async fn end_leftovers(&self) -> Result<usize> {
+    pub async fn end_orphans(&self) -> Result<usize> {
         self.refuse_agents().await?;
-        Ok(ralph_process::end_leftovers(self.home.root()).await)
+        Ok(ralph_process::end_orphans(self.home.root()).await)
     }
 
     /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.

@@ -24,12 +24,12 @@ impl ShutdownCommand {
         } else {
             "No daemon is running."
         });
-        let strays = client.end_leftovers().await?;
-        if strays > 0 {
-            let processes = text::count(strays, "process", "processes");
+        let orphans = client.end_orphans().await?;
+        if orphans > 0 {
+            let processes = text::count(orphans, "process", "processes");
             message += &format!(" Ended {processes} that the daemons had left.");
         }
-        if were_up || strays > 0 {
+        if were_up || orphans > 0 {
             message += " `ralph resume` continues any run that was live.";
         }
         output::say(message);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use ralph_model::env::missing_secret;
+use ralph_model::operator_env::missing_secret;
 use ralph_model::settings::Protocol;
 use ralph_model::step::{StepEnding, StepReading, StepResult};
 use ralph_process::{

@@ -4,7 +4,7 @@
 //! for each purpose, such as [`Policy::gate`] or [`Policy::git`]. `ralph_process` starts nothing without a policy,
 //! and enforces every field.
 
-mod purposes;
+mod environments;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::purposes::{
+pub use self::environments::{
     CommitHookNeeds, HEARTBEAT_VARIABLE, MemberScope, StepScope, TurnIdentity, bin_folder,
 };
 use crate::Env;

@@ -20,16 +20,16 @@
 //! ```
 //!
 //! A shim can be killed too. So every process of a tree also inherits a mark in its environment, by
-//! which the daemon, or the next one, finds the leftovers. This holds a careless program, but is no
+//! which the daemon, or the next one, finds the orphans. This holds a careless program, but is no
 //! sandbox: one that kills its shim *and* sheds its environment, parent and session gets away.
 
 mod blocking;
 mod detach;
 mod job_control;
-mod leftovers;
 mod light;
 mod log;
 mod oom_score;
+mod orphans;
 mod outcome;
 mod owner;
 mod process;
@@ -48,11 +48,11 @@ mod writers;
 pub use blocking::{blocking, is_cancelled, try_blocking};
 pub use detach::{detach, replace_process};
 pub use job_control::JobControl;
-pub use leftovers::kill;
 pub use light::{CaptureError, capture, output};
 pub use log::{Log, log_tail};
+pub use orphans::kill;
 pub use outcome::{Exit, Finish, Hang, Interruption, SpawnError};
-pub use owner::{TreeOwner, end_leftovers, is_contained};
+pub use owner::{TreeOwner, end_orphans, is_contained};
 pub use process::is_alive;
 pub use program::{Program, find_program};
 pub use run::run;

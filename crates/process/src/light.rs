@@ -1,7 +1,7 @@
 //! The light mode: a short program such as git's plumbing, run from blocking code with no shim.
 //!
 //! The program leads a process group, which is killed when it exits. One `sh` for the whole process, the
-//! [reaper], ends the groups if the process dies. What leaves its group is found by its mark, as any leftover is.
+//! [reaper], ends the groups if the process dies. What leaves its group is found by its mark, as any orphan is.
 
 mod deadline;
 mod pipes;
@@ -21,7 +21,7 @@ use self::deadline::Watch;
 use self::pipes::Pipes;
 pub(crate) use self::reaper::stop as stop_reaper;
 use crate::blocking::Scope;
-use crate::leftovers::Leftovers;
+use crate::orphans::Orphans;
 use crate::outcome::Interruption;
 use crate::owner::Mark;
 use crate::program::Program;
@@ -69,7 +69,7 @@ pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Out
         watch.check(group.leader.id())?;
     }
     if !pipes.are_closed() {
-        group.end_leftovers();
+        group.end_orphans();
     }
     Ok(pipes.into_output(group.finish()?))
 }
@@ -113,9 +113,9 @@ impl Group {
         Ok(waitid(WaitId::Pid(self.id), options)?.is_some())
     }
 
-    fn end_leftovers(&self) {
+    fn end_orphans(&self) {
         let is_marked = |pid| self.mark.as_ref().is_some_and(|mark| mark.is_on(pid));
-        Leftovers::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid))
+        Orphans::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid))
             .end_within(GRACE);
     }
 
@@ -130,7 +130,7 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         if !self.reaped {
-            self.end_leftovers();
+            self.end_orphans();
             reaper::remove(self.leader.id());
             // Not `wait`: it may be stuck in the kernel.
             self.leader.try_wait().ok();

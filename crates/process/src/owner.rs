@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, process};
 
 use crate::blocking;
-use crate::leftovers::Leftovers;
+use crate::orphans::Orphans;
 use crate::process::{Process, stat};
 
 static THIS_PROCESS: OnceLock<TreeOwner> = OnceLock::new();
@@ -56,7 +56,7 @@ impl TreeOwner {
         let is_earlier =
             move |mark: String| mark.starts_with(&daemon) && !mark.starts_with(&instance);
         blocking(move || {
-            Leftovers::new(|stat| mark_of(stat.pid, &variable).is_some_and(&is_earlier)).end()
+            Orphans::new(|stat| mark_of(stat.pid, &variable).is_some_and(&is_earlier)).end()
         })
         .await;
     }
@@ -86,11 +86,11 @@ impl Mark {
 }
 
 /// Ends the trees of every owner with this home that has died, and returns how many processes they had.
-pub async fn end_leftovers(home: &Path) -> usize {
+pub async fn end_orphans(home: &Path) -> usize {
     let variable = variable(home);
     let is_orphaned = |mark: String| owner_in(&mark).is_some_and(|owner| !owner.is_alive());
     blocking(move || {
-        Leftovers::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()
+        Orphans::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()
     })
     .await
 }

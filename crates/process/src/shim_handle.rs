@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time;
 
-use crate::leftovers::Leftovers;
+use crate::orphans::Orphans;
 use crate::owner::{Mark, TreeOwner};
 use crate::process::Process;
 use crate::shim_socket::ShimMessage;
@@ -108,12 +108,12 @@ impl ShimHandle {
         );
         let mark = self.mark.clone();
         let session = self.program;
-        let leftovers =
-            Leftovers::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
+        let orphans =
+            Orphans::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
         // An overdue tree has had its grace.
         blocking(move || match shim_exit {
-            Some(_) => _ = leftovers.end(),
-            None => leftovers.kill(),
+            Some(_) => _ = orphans.end(),
+            None => orphans.kill(),
         })
         .await;
         self.shim.signal(Signal::KILL).ok();

@@ -104,7 +104,7 @@ fn a_story_changes_with_its_own_status_and_wording_only() {
 
 #[test]
 fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
-    let chart = |prd: Option<&str>| {
+    let snapshot = |prd: Option<&str>| {
         let plan = Some(plan(|_| {}));
         let prd = prd.map(Into::into);
         vec![Event::PlanRead(Box::new(PlanSnapshot {
@@ -114,9 +114,9 @@ fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
             has_criteria: false,
         }))]
     };
-    assert_eq!(drop_a(None, chart(None)), Ok(()));
+    assert_eq!(drop_a(None, snapshot(None)), Ok(()));
     assert_eq!(
-        drop_a(None, chart(Some("P-2"))),
+        drop_a(None, snapshot(Some("P-2"))),
         Err(SubjectChange::StoryStatus)
     );
 }

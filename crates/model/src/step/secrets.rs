@@ -1,8 +1,8 @@
 //! Keeping the values of secrets out of a spec.
 
 use super::{Invocation, StepAction, StepSpec};
-use crate::env::{Env, in_command};
 use crate::mask::Mask;
+use crate::operator_env::{Env, in_command};
 use crate::secrets::{SecretValue, secrets_of};
 
 impl StepSpec {

@@ -97,7 +97,7 @@ async fn the_next_daemon_sweeps_up_when_both_are_killed(fixture: &Fixture) {
         fixture
             .pids()
             .into_iter()
-            .all(|leftover| is_contained(leftover, fixture.home()))
+            .all(|orphan| is_contained(orphan, fixture.home()))
     );
     fixture.owner.sweep().await;
     assert_eq!(fixture.survivors(), []);

@@ -62,7 +62,7 @@ impl RecordedPlan {
             return Ok(None);
         };
         let found = guarded.plan_snapshot()?;
-        Ok((found != planning.progress.chart()).then(|| Event::PlanRead(Box::new(found))))
+        Ok((found != planning.progress.snapshot()).then(|| Event::PlanRead(Box::new(found))))
     }
 
     /// Returns the events of both kinds of change.

@@ -37,7 +37,7 @@ enum Shortfall {
 
 impl Progress {
     /// The plan's files as the journal has them.
-    pub fn chart(&self) -> PlanSnapshot {
+    pub fn snapshot(&self) -> PlanSnapshot {
         PlanSnapshot {
             roadmap: self.roadmap.as_deref().cloned(),
             plan: self

@@ -32,7 +32,7 @@ fn requested(workspace: PlanFiles, unattended: bool) -> Planning {
 }
 
 /// M1 has P1 and M2 has P2. Those in `done` are done.
-fn chart(done: &[&str]) -> PlanSnapshot {
+fn snapshot(done: &[&str]) -> PlanSnapshot {
     let milestone = |n| {
         let id = format!("M{n}");
         let prd = format!("P{n}");
@@ -59,14 +59,14 @@ fn chart(done: &[&str]) -> PlanSnapshot {
     }
 }
 
-fn under_way(chart: PlanSnapshot) -> Planning {
+fn under_way(snapshot: PlanSnapshot) -> Planning {
     Planning::new(&PlanningGoal {
         workspace: project(),
-        start: PlanningStart::Roadmap(chart),
+        start: PlanningStart::Roadmap(snapshot),
     })
 }
 
-fn with_a_story(prd: &str, chart: PlanSnapshot) -> PlanSnapshot {
+fn with_a_story(prd: &str, snapshot: PlanSnapshot) -> PlanSnapshot {
     let plan = Plan {
         stories: vec![Story::new("S1", "A story")],
         ..Plan::default()
@@ -74,7 +74,7 @@ fn with_a_story(prd: &str, chart: PlanSnapshot) -> PlanSnapshot {
     PlanSnapshot {
         plan: Some(plan),
         prd: Some(prd.to_owned()),
-        ..chart
+        ..snapshot
     }
 }
 
@@ -145,7 +145,9 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
         [PlanPart::Vision, PlanPart::Architecture, PlanPart::Roadmap]
     );
     assert_eq!(
-        planning.after(Event::PlanRead(Box::new(chart(&[])))).end(),
+        planning
+            .after(Event::PlanRead(Box::new(snapshot(&[]))))
+            .end(),
         Some(RunState::NeedsApproval)
     );
 
@@ -210,7 +212,7 @@ fn a_part_that_no_agent_gives_blocks_the_run_until_it_is_resumed() {
 
 #[test]
 fn the_files_say_what_comes_next() {
-    let next = |done| under_way(chart(done)).next_wants();
+    let next = |done| under_way(snapshot(done)).next_wants();
     let review = |milestone: &str| {
         ask(PlanPart::Review {
             milestone: milestone.to_owned(),
@@ -229,7 +231,7 @@ fn the_files_say_what_comes_next() {
     assert_eq!(
         under_way(PlanSnapshot {
             has_criteria: false,
-            ..chart(&all)
+            ..snapshot(&all)
         })
         .next_wants(),
         write(PlanWrite::Conclusion)
@@ -238,7 +240,7 @@ fn the_files_say_what_comes_next() {
 
 #[test]
 fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
-    let mut planning = under_way(with_a_story("P2", chart(&["P1", "M1"])));
+    let mut planning = under_way(with_a_story("P2", snapshot(&["P1", "M1"])));
     let story = "S1".into();
     let reason = REASON.to_owned();
     let tree = "t".into();
@@ -268,7 +270,7 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
         })
     );
 
-    let mut finished = chart(&["P1", "M1", "P2", "M2"]);
+    let mut finished = snapshot(&["P1", "M1", "P2", "M2"]);
     finished
         .roadmap
         .iter_mut()
@@ -283,7 +285,7 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
 
 #[test]
 fn gaps_are_made_up_for_once_and_once_more_for_each_resume() {
-    let mut extended = chart(&["P1", "M1", "P2", "M2"]);
+    let mut extended = snapshot(&["P1", "M1", "P2", "M2"]);
     assert!(under_way(extended.clone()).progress.may_make_up_for_gaps());
     extended.roadmap.as_mut().unwrap().milestones[1].added_by =
         Some(planning::AddedBy::VisionCheck);

@@ -14,16 +14,16 @@ use crate::signals::{self, GRACE, KILL_TIMEOUT};
 const POLL: Duration = Duration::from_millis(5);
 
 /// The processes that pass a test, with their descendants and the sessions that they lead.
-pub(crate) struct Leftovers<F> {
-    is_leftover: F,
+pub(crate) struct Orphans<F> {
+    is_orphan: F,
     /// Remembered, since one that has cleared its environment is found only through relatives, which may die first.
     known: Vec<Process>,
 }
 
-impl<F: Fn(&Stat) -> bool> Leftovers<F> {
-    pub fn new(is_leftover: F) -> Self {
+impl<F: Fn(&Stat) -> bool> Orphans<F> {
+    pub fn new(is_orphan: F) -> Self {
         Self {
-            is_leftover,
+            is_orphan,
             known: Vec::new(),
         }
     }
@@ -63,7 +63,7 @@ impl<F: Fn(&Stat) -> bool> Leftovers<F> {
         let this = std::process::id().cast_signed();
         let (mut found, mut others): (Vec<_>, Vec<_>) = process::all()
             .filter(|stat| stat.pid != this && process::is_live(stat))
-            .partition(|stat| known.contains(&Process::of(stat)) || (self.is_leftover)(stat));
+            .partition(|stat| known.contains(&Process::of(stat)) || (self.is_orphan)(stat));
         let mut next = 0;
         while let Some(parent) = found.get(next).map(|stat| stat.pid) {
             found.extend(

@@ -1,4 +1,4 @@
-//! The policy for each purpose that Ralph starts a program for.
+//! The environment and the deadline of each kind of program that Ralph starts.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
