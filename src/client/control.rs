@@ -83,9 +83,8 @@ impl Client {
             env: env.transpose()?,
             sender: self.sender.clone(),
         };
-        let mut effect = self
-            .ask_executor(&request, || self.effect_if_accepted(run, &power))
-            .await?;
+        let accepted = async || self.effect_if_accepted(run, &power).await;
+        let mut effect = self.ask_executor(&request, accepted).await?;
         // An executor takes up an interrupted run as it starts, and so finds nothing left to resume.
         if resumes && run.state == RunState::Interrupted && effect.undo.is_none() {
             "started the daemons, and the run goes on".clone_into(&mut effect.done);
@@ -106,31 +105,32 @@ impl Client {
         }
         let request = AwaitRecovery(run.id.clone());
         let dispute = self.ask_executor(&request, async || Ok(None)).await?;
-        Ok(dispute
-            .filter(|dispute| !dispute.files.is_empty())
-            .map(|dispute| dispute.reason))
+        let dispute = dispute.filter(|dispute| !dispute.files.is_empty());
+        Ok(dispute.map(|dispute| dispute.reason))
     }
 
     /// An order that reached the journal is carried out by the next executor, so it is only waited for.
     async fn effect_if_accepted(&self, run: &RunStatus, power: &Power) -> Result<Option<Effect>> {
-        for record in self.records_since(run).await? {
-            if let Event::OrderAccepted(accepted) = record.event
-                && accepted.power == *power
-                && matches!(accepted.by, Authority::Operator { .. })
+        let mut records = self.records_since(run).await?.into_iter();
+        let accepted = records.find_map(|record| match record.event {
+            Event::OrderAccepted(order)
+                if order.power == *power && matches!(order.by, Authority::Operator { .. }) =>
             {
-                let mut follower = Follower::new(self, &run.id, record.seq);
-                loop {
-                    match follower.next().await?.event {
-                        Event::OrderObeyed { order, effect } if order == accepted.id => {
-                            return Ok(Some(effect));
-                        }
-                        Event::OrderFailed { order, why } if order == accepted.id => bail!(why),
-                        _ => {}
-                    }
-                }
+                Some((order.id, record.seq))
+            }
+            _ => None,
+        });
+        let Some((id, seq)) = accepted else {
+            return Ok(None);
+        };
+        let mut follower = Follower::new(self, &run.id, seq);
+        loop {
+            match follower.next().await?.event {
+                Event::OrderObeyed { order, effect } if order == id => return Ok(Some(effect)),
+                Event::OrderFailed { order, why } if order == id => bail!(why),
+                _ => {}
             }
         }
-        Ok(None)
     }
 
     /// Gives a planning run its `answer`, or else approval, and returns once it goes on.
@@ -142,13 +142,16 @@ impl Client {
             sender: self.sender.clone(),
         };
         let resume = Power::Resume { retry: None };
-        self.ask_executor(&request, || self.effect_if_accepted(waiting, &resume))
-            .await
+        let accepted = async || self.effect_if_accepted(waiting, &resume).await;
+        self.ask_executor(&request, accepted).await
     }
 
     pub async fn guide(&self, run: &RunStatus, guidance: &str) -> Result<()> {
         let kept = text::printable(guidance.trim());
-        let is_this = |record: &Record| matches!(&record.event, Event::GuidanceGiven { text, .. } if *text == kept);
+        let is_this = |record: &Record| match &record.event {
+            Event::GuidanceGiven { text, .. } => *text == kept,
+            _ => false,
+        };
         let given = async || {
             let records = self.records_since(run).await?;
             Ok(records.iter().any(is_this).then_some(()))

@@ -12,7 +12,7 @@ use super::shared_args::{RunArg, non_blank};
 use crate::client::Client;
 use crate::{output, render};
 
-// What every override takes. A doc comment here would become the help of some of them.
+// What every override takes.
 #[derive(clap::Args)]
 pub struct OverrideArgs {
     /// Why, for the vote log

@@ -23,94 +23,217 @@ pub fn sentence(event: &Event, about: Option<&str>, clock: &Clock) -> String {
 }
 
 /// One match with no wildcard, so that a new kind of event does not compile without its sentence.
-#[rustfmt::skip]
 fn describe(event: &Event, clock: &Clock) -> String {
     use Event as E;
     match event {
-        E::RunCreated(launch) => format!("run created in {} on {}", path(&launch.project), launch.branch),
-        E::RunPrepared { dir, base, .. } => format!("working in {} from commit {}", path(dir), base.short()),
+        E::RunCreated(launch) => format!(
+            "run created in {} on {}",
+            path(&launch.project),
+            launch.branch
+        ),
+        E::RunPrepared { dir, base, .. } => {
+            format!("working in {} from commit {}", path(dir), base.short())
+        }
         E::BaselineRan { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::RunConfigured { .. } => "the configuration was read again".to_owned(),
-        E::PlanChanged(PlanUpdate::Whole { plan }) => format!("the task file now has {}", text::count(plan.stories.len(), "story", "stories")),
+        E::PlanChanged(PlanUpdate::Whole { plan }) => format!(
+            "the task file now has {}",
+            text::count(plan.stories.len(), "story", "stories")
+        ),
         E::PlanChanged(PlanUpdate::Edit(edit)) => format!("the task file was edited: {edit}"),
         E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
-        E::RunResumed { reopened } => format!("resumed, reopening {}", text::first_few(&Vec::from_iter(reopened.iter().map(StoryId::as_str)))),
-        E::CheckoutReleased { head, .. } => format!("the checkout was handed back at commit {}", head.short()),
-        E::CheckoutAdopted { changed, .. } if changed.is_empty() => "the checkout was taken up again".to_owned(),
-        E::CheckoutAdopted { changed, .. } => format!("adopted a person's changes to {}", text::first_few(changed)),
+        E::RunResumed { reopened } => format!(
+            "resumed, reopening {}",
+            text::first_few(&Vec::from_iter(reopened.iter().map(StoryId::as_str)))
+        ),
+        E::CheckoutReleased { head, .. } => {
+            format!("the checkout was handed back at commit {}", head.short())
+        }
+        E::CheckoutAdopted { changed, .. } if changed.is_empty() => {
+            "the checkout was taken up again".to_owned()
+        }
+        E::CheckoutAdopted { changed, .. } => {
+            format!("adopted a person's changes to {}", text::first_few(changed))
+        }
         E::RunInterrupted => "the executor went away; the run goes on from where it was".to_owned(),
         E::RunCrashed => "the executor had crashed while this run was working".to_owned(),
         E::RunEnding(end) => format!("the run is ending ({}){}", end.state, because(&end.reason)),
         E::RunEnded(end) => format!("the run ended ({}){}", end.state, because(&end.reason)),
         E::Notice { text } | E::ProjectAmended { summary: text, .. } => text.clone(),
 
-        E::RunPaused { by, reason, review_at: None } => format!("paused by {by}{}", because(reason)),
-        E::RunPaused { by, reason, review_at: Some(at) } => format!("paused by {by}{} (looked at again {})", because(reason), clock.date(*at)),
-        E::RunWaiting { reason, until, needs_person: false } => format!("waiting until {}{}", clock.date(*until), because(reason)),
-        E::RunWaiting { reason, .. } => format!("waiting for you{}; `ralph resume` tries again now", because(reason)),
-        E::AgentOut { agent, outage, retry_at } => {
-            format!("{agent} {}{} (next try {})", outage_kind(outage.kind), because(&outage.message), clock.date(*retry_at))
+        E::RunPaused {
+            by,
+            reason,
+            review_at: None,
+        } => format!("paused by {by}{}", because(reason)),
+        E::RunPaused {
+            by,
+            reason,
+            review_at: Some(at),
+        } => format!(
+            "paused by {by}{} (looked at again {})",
+            because(reason),
+            clock.date(*at)
+        ),
+        E::RunWaiting {
+            reason,
+            until,
+            needs_person: false,
+        } => format!("waiting until {}{}", clock.date(*until), because(reason)),
+        E::RunWaiting { reason, .. } => format!(
+            "waiting for you{}; `ralph resume` tries again now",
+            because(reason)
+        ),
+        E::AgentOut {
+            agent,
+            outage,
+            retry_at,
+        } => {
+            format!(
+                "{agent} {}{} (next try {})",
+                outage_kind(outage.kind),
+                because(&outage.message),
+                clock.date(*retry_at)
+            )
         }
-        E::MemberOut { member, agent, message } => format!("{member}'s agent, {agent}, needs you{}", because(message)),
+        E::MemberOut {
+            member,
+            agent,
+            message,
+        } => format!("{member}'s agent, {agent}, needs you{}", because(message)),
         E::ClockSetBack { by_ms } => {
-            format!("the clock went back by {}; waits last no longer for it", text::duration(Duration::from_millis(*by_ms)))
+            format!(
+                "the clock went back by {}; waits last no longer for it",
+                text::duration(Duration::from_millis(*by_ms))
+            )
         }
 
-        E::AttemptBegun { subject, number, .. } => attempt(subject, *number),
-        E::StepStarted { step, agent, .. } => format!("{step} started{}", optional(", by ", agent.as_ref())),
-        E::TurnEnded { result, usage, .. } if let Some(spent) = spend(usage) => format!("{} ({spent})", turn(result)),
+        E::AttemptBegun {
+            subject, number, ..
+        } => attempt(subject, *number),
+        E::StepStarted { step, agent, .. } => {
+            format!("{step} started{}", optional(", by ", agent.as_ref()))
+        }
+        E::TurnEnded { result, usage, .. } if let Some(spent) = spend(usage) => {
+            format!("{} ({spent})", turn(result))
+        }
         E::TurnEnded { result, .. } => turn(result),
-        E::TurnSpending { usage, .. } => format!("so far in this turn: {}", spend(usage).unwrap_or_default()),
-        E::TurnRepeating { call, times, .. } => format!("the same call and result {times} times in a row: {call}"),
+        E::TurnSpending { usage, .. } => {
+            format!("so far in this turn: {}", spend(usage).unwrap_or_default())
+        }
+        E::TurnRepeating { call, times, .. } => {
+            format!("the same call and result {times} times in a row: {call}")
+        }
         E::TurnNoted { note, .. } => format!("note: {}", prose(note.gist())),
         E::AttemptSnapshotted { tree, .. } => format!("the work so far is tree {}", tree.short()),
         E::GatesRan { gates, .. } => gate_run(gates),
         E::TestsAudited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
-        E::TestsAudited { bend: Some(suspicion), .. } => format!("the changes to tests are suspect: {suspicion}"),
+        E::TestsAudited {
+            bend: Some(suspicion),
+            ..
+        } => format!("the changes to tests are suspect: {suspicion}"),
         E::ReviewLost { reason, .. } => format!("the reviewer gave no verdict{}", because(reason)),
         E::AttemptHeld { doubt, .. } => format!("held for a vote: {doubt}"),
         E::CommitRefused { failure, .. } => format!("the commit was refused: {failure}"),
-        E::CommitDeferred { files, .. } => format!("{} changed after the gates; checking again", text::first_few(files)),
-        E::AttemptEnded { setback: Some(setback), .. } => setback.to_string(),
+        E::CommitDeferred { files, .. } => format!(
+            "{} changed after the gates; checking again",
+            text::first_few(files)
+        ),
+        E::AttemptEnded {
+            setback: Some(setback),
+            ..
+        } => setback.to_string(),
         E::AttemptEnded { .. } => "the attempt ended".to_owned(),
 
-        E::WorkAccepted { commit, empty: true, .. } => format!("done with no change, at commit {}", commit.short()),
-        E::WorkAccepted { commit, story: Some(_), .. } => format!("done, in commit {}", commit.short()),
+        E::WorkAccepted {
+            commit,
+            empty: true,
+            ..
+        } => format!("done with no change, at commit {}", commit.short()),
+        E::WorkAccepted {
+            commit,
+            story: Some(_),
+            ..
+        } => format!("done, in commit {}", commit.short()),
         E::WorkAccepted { commit, .. } => format!("committed as {}", commit.short()),
-        E::WorkBlocked { reason, saved, .. } => format!("blocked{}{}", because(reason), saved_as(saved)),
+        E::WorkBlocked { reason, saved, .. } => {
+            format!("blocked{}{}", because(reason), saved_as(saved))
+        }
         E::WorkUndone { saved, .. } => format!("back at the last checkpoint{}", saved_as(saved)),
-        E::RunRewound { from, base, saved, .. } => format!("the branch went from {} to {}{}", from.short(), base.short(), saved_as(saved)),
-        E::StoryDropped { reason, saved, .. } => format!("dropped{}{}", because(reason), saved_as(saved)),
+        E::RunRewound {
+            from, base, saved, ..
+        } => format!(
+            "the branch went from {} to {}{}",
+            from.short(),
+            base.short(),
+            saved_as(saved)
+        ),
+        E::StoryDropped { reason, saved, .. } => {
+            format!("dropped{}{}", because(reason), saved_as(saved))
+        }
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
-        E::WorktreeCreated { lane, base, .. } => format!("worktree {lane} is ready at commit {}", base.short()),
-        E::WorktreeRemoved { lane, saved } => format!("worktree {lane} was removed{}", saved_as(saved)),
+        E::WorktreeCreated { lane, base, .. } => {
+            format!("worktree {lane} is ready at commit {}", base.short())
+        }
+        E::WorktreeRemoved { lane, saved } => {
+            format!("worktree {lane} was removed{}", saved_as(saved))
+        }
         E::WorktreeRebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
         E::WorkRebased { base, .. } => format!("carried the work onto commit {}", base.short()),
         E::ApproachBuilt { entry, .. } if entry.green => name(&entry.name) + " passed the gates",
-        E::ApproachBuilt { entry, .. } => name(&entry.name) + " was given up" + &because(&entry.report),
+        E::ApproachBuilt { entry, .. } => {
+            name(&entry.name) + " was given up" + &because(&entry.report)
+        }
 
-        E::QueryAnswered { inquiry, answer, .. } => format!("{}: {}", name(inquiry.title()), answered(answer)),
-        E::HatEmitted { hat, signal } => format!("{hat} emitted {}{}", name(&signal.topic), because(&signal.payload)),
+        E::QueryAnswered {
+            inquiry, answer, ..
+        } => format!("{}: {}", name(inquiry.title()), answered(answer)),
+        E::HatEmitted { hat, signal } => format!(
+            "{hat} emitted {}{}",
+            name(&signal.topic),
+            because(&signal.payload)
+        ),
         E::HatTookNotes => "the hat took notes".to_owned(),
         E::HatHandedOn { .. } => "the turn is over, with no checkpoint".to_owned(),
         E::HatPublished { message, fate } => super::hats::published(message, fate),
         E::HooksRan { blocker: None, .. } => "the hooks ran".to_owned(),
-        E::HooksRan { blocker: Some(failure), .. } => format!("the hook {failure}"),
+        E::HooksRan {
+            blocker: Some(failure),
+            ..
+        } => format!("the hook {failure}"),
         E::PlanResponded { response } => response.to_string(),
         E::PlanRead(plan) => format!("the plan was read: {plan}"),
         E::PlanAdvanced { landmark } => landmark.to_string(),
 
-        E::VoteRequested { power, reason } => format!("asked for a vote to {}{}", super::power(power), because(reason)),
+        E::VoteRequested { power, reason } => format!(
+            "asked for a vote to {}{}",
+            super::power(power),
+            because(reason)
+        ),
         E::VoteWaiting { wait: Some(wait) } => wait.to_string(),
         E::VoteWaiting { wait: None } => "no vote waits any more".to_owned(),
         E::VoteClosed(decision) => closed_vote(decision),
-        E::OrderAccepted(order) => format!("{} ordered {}{}", order.by, super::power(&order.power), because(&order.reason)),
-        E::OrderRefused { power, user, why, .. } => format!("refused {user}'s {}{}", super::power(power), because(why)),
+        E::OrderAccepted(order) => format!(
+            "{} ordered {}{}",
+            order.by,
+            super::power(&order.power),
+            because(&order.reason)
+        ),
+        E::OrderRefused {
+            power, user, why, ..
+        } => format!("refused {user}'s {}{}", super::power(power), because(why)),
         E::OrderChecked { order, .. } => format!("order {order} can be carried out"),
         E::OrderObeyed { effect, .. } => effect.done.clone(),
-        E::OrderUndone { order, summary, .. } => format!("order {order} was undone{}", because(summary)),
-        E::OrderFailed { order, why } => format!("order {order} could not be carried out{}", because(why)),
-        E::MemberSpent { member, usage } => format!("{member} spent {}", spend(usage).as_deref().unwrap_or("nothing")),
+        E::OrderUndone { order, summary, .. } => {
+            format!("order {order} was undone{}", because(summary))
+        }
+        E::OrderFailed { order, why } => {
+            format!("order {order} could not be carried out{}", because(why))
+        }
+        E::MemberSpent { member, usage } => format!(
+            "{member} spent {}",
+            spend(usage).as_deref().unwrap_or("nothing")
+        ),
         E::GuidanceGiven { by, text } => format!("guidance from {by}{}", because(text)),
         E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
     }

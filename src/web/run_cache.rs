@@ -52,6 +52,7 @@ impl FoldedRun {
             self.thoughts.push_front(thought);
             self.thoughts.truncate(THOUGHTS_KEPT);
         }
+        // The history has observed this event already, and a second time changes nothing.
         let label = self.history.lanes.label(&record.event);
         if has_headline(&record.event) {
             self.headlines.push_front((record, label));

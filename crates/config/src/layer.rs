@@ -18,14 +18,6 @@ use self::hats::HatsConfig;
 use self::memories::MemoriesConfig;
 use crate::error::Placed;
 
-/// Builds `Self` from two layers. Each field before the `;` is the upper layer's, if that sets it.
-macro_rules! over {
-    ($above:ident, $below:ident: $($field:ident),*; $($others:tt)*) => {
-        Self { $($field: $above.$field.or($below.$field),)* $($others)* }
-    };
-}
-use over;
-
 /// What one source sets. `None` leaves a value to the layers below.
 #[derive(Clone, Debug, Default)]
 pub struct Layer {
@@ -100,9 +92,23 @@ pub enum Voter {
 
 impl Layer {
     pub fn over(self, below: Self) -> Self {
-        over! { self, below:
-            agent_priority, fallback, gates, review, commit, setup, copy, notify, allow_files,
-            parallel, promise, hats, guardrails, hooks, input, working_dir;
+        Self {
+            agent_priority: self.agent_priority.or(below.agent_priority),
+            fallback: self.fallback.or(below.fallback),
+            gates: self.gates.or(below.gates),
+            review: self.review.or(below.review),
+            commit: self.commit.or(below.commit),
+            setup: self.setup.or(below.setup),
+            copy: self.copy.or(below.copy),
+            notify: self.notify.or(below.notify),
+            allow_files: self.allow_files.or(below.allow_files),
+            parallel: self.parallel.or(below.parallel),
+            promise: self.promise.or(below.promise),
+            hats: self.hats.or(below.hats),
+            guardrails: self.guardrails.or(below.guardrails),
+            hooks: self.hooks.or(below.hooks),
+            input: self.input.or(below.input),
+            working_dir: self.working_dir.or(below.working_dir),
             agent: agent_over(self.agent, below.agent),
             roles: each_over(self.roles, below.roles, |role, below| RoleConfig {
                 instructions: role.instructions.or(below.instructions),
@@ -118,8 +124,16 @@ impl Layer {
 
 impl LimitsConfig {
     fn over(self, below: Self) -> Self {
-        over! { self, below:
-            attempts, turns, turn, iterations, run, idle_turns, tokens, cost_usd, quota;
+        Self {
+            attempts: self.attempts.or(below.attempts),
+            turns: self.turns.or(below.turns),
+            turn: self.turn.or(below.turn),
+            iterations: self.iterations.or(below.iterations),
+            run: self.run.or(below.run),
+            idle_turns: self.idle_turns.or(below.idle_turns),
+            tokens: self.tokens.or(below.tokens),
+            cost_usd: self.cost_usd.or(below.cost_usd),
+            quota: self.quota.or(below.quota),
         }
     }
 }
@@ -134,15 +148,21 @@ impl CommitteeConfig {
                 (voter, _) => voter,
             }
         });
-        over! { self, below:
-            patrol_min, patrol_max, stall, ballot;
+        Self {
+            patrol_min: self.patrol_min.or(below.patrol_min),
+            patrol_max: self.patrol_max.or(below.patrol_max),
+            stall: self.stall.or(below.stall),
+            ballot: self.ballot.or(below.ballot),
             members,
         }
     }
 }
 
 fn agent_over(agent: Option<AgentConfig>, below: Option<AgentConfig>) -> Option<AgentConfig> {
-    agent.into_iter().chain(below).reduce(AgentConfig::over)
+    match (agent, below) {
+        (Some(agent), Some(below)) => Some(agent.over(below)),
+        (agent, below) => agent.or(below),
+    }
 }
 
 /// Returns the entries of both maps. `over` joins those that share a key.

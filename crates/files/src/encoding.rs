@@ -130,6 +130,7 @@ fn check(text: &str, is_malformed: bool) -> Result<(), DecodeError> {
 }
 
 /// Refuses UTF-16 that ends with a one-byte line end, as after a shell's `>>`. Those lines would read as other letters.
+/// The rare file that really ends with such a letter looks the same, and is refused too.
 fn check_end(bytes: &[u8]) -> Result<(), DecodeError> {
     match bytes {
         [0xff, 0xfe, .., 1..=255, b'\n'] | [0xfe, 0xff, .., 1..=255, b'\n'] => Err(DecodeError {

@@ -331,7 +331,7 @@ impl Tracer<'_> {
             .into_iter()
             .filter(|path| may_be_script(path));
         let Some((text, path)) =
-            candidates.find_map(|path| self.attempt.text(Side::Before, &path).zip(Some(path)))
+            candidates.find_map(|path| Some((self.attempt.text(Side::Before, &path)?, path)))
         else {
             return false;
         };

@@ -24,11 +24,11 @@ pub fn listen(
                 _ => DaemonSignal::Stop,
             };
             // The terminal is no process, and one outside this container has the id 0.
+            let sender = origin
+                .process
+                .filter(|sender| sender.pid > 0 && sender.uid == geteuid().as_raw());
             if signal == DaemonSignal::Stop
-                && let Some(sender) = origin.process
-                && sender.pid > 0
-                && sender.uid == geteuid().as_raw()
-                && let pid = sender.pid.cast_unsigned()
+                && let Some(pid) = sender.map(|sender| sender.pid.cast_unsigned())
                 && may_be_agent(pid, home.clone(), restarted_by).await
             {
                 tracing::warn!(

@@ -7,7 +7,6 @@ use ralph_model::billing::{Billing, Price};
 use ralph_model::settings::{AgentSpec, PromptVia, Protocol};
 use ralph_model::text::{self, shown};
 
-use super::over;
 use crate::error::{Location, Placed, Result, nearest};
 
 /// Returns the agents that can be asked for by name. Each has a protocol of its own, named after
@@ -101,12 +100,21 @@ impl AgentConfig {
         // Another model has another price.
         let keeps_price = self.model.is_none() || below.model.is_none();
         let keeps_flag = self.prompt != Some(PromptMode::Stdin);
-        over! { self, below:
-            billing, name, command, protocol, model, args;
+        Self {
+            billing: self.billing.or(below.billing),
+            name: self.name.or(below.name),
+            command: self.command.or(below.command),
+            protocol: self.protocol.or(below.protocol),
+            model: self.model.or(below.model),
+            args: self.args.or(below.args),
             place: self.place,
             price: self.price.or(below.price.filter(|_| keeps_price)),
-            prompt: self.prompt.or(below.prompt.filter(|_| self.prompt_flag.is_none())),
-            prompt_flag: self.prompt_flag.or(below.prompt_flag.filter(|_| keeps_flag)),
+            prompt: self
+                .prompt
+                .or(below.prompt.filter(|_| self.prompt_flag.is_none())),
+            prompt_flag: self
+                .prompt_flag
+                .or(below.prompt_flag.filter(|_| keeps_flag)),
         }
     }
 

@@ -2,8 +2,6 @@
 
 use ralph_model::memory::{Inject, MemoryFilter, MemorySettings};
 
-use super::over;
-
 #[derive(Clone, Debug, Default)]
 pub struct MemoriesConfig {
     pub enabled: Option<bool>,
@@ -14,8 +12,11 @@ pub struct MemoriesConfig {
 
 impl MemoriesConfig {
     pub fn over(self, below: Self) -> Self {
-        over! { self, below:
-            enabled, inject, budget, filter;
+        Self {
+            enabled: self.enabled.or(below.enabled),
+            inject: self.inject.or(below.inject),
+            budget: self.budget.or(below.budget),
+            filter: self.filter.or(below.filter),
         }
     }
 

@@ -26,7 +26,8 @@ impl Checkout {
                 (b'?', Some(folder)) if self.is_new_submodule(&folder) => new.push(folder),
                 (b'?', Some(folder)) => repositories.push(folder),
                 (b'?', None) if self.is_work(&path) => new.push(path),
-                _ if tag == b'?' || self.is_guarded(&path) => {}
+                (b'?', None) => {}
+                _ if self.is_guarded(&path) => {}
                 _ if self.is_unreachable(&path) => gone.push(path),
                 _ => changed.push(path),
             }

@@ -7,7 +7,7 @@ use ralph_model::decision::Decision;
 use ralph_model::power::Action;
 use ralph_model::settings::CommitteeSettings;
 use ralph_model::status::MemberStatus;
-use ralph_model::vote::{Ballot, DecidedBy, VoteOutcome};
+use ralph_model::vote::{DecidedBy, VoteOutcome};
 use ralph_model::{Event, Record, text};
 
 use crate::demo::{Behaviour, STALL};
@@ -46,7 +46,10 @@ impl Scenario {
     /// Returns `None` while the scenario is still running.
     pub fn verdict(self, records: &[Record]) -> Option<Verdict> {
         let story = self.behaviour().story();
-        let begins = |record: &Record| matches!(&record.event, Event::AttemptBegun { subject, .. } if subject.name() == story);
+        let begins = |record: &Record| match &record.event {
+            Event::AttemptBegun { subject, .. } => subject.name() == story,
+            _ => false,
+        };
         let scenario = &records[records.iter().position(begins)?..];
         let time_of = |is_it: fn(&Event) -> bool| {
             Some(scenario.iter().find(|record| is_it(&record.event))?.at)
@@ -127,15 +130,13 @@ pub fn on_members(
         _ => &[],
     });
     for (member, agent) in &settings.members {
-        let is_reported = members
-            .iter()
-            .any(|status| status.name == *member && status.unreachable.is_some());
-        let is_by_rule =
-            |ballot: &Ballot| ballot.member == *member && ballot.by == DecidedBy::Rules;
-        if !is_reported && ballots.clone().any(is_by_rule) {
+        let status = members.iter().find(|status| status.name == *member);
+        let is_reported = status.is_some_and(|status| status.unreachable.is_some());
+        let mut own = ballots.clone().filter(|ballot| ballot.member == *member);
+        if !is_reported && own.any(|ballot| ballot.by == DecidedBy::Rules) {
+            let agent = &agent.name;
             problems.push(format!(
-                "{member} fell back to rules, because {} failed",
-                agent.name
+                "{member} fell back to rules, because {agent} failed"
             ));
         }
     }

@@ -15,15 +15,18 @@ const CHECKERS: [(CheckKind, &str, &str); 3] = [
 
 pub fn detect(folder: &Folder) -> Option<Suggestions> {
     let gemfile = folder.first(&["Gemfile", "gems.rb"])?;
-    let mut found = Suggestions::default();
-    let mut add = |kind, command: &str| found.add(kind, format!("bundle exec {command}"));
-    for (kind, settings, command) in CHECKERS {
-        if folder.has(settings) {
-            add(kind, command);
-        }
+    let mut found = Suggestions {
+        install: Some(Install::new(folder, "bundle install", None)),
+        ..Suggestions::default()
+    };
+    for (kind, _, command) in CHECKERS
+        .iter()
+        .filter(|(_, settings, _)| folder.has(settings))
+    {
+        found.add(*kind, format!("bundle exec {command}"));
     }
-    if folder.has(".rubocop.yml") && !folder.has(".standard.yml") {
-        add(CheckKind::Lint, "rubocop");
+    if folder.has(".rubocop.yml") && !found.has(CheckKind::Lint) {
+        found.add(CheckKind::Lint, "bundle exec rubocop");
     }
 
     let has_ruby_in = |name| {
@@ -40,12 +43,12 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
     };
     if !folder.has(".rspec") && folder.join("spec").is_some_and(names_minitest) {
         let runner = r#"ruby -Ilib -Itest -Ispec -e 'Dir["./spec/**/*_{spec,test}.rb"].each { |file| require file }'"#;
-        add(CheckKind::Test, runner);
+        found.add(CheckKind::Test, format!("bundle exec {runner}"));
     } else if folder.has(".rspec")
         || has_ruby_in("spec")
         || folder.has("spec") && folder.text(gemfile).contains("rspec")
     {
-        add(CheckKind::Test, "rspec");
+        found.add(CheckKind::Test, "bundle exec rspec");
     }
     if has_ruby_in("test") {
         let runner = if folder.has("bin/rails") && folder.has("config/application.rb") {
@@ -55,8 +58,7 @@ pub fn detect(folder: &Folder) -> Option<Suggestions> {
         } else {
             r#"ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |file| require file }'"#
         };
-        add(CheckKind::Test, runner);
+        found.add(CheckKind::Test, format!("bundle exec {runner}"));
     }
-    found.install = Some(Install::new(folder, "bundle install", None));
     Some(found)
 }

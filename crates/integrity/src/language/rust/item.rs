@@ -145,7 +145,9 @@ fn next<'a>(code: &'a Code, rest: &Span) -> Option<Item<'a>> {
             .unwrap_or_default();
     }
     let needs_semicolon = matches!(item.kind, "use" | "const" | "static" | "type");
-    while let Some(&[byte, ..]) = code.masked.as_bytes().get(at..rest.end) {
+    while at < rest.end
+        && let Some(&byte) = code.masked.as_bytes().get(at)
+    {
         let end = if b"([{".contains(&byte) {
             code.close(at).min(rest.end)
         } else {

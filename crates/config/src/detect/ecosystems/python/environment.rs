@@ -14,9 +14,7 @@ pub enum Environment {
     /// `home` is the project's folder, or the root of its workspace.
     Uv {
         home: Folder,
-        /// `--frozen` if there is a lock file, which uv may otherwise rewrite, as it does where another
-        /// index is configured.
-        frozen: &'static str,
+        is_locked: bool,
     },
     Poetry,
     Pdm,
@@ -43,11 +41,7 @@ impl Environment {
         let folder = &project.folder;
         let tool = &project.pyproject["tool"];
         let uv = |home: Folder| Self::Uv {
-            frozen: if home.has_unignored("uv.lock") {
-                " --frozen"
-            } else {
-                ""
-            },
+            is_locked: home.has_unignored("uv.lock"),
             home,
         };
         let venv = |home: Folder| {
@@ -88,10 +82,10 @@ impl Environment {
     /// Returns what goes before a program's name to run it in the environment that has `tool`.
     fn launcher(&self, project: &Project, tool: Option<&str>) -> String {
         match self {
-            Self::Uv { frozen, home } => {
-                let lacks_pytest = tool == Some("pytest")
-                    && !project.folder.text("pyproject.toml").contains("\"pytest")
-                    && !home.text("uv.lock").contains("name = \"pytest\"");
+            Self::Uv { is_locked, .. } => {
+                // Otherwise uv may rewrite the lock file, as it does where another index is configured.
+                let frozen = if *is_locked { " --frozen" } else { "" };
+                let lacks_pytest = tool == Some("pytest") && !self.has_locked(project, "pytest");
                 let with = if lacks_pytest { " --with pytest" } else { "" };
                 format!(
                     "uv run{frozen}{}{with} ",
@@ -113,14 +107,23 @@ impl Environment {
         }
     }
 
+    fn has_locked(&self, project: &Project, tool: &str) -> bool {
+        project
+            .folder
+            .text("pyproject.toml")
+            .contains(&format!("\"{tool}"))
+            || matches!(self, Self::Uv { home, .. } if home.text("uv.lock").contains(&format!("name = \"{tool}\"")))
+    }
+
     /// Returns the command that starts a linter or type checker.
     pub(super) fn program(&self, project: &Project, tool: &str) -> String {
-        let program = self.launcher(project, Some(tool)) + tool;
-        let is_elsewhere = matches!(self, Self::Venv { .. }) && !project.folder.has(&program);
+        let launcher = self.launcher(project, Some(tool));
+        let is_elsewhere =
+            matches!(self, Self::Venv { .. }) && !project.folder.has(&format!("{launcher}{tool}"));
         if is_elsewhere {
             tool.to_owned()
         } else {
-            program
+            format!("{launcher}{tool}")
         }
     }
 
@@ -129,12 +132,12 @@ impl Environment {
             return "hatch test".to_owned();
         }
         // An editable install may point at another checkout. uv and Hatch always install the one at hand.
-        let own_code = match project.import_root() {
-            Some(root) if !matches!(self, Self::Uv { .. } | Self::Hatch) => {
-                format!("PYTHONPATH=\"$PWD/{root}:$PYTHONPATH\" ")
-            }
-            _ => String::new(),
-        };
+        let own_code = project
+            .import_root()
+            .filter(|_| !matches!(self, Self::Uv { .. } | Self::Hatch));
+        let own_code = own_code
+            .map(|root| format!("PYTHONPATH=\"$PWD/{root}:$PYTHONPATH\" "))
+            .unwrap_or_default();
         let launcher = self.launcher(project, runner.package());
         let python = if matches!(self, Self::System) {
             "python3"
@@ -155,7 +158,8 @@ impl Environment {
     pub(super) fn install(&self, project: &Project, tools: &[&str]) -> Option<Install> {
         let folder = &project.folder;
         let command = match self {
-            Self::Uv { home, frozen } => {
+            Self::Uv { home, is_locked } => {
+                let frozen = if *is_locked { " --frozen" } else { "" };
                 let is_workspace =
                     !home.toml("pyproject.toml")["tool"]["uv"]["workspace"].is_null();
                 let scope = if is_workspace {
