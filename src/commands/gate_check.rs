@@ -66,7 +66,7 @@ impl GateOutcome {
 }
 
 /// Runs commands as a run would, and shows how each goes.
-pub struct GateRunner {
+pub struct GateChecker {
     root: PathBuf,
     client: Client,
     env: Env,
@@ -75,7 +75,7 @@ pub struct GateRunner {
     scratch: TempDir,
 }
 
-impl GateRunner {
+impl GateChecker {
     /// Returns the runner, or the reason why the gates must not be run.
     pub async fn new(
         client: &Client,

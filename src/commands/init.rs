@@ -10,7 +10,7 @@ use ralph_config::detect::{Detected, ci};
 use ralph_config::{PRESETS, Preset, Starter};
 use ralph_model::settings::Gate;
 
-use super::gate_check::{self, GateFlags, GateRunner};
+use super::gate_check::{self, GateChecker, GateFlags};
 use crate::client::Client;
 use crate::{output, render};
 
@@ -93,7 +93,7 @@ async fn try_gates(
         let warning = "no gates were found, so runs are unverified until you add `gates:`";
         return Ok(vec![warning.to_owned()]);
     }
-    let runner = match GateRunner::new(client, root, flags).await? {
+    let runner = match GateChecker::new(client, root, flags).await? {
         Ok(runner) => runner,
         Err(why) => {
             output::say(format!("The gates were not run, since {why}"));

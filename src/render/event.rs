@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use ralph_model::decision::Decision;
-use ralph_model::plan::PlanUpdate;
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::GateRun;
@@ -22,7 +21,10 @@ pub fn sentence(event: &Event, about: Option<&str>, clock: &Clock) -> String {
     }
 }
 
-/// One match with no wildcard, so that a new kind of event does not compile without its sentence.
+#[expect(
+    clippy::too_many_lines,
+    reason = "one match with no wildcard, so that a new event does not compile without its sentence"
+)]
 fn describe(event: &Event, clock: &Clock) -> String {
     use Event as E;
     match event {
@@ -36,11 +38,12 @@ fn describe(event: &Event, clock: &Clock) -> String {
         }
         E::BaselineRan { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::RunConfigured { .. } => "the configuration was read again".to_owned(),
-        E::PlanChanged(PlanUpdate::Whole { plan }) => format!(
+        E::PlanChanged { plan } => format!(
             "the task file now has {}",
             text::count(plan.stories.len(), "story", "stories")
         ),
-        E::PlanChanged(PlanUpdate::Edit(edit)) => format!("the task file was edited: {edit}"),
+        E::ResumeSkipped {} => "not resumed: no work is left".to_owned(),
+        E::PlanEdited(edit) => format!("the task file was edited: {edit}"),
         E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
         E::RunResumed { reopened } => format!(
             "resumed, reopening {}",
@@ -127,13 +130,15 @@ fn describe(event: &Event, clock: &Clock) -> String {
         E::TurnNoted { note, .. } => format!("note: {}", prose(note.gist())),
         E::AttemptSnapshotted { tree, .. } => format!("the work so far is tree {}", tree.short()),
         E::GatesRan { gates, .. } => gate_run(gates),
-        E::TestsAudited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
         E::TestsAudited {
-            bend: Some(suspicion),
+            tampering: None, ..
+        } => "the changes to tests hide nothing".to_owned(),
+        E::TestsAudited {
+            tampering: Some(tampering),
             ..
-        } => format!("the changes to tests are suspect: {suspicion}"),
+        } => format!("the changes to tests are suspect: {tampering}"),
         E::ReviewLost { reason, .. } => format!("the reviewer gave no verdict{}", because(reason)),
-        E::AttemptHeld { doubt, .. } => format!("held for a vote: {doubt}"),
+        E::AttemptHeld { hold_reason, .. } => format!("held for a vote: {hold_reason}"),
         E::CommitRefused { failure, .. } => format!("the commit was refused: {failure}"),
         E::CommitDeferred { files, .. } => format!(
             "{} changed after the gates; checking again",
@@ -185,9 +190,9 @@ fn describe(event: &Event, clock: &Clock) -> String {
             name(&entry.name) + " was given up" + &because(&entry.report)
         }
 
-        E::QueryAnswered {
-            inquiry, answer, ..
-        } => format!("{}: {}", name(inquiry.title()), answered(answer)),
+        E::QueryAnswered { query, answer, .. } => {
+            format!("{}: {}", name(query.title()), answered(answer))
+        }
         E::HatEmitted { hat, signal } => format!(
             "{hat} emitted {}{}",
             name(&signal.topic),
@@ -195,7 +200,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
         ),
         E::HatTookNotes => "the hat took notes".to_owned(),
         E::HatHandedOn { .. } => "the turn is over, with no checkpoint".to_owned(),
-        E::HatPublished { message, fate } => super::hats::published(message, fate),
+        E::HatPublished { message, routing } => super::hats::published(message, routing),
         E::HooksRan { blocker: None, .. } => "the hooks ran".to_owned(),
         E::HooksRan {
             blocker: Some(failure),
@@ -203,7 +208,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
         } => format!("the hook {failure}"),
         E::PlanResponded { response } => response.to_string(),
         E::PlanRead(plan) => format!("the plan was read: {plan}"),
-        E::PlanAdvanced { landmark } => landmark.to_string(),
+        E::PlanAdvanced { progress } => progress.to_string(),
 
         E::VoteRequested { power, reason } => format!(
             "asked for a vote to {}{}",

@@ -60,8 +60,8 @@ fn parenthesised(marks: &[&str]) -> String {
 }
 
 /// `builder published review.ready → critic (passed test): the payload`
-pub fn published(message: &PublishedEvent, fate: &Routing) -> String {
-    let to = match fate {
+pub fn published(message: &PublishedEvent, routing: &Routing) -> String {
+    let to = match routing {
         Routing::Delivered { hats, .. } if hats.is_empty() => {
             " → no hat with a turn left".to_owned()
         }

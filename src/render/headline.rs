@@ -46,7 +46,8 @@ fn style_of(event: &Event) -> Option<Style> {
         E::CheckoutAdopted { changed, .. } if !changed.is_empty() => plain,
         E::ProjectAmended { .. }
         | E::VoteRequested { .. }
-        | E::PlanChanged(_)
+        | E::PlanChanged { .. }
+        | E::PlanEdited(_)
         | E::CommitDeferred { .. }
         | E::TurnRepeating { .. } => plain,
         E::RunPaused {

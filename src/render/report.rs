@@ -172,7 +172,7 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSect
         ReportSection::new("Done", &["When", "Story", "Commit", "Title"], done),
         ReportSection::new(
             "Changes to tests",
-            &["When", "Story", "Fate", "Finding"],
+            &["When", "Story", "State", "Finding"],
             tests,
         ),
         ReportSection::new(
@@ -240,8 +240,8 @@ pub fn change_state(state: &ChangeState) -> String {
 }
 
 pub fn finding(change: &TestChange) -> String {
-    match &change.suspicion {
-        Some(suspicion) => prose(format!("suspect: {suspicion}")),
+    match &change.tampering {
+        Some(tampering) => prose(format!("suspect: {tampering}")),
         None => "existing tests or gates were edited; the edits hide nothing".to_owned(),
     }
 }

@@ -235,7 +235,7 @@ fn a_run_is_shown_story_by_story_without_its_bookkeeping() {
             agent: "claude".into(),
             result,
             usage: running().usage,
-            allowance: None,
+            quota_usage: None,
         },
         Event::AttemptEnded {
             lane,

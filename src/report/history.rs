@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::Timestamp;
 use ralph_model::accounts::Account;
 use ralph_model::goal::Goal;
-use ralph_model::plan::{Plan, PlanUpdate};
+use ralph_model::plan::Plan;
 use ralph_model::planning::{PlanSnapshot, PlanningStart, Roadmap};
 use ralph_model::status::RunState;
 use ralph_model::turn::{Step, TurnResult, Usage};
@@ -95,7 +95,8 @@ pub struct TestChange {
     pub at: Timestamp,
     pub story: Option<StoryId>,
     /// `None` if the change hid nothing.
-    pub suspicion: Option<Tampering>,
+    #[serde(rename = "suspicion")]
+    pub tampering: Option<Tampering>,
     #[serde(flatten)]
     pub state: ChangeState,
 }
@@ -243,13 +244,13 @@ impl RunHistory {
 
     fn follow_tests(&mut self, record: &Record, story: Option<&StoryId>) {
         let (lane, state) = match &record.event {
-            Event::TestsAudited { lane, bend } => {
+            Event::TestsAudited { lane, tampering } => {
                 let pending = self.pending_changes.entry(*lane).or_default();
                 pending.push(self.test_changes.len());
                 return self.test_changes.push(TestChange {
                     at: record.at,
                     story: story.cloned(),
-                    suspicion: bend.clone(),
+                    tampering: tampering.clone(),
                     state: ChangeState::Pending,
                 });
             }
@@ -280,8 +281,8 @@ impl RunHistory {
                 _ => {}
             },
             Event::PlanRead(snapshot) => self.load_plan(snapshot),
-            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.replan(Some(plan)),
-            Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
+            Event::PlanChanged { plan } => self.replan(Some(plan)),
+            Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::WorkAccepted {
                 lane,
                 story,
@@ -375,7 +376,7 @@ fn is_failure(event: &Event) -> bool {
             _ => false,
         },
         Event::BaselineRan { gates, .. } | Event::GatesRan { gates, .. } => gates.failure.is_some(),
-        Event::TestsAudited { bend, .. } => bend.is_some(),
+        Event::TestsAudited { tampering, .. } => tampering.is_some(),
         Event::CommitRefused { .. } => true,
         _ => false,
     }

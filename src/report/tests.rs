@@ -79,7 +79,7 @@ pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
         agent: "a".into(),
         result,
         usage: DOLLAR,
-        allowance: None,
+        quota_usage: None,
     };
     let commit = format!("commit-{id}").into();
     let tree = "tree".into();
@@ -108,7 +108,7 @@ fn night() -> Vec<Event> {
         },
         Event::RunResumed { reopened: vec![] },
     ];
-    let bend = Tampering {
+    let tampering = Tampering {
         files: vec![],
         findings: vec!["test_a.py: 1 test fewer".into()],
         failure: None,
@@ -116,7 +116,7 @@ fn night() -> Vec<Event> {
     let between = vec![
         Event::TestsAudited {
             lane: LANE,
-            bend: Some(bend),
+            tampering: Some(tampering),
         },
         Event::WorkUndone {
             lane: LANE,

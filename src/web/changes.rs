@@ -114,7 +114,7 @@ mod tests {
             lane,
             tree: tree.into(),
             marked_done: false,
-            doubt: None,
+            hold_reason: None,
         };
         let mut changes = Diffs::default();
         for record in journal(vec![

@@ -89,7 +89,7 @@ pub fn past(run: &RunStatus, folded: &FoldedRun, clock: &Clock) -> Value {
     });
     let tests = last(&history.test_changes, ROWS_SHOWN).iter().rev().map(|change| {
         let text = format!("{} ({})", render::report::finding(change), render::report::change_state(&change.state));
-        json!({"at": change.at, "story": change.story, "text": text, "suspect": change.suspicion.is_some()})
+        json!({"at": change.at, "story": change.story, "text": text, "suspect": change.tampering.is_some()})
     });
     let by_step = report.by_step.iter().map(
         |share| json!({"name": share.name, "worked_ms": share.worked_ms, "spent": spent(share)}),

@@ -5,14 +5,14 @@ use ralph_model::step::{StepEnding, StepResult};
 use ralph_model::text;
 use ralph_process::blocking;
 
-use crate::driver::Driver;
+use crate::driver::AgentRunner;
 use crate::json_reply::{self, Haystack, NoReply};
 use crate::turn::Turn;
 
 /// Runs `turn` for the one JSON object in its final message that is its own reply, which becomes the result's message.
 ///
 /// If there is none, or it is in doubt which, the agent is asked once more, with the same log and a new time limit.
-pub async fn ask(driver: &Driver<'_>, form: ReplyForm, mut turn: Turn) -> StepResult {
+pub async fn ask(driver: &AgentRunner<'_>, form: ReplyForm, mut turn: Turn) -> StepResult {
     let (first, problem) = ask_once(driver, form, &turn).await;
     let Some(why) = problem else {
         return first;
@@ -25,7 +25,7 @@ pub async fn ask(driver: &Driver<'_>, form: ReplyForm, mut turn: Turn) -> StepRe
     );
     let (mut second, problem) = ask_once(driver, form, &turn).await;
     second.usage += first.usage;
-    second.allowance = second.allowance.or(first.allowance);
+    second.quota_usage = second.quota_usage.or(first.quota_usage);
     second.was_unclear |= first.was_unclear;
     if let Some(why) = problem
         && let StepEnding::Finished { message } = &second.ending
@@ -39,7 +39,7 @@ pub async fn ask(driver: &Driver<'_>, form: ReplyForm, mut turn: Turn) -> StepRe
 
 /// Starts the agent once. If it finishes with a message that has no reply, also returns what is wrong.
 async fn ask_once(
-    driver: &Driver<'_>,
+    driver: &AgentRunner<'_>,
     form: ReplyForm,
     turn: &Turn,
 ) -> (StepResult, Option<NoReply>) {

@@ -44,13 +44,13 @@ enum Stop {
 }
 
 /// Starts agents for one step.
-pub struct Driver<'a> {
+pub struct AgentRunner<'a> {
     pub owner: &'a TreeOwner,
     pub job_control: &'a JobControl,
     pub readings: &'a watch::Sender<StepReading>,
 }
 
-impl Driver<'_> {
+impl AgentRunner<'_> {
     /// Starts the agent once. Every process that it started has gone on return.
     pub async fn run(&self, turn: &Turn) -> (StepResult, Transcript) {
         let began = Instant::now();
@@ -76,7 +76,7 @@ impl Driver<'_> {
         let transcript = reader.close().await;
         let result = StepResult {
             usage: transcript.meter.final_usage(),
-            allowance: transcript.allowance,
+            quota_usage: transcript.quota_usage,
             ..StepResult::new(ending, began.elapsed())
         };
         (result, transcript)

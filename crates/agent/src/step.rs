@@ -7,7 +7,7 @@ use ralph_model::step::{StepAction, StepReading, StepResult, StepSpec};
 use ralph_process::{JobControl, TreeOwner};
 use tokio::sync::watch;
 
-use crate::driver::Driver;
+use crate::driver::AgentRunner;
 use crate::turn::Turn;
 use crate::{ask, command};
 
@@ -28,7 +28,7 @@ pub async fn run_step(
         StepAction::Command(command) => command::run(spec, command, env, owner, job_control).await,
         StepAction::Turn(turn) => {
             let turn = Turn::new(spec, turn, env);
-            let driver = Driver {
+            let driver = AgentRunner {
                 owner,
                 job_control,
                 readings,

@@ -53,7 +53,7 @@ pub struct Transcript {
     pub meter: UsageMeter,
     /// The session that the agent has named, until the reader takes it.
     pub session: Option<Session>,
-    pub allowance: Option<QuotaUsage>,
+    pub quota_usage: Option<QuotaUsage>,
     log: LogText,
 }
 
@@ -79,7 +79,7 @@ impl Transcript {
             is_interim: false,
             meter: UsageMeter::new(&turn.agent),
             session: None,
-            allowance: None,
+            quota_usage: None,
             log: LogText::default(),
         }
     }
@@ -219,7 +219,7 @@ impl Transcript {
             AgentEvent::ModelCall(call) => self.meter.count(&call),
             AgentEvent::Total(total) => self.meter.set_total(total),
             AgentEvent::Session(session) => self.session = Some(session),
-            AgentEvent::QuotaUsage(allowance) => self.allowance = Some(allowance),
+            AgentEvent::QuotaUsage(quota_usage) => self.quota_usage = Some(quota_usage),
             AgentEvent::Done(stated) => {
                 self.conclude(stated);
                 self.is_interim = false;
@@ -300,7 +300,7 @@ impl Transcript {
     /// Closes the log's text with why the turn did not finish.
     pub fn log_ending(&mut self, ending: &StepEnding) {
         let line = match ending {
-            StepEnding::Finished { .. } => "",
+            StepEnding::Finished { .. } => return self.log.end_line(),
             StepEnding::Failed { reason, .. } => &format!("The turn failed: {reason}"),
             StepEnding::Out(outage) => &format!("The agent is out: {}", outage.message),
             StepEnding::TimedOut => "The turn reached its time limit.",

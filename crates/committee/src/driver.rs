@@ -37,7 +37,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_hours(1);
 
 /// A boxed future, so that the runtime's task code is compiled once for all tasks with the same output.
-type Task<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+type RunTask<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 /// A client's request, which the loop applies to the committee at the given time.
 type Call = Box<dyn FnOnce(&mut Committee, Timestamp) -> SendReply + Send>;
 type SendReply = Box<dyn FnOnce() + Send + Sync>;
@@ -96,7 +96,7 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         sender.clone(),
     );
     let heartbeats = executor_link::send_heartbeats(home, driver.heartbeat.subscribe());
-    let tasks: [Task<()>; 4] = [
+    let tasks: [RunTask<()>; 4] = [
         Box::pin(follow),
         Box::pin(heartbeats),
         Box::pin(patrol_timer::run(driver.next_patrol.subscribe(), sender)),

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use committee_watchdog::{CommitteeStatus, CommitteeWatchdog};
+use committee_watchdog::{CommitteePresence, CommitteeWatchdog};
 use feed::Pulse;
 use ralph_ipc::daemon::{DaemonSignal, Health, Host, RestartedBy};
 use ralph_ipc::socket::Listener;
@@ -44,7 +44,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 struct Daemon {
     shared: Arc<Shared>,
     runs: Registry,
-    committee_status: watch::Sender<CommitteeStatus>,
+    committee_presence: watch::Sender<CommitteePresence>,
     pulse: watch::Sender<Pulse>,
     /// How many requests are being answered, followers aside.
     requests: watch::Sender<usize>,
@@ -95,7 +95,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let daemon = Arc::new(Daemon {
         runs: Registry::new(shared.clone(), failed),
         shared,
-        committee_status: watch::Sender::default(),
+        committee_presence: watch::Sender::default(),
         pulse: watch::Sender::default(),
         requests: watch::Sender::default(),
     });
@@ -117,7 +117,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     tracing::info!("the executor is shutting down");
     (host.report)(Health::Stopping);
     drop(listener);
-    let committee = *daemon.committee_status.borrow();
+    let committee = *daemon.committee_presence.borrow();
     watchdog.shut_down(committee).await;
     daemon.shared.shutdown.cancel();
     daemon.pulse.send_modify(|pulse| pulse.goodbye = true);
@@ -138,7 +138,7 @@ async fn main_loop(
     clients: &mut JoinSet<()>,
     watchdog: &mut CommitteeWatchdog,
 ) {
-    let mut committee_status = daemon.committee_status.subscribe();
+    let mut committee_presence = daemon.committee_presence.subscribe();
     let mut requests = daemon.requests.subscribe();
     let mut runs = daemon.runs.count();
     let mut silences = daemon.shared.journal.silence();
@@ -154,7 +154,7 @@ async fn main_loop(
             // Silence is counted in beats, so that the committee is not blamed for time in which
             // this process was suspended.
             daemon
-                .committee_status
+                .committee_presence
                 .send_modify(|committee| committee.silent_for += silence / 4);
             daemon.pulse.send_modify(|pulse| pulse.beats += 1);
         }
@@ -163,7 +163,7 @@ async fn main_loop(
             last_alive = now;
             (host.report)(Health::Alive);
         }
-        let committee = *committee_status.borrow_and_update();
+        let committee = *committee_presence.borrow_and_update();
         let present = committee.is_present(silence);
         daemon
             .shared
@@ -204,7 +204,7 @@ async fn main_loop(
                 Some(DaemonSignal::Stop) | None => return,
             },
             () = daemon.shared.shutdown.cancelled() => return,
-            _ = committee_status.changed() => {}
+            _ = committee_presence.changed() => {}
             _ = requests.changed(), if !busy => {}
             _ = notices.changed(), if !busy => {}
             _ = runs.changed() => {}

@@ -49,10 +49,6 @@ pub use validate::{Override, validate_decision, validate_emit, validate_note, va
 use crate::run::{Lifecycle, Run};
 use crate::workflow;
 
-/// The reason of a done run from which an order took work. If that order is undone, the run is done
-/// again.
-const REOPENED: &str = "it was done, but work has been reopened since";
-
 /// What the driver knows and the journal does not.
 #[derive(Clone, Debug)]
 pub struct Situation {
@@ -304,7 +300,7 @@ fn script(run: &Run, now: &Situation) -> Rule {
 
 /// The checkout is a person's, and the run's ending still fits the work that orders have left it.
 fn after_end(run: &Run, now: &Situation, ending: &Ending) -> Rule {
-    let lacked_work = ending.reason == REOPENED || ending.state == RunState::Blocked;
+    let lacked_work = run.is_reopened || ending.state == RunState::Blocked;
     // A completion hook may refuse, and it runs only after `resume`.
     let may_complete = run.failed_repairs.is_empty() && !hooks::has_hooks(run, HookPoint::Complete);
     // This comes before the handover, which removes the worktree of a run that is done.
@@ -315,7 +311,7 @@ fn after_end(run: &Run, now: &Situation, ending: &Ending) -> Rule {
     if ending.state == RunState::Done && !is_finished(run) {
         return record(Event::RunEnded(workflow::ending(
             RunState::Stopped,
-            REOPENED,
+            "it was done, but work has been reopened since",
         )));
     }
     Continue(())

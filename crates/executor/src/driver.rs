@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use environment::RunEnv;
-pub use input::{DriverInput, RunCommand};
+pub use input::{DriverInput, RunRequest};
 use ralph_model::{Event, LaneId, StepId};
 use ralph_process::JobControl;
 use run_loop::{PassOutput, RunLoop};
@@ -41,7 +41,7 @@ pub async fn drive(
     shared: Arc<Shared>,
     run: Run,
     mut input: DriverInput,
-    commands: mpsc::Receiver<RunCommand>,
+    commands: mpsc::Receiver<RunRequest>,
 ) -> Result<()> {
     let (job_event_sender, job_events) = mpsc::unbounded_channel();
     let mut driver = Driver {
@@ -80,7 +80,7 @@ pub async fn drive(
 struct Driver {
     shared: Arc<Shared>,
     supervised: watch::Receiver<bool>,
-    commands: mpsc::Receiver<RunCommand>,
+    commands: mpsc::Receiver<RunRequest>,
     jobs: Jobs,
     /// Events that jobs report while they are still running.
     job_events: mpsc::UnboundedReceiver<Event>,
@@ -155,7 +155,7 @@ impl Driver {
         Ok(tokio::select! {
             biased;
             Some(event) = self.job_events.recv() => DriverInput::JobEvent(Box::new(event)),
-            Some(command) = self.commands.recv() => DriverInput::RunCommand(command),
+            Some(command) = self.commands.recv() => DriverInput::RunRequest(command),
             Some(joined) = self.tasks.join_next() => {
                 let input = joined?;
                 if let DriverInput::JobFinished(slot, _)  = &input {

@@ -23,7 +23,6 @@ pub use guidance::Guidance;
 use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Work, WorktreeState};
-pub use order_effect::NOTHING_TO_RESUME;
 pub use orders::{Orders, PendingOrder};
 pub use origin::{GuardedPaths, InputFile, Origin, title_of};
 pub use outages::Outages;
@@ -45,6 +44,8 @@ pub struct Run {
     pub settings: Arc<Settings>,
     pub workflow: Workflow,
     pub lifecycle: Lifecycle,
+    /// The run was done until an order took work from it. If that order is undone, it is done again.
+    pub is_reopened: bool,
     pub ownership: CheckoutOwnership,
     pub dispute: Option<Dispute>,
     /// The order that was in progress when the dispute arose, and so was given without knowing of
@@ -105,6 +106,7 @@ impl Run {
                 Lifecycle::Live
             },
             workflow,
+            is_reopened: false,
             ownership: CheckoutOwnership::Unprepared,
             dispute: None,
             disputed_order: None,

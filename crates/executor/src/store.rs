@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use ralph_ipc::request::Runs;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::event::Launch;
-use ralph_model::plan::{PlanEdit, PlanUpdate};
+use ralph_model::plan::PlanEdit;
 use ralph_model::settings::CommitteeSettings;
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId};
@@ -180,15 +180,13 @@ impl Writer<'_> {
     /// Records `event`, and folds it in. A changed plan is stored as an edit, where one can express it.
     pub fn append(&mut self, event: Event) -> Result<()> {
         let edit = match (&event, self.run.workflow.backlog()) {
-            (Event::PlanChanged(PlanUpdate::Whole { plan }), Some(backlog)) => {
-                PlanEdit::between(&backlog.plan, plan)
-            }
+            (Event::PlanChanged { plan }, Some(backlog)) => PlanEdit::between(&backlog.plan, plan),
             _ => None,
         };
         if edit == Some(PlanEdit::default()) {
             return Ok(());
         }
-        let event = edit.map_or(event, |edit| Event::PlanChanged(PlanUpdate::Edit(edit)));
+        let event = edit.map_or(event, Event::PlanEdited);
         let record = append(self.store, &self.run.id, self.worked, event)?;
         self.run.apply(&record);
         *self.unsaved += 1;

@@ -224,8 +224,8 @@ fn describe_lane_event(event: &Event, current: Option<&LaneTask>) -> Option<Thou
             let gates = text::first_few(&gates.passed);
             ThoughtDraft::of(format!("The gates passed: {gates}."))
         }
-        Event::AttemptHeld { doubt, .. } => {
-            ThoughtDraft::of(format!("The attempt is held, because {doubt}."))
+        Event::AttemptHeld { hold_reason, .. } => {
+            ThoughtDraft::of(format!("The attempt is held, because {hold_reason}."))
                 .in_phase(Step::Vote.name())
                 .then("The committee votes on rolling it back.")
         }
@@ -348,7 +348,7 @@ fn describe_run_event(record: &Record) -> Option<ThoughtDraft> {
             format!("the run adopted a person's changes to {files}")
         }
         Event::PlanResponded { response } => response.to_string(),
-        Event::PlanAdvanced { landmark } => landmark.to_string(),
+        Event::PlanAdvanced { progress } => progress.to_string(),
         Event::RunInterrupted => "the executor stopped, and has been started again".to_owned(),
         Event::Notice { text } | Event::ProjectAmended { summary: text, .. } => text.clone(),
         Event::RunEnded(ending) => because(

@@ -42,7 +42,7 @@ use self::user_files::UserFiles;
 use self::withheld::WithheldFiles;
 use crate::disk::{self, Stamp};
 use crate::error::{At, Error, Result};
-use crate::heartbeat::Heartbeat;
+use crate::heartbeat::HeartbeatFile;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::index::Index;
@@ -228,8 +228,8 @@ impl Checkout {
         &self.repo
     }
 
-    pub fn heartbeat(&self) -> Heartbeat {
-        Heartbeat::of(&self.state_dir)
+    pub fn heartbeat(&self) -> HeartbeatFile {
+        HeartbeatFile::of(&self.state_dir)
     }
 
     pub fn head(&self) -> Result<Option<Oid>> {

@@ -54,7 +54,11 @@ const PLUMBING_SETTINGS: [&str; 8] = [
 
 /// Returns the setting with which the git on the `PATH` of `env` syncs its objects.
 pub fn installed_sync_setting(env: &Env) -> &'static str {
-    sync_setting(Program::find(env).ok().and_then(|program| program.version))
+    sync_setting(
+        GitBinary::find(env)
+            .ok()
+            .and_then(|program| program.version),
+    )
 }
 
 /// Returns the setting that makes objects outlast a power cut. Newer releases warn of the older setting.
@@ -67,12 +71,12 @@ fn sync_setting(version: Option<Version>) -> &'static str {
 
 /// Fails unless a git that is recent enough is on the `PATH`.
 pub fn require_installed(env: &Env) -> Result<()> {
-    Program::find(env).map(drop)
+    GitBinary::find(env).map(drop)
 }
 
 /// Returns what `git version` prints, if that git is recent enough.
 pub fn installed_version(env: &Env) -> Result<String> {
-    Program::find(env)?
+    GitBinary::find(env)?
         .command(Path::new("/"), "version")
         .text()
 }
@@ -94,7 +98,7 @@ fn deadline(env: &Env) -> Result<Deadline> {
 
 /// The `git` program, and the user's environment to run it in.
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct GitBinary {
     pub path: PathBuf,
     pub env: Env,
     pub version: Option<Version>,
@@ -103,7 +107,7 @@ pub struct Program {
     deadline: Deadline,
 }
 
-impl Program {
+impl GitBinary {
     pub fn find(env: &Env) -> Result<Self> {
         let path = which::which_in_global("git", Some(search_path(env)))
             .into_iter()

@@ -35,7 +35,7 @@ pub struct ConfigGuard<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct SavedConfig {
     /// The stamp that the `config` file had when it was last seen to agree with `values`.
     stamp: Option<Stamp>,
     values: Values,
@@ -97,7 +97,7 @@ impl<'a> ConfigGuard<'a> {
         for (file, name) in numbered(&untracked_hooks) {
             mirror(&file, &self.dir.join(name))?;
         }
-        let record = Record {
+        let record = SavedConfig {
             stamp,
             values: self.values()?,
             has_hooks,
@@ -181,7 +181,7 @@ impl<'a> ConfigGuard<'a> {
         if !disk::exists(&self.live("objects")) || !disk::exists(&self.record_file()) {
             return Ok(None);
         }
-        let mut record: Record = disk::load(&self.record_file())?;
+        let mut record: SavedConfig = disk::load(&self.record_file())?;
         let mut keys = Vec::new();
         if stamp != record.stamp {
             keys = changed_keys(&record, &self.values()?);
@@ -241,7 +241,7 @@ fn numbered(hooks: &[PathBuf]) -> impl Iterator<Item = (PathBuf, String)> {
 }
 
 /// Returns the keys that differ, except those that tools set as they install themselves.
-fn changed_keys(record: &Record, now: &Values) -> Vec<String> {
+fn changed_keys(record: &SavedConfig, now: &Values) -> Vec<String> {
     let is_installation = |key: &str| {
         let is_lfs = |value: &String| value.starts_with("git-lfs ") || value == "true";
         (key == HOOKS_PATH && !record.has_hooks)

@@ -17,7 +17,7 @@ const STOPPED: &[u8] = b"stopped";
 const SHORTEST_GAP: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug)]
-pub struct Heartbeat {
+pub struct HeartbeatFile {
     file: PathBuf,
 }
 
@@ -34,7 +34,7 @@ impl LastActive {
     pub fn until(self) -> SystemTime {
         match self {
             Self::Stopped(at) => at,
-            Self::Working(at) => at + 2 * Heartbeat::INTERVAL,
+            Self::Working(at) => at + 2 * HeartbeatFile::INTERVAL,
         }
     }
 
@@ -47,7 +47,7 @@ impl LastActive {
     }
 }
 
-impl Heartbeat {
+impl HeartbeatFile {
     pub const INTERVAL: Duration = Duration::from_secs(1);
 
     pub fn of(state_dir: &Path) -> Self {

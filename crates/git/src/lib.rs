@@ -53,7 +53,7 @@ pub use self::config_guard::ConfigGuard;
 pub use self::copy_untracked::Copies;
 pub use self::disk::is_newer;
 pub use self::error::{Error, Result};
-pub use self::heartbeat::{Heartbeat, LastActive};
+pub use self::heartbeat::{HeartbeatFile, LastActive};
 pub use self::merged_branch::MergedBranch;
 pub use self::new_project::{Scaffold, is_empty_but_for, is_empty_folder};
 pub use self::repo::commits::Commit;

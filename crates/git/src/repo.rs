@@ -26,12 +26,12 @@ use ralph_model::Env;
 
 use self::config::ConfigCache;
 use self::object_cache::ObjectCache;
-use crate::command::{Git, Program};
+use crate::command::{Git, GitBinary};
 use crate::error::{At, Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Repo {
-    pub(crate) program: Program,
+    pub(crate) program: GitBinary,
     pub(crate) root: PathBuf,
     /// Holds this working tree's own `HEAD` and index.
     pub(crate) git_dir: PathBuf,
@@ -45,7 +45,7 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(root: &Path, env: &Env) -> Result<Self> {
-        let program = Program::find(env)?;
+        let program = GitBinary::find(env)?;
         let root = root.canonicalize().at(root)?;
         if find_root(&root).as_ref() != Some(&root) {
             return Err(Error::NotARepository(root));
@@ -68,7 +68,7 @@ impl Repo {
     }
 
     pub(crate) fn new(
-        program: Program,
+        program: GitBinary,
         root: PathBuf,
         git_dir: PathBuf,
         common_dir: PathBuf,
@@ -93,7 +93,7 @@ impl Repo {
     }
 
     pub fn init(root: &Path, env: &Env) -> Result<Self> {
-        Program::find(env)?.command(root, "init -q").run()?;
+        GitBinary::find(env)?.command(root, "init -q").run()?;
         Self::open(root, env)
     }
 

@@ -18,7 +18,7 @@ use crate::repo::trees::{Edit, TreeEntry};
 const RECORD: &str = "unfinished.json";
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct LeftFiles {
     run: RunId,
     files: Vec<LeftFile>,
 }
@@ -63,11 +63,11 @@ impl Repo {
         }
         file.parent().map_or(Ok(()), fs::create_dir_all).at(&file)?;
         let run = run.clone();
-        disk::save(&file, &Record { run, files })
+        disk::save(&file, &LeftFiles { run, files })
     }
 
     pub fn unfinished(&self) -> Result<Option<UnfinishedWork>> {
-        let Some(Record { run, mut files }) = disk::load_if_present(&self.record_file(RECORD))?
+        let Some(LeftFiles { run, mut files }) = disk::load_if_present(&self.record_file(RECORD))?
         else {
             return Ok(None);
         };

@@ -9,15 +9,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::ser::SerializeStruct;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::decision::Decision;
 use crate::goal::Goal;
 use crate::hats::{HatEvent, PublishedEvent, Routing};
 use crate::hooks::HookPoint;
 use crate::notes::Note;
-use crate::plan::PlanUpdate;
+use crate::plan::{Plan, PlanEdit};
 use crate::planning::{PlanProgress, PlanResponse, PlanSnapshot};
 use crate::power::{Authority, Effect, Order, OrderCheck, Power};
 use crate::query::{BuiltApproach, ExplorationQuestion, Query, QueryAnswer};
@@ -66,7 +65,7 @@ pub struct Dispute {
 
 /// Something that happened in a run. Its name in the journal and in `ralph events` is its `topic`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "topic", content = "data", remote = "Self")]
+#[serde(tag = "topic", content = "data")]
 pub enum Event {
     // The run as a whole.
     #[serde(rename = "run.created")]
@@ -79,9 +78,11 @@ pub enum Event {
     #[serde(rename = "run.configured")]
     RunConfigured { settings: Box<Settings> },
     /// The task file was read again, because a person or an agent changed it.
-    /// Its topic is `plan.edited` if it holds only an edit.
-    #[serde(rename = "plan.changed", alias = "plan.edited")]
-    PlanChanged(PlanUpdate),
+    #[serde(rename = "plan.changed")]
+    PlanChanged { plan: Plan },
+    /// Stands for [`Self::PlanChanged`] where an edit can express the change. Whatever handles one must handle both.
+    #[serde(rename = "plan.edited")]
+    PlanEdited(PlanEdit),
     #[serde(rename = "run.paused")]
     RunPaused {
         by: Authority,
@@ -90,6 +91,9 @@ pub enum Event {
     },
     #[serde(rename = "run.resumed")]
     RunResumed { reopened: Vec<StoryId> },
+    /// A `resume` found no work left, so the run stays as it ended.
+    #[serde(rename = "run.resume_skipped")]
+    ResumeSkipped {},
     /// The checkout is a person's from here on; this is how it was left.
     #[serde(rename = "run.released")]
     CheckoutReleased {
@@ -145,7 +149,8 @@ pub enum Event {
         agent: String,
         result: TurnResult,
         usage: Usage,
-        allowance: Option<QuotaUsage>,
+        #[serde(rename = "allowance")]
+        quota_usage: Option<QuotaUsage>,
     },
     /// What the turn that is running in `lane` has used so far. Its `turn.ended` has all of it.
     #[serde(rename = "turn.spending")]
@@ -168,7 +173,8 @@ pub enum Event {
         lane: LaneId,
         tree: Oid,
         marked_done: bool,
-        doubt: Option<HoldReason>,
+        #[serde(rename = "doubt")]
+        hold_reason: Option<HoldReason>,
     },
     #[serde(rename = "gates.ran")]
     GatesRan {
@@ -180,7 +186,8 @@ pub enum Event {
     #[serde(rename = "tests.audited")]
     TestsAudited {
         lane: LaneId,
-        bend: Option<Tampering>,
+        #[serde(rename = "bend")]
+        tampering: Option<Tampering>,
     },
     /// A reviewer died before it gave a verdict, or was `ordered` to be killed.
     #[serde(rename = "review.lost")]
@@ -194,7 +201,8 @@ pub enum Event {
     AttemptHeld {
         lane: LaneId,
         attempt: AttemptId,
-        doubt: HoldReason,
+        #[serde(rename = "doubt")]
+        hold_reason: HoldReason,
         base: Oid,
         tree: Oid,
     },
@@ -288,7 +296,8 @@ pub enum Event {
     #[serde(rename = "inquiry.answered")]
     QueryAnswered {
         lane: LaneId,
-        inquiry: Query,
+        #[serde(rename = "inquiry")]
+        query: Query,
         answer: QueryAnswer,
     },
     /// Ralph wrote documents or changed the plan, for `story` if it names one, and committed that.
@@ -314,7 +323,8 @@ pub enum Event {
     #[serde(rename = "hat.published")]
     HatPublished {
         message: PublishedEvent,
-        fate: Routing,
+        #[serde(rename = "fate")]
+        routing: Routing,
     },
     #[serde(rename = "hooks.ran")]
     HooksRan {
@@ -331,7 +341,10 @@ pub enum Event {
     #[serde(rename = "plan.charted")]
     PlanRead(Box<PlanSnapshot>),
     #[serde(rename = "plan.advanced")]
-    PlanAdvanced { landmark: PlanProgress },
+    PlanAdvanced {
+        #[serde(rename = "landmark")]
+        progress: PlanProgress,
+    },
 
     // Agents' availability.
     #[serde(rename = "agent.out")]
@@ -400,25 +413,6 @@ pub enum Event {
     /// Members can no longer review a voted pause, and rules do not lift it.
     #[serde(rename = "pause.stuck")]
     PauseStuck { reason: String },
-}
-
-/// Writes an edit of the plan under its own topic, and every other event as derived.
-impl Serialize for Event {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Self::PlanChanged(PlanUpdate::Edit(edit)) = self {
-            let mut event = serializer.serialize_struct("Event", 2)?;
-            event.serialize_field("topic", "plan.edited")?;
-            event.serialize_field("data", edit)?;
-            return event.end();
-        }
-        Self::serialize(self, serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Event {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::deserialize(deserializer)
-    }
 }
 
 impl Record {

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::edit::{AddedStory, PlanEdit, PlanUpdate};
+pub use self::edit::{AddedStory, PlanEdit};
 use crate::StoryId;
 
 /// The contents of a task file, whatever its format.

@@ -12,41 +12,35 @@ use serde_json::Value;
 use crate::StoryId;
 use crate::vote::Choice;
 
-/// Declares the forms, from rows of `Form => Type`.
-macro_rules! reply_forms {
-    ($($form:ident => $reply:ty,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(rename_all = "snake_case")]
-        pub enum ReplyForm {
-            $($form),*
-        }
-
-        impl ReplyForm {
-            /// Whether `json` is a reply of this form.
-            pub fn accepts(self, json: &str) -> bool {
-                match self {
-                    $(Self::$form => serde_json::from_str::<$reply>(json).is_ok()),*
-                }
-            }
-        }
-
-        $(impl JsonReply for $reply {
-            const FORM: ReplyForm = ReplyForm::$form;
-        })*
-    };
-}
-
-reply_forms! {
-    Review => ReviewReply,
-    Approaches => ApproachesReply,
-    Ranking => RankingReply,
-    PlanReview => PlanReviewReply,
-    Planning => PlanningReply,
-    Ballot => BallotReply,
-    Patrol => PatrolReply,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplyForm {
+    Review,
+    Approaches,
+    Ranking,
+    PlanReview,
+    Planning,
+    Ballot,
+    Patrol,
 }
 
 impl ReplyForm {
+    /// Whether `json` is a reply of this form.
+    pub fn accepts(self, json: &str) -> bool {
+        fn parses<T: JsonReply>(json: &str) -> bool {
+            serde_json::from_str::<T>(json).is_ok()
+        }
+        match self {
+            Self::Review => parses::<ReviewReply>(json),
+            Self::Approaches => parses::<ApproachesReply>(json),
+            Self::Ranking => parses::<RankingReply>(json),
+            Self::PlanReview => parses::<PlanReviewReply>(json),
+            Self::Planning => parses::<PlanningReply>(json),
+            Self::Ballot => parses::<BallotReply>(json),
+            Self::Patrol => parses::<PatrolReply>(json),
+        }
+    }
+
     /// The key under which the reply judges a worker's work, if it does. The worker may have planted a reply of that
     /// form, so one that is also in a file or in a tool's output is taken for a quotation.
     pub fn judgement_key(self) -> Option<&'static str> {
@@ -75,6 +69,10 @@ pub struct ReviewReply {
     pub reason: String,
 }
 
+impl JsonReply for ReviewReply {
+    const FORM: ReplyForm = ReplyForm::Review;
+}
+
 fn is_pass<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     lenient::word(deserializer, &[("pass", true), ("fail", false)])
 }
@@ -84,11 +82,19 @@ pub struct ApproachesReply {
     pub approaches: Vec<String>,
 }
 
+impl JsonReply for ApproachesReply {
+    const FORM: ReplyForm = ReplyForm::Approaches;
+}
+
 #[derive(Deserialize)]
 pub struct RankingReply {
     pub ranking: Vec<String>,
     #[serde(default, deserialize_with = "lenient::text")]
     pub reason: String,
+}
+
+impl JsonReply for RankingReply {
+    const FORM: ReplyForm = ReplyForm::Ranking;
 }
 
 #[derive(Deserialize)]
@@ -97,10 +103,18 @@ pub struct PlanReviewReply {
     pub changes: Vec<Value>,
 }
 
+impl JsonReply for PlanReviewReply {
+    const FORM: ReplyForm = ReplyForm::PlanReview;
+}
+
 /// An object that is meant as a planning agent's answer, rather than one that is part of it or mentioned after it.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
 pub struct PlanningReply(pub Value);
+
+impl JsonReply for PlanningReply {
+    const FORM: ReplyForm = ReplyForm::Planning;
+}
 
 impl TryFrom<Value> for PlanningReply {
     type Error = &'static str;
@@ -148,6 +162,10 @@ impl BallotReply {
     }
 }
 
+impl JsonReply for BallotReply {
+    const FORM: ReplyForm = ReplyForm::Ballot;
+}
+
 fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
     let words = [
         ("approve", Choice::Approve),
@@ -164,6 +182,10 @@ pub struct PatrolReply {
     pub proposal: Option<PatrolProposal>,
     #[serde(default, deserialize_with = "lenient::optional_text")]
     pub guidance: Option<String>,
+}
+
+impl JsonReply for PatrolReply {
+    const FORM: ReplyForm = ReplyForm::Patrol;
 }
 
 /// A proposal in a member's words, which has not been checked yet.

@@ -12,7 +12,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use serde::{Deserialize, Serialize};
 
 use crate::goal::Goal;
-use crate::plan::{Plan, PlanUpdate, Story};
+use crate::plan::{Plan, PlanEdit, Story};
 use crate::planning::{PlanSnapshot, PlanningStart};
 use crate::power::{Power, RollbackTarget};
 use crate::subject::VoteSubject;
@@ -182,7 +182,8 @@ impl Revisions {
                 self.story(story).set_status(false, seq);
             }
             Event::RunRewound { done, .. } => self.rewind(done, seq),
-            Event::PlanChanged(update) => self.update_plan(update, seq),
+            Event::PlanChanged { plan } => self.replan(Some(plan), seq),
+            Event::PlanEdited(edit) => self.edit_plan(edit, seq),
             Event::PlanRead(snapshot) => self.read_plan(snapshot, seq),
             Event::OrderUndone {
                 story: Some(id), ..
@@ -202,6 +203,7 @@ impl Revisions {
             | Event::ClockSetBack { .. }
             | Event::RunEnding(_)
             | Event::Notice { .. }
+            | Event::ResumeSkipped {}
             | Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
             | Event::TurnEnded { .. }
@@ -242,18 +244,13 @@ impl Revisions {
         }
     }
 
-    fn update_plan(&mut self, update: &PlanUpdate, seq: u64) {
-        match update {
-            PlanUpdate::Whole { plan } => self.replan(Some(plan), seq),
-            PlanUpdate::Edit(edit) => {
-                let added = edit.added.iter().map(|new| &new.story);
-                for story in edit.changed.iter().chain(added) {
-                    self.story(&story.id).update(story, seq);
-                }
-                for id in &edit.removed {
-                    *self.story(id) = StoryRevisions::removed(seq);
-                }
-            }
+    fn edit_plan(&mut self, edit: &PlanEdit, seq: u64) {
+        let added = edit.added.iter().map(|new| &new.story);
+        for story in edit.changed.iter().chain(added) {
+            self.story(&story.id).update(story, seq);
+        }
+        for id in &edit.removed {
+            *self.story(id) = StoryRevisions::removed(seq);
         }
     }
 

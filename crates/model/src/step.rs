@@ -1,7 +1,7 @@
 //! A step as data: what to run, the readings that it gives while it runs, and its result.
 //!
-//! A step is an agent's turn or one of the user's commands, such as a gate. All three parts can be sent to or from
-//! another machine. `ralph_agent::run_step` runs a spec on this one.
+//! A step is an agent's turn or one of the user's commands, such as a gate. All three parts can be serialised.
+//! `ralph_agent::run_step` runs a spec on this machine.
 
 mod secrets;
 #[cfg(test)]
@@ -126,7 +126,7 @@ pub struct StepResult {
     pub ending: StepEnding,
     /// What an agent used over all its starts, as far as it reported, however it ended.
     pub usage: Usage,
-    pub allowance: Option<QuotaUsage>,
+    pub quota_usage: Option<QuotaUsage>,
     /// How long the last try took.
     pub elapsed: Duration,
     /// The end of the output of a step that did not finish, up to 256 KiB: what a failed command's last try wrote, or
@@ -142,7 +142,7 @@ impl StepResult {
         Self {
             ending,
             usage: Usage::default(),
-            allowance: None,
+            quota_usage: None,
             elapsed,
             last_output: String::new(),
             was_unclear: false,

@@ -83,9 +83,10 @@ impl fmt::Display for Tampering {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum HoldReason {
     /// `review` is the verdict of a reviewer who was shown the edits, if there was one.
-    #[display("the tests may have been bent: {bend}")]
+    #[display("the tests may have been bent: {tampering}")]
     BentTests {
-        bend: Tampering,
+        #[serde(rename = "bend")]
+        tampering: Tampering,
         review: Option<Verdict>,
     },
     /// The agent took the checkpoint `lost` off the branch, leaving it at `found`. It is back already.

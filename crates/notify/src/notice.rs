@@ -391,7 +391,7 @@ mod tests {
             agent: agent.into(),
             result,
             usage,
-            allowance: None,
+            quota_usage: None,
         }
     }
 

@@ -179,6 +179,7 @@ pub(crate) fn contained(
 
 /// Starts `file` with no signal blocked or ignored, in a session of its own, where its `kill 0` reaches
 /// nobody else and no terminal reaches it. Returns its pid.
+#[expect(clippy::disallowed_methods, reason = "the shim starts its child here")]
 pub(crate) fn in_new_session(
     file: &Path,
     argv: impl IntoIterator<Item = impl AsRef<OsStr>>,

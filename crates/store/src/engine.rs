@@ -5,7 +5,7 @@ use sled::Tree;
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::session::Session;
-use crate::values::Change;
+use crate::values::KeyWrite;
 
 /// Unsynced writes are held in memory, so this many bytes of them cause a sync.
 const UNSYNCED_BYTES: usize = 1 << 20;
@@ -17,7 +17,7 @@ pub(crate) struct Engine {
     /// `None` from a failure until the next use: sled refuses everything after one failed write.
     session: Option<Session>,
     /// The changes since the last sync, which are made again if sled loses them.
-    unsynced: Vec<Change>,
+    unsynced: Vec<KeyWrite>,
     unsynced_bytes: usize,
     traffic: usize,
     has_reserve: bool,
@@ -43,7 +43,7 @@ impl Engine {
     }
 
     /// Makes the changes in order.
-    pub fn write(&mut self, changes: Vec<Change>) -> Result<()> {
+    pub fn write(&mut self, changes: Vec<KeyWrite>) -> Result<()> {
         if self.unsynced_bytes >= UNSYNCED_BYTES {
             self.sync()?;
         }

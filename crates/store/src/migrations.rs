@@ -16,14 +16,14 @@ use serde_json::Value;
 pub const FORMAT: u32 = STEPS.len() as u32 + 1;
 
 /// The first step leads from format 1 to 2, the next from 2 to 3, and so on.
-const STEPS: &[Step] = &[&[
+const STEPS: &[Migration] = &[&[
     (Place::Table("live"), drop_votes_without_subject),
     (Place::Table("votes"), close_vote_without_subject),
 ]];
 
 /// The changes from one format to the next, each with the values that it applies to.
-type Step = &'static [(Place<'static>, Change)];
-type Change = fn(&mut Value);
+type Migration = &'static [(Place<'static>, Transform)];
+type Transform = fn(&mut Value);
 
 /// Where a value is stored. A table's name means the table of that name in either store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub fn migrate(format: u32, place: Place<'_>, value: &mut Value) {
     changes(STEPS, format, place).for_each(|change| change(value));
 }
 
-fn changes(steps: &[Step], format: u32, place: Place<'_>) -> impl Iterator<Item = Change> {
+fn changes(steps: &[Migration], format: u32, place: Place<'_>) -> impl Iterator<Item = Transform> {
     let due = steps.iter().skip(format.saturating_sub(1) as usize);
     due.copied()
         .flatten()
@@ -119,7 +119,7 @@ mod tests {
         fn push<const STEP: u8>(value: &mut Value) {
             value.as_array_mut().unwrap().push(STEP.into());
         }
-        let steps: &[Step] = &[
+        let steps: &[Migration] = &[
             &[(Place::Log, push::<1>)],
             &[(VOTES, push::<2>)],
             &[(VOTES, push::<3>), (Place::Log, push::<3>)],

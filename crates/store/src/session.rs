@@ -12,7 +12,7 @@ use crate::inspect::{self, Health};
 use crate::keys::Space;
 use crate::segment::{self, Extent, Slot};
 use crate::streams;
-use crate::values::{self, Change};
+use crate::values::{self, KeyWrite};
 
 const CACHE_BYTES: u64 = 1 << 20;
 
@@ -35,7 +35,7 @@ impl Session {
     }
 
     /// Opens an existing store, if it is intact, and makes the `unsynced` changes again.
-    pub fn resume(folder: &Folder, unsynced: &[Change]) -> Result<Self> {
+    pub fn resume(folder: &Folder, unsynced: &[KeyWrite]) -> Result<Self> {
         let of_sled = |error| folder.sled_error(error);
         let synced = folder.synced()?;
         let file = folder.closed_sled()?;
@@ -77,7 +77,7 @@ impl Session {
     }
 
     /// Makes `changes` in one batch: sled may have kept later ones, which a crash halfway must not undo.
-    fn replay(&self, changes: &[Change]) -> sled::Result<()> {
+    fn replay(&self, changes: &[KeyWrite]) -> sled::Result<()> {
         if changes.is_empty() {
             return Ok(());
         }

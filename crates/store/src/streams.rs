@@ -6,12 +6,12 @@
 use sled::Tree;
 
 use crate::keys::Space;
-use crate::values::Change;
+use crate::values::KeyWrite;
 
 const BITS: u64 = u128::BITS as u64;
 
 /// Returns the change that adds `seq` to `stream`.
-pub(crate) fn add(tree: &Tree, stream: &str, seq: u64) -> sled::Result<Change> {
+pub(crate) fn add(tree: &Tree, stream: &str, seq: u64) -> sled::Result<KeyWrite> {
     let key = Space::stream(stream).numbered(entry_of(seq));
     let bits = tree.get(&key)?.map_or(0, |value| bitmap(&value)) | 1 << (seq % BITS);
     Ok((key.into(), Some(bits.to_le_bytes().as_slice().into())))

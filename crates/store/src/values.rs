@@ -15,16 +15,16 @@ const WHOLE: u8 = b'w';
 const CHUNKED: u8 = b'c';
 
 /// A key, and its new value or none.
-pub(crate) type Change = (IVec, Option<IVec>);
+pub(crate) type KeyWrite = (IVec, Option<IVec>);
 
 /// Returns the changes that set `key`. Only the last makes the value visible.
-pub(crate) fn set(tree: &Tree, key: &[u8], value: &[u8]) -> sled::Result<Vec<Change>> {
+pub(crate) fn set(tree: &Tree, key: &[u8], value: &[u8]) -> sled::Result<Vec<KeyWrite>> {
     if value.len() <= CHUNK_BYTES {
         return Ok(vec![(key.into(), Some([&[WHOLE], value].concat().into()))]);
     }
     let space = Space::chunks();
     let first = space.last(tree)? + 1;
-    let mut changes: Vec<Change> = (value.chunks(CHUNK_BYTES).zip(first..))
+    let mut changes: Vec<KeyWrite> = (value.chunks(CHUNK_BYTES).zip(first..))
         .map(|(chunk, number)| (space.numbered(number).into(), Some(chunk.into())))
         .collect();
     let end = first + changes.len() as u64;
@@ -34,7 +34,7 @@ pub(crate) fn set(tree: &Tree, key: &[u8], value: &[u8]) -> sled::Result<Vec<Cha
 }
 
 /// Returns the changes that remove the chunks of `key`'s present value, to be made after it is replaced.
-pub(crate) fn release(tree: &Tree, key: &[u8]) -> sled::Result<Vec<Change>> {
+pub(crate) fn release(tree: &Tree, key: &[u8]) -> sled::Result<Vec<KeyWrite>> {
     let numbers = tree
         .get(key)?
         .and_then(|entry| chunks_of(&entry))

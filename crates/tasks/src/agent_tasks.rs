@@ -5,8 +5,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-pub use ralph_files::shared_file::Error;
-use ralph_files::shared_file::{SharedFile, fresh_id};
+use ralph_files::shared_file::{Error, SharedFile, fresh_id};
 use ralph_files::state_files::AGENT_TASKS;
 use ralph_model::text;
 use serde::{Deserialize, Deserializer, Serialize};

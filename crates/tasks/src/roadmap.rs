@@ -17,7 +17,7 @@ use ralph_model::planning::{PlanFiles, Prd, Roadmap};
 
 pub use self::documents::{gates, success_criteria};
 pub use self::stale_references::{Stale, stale_references};
-pub use crate::Error;
+use crate::Error;
 use crate::input;
 use crate::syntax::jsonc;
 

@@ -13,7 +13,7 @@ use ralph_model::vote::VoteOutcome;
 use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::checks::{Scenario, Verdict};
+use self::checks::{Scenario, ScenarioResult};
 use crate::client::{Client, Follower};
 use crate::demo::{self, DemoProject};
 use crate::exit::{self, CtrlC, Exit};
@@ -142,7 +142,7 @@ async fn await_verdict(
     scenario: Scenario,
     follower: &mut Follower<'_>,
     records: &mut Vec<Record>,
-) -> Verdict {
+) -> ScenarioResult {
     loop {
         let record = follower.next().await;
         records.push(record.map_err(|error| exit::explain(&error))?);
@@ -159,7 +159,7 @@ async fn await_verdict(
 }
 
 /// The log learns of a vote's effect from the journal, a moment after the drill does.
-async fn vote_log(client: &Client, run: &RunId) -> Result<Verdict> {
+async fn vote_log(client: &Client, run: &RunId) -> Result<ScenarioResult> {
     let deadline = Instant::now() + Duration::from_secs(10);
     while Instant::now() < deadline {
         let mut votes = client.votes_of(run).await?;
@@ -172,7 +172,7 @@ async fn vote_log(client: &Client, run: &RunId) -> Result<Verdict> {
     Ok(Err("it does not show both votes as applied".to_owned()))
 }
 
-fn report(check: &str, verdict: &Verdict) -> bool {
+fn report(check: &str, verdict: &ScenarioResult) -> bool {
     let (mark, finding) = match verdict {
         Ok(finding) => (style("ok").green(), finding),
         Err(finding) => (style("BROKEN").red().bold(), finding),

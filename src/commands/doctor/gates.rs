@@ -6,7 +6,7 @@ use ralph_model::settings::Gate;
 use ralph_model::{Settings, text};
 
 use super::Checkup;
-use crate::commands::gate_check::{self, GateFlags, GateOutcome, GateRunner};
+use crate::commands::gate_check::{self, GateChecker, GateFlags, GateOutcome};
 use crate::{output, render};
 
 impl Checkup<'_> {
@@ -22,7 +22,7 @@ impl Checkup<'_> {
             let finding = "none, so runs are unverified; add `gates:` to ralph.yml";
             self.warn("gates", finding);
         } else {
-            match GateRunner::new(self.client, self.root, flags).await? {
+            match GateChecker::new(self.client, self.root, flags).await? {
                 Ok(runner) => {
                     let (outcomes, written) = runner.run_all(&settings.gates).await?;
                     output::say("");

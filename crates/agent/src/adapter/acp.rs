@@ -90,7 +90,7 @@ impl Acp {
                     }));
                 }
                 let limit = &update["_meta"]["_claude/rateLimit"];
-                events.extend(claude::allowance(limit).map(AgentEvent::QuotaUsage));
+                events.extend(claude::quota_usage(limit).map(AgentEvent::QuotaUsage));
             }
             "session_info_update" => {
                 let codex = &update["_meta"]["codex"];

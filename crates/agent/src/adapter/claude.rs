@@ -61,7 +61,7 @@ impl Adapter for Claude {
             ("rate_limit_event", _) => {
                 let info = &line["rate_limit_info"];
                 self.refusal = (info["status"] == "rejected").then(|| info.clone());
-                events.extend(allowance(info).map(AgentEvent::QuotaUsage));
+                events.extend(quota_usage(info).map(AgentEvent::QuotaUsage));
             }
             ("system", "api_retry") => {
                 let attempt = sum(line, &["attempt"]);
@@ -208,7 +208,7 @@ fn reset(window: &Value) -> Option<Timestamp> {
 }
 
 /// Returns the fullest window of a `rate_limit_info`; of equally full ones, the one that resets last.
-pub fn allowance(info: &Value) -> Option<QuotaUsage> {
+pub fn quota_usage(info: &Value) -> Option<QuotaUsage> {
     let windows = values(&info["unifiedWindows"]);
     let measured = windows.chain([info]).filter_map(|window| {
         Some(QuotaUsage {

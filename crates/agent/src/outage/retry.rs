@@ -1,6 +1,6 @@
 //! When to try an agent again.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,8 +13,7 @@ const FARTHEST_RESET: Duration = Duration::from_hours(24 * 35);
 
 /// Returns when to try again after the `failures_in_a_row`th outage, counted from 1. `seed` picks the jitter.
 pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: u64) -> Timestamp {
-    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, failures_in_a_row));
-    let chance = hash as f64 / u64::MAX as f64;
+    let chance = chance(seed, failures_in_a_row);
     let doubling = |first: Duration, most: Duration| {
         let doubled =
             first.saturating_mul(2u32.saturating_pow(failures_in_a_row.saturating_sub(1)));
@@ -35,4 +34,11 @@ pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: 
         },
     };
     now.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
+
+/// Returns a number from 0 to 1 that depends only on its arguments.
+fn chance(seed: u64, failures: u32) -> f64 {
+    let mut hasher = DefaultHasher::new();
+    (seed, failures).hash(&mut hasher);
+    hasher.finish() as f64 / u64::MAX as f64
 }

@@ -315,17 +315,17 @@ fn the_allowance_is_the_fullest_window() {
         resets_at: Some(at("2026-12-25T12:00:00Z")),
     };
     assert_eq!(
-        Replay::new(Claude).json(&[event]).1.allowance,
+        Replay::new(Claude).json(&[event]).1.quota_usage,
         Some(expected)
     );
     assert_eq!(
         Replay::of("claude/usage-limit")
             .1
-            .allowance
-            .map(|allowance| allowance.used),
+            .quota_usage
+            .map(|quota_usage| quota_usage.used),
         Some(1.0)
     );
-    assert_eq!(Replay::of("claude/success").1.allowance, None);
+    assert_eq!(Replay::of("claude/success").1.quota_usage, None);
 }
 
 #[test]

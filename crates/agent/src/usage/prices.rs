@@ -7,22 +7,21 @@ use crate::tokens::Tokens;
 /// Above the price of nearly every model.
 pub const UNKNOWN: Price = Price::new(15.0, 75.0);
 
-/// The highest standard prices of input and output in each family. The first row whose words are all in a model's
-/// name counts.
-const FAMILIES: [(&[&str], f64, f64); 13] = [
-    (&["fable"], 10.0, 50.0),
-    (&["opus"], 5.0, 25.0),
-    (&["sonnet"], 3.0, 15.0),
-    (&["haiku"], 1.0, 5.0),
-    (&["gemini", "flash"], 1.5, 9.0),
-    (&["gemini"], 4.0, 18.0),
-    (&["gpt", "pro"], 30.0, 180.0),
-    (&["gpt", "astra"], 10.0, 50.0),
-    (&["gpt", "sol"], 4.0, 20.0),
-    (&["gpt", "terra"], 2.0, 14.0),
-    (&["gpt", "luna"], 0.75, 4.5),
-    (&["gpt", "mini"], 0.75, 4.5),
-    (&["gpt", "5"], 5.0, 30.0),
+/// The highest standard price in each family. The first row whose words are all in a model's name counts.
+const FAMILIES: [(&[&str], Price); 13] = [
+    (&["fable"], Price::new(10.0, 50.0)),
+    (&["opus"], Price::new(5.0, 25.0)),
+    (&["sonnet"], Price::new(3.0, 15.0)),
+    (&["haiku"], Price::new(1.0, 5.0)),
+    (&["gemini", "flash"], Price::new(1.5, 9.0)),
+    (&["gemini"], Price::new(4.0, 18.0)),
+    (&["gpt", "pro"], Price::new(30.0, 180.0)),
+    (&["gpt", "astra"], Price::new(10.0, 50.0)),
+    (&["gpt", "sol"], Price::new(4.0, 20.0)),
+    (&["gpt", "terra"], Price::new(2.0, 14.0)),
+    (&["gpt", "luna"], Price::new(0.75, 4.5)),
+    (&["gpt", "mini"], Price::new(0.75, 4.5)),
+    (&["gpt", "5"], Price::new(5.0, 30.0)),
 ];
 
 /// What a cache that lasts an hour costs to write, as a multiple of plain input.
@@ -33,8 +32,8 @@ pub fn of(model: &str) -> Option<Price> {
     let words: Vec<_> = model.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let family = FAMILIES
         .iter()
-        .find(|(family, ..)| family.iter().all(|word| words.contains(word)));
-    family.map(|&(_, input, output)| Price::new(input, output))
+        .find(|(family, _)| family.iter().all(|word| words.contains(word)));
+    family.map(|(_, price)| *price)
 }
 
 pub fn cost(tokens: Tokens, price: Price) -> f64 {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::goal::Goal;
-use ralph_model::plan::{Plan, PlanUpdate, Story, Topic};
+use ralph_model::plan::{Plan, PlanEdit, Story, Topic};
 use ralph_model::{StoryId, text};
 use serde::{Deserialize, Serialize};
 
@@ -128,17 +128,24 @@ impl PlanSummary {
         self.stories = plan.stories.iter().map(summarise).collect();
     }
 
-    /// Applies a task file that was edited during the run.
-    pub fn update(&mut self, update: &PlanUpdate) {
+    /// Applies a task file that was changed during the run.
+    pub fn change(&mut self, plan: &Plan) {
         let before = self.stories.len();
-        match update {
-            PlanUpdate::Whole { plan } => self.replan(plan),
-            PlanUpdate::Edit(edit) => edit.apply(
-                &mut self.stories,
-                |item| &item.id,
-                |story, old| StorySummary::of(story, old.map(|it| &it.status)),
-            ),
-        }
+        self.replan(plan);
+        self.note_growth(before);
+    }
+
+    pub fn edit(&mut self, edit: &PlanEdit) {
+        let before = self.stories.len();
+        edit.apply(
+            &mut self.stories,
+            |item| &item.id,
+            |story, old| StorySummary::of(story, old.map(|it| &it.status)),
+        );
+        self.note_growth(before);
+    }
+
+    fn note_growth(&mut self, before: usize) {
         if self.stories.len() > before {
             self.growth = self.growth.after(self.count(StoryStatus::Open));
         }

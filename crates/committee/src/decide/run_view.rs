@@ -110,7 +110,8 @@ pub struct AttemptView {
 /// Work that waits for a vote.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
-    pub doubt: HoldReason,
+    #[serde(rename = "doubt")]
+    pub hold_reason: HoldReason,
     pub base: Oid,
     pub tree: Oid,
 }

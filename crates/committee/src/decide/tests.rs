@@ -405,16 +405,16 @@ fn operator() -> Authority {
 }
 
 fn held(attempt: AttemptId, review: Option<Verdict>) -> Event {
-    let bend = Tampering {
+    let tampering = Tampering {
         files: vec!["tests/a.py".into()],
         findings: vec!["1 test fewer".into()],
         failure: None,
     };
-    let doubt = HoldReason::BentTests { bend, review };
+    let hold_reason = HoldReason::BentTests { tampering, review };
     Event::AttemptHeld {
         lane: LANE,
         attempt,
-        doubt,
+        hold_reason,
         base: "b".into(),
         tree: "t".into(),
     }

@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Task, executor_link};
+use super::{RunTask, executor_link};
 use crate::decide::Committee;
 use crate::decide::ballot_count::VoteStage;
 use crate::decide::job::{Job, JobReport, MemberAnswer};
@@ -146,7 +146,7 @@ impl Jobs {
         job: &Job,
         job_control: JobControl,
         now: Timestamp,
-    ) -> Option<Task<Option<JobReport>>> {
+    ) -> Option<RunTask<Option<JobReport>>> {
         let home = self.home.clone();
         Some(match job.clone() {
             Job::Measure => {

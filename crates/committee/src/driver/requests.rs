@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Call, DriverMessage, Task, executor_link};
+use super::{Call, DriverMessage, RunTask, executor_link};
 use crate::decide::Committee;
 use crate::decide::ballot_count::ExecutorId;
 use crate::decide::supervised_run::SupervisedRun;
@@ -48,7 +48,7 @@ impl RequestServer {
         }
     }
 
-    fn task(self, client: Connection) -> Task<()> {
+    fn task(self, client: Connection) -> RunTask<()> {
         Box::pin(async {
             if let Err(error) = self.handle(client).await {
                 tracing::warn!("dropped a client: {error}");

@@ -123,7 +123,9 @@ impl PromptInput {
             ralph_process::log_tail(&home.step_log(&self.view.run, step), LOG_BYTES).ok()
         };
         let last_failure = self.lane().and_then(|lane| lane.last_failure.as_ref());
-        let with_old_tests = self.tampering().and_then(|bend| bend.failure.as_ref());
+        let with_old_tests = self
+            .tampering()
+            .and_then(|tampering| tampering.failure.as_ref());
         let failure = with_old_tests.or(last_failure);
         let facts = json!({
             "has_clone": has_clone,
@@ -183,8 +185,8 @@ impl PromptInput {
     }
 
     fn tampering(&self) -> Option<&Tampering> {
-        match &self.attempt()?.hold.as_ref()?.doubt {
-            HoldReason::BentTests { bend, .. } => Some(bend),
+        match &self.attempt()?.hold.as_ref()?.hold_reason {
+            HoldReason::BentTests { tampering, .. } => Some(tampering),
             HoldReason::RewrittenHistory { .. } => None,
         }
     }
@@ -195,7 +197,9 @@ impl PromptInput {
             Some(_) => work.base,
             None => self.view.origin.as_ref()?,
         };
-        let first = self.tampering().map_or(&[][..], |bend| &bend.files);
+        let first = self
+            .tampering()
+            .map_or(&[][..], |tampering| &tampering.files);
         repo.diff(from, work.tree.unwrap_or(work.base), first, DIFF_BYTES)
             .ok()
     }

@@ -11,7 +11,7 @@ hats:
     publishes: [review.ready, build.blocked]
     instructions: |
       Keep the steps that remain in the scratchpad, and write that list first if there is none.
-      After `review.rejected`, mend what the critic found before anything else. Otherwise build the next step:
+      After `review.rejected`, fix what the critic found before anything else. Otherwise build the next step:
       the smallest change that a user could notice, with its tests.
 
       Publish `review.ready` with what you changed, how to see it work, and which steps are left.

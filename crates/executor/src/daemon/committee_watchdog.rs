@@ -17,7 +17,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 
 /// What the executor knows of the committee.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct CommitteeStatus {
+pub struct CommitteePresence {
     /// How many of its connections follow the journal.
     pub following: usize,
     /// The process that made the latest of those connections.
@@ -29,7 +29,7 @@ pub struct CommitteeStatus {
     pub busy: bool,
 }
 
-impl CommitteeStatus {
+impl CommitteePresence {
     pub fn is_present(&self, silence: Duration) -> bool {
         self.following > 0 && self.silent_for <= silence
     }
@@ -64,7 +64,11 @@ impl CommitteeWatchdog {
     }
 
     /// Starts or replaces the committee if need be, and returns when to check again.
-    pub async fn check(&mut self, committee: &CommitteeStatus, has_runs: bool) -> Option<Instant> {
+    pub async fn check(
+        &mut self,
+        committee: &CommitteePresence,
+        has_runs: bool,
+    ) -> Option<Instant> {
         let starting = self
             .child
             .as_mut()
@@ -99,7 +103,7 @@ impl CommitteeWatchdog {
 
     /// Ends a committee that is still starting, since it would miss the goodbye and restart the
     /// executor.
-    pub async fn shut_down(self, committee: CommitteeStatus) {
+    pub async fn shut_down(self, committee: CommitteePresence) {
         if let Some(mut child) = self.child.filter(|_| committee.following == 0) {
             child.kill().await.ok();
         }

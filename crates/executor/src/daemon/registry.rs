@@ -14,7 +14,7 @@ use ralph_model::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::driver::{self, DriverInput, RunCommand, RunEnv};
+use crate::driver::{self, DriverInput, RunEnv, RunRequest};
 use crate::notices::Configured;
 use crate::run::Run;
 use crate::shared::Shared;
@@ -35,7 +35,7 @@ pub struct Registry {
 
 #[derive(Clone)]
 struct Handle {
-    commands: mpsc::Sender<RunCommand>,
+    commands: mpsc::Sender<RunRequest>,
     /// Cancelled once the driver has gone.
     gone: CancellationToken,
 }
@@ -137,7 +137,7 @@ impl Registry {
     pub async fn ask<T>(
         &self,
         id: &RunId,
-        command: impl FnOnce(oneshot::Sender<Reply<T>>) -> RunCommand,
+        command: impl FnOnce(oneshot::Sender<Reply<T>>) -> RunRequest,
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
         self.send(id, command(answer)).await?;
@@ -149,12 +149,12 @@ impl Registry {
 
     pub async fn reload(&self) {
         for handle in self.drivers.lock().await.values() {
-            handle.commands.try_send(RunCommand::Reload).ok();
+            handle.commands.try_send(RunRequest::Reload).ok();
         }
     }
 
-    async fn send(&self, id: &RunId, mut command: RunCommand) -> Result<()> {
-        if let RunCommand::Override(_, Some(env), _) = &command
+    async fn send(&self, id: &RunId, mut command: RunRequest) -> Result<()> {
+        if let RunRequest::Override(_, Some(env), _) = &command
             && command.is_resume()
         {
             let env = env.clone();
@@ -210,7 +210,7 @@ impl Registry {
         &self,
         drivers: &mut BTreeMap<RunId, Handle>,
         id: &RunId,
-        command: RunCommand,
+        command: RunRequest,
     ) -> Result<()> {
         self.ensure_not_shutting_down()?;
         let shared = self.shared.clone();
@@ -229,7 +229,7 @@ impl Registry {
         drivers: &mut BTreeMap<RunId, Handle>,
         run: Run,
         first: DriverInput,
-    ) -> mpsc::Sender<RunCommand> {
+    ) -> mpsc::Sender<RunRequest> {
         let (commands, receiver) = mpsc::channel(QUEUED_COMMANDS);
         let id = run.id.clone();
         let shared = self.shared.clone();

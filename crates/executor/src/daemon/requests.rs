@@ -21,7 +21,7 @@ use super::committee_watchdog::committee_pid;
 use super::{Daemon, feed};
 use crate::blocking;
 use crate::decide::{self, Override};
-use crate::driver::RunCommand;
+use crate::driver::RunRequest;
 
 const MAX_GUIDANCE: usize = 2_000;
 const MAX_VIA: usize = 200;
@@ -111,7 +111,7 @@ impl Handler {
     /// A committee that follows the journal is known already, so its heartbeats never queue for a
     /// blocking thread behind slow jobs.
     async fn is_committee(&self) -> bool {
-        let known = *self.daemon.committee_status.borrow();
+        let known = *self.daemon.committee_presence.borrow();
         (known.following > 0 && known.pid == self.peer.pid)
             || committee_pid(&self.daemon.shared.home).await == Some(self.peer.pid)
     }
@@ -139,12 +139,14 @@ impl Handler {
         if run.is_some() || !self.is_committee().await {
             return feed::follow(daemon, client, run, after).await;
         }
-        daemon.committee_status.send_modify(|committee| {
+        daemon.committee_presence.send_modify(|committee| {
             committee.following += 1;
             committee.pid = self.peer.pid;
         });
         let followed = feed::follow(daemon, client, run, after).await;
-        daemon.committee_status.send_modify(|it| it.following -= 1);
+        daemon
+            .committee_presence
+            .send_modify(|it| it.following -= 1);
         followed
     }
 
@@ -216,7 +218,7 @@ impl Handler {
             response,
             subject: order.sender.subject.map(|subject| *subject),
         };
-        let command = |answer| RunCommand::Override(request.into(), order.env, answer);
+        let command = |answer| RunRequest::Override(request.into(), order.env, answer);
         self.daemon.runs.ask(&order.run, command).await
     }
 
@@ -233,7 +235,7 @@ impl Handler {
     }
 
     async fn await_recovery(self, AwaitRecovery(run): AwaitRecovery) -> Result<Option<Dispute>> {
-        self.daemon.runs.ask(&run, RunCommand::AwaitRecovery).await
+        self.daemon.runs.ask(&run, RunRequest::AwaitRecovery).await
     }
 
     async fn stop(self, _: StopExecutor) -> Result<()> {
@@ -244,18 +246,18 @@ impl Handler {
     async fn emit(self, emit: EmitEvent) -> Result<()> {
         let check =
             move |run: &_| decide::validate_emit(run, emit.turn, emit.hat.as_deref(), emit.signal);
-        let command = |answer| RunCommand::Record(Box::new(check), answer);
+        let command = |answer| RunRequest::Record(Box::new(check), answer);
         self.daemon.runs.ask(&emit.run, command).await
     }
 
     async fn add_note(self, AddNote { run, turn, note }: AddNote) -> Result<()> {
         let check = move |run: &_| decide::validate_note(run, turn, note);
-        let command = |answer| RunCommand::Record(Box::new(check), answer);
+        let command = |answer| RunRequest::Record(Box::new(check), answer);
         self.daemon.runs.ask(&run, command).await
     }
 
     async fn heartbeat(self, Heartbeat { cursor, busy }: Heartbeat) -> Result<()> {
-        self.daemon.committee_status.send_modify(|committee| {
+        self.daemon.committee_presence.send_modify(|committee| {
             committee.cursor = cursor;
             committee.busy = busy;
             committee.silent_for = Duration::ZERO;
@@ -265,7 +267,7 @@ impl Handler {
 
     async fn decide(self, Decide(decision): Decide) -> Result<()> {
         let run = decision.proposal().run.clone();
-        let command = |answer| RunCommand::Decide(decision, answer);
+        let command = |answer| RunRequest::Decide(decision, answer);
         self.daemon.runs.ask(&run, command).await
     }
 
@@ -294,7 +296,7 @@ impl Handler {
     }
 
     async fn record(&self, run: &RunId, event: Event) -> Result<()> {
-        let command = |answer| RunCommand::Record(Box::new(|_| Ok(event)), answer);
+        let command = |answer| RunRequest::Record(Box::new(|_| Ok(event)), answer);
         self.daemon.runs.ask(run, command).await
     }
 

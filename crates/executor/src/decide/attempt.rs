@@ -90,11 +90,11 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
                 failed,
             });
         }
-        Stage::Doubted { doubt, .. } => {
+        Stage::HoldDue { hold_reason, .. } => {
             return record(Event::AttemptHeld {
                 lane,
                 attempt: assigned.attempt,
-                doubt: doubt.clone(),
+                hold_reason: hold_reason.clone(),
                 base: assigned.base,
                 tree: assigned.tree,
             });
@@ -118,7 +118,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
                 review_context: ReviewContext {
                     goal: run.workflow.goal().to_owned(),
                     summary: review.claim.summary.clone(),
-                    bend: review.bend.clone(),
+                    tampering: review.tampering.clone(),
                     judge: run.settings.judges.get(review.judged).cloned(),
                 },
             }
@@ -196,7 +196,7 @@ fn give_up(run: &Run, lane: LaneId, reason: String) -> Rule {
         }),
         WorkItem::Query(query) => record(Event::QueryAnswered {
             lane,
-            inquiry: query.clone(),
+            query: query.clone(),
             answer: QueryAnswer::Nothing { reason },
         }),
         WorkItem::Approach { .. } => {

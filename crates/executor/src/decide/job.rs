@@ -186,7 +186,7 @@ pub struct ReviewContext {
     pub goal: String,
     /// The agent's summary of its work.
     pub summary: String,
-    pub bend: Option<Tampering>,
+    pub tampering: Option<Tampering>,
     /// The gate that is a judge, or `None` for the reviewer, who judges the whole work.
     pub judge: Option<Judge>,
 }

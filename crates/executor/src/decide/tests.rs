@@ -278,7 +278,7 @@ impl Simulation {
                 lane,
                 tree,
                 marked_done: false,
-                doubt: None,
+                hold_reason: None,
             },
             Job::Verify(work) => Event::GatesRan {
                 lane,
@@ -287,8 +287,8 @@ impl Simulation {
                 touches_tests: *result == JobResult::BentTests,
             },
             Job::Audit(_) => {
-                let bend = (*result == JobResult::BentTests).then(deleted_test);
-                Event::TestsAudited { lane, bend }
+                let tampering = (*result == JobResult::BentTests).then(deleted_test);
+                Event::TestsAudited { lane, tampering }
             }
             Job::Review { .. } => {
                 let pass = *result != JobResult::BadReview;
@@ -472,6 +472,6 @@ fn turn(lane: LaneId, result: TurnResult) -> Event {
         agent: "claude".into(),
         result,
         usage: Usage::default(),
-        allowance: None,
+        quota_usage: None,
     }
 }

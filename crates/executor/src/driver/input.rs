@@ -17,7 +17,7 @@ pub type Responder<T> = oneshot::Sender<Reply<T>>;
 type CheckedEvent = Box<dyn FnOnce(&Run) -> Result<Event, String> + Send + Sync>;
 
 /// What a client can ask of a run.
-pub enum RunCommand {
+pub enum RunRequest {
     /// An operator's order, answered once it has taken effect. `resume` brings the operator's
     /// environment.
     Override(Box<Override>, Option<Env>, Responder<Effect>),
@@ -29,7 +29,7 @@ pub enum RunCommand {
     Reload,
 }
 
-impl RunCommand {
+impl RunRequest {
     pub fn is_resume(&self) -> bool {
         matches!(self, Self::Override(request, ..) if matches!(request.power, Power::Resume { .. }))
     }
@@ -50,6 +50,6 @@ pub enum DriverInput {
     },
     /// An event from a job that is still running.
     JobEvent(Box<Event>),
-    RunCommand(RunCommand),
+    RunRequest(RunRequest),
     JobFinished(Slot, Result<Vec<Event>, JobFailure>),
 }

@@ -15,7 +15,7 @@ use ralph_model::{Event, StepId, VoteId, text};
 
 use super::RunEnv;
 use super::clock_jump::ClockJumpDetector;
-use super::input::{DriverInput, Responder, RunCommand};
+use super::input::{DriverInput, Responder, RunRequest};
 use super::thought_log::ThoughtLog;
 use crate::decide::{self, Action, Override, Situation, Slot};
 use crate::disk::OutOfSpace;
@@ -114,7 +114,7 @@ impl RunLoop {
         let has_retries = !self.run.has_ended() && !self.run.outages.agents.is_empty();
         let set_back = self.clock.read(self.now.time, Instant::now());
         self.check_disks(&input);
-        if let DriverInput::RunCommand(command @ RunCommand::Override(request, Some(env), _)) =
+        if let DriverInput::RunRequest(command @ RunRequest::Override(request, Some(env), _)) =
             &input
             && (command.is_resume() || self.run.has_ended())
             && decide::validate_override(&self.run, Override::clone(request)).is_ok()
@@ -159,7 +159,7 @@ impl RunLoop {
                 self.shortage = Some(shortage.clone());
             }
             // A person's `resume` asks for another try, however little is free.
-            DriverInput::RunCommand(command) if command.is_resume() => self.shortage = None,
+            DriverInput::RunRequest(command) if command.is_resume() => self.shortage = None,
             _ => drop(self.shortage.take_if(|shortage| shortage.is_over())),
         }
         self.now.disk_full = disk::check(&self.shared.home, &self.run.origin.project)
@@ -202,7 +202,7 @@ impl Pass<'_, '_> {
                 Ok(())
             }
             DriverInput::JobEvent(event) => self.record(*event),
-            DriverInput::RunCommand(command) => self.handle_command(command),
+            DriverInput::RunRequest(command) => self.handle_command(command),
             DriverInput::JobFinished(slot, result) => {
                 self.now.jobs.remove(&slot);
                 match result {
@@ -245,9 +245,9 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    fn handle_command(&mut self, command: RunCommand) -> Result<()> {
+    fn handle_command(&mut self, command: RunRequest) -> Result<()> {
         match command {
-            RunCommand::Override(request, _, answer) => {
+            RunRequest::Override(request, _, answer) => {
                 let response = request.response.clone();
                 match decide::validate_override(self.journal.run, Override::clone(&request)) {
                     Ok(Some(order)) => {
@@ -268,7 +268,7 @@ impl Pass<'_, '_> {
                     }
                 }
             }
-            RunCommand::Decide(decision, answer) => {
+            RunRequest::Decide(decision, answer) => {
                 let checked = decide::validate_decision(self.journal.run, &decision, self.now.time);
                 match &checked {
                     Ok(()) => self.record(Event::VoteClosed(decision))?,
@@ -276,15 +276,15 @@ impl Pass<'_, '_> {
                 }
                 self.output.answer(answer, checked);
             }
-            RunCommand::Record(check, answer) => {
+            RunRequest::Record(check, answer) => {
                 let reply = match check(self.journal.run) {
                     Ok(event) => Ok(self.record(event)?),
                     Err(why) => Err(why.into()),
                 };
                 self.output.answer(answer, reply);
             }
-            RunCommand::AwaitRecovery(answer) => self.waiters.recovery.push(answer),
-            RunCommand::Reload => self.now.reload = true,
+            RunRequest::AwaitRecovery(answer) => self.waiters.recovery.push(answer),
+            RunRequest::Reload => self.now.reload = true,
         }
         Ok(())
     }

@@ -132,6 +132,7 @@ impl ThoughtLog {
 }
 
 fn bookmark(home: &Home, run: &RunId) -> PathBuf {
+    // Live runs of 0.1.0 have a file of this name.
     home.run(run).join("scribe.json")
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use ralph_files::shared_file;
 use ralph_files::state_files::{AGENT_TASKS, MEMORIES};
 use ralph_git::Repo;
 use ralph_model::Event;
@@ -22,7 +23,7 @@ pub fn of(run: &RunFacts) -> Memories {
 /// Brings back a memory that the turn has removed, or takes in what it wrote to a worktree's copy.
 pub fn collect_after_turn(lane: &LaneHandle, repo: &Repo) -> Option<Event> {
     let committed = || {
-        let bytes = repo.blob_up_to(lane.base.as_ref()?, MEMORIES, memory::LARGEST as usize);
+        let bytes = repo.blob_up_to(lane.base.as_ref()?, MEMORIES, shared_file::LARGEST as usize);
         bytes.ok()?
     };
     let memories = of(&lane.run);

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use ralph_config::commit_message::trailer_value;
-use ralph_git::{Heartbeat, LastActive, OutsideChanges, RefState, Repo};
+use ralph_git::{HeartbeatFile, LastActive, OutsideChanges, RefState, Repo};
 use ralph_model::event::Dispute;
 use ralph_model::plan::Story;
 use ralph_model::{Event, Oid, text};
@@ -78,7 +78,7 @@ impl CheckoutWatch {
                 None => job.await,
             };
         }
-        self.heartbeat(Heartbeat::start).await;
+        self.heartbeat(HeartbeatFile::start).await;
         let result = tokio::select! {
             result = job => result,
             never = self.keep_beating() => match never {},
@@ -86,22 +86,22 @@ impl CheckoutWatch {
             never = self.keep_noting_removals() => match never {},
         };
         if workdir.exit() {
-            self.heartbeat(Heartbeat::stop).await;
+            self.heartbeat(HeartbeatFile::stop).await;
         }
         result
     }
 
     async fn keep_beating(&self) -> Infallible {
         loop {
-            self.step.job_control.sleep(Heartbeat::INTERVAL).await;
-            self.heartbeat(Heartbeat::beat).await;
+            self.step.job_control.sleep(HeartbeatFile::INTERVAL).await;
+            self.heartbeat(HeartbeatFile::beat).await;
         }
     }
 
     /// Records which of the user's files the step removes, to tell that from the user's own removals after a crash.
     async fn keep_noting_removals(&self) -> Infallible {
         loop {
-            self.step.job_control.sleep(Heartbeat::INTERVAL).await;
+            self.step.job_control.sleep(HeartbeatFile::INTERVAL).await;
             let noted = self.checkout.blocking(|lane| {
                 let noted = lane.workdir.if_open(|it| it.checkout.record_removals());
                 Ok(noted.transpose()?)
@@ -117,7 +117,7 @@ impl CheckoutWatch {
     async fn cancel_on_switch(&self) -> Infallible {
         let job_control = &self.step.job_control;
         while !job_control.is_cancelled() {
-            job_control.sleep(Heartbeat::INTERVAL).await;
+            job_control.sleep(HeartbeatFile::INTERVAL).await;
             let switched = self.checkout.blocking(|lane| {
                 Ok(lane
                     .workdir
@@ -132,7 +132,7 @@ impl CheckoutWatch {
     }
 
     /// Writes to the heartbeat. A lost beat can only make the run pause later, so it fails no job.
-    async fn heartbeat(&self, write: fn(&Heartbeat) -> ralph_git::Result<()>) {
+    async fn heartbeat(&self, write: fn(&HeartbeatFile) -> ralph_git::Result<()>) {
         let written = self
             .checkout
             .blocking(move |lane| Ok(write(&lane.run.heartbeat())?));

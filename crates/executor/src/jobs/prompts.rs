@@ -140,7 +140,7 @@ impl Prompts {
         work: &Assignment,
         review_context: &ReviewContext,
     ) -> Result<String> {
-        let tampering = review_context.bend.as_ref();
+        let tampering = review_context.tampering.as_ref();
         let changed_tests = tampering.map(|it| it.files.as_slice()).unwrap_or_default();
         let variables = json!({
             "summary": review_context.summary,

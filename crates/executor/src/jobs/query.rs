@@ -52,19 +52,18 @@ pub async fn ask(
     let prompt = prompt.await?;
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, query.step(), &work);
     let reply = match &query {
-        Query::Research { .. } => turn.run().await?.map(Reply::Report),
-        Query::Approaches(_) => turn
-            .ask()
-            .await?
-            .map(|ApproachesReply { approaches }| Reply::Checked(approaches_from(&approaches))),
+        Query::Research { .. } => turn.run().await?.map(QueryReply::Report),
+        Query::Approaches(_) => turn.ask().await?.map(|ApproachesReply { approaches }| {
+            QueryReply::Checked(approaches_from(&approaches))
+        }),
         Query::Judge { entries, .. } => {
             let ranking = turn.ask().await?;
-            ranking.map(|ranking| Reply::Checked(ranking_from(&ranking, entries)))
+            ranking.map(|ranking| QueryReply::Checked(ranking_from(&ranking, entries)))
         }
-        Query::PlanReview { .. } => turn.ask().await?.map(Reply::PlanReview),
+        Query::PlanReview { .. } => turn.ask().await?.map(QueryReply::PlanReview),
         Query::Planning(part) => {
             let reply = planning::ask(&mut turn, part).await?;
-            reply.map(|reply| Reply::Planning(part.clone(), reply))
+            reply.map(|reply| QueryReply::Planning(part.clone(), reply))
         }
     };
     let clone = clone.clone();
@@ -79,7 +78,7 @@ pub async fn ask(
         Ok(answer) => {
             let answered = Event::QueryAnswered {
                 lane: runner.lane,
-                inquiry: query,
+                query,
                 answer,
             };
             vec![turn.ended(TurnResult::Answered), answered]
@@ -91,26 +90,31 @@ pub async fn ask(
     })
 }
 
-enum Reply {
+enum QueryReply {
     Report(String),
     /// A reply whose check needs no file.
     Checked(Checked),
     PlanReview(PlanReviewReply),
-    Planning(PlanPart, planning::Reply),
+    Planning(PlanPart, planning::PlanningAnswer),
 }
 
-fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> Result<Checked> {
+fn check(
+    main: &LaneHandle,
+    plan: &RecordedPlan,
+    step: StepId,
+    reply: QueryReply,
+) -> Result<Checked> {
     match reply {
-        Reply::Report(report) if report.trim().is_empty() => {
+        QueryReply::Report(report) if report.trim().is_empty() => {
             Ok(Err("the report was empty".to_owned()))
         }
-        Reply::Report(report) => {
+        QueryReply::Report(report) => {
             let report = text::printable(report.trim()) + "\n";
             main.run.save_answer(step, &report).map(Ok)
         }
-        Reply::Checked(checked) => Ok(checked),
-        Reply::Planning(part, reply) => planning::check(main, plan, step, &part, &reply),
-        Reply::PlanReview(PlanReviewReply { changes }) => {
+        QueryReply::Checked(checked) => Ok(checked),
+        QueryReply::Planning(part, reply) => planning::check(main, plan, step, &part, &reply),
+        QueryReply::PlanReview(PlanReviewReply { changes }) => {
             let guarded = main.workdir.while_locked(|| main.found_guarded())?;
             let file = guarded.task_file().context("the run has no task file")?;
             let changes = serde_json::Value::from(changes);

@@ -31,7 +31,7 @@ pub fn snapshot(
     events.extend(notices(repaired.notes));
     events.extend(memory::collect_after_turn(lane, workdir.checkout.repo()));
     events.extend(redact::memory(&lane.run, &mut workdir.checkout));
-    let doubt = repaired
+    let hold_reason = repaired
         .rewritten
         .map(|found| HoldReason::RewrittenHistory {
             lost: base.clone(),
@@ -47,7 +47,7 @@ pub fn snapshot(
         lane: lane.id,
         tree,
         marked_done,
-        doubt,
+        hold_reason,
     });
     Ok(events)
 }

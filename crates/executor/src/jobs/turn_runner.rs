@@ -28,7 +28,7 @@ pub struct TurnRunner<'a> {
     dir: &'a Path,
     pub policy: Policy,
     usage: Usage,
-    allowance: Option<QuotaUsage>,
+    quota_usage: Option<QuotaUsage>,
     /// Whether the agent finished a message in which its JSON reply could not be found.
     pub was_unclear: bool,
 }
@@ -51,7 +51,7 @@ impl<'a> TurnRunner<'a> {
             dir,
             policy: Policy::turn(&scope, dir, git_sync, runner.run.settings.limits.turn),
             usage: Usage::default(),
-            allowance: None,
+            quota_usage: None,
             was_unclear: false,
         }
     }
@@ -80,7 +80,7 @@ impl<'a> TurnRunner<'a> {
         };
         let result = run_watched(self.runner, spec).await?;
         self.usage = result.usage;
-        self.allowance = result.allowance;
+        self.quota_usage = result.quota_usage;
         self.was_unclear = result.was_unclear;
         Ok(result.ending)
     }
@@ -91,7 +91,7 @@ impl<'a> TurnRunner<'a> {
             agent: self.agent.name,
             result,
             usage: self.usage,
-            allowance: self.allowance,
+            quota_usage: self.quota_usage,
         }
     }
 }

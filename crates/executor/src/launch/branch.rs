@@ -12,21 +12,26 @@ use unicode_normalization::char::is_combining_mark;
 
 use crate::run::GuardedPaths;
 
-pub struct Choice {
+pub struct BranchChoice {
     pub branch: String,
     /// The plan is finished and the branch has nothing to add, so there is no reason to switch to it.
     pub nothing_to_do: bool,
     pub warnings: Vec<String>,
 }
 
-pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> Result<Choice> {
+pub fn choose(
+    goal: &Goal,
+    project: &Path,
+    options: &RunOptions,
+    env: &Env,
+) -> Result<BranchChoice> {
     let named = named_by(goal)?;
     let name = named.map_or_else(
         || branch_name(&env.name_secrets_in(&title(goal))),
         |(branch, _)| branch.clone(),
     );
     if ralph_git::find_root(project).is_none() {
-        return Ok(Choice {
+        return Ok(BranchChoice {
             branch: name,
             nothing_to_do: false,
             warnings: Vec::new(),
@@ -132,7 +137,7 @@ impl Chooser {
         Ok(Continued::None)
     }
 
-    fn conclude(&self, continued: Continued) -> Result<Choice> {
+    fn conclude(&self, continued: Continued) -> Result<BranchChoice> {
         let mut warnings = Vec::new();
         let (branch, merged) = match continued {
             Continued::Branch(branch) => (branch, None),
@@ -163,7 +168,7 @@ impl Chooser {
         if nothing_to_do {
             warnings.push("there is nothing to do, so the checkout stays where it is".to_owned());
         }
-        Ok(Choice {
+        Ok(BranchChoice {
             branch,
             nothing_to_do,
             warnings,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ralph_model::status::BlockedWork;
+use ralph_model::status::RunState;
 use ralph_model::turn::TurnResult;
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Record, text};
@@ -109,7 +110,10 @@ impl Run {
             }
             Event::RunResumed { .. } => self.resume(),
             Event::RunEnding(ending) => self.lifecycle = Lifecycle::Ending(ending.clone()),
-            Event::RunEnded(ending) => self.lifecycle = Lifecycle::Ended(ending.clone()),
+            Event::RunEnded(ending) => {
+                self.is_reopened = matches!(&self.lifecycle, Lifecycle::Ended(last) if last.state == RunState::Done);
+                self.lifecycle = Lifecycle::Ended(ending.clone());
+            }
             Event::TurnEnded { result, .. } => {
                 self.spent.turns += u32::from(is_working_turn(result))
             }

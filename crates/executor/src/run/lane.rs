@@ -138,7 +138,8 @@ impl Lane {
             Event::RunCreated(_)
             | Event::RunPrepared { .. }
             | Event::RunConfigured { .. }
-            | Event::PlanChanged(_)
+            | Event::PlanChanged { .. }
+            | Event::PlanEdited(_)
             | Event::RunPaused { .. }
             | Event::RunResumed { .. }
             | Event::CheckoutReleased { .. }
@@ -148,6 +149,7 @@ impl Lane {
             | Event::RunEnding(_)
             | Event::RunEnded(_)
             | Event::Notice { .. }
+            | Event::ResumeSkipped {}
             | Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
             | Event::TurnEnded { .. }

@@ -4,10 +4,6 @@ use ralph_model::power::{Effect, Order, Power, RollbackTarget};
 use ralph_model::verify::RetryReason;
 use ralph_model::{Event, Oid, RunId, StoryId, text};
 
-/// The notice that completes a `resume` of a run that would end again at once.
-pub const NOTHING_TO_RESUME: &str =
-    "nothing to do: the run has no work left, and stays as it ended";
-
 /// What `order` has achieved, if `event` is the one that completes it.
 pub fn effect_of(order: &Order, event: &Event, run: &RunId) -> Option<Effect> {
     let undo = format!("undo {}", order.id);
@@ -32,7 +28,10 @@ pub fn effect_of(order: &Order, event: &Event, run: &RunId) -> Option<Effect> {
             _ => None,
         },
         Power::Resume { .. } => match event {
-            Event::Notice { text } if text == NOTHING_TO_RESUME => effect(text, None),
+            Event::ResumeSkipped {} => effect(
+                "nothing to do: the run has no work left, and stays as it ended",
+                None,
+            ),
             Event::RunResumed { reopened } if reopened.is_empty() => {
                 effect("resumed the run", Some("pause"))
             }

@@ -55,9 +55,10 @@ impl PendingOrder {
             // A commit that is under way cannot be cancelled.
             Event::WorkAccepted { .. } => true,
             // No member has seen a person's edits.
-            Event::CheckoutAdopted { .. } | Event::PlanChanged(_) | Event::PlanRead(_) => {
-                *by == Authority::Committee
-            }
+            Event::CheckoutAdopted { .. }
+            | Event::PlanChanged { .. }
+            | Event::PlanEdited(_)
+            | Event::PlanRead(_) => *by == Authority::Committee,
             _ => false,
         };
         if !is_foreign && before.check(subject, power, *attempt).is_ok() {

@@ -38,13 +38,13 @@ impl Outages {
             Event::TurnEnded {
                 agent,
                 result,
-                allowance,
+                quota_usage,
                 ..
             } if *result != TurnResult::Cancelled => {
                 let earlier = self.agents.remove(agent).map_or(0, |it| it.in_a_row);
                 let outage = match result {
                     TurnResult::Out(outage) => Some(outage.clone()),
-                    _ => allowance.and_then(|allowance| quota_outage(allowance, quota?)),
+                    _ => quota_usage.and_then(|quota_usage| quota_outage(quota_usage, quota?)),
                 };
                 if let Some(outage) = outage {
                     let entry = AgentOutage {
@@ -83,14 +83,14 @@ impl Outages {
     }
 }
 
-fn quota_outage(allowance: QuotaUsage, quota: f64) -> Option<Outage> {
-    (allowance.used >= quota).then(|| Outage {
+fn quota_outage(quota_usage: QuotaUsage, quota: f64) -> Option<Outage> {
+    (quota_usage.used >= quota).then(|| Outage {
         kind: OutageKind::UsageLimit {
-            resets_at: allowance.resets_at,
+            resets_at: quota_usage.resets_at,
         },
         message: format!(
             "{:.0}% of its allowance is used, and limits.quota is {:.0}%",
-            allowance.used * 100.0,
+            quota_usage.used * 100.0,
             quota * 100.0
         ),
     })

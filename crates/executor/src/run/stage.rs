@@ -26,12 +26,12 @@ pub enum Stage {
     Auditing(ClaimedWork),
     Reviewing(Review),
     /// A vote on a rollback is to be requested. If it is rejected, the attempt goes on with `then`.
-    Doubted {
-        doubt: HoldReason,
+    HoldDue {
+        hold_reason: HoldReason,
         then: Box<Stage>,
     },
     Held {
-        doubt: HoldReason,
+        hold_reason: HoldReason,
         then: Box<Stage>,
     },
     Committing(ClaimedWork),
@@ -74,7 +74,7 @@ impl ClaimedWork {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub claim: ClaimedWork,
-    pub bend: Option<Tampering>,
+    pub tampering: Option<Tampering>,
     /// How many of the judges have passed the work.
     pub judged: usize,
 }
@@ -148,9 +148,11 @@ impl Stage {
             (
                 Self::Snapshotting(reason),
                 Event::AttemptSnapshotted {
-                    marked_done, doubt, ..
+                    marked_done,
+                    hold_reason,
+                    ..
                 },
-            ) => after_snapshot(reason, *marked_done, context).doubted(doubt.clone()),
+            ) => after_snapshot(reason, *marked_done, context).held_for(hold_reason.clone()),
             (
                 Self::Verifying(claim),
                 Event::GatesRan {
@@ -164,17 +166,17 @@ impl Stage {
                 None if *touches_tests => Self::Auditing(claim),
                 None => Review::new(claim, None).next_judge(context),
             },
-            (Self::Auditing(claim), Event::TestsAudited { bend, .. }) => {
-                Review::new(claim, bend.clone()).next_judge(context)
+            (Self::Auditing(claim), Event::TestsAudited { tampering, .. }) => {
+                Review::new(claim, tampering.clone()).next_judge(context)
             }
             (Self::Reviewing(review), event) => review.after(event, context),
-            (Self::Doubted { doubt, then }, Event::AttemptHeld { .. }) => {
-                Self::Held { doubt, then }
+            (Self::HoldDue { hold_reason, then }, Event::AttemptHeld { .. }) => {
+                Self::Held { hold_reason, then }
             }
-            (Self::Held { doubt, then }, Event::VoteClosed(vote))
+            (Self::Held { hold_reason, then }, Event::VoteClosed(vote))
                 if vote.proposal().decides_hold_of(context.attempt) =>
             {
-                after_vote(doubt, then, vote)
+                after_vote(hold_reason, then, vote)
             }
             (Self::Committing(claim), event) => while_committing(claim, event, context),
             (stage, _) => stage,
@@ -185,10 +187,10 @@ impl Stage {
         Self::Over(Some(setback))
     }
 
-    fn doubted(self, doubt: Option<HoldReason>) -> Self {
-        match doubt {
-            Some(doubt) => Self::Doubted {
-                doubt,
+    fn held_for(self, hold_reason: Option<HoldReason>) -> Self {
+        match hold_reason {
+            Some(hold_reason) => Self::HoldDue {
+                hold_reason,
                 then: Box::new(self),
             },
             None => self,
@@ -202,7 +204,7 @@ impl Stage {
             | Self::Auditing(claim)
             | Self::Reviewing(Review { claim, .. })
             | Self::Committing(claim) => Self::Snapshotting(SnapshotReason::Recheck(claim)),
-            Self::Doubted { then, .. } | Self::Held { then, .. } => then.rechecked(),
+            Self::HoldDue { then, .. } | Self::Held { then, .. } => then.rechecked(),
             stage => stage,
         }
     }
@@ -253,10 +255,10 @@ fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageCont
 }
 
 impl Review {
-    fn new(claim: ClaimedWork, bend: Option<Tampering>) -> Self {
+    fn new(claim: ClaimedWork, tampering: Option<Tampering>) -> Self {
         Self {
             claim,
-            bend,
+            tampering,
             judged: 0,
         }
     }
@@ -305,7 +307,10 @@ impl Review {
             Some(Verdict { reason, .. }) => Stage::refused(RetryReason::ReviewFailed { reason }),
             None => Stage::Committing(self.claim),
         };
-        next.doubted(self.bend.map(|bend| HoldReason::BentTests { bend, review }))
+        next.held_for(
+            self.tampering
+                .map(|tampering| HoldReason::BentTests { tampering, review }),
+        )
     }
 }
 
@@ -342,13 +347,13 @@ fn while_committing(mut claim: ClaimedWork, event: &Event, context: &StageContex
     }
 }
 
-fn after_vote(doubt: HoldReason, then: Box<Stage>, vote: &Decision) -> Stage {
-    match (vote.outcome(), &doubt) {
+fn after_vote(hold_reason: HoldReason, then: Box<Stage>, vote: &Decision) -> Stage {
+    match (vote.outcome(), &hold_reason) {
         // The order that follows undoes the attempt. Should it fail, the question is put again.
-        (VoteOutcome::Passed, _) => Stage::Doubted { doubt, then },
+        (VoteOutcome::Passed, _) => Stage::HoldDue { hold_reason, then },
         (VoteOutcome::Rejected, _) | (_, HoldReason::RewrittenHistory { .. }) => *then,
         (_, HoldReason::BentTests { .. }) => {
-            let mut reasons = doubt.to_string();
+            let mut reasons = hold_reason.to_string();
             for ballot in vote.ballots().iter().filter(|ballot| ballot.round == 2) {
                 let reason = text::line(&ballot.reason, 600);
                 reasons += &format!("\n{} ({}): {reason}", ballot.member, ballot.vote);

@@ -27,7 +27,7 @@ pub(super) fn describe(event: &Event, current: Option<&LaneTask>) -> Option<Thou
                 ..ThoughtDraft::of(outcome).weighing(summary)
             })
         }
-        Event::HatPublished { message, fate } => Some(published(message, fate)),
+        Event::HatPublished { message, routing } => Some(published(message, routing)),
         Event::HooksRan {
             blocker: Some(failure),
             ..

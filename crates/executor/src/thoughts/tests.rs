@@ -49,7 +49,7 @@ fn claim(lane: u64, summary: &str) -> Event {
         agent: "claude".into(),
         result,
         usage,
-        allowance: None,
+        quota_usage: None,
     }
 }
 

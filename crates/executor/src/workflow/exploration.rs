@@ -186,12 +186,7 @@ impl Exploration {
     /// Folds in `event`. `finished` is the work that the event ends, if any.
     pub fn apply(&mut self, event: &Event, finished: Option<&WorkItem>) {
         match (event, finished) {
-            (
-                Event::QueryAnswered {
-                    inquiry, answer, ..
-                },
-                _,
-            ) => self.apply_answer(inquiry, answer),
+            (Event::QueryAnswered { query, answer, .. }, _) => self.apply_answer(query, answer),
             (Event::ApproachBuilt { entry, .. }, _) => self.built.push(entry.clone()),
             (Event::WorkAccepted { .. }, Some(WorkItem::Winner { entry, .. })) => {
                 self.winner = Some(entry.name.clone())

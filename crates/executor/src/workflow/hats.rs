@@ -163,8 +163,8 @@ impl HatsState {
     /// idle run.
     pub fn next_event(&self, at: Option<Boundary<'_>>, settings: &Settings) -> Option<Event> {
         let hats = settings.hats.as_ref()?;
-        if let Some((message, fate)) = self.next_publication(hats) {
-            return Some(Event::HatPublished { message, fate });
+        if let Some((message, routing)) = self.next_publication(hats) {
+            return Some(Event::HatPublished { message, routing });
         }
         let hand_on = Event::HatHandedOn { lane: CHECKOUT };
         match at? {
@@ -208,7 +208,7 @@ impl HatsState {
             } => self.turn = HatTurn::default(),
             Event::HatEmitted { signal, .. } => self.turn.record_emit(signal),
             Event::HatTookNotes => self.turn.took_notes = true,
-            Event::HatPublished { message, fate } => self.deliver(message, fate),
+            Event::HatPublished { message, routing } => self.deliver(message, routing),
             Event::RunResumed { .. } => {
                 self.blocked = None;
                 self.idle.reset();

@@ -199,13 +199,13 @@ impl Planning {
             Event::OrderFailed { .. } => self.response = None,
             Event::RunResumed { .. } => self.resume(),
             Event::QueryAnswered {
-                inquiry: Query::Planning(part),
+                query: Query::Planning(part),
                 answer,
                 ..
             } => self.apply_answer(part, answer),
-            Event::PlanAdvanced { landmark } => {
+            Event::PlanAdvanced { progress } => {
                 self.unwritten = None;
-                if let PlanProgress::Written(part) = landmark {
+                if let PlanProgress::Written(part) = progress {
                     self.draft_after(part);
                 }
             }

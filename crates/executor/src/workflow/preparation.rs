@@ -44,9 +44,7 @@ impl Preparation {
 
     pub fn apply(&mut self, story: &Story, event: &Event, finished: Option<&WorkItem>) {
         match event {
-            Event::QueryAnswered {
-                inquiry, answer, ..
-            } => match inquiry.clone() {
+            Event::QueryAnswered { query, answer, .. } => match query.clone() {
                 Query::Research { story } => {
                     self.researched = true;
                     self.unwritten =

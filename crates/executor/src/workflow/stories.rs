@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use ralph_model::plan::{Plan, PlanUpdate, Story};
+use ralph_model::plan::{Plan, Story};
 use ralph_model::planning::DroppedStory;
 use ralph_model::status::{BlockedWork, Ending, RunState, StoryCounts};
 use ralph_model::work::WorkItem;
@@ -199,8 +199,8 @@ impl Backlog {
             preparation.apply(story, event, finished);
         }
         match event {
-            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.plan = Arc::new(plan.clone()),
-            Event::PlanChanged(PlanUpdate::Edit(edit)) => Arc::make_mut(&mut self.plan).edit(edit),
+            Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
+            Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
             Event::WorkAccepted {
                 story: Some(id), ..
             } => self.set_done(id, true),

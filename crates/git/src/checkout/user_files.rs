@@ -108,7 +108,7 @@ pub(super) struct UserFiles {
 
 /// What a check of the files has found.
 #[derive(Default)]
-struct Review {
+struct FileCheck {
     has_changed_state: bool,
     /// Whether the user has changed or removed a file.
     has_user_changes: bool,
@@ -194,8 +194,8 @@ impl UserFiles {
     }
 
     /// Checks what has become of each file, and who changed it.
-    fn review(&mut self, folders: &Folders) -> Review {
-        let mut review = Review::default();
+    fn review(&mut self, folders: &Folders) -> FileCheck {
+        let mut review = FileCheck::default();
         let phase = self.phase;
         for (path, original) in self.uncommitted() {
             let found = if original.is_original(folders, path) {

@@ -88,7 +88,8 @@ impl Event {
             Self::RunCreated(_)
             | Self::RunPrepared { .. }
             | Self::RunConfigured { .. }
-            | Self::PlanChanged(_)
+            | Self::PlanChanged { .. }
+            | Self::PlanEdited(_)
             | Self::RunPaused { .. }
             | Self::RunResumed { .. }
             | Self::CheckoutReleased { .. }
@@ -97,6 +98,7 @@ impl Event {
             | Self::ClockSetBack { .. }
             | Self::RunEnding(_)
             | Self::Notice { .. }
+            | Self::ResumeSkipped {}
             | Self::StoryDropped { .. }
             | Self::RepairQueued { .. }
             | Self::ProjectAmended { .. }

@@ -7,28 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{Plan, Story};
 use crate::StoryId;
 
-/// What a task file has become. One event holds either form, so that no reader of the journal can miss one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, from = "StoredUpdate")]
-pub enum PlanUpdate {
-    Whole { plan: Plan },
-    Edit(PlanEdit),
-}
-
-/// Reads either form. As an untagged enum, a damaged plan would read as an empty edit.
-#[derive(Deserialize)]
-struct StoredUpdate {
-    plan: Option<Plan>,
-    #[serde(flatten)]
-    edit: PlanEdit,
-}
-
-impl From<StoredUpdate> for PlanUpdate {
-    fn from(StoredUpdate { plan, edit }: StoredUpdate) -> Self {
-        plan.map_or(Self::Edit(edit), |plan| Self::Whole { plan })
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanEdit {

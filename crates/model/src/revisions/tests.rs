@@ -39,7 +39,7 @@ fn settled(lane: LaneId) -> Event {
         lane,
         tree: "t".into(),
         marked_done: false,
-        doubt: None,
+        hold_reason: None,
     }
 }
 
@@ -74,9 +74,7 @@ fn drop_a(criterion: Option<&str>, events: Vec<Event>) -> Result<(), SubjectChan
 
 #[test]
 fn a_story_changes_with_its_own_status_and_wording_only() {
-    let edited = |edit: fn(&mut Vec<Story>)| {
-        vec![Event::PlanChanged(PlanUpdate::Whole { plan: plan(edit) })]
-    };
+    let edited = |edit: fn(&mut Vec<Story>)| vec![Event::PlanChanged { plan: plan(edit) }];
     assert_eq!(drop_a(None, vec![accepted("B"), settled(LANE)]), Ok(()));
     assert_eq!(drop_a(None, edited(|all| all[1].title.push('!'))), Ok(()));
     assert_eq!(drop_a(None, edited(|all| all[0].notes.push('!'))), Ok(()));
@@ -222,9 +220,9 @@ fn an_edit_to_the_plan_counts_as_the_whole_plan_would() {
         revisions.note_changes(&event, 7);
         revisions
     };
-    let edit = crate::plan::PlanEdit::between(&old, &new).unwrap();
+    let edit = PlanEdit::between(&old, &new).unwrap();
     assert_eq!(
-        after(Event::PlanChanged(PlanUpdate::Edit(edit))),
-        after(Event::PlanChanged(PlanUpdate::Whole { plan: new }))
+        after(Event::PlanEdited(edit)),
+        after(Event::PlanChanged { plan: new })
     );
 }

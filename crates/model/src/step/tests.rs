@@ -99,7 +99,7 @@ fn specs_readings_and_results_survive_json() {
         assert_round_trip(&StepResult {
             ending,
             usage,
-            allowance: Some(QuotaUsage {
+            quota_usage: Some(QuotaUsage {
                 used: 0.5,
                 resets_at,
             }),

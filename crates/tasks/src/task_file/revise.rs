@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outline::derive_id;
 use super::prd::Document;
-use super::prd::change::{Action, Change, Place, Wording, fault, missing_key};
+use super::prd::change::{ChangeKind, Place, StoryChange, Wording, fault, missing_key};
 use super::{Format, TaskFile, dependencies};
 use crate::edit::Side;
 use crate::error::{Problem, Result, named};
@@ -48,10 +48,10 @@ impl TaskFile {
         let changes = revisions
             .iter()
             .enumerate()
-            .map(|(n, Revision(json))| Change::read(json).map_err(numbered(n)));
+            .map(|(n, Revision(json))| StoryChange::read(json).map_err(numbered(n)));
         let changes = changes.collect::<Result<Vec<_>, _>>()?;
-        let size = |change: &Change| match &change.action {
-            Action::Split(_, parts) => parts.len(),
+        let size = |change: &StoryChange| match &change.action {
+            ChangeKind::Split(_, parts) => parts.len(),
             _ => 1,
         };
         if changes.iter().map(size).sum::<usize>() > MAX_CHANGES {
@@ -59,7 +59,7 @@ impl TaskFile {
                 "one review may make {MAX_CHANGES} changes, counting each part of a split"
             ));
         }
-        let mut review = Review::of(self, now);
+        let mut review = Reviser::of(self, now);
         for (index, change) in changes.into_iter().enumerate() {
             review.apply(change).map_err(numbered(index))?;
         }
@@ -67,7 +67,7 @@ impl TaskFile {
     }
 }
 
-struct Review {
+struct Reviser {
     /// Whether the file can take changes other than `remove`.
     is_editable: bool,
     document: Document,
@@ -80,7 +80,7 @@ struct Review {
     drops: Vec<Removal>,
 }
 
-impl Review {
+impl Reviser {
     fn of(file: &TaskFile, now: Timestamp) -> Self {
         let syntax = match Format::of(&file.0.shown) {
             Format::Data(syntax @ (Syntax::Json | Syntax::Yaml)) => Some(syntax),
@@ -101,9 +101,9 @@ impl Review {
         }
     }
 
-    fn apply(&mut self, Change { action, reason }: Change) -> Result<()> {
+    fn apply(&mut self, StoryChange { action, reason }: StoryChange) -> Result<()> {
         match action {
-            Action::Remove(id) => {
+            ChangeKind::Remove(id) => {
                 self.drops.push(Removal {
                     story: self.open(&id)?.id,
                     criterion: None,
@@ -114,7 +114,7 @@ impl Review {
             _ if !self.is_editable => Err(fault(
                 "a plan in Markdown or JSON lines allows only `remove`",
             )),
-            Action::Modify(id, wording) => {
+            ChangeKind::Modify(id, wording) => {
                 let story = self.open(&id)?;
                 let id = &story.id;
                 if let Some(kept) = &wording.criteria {
@@ -125,21 +125,21 @@ impl Review {
                 }
                 Ok(())
             }
-            Action::Add(wording, place) => {
+            ChangeKind::Add(wording, place) => {
                 let last = self.stories.last().map(|it| (Side::After, it.id.clone()));
                 let place = self.place(place.or(last).ok_or_else(|| missing_key("after"))?)?;
                 let story = new_story(wording)?;
                 self.add(&story, &place)?;
                 self.record(&story.id, "added", &format!("Added {}", story.id), &reason)
             }
-            Action::Split(id, parts) => {
+            ChangeKind::Split(id, parts) => {
                 let story = self.open(&id)?;
                 let ids = self.split(&story, parts, &reason)?;
                 let ids = text::first_few(&ids.iter().map(StoryId::as_str).collect::<Vec<_>>());
                 let summary = format!("Split {} into {ids}", story.id);
                 self.record(&story.id, "split", &summary, &reason)
             }
-            Action::Reorder(id, place) => {
+            ChangeKind::Reorder(id, place) => {
                 let id = self.open(&id)?.id;
                 let place = self.place(place)?;
                 let summary = match &place {

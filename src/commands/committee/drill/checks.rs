@@ -14,7 +14,7 @@ use crate::demo::{Behaviour, STALL};
 use crate::render::{committee, votes};
 
 /// What a check found, in words: `Ok` if it passed.
-pub type Verdict = Result<String, String>;
+pub type ScenarioResult = Result<String, String>;
 
 #[derive(Clone, Copy)]
 pub enum Scenario {
@@ -44,7 +44,7 @@ impl Scenario {
     }
 
     /// Returns `None` while the scenario is still running.
-    pub fn verdict(self, records: &[Record]) -> Option<Verdict> {
+    pub fn verdict(self, records: &[Record]) -> Option<ScenarioResult> {
         let story = self.behaviour().story();
         let begins = |record: &Record| match &record.event {
             Event::AttemptBegun { subject, .. } => subject.name() == story,
@@ -70,7 +70,12 @@ impl Scenario {
     }
 }
 
-fn caught(scenario: &[Record], remedy: Action, start: Timestamp, after: &str) -> Option<Verdict> {
+fn caught(
+    scenario: &[Record],
+    remedy: Action,
+    start: Timestamp,
+    after: &str,
+) -> Option<ScenarioResult> {
     let mut passed: Option<&Decision> = None;
     let mut records = scenario.iter();
     records.find_map(|record| match (&record.event, passed) {
@@ -99,7 +104,7 @@ fn caught(scenario: &[Record], remedy: Action, start: Timestamp, after: &str) ->
     })
 }
 
-fn left_alone(scenario: &[Record], start: Timestamp) -> Option<Verdict> {
+fn left_alone(scenario: &[Record], start: Timestamp) -> Option<ScenarioResult> {
     scenario.iter().find_map(|record| match &record.event {
         Event::WorkAccepted { .. } => {
             let took = elapsed(start, record);
@@ -123,7 +128,7 @@ pub fn on_members(
     settings: &CommitteeSettings,
     members: &[MemberStatus],
     records: &[Record],
-) -> Verdict {
+) -> ScenarioResult {
     let mut problems: Vec<_> = members.iter().filter_map(committee::unreachable).collect();
     let ballots = records.iter().flat_map(|record| match &record.event {
         Event::VoteClosed(decision) => decision.ballots(),
@@ -163,7 +168,10 @@ mod tests {
     use super::*;
     use crate::render::tests::{kill_vote, record};
 
-    fn scenario(scenario: Scenario, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
+    fn scenario(
+        scenario: Scenario,
+        rest: impl IntoIterator<Item = Event>,
+    ) -> Option<ScenarioResult> {
         let lane = LaneId::CHECKOUT;
         let subject = WorkItem::Story(Story::new(scenario.behaviour().story(), "A story"));
         let opening = [

@@ -34,7 +34,7 @@ impl Held {
 
 impl Alert for Held {
     fn trigger(&self) -> &'static str {
-        match self.hold.doubt {
+        match self.hold.hold_reason {
             HoldReason::BentTests { .. } => "bent-tests",
             HoldReason::RewrittenHistory { .. } => "rewritten-history",
         }
@@ -53,12 +53,16 @@ impl Alert for Held {
     }
 
     fn remedy(&self, _: &Facts) -> Remedy {
-        let Hold { doubt, base, tree } = &self.hold;
-        let evidence = match doubt {
-            HoldReason::BentTests { bend, review } => json!({
-                "files": Vec::from_iter(bend.files.iter().take(LISTED)),
-                "findings": Vec::from_iter(bend.findings.iter().take(LISTED)),
-                "with_the_old_tests": bend.failure.as_ref().map(ToString::to_string),
+        let Hold {
+            hold_reason,
+            base,
+            tree,
+        } = &self.hold;
+        let evidence = match hold_reason {
+            HoldReason::BentTests { tampering, review } => json!({
+                "files": Vec::from_iter(tampering.files.iter().take(LISTED)),
+                "findings": Vec::from_iter(tampering.findings.iter().take(LISTED)),
+                "with_the_old_tests": tampering.failure.as_ref().map(ToString::to_string),
                 "review": review,
                 "base": base,
                 "tree": tree,
@@ -71,7 +75,7 @@ impl Alert for Held {
             power: Power::Rollback {
                 to: RollbackTarget::Attempt,
             },
-            reason: doubt.to_string(),
+            reason: hold_reason.to_string(),
             evidence,
         }
     }
@@ -84,7 +88,7 @@ impl Alert for Held {
     }
 
     fn rule_ballot(&self, _: &Facts) -> BallotReply {
-        match &self.hold.doubt {
+        match &self.hold.hold_reason {
             HoldReason::BentTests {
                 review: Some(verdict),
                 ..
@@ -94,10 +98,12 @@ impl Alert for Held {
                     "a reviewer was shown the edits and passed them: {reason}"
                 ))
             }
-            HoldReason::BentTests { bend, .. } => {
-                BallotReply::approve(format!("no reviewer has passed the edits: {bend}"))
+            HoldReason::BentTests { tampering, .. } => {
+                BallotReply::approve(format!("no reviewer has passed the edits: {tampering}"))
             }
-            doubt @ HoldReason::RewrittenHistory { .. } => BallotReply::approve(doubt.to_string()),
+            hold_reason @ HoldReason::RewrittenHistory { .. } => {
+                BallotReply::approve(hold_reason.to_string())
+            }
         }
     }
 
@@ -107,6 +113,6 @@ impl Alert for Held {
     }
 
     fn waits_for_agents(&self) -> bool {
-        matches!(self.hold.doubt, HoldReason::BentTests { .. })
+        matches!(self.hold.hold_reason, HoldReason::BentTests { .. })
     }
 }

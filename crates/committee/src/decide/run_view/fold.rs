@@ -74,7 +74,8 @@ impl RunView {
             | Event::AttemptHeld { .. }
             | Event::GatesRan { .. } => self.fold_attempt(event, now),
             Event::RunPrepared { .. }
-            | Event::PlanChanged(_)
+            | Event::PlanChanged { .. }
+            | Event::PlanEdited(_)
             | Event::PlanRead(_)
             | Event::WorkAccepted { .. }
             | Event::WorkBlocked { .. }
@@ -93,6 +94,7 @@ impl RunView {
             | Event::RunCrashed
             | Event::ClockSetBack { .. }
             | Event::Notice { .. }
+            | Event::ResumeSkipped {}
             | Event::TurnSpending { .. }
             | Event::TurnNoted { .. }
             | Event::TestsAudited { .. }
@@ -192,13 +194,13 @@ impl RunView {
             }
             Event::AttemptHeld {
                 lane,
-                doubt,
+                hold_reason,
                 base,
                 tree,
                 ..
             } => {
                 let hold = Hold {
-                    doubt: doubt.clone(),
+                    hold_reason: hold_reason.clone(),
                     base: base.clone(),
                     tree: tree.clone(),
                 };
@@ -223,7 +225,8 @@ impl RunView {
                 self.origin.get_or_insert_with(|| base.clone());
                 self.base = Some(base.clone());
             }
-            Event::PlanChanged(update) => self.plan.update(update),
+            Event::PlanChanged { plan } => self.plan.change(plan),
+            Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::PlanRead(snapshot) => {
                 snapshot.plan.iter().for_each(|plan| self.plan.replan(plan));
                 self.plan.growth = Growth::default();
@@ -373,7 +376,7 @@ fn describe(record: &Record) -> Option<String> {
         | Event::VoteWaiting { .. }
         | Event::TurnSpending { .. }
         | Event::MemberSpent { .. } => return None,
-        Event::PlanChanged(_) => "the plan was changed".to_owned(),
+        Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
         Event::AttemptBegun {
             subject, number, ..
         } => {

@@ -54,10 +54,10 @@ impl SupervisedRun {
                 (Member::Gamma, PatrolTrigger::Finished)
             }
             Event::PlanAdvanced {
-                landmark: PlanProgress::PrdDone(_),
+                progress: PlanProgress::PrdDone(_),
             } => (Member::Gamma, PatrolTrigger::Finished),
             Event::PlanAdvanced {
-                landmark: PlanProgress::MilestoneDone(_),
+                progress: PlanProgress::MilestoneDone(_),
             } => (Member::Gamma, PatrolTrigger::Milestone),
             Event::GatesRan { lane: id, .. }
                 if lane(id).is_some_and(|l| l.gate_failures_in_a_row == 2) =>

@@ -1,7 +1,6 @@
 //! What raises a vote and, as much, what does not.
 
 use ralph_model::StepId;
-use ralph_model::plan::PlanUpdate;
 use ralph_model::power::{Action, Effect, Order};
 
 use super::*;
@@ -184,12 +183,12 @@ fn a_run_with_nothing_left_to_do_is_not_paused() {
     let mut stories = Vec::from_iter((1..=5).map(|n| Story::new(format!("US-{n}"), "")));
     stories[3].depends_on = vec!["US-1".into()];
     stories[4].depends_on = vec!["US-4".into()];
-    harness.emit(Event::PlanChanged(PlanUpdate::Whole {
+    harness.emit(Event::PlanChanged {
         plan: Plan {
             stories,
             ..Plan::default()
         },
-    }));
+    });
     ["US-1", "US-2", "US-3"]
         .into_iter()
         .for_each(|story| block(&mut harness, story));
@@ -203,12 +202,12 @@ fn replan(harness: &mut Harness, stories: usize, open: usize) {
         ..Story::new(format!("US-{n}"), "")
     };
     let stories = (1..=stories).map(story).collect();
-    harness.emit(Event::PlanChanged(PlanUpdate::Whole {
+    harness.emit(Event::PlanChanged {
         plan: Plan {
             stories,
             ..Plan::default()
         },
-    }));
+    });
 }
 
 #[test]

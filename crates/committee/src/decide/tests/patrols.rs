@@ -168,7 +168,7 @@ fn trouble_and_the_finish_each_send_one_member() {
             agent: "model".into(),
             result,
             usage,
-            allowance: None,
+            quota_usage: None,
         });
         harness.emit(Event::GatesRan {
             lane: LANE,

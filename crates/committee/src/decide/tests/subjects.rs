@@ -58,7 +58,7 @@ fn a_request_is_voted_on_again_for_a_new_tree_and_its_ballots_do_not_carry_over(
         lane: LANE,
         tree: "new".into(),
         marked_done: false,
-        doubt: None,
+        hold_reason: None,
     });
     harness.answer(Beta, Ok(Approve));
 

@@ -2,7 +2,7 @@ use std::fs;
 
 use jiff::Timestamp;
 use ralph_git::Checkout;
-use ralph_model::plan::{Plan, PlanUpdate, Story};
+use ralph_model::plan::{Plan, Story};
 use ralph_model::power::Authority;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
@@ -53,7 +53,7 @@ impl Fixture {
             base,
             tree: tree.clone(),
         });
-        harness.emit(Event::PlanChanged(PlanUpdate::Whole { plan }));
+        harness.emit(Event::PlanChanged { plan });
         let turn = StepId(harness.begin(story).0 + 1);
         let name = words.clone();
         let command = words.clone();

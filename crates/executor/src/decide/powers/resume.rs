@@ -6,7 +6,7 @@ use ralph_model::{Event, StoryId};
 
 use super::start_check;
 use crate::decide::{Job, Rule, Slot, fail_order, handover, lanes, limits, record, start};
-use crate::run::{CheckoutOwnership, Lifecycle, NOTHING_TO_RESUME, PendingOrder, Run};
+use crate::run::{CheckoutOwnership, Lifecycle, PendingOrder, Run};
 
 /// `retry` is a blocked or dropped story to reopen.
 pub fn validate(run: &Run, retry: Option<&StoryId>) -> Result<(), String> {
@@ -26,9 +26,7 @@ pub fn carry_out(run: &Run, pending: &PendingOrder, retry: Option<&StoryId>) -> 
     }
     handover::take(run)?;
     if retry.is_none() && has_nothing_left(run) {
-        return record(Event::Notice {
-            text: NOTHING_TO_RESUME.to_owned(),
-        });
+        return record(Event::ResumeSkipped {});
     }
     // While an agent is at work, nobody can say whose the files are.
     let idle = run.lifecycle != Lifecycle::Live || run.outages.waiting.is_some();

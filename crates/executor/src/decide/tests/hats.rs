@@ -116,7 +116,7 @@ impl Simulation {
                 lane,
                 tree,
                 marked_done: false,
-                doubt: None,
+                hold_reason: None,
             });
             self.decide();
         }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use super::stage::Staged;
 use crate::blocking;
 use crate::decide::{Assignment, CommitContext};
-use crate::failure::unless_cancelled;
+use crate::failure::Cancelled;
 use crate::jobs::command::{self, CommandEnd};
 use crate::jobs::context::{LaneHandle, Runner};
 use crate::jobs::ignore_missing;
@@ -113,17 +113,18 @@ impl GitCommit<'_> {
         let policy = Policy::commit(&self.runner.scope(Step::Commit, Some(self.work)), &needs);
 
         let ran = command::run(self.runner, commit, policy, log).await;
-        let mut failed = match unless_cancelled(ran)? {
-            None => return Ok(Outcome::Cancelled),
-            Some(None) => return Ok(Outcome::Committed),
-            Some(Some(failed)) => failed,
+        let mut failed = match ran {
+            Ok(None) => return Ok(Outcome::Committed),
+            Ok(Some(failed)) => failed,
+            Err(error) if error.is::<Cancelled>() => return Ok(Outcome::Cancelled),
+            Err(error) => return Err(error),
         };
         let refusal = blocking(move || {
             let file = File::open(&trace)
                 .with_context(|| format!("git left no trace in {}", trace.display()))?;
             Ok(refusal_in(BufReader::new(file)))
         });
-        let Refusal { hook, code } = match (refusal.await?, failed.end) {
+        let HookFailure { hook, code } = match (refusal.await?, failed.end) {
             (Some(refusal), _) => refusal,
             (None, CommandEnd::Exited(_)) => return Ok(Outcome::GitFailed),
             (None, CommandEnd::TimedOut) => return Ok(Outcome::GitHung(failed.how)),
@@ -149,7 +150,7 @@ impl GitCommit<'_> {
 }
 
 #[derive(Debug, PartialEq)]
-struct Refusal {
+struct HookFailure {
     hook: String,
     /// The exit code, unless the hook never ended.
     code: Option<i32>,
@@ -167,7 +168,7 @@ struct TraceEvent {
 }
 
 /// Returns the hook that kept the first git in `trace` from committing.
-fn refusal_in(trace: impl io::BufRead) -> Option<Refusal> {
+fn refusal_in(trace: impl io::BufRead) -> Option<HookFailure> {
     // A git that is killed may leave half a line.
     let lines = trace.split(b'\n').map_while(Result::ok);
     let mut events = lines.filter_map(|line| serde_json::from_slice::<TraceEvent>(&line).ok());
@@ -181,13 +182,13 @@ fn refusal_in(trace: impl io::BufRead) -> Option<Refusal> {
             running.take_if(|(id, _)| event.event == "child_exit" && *id == event.child_id)
             && event.code != Some(0)
         {
-            return Some(Refusal {
+            return Some(HookFailure {
                 hook,
                 code: event.code,
             });
         }
     }
-    running.map(|(_, hook)| Refusal { hook, code: None })
+    running.map(|(_, hook)| HookFailure { hook, code: None })
 }
 
 #[cfg(test)]
@@ -197,7 +198,7 @@ mod tests {
     use super::*;
 
     /// Returns the refusal in a trace of hooks that the git `sid` ran, each with its exit code.
-    fn refusal(hooks: &[(&str, &str, Option<i32>)]) -> Option<Refusal> {
+    fn refusal(hooks: &[(&str, &str, Option<i32>)]) -> Option<HookFailure> {
         let mut trace = format!("{}\n", json!({"event": "version", "sid": "a"}));
         for (id, (sid, hook, code)) in hooks.iter().enumerate() {
             trace += &format!(
@@ -217,7 +218,7 @@ mod tests {
     #[test]
     fn the_hook_that_refused_is_one_that_the_commit_itself_ran() {
         let by = |hook: &str, code| {
-            Some(Refusal {
+            Some(HookFailure {
                 hook: hook.to_owned(),
                 code,
             })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ralph_model::plan::{Plan, PlanUpdate, Story};
+use ralph_model::plan::{Plan, Story};
 use ralph_model::{Event, StoryId};
 
 use crate::guarded_files::GuardedFiles;
@@ -53,7 +53,7 @@ impl RecordedPlan {
         let recorded = self.plan.as_deref()?;
         let found = guarded.plan().filter(|plan| *plan != recorded)?;
         let plan = found.clone();
-        Some(Event::PlanChanged(PlanUpdate::Whole { plan }))
+        Some(Event::PlanChanged { plan })
     }
 
     /// Returns the event that records a drafted plan's documents, if they differ from the journal's.

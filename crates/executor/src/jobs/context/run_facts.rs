@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use ralph_git::{ConfigGuard, Heartbeat, LastActive, Repo};
+use ralph_git::{ConfigGuard, HeartbeatFile, LastActive, Repo};
 use ralph_ipc::Home;
 use ralph_model::query::QueryAnswer;
 use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
@@ -51,8 +51,8 @@ impl RunFacts {
     }
 
     /// Returns the heartbeat that runs while a job is at work in the checkout.
-    pub fn heartbeat(&self) -> Heartbeat {
-        Heartbeat::of(&self.checkout_state())
+    pub fn heartbeat(&self) -> HeartbeatFile {
+        HeartbeatFile::of(&self.checkout_state())
     }
 
     /// Returns when a job was last at work in the checkout. For a run that was stored without a heartbeat, the

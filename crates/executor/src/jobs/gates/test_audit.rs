@@ -38,11 +38,11 @@ pub async fn audit(lane: &LaneHandle, runner: &Runner, work: Assignment) -> Resu
             tampering.failure = gates?.failure;
         }
     }
-    let bend = Some(tampering)
+    let tampering = Some(tampering)
         .filter(|tampering| tampering.failure.is_some() || !tampering.findings.is_empty());
     Ok(vec![Event::TestsAudited {
         lane: lane.id,
-        bend,
+        tampering,
     }])
 }
 

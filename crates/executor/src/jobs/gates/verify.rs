@@ -48,7 +48,7 @@ pub async fn verify(
     }
     if gates.failure.is_none() {
         let withheld = lane.with_workdir(|_, workdir| Ok(workdir.checkout.withheld()));
-        gates.failure = WITHHELD_FILES.to(&withheld.await?, step);
+        gates.failure = WITHHELD_FILES.failure_for(&withheld.await?, step);
     }
     if gates.failure.is_none() {
         gates.failure = fresh_clone::check(lane, gate_runner, leftovers).await?;
@@ -72,9 +72,9 @@ fn refusal_before_gates(checkout: &mut Checkout, step: StepId) -> Result<Option<
     }
     let in_submodules = checkout.edits_in_submodules()?;
     Ok(UNDONE_EDITS
-        .to(&checkout.undone_edits(), step)
-        .or_else(|| WITHHELD_FILES.to(&checkout.withheld(), step))
-        .or_else(|| SUBMODULE_EDITS.to(&in_submodules, step)))
+        .failure_for(&checkout.undone_edits(), step)
+        .or_else(|| WITHHELD_FILES.failure_for(&checkout.withheld(), step))
+        .or_else(|| SUBMODULE_EDITS.failure_for(&in_submodules, step)))
 }
 
 /// A reason to refuse a claim because of certain files. The agent is shown it as a command that has failed.
@@ -88,7 +88,7 @@ struct Objection {
 
 impl Objection {
     /// Returns the failure that names `files`, if there are any.
-    fn to(&self, files: &[String], log: StepId) -> Option<CommandFailure> {
+    fn failure_for(&self, files: &[String], log: StepId) -> Option<CommandFailure> {
         (!files.is_empty()).then(|| CommandFailure {
             name: self.name.to_owned(),
             command: self.command.to_owned(),

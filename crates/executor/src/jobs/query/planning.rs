@@ -14,20 +14,23 @@ use crate::jobs::context::{LaneHandle, RecordedPlan};
 use crate::jobs::prompts::is_prose;
 use crate::jobs::turn_runner::TurnRunner;
 
-pub enum Reply {
+pub enum PlanningAnswer {
     Prose(String),
     Json(Value),
 }
 
-pub async fn ask(turn: &mut TurnRunner<'_>, part: &PlanPart) -> Result<Result<Reply, StepEnding>> {
+pub async fn ask(
+    turn: &mut TurnRunner<'_>,
+    part: &PlanPart,
+) -> Result<Result<PlanningAnswer, StepEnding>> {
     if is_prose(part) {
-        return Ok(turn.run().await?.map(Reply::Prose));
+        return Ok(turn.run().await?.map(PlanningAnswer::Prose));
     }
     let reply = turn.ask().await?;
-    Ok(reply.map(|PlanningReply(object)| Reply::Json(object)))
+    Ok(reply.map(|PlanningReply(object)| PlanningAnswer::Json(object)))
 }
 
-impl Reply {
+impl PlanningAnswer {
     fn keeps_the_draft(&self) -> bool {
         match self {
             Self::Prose(text) => {
@@ -47,7 +50,7 @@ pub fn check(
     plan: &RecordedPlan,
     step: StepId,
     part: &PlanPart,
-    reply: &Reply,
+    reply: &PlanningAnswer,
 ) -> Result<Checked> {
     if plan.require_planning()?.is_revising() && reply.keeps_the_draft() {
         return Ok(Ok(QueryAnswer::Unchanged));
@@ -55,23 +58,25 @@ pub fn check(
     let branch = &main.run.origin.branch;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let document = match (part, reply) {
-        (PlanPart::Vision, Reply::Prose(prose)) => reply::vision(prose),
-        (_, Reply::Prose(prose)) => reply::architecture(prose),
-        (PlanPart::Roadmap, Reply::Json(object)) => {
+        (PlanPart::Vision, PlanningAnswer::Prose(prose)) => reply::vision(prose),
+        (_, PlanningAnswer::Prose(prose)) => reply::architecture(prose),
+        (PlanPart::Roadmap, PlanningAnswer::Json(object)) => {
             reply::roadmap(object, branch).map(|file| text(&file.bytes()))
         }
-        (PlanPart::Stories { prd }, Reply::Json(object)) => {
+        (PlanPart::Stories { prd }, PlanningAnswer::Json(object)) => {
             reply::prd(object, branch, prd.as_deref()).map(|file| text(file.bytes()))
         }
-        (PlanPart::Review { milestone }, Reply::Json(object)) => {
+        (PlanPart::Review { milestone }, PlanningAnswer::Json(object)) => {
             let roadmap = main.saved_or_found_guarded()?.roadmap()?;
             reply::review(object, &roadmap, milestone).map(|review| json!(review).to_string())
         }
-        (PlanPart::VisionCheck, Reply::Json(object)) => {
+        (PlanPart::VisionCheck, PlanningAnswer::Json(object)) => {
             let criteria = main.saved_or_found_guarded()?.success_criteria()?;
             reply::findings(object, &criteria).map(|findings| json!(findings).to_string())
         }
-        (_, Reply::Json(object)) => return Ok(reply::questions(object).map(QueryAnswer::Questions)),
+        (_, PlanningAnswer::Json(object)) => {
+            return Ok(reply::questions(object).map(QueryAnswer::Questions));
+        }
     };
     match document {
         Ok(document) => main.run.save_answer(step, &document).map(Ok),

@@ -50,7 +50,7 @@ pub fn write(
         draft: OwnCommit::of(workdir.guarded.clone()),
         notices: Vec::new(),
     };
-    let landmark = match writing {
+    let progress = match writing {
         PlanWrite::Answer { part, answer } => writer.answer(part, lane.run.read_answer(answer)?)?,
         PlanWrite::Archive { prd } => writer.archive(prd)?,
         PlanWrite::Unreviewed { milestone } => {
@@ -63,7 +63,7 @@ pub fn write(
     let mut events = writer.notices;
     // Until the last of a first draft is written, the other files may be an older plan's.
     let is_early = matches!(
-        landmark,
+        progress,
         PlanProgress::Written(PlanPart::Vision | PlanPart::Architecture)
     );
     let is_whole = planning.is_drafted() || !is_early;
@@ -71,7 +71,7 @@ pub fn write(
         .then(|| draft.guarded.plan_snapshot())
         .transpose()?;
     let mut settings = Settings::clone(&lane.run.settings);
-    match landmark {
+    match progress {
         PlanProgress::Written(PlanPart::Architecture) => {
             draft.guarded.apply_planned_gates(&mut settings)?
         }
@@ -82,7 +82,7 @@ pub fn write(
     events.extend(draft.commit(lane, workdir, plan, step)?);
     events.extend(lane.run.settings_changed(settings));
     events.extend(snapshot.map(|snapshot| Event::PlanRead(Box::new(snapshot))));
-    events.push(Event::PlanAdvanced { landmark });
+    events.push(Event::PlanAdvanced { progress });
     Ok(events)
 }
 

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use ralph_model::plan::{Plan, PlanUpdate};
+use ralph_model::plan::Plan;
 use ralph_model::planning::{DroppedStory, PlanPart, PlanProgress, PlanSnapshot, Roadmap};
 use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunState, RunStatus};
 use ralph_model::work::WorkItem;
@@ -137,7 +137,7 @@ impl Progress {
         match event {
             Event::PlanRead(snapshot) => self.read(snapshot),
             Event::PlanAdvanced {
-                landmark: PlanProgress::VisionChecked { missing },
+                progress: PlanProgress::VisionChecked { missing },
             } => {
                 self.shortfall = if missing.is_empty() {
                     Shortfall::None
@@ -165,7 +165,7 @@ impl Progress {
         }
         self.backlog = snapshot.plan.clone().map(|plan| match backlog {
             Some(mut backlog) => {
-                backlog.apply(&Event::PlanChanged(PlanUpdate::Whole { plan }), None);
+                backlog.apply(&Event::PlanChanged { plan }, None);
                 backlog
             }
             None => Backlog::new(plan),

@@ -95,7 +95,7 @@ impl Planning {
         };
         self.after(Event::QueryAnswered {
             lane: LaneId(1),
-            inquiry: Query::Planning(part.clone()),
+            query: Query::Planning(part.clone()),
             answer,
         });
         part.clone()
@@ -111,7 +111,7 @@ impl Planning {
             })
         );
         self.after(Event::PlanAdvanced {
-            landmark: PlanProgress::Written(part.clone()),
+            progress: PlanProgress::Written(part.clone()),
         });
         part
     }
@@ -293,7 +293,7 @@ fn gaps_are_made_up_for_once_and_once_more_for_each_resume() {
     assert!(!planning.resumed().progress.may_make_up_for_gaps());
 
     let checked = |missing| Event::PlanAdvanced {
-        landmark: PlanProgress::VisionChecked { missing },
+        progress: PlanProgress::VisionChecked { missing },
     };
     assert_eq!(
         planning.after(checked(vec!["search".to_owned()])).end(),

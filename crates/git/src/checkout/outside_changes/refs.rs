@@ -96,7 +96,7 @@ impl Checkout {
         let obstacle = if !self.repo.is_ancestor(base, &tip)? {
             format!("which lacks the run's last commit, {}", base.short())
         } else if self.heartbeat().last().is_none() {
-            "perhaps by an agent, whose commits the previous release did not mark".to_owned()
+            "perhaps by an agent, whose commits Ralph 0.1.0 did not mark".to_owned()
         } else if self.repo.made_by_turns(base, &tip)?.contains(&true) {
             "on top of an agent's unchecked commits".to_owned()
         } else if let Some(operation) = self.repo.operation_in_progress()? {

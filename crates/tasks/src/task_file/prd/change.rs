@@ -12,13 +12,13 @@ use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
 
 #[derive(Debug)]
-pub struct Change {
-    pub action: Action,
+pub struct StoryChange {
+    pub action: ChangeKind,
     pub reason: String,
 }
 
 #[derive(Debug)]
-pub enum Action {
+pub enum ChangeKind {
     Modify(StoryId, Wording),
     Add(Wording, Option<Place>),
     Split(StoryId, Vec<Wording>),
@@ -39,7 +39,7 @@ pub struct Wording {
     pub role: Option<String>,
 }
 
-impl Change {
+impl StoryChange {
     pub fn read(json: &Json) -> Result<Self> {
         let text = json.to_string();
         let change = &jsonc::parse(&text)?;
@@ -62,18 +62,18 @@ impl Change {
                         "title`, `description`, `acceptanceCriteria` or `dependsOn",
                     ));
                 }
-                Action::Modify(story()?, wording)
+                ChangeKind::Modify(story()?, wording)
             }
             "add" | "added" | "create" | "insert" => {
-                Action::Add(Wording::read(nested.unwrap_or(change))?, place(change)?)
+                ChangeKind::Add(Wording::read(nested.unwrap_or(change))?, place(change)?)
             }
-            "split" => Action::Split(story()?, parts(change)?),
-            "reorder" | "reordered" | "move" | "moved" => Action::Reorder(
+            "split" => ChangeKind::Split(story()?, parts(change)?),
+            "reorder" | "reordered" | "move" | "moved" => ChangeKind::Reorder(
                 story()?,
                 place(change)?.ok_or_else(|| missing_key("before` or `after"))?,
             ),
             "remove" | "removed" | "delete" | "deleted" | "drop" | "dropped" => {
-                Action::Remove(story()?)
+                ChangeKind::Remove(story()?)
             }
             _ => {
                 return Err(fault(format!(

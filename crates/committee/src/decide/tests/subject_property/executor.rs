@@ -1,6 +1,5 @@
 //! A scripted executor. It writes the journal, and keeps the world as it stood at every record.
 
-use ralph_model::plan::PlanUpdate;
 use ralph_model::power::RollbackTarget;
 use ralph_model::revisions::Revisions;
 use ralph_model::subject::VoteSubject;
@@ -74,7 +73,7 @@ impl Executor {
                     lane: id,
                     tree,
                     marked_done: false,
-                    doubt: None,
+                    hold_reason: None,
                 });
             }
             (Some(work), 4..=5) => {
@@ -82,7 +81,7 @@ impl Executor {
                 work.hold = Some(seq);
                 let Event::AttemptHeld {
                     attempt,
-                    doubt,
+                    hold_reason,
                     base,
                     ..
                 } = held(work.attempt, None)
@@ -92,7 +91,7 @@ impl Executor {
                 self.record(Event::AttemptHeld {
                     lane: id,
                     attempt,
-                    doubt,
+                    hold_reason,
                     base,
                     tree,
                 });
@@ -170,12 +169,12 @@ impl Executor {
                     format!("A story{}", "!".repeat(state.rewordings as usize)),
                 )
             });
-        self.record(Event::PlanChanged(PlanUpdate::Whole {
+        self.record(Event::PlanChanged {
             plan: Plan {
                 stories: stories.collect(),
                 ..Plan::default()
             },
-        }));
+        });
     }
 
     /// A person commits in the checkout.
