@@ -17,6 +17,7 @@ use serde_json::Value;
 
 pub use self::search::Found;
 use self::search::{Scope, Search};
+use crate::Event;
 use crate::secrets::SecretValue;
 
 /// How every placeholder begins.
@@ -96,6 +97,12 @@ impl Mask {
             return value;
         }
         rewrite(value, &IDENTIFIERS, |text| self.text(text))
+    }
+
+    /// [`Self::record`] for an event. It is not generic, so the large deserialiser of events is compiled in this
+    /// crate, and both daemons use that copy.
+    pub fn event(&self, event: Event) -> Event {
+        self.record(event)
     }
 
     pub fn stream(&self) -> MaskedStream {
@@ -184,7 +191,7 @@ pub(crate) fn rewrite<T: Serialize + DeserializeOwned>(
         return value;
     }
     // Only a time or one of Ralph's own keywords can fail to be read back, and neither is a secret.
-    serde_json::from_value(json).unwrap_or(value)
+    serde_json::from_slice(json.to_string().as_bytes()).unwrap_or(value)
 }
 
 /// Edits the strings in `json`, and returns whether any changed.

@@ -61,7 +61,8 @@ pub(crate) fn decode<T: DeserializeOwned>(
     }
     let mut value = serde_json::from_slice(json)?;
     migrate(format, place, &mut value);
-    serde_json::from_value(value)
+    // `from_value` would compile every stored type's deserialiser a second time.
+    serde_json::from_slice(&serde_json::to_vec(&value)?)
 }
 
 fn split_prefix(stored: &[u8]) -> Option<(u32, &[u8])> {

@@ -178,7 +178,7 @@ fn decode(line: &[u8], version: u32) -> serde_json::Result<ExportLine> {
             ralph_store::migrate(version, place, value);
         }
     }
-    serde_json::from_value(line.into())
+    serde_json::from_slice(&serde_json::to_vec(&line)?)
 }
 
 /// The lines of an export, and the number of the last that was read.

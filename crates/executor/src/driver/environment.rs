@@ -105,7 +105,7 @@ impl RunEnv {
     /// `event` as the journal may hold it.
     pub fn without_secrets(&mut self, run: &Run, event: Event) -> Event {
         let Event::RunConfigured { settings } = event else {
-            return self.mask.record(event);
+            return self.mask.event(event);
         };
         let settings = Box::new(self.configure(&run.origin.options, *settings));
         self.save();
