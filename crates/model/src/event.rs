@@ -92,7 +92,7 @@ pub enum Event {
     #[serde(rename = "run.resumed")]
     RunResumed { reopened: Vec<StoryId> },
     /// A `resume` found no work left, so the run stays as it ended.
-    #[serde(rename = "run.resume_skipped")]
+    #[serde(rename = "resume.skipped")]
     ResumeSkipped {},
     /// The checkout is a person's from here on; this is how it was left.
     #[serde(rename = "run.released")]
