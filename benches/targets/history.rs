@@ -71,7 +71,8 @@ fn measure_round(p: &Project) -> Round {
     let status_down = time_status();
     let home = Home::at(&p.state);
     let began = Instant::now();
-    let executor = p.spawn(&mut p.ralph_command(&["daemon", "executor"]));
+    // As `ralph run` starts it. In the foreground it would wait for someone to start the committee.
+    let executor = p.spawn(&mut p.ralph_command(&["daemon", "executor", "--detached"]));
     await_precisely(|| {
         DaemonKind::BOTH
             .into_iter()
