@@ -119,6 +119,20 @@ fn at_every_boundary() {
     );
 }
 
+/// Waits until the daemons have connected, and so can restart each other. A run that has ended
+/// because too many kills hit one step is resumed, as its user would do.
+fn await_both_at_work(p: &Project) {
+    until("both daemons to be at work", || {
+        let status = p.status();
+        let run = &status["runs"][0];
+        if run["state"] == "limit" {
+            assert!(p.run_reason().contains("the executor crashed"), "{run}");
+            p.ok(&["resume"]);
+        }
+        status["committee"].is_object() && run["reason"] == ""
+    });
+}
+
 /// `SOAK_SEED` changes which daemons are killed, and when.
 #[test]
 #[ignore = "takes minutes"]
@@ -143,11 +157,7 @@ fn soak_of_200_random_kills() {
     let mut in_mid_plan = 0;
     for _ in 0..KILLS {
         let choice = rng.random_range(0..TARGETS.len());
-        // The daemons can restart each other only after they have connected.
-        until("both daemons to be at work", || {
-            let status = p.status();
-            status["committee"].is_object() && status["runs"][0]["reason"] == ""
-        });
+        await_both_at_work(&p);
         thread::sleep(Duration::from_millis(rng.random_range(0..400)));
         p.crash(TARGETS[choice]);
         kills[choice] += 1;
@@ -156,6 +166,7 @@ fn soak_of_200_random_kills() {
             p.ok(&["resume"]);
         }
     }
+    await_both_at_work(&p);
     let progress = || p.newest()["stories"]["done"].clone();
     while p.noted("lingering").is_none() {
         let before = progress();
