@@ -22,6 +22,7 @@ mod plan;
 mod report;
 mod run;
 mod run_control;
+mod sandbox;
 mod service;
 mod shared_args;
 mod shutdown;
@@ -84,6 +85,7 @@ commands! {
     Tools(tools::ToolsCommand),
     Init(init::InitCommand),
     Doctor(doctor::DoctorCommand),
+    Sandbox(sandbox::SandboxCommand),
     Notify(notify::NotifyCommand),
     Demo(demo::DemoCommand),
     Service(service::ServiceCommand),

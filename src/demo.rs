@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ralph_model::policy::Policy;
-use ralph_model::settings::{AgentSpec, CommitteeSettings, PromptVia};
+use ralph_model::settings::{AgentSpec, PromptVia};
 use ralph_model::{Env, Member, Settings, text};
 use ralph_process::Program;
 use serde_json::{Map, Value, json};
@@ -68,7 +68,7 @@ pub struct DemoProject {
 }
 
 impl DemoProject {
-    /// Makes and commits the project. The members and the prompts are copied from `supervision`.
+    /// Makes and commits the project. The members, their sandbox and the prompts are copied from `supervision`.
     pub fn create(script: &[Behaviour], supervision: &Settings, env: &Env) -> Result<Self> {
         let folder = TempDir::with_prefix("ralph-")
             .context("cannot make a temporary folder; check TMPDIR")?;
@@ -83,7 +83,7 @@ impl DemoProject {
             write(&project.join(name), text)?;
         }
         write(&project.join("prd.json"), &format!("{:#}\n", plan(script)))?;
-        let config = configuration(&agent, &supervision.committee);
+        let config = configuration(&agent, supervision);
         write(&project.join(ralph_config::FILES[0]), &config)?;
         let prompts = project.join(ralph_config::PROMPTS_DIR);
         for (name, text) in &supervision.prompts {
@@ -128,7 +128,15 @@ fn plan(script: &[Behaviour]) -> Value {
 }
 
 /// Sets every key that matters, since the user's own configuration lies underneath. JSON values are YAML.
-fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
+fn configuration(agent: &Path, supervision: &Settings) -> String {
+    let committee = &supervision.committee;
+    let sandbox = supervision.sandbox.as_ref().map_or(json!(false), |it| {
+        let hosts = it
+            .hosts
+            .as_ref()
+            .map(|all| Vec::from_iter(all.iter().map(ToString::to_string)));
+        json!({"read": it.read, "write": it.write, "env": it.env, "hosts": hosts})
+    });
     let member = |member: Member| {
         let agent = committee.members.get(&member).map_or("rules".into(), table);
         (member.to_string(), json!({"agent": agent}))
@@ -140,6 +148,7 @@ fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
     let limits = json!({
         "attempts": 3, "turns": 12, "turn": turn,
         "iterations": "none", "run": "none", "tokens": "none", "cost_usd": "none", "quota": "none",
+        "memory": "none", "processes": "none",
     });
     let patrol = json!({"min": "2h", "max": "8h"});
     let config = json!({
@@ -149,6 +158,7 @@ fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
         "review": false,
         "notify": [],
         "promise": "COMPLETE",
+        "sandbox": sandbox,
         "limits": limits,
         "committee": {"stall": millis(STALL), "ballot": millis(committee.ballot), "patrol": patrol, "members": members},
     });
@@ -219,6 +229,8 @@ fn commit(project: &Path, env: &Env) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use ralph_model::settings::CommitteeSettings;
+
     use ralph_config::{Config, RunKind};
     use ralph_model::settings::{Protocol, RunOptions};
 

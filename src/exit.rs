@@ -26,6 +26,11 @@ impl Exit {
         state.exit_code().map_or(Self::FAILURE, Self)
     }
 
+    /// Returns the code of another program, to be passed on.
+    pub fn of_program(code: i32) -> Self {
+        code.try_into().map_or(Self::FAILURE, Self)
+    }
+
     pub fn success_if(ok: bool) -> Self {
         if ok { Self::SUCCESS } else { Self::FAILURE }
     }

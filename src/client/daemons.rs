@@ -12,6 +12,8 @@ use tokio::time::{Instant, sleep};
 use super::{Client, DAEMON_TIMEOUT, MAX_SENDS, RETRY, is_stopped};
 use crate::render;
 
+const NO_SHUTDOWN: &str = "an agent or gate may not shut Ralph down";
+
 impl Client {
     /// Connects to a daemon, starting it if nobody else will.
     pub(super) async fn connect_or_start(&self, kind: DaemonKind) -> Result<Connection> {
@@ -21,6 +23,10 @@ impl Client {
             if let Some(connection) = self.unless_gone(kind, self.open(kind).await)? {
                 return Ok(connection);
             }
+            ensure!(
+                !self.is_confined(),
+                "no run can be started or controlled from inside the sandbox"
+            );
             match child.as_mut().map(Child::try_wait).transpose()?.flatten() {
                 // It found the lock taken, perhaps by a daemon that was leaving.
                 Some(status) if status.success() => child = None,
@@ -57,6 +63,7 @@ impl Client {
     /// Ends both daemons, and returns whether any was up. The executor goes first, because
     /// its last message keeps the committee from starting it again.
     pub async fn shut_down(&self) -> Result<bool> {
+        ensure!(!self.is_confined(), NO_SHUTDOWN);
         for round in 0..MAX_SENDS {
             let executor = self.stop_daemon(&StopExecutor).await?;
             let committee = self.stop_daemon(&StopCommittee).await?;
@@ -119,12 +126,8 @@ impl Client {
 
     /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.
     async fn refuse_agents(&self) -> Result<()> {
-        let pid = std::process::id();
-        let is_agent = move |client: Self| Ok(ralph_process::is_contained(pid, client.home.root()));
-        ensure!(
-            !self.blocking(is_agent).await?,
-            "an agent or gate may not shut Ralph down"
-        );
+        let is_agent = |client: Self| Ok(client.is_contained());
+        ensure!(!self.blocking(is_agent).await?, NO_SHUTDOWN);
         Ok(())
     }
 }

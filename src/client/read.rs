@@ -55,6 +55,9 @@ impl Client {
 
     /// Returns the current project or, in one of a run's worktrees or clones, the project of that run.
     pub async fn shared_project(&self) -> Result<PathBuf> {
+        if let Some((run, _)) = self.turn().filter(|_| self.is_confined()) {
+            return Ok(self.status(&run).await?.project);
+        }
         let root = self.project().await?;
         let runs = self
             .blocking(|client| Ok(client.home.runs().canonicalize().ok()))

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use console::style;
+use ralph_executor::sandbox::require_usable;
 use ralph_ipc::Home;
 use ralph_model::Settings;
+use ralph_model::settings::SandboxSettings;
 use ralph_model::vote::VoteFilter;
 
 use crate::client::Client;
@@ -42,9 +44,18 @@ impl DemoCommand {
         ];
         let mut env = demo::without_git_variables(&client.env);
         let for_git = env.clone();
-        let mut demo_project = client
-            .blocking(move |_| DemoProject::create(&script, &Settings::default(), &for_git))
-            .await?;
+        let create = move |client: Client| {
+            // The agent is Ralph's own script, which alone may do without a sandbox that this machine lacks.
+            let mut settings = Settings {
+                sandbox: Some(SandboxSettings::default()),
+                ..Settings::default()
+            };
+            if require_usable(&settings, &client.dir, &for_git).is_err() {
+                settings.sandbox = None;
+            }
+            DemoProject::create(&script, &settings, &for_git)
+        };
+        let mut demo_project = client.blocking(create).await?;
 
         // Nothing of the user's is read or written: no state, no configuration, no agent.
         env.retain(|name| !name.starts_with("XDG_") && !name.starts_with("RALPH_"));

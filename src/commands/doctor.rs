@@ -8,9 +8,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use console::{StyledObject, style};
 use nix::unistd::{AccessFlags, access, geteuid};
+use ralph_executor::sandbox::require_usable;
 use ralph_ipc::keys::KeyFile;
 use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::goal::Goal;
+use ralph_model::sandbox::Sandbox;
 use ralph_model::settings::AgentSpec;
 use ralph_model::status::RunState;
 use ralph_model::vote::VoteFilter;
@@ -42,6 +44,7 @@ impl DoctorCommand {
             table: Table::default(),
             problems: 0,
             red_gates: 0,
+            is_sandbox_usable: true,
         };
         let git = client.blocking(|client| Ok(ralph_git::installed_version(&client.env)?));
         checkup.check("git", git.await);
@@ -55,6 +58,7 @@ impl DoctorCommand {
                 checkup.warn_of_each("config", &warnings);
                 checkup.task(&warnings).await;
                 checkup.checkout(has_live_run).await;
+                checkup.sandbox(&settings).await;
                 checkup.gates(&settings, &self.gates).await?;
                 checkup.agents(&settings).await?;
                 checkup.accounts(settings);
@@ -82,6 +86,7 @@ struct Checkup<'a> {
     problems: usize,
     /// These are no problem in themselves: a run may be meant to fix them.
     red_gates: usize,
+    is_sandbox_usable: bool,
 }
 
 impl Checkup<'_> {
@@ -113,6 +118,18 @@ impl Checkup<'_> {
             Ok(finding) => self.ok(subject, &finding),
             Err(error) => self.problem(subject, &exit::explain(&error)),
         }
+    }
+
+    async fn sandbox(&mut self, settings: &Settings) {
+        let finding = render::launch::sandbox(settings);
+        if settings.sandbox.is_none() {
+            return self.warn("sandbox", &finding);
+        }
+        let (settings, root) = (settings.clone(), self.root.to_owned());
+        let check = move |client: Client| require_usable(&settings, &root, &client.env);
+        let checked = self.client.blocking(check).await;
+        self.is_sandbox_usable = checked.is_ok();
+        self.check("sandbox", checked.map(|()| finding));
     }
 
     fn keys(&mut self) {
@@ -263,7 +280,14 @@ impl Checkup<'_> {
             };
             let finding = match probed.iter().find(|(known, _)| *known == agent) {
                 Some((_, finding)) => finding.clone(),
-                None => ralph_agent::probe(agent, &env, self.root, &owner).await,
+                None if !self.is_sandbox_usable => {
+                    self.ok(role, "not started, since the sandbox does not work");
+                    continue;
+                }
+                None => {
+                    let sandbox = Sandbox::of(settings, self.client.home.root());
+                    ralph_agent::probe(agent, &env, self.root, sandbox, &owner).await
+                }
             };
             let name = render::launch::agent(agent);
             match &finding {

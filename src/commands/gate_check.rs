@@ -1,21 +1,24 @@
 //! Running the gates before any work, for `ralph init` and `ralph doctor`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ralph_config::detect::ci;
+use ralph_executor::sandbox::Trial;
 use ralph_ipc::random;
 use ralph_model::policy::Policy;
-use ralph_model::settings::Gate;
+use ralph_model::sandbox::SandboxRefusal;
+use ralph_model::settings::{Gate, ResourceLimits};
 use ralph_model::step::{CommandSpec, StepAction, StepEnding, StepResult, StepSpec};
-use ralph_model::{Env, text};
+use ralph_model::{Env, Settings, text};
 use ralph_process::{JobControl, TreeOwner};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
 use crate::client::Client;
-use crate::{output, render};
+use crate::{exit, output, render};
 
 /// How much of the end of a failed command's output is shown.
 const SHOWN_LINES: usize = 12;
@@ -36,6 +39,8 @@ pub enum GateOutcome {
     Passed(Duration),
     /// Holds how it failed, such as `exited with 1`.
     Failed(String),
+    /// Holds how it failed, what the sandbox refused it, and the remedy.
+    Refused(String),
     /// The shell could not start one of its programs.
     NotInstalled,
     /// It outlasted `--gate-timeout`, though not its own limit.
@@ -52,6 +57,7 @@ impl GateOutcome {
         match self {
             Self::Passed(took) => format!("passed in {}", render::seconds(*took)),
             Self::Failed(how) => format!("is red before any work: it {how}"),
+            Self::Refused(how) => how.clone(),
             Self::NotInstalled => {
                 "is red before any work: a program is not installed or not executable".to_owned()
             }
@@ -71,6 +77,9 @@ pub struct GateChecker {
     client: Client,
     env: Env,
     limit: Duration,
+    resources: ResourceLimits,
+    /// `None` if the sandbox is off.
+    trial: Option<Arc<Trial>>,
     /// Holds the logs, and stands in for the home, so that a check creates nothing in the real one.
     scratch: TempDir,
 }
@@ -80,30 +89,52 @@ impl GateChecker {
     pub async fn new(
         client: &Client,
         root: &Path,
+        settings: &Settings,
         flags: &GateFlags,
-    ) -> Result<Result<Self, &'static str>> {
+    ) -> Result<Result<Self, String>> {
         if flags.skip_gates {
-            return Ok(Err("--skip-gates was given"));
+            return Ok(Err("--skip-gates was given".to_owned()));
         }
         // This command may be one of the gates.
         if client.env.get("RALPH_STEP").is_some() {
-            return Ok(Err("this command is part of a run"));
+            return Ok(Err("this command is part of a run".to_owned()));
         }
         let runs = client.project_runs().await.unwrap_or_default();
         if runs.iter().any(|run| !run.state.has_ended()) {
-            return Ok(Err("a run is live in this project"));
+            return Ok(Err("a run is live in this project".to_owned()));
         }
+        let env = client.env_with_keys().await?;
+        let resources = settings.limits.resources();
+        let (settings, project, for_trial) = (settings.clone(), root.to_owned(), env.clone());
+        let begun = client.blocking(move |_| Trial::begin(&settings, &project, &for_trial));
+        let trial = match begun.await {
+            Ok(trial) => trial.map(Arc::new),
+            Err(error) => return Ok(Err(exit::explain(&error))),
+        };
         Ok(Ok(Self {
             root: root.to_owned(),
             client: client.clone(),
-            env: client.env_with_keys().await?,
+            env,
+            resources,
+            trial,
             limit: flags.gate_timeout,
             scratch: tempfile::tempdir().context("cannot make a temporary folder")?,
         }))
     }
 
-    /// Returns the outcome of each gate, and a warning if they changed what git would commit.
-    pub async fn run_all(&self, gates: &[Gate]) -> Result<(Vec<GateOutcome>, Option<String>)> {
+    /// Runs the command that installs the project's dependencies, and keeps the git hooks that it turns on.
+    pub async fn install(&self, command: &str) -> Result<GateOutcome> {
+        let outcome = self.run(&Gate::new("setup", command)).await?;
+        if let Some(trial) = self.trial.clone() {
+            self.client
+                .blocking(move |_| trial.keep_installed_hooks())
+                .await?;
+        }
+        Ok(outcome)
+    }
+
+    /// Returns the outcome of each gate, and warnings about what they have changed.
+    pub async fn run_all(mut self, gates: &[Gate]) -> Result<(Vec<GateOutcome>, Vec<String>)> {
         let before = self.changed_files().await;
         let mut outcomes = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
@@ -111,6 +142,11 @@ impl GateChecker {
             output::say(format!("[{}/{}] {about}", index + 1, gates.len()));
             outcomes.push(self.run(gate).await?);
         }
+        let trial = self.trial.take().and_then(Arc::into_inner);
+        let ended = self
+            .client
+            .blocking(move |_| trial.map_or(Ok(Vec::new()), Trial::end));
+        let mut warnings = ended.await?;
         let warning = match (before, self.changed_files().await) {
             (Ok(before), Ok(mut written)) => {
                 written.retain(|file| !before.contains(file));
@@ -123,15 +159,22 @@ impl GateChecker {
                 Some(format!("cannot tell what the gates wrote: {error:#}"))
             }
         };
-        Ok((outcomes, warning))
+        warnings.extend(warning);
+        Ok((outcomes, warnings))
     }
 
     /// Runs `gate`, again if it has retries, and shows the outcome with the end of a failure's output.
-    pub async fn run(&self, gate: &Gate) -> Result<GateOutcome> {
+    async fn run(&self, gate: &Gate) -> Result<GateOutcome> {
         let limit = self.limit.min(gate.timeout);
         let result = self.run_step(gate, limit).await?;
         let outcome = match result.ending {
             StepEnding::Finished { .. } => GateOutcome::Passed(result.elapsed),
+            StepEnding::Failed { reason, .. } if !result.refusals.is_empty() => {
+                GateOutcome::Refused(format!(
+                    "{reason}, and {}",
+                    SandboxRefusal::explain(&result.refusals)
+                ))
+            }
             StepEnding::Failed {
                 exit_code: Some(126 | 127),
                 ..
@@ -155,13 +198,15 @@ impl GateChecker {
 
     async fn run_step(&self, gate: &Gate, limit: Duration) -> Result<StepResult> {
         let run = random::run_id();
+        let mut policy = Policy::gate_check(self.client.home.root(), &run, limit);
+        policy.resources = self.resources;
         let spec = StepSpec {
             action: StepAction::Command(CommandSpec {
                 retries_timeouts: limit == gate.timeout,
                 ..CommandSpec::gate(gate)
             }),
             workspace: self.root.clone(),
-            policy: Policy::gate_check(self.client.home.root(), &run, limit),
+            policy: Trial::confine(self.trial.as_deref(), policy),
             log: self.scratch.path().join(format!("{run}.log")),
         };
         let mut env = self.env.clone();

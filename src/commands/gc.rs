@@ -55,8 +55,9 @@ impl GcCommand {
             policy.work_age = age;
         }
         let runs = client.runs(Runs::All).await?;
-        let collect = move |Client { home, env, .. }| {
-            let is_agent = ralph_process::is_contained(std::process::id(), home.root());
+        let collect = move |client: Client| {
+            let is_agent = client.is_contained();
+            let Client { home, env, .. } = client;
             ensure!(
                 self.dry_run || !is_agent,
                 "an agent or a gate may not remove what Ralph has kept"

@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use ralph_config::detect::{Detected, ci};
 use ralph_config::{PRESETS, Preset, Starter};
-use ralph_model::settings::Gate;
 
-use super::gate_check::{self, GateChecker, GateFlags};
+use super::gate_check::{self, GateChecker, GateFlags, GateOutcome};
 use crate::client::Client;
 use crate::{output, render};
 
@@ -93,7 +92,11 @@ async fn try_gates(
         let warning = "no gates were found, so runs are unverified until you add `gates:`";
         return Ok(vec![warning.to_owned()]);
     }
-    let runner = match GateChecker::new(client, root, flags).await? {
+    let checker = match client.settings().await {
+        Ok(resolved) => GateChecker::new(client, root, &resolved.settings, flags).await?,
+        Err(error) => Err(crate::exit::explain(&error)),
+    };
+    let runner = match checker {
         Ok(runner) => runner,
         Err(why) => {
             output::say(format!("The gates were not run, since {why}"));
@@ -105,21 +108,29 @@ async fn try_gates(
     if let Some(install) = detected.missing_dependencies() {
         let command = render::prose(install);
         output::say(format!("Installing the dependencies: {command}"));
-        if runner.run(&Gate::new("setup", install)).await?.is_red() {
+        if !matches!(
+            runner.install(install).await?,
+            GateOutcome::Passed(_) | GateOutcome::Unfinished(_)
+        ) {
             let warning = "the dependencies could not be installed; check `setup` before a run";
             warnings.push(warning.to_owned());
         }
     }
     let (outcomes, written) = runner.run_all(&gates).await?;
-    let results = gates.iter().zip(outcomes);
-    for (gate, outcome) in results.filter(|(_, outcome)| outcome.is_red()) {
+    for (gate, outcome) in gates.iter().zip(outcomes) {
+        let name = render::name(&gate.name);
+        if let GateOutcome::Refused(how) = &outcome {
+            warnings.push(format!("gate {name} {how}"));
+        }
+        if !outcome.is_red() {
+            continue;
+        }
         let remedy = if detected.is_linter(gate) {
             starter.leave_out(gate);
             "It is written as a comment; switch it on once it passes"
         } else {
             "No work is accepted until it passes, so fix it, or change the gate"
         };
-        let name = render::name(&gate.name);
         warnings.push(format!("gate {name} {}. {remedy}", outcome.describe()));
     }
     warnings.extend(written);

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use console::style;
 use ralph_files::state_files::MEMORIES;
+use ralph_ipc::request::SharedFileKind;
 use ralph_model::memory::{MemoryFilter, MemoryKind};
 use ralph_model::text;
 use ralph_tasks::memory::{self, Memories, Memory};
@@ -121,7 +122,8 @@ impl Filter {
 
 impl MemoryCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let mut memories = Memories::of(&client.shared_project().await?);
+        let relay = client.relay(SharedFileKind::Memories);
+        let mut memories = Memories::of(&client.shared_project().await?).with_relay(relay);
         if let Some(run) = client.env.get("RALPH_RUN") {
             memories = memories.with_backup(client.home.memories_backup(&run.into()));
         }

@@ -78,6 +78,9 @@ pub struct RunCommand {
     /// Work in a worktree of the run's own, and leave this checkout alone
     #[arg(long)]
     worktree: bool,
+    /// Run agents, gates and hooks unconfined, with all of your rights
+    #[arg(long)]
+    no_sandbox: bool,
     /// Use this program as an ACP agent. A .yml file is taken as --config
     #[arg(short, long, value_name = "PROGRAM", value_parser = non_blank)]
     command: Option<String>,
@@ -115,6 +118,7 @@ impl RunCommand {
             promise: self.promise,
             allow_dirty: self.allow_dirty,
             worktree: self.worktree,
+            no_sandbox: self.no_sandbox,
         };
         if self.dry_run {
             let launch = dry_run::resolve(client, options).await?;

@@ -55,6 +55,10 @@ impl StatusCommand {
         if let Ok(runs) = &runs {
             self.show(client, runs).await?;
         }
+        // The daemons are out of a confined step's sight.
+        if client.is_confined() {
+            return Ok(());
+        }
         output::say(daemons(&runs, executor, &committee));
         if let Ok(Some(committee)) = &committee {
             let members = committee.members.iter();

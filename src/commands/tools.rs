@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{SignedDuration, Timestamp};
+use ralph_ipc::request::SharedFileKind;
 use ralph_model::text;
 use ralph_tasks::agent_tasks::{AgentTasks, Status, Task};
 
@@ -118,7 +119,8 @@ impl ToolsCommand {
             Self::Memory(memory) => return memory.run(client).await,
             Self::Task(tasks) => tasks,
         };
-        let task_list = AgentTasks::of(&client.shared_project().await?);
+        let relay = client.relay(SharedFileKind::Tasks);
+        let task_list = AgentTasks::of(&client.shared_project().await?).with_relay(relay);
         let work = move |client| action.run_on(&client, &task_list, format);
         client.blocking(work).await
     }

@@ -52,12 +52,41 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         };
         facts.fact("review", review);
     }
+    facts.fact("sandbox", sandbox(settings));
     facts.fact("limits", limits(&settings.limits, goal));
     facts.fact("committee", committee(&settings.committee));
     for warning in &launch.warnings {
         facts.row(&[&format!("  {}", style("warning").yellow()), &prose(warning)]);
     }
     format!("{}\n{}", style(title).bold(), facts.render(width))
+}
+
+pub fn sandbox(settings: &Settings) -> String {
+    let Some((kind, allowed)) = settings.sandbox_kind().zip(settings.sandbox.as_ref()) else {
+        return "off, so agents and gates are unconfined, with all of your rights".to_owned();
+    };
+    let also = |what: &str, items: Vec<String>| {
+        (!items.is_empty()).then(|| format!("{what} {}", text::first_few(&items)))
+    };
+    let hosts = allowed.hosts.as_ref().map(|hosts| {
+        let listed = hosts.iter().map(ToString::to_string);
+        let hosts = Vec::from_iter(["the model".to_owned()].into_iter().chain(listed));
+        format!("reaches only {}", text::first_few(&hosts))
+    });
+    let parts = [
+        Some(kind.to_string()),
+        also(
+            "also reads",
+            allowed.read.iter().map(|it| path(it)).collect(),
+        ),
+        also(
+            "also writes",
+            allowed.write.iter().map(|it| path(it)).collect(),
+        ),
+        also("passes", allowed.env.clone()),
+        hosts,
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }
 
 fn gates(settings: &Settings, goal: &Goal) -> Vec<String> {
@@ -145,6 +174,12 @@ fn limits(limits: &Limits, goal: &Goal) -> String {
         limits.tokens.map(|tokens| format!("{tokens} tokens")),
         limits.cost_usd.map(|cost| format!("${cost:.2}")),
         limits.quota.map(allowance),
+        limits
+            .memory
+            .map(|bytes| format!("{} MiB a step", bytes >> 20)),
+        limits
+            .processes
+            .map(|count| format!("{count} processes a step")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -111,7 +111,11 @@ pub fn markdown(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> String {
 fn summary(Report { run, .. }: &Report<'_>, clock: &Clock) -> Vec<String> {
     let unverified = only_if(!run.verified, " · unverified (no gates)");
     let (_, totals) = status::totals_after_reason(run, clock);
-    let totals = format!("{totals} · on {}{unverified}", name(&run.branch));
+    let unconfined = only_if(run.sandbox.is_none(), " · unconfined (no sandbox)");
+    let totals = format!(
+        "{totals} · on {}{unverified}{unconfined}",
+        name(&run.branch)
+    );
     let mut lines = vec![status::state_with_reason(run), totals];
     for active in &run.active {
         lines.push(format!("now {}", status::activity(active, clock)));

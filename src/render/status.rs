@@ -111,6 +111,12 @@ pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usiz
         format!(", {} (no gates)", style("unverified").yellow())
     };
     facts.fact("branch", name(&run.branch) + &unverified);
+    if run.sandbox.is_none() {
+        facts.fact(
+            "sandbox",
+            format!("off, so the run is {}", style("unconfined").yellow()),
+        );
+    }
     for active in &run.active {
         facts.fact("now", activity(active, clock));
     }

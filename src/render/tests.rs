@@ -88,6 +88,7 @@ pub fn running() -> RunStatus {
     let reason = "it needs a key".into();
     let saved = Some("refs/ralph/r-1/us-2".into());
     RunStatus {
+        sandbox: Some(ralph_model::settings::SandboxKind::Bubblewrap),
         in_worktree: false,
         first_seq: 1,
         worktree: None,
@@ -194,10 +195,16 @@ fn the_opening_names_the_rules_in_force() {
         opening(Settings {
             gates,
             gates_detected: true,
+            sandbox: Some(ralph_model::settings::SandboxSettings {
+                read: vec!["/srv/rows".into()],
+                env: vec!["PGPASSWORD".into()],
+                ..Default::default()
+            }),
             ..Settings::default()
         })
     );
     assert!(opening(Settings::default()).contains("unverified"));
+    assert!(opening(Settings::default()).contains("unconfined"));
 }
 
 #[test]

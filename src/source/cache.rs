@@ -23,6 +23,8 @@ const SIZE: &str = "size";
 pub struct SourceCache {
     root: PathBuf,
     capacity: u64,
+    /// The user's own cache, which a confined step can only read.
+    shared: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,11 +37,18 @@ pub struct Cached {
 
 impl SourceCache {
     pub fn of(home: &Home) -> Self {
-        Self::at(home.root().join("sources"), CAPACITY)
+        Self {
+            shared: Some(home.shared_sources()),
+            ..Self::at(home.sources(), CAPACITY)
+        }
     }
 
     pub(super) fn at(root: PathBuf, capacity: u64) -> Self {
-        Self { root, capacity }
+        Self {
+            root,
+            capacity,
+            shared: None,
+        }
     }
 
     /// Lists the packages, the most recently used first.
@@ -65,6 +74,10 @@ impl SourceCache {
         package: &Release,
         fill: impl FnOnce(&Path, &Path, u64) -> Result<u64>,
     ) -> Result<PathBuf> {
+        let shared = self.shared.as_ref();
+        if let Some(cached) = shared.and_then(|root| describe(&root.join(package.key()))) {
+            return Ok(cached.folder);
+        }
         fs::create_dir_all(&self.root).map_err(disk_error(&self.root))?;
         let place = self.root.join(package.key());
         let guard = lock(&self.root)?;

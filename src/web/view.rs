@@ -34,7 +34,7 @@ pub fn run(run: &RunStatus, clock: &Clock) -> Value {
     let now: Vec<_> = run.active.iter().map(activity).collect();
     json!({
         "card": card(run), "seq": run.seq, "reason": prose(&run.reason), "branch": name(&run.branch), "verified": run.verified,
-        "ended": run.state.has_ended(), "stories": run.stories, "turns": run.turns, "usage": run.usage,
+        "confined": run.sandbox.is_some(), "ended": run.state.has_ended(), "stories": run.stories, "turns": run.turns, "usage": run.usage,
         "worked": render::status::worked(run, clock), "active": run.active, "now": now,
         "questions": run.questions, "to_approve": run.to_approve, "gates_to_approve": run.gates_to_approve,
     })

@@ -18,6 +18,7 @@ mod notify;
 mod planning;
 mod recovery;
 mod runs;
+mod sandbox;
 mod setup;
 mod stored;
 mod web;

@@ -20,6 +20,8 @@ const TIMEOUT: Duration = Duration::from_mins(4);
 pub struct Harness {
     pub project: Project,
     pub model: Model,
+    /// Whether Ralph is started as an ordinary user, rather than as root.
+    pub is_ordinary_user: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -35,7 +37,11 @@ pub fn with(agent: Agent, script: fn(&Turn) -> Vec<Move>, test: impl FnOnce(&mut
     isolate(agent, |mut project| {
         let model = Model::serve(script);
         agent.configure(&mut project, &model.url);
-        test(&mut Harness { project, model });
+        test(&mut Harness {
+            project,
+            model,
+            is_ordinary_user: false,
+        });
     });
 }
 
@@ -48,7 +54,18 @@ impl Harness {
 
     /// Runs `ralph ARGS` for as long as real agents may take. Its output joins the test's.
     pub fn follow(&self, args: &[&str]) -> Output {
-        let mut ralph = self.project.spawn(&mut self.project.ralph_command(args));
+        let mut command = self.project.ralph_command(args);
+        if self.is_ordinary_user {
+            assert!(self.project.link_tool("unshare"));
+            command = self.project.command("unshare");
+            command.args([
+                "--map-user=1000",
+                "--map-group=1000",
+                env!("CARGO_BIN_EXE_ralph"),
+            ]);
+            command.args(args);
+        }
+        let mut ralph = self.project.spawn(&mut command);
         let deadline = Instant::now() + TIMEOUT;
         while !ralph.has_ended() && Instant::now() < deadline {
             sleep(Duration::from_millis(100));

@@ -35,6 +35,7 @@ pub fn isolate(agent: Agent, body: impl FnOnce(Project)) {
     }
     verify_process();
     let project = Project::at("a project", "state");
+    project.confined();
     for program in [agent.program(), "node"] {
         symlink(
             agents::programs().join(program),
@@ -109,7 +110,11 @@ fn verify_project(project: &Project, agent: Agent) {
             .to_owned()
     };
     assert_eq!(Path::new(&ask("echo ~")), project.home());
-    assert_eq!(ask("ls -A ~"), ".gitconfig", "the home is not fresh");
+    let files = ask("cd; find . -type f | sort");
+    assert_eq!(
+        files, "./.config/ralph/config.yml\n./.gitconfig",
+        "the home is not fresh"
+    );
     assert_eq!(project.env["PATH"], project.bin());
 
     let programs = Agent::ALL.map(Agent::program).join(" ");

@@ -116,3 +116,50 @@ fn acp_adapter_for_codex() {
         assert!(complete_a_story(harness).tokens() > 0)
     });
 }
+
+/// Also shows that the agent is confined, and needs no host but its model's.
+fn as_an_ordinary_user(agent: Agent) {
+    fn prying(turn: &Turn) -> Vec<Move> {
+        let mut moves = script(turn);
+        if turn.var("RALPH_STEP") == "implement" {
+            moves.insert(1, Move::Run("echo uid $(id -u); rm -f ~/notes".into()));
+        }
+        moves
+    }
+    harness::with(agent, prying, |harness| {
+        let notes = harness.project.home().join("notes");
+        assert!(harness.project.link_tool("id"));
+        harness
+            .project
+            .write(&notes, "mine")
+            .set("sandbox.hosts", serde_json::json!([]));
+        harness.is_ordinary_user = true;
+        complete_a_story(harness);
+        assert_has(&harness.model.turns()[0].results[1], &["uid 1000"]);
+        assert!(notes.exists());
+    });
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn claude_as_an_ordinary_user() {
+    as_an_ordinary_user(Agent::Claude);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn codex_as_an_ordinary_user() {
+    as_an_ordinary_user(Agent::Codex);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn gemini_as_an_ordinary_user() {
+    as_an_ordinary_user(Agent::Gemini);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn opencode_as_an_ordinary_user() {
+    as_an_ordinary_user(Agent::Opencode);
+}

@@ -1,8 +1,20 @@
 # Functions for the scripts that act as agents, members and hooks.
 # shellcheck shell=sh
 
+# `pid_of PID` prints an id by which the test finds that process, since a pid in a sandbox means nothing outside it.
+pid_of() (
+    read -r first < /proc/1/comm
+    [ "$first" = ralph-shim ] || [ "$first" = bwrap ] || { echo "$1"; exit; }
+    pid=$1
+    read -r stat < "/proc/$pid/stat"
+    # shellcheck disable=SC2046,SC2086 # The fields are to be split.
+    set -- ${stat##*) } && started=${20} && set -- $(ls -iLd /proc/self/ns/pid)
+    echo $((($1 * 1000003 + started * 7919 + pid) % (1 << 30) + (1 << 30)))
+)
+PID=$(pid_of $$)
+
 # Notes in $SCRATCH, which the test and later turns can read, and conditions on the current turn.
-note() { printf '%s\n' "${2:-yes}" > "$SCRATCH/$1.$$" && mv "$SCRATCH/$1.$$" "$SCRATCH/$1"; }
+note() { printf '%s\n' "${2:-yes}" > "$SCRATCH/$1.$PID" && mv "$SCRATCH/$1.$PID" "$SCRATCH/$1"; }
 noted() { [ -e "$SCRATCH/$1" ]; }
 first_time() { mkdir "$SCRATCH/first.${1:-time}" 2>/dev/null; }
 on() { [ "$RALPH_STORY" = "$1" ]; }
@@ -11,21 +23,22 @@ meet() {
     mkdir -p "$SCRATCH/met" && touch "$SCRATCH/met/$RALPH_STORY$RALPH_APPROACH"
     until [ "$(find "$SCRATCH/met" -type f | wc -l)" -ge "$1" ]; do sleep 0.05; done
 }
+await_file() { until [ -e "$1" ]; do sleep 0.05; done; }
 asked() { grep -qF -- "$1" "$PROMPT"; }
 
 # `linger` keeps printing until the test leaves the note `released`. `hang` stays silent.
 linger() {
-    noted released || note lingering $$
+    noted released || note lingering "$PID"
     until noted released; do
         echo "still at it" >&2
         printf . >> "$SCRATCH/pulse"
         sleep 0.05
     done
 }
-hang() { note hanging $$; sleep 1000; }
+hang() { note hanging "$PID"; sleep 1000; }
 
 # A worker's change and final messages.
-work() { echo "by process $$" >> "${RALPH_STORY:-work}.txt"; }
+work() { echo "by process $PID" >> "${RALPH_STORY:-work}.txt"; }
 claim() { echo "<promise>COMPLETE</promise>"; }
 give_up() { echo "<blocked>$1</blocked>"; }
 

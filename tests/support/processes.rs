@@ -8,16 +8,18 @@ use nix::unistd::Pid;
 use ralph_ipc::{DaemonKind, Home, daemon};
 
 use super::wait::poll;
-use super::{DONE, Project, assert_lacks, eventually, until};
+use super::{DONE, Project, assert_lacks, eventually, real_pid, until};
 
 /// Whether the process exists and is not a zombie.
 pub fn is_alive(pid: u32) -> bool {
-    ralph_process::is_alive(pid)
+    real_pid(pid).is_some_and(ralph_process::is_alive)
 }
 
 /// Signals a process, if it is still there.
 pub fn signal(pid: u32, signal: Signal) {
-    kill(Pid::from_raw(pid.cast_signed()), signal).ok();
+    if let Some(pid) = real_pid(pid) {
+        kill(Pid::from_raw(pid.cast_signed()), signal).ok();
+    }
 }
 
 impl Project {

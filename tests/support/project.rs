@@ -10,6 +10,8 @@ use std::{env, fs};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::sandbox;
+
 /// The only programs on a project's `PATH`, so that Ralph can never find an agent that the machine
 /// has.
 const TOOLS: &str = "awk basename bash cat chmod cmp cp cut date dd diff dirname env expr find git grep head ln ls \
@@ -69,6 +71,7 @@ impl Project {
         let state = root.path().join(state);
         let mut env = BTreeMap::from([
             ("RALPH_HOME".to_owned(), state.clone().into()),
+            ("PROJECT".to_owned(), dir.clone().into()),
             ("LANG".to_owned(), "C.UTF-8".into()),
             ("GIT_CONFIG_NOSYSTEM".to_owned(), "1".into()),
             ("GIT_CEILING_DIRECTORIES".to_owned(), root.path().into()),
@@ -98,6 +101,13 @@ impl Project {
         for tool in TOOLS.split_whitespace() {
             project.link_tool(tool);
         }
+        project.link_tool("bwrap");
+        // For `. prelude` in a gate or a filter.
+        project.write(project.bin().join("prelude"), Self::PRELUDE);
+        match sandbox::is_on_by_default() {
+            true => project.confined(),
+            false => project.unconfined(),
+        };
         project.write(
             project.home().join(".gitconfig"),
             "[user]\nname = Pat\nemail = pat@example.invalid\n",

@@ -9,9 +9,9 @@ use super::{Project, eventually};
 
 /// Keeps the prompt, and logs the call in one write.
 const LOG_THE_CALL: &str = r#"
-PROMPT="$SCRATCH/prompt.$$"
+PROMPT="$SCRATCH/prompt.$PID"
 cat > "$PROMPT"
-printf '%s\t%s\t%s\t%s\t%s\n' $$ "${0##*/}" "$RALPH_STEP" "$RALPH_ATTEMPT" "$RALPH_STORY" >> "$SCRATCH/calls"
+printf '%s\t%s\t%s\t%s\t%s\n' $PID "${0##*/}" "$RALPH_STEP" "$RALPH_ATTEMPT" "$RALPH_STORY" >> "$SCRATCH/calls"
 "#;
 
 /// One start of a script.

@@ -27,6 +27,8 @@ pub async fn ask(driver: &AgentRunner<'_>, form: ReplyForm, mut turn: Turn) -> S
     second.usage += first.usage;
     second.quota_usage = second.quota_usage.or(first.quota_usage);
     second.was_unclear |= first.was_unclear;
+    second.refusals.extend(first.refusals);
+    second.notices.extend(first.notices);
     if let Some(why) = problem
         && let StepEnding::Finished { message } = &second.ending
     {

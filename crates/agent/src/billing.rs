@@ -112,34 +112,87 @@ impl Credentials {
 
 fn credentials(agent: &AgentSpec, env: &Env, dir: &Path) -> Credentials {
     let cx = &AgentSetup { agent, env, dir };
-    let program = match agent.protocol {
-        // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
-        Protocol::Text | Protocol::Acp => cx.program().unwrap_or_default(),
-        protocol => protocol.name(),
-    };
-    match program.split(['-', '@', '.']).next() {
-        Some("claude") => claude::credentials(cx),
-        Some("codex") => codex::credentials(cx),
-        Some("gemini") => gemini::credentials(cx),
-        Some("opencode") => opencode::credentials(cx),
+    match cli_name(agent) {
+        "claude" => claude::credentials(cx),
+        "codex" => codex::credentials(cx),
+        "gemini" => gemini::credentials(cx),
+        "opencode" => opencode::credentials(cx),
         _ => Credentials::Settled(Payer::Unknown),
     }
 }
 
-impl AgentSetup<'_> {
-    /// Returns the name of the program or package that the command runs.
-    fn program(&self) -> Option<&str> {
-        const LAUNCHERS: [&str; 7] = ["npx", "bunx", "pnpx", "pnpm", "yarn", "dlx", "env"];
-        let words = self
-            .agent
-            .command
-            .iter()
-            .filter(|word| !word.starts_with('-') && !word.contains('='));
-        words
-            .filter_map(|word| word.rsplit('/').next())
-            .find(|name| !LAUNCHERS.contains(name))
-    }
+/// Returns the first word of the name of the CLI that `agent` runs.
+pub fn cli_name(agent: &AgentSpec) -> &str {
+    const LAUNCHERS: [&str; 8] = ["npx", "bunx", "pnpx", "pnpm", "yarn", "dlx", "env", "uvx"];
+    let program = match agent.protocol {
+        // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
+        Protocol::Text | Protocol::Acp => {
+            let words = agent.command.iter();
+            let words = words.filter(|word| !word.starts_with('-') && !word.contains('='));
+            let mut names = words.filter_map(|word| word.rsplit('/').next());
+            names.find(|name| !LAUNCHERS.contains(name))
+        }
+        protocol => Some(protocol.name()),
+    };
+    let first = program.and_then(|it| it.split(['-', '@', '.']).next());
+    first.unwrap_or_default()
+}
 
+/// Who serves an agent's model, as its settings say.
+#[derive(Default)]
+pub struct Provider {
+    /// Empty for the CLI's own vendor.
+    pub name: String,
+    /// The variables that hold its keys.
+    pub keys: Vec<String>,
+    pub urls: Vec<String>,
+}
+
+/// Returns the provider for a turn of `agent` in `dir`. Blocking.
+pub fn provider(agent: &AgentSpec, env: &Env, dir: &Path) -> Provider {
+    let cx = &AgentSetup { agent, env, dir };
+    // An agent can write the project's settings, so those name no key and no address.
+    let dir = Path::new("/dev/null");
+    let users = &AgentSetup { agent, env, dir };
+    let (mut provider, settings) = match cli_name(agent) {
+        "claude" => {
+            let settings = claude::settings(users).into_iter();
+            (Provider::default(), settings.map(|(_, it)| it).collect())
+        }
+        "codex" => (Provider::default(), codex::configs(users)),
+        "opencode" => (opencode::chosen_provider(cx), opencode::configs(users)),
+        _ => (Provider::default(), Vec::new()),
+    };
+    if let Credentials::Settled(Payer::Provider { source }) = credentials(agent, env, dir) {
+        provider.name = source;
+    }
+    settings.iter().for_each(|it| provider.add_named("", it));
+    provider
+}
+
+impl Provider {
+    /// Adds the keys and addresses that the setting `key` names, or any setting below it.
+    fn add_named(&mut self, key: &str, value: &Value) {
+        match value {
+            // An MCP server's keys are not the model's.
+            Value::Object(table) if !key.starts_with("mcp") => {
+                table.iter().for_each(|(key, it)| self.add_named(key, it));
+            }
+            Value::String(text) if key == "env_key" => self.keys.push(text.clone()),
+            Value::String(text) => {
+                let named = text.split("{env:").skip(1);
+                let names = named.filter_map(|rest| Some(rest.split_once('}')?.0.to_owned()));
+                self.keys.extend(names);
+                if key.to_lowercase().replace('_', "").ends_with("baseurl") {
+                    self.urls.push(text.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl AgentSetup<'_> {
     fn words(&self) -> impl Iterator<Item = &str> {
         self.agent.words().skip(1).map(String::as_str)
     }

@@ -1,13 +1,16 @@
 //! Running one of the user's commands, such as a gate, and reading its output back from the log.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use nix::unistd::{AccessFlags, access};
 use ralph_model::step::{CommandSpec, Invocation, StepEnding, StepResult, StepSpec};
-
 use ralph_model::{Env, text};
-use ralph_process::{Exit, Finish, JobControl, Log, Program, TreeOwner, blocking, log_tail};
+use ralph_process::{Finish, JobControl, Log, Program, TreeOwner, blocking, log_tail};
+
+use crate::confine::files_named;
+use crate::refusals::Traces;
 
 /// Begins the line that heads each command's output in a log.
 pub const HEADING_MARK: &str = "── ";
@@ -22,7 +25,10 @@ pub async fn run(
     owner: &TreeOwner,
     job_control: &JobControl,
 ) -> io::Result<StepResult> {
-    let program = program(spec, command, env);
+    let (program, written) = {
+        let (spec, command, env) = (spec.clone(), command.clone(), env.clone());
+        blocking(move || (program(&spec, &command, &env), command.invocation.text())).await
+    };
     let heading = format!("{HEADING_MARK}{}\n", text::line(&command.heading, 300));
     let mask = env.mask();
     let mut retries = 0..command.retries;
@@ -41,15 +47,35 @@ pub async fn run(
             continue;
         }
         let mut result = StepResult::new(ending, elapsed);
-        if has_failed {
-            result.last_output = last_output(&spec.log, OUTPUT_BYTES).await?;
+        if has_failed || spec.policy.sandbox.is_some() {
+            let output = last_output(&spec.log, OUTPUT_BYTES).await?;
+            let (env, dir) = (env.clone(), spec.workspace.clone());
+            result = blocking(move || {
+                let traces = Traces {
+                    output: &output,
+                    command: &written,
+                    refused_hosts: program.refused_hosts(),
+                };
+                result.refusals = traces.refusals(&program.policy, &env, &dir);
+                result.last_output = if has_failed { output } else { String::new() };
+                result
+            })
+            .await;
         }
         return Ok(result);
     }
 }
 
+/// Blocking.
 fn program(spec: &StepSpec, command: &CommandSpec, env: &Env) -> Program {
-    let policy = spec.policy.clone();
+    let mut policy = spec.policy.clone();
+    if let Some(sandbox) = &mut policy.sandbox {
+        let words = shlex::split(&command.invocation.text()).unwrap_or_default();
+        let is_program = |file: &PathBuf| access(file, AccessFlags::X_OK).is_ok();
+        sandbox
+            .programs
+            .extend(files_named(&words, env).filter(is_program));
+    }
     let mut program = match env.restore_secrets(command.invocation.clone()) {
         Invocation::Script(script) => Program::script(&script, &spec.workspace, policy, env),
         Invocation::Exec(argv) => Program::exec(argv, &spec.workspace, policy, env),
@@ -67,10 +93,7 @@ fn ending(finish: Finish) -> StepEnding {
         },
         Finish::Exited(exit) => StepEnding::Failed {
             reason: exit.to_string(),
-            exit_code: match exit {
-                Exit::Code(code) => Some(code),
-                Exit::Signal(_) => None,
-            },
+            exit_code: exit.code(),
         },
         Finish::TimedOut => StepEnding::TimedOut,
         Finish::Cancelled => StepEnding::Cancelled,

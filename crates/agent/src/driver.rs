@@ -11,7 +11,8 @@ use ralph_model::operator_env::missing_secret;
 use ralph_model::settings::Protocol;
 use ralph_model::step::{StepEnding, StepReading, StepResult};
 use ralph_process::{
-    Exit, Finish, JobControl, Log, ProcessTree, SpawnError, TreeOwner, blocking, try_blocking,
+    Exit, Finish, JobControl, Log, ProcessTree, Program, SpawnError, TreeOwner, blocking,
+    try_blocking,
 };
 use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
@@ -24,6 +25,7 @@ use crate::launch;
 use crate::outage::{AgentError, ApparentEnding, Cause, Evidence, file_changes};
 use crate::output_reader::OutputReader;
 use crate::prepare::prepare;
+use crate::refusals::Traces;
 use crate::transcript::Transcript;
 use crate::turn::Turn;
 
@@ -65,8 +67,9 @@ impl AgentRunner<'_> {
             transcript.apply(AgentEvent::Notice(notice), Timestamp::now());
         }
         let mut reader = OutputReader::new(transcript, &prepared.turn.env, log, self.readings);
+        let program = launch::program(&prepared.turn, nix::unistd::geteuid().is_root());
         let ending = match &prepared.prompt_files {
-            Ok(_) => self.drive(&prepared.turn, &mut reader).await,
+            Ok(_) => self.drive(&prepared.turn, &program, &mut reader).await,
             Err(error) => unanswered(
                 Cause::NeedsPerson,
                 &format!("the prompt cannot be written to the temporary folder: {error}"),
@@ -74,15 +77,35 @@ impl AgentRunner<'_> {
         };
         reader.transcript.log_ending(&ending);
         let transcript = reader.close().await;
-        let result = StepResult {
+        let mut result = StepResult {
             usage: transcript.meter.final_usage(),
             quota_usage: transcript.quota_usage,
             ..StepResult::new(ending, began.elapsed())
         };
+        if turn.policy.sandbox.is_some() {
+            let (turn, absent, output) = (prepared.turn, prepared.absent, transcript.all_output());
+            result = blocking(move || {
+                let traces = Traces {
+                    output: &output,
+                    command: "",
+                    refused_hosts: program.refused_hosts(),
+                };
+                result.refusals = traces.refusals(&turn.policy, &turn.env, &turn.dir);
+                result.was_denied_write = traces.show_denied_write();
+                result.notices = absent.set_aside();
+                result
+            })
+            .await;
+        }
         (result, transcript)
     }
 
-    async fn drive(&self, turn: &Turn, reader: &mut OutputReader<'_>) -> StepEnding {
+    async fn drive(
+        &self,
+        turn: &Turn,
+        program: &Program,
+        reader: &mut OutputReader<'_>,
+    ) -> StepEnding {
         if let Some(variable) = turn.agent.words().find_map(|word| missing_secret(word)) {
             let why = format!(
                 "a secret in the agent's command is no longer stored; set {variable} to it, and resume"
@@ -90,10 +113,9 @@ impl AgentRunner<'_> {
             return unanswered(Cause::NeedsPerson, &why);
         }
 
-        let program = launch::program(turn, nix::unistd::geteuid().is_root());
         let start = Timestamp::now();
         let began = Instant::now();
-        let mut tree = match ProcessTree::spawn(self.owner, &program, self.job_control).await {
+        let mut tree = match ProcessTree::spawn(self.owner, program, self.job_control).await {
             Ok(tree) => tree,
             Err(error) => return not_started(&error),
         };
@@ -107,6 +129,9 @@ impl AgentRunner<'_> {
         let transcript = &mut reader.transcript;
         let now = Timestamp::now();
         match stop {
+            _ if exit.is_over_limit() => {
+                return StepEnding::failed(format!("{} {exit}", turn.agent.name));
+            }
             // Half of `stall` is enough, since the committee's clock starts a little before this one.
             Stop::Interrupted(ending)
                 if ending == StepEnding::TimedOut || lasted >= turn.stall / 2 =>

@@ -7,7 +7,7 @@
 mod error_phrases;
 mod evidence;
 pub mod file_changes;
-mod regexes;
+pub mod regexes;
 mod reset_time;
 mod retry;
 

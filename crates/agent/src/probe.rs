@@ -4,13 +4,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use ralph_model::policy::Policy;
+use ralph_model::sandbox::{Sandbox, SandboxRefusal};
 use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_model::{Env, text};
 use ralph_process::{
-    Finish, JobControl, ProcessTree, Program, SpawnError, TreeOwner, find_program,
+    Finish, JobControl, ProcessTree, Program, SpawnError, TreeOwner, blocking, find_program,
 };
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
+
+use crate::confine;
+use crate::refusals::Traces;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const OUTPUT_BYTES: u64 = 16 << 10;
@@ -22,6 +26,7 @@ pub async fn probe(
     agent: &AgentSpec,
     env: &Env,
     dir: &Path,
+    sandbox: Option<Sandbox>,
     owner: &TreeOwner,
 ) -> Result<String, String> {
     let name = agent.command.first().cloned().unwrap_or_default();
@@ -32,7 +37,17 @@ pub async fn probe(
     if matches!(agent.protocol, Protocol::Text | Protocol::Acp) {
         return Ok(path);
     }
-    let program = Program::exec(&agent.command, dir, Policy::agent(dir, TIMEOUT), env);
+    let mut policy = Policy::agent(dir, TIMEOUT);
+    if let Some(mut sandbox) = sandbox {
+        let (agent, env, dir) = (agent.clone(), env.clone(), dir.to_owned());
+        let admitted = blocking(move || {
+            confine::admit(&mut sandbox, &agent, &env, &dir);
+            sandbox.protect([dir.join(".git")]);
+            sandbox
+        });
+        policy = policy.confined(admitted.await);
+    }
+    let program = Program::exec(&agent.command, dir, policy, env);
     let program = program.args(["--version"]).merge_stderr();
     let mut tree = ProcessTree::spawn(owner, &program, &JobControl::default())
         .await
@@ -57,10 +72,22 @@ pub async fn probe(
             .lines()
             .last()
             .map_or(path, |line| text::line(line, 100))),
-        Finish::Exited(exit) => Err(format!(
-            "`{name} --version` {exit}: {}",
-            text::line(&output, 300)
-        )),
+        Finish::Exited(exit) => {
+            let mut why = format!("`{name} --version` {exit}: {}", text::line(&output, 300));
+            let (output, env, dir) = (output.into_owned(), env.clone(), dir.to_owned());
+            let refusals = blocking(move || {
+                let traces = Traces {
+                    output: &output,
+                    command: "",
+                    refused_hosts: program.refused_hosts(),
+                };
+                traces.refusals(&program.policy, &env, &dir)
+            });
+            if let refusals @ [_, ..] = &refusals.await[..] {
+                why += &format!("; {}", SandboxRefusal::explain(refusals));
+            }
+            Err(why)
+        }
         Finish::TimedOut | Finish::Cancelled => Err(format!(
             "`{name} --version` gave no answer in {}",
             text::duration(TIMEOUT)

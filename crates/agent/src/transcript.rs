@@ -278,6 +278,14 @@ impl Transcript {
         matches!(&self.outcome, Some(Ok(message)) if self.is_answer(message))
     }
 
+    /// Returns the end of all that the agent and its tools have written, with lines and quotes unescaped.
+    pub fn all_output(&self) -> String {
+        let tools = self.tool_output.text();
+        let tools = tools.replace(r"\n", "\n").replace("\\\"", "\"");
+        let own = [self.stray.tail.text(), self.stderr.tail.text()];
+        [tools, own.join("\n"), self.message.text()].join("\n")
+    }
+
     pub fn is_finished(&self) -> bool {
         self.outcome.is_some() && !self.is_interim
     }

@@ -16,6 +16,7 @@ use ralph_ipc::member_turn::MemberTurn;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::policy::{MemberScope, Policy};
 use ralph_model::reply::{JsonReply, ReplyForm};
+use ralph_model::sandbox::Sandbox;
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec, TurnSpec};
 use ralph_model::turn::Usage;
@@ -132,7 +133,10 @@ impl MemberRequest {
         fs::create_dir_all(clones(&home))?;
         let clone = TempDir::with_prefix_in(format!("{}-", input.member), clones(&home))?;
         let dir = clone.path().join("project");
-        let repo = Repo::open(&input.view.dir, &operator).ok();
+        let settings = input.view.sandbox.as_ref();
+        let sandbox = settings.map(|settings| Sandbox::new(settings, home.root()));
+        let repo = Repo::open(&input.view.dir, &operator);
+        let repo = repo.and_then(|repo| repo.confined(sandbox.clone())).ok();
         let cloned = repo.as_ref().zip(input.work()).map(|(repo, work)| {
             repo.throwaway_clone(&dir, work.base, work.tree, &input.view.copy)
                 .inspect_err(|error| {
@@ -161,6 +165,14 @@ impl MemberRequest {
             story: input.vote().and_then(|entry| entry.story.as_ref()),
             action: input.vote().map(|entry| entry.action.name()),
         };
+        let mut policy = Policy::member(&scope, &dir, limit);
+        policy.resources = input.view.resources;
+        if let Some(mut sandbox) = sandbox {
+            if let Some(Err(error)) = repo.map(|repo| repo.confine_step_in_clone(&mut sandbox)) {
+                tracing::warn!("{} cannot use git in its clone: {error}", input.member);
+            }
+            policy = policy.confined(sandbox);
+        }
         let spec = StepSpec {
             action: StepAction::Turn(TurnSpec {
                 agent,
@@ -168,7 +180,7 @@ impl MemberRequest {
                 reply: Some(reply),
                 stall: limit,
             }),
-            policy: Policy::member(&scope, &dir, limit),
+            policy,
             workspace: dir,
             log: record.log,
         };

@@ -7,6 +7,7 @@ use ralph_model::settings::RunOptions;
 
 use crate::error::{Error, Location, Result};
 use crate::layer::agent::{self, AgentConfig};
+use crate::layer::sandbox::SandboxConfig;
 use crate::layer::{Layer, LimitsConfig, promise};
 
 pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
@@ -20,6 +21,10 @@ pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
     Ok(Layer {
         agent: agent_from_flags(options, root)?,
         promise: flag("--promise", options.promise.as_deref().map(promise))?,
+        sandbox: SandboxConfig {
+            enabled: options.no_sandbox.then_some(false),
+            ..SandboxConfig::default()
+        },
         limits: LimitsConfig {
             iterations: flag("--max-iterations", iterations)?,
             run: flag("--timeout", run)?,

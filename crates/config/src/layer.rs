@@ -4,6 +4,7 @@ pub mod agent;
 pub mod hats;
 pub mod memories;
 pub mod notify;
+pub mod sandbox;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use ralph_model::settings::{Gate, Judge, RunInput};
 use self::agent::AgentConfig;
 use self::hats::HatsConfig;
 use self::memories::MemoriesConfig;
+use self::sandbox::SandboxConfig;
 use crate::error::Placed;
 
 /// What one source sets. `None` leaves a value to the layers below.
@@ -40,6 +42,7 @@ pub struct Layer {
     pub hats: Option<HatsConfig>,
     pub guardrails: Option<Vec<String>>,
     pub hooks: Option<Placed<Vec<Hook>>>,
+    pub sandbox: SandboxConfig,
     pub limits: LimitsConfig,
     pub committee: CommitteeConfig,
     pub memories: MemoriesConfig,
@@ -72,6 +75,8 @@ pub struct LimitsConfig {
     pub tokens: Option<Option<Placed<u64>>>,
     pub cost_usd: Option<Option<Placed<f64>>>,
     pub quota: Option<Option<Placed<f64>>>,
+    pub memory: Option<Option<u64>>,
+    pub processes: Option<Option<u32>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,6 +120,7 @@ impl Layer {
                 agent: agent_over(role.agent, below.agent),
             }),
             steps: each_over(self.steps, below.steps, AgentConfig::over),
+            sandbox: self.sandbox.over(below.sandbox),
             limits: self.limits.over(below.limits),
             committee: self.committee.over(below.committee),
             memories: self.memories.over(below.memories),
@@ -134,6 +140,8 @@ impl LimitsConfig {
             tokens: self.tokens.or(below.tokens),
             cost_usd: self.cost_usd.or(below.cost_usd),
             quota: self.quota.or(below.quota),
+            memory: self.memory.or(below.memory),
+            processes: self.processes.or(below.processes),
         }
     }
 }

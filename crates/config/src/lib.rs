@@ -40,7 +40,7 @@ pub use self::detect::detect_gates;
 pub use self::error::Error;
 pub use self::installed::{check_installed, locate};
 pub use self::keys::keys;
-pub use self::load::{Config, Resolved};
+pub use self::load::{Config, Resolved, user_dir};
 pub use self::presets::{PRESETS, Preset};
 pub use self::starter::Starter;
 

@@ -192,7 +192,8 @@ impl Config {
     }
 }
 
-fn user_dir(env: &Env) -> Option<PathBuf> {
+/// Returns the folder of the user's own configuration.
+pub fn user_dir(env: &Env) -> Option<PathBuf> {
     let var = |name| {
         env.get(name)
             .map(Path::new)

@@ -5,6 +5,7 @@ pub mod gates;
 mod memories;
 mod notify;
 mod price;
+mod sandbox;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -46,6 +47,7 @@ pub fn read(table: &mut Table) -> Result<Layer> {
         roles: table.section("roles", roles)?,
         steps: table.read_or_default("steps", steps)?,
         promise: table.read("promise", promise)?,
+        sandbox: table.read_or_default("sandbox", sandbox::read)?,
         limits: table.section("limits", limits)?,
         committee: table.section("committee", committee)?,
         memories: table.read_or_default("memories", memories::read)?,
@@ -160,6 +162,8 @@ fn limits(table: &mut Table) -> Result<LimitsConfig> {
         quota: table.read("quota", |field| {
             field.or_none(|field| Ok(field.placed(field.share()?)))
         })?,
+        memory: table.read("memory", |field| field.or_none(Field::memory))?,
+        processes: table.read("processes", |field| field.or_none(Field::count))?,
     })
 }
 

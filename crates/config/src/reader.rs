@@ -253,6 +253,12 @@ impl<'a> Field<'a> {
         )
     }
 
+    pub fn memory(&self) -> Result<u64> {
+        self.parsed("a size from 1M to 900T, such as `512M` or `8G`", |text| {
+            quantity::bytes(text).filter(|bytes| *bytes >= 1 << 20)
+        })
+    }
+
     pub fn dollars(&self) -> Result<f64> {
         self.parsed(
             "an amount above 0, such as `20` or `2.50`",

@@ -76,6 +76,7 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         hats,
         guardrails: layer.guardrails.unwrap_or_default(),
         hooks: layer.hooks.map(|hooks| hooks.value).unwrap_or_default(),
+        sandbox: layer.sandbox.settings(root, env)?,
         limits: limits(&layer.limits, kind),
         committee: committee(layer.committee, members)?,
         memories: layer.memories.settings(),
@@ -103,6 +104,8 @@ fn limits(given: &layer::LimitsConfig, kind: RunKind) -> Limits {
         tokens: active_limit(&given.tokens).map(|limit| limit.value),
         cost_usd: active_limit(&given.cost_usd).map(|limit| limit.value),
         quota: active_limit(&given.quota).map(|limit| limit.value),
+        memory: given.memory.flatten(),
+        processes: given.processes.flatten(),
     }
 }
 

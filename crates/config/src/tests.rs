@@ -119,6 +119,8 @@ limits:
   tokens: 1.5M
   cost_usd: $2.50
   quota: 80%
+  memory: 1.5 GB
+  processes: 500
 committee:
   patrol: {min: 1h, max: 3h}
   stall: 500ms

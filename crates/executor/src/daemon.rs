@@ -7,6 +7,7 @@ mod crash_marker;
 mod feed;
 mod registry;
 mod requests;
+mod step_requests;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -17,7 +18,7 @@ use anyhow::{Context, Result};
 use committee_watchdog::{CommitteePresence, CommitteeWatchdog};
 use feed::Pulse;
 use ralph_ipc::daemon::{DaemonSignal, Health, Host, RestartedBy};
-use ralph_ipc::socket::Listener;
+use ralph_ipc::socket::{Connection, Listener};
 use ralph_ipc::{DaemonKind, Home};
 use ralph_process::TreeOwner;
 use registry::Registry;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 use crate::live_turns::LiveTurns;
 use crate::notices::Dispatcher;
 use crate::shared::Shared;
+use crate::step_socket::ConfinedStep;
 use crate::store::Journal;
 use crate::{blocking, disk, failpoint};
 
@@ -82,11 +84,13 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         owner.clone(),
         shutdown.clone(),
     );
+    let (step_clients, from_steps) = mpsc::unbounded_channel();
     let shared = Arc::new(Shared {
         home: home.clone(),
         journal,
         owner,
         turns: LiveTurns::default(),
+        step_clients,
         notices: Arc::new(notices),
         supervised: watch::Sender::new(false),
         suspects: Arc::new(Semaphore::new(1)),
@@ -110,6 +114,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let mut watchdog = CommitteeWatchdog::new(home.clone(), host.restarted_by);
     tokio::select! {
         () = main_loop(&daemon, host, &listener, &mut clients, &mut watchdog) => {}
+        () = serve_steps(&daemon, from_steps) => {}
         () = cleanup::run_periodically(daemon.shared.clone()) => {}
         Some(error) = failures.recv() => return Err(error),
     }
@@ -129,6 +134,18 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         .ok();
     daemon.shared.notices.close().await;
     failures.try_recv().map_or(Ok(()), Err)
+}
+
+/// Answers the clients that have come through the sockets of confined steps.
+async fn serve_steps(
+    daemon: &Arc<Daemon>,
+    mut arriving: mpsc::UnboundedReceiver<(Connection, ConfinedStep)>,
+) {
+    let mut clients = JoinSet::new();
+    while let Some((client, step)) = arriving.recv().await {
+        while clients.try_join_next().is_some() {}
+        clients.spawn(requests::serve(daemon.clone(), client, Some(step)));
+    }
 }
 
 async fn main_loop(
@@ -197,7 +214,7 @@ async fn main_loop(
             .flatten()
             .fold(last_beat + silence / 4, Instant::min);
         tokio::select! {
-            connection = listener.accept() => drop(clients.spawn(requests::serve(daemon.clone(), connection))),
+            connection = listener.accept() => drop(clients.spawn(requests::serve(daemon.clone(), connection, None))),
             Some(_) = clients.join_next() => {}
             signal = host.signals.recv() => match signal {
                 Some(DaemonSignal::Reload) => daemon.runs.reload().await,

@@ -111,7 +111,7 @@ impl Jobs {
             let env = blocking(move || Ok(Arc::new(facts.home.with_keys(&env)))).await?;
             lane.set_env(env.clone());
             main.set_env(env.clone());
-            let runner = Runner::new(&lane, step, env, shared.owner.clone(), shared.turns.clone());
+            let runner = Runner::new(&lane, step, env, &shared);
             with_precautions(job, &lane, &main, &runner, plan, shared).await
         }
     }

@@ -123,11 +123,15 @@ pub(crate) fn resolve_again(
     earlier: &Settings,
     env: &Env,
 ) -> Result<Resolved> {
-    let options = &env.restore_secrets(options.clone());
+    let mut options = env.restore_secrets(options.clone());
+    // What such a run has set up may be out of any sandbox's reach.
+    options.no_sandbox |= earlier.sandbox.is_none();
+    let options = &options;
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), &with_key_file(env))?;
     let missing = ralph_config::check_installed(&resolved.settings, project, env)?;
     resolved.warnings.extend(missing);
+    crate::sandbox::require_usable(&resolved.settings, project, env)?;
     resolved.settings.inherit_payers(earlier);
     find_payers(&mut resolved.settings, project, env);
     Ok(resolved)

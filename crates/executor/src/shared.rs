@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::live_turns::LiveTurns;
 use crate::notices::Dispatcher;
+use crate::step_socket::StepClients;
 use crate::store::Journal;
 
 pub struct Shared {
@@ -16,6 +17,7 @@ pub struct Shared {
     pub journal: Arc<Journal>,
     pub owner: TreeOwner,
     pub turns: LiveTurns,
+    pub step_clients: StepClients,
     pub notices: Arc<Dispatcher>,
     /// Whether a live committee is following the journal.
     pub supervised: watch::Sender<bool>,

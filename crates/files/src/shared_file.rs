@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::atomic::AtomicFile;
@@ -22,6 +23,9 @@ pub enum Error {
     Refused(String),
 }
 
+/// Has another process write the file, for one that may only read it. Given no text, it only makes the file's folder.
+pub type Relay = Arc<dyn Fn(Option<&str>) -> io::Result<()> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct SharedFile {
     pub path: PathBuf,
@@ -29,6 +33,7 @@ pub struct SharedFile {
     pub backup: Option<PathBuf>,
     /// How long a writer waits for the others. One that was frozen with its agent may never finish.
     pub lock_timeout: Duration,
+    pub relay: Option<Relay>,
 }
 
 impl SharedFile {
@@ -37,6 +42,7 @@ impl SharedFile {
             path,
             backup: None,
             lock_timeout: Duration::from_secs(30),
+            relay: None,
         }
     }
 
@@ -117,13 +123,50 @@ impl SharedFile {
         let found = contents(&path).map_err(|cause| self.error(cause))?;
         let (bytes, result) = change(found.as_deref())?;
         if bytes != found.unwrap_or_default() {
-            let file = AtomicFile::at(&path).with_temporary_name(TEMPORARY_NAME);
-            file.write(&bytes).map_err(|cause| self.error(cause))?;
+            self.write(&path, &bytes)
+                .map_err(|cause| self.error(cause))?;
         }
+        self.update_backup(&bytes);
+        Ok(result)
+    }
+
+    /// Does what a [`Relay`] asks, whose process holds the lock. No link is followed out of `root`, or into `.git`.
+    pub fn write_relayed(&self, root: &Path, text: Option<&str>) -> Result<(), Error> {
+        let existing = self
+            .path
+            .ancestors()
+            .find(|it| it.symlink_metadata().is_ok());
+        let real = existing.and_then(|it| it.canonicalize().ok());
+        let inside = real.as_ref().and_then(|it| it.strip_prefix(root).ok());
+        if inside.is_none_or(|it| it.iter().any(|name| name == ".git")) {
+            let cause = "a link leads it out of the project, where a confined step may not write";
+            return Err(self.error(io::Error::other(cause)));
+        }
+        let path = self.path.canonicalize().unwrap_or(self.path.clone());
+        let written = match text {
+            Some(text) => self.write(&path, text.as_bytes()),
+            None => path.parent().map_or(Ok(()), fs::create_dir_all),
+        };
+        written.map_err(|cause| self.error(cause))?;
+        if let Some(text) = text {
+            self.update_backup(text.as_bytes());
+        }
+        Ok(())
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        match &self.relay {
+            Some(relay) => relay(Some(&String::from_utf8_lossy(bytes))),
+            None => AtomicFile::at(path)
+                .with_temporary_name(TEMPORARY_NAME)
+                .write(bytes),
+        }
+    }
+
+    fn update_backup(&self, bytes: &[u8]) {
         if let Some(backup) = &self.backup {
             fs::write(backup, bytes).ok();
         }
-        Ok(result)
     }
 
     fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, str>, Error> {
@@ -133,7 +176,10 @@ impl SharedFile {
     /// Locks the file's folder, since that lock outlasts the file's replacement and leaves nothing behind.
     fn lock(&self, path: &Path) -> io::Result<File> {
         let folder = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
+        match &self.relay {
+            Some(relay) if !folder.exists() => relay(None)?,
+            _ => fs::create_dir_all(folder)?,
+        }
         let folder = File::open(folder)?;
         let deadline = Instant::now() + self.lock_timeout;
         loop {

@@ -35,11 +35,12 @@ use self::ignored::Ignored;
 use self::nested_repos::NestedRepos;
 use self::other_branches::OtherBranches;
 use self::outside_changes::refs::CheckedRefs;
-use self::rescue::SavedRefs;
 use self::run_branch::RunBranch;
 use self::sparse::Cone;
 use self::user_files::UserFiles;
 use self::withheld::WithheldFiles;
+use crate::confined::Left;
+use crate::confined::ignored_files::IgnoredFiles;
 use crate::disk::{self, Stamp};
 use crate::error::{At, Error, Result};
 use crate::heartbeat::HeartbeatFile;
@@ -65,6 +66,8 @@ pub struct Checkout {
     /// The private index, which holds the last snapshot.
     index: Index,
     screen: Screener,
+    /// The user's ignored files, in a project whose steps are confined.
+    ignored_files: IgnoredFiles,
     state: State,
     cache: Cache,
     /// Notes that the user has yet to be shown.
@@ -84,7 +87,6 @@ struct State {
     returning: Option<Oid>,
     /// None until it has been recorded.
     nested: Option<NestedRepos>,
-    saved: SavedRefs,
     /// None until it has been recorded.
     cone: Option<Cone>,
     /// Where the user last put the run's branch, if they then handed it over at another commit.
@@ -145,13 +147,13 @@ impl Checkout {
         disk::create_private_folder(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, State::default())?;
         checkout.branch.clear_stale_locks()?;
-        let origin = checkout.repo.current_branch()?;
+        checkout.collect_steps()?;
+        Left::forget(state_dir)?;
         let base = checkout.switch(None)?;
         checkout.repo.exclude(&state_files::ALL)?;
 
         checkout.index.copy_from(&checkout.repo.index())?;
         checkout.index.refresh()?;
-        checkout.state.others.origin = origin;
         let inherited = checkout.repo.unfinished_files()?;
         let mut unindexed = checkout.index.unindexed()?;
         unindexed.untracked.retain(|path| !inherited.contains(path));
@@ -213,6 +215,7 @@ impl Checkout {
         write_turn_identity(&repo, &state_dir)?;
         Ok(Self {
             screen: Screener::new(&repo.program.env),
+            ignored_files: IgnoredFiles::load(&state_dir)?,
             branch: RunBranch::new(&repo, branch),
             guarded: repo.paths_of(&guarded),
             repo,
@@ -252,6 +255,13 @@ impl Checkout {
         real.forget_sizes(&modified)
     }
 
+    /// Collects the private git folders that a crash or a cancellation has left.
+    fn collect_steps(&mut self) -> Result<()> {
+        let notes = self.repo.collect_private_git(&self.state_dir)?;
+        self.notes.extend(notes);
+        Ok(())
+    }
+
     fn stored_state(state_dir: &Path) -> Result<State> {
         disk::load(&state_dir.join(STATE_FILE))
     }
@@ -286,6 +296,11 @@ impl Checkout {
         self.state
             .ignored
             .record(&self.repo, &self.index, &unindexed)?;
+        if self.repo.is_confined() && self.repo.project.is_none() {
+            let files = &mut self.ignored_files;
+            let note = files.record(&self.repo, &self.state_dir, &unindexed, &self.guarded)?;
+            self.notes.extend(note);
+        }
         unindexed.untracked.retain(|path| {
             !self.is_guarded(path)
                 && !self.state.ignored.covers(path)
@@ -294,7 +309,6 @@ impl Checkout {
         self.ignore_tool_output(&mut unindexed.untracked)?;
         self.ignore_what_is_being_written(&mut unindexed.untracked);
         self.record_nested_repos(unindexed.repositories)?;
-        self.state.saved.forget_deleted(&self.repo)?;
         self.state.cone = Some(Cone::of(&self.repo)?);
         self.record_flags()?;
         self.record_user_files(unindexed.untracked)?;

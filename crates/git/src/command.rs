@@ -5,11 +5,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use ralph_model::policy::{Deadline, Policy, search_path};
 use ralph_model::quantity::parse_duration;
+use ralph_model::sandbox::Sandbox;
 use ralph_model::{Env, Oid, text};
 use ralph_process::{CaptureError, Interruption};
 
@@ -40,7 +41,7 @@ const SETTINGS: [&str; 10] = [
     "core.safecrlf=false",
 ];
 
-const PLUMBING_SETTINGS: [&str; 8] = [
+pub const PLUMBING_SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
     // Hooks in the configuration have no folder. These are the events that Ralph's commands raise.
     "hook.reference-transaction.enabled=false",
@@ -104,6 +105,10 @@ pub struct GitBinary {
     pub version: Option<Version>,
     /// Settings that turn off hooks by name, where git cannot by event.
     pub hooks_off: Vec<String>,
+    /// Settings that confine the repository's filters.
+    pub filters: Vec<String>,
+    /// What the steps in the repository are confined to, if they are.
+    pub sandbox: Option<Arc<Sandbox>>,
     deadline: Deadline,
 }
 
@@ -119,6 +124,8 @@ impl GitBinary {
             env: env.clone(),
             version: None,
             hooks_off: Vec::new(),
+            filters: Vec::new(),
+            sandbox: None,
             deadline: deadline(env)?,
         };
         Ok(Self {
@@ -162,7 +169,8 @@ impl GitBinary {
         if !words.starts_with("config") {
             let fixed = self.settings().chain(PLUMBING_SETTINGS);
             command = command.args(fixed.flat_map(|setting| ["-c", setting]));
-            command = command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
+            let own = self.hooks_off.iter().chain(&self.filters);
+            command = command.args(own.flat_map(|setting| ["-c", setting]));
         }
         Git {
             command: command.args(words.split(' ')),

@@ -200,6 +200,11 @@ impl<'a> ConfigGuard<'a> {
                 files.push(name.to_owned());
             }
         }
+        // No confined step can reach the git folder, so what has changed there is the user's doing.
+        if self.repo.sandbox().is_some() {
+            keys.clear();
+            files.clear();
+        }
         let is_changed =
             |(file, name): &(PathBuf, String)| !disk::are_alike(file, &self.dir.join(name));
         let untracked_hooks = numbered(&record.untracked_hooks)

@@ -55,6 +55,8 @@ pub enum Error {
     BranchInUse { branch: String, place: PathBuf },
     #[error("the checkout has left the run's branch. Run `git switch {0}`, then resume")]
     OffBranch(String),
+    #[error("a git hook has undone the commit. Fix the post-commit hook, then resume")]
+    CommitUndone,
     #[error(
         "switching to the branch {branch} would disturb {}. Commit, stash or move that, then try again",
         text::first_few(files)

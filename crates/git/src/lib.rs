@@ -15,12 +15,14 @@
 //!
 //! 1. Running git and handling files: `command`, `disk`, `path`, `gitignore` and other helpers.
 //! 2. `repo`: [`Repo`] reads and writes objects, refs, indexes and configuration.
-//! 3. Jobs that need only a repository, such as `screening`, `saved_work`, `merged_branch` and `throwaway_clone`.
+//! 3. Jobs that need only a repository, such as `screening`, `saved_work`, `merged_branch`, `throwaway_clone`
+//!    and `confined`.
 //! 4. `checkout`.
 
 mod checkout;
 mod command;
 mod config_guard;
+mod confined;
 mod copy_untracked;
 mod disk;
 mod error;
@@ -40,7 +42,7 @@ mod unfinished_work;
 mod version;
 
 pub use self::checkout::Checkout;
-pub use self::checkout::commit::git_command::CommitCommand;
+pub use self::checkout::commit::git_command::{CommitCommand, CommitMode};
 pub use self::checkout::gate_leftovers::Leftovers;
 pub use self::checkout::handover::HandedOver;
 pub use self::checkout::handover::adopt::Adopted;
@@ -50,6 +52,7 @@ pub use self::checkout::repair::Repaired;
 pub use self::checkout::user_files::Actor;
 pub use self::command::{installed_sync_setting, installed_version, require_installed};
 pub use self::config_guard::ConfigGuard;
+pub use self::confined::PrivateGit;
 pub use self::copy_untracked::Copies;
 pub use self::disk::is_newer;
 pub use self::error::{Error, Result};

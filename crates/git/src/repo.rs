@@ -6,7 +6,7 @@ pub mod config;
 mod files;
 mod filters;
 pub mod hooks;
-mod in_progress;
+pub mod in_progress;
 pub mod index;
 pub mod locks;
 mod object_cache;
@@ -86,10 +86,11 @@ impl Repo {
 
     /// Opens a worktree of this checkout, whose commits run the hooks that a commit here would.
     pub fn open_worktree(&self, dir: &Path) -> Result<Self> {
-        Ok(Self {
+        let worktree = Self {
             project: Some(Arc::new(self.clone())),
             ..Self::open(dir, &self.program.env)?
-        })
+        };
+        worktree.confined(self.program.sandbox.as_deref().cloned())
     }
 
     pub fn init(root: &Path, env: &Env) -> Result<Self> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ralph_files::json;
+use ralph_model::sandbox::INNER_HOME;
 use ralph_model::secrets::SecretValue;
 use ralph_model::{Env, LaneId, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,11 @@ impl Home {
         std::path::absolute(root).map(Self)
     }
 
+    /// What a confined step has in place of the state folder.
+    pub fn in_sandbox() -> Self {
+        Self::at(INNER_HOME)
+    }
+
     /// Makes the folder if need be, and closes it to everyone else.
     pub fn create(&self) -> io::Result<()> {
         fs::DirBuilder::new()
@@ -91,6 +97,16 @@ impl Home {
     /// The key file, which the operator edits.
     pub fn keys(&self) -> PathBuf {
         self.0.join("keys.env")
+    }
+
+    /// The cache of `ralph source`.
+    pub fn sources(&self) -> PathBuf {
+        self.0.join("sources")
+    }
+
+    /// In a sandbox: the real [`Self::sources`], read-only.
+    pub fn shared_sources(&self) -> PathBuf {
+        self.0.join("shared-sources")
     }
 
     pub fn runs(&self) -> PathBuf {
@@ -136,6 +152,11 @@ impl Home {
 
     pub fn logs(&self, run: &RunId) -> PathBuf {
         self.run(run).join("logs")
+    }
+
+    /// The caches and sockets of a run's confined steps, kept until the run ends.
+    pub fn sandbox_files(&self, run: &RunId) -> PathBuf {
+        self.run(run).join("sandbox")
     }
 
     /// The folder for the logs of the members' turns on a run.

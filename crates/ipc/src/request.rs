@@ -61,8 +61,10 @@ pub enum Access {
     Read,
     /// Any process of this user that is not under one of these daemons' shims.
     Control,
-    /// A process that is under one of those shims.
+    /// A process that is under one of those shims, or a confined step.
     Turn,
+    /// A confined step, through its own socket.
+    ConfinedStep,
     /// The process that holds the committee's lock.
     Committee,
 }
@@ -112,6 +114,7 @@ requests!(ExecutorRequest for Executor {
     StopExecutor => (), Control;
     EmitEvent => (), Turn;
     AddNote => (), Turn;
+    WriteSharedFile => (), ConfinedStep;
     Heartbeat => (), Committee;
     Decide => (), Committee;
     CommitteeUpdate => (), Committee;
@@ -254,6 +257,21 @@ pub struct AddNote {
     pub run: RunId,
     pub turn: StepId,
     pub note: Note,
+}
+
+/// Replaces one of the files that all lanes share, for a step that cannot write it. The step holds the file's lock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WriteSharedFile {
+    pub file: SharedFileKind,
+    /// `None` only makes the folder, so that it can be locked.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SharedFileKind {
+    Memories,
+    Tasks,
 }
 
 /// The committee's sign of life, sent for each [`Feed::Beat`] and whenever `busy` changes.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::unistd::{Uid, User};
@@ -254,13 +254,8 @@ impl Listener {
     pub async fn accept(&self) -> Connection {
         let mut bound = self.bound.lock().await;
         loop {
-            match timeout_at(bound.next_check, bound.socket.accept()).await {
-                Ok(Ok((stream, _))) => return Connection::new(stream, MAX_REQUEST),
-                // Most likely there are no descriptors left. Idle clients time out, which frees some.
-                Ok(Err(error)) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
+            match timeout_at(bound.next_check, accept(&bound.socket)).await {
+                Ok(connection) => return connection,
                 Err(_) => self.restore(&mut bound).await,
             }
         }
@@ -282,6 +277,43 @@ impl Listener {
                 *bound = new;
             }
             Err(error) => tracing::warn!("cannot make {} again: {error}", path.display()),
+        }
+    }
+}
+
+/// The socket of one confined step, which finds it where the executor's would be. Dropping this removes it.
+pub struct StepListener {
+    socket: UnixListener,
+    path: PathBuf,
+}
+
+impl StepListener {
+    pub async fn bind(path: PathBuf) -> io::Result<Self> {
+        let socket = Bound::to(&path).await?.socket;
+        Ok(Self { socket, path })
+    }
+
+    /// Waits for the next client. Cancelling this loses no connection.
+    pub async fn accept(&self) -> Connection {
+        accept(&self.socket).await
+    }
+}
+
+impl Drop for StepListener {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
+}
+
+async fn accept(socket: &UnixListener) -> Connection {
+    loop {
+        match socket.accept().await {
+            Ok((stream, _)) => return Connection::new(stream, MAX_REQUEST),
+            // Most likely there are no descriptors left. Idle clients time out, which frees some.
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
         }
     }
 }

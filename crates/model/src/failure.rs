@@ -52,6 +52,9 @@ pub enum Failure<'a> {
     Space { reported: bool, disk_was_low: bool },
     /// A reviewer or a worktree that has gone, for the `times`th time in one attempt.
     Lost { times: u32 },
+    /// A step that failed after the sandbox refused it something. `is_known_harmless` is set if steps have passed
+    /// in spite of the same refusals, as they do when a tool merely looks for its settings.
+    Refused { is_known_harmless: bool },
     /// What a worktree or a commit needs of the machine: the `setup` command, or git's own signing.
     Tooling,
     /// An error in one of Ralph's own operations, such as a git lock that an editor holds.
@@ -98,6 +101,10 @@ impl Failure<'_> {
                 disk_was_low: true,
             } => FailureOwner::Setup,
 
+            Self::Refused {
+                is_known_harmless: false,
+            } => FailureOwner::Setup,
+
             // What happens each time may well be the work's doing, as with a test that never ends.
             Self::Lost { times: ..=2 } | Self::Operation => FailureOwner::Ralph,
             // The work may have broken the hook. The hook may also want other words for such files, so one try is all.
@@ -123,6 +130,7 @@ impl Failure<'_> {
             | Self::Claim { .. }
             | Self::Hook { .. }
             | Self::Space { .. }
+            | Self::Refused { .. }
             | Self::Lost { .. } => FailureOwner::Work,
         }
     }

@@ -8,6 +8,7 @@ mod environments;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,8 @@ pub use self::environments::{
     CommitHookNeeds, HEARTBEAT_VARIABLE, MemberScope, StepScope, TurnIdentity, bin_folder,
 };
 use crate::Env;
+use crate::sandbox::{INNER_HOME, Sandbox, matches};
+use crate::settings::ResourceLimits;
 
 /// Where programs are looked for when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -29,6 +32,10 @@ pub struct Policy {
     /// Applied in order to the operator's environment. A variable that no rule names is inherited.
     env: Vec<EnvRule>,
     pub deadline: Deadline,
+    /// `None` runs the program with all of the user's rights. It takes a shim.
+    pub sandbox: Option<Sandbox>,
+    /// They take a shim too.
+    pub resources: ResourceLimits,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,10 +90,20 @@ impl Policy {
     /// The whole environment of a program under this policy, with values from `given`.
     pub fn environment(&self, given: &Env) -> Env {
         let mut env = given.clone();
+        if let Some(sandbox) = &self.sandbox {
+            let withheld = sandbox.withheld(given);
+            env.retain(|name| !withheld.contains(&name));
+        }
         for rule in &self.env {
             rule.apply(&mut env);
         }
         env
+    }
+
+    /// Confines the program. Its `ralph` then reaches only the socket that `sandbox` has in [`INNER_HOME`].
+    pub fn confined(self, sandbox: Sandbox) -> Self {
+        let sandbox = Some(sandbox);
+        Self { sandbox, ..self }.with_home(Path::new(INNER_HOME))
     }
 
     /// Sets a variable. The value must not be a secret.
@@ -134,12 +151,6 @@ impl EnvRule {
             }
         }
     }
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    pattern
-        .strip_suffix('*')
-        .map_or(pattern == name, |prefix| name.starts_with(prefix))
 }
 
 /// The `PATH` of `env`, or the default one.

@@ -89,6 +89,19 @@ pub fn tokens(text: &str) -> Option<u64> {
     whole(number, 1e15).filter(|tokens| *tokens > 0)
 }
 
+/// Parses `512M`, `1.5 GB` or `8GiB`, all in powers of 1024. A bare number could be in any unit, so it is none.
+pub fn bytes(text: &str) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let text = text.trim_end_matches('b').trim_end_matches('i');
+    let scaled = |(suffix, shift): (char, u32)| {
+        let digits = text.strip_suffix(suffix)?;
+        let number = number(digits).filter(|_| !may_be_grouped(digits.trim()))?;
+        Some(number * (1_u64 << shift) as f64)
+    };
+    let units = [('k', 10), ('m', 20), ('g', 30), ('t', 40)];
+    whole(units.into_iter().find_map(scaled)?.round(), 1e15)
+}
+
 pub fn dollars(text: &str) -> Option<f64> {
     number(text.strip_prefix('$').unwrap_or(text)).filter(|dollars| *dollars > 0.0)
 }

@@ -2,12 +2,15 @@
 //!
 //! `ralph-config` makes it from flags and files. It is recorded in the journal, so it holds no secret.
 
+mod sandbox;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::sandbox::{ResourceLimits, SandboxKind, SandboxSettings};
 use crate::Member;
 pub use crate::agent::{AgentSpec, PromptVia, Protocol};
 use crate::hats::{Hat, Hats};
@@ -64,6 +67,9 @@ pub struct Settings {
     pub guardrails: Vec<String>,
     pub hooks: Vec<Hook>,
     pub limits: Limits,
+    /// `None` leaves the run unconfined, as a run that was stored without it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxSettings>,
     pub committee: CommitteeSettings,
     pub memories: MemorySettings,
     /// The text of each `.ralph/prompts/NAME.md`, by `NAME`.
@@ -96,6 +102,7 @@ impl Default for Settings {
             guardrails: Vec::new(),
             hooks: Vec::new(),
             limits: Limits::default(),
+            sandbox: None,
             committee: CommitteeSettings::default(),
             memories: MemorySettings::default(),
             prompts: BTreeMap::new(),
@@ -104,6 +111,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn sandbox_kind(&self) -> Option<SandboxKind> {
+        self.sandbox.as_ref().map(|_| SandboxKind::Bubblewrap)
+    }
+
     pub fn leave_out(&mut self, gate: &str) {
         self.gates.retain(|kept| kept.name != gate);
         self.gates_left_out.push(gate.to_owned());
@@ -192,6 +203,11 @@ pub struct Limits {
     pub cost_usd: Option<f64>,
     /// The share of a subscription's allowance, from 0 to 1, at which the run waits for its reset.
     pub quota: Option<f64>,
+    /// In bytes, for the process tree of one step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processes: Option<u32>,
 }
 
 impl Default for Limits {
@@ -207,11 +223,20 @@ impl Default for Limits {
             tokens: None,
             cost_usd: None,
             quota: None,
+            memory: None,
+            processes: None,
         }
     }
 }
 
 impl Limits {
+    pub fn resources(&self) -> ResourceLimits {
+        ResourceLimits {
+            memory: self.memory,
+            processes: self.processes,
+        }
+    }
+
     /// Which budget `usage` has reached, if any.
     pub fn exceeded_budget(&self, usage: Usage) -> Option<String> {
         if let Some(limit) = self.cost_usd.filter(|limit| usage.cost_usd >= *limit) {
@@ -287,6 +312,8 @@ pub struct RunOptions {
     pub allow_dirty: bool,
     /// Work in a worktree of the run's own, and leave the project's checkout alone.
     pub worktree: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_sandbox: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

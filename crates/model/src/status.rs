@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::planning::Question;
-use crate::settings::Gate;
+use crate::settings::{Gate, SandboxKind};
 use crate::turn::{Step, Usage};
 use crate::vote::DecidedBy;
 use crate::{Member, RunId, StepId, StoryId, VoteId};
@@ -85,6 +85,8 @@ pub struct RunStatus {
     pub gates_to_approve: Vec<Gate>,
     /// False for a run with no gates.
     pub verified: bool,
+    /// `None` for a run that is not confined.
+    pub sandbox: Option<SandboxKind>,
     /// Working turns so far.
     pub turns: u32,
     pub usage: Usage,

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::policy::Policy;
 use crate::reply::{JsonReply, ReplyForm};
+use crate::sandbox::SandboxRefusal;
 use crate::settings::{AgentSpec, Gate};
 use crate::turn::{Outage, QuotaUsage, Usage};
 
@@ -28,7 +29,7 @@ pub struct StepSpec {
     pub action: StepAction,
     /// The folder that the step runs in, with the files that it is to see.
     pub workspace: PathBuf,
-    /// The environment and the time limit of each program that the step starts.
+    /// The environment, the sandbox and the limits of each program that the step starts.
     pub policy: Policy,
     /// The file that the step's output is appended to, with secrets masked.
     pub log: PathBuf,
@@ -73,6 +74,16 @@ pub enum Invocation {
     Script(String),
     /// An argument vector, which no shell sees.
     Exec(Vec<String>),
+}
+
+impl Invocation {
+    /// Returns the command as one text, to be searched rather than run.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Script(script) => script.clone(),
+            Self::Exec(argv) => argv.join(" "),
+        }
+    }
 }
 
 impl CommandSpec {
@@ -134,6 +145,12 @@ pub struct StepResult {
     pub last_output: String,
     /// Whether an agent finished a message in which the JSON reply could not be found.
     pub was_unclear: bool,
+    /// What the step was seen to want, and the sandbox kept from it. It may have done well without.
+    pub refusals: Vec<SandboxRefusal>,
+    /// Whether it was seen to try to write where the sandbox does not let it, even if it did not say where.
+    pub was_denied_write: bool,
+    /// What the operator should know of the step, in sentences.
+    pub notices: Vec<String>,
 }
 
 impl StepResult {
@@ -146,6 +163,9 @@ impl StepResult {
             elapsed,
             last_output: String::new(),
             was_unclear: false,
+            refusals: Vec::new(),
+            was_denied_write: false,
+            notices: Vec::new(),
         }
     }
 }

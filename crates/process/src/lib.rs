@@ -20,8 +20,9 @@
 //! ```
 //!
 //! A shim can be killed too. So every process of a tree also inherits a mark in its environment, by
-//! which the daemon, or the next one, finds the orphans. This holds a careless program, but is no
-//! sandbox: one that kills its shim *and* sheds its environment, parent and session gets away.
+//! which the daemon, or the next one, finds the orphans. This holds a careless program, but one that kills
+//! its shim *and* sheds its environment, parent and session gets away. If the policy has a sandbox, the shim
+//! runs inside it, where neither can be done.
 
 mod blocking;
 mod detach;
@@ -34,8 +35,10 @@ mod outcome;
 mod owner;
 mod process;
 mod program;
+mod resources;
 mod run;
 mod sample;
+mod sandbox;
 mod script;
 mod shim;
 mod shim_handle;
@@ -57,6 +60,7 @@ pub use process::is_alive;
 pub use program::{Program, find_program};
 pub use run::run;
 pub use sample::{ProcessInfo, Sample, sample};
+pub use sandbox::{check_sandbox, confining_words, listening_ports, real_path, survey};
 pub use shim::shim_main;
 pub use start::SHIM_ARG;
 pub use tree::ProcessTree;

@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 pub enum Exit {
     Code(i32),
     Signal(i32),
+    /// The tree was killed for using more than this many bytes.
+    OutOfMemory(u64),
+    /// The tree was killed for having more processes than this.
+    TooManyProcesses(u32),
 }
 
 impl Exit {
@@ -19,6 +23,18 @@ impl Exit {
 
     pub fn success(self) -> bool {
         self == Self::Code(0)
+    }
+
+    /// `None` if the program was killed.
+    pub fn code(self) -> Option<i32> {
+        match self {
+            Self::Code(code) => Some(code),
+            Self::Signal(_) | Self::OutOfMemory(_) | Self::TooManyProcesses(_) => None,
+        }
+    }
+
+    pub fn is_over_limit(self) -> bool {
+        matches!(self, Self::OutOfMemory(_) | Self::TooManyProcesses(_))
     }
 
     /// `None` if the process has only stopped or continued.
@@ -38,6 +54,15 @@ impl fmt::Display for Exit {
                 Ok(signal) => write!(f, "was killed by {signal}"),
                 Err(_) => write!(f, "was killed by signal {number}"),
             },
+            Self::OutOfMemory(most) => write!(
+                f,
+                "was killed for using more than {} MiB of memory (limits.memory)",
+                most >> 20
+            ),
+            Self::TooManyProcesses(most) => write!(
+                f,
+                "was killed for running more than {most} processes (limits.processes)"
+            ),
         }
     }
 }
@@ -93,6 +118,9 @@ pub enum SpawnError {
     NotFound { program: String },
     #[error("there is no folder {} to run in", dir.display())]
     NoFolder { dir: PathBuf },
+    /// This machine cannot provide the sandbox. The text has the cause and the remedy.
+    #[error("{0}")]
+    Sandbox(String),
     #[error("cancelled before it started")]
     Cancelled,
     #[error(transparent)]
@@ -120,7 +148,7 @@ impl From<SpawnError> for io::Error {
     fn from(error: SpawnError) -> Self {
         match error {
             SpawnError::Io(error) => error,
-            SpawnError::Cancelled => Self::other(error),
+            SpawnError::Cancelled | SpawnError::Sandbox(_) => Self::other(error),
             SpawnError::NotFound { .. } | SpawnError::NoFolder { .. } => {
                 Self::new(io::ErrorKind::NotFound, error)
             }

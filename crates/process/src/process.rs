@@ -90,7 +90,7 @@ impl Process {
             .collect()
     }
 
-    fn children(self) -> Vec<Stat> {
+    pub fn children(self) -> Vec<Stat> {
         let mut children: Vec<Stat> = if Path::new("/proc/thread-self/children").exists() {
             numeric_entries(format!("/proc/{}/task", self.pid))
                 .filter_map(|id| {

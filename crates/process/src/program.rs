@@ -6,6 +6,8 @@ use std::path::{self, Path, PathBuf};
 use ralph_model::Env;
 use ralph_model::policy::{Policy, search_path};
 
+use crate::sandbox::proxy::RefusedHosts;
+
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Program {
@@ -17,6 +19,7 @@ pub struct Program {
     pub(crate) vars: Vec<(OsString, OsString)>,
     /// Whether, under a shim, stderr goes to stdout's pipe.
     pub(crate) merge_stderr: bool,
+    pub(crate) refused_hosts: RefusedHosts,
 }
 
 impl Program {
@@ -34,6 +37,7 @@ impl Program {
             given: env.clone(),
             vars: Vec::new(),
             merge_stderr: false,
+            refused_hosts: RefusedHosts::default(),
         }
     }
 
@@ -59,6 +63,11 @@ impl Program {
             merge_stderr: true,
             ..self
         }
+    }
+
+    /// Returns the hosts that the sandbox has kept from this program, or from a clone of it.
+    pub fn refused_hosts(&self) -> Vec<String> {
+        self.refused_hosts.list()
     }
 
     pub(crate) fn name(&self) -> String {

@@ -1,30 +1,31 @@
 //! The shim: one thread that starts a program, sleeps until something happens, and ends the tree.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
-use std::{env, process};
+use std::{env, io, process};
 
+use landlock::{Ruleset, RulesetAttr, Scope};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
 use ralph_model::policy::HEARTBEAT_VARIABLE;
+use ralph_model::settings::ResourceLimits;
 use rustix::process::{WaitOptions, wait};
 
 use crate::process::Process;
-use crate::shim_socket::{self, ShimMessage};
+use crate::shim_socket::{self, ShimMessage, ShimOptions, send};
 use crate::start::SHIM_ARG;
-use crate::{Exit, oom_score, signals, start};
+use crate::{Exit, oom_score, resources, signals, start};
 
 /// What `ps` calls a shim.
 pub(crate) const NAME: &std::ffi::CStr = c"ralph-shim";
 
-const HEARTBEAT_MS: u16 = 1_000;
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How soon to look again for children that were forked while their parents were being killed.
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
@@ -33,27 +34,19 @@ const KILL_INTERVAL: Duration = Duration::from_millis(10);
 ///
 /// It succeeds only if nothing of the tree is left.
 pub fn shim_main() -> ExitCode {
-    let Ok(control) = shim_socket::inherit() else {
+    let Ok((control, pipes)) = shim_socket::inherit() else {
         eprintln!("ralph: `{SHIM_ARG}` is for Ralph's own use; see `ralph --help`");
         return ExitCode::from(2);
     };
-    let (signals, program) = match start() {
-        Ok(started) => started,
+    let mut shim = match Shim::start(&control, pipes) {
+        Ok(shim) => shim,
         Err(cause) => {
             let errno = cause.raw_os_error().unwrap_or(nix::libc::EINVAL);
-            send(&control, ShimMessage::Failed { errno });
+            send(&control, ShimMessage::Failed { errno }, &[]);
             return ExitCode::SUCCESS;
         }
     };
-    send(&control, ShimMessage::Started { pid: program });
-    let mut shim = Shim {
-        control,
-        signals,
-        program: Some(program),
-    };
-    let ended = release_pipes()
-        .and_then(|()| shim.watch())
-        .and_then(|()| shim.end());
+    let ended = shim.watch().and_then(|grace| shim.end(grace));
     heartbeat();
     match ended {
         Ok(()) => ExitCode::SUCCESS,
@@ -61,13 +54,7 @@ pub fn shim_main() -> ExitCode {
     }
 }
 
-fn start() -> io::Result<(SignalFd, i32)> {
-    let mut args = env::args_os().skip(2);
-    let (dir, file) = args
-        .next()
-        .zip(args.next())
-        .ok_or(io::ErrorKind::InvalidInput)?;
-
+fn take_signals() -> io::Result<SignalFd> {
     SigSet::all().thread_block()?;
     let handled = [
         Signal::SIGCHLD,
@@ -77,74 +64,114 @@ fn start() -> io::Result<(SignalFd, i32)> {
         Signal::SIGQUIT,
     ];
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
-    let signals = SignalFd::with_flags(&SigSet::from_iter(handled), flags)?;
-    prctl::set_name(NAME)?;
-    prctl::set_child_subreaper(true)?;
-    // Only to wake a stopped shim, so it does no harm that the end of a mere thread sends it too.
-    prctl::set_pdeathsig(Signal::SIGCONT)?;
-
-    env::set_current_dir(dir)?;
-    let program = oom_score::with_raised_score(|| {
-        start::in_new_session(file.as_ref(), args, env::vars_os(), &[])
-    })?;
-    Ok((signals, program))
+    Ok(SignalFd::with_flags(&SigSet::from_iter(handled), flags)?)
 }
 
-/// Leaves the pipes to the program, so that they close when it closes them.
-fn release_pipes() -> io::Result<()> {
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    dup2_stdin(&null)?;
-    dup2_stdout(&null)?;
-    dup2_stderr(&null)?;
-    env::set_current_dir("/")
+/// Keeps the sandbox from the abstract sockets outside it, such as an X server's, which no mount can hide. A kernel
+/// before 6.12 cannot, which is no error.
+fn shut_abstract_sockets() -> Result<(), landlock::RulesetError> {
+    let rules = Ruleset::default().scope(Scope::AbstractUnixSocket)?;
+    rules.create()?.restrict_self().map(drop)
 }
 
 /// Touches the heartbeat file, if there is one, and returns how soon to do it again.
-fn heartbeat() -> PollTimeout {
-    let Some(file) = env::var_os(HEARTBEAT_VARIABLE) else {
-        return PollTimeout::NONE;
-    };
+fn heartbeat() -> Option<Duration> {
+    let file = env::var_os(HEARTBEAT_VARIABLE)?;
     // A beat that is missed makes a run pause after a crash, and does no other harm.
     File::open(file)
         .and_then(|file| file.set_modified(SystemTime::now()))
         .ok();
-    HEARTBEAT_MS.into()
+    Some(HEARTBEAT_INTERVAL)
 }
 
-fn send(mut control: &UnixStream, message: ShimMessage) {
-    // This fails only if the daemon has died, which the shim sees for itself.
-    let line = format!("{}\n", serde_json::json!(message));
-    control.write_all(line.as_bytes()).ok();
-}
-
-struct Shim {
-    control: UnixStream,
+struct Shim<'a> {
+    this: Process,
+    control: &'a UnixStream,
     signals: SignalFd,
+    limits: ResourceLimits,
+    is_confined: bool,
     /// Its pid, until it has exited.
     program: Option<i32>,
 }
 
-impl Shim {
-    /// Returns when it is time to end the tree.
-    fn watch(&mut self) -> io::Result<()> {
+impl<'a> Shim<'a> {
+    /// Starts the program, and leaves the `pipes` to it, so that they close when it closes them.
+    fn start(control: &'a UnixStream, pipes: [OwnedFd; 3]) -> io::Result<Self> {
+        let mut args = env::args_os().skip(2);
+        let mut next = || args.next().ok_or(io::ErrorKind::InvalidInput);
+        let (options, dir, file) = (next()?, next()?, next()?);
+        let options: ShimOptions = serde_json::from_slice(options.as_encoded_bytes())?;
+
+        let this = Process::find(process::id()).ok_or(io::ErrorKind::NotFound)?;
+        let signals = take_signals()?;
+        prctl::set_name(NAME)?;
+        prctl::set_child_subreaper(true)?;
+        // Only to wake a stopped shim, so it does no harm that the end of a mere thread sends it too.
+        prctl::set_pdeathsig(Signal::SIGCONT)?;
+        if options.is_confined {
+            shut_abstract_sockets().map_err(io::Error::other)?;
+            resources::cap_tasks(options.resources)?;
+        }
+        let listeners = options.listen.iter().map(TcpListener::bind);
+        let listeners = listeners.collect::<io::Result<Vec<_>>>()?;
+
+        env::set_current_dir(dir)?;
+        let pipes = pipes.into_iter().zip(0..).collect();
+        let pid = oom_score::with_raised_score(|| {
+            start::in_new_session(file.as_ref(), args, env::vars_os(), pipes)
+        })?;
+        // The program is running, so nothing may fail from here on.
+        env::set_current_dir("/").ok();
+        if options.is_confined {
+            // Keeps debuggers in the sandbox off the shim.
+            prctl::set_dumpable(false).ok();
+        }
+        let sockets = Vec::from_iter(listeners.iter().map(AsFd::as_fd));
+        send(control, ShimMessage::Started { pid }, &sockets);
+        Ok(Self {
+            this,
+            control,
+            signals,
+            limits: options.resources,
+            is_confined: options.is_confined,
+            program: Some(pid),
+        })
+    }
+
+    /// Returns when it is time to end the tree, with how long that may take between TERM and KILL.
+    fn watch(&mut self) -> io::Result<Duration> {
+        let has_limits = self.limits != ResourceLimits::default();
+        let mut sampled = Instant::now();
         while self.program.is_some() {
+            let sampling = has_limits.then_some(resources::SAMPLE_INTERVAL);
+            let timeout = sampling.into_iter().chain(heartbeat()).min();
+            let timeout = timeout.and_then(|it| PollTimeout::try_from(it).ok());
             let mut ready = [self.control.as_fd(), self.signals.as_fd()]
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            poll(&mut ready, heartbeat())?;
+            poll(&mut ready, timeout.unwrap_or(PollTimeout::NONE))?;
             if ready[0].any() == Some(true) || self.was_signalled_to_end()? {
                 break;
             }
+            if sampling.is_some_and(|interval| sampled.elapsed() >= interval) {
+                sampled = Instant::now();
+                if let Some(exit) = resources::exceeded(self.limits, self.this, self.is_confined) {
+                    self.program = None;
+                    send(self.control, ShimMessage::Exited(exit), &[]);
+                    // It would go on growing.
+                    return Ok(Duration::ZERO);
+                }
+            }
             self.reap();
         }
-        Ok(())
+        Ok(signals::GRACE)
     }
 
-    fn end(&mut self) -> io::Result<()> {
+    fn end(&mut self, grace: Duration) -> io::Result<()> {
         if self.reap() {
             return Ok(());
         }
-        let this = Process::find(process::id()).ok_or(io::ErrorKind::NotFound)?;
-        let deadline = Instant::now() + signals::GRACE;
+        let this = self.this;
+        let deadline = Instant::now() + grace;
         signals::terminate(|| this.live_descendants());
         if self.reap_until(deadline)? {
             return Ok(());
@@ -186,7 +213,7 @@ impl Shim {
                 Ok(Some((pid, status))) => {
                     let program = self.program.take_if(|program| *program == pid.as_raw_pid());
                     if let Some(exit) = program.and(Exit::of(status)) {
-                        send(&self.control, ShimMessage::Exited(exit));
+                        send(self.control, ShimMessage::Exited(exit), &[]);
                     }
                 }
                 Ok(None) => return false,

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use ralph_files::shared_file::{Error, SharedFile, fresh_id};
+use ralph_files::shared_file::{Error, Relay, SharedFile, fresh_id};
 use ralph_files::state_files::AGENT_TASKS;
 use ralph_model::text;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -104,6 +104,11 @@ pub struct AgentTasks(SharedFile);
 impl AgentTasks {
     pub fn of(root: &Path) -> Self {
         Self(SharedFile::at(root.join(AGENT_TASKS)))
+    }
+
+    pub fn with_relay(mut self, relay: Option<Relay>) -> Self {
+        self.0.relay = relay;
+        self
     }
 
     /// Returns the tasks, most pressing first, and a warning for each line that is none.

@@ -12,7 +12,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use ralph_files::encoding::{decode_lossy, normalize_newlines};
-use ralph_files::shared_file::{Error, SharedFile, fresh_id, have_same_text};
+use ralph_files::shared_file::{Error, Relay, SharedFile, fresh_id, have_same_text};
 use ralph_files::state_files::MEMORIES;
 use ralph_model::memory::{MemoryFilter, MemoryKind};
 use ralph_model::text;
@@ -121,6 +121,11 @@ impl Memories {
     /// Has every change copied to `backup`, for [`Self::recover`].
     pub fn with_backup(mut self, backup: PathBuf) -> Self {
         self.file.backup = Some(backup);
+        self
+    }
+
+    pub fn with_relay(mut self, relay: Option<Relay>) -> Self {
+        self.file.relay = relay;
         self
     }
 

@@ -22,12 +22,16 @@ impl Checkup<'_> {
             let finding = "none, so runs are unverified; add `gates:` to ralph.yml";
             self.warn("gates", finding);
         } else {
-            match GateChecker::new(self.client, self.root, flags).await? {
+            match GateChecker::new(self.client, self.root, settings, flags).await? {
                 Ok(runner) => {
                     let (outcomes, written) = runner.run_all(&settings.gates).await?;
                     output::say("");
                     self.report_outcomes(settings, &outcomes, &detected);
                     self.warn_of_each("gates", written);
+                }
+                // It is reported already.
+                Err(_) if !self.is_sandbox_usable => {
+                    self.ok("gates", "not run, since the sandbox does not work")
                 }
                 Err(why) => {
                     self.ok("gates", &format!("not run, since {why}"));
@@ -67,7 +71,9 @@ impl Checkup<'_> {
                     self.warn("gate", &format!("{finding}; a run goes without it"));
                 }
                 GateOutcome::Unfinished(_) => self.warn("gate", &finding),
-                GateOutcome::NotInstalled => self.problem("gate", &finding),
+                GateOutcome::NotInstalled | GateOutcome::Refused(_) => {
+                    self.problem("gate", &finding)
+                }
                 GateOutcome::Failed(_) => {
                     self.warn("gate", &finding);
                     self.red_gates += 1;

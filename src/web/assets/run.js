@@ -7,10 +7,12 @@ import { href, parts } from "./state.js";
 /** @import { Past, Run, Story } from "./state.js" */
 
 /** @param {Run} run */
-export function heading({ card, branch, verified, reason, now }) {
+export function heading({ card, branch, verified, confined, reason, now }) {
   const unverified = !verified && badge("waiting", "unverified: no gates");
+  const unconfined = !confined && badge("waiting", "unconfined: no sandbox");
+  const title = h("h1", "", card.title || card.id);
   return [
-    h("div", "title", h("h1", "", card.title || card.id), badge(card.state), unverified),
+    h("div", "title", title, badge(card.state), unverified, unconfined),
     h("p", "dim", `${card.project} · ${branch} · ${card.id}`),
     ...[reason, ...now].filter(Boolean).map((line) => h("p", "now", line)),
   ];

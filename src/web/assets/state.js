@@ -10,6 +10,7 @@
  * @property {string} reason
  * @property {string} branch
  * @property {boolean} verified
+ * @property {boolean} confined
  * @property {boolean} ended
  * @property {{total: number, done: number, blocked: number}} stories
  * @property {number} turns

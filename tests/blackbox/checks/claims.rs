@@ -10,7 +10,7 @@ fn a_story_that_keeps_failing_is_set_aside_and_only_its_dependants_wait() {
     p.stories(3)
         .story(2, "dependsOn", json!(["S1"]))
         .set("limits.attempts", 2);
-    p.agent("work; on S1 && echo $$ > broken; claim");
+    p.agent("work; on S1 && echo $PID > broken; claim");
     p.run(&[])
         .exits(BLOCKED)
         .says(&["S1", "`check`", "refs/ralph/", "ralph resume"]);

@@ -103,7 +103,7 @@ fn lanes_keep_and_build_on_an_unpushed_commit_in_a_submodule() {
         .gate("test ! -e S1.txt || grep -q new lib/v");
     p.agent(
         "meet 2; work; if on S1; then echo new > lib/v; git -C lib commit -qam New
-        else until git log --all --format=%s | grep -q S1; do sleep 0.05; done; fi; claim",
+        else await_file \"$PROJECT/S1.txt\"; fi; claim",
     );
     p.run(&[]).exits(DONE).says(&["(New), which is not pushed"]);
     assert_eq!(p.checkpoints(), ["S1", "S2"]);

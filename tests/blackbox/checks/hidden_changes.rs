@@ -68,6 +68,7 @@ fn a_claim_that_needs_uncommitted_edits_in_a_submodule_is_refused() {
 fn an_agent_cannot_switch_the_hooks_off_but_a_person_can() {
     for parallel in [1, 2] {
         let p = Project::new();
+        p.unconfined();
         p.hook("pre-commit", "test ! -e bad")
             .stories(1)
             .set("limits.attempts", 1)

@@ -72,7 +72,7 @@ fn a_task_goes_on_while_a_red_gate_changes_and_gives_up_once_it_does_not() {
     let p = Project::new();
     p.write("broken", "3 failed in 1.2s\n")
         .set("limits.attempts", 2);
-    p.agent(r#"echo "$((RALPH_ATTEMPT < 3 ? 2 : 3)) failed in 0.$$s" > broken; claim"#);
+    p.agent(r#"echo "$((RALPH_ATTEMPT < 3 ? 2 : 3)) failed in 0.${PID}s" > broken; claim"#);
     p.run(&["Write the notes"])
         .exits(BLOCKED)
         .says(&["just as it did before the first turn"]);
@@ -101,7 +101,7 @@ fn a_dependency_that_one_story_adds_is_installed_for_the_gates_of_another() {
         .set("parallel", 2);
     p.stories(2).set("limits.attempts", 1).agent(
         "work; if on S1; then echo left-pad | tee deps.lock > installed
-         else until git cat-file -e ralph/work:S1.txt; do sleep 0.05; done; fi; claim",
+         else await_file \"$PROJECT/S1.txt\"; fi; claim",
     );
     p.run(&[]).exits(DONE);
     assert_eq!(p.checkpoints(), ["S1", "S2"]);

@@ -8,6 +8,7 @@ use crate::support::*;
 fn is_frozen(pid: u32) -> bool {
     // A shell that was stopped between starting a command and its exec waits for it,
     // uninterruptibly.
+    let pid = real_pid(pid).unwrap();
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     status.contains("State:\tT") || status.contains("State:\tD")
 }

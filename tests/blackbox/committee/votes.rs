@@ -71,8 +71,7 @@ fn a_held_attempt_outlasts_another_vote_and_says_which_member_it_waits_for() {
 #[test]
 fn the_time_for_a_ballot_covers_a_clone_that_hangs() {
     let p = Project::new();
-    let smudge =
-        r#"[ ! -e "$SCRATCH/down" ] || { sleep 600 & echo $! >> "$SCRATCH/filters"; wait; }; cat"#;
+    let smudge = r#"[ ! -e "$SCRATCH/down" ] || { . prelude; sleep 600 & pid_of $! >> "$SCRATCH/filters"; wait; }; cat"#;
     p.git(&["config", "--global", "filter.vault.smudge", smudge]);
     p.write(".gitattributes", "*.dat filter=vault\n")
         .write("big.dat", "data\n");

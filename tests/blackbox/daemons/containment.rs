@@ -5,8 +5,7 @@ use ralph_ipc::DaemonKind;
 use crate::support::*;
 
 /// Leaves behind a process with a session of its own, no parent, and the turn's stdout still open.
-const LEAVE_ORPHAN: &str = r#"(setsid sh -c 'echo $$ > "$SCRATCH/orphan.new"; mv "$SCRATCH/orphan.new" "$SCRATCH/orphan"
-                                       exec sleep 1000' &)
+const LEAVE_ORPHAN: &str = r#"(setsid sh -c '. prelude; note orphan $PID; exec sleep 1000' &)
                         until [ -e "$SCRATCH/orphan" ]; do sleep 0.01; done"#;
 
 fn orphan(p: &Project) -> u32 {
@@ -64,8 +63,7 @@ fn agents_and_members_may_read_but_not_control() {
                         env -i PATH="$PATH" RALPH_HOME="$RALPH_HOME" setsid -w ralph $command >&2 -d "$PROJECT"
                         printf %s $?
                       done"#;
-    let mut p = Project::new();
-    p.env.insert("PROJECT".into(), p.dir.clone().into());
+    let p = Project::new();
     p.stories(1)
         .agent(&format!("note worker $({attempts}); linger; work; claim"));
     p.patrolling_members(
@@ -86,6 +84,7 @@ fn agents_and_members_may_read_but_not_control() {
 #[test]
 fn shutdown_ends_an_agent_whose_shim_died_with_the_daemons() {
     let p = Project::new();
+    p.unconfined();
     let agent = p.stories(1).agent("note shim $PPID; hang").start().turn(1);
     let shim = p.await_note("shim").parse().unwrap();
     let all = [

@@ -41,6 +41,7 @@ fn assert_nowhere(p: &Project) {
 #[test]
 fn what_agents_gates_members_and_people_say_is_masked() {
     let p = Project::new();
+    p.unconfined();
     p.write(
         p.state.join("keys.env"),
         format!("SHOP_KEY={KEY}\nRALPH_CHAT_TOKEN=chat{KEY}\n"),

@@ -7,6 +7,7 @@ use crate::support::*;
 #[test]
 fn each_step_gets_the_environment_file_as_it_is_then() {
     let p = Project::new();
+    p.unconfined();
     p.write(
         p.root().join("state/keys.env"),
         "KEY=secret-1\nLANG=secret-2\nsecret-3\n",

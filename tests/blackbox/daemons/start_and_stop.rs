@@ -205,6 +205,7 @@ fn an_old_systemd_gives_a_plain_scope_and_a_broken_one_costs_no_run() {
 #[test]
 fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
     let p = Project::new();
+    p.unconfined();
     let script = r#"until noted daemons; do sleep 0.05; done
                     kill $(cat "$SCRATCH/daemons"); linger"#;
     p.stories(1).agent(script).start();

@@ -46,6 +46,7 @@ fn a_folder_a_pipe_or_a_link_in_a_files_place_is_cleared_away() {
 #[test]
 fn stale_locks_are_cleared() {
     let p = survives("touch .git/index.lock .git/HEAD.lock .git/refs/heads/ralph/work.lock");
+    p.unconfined();
     assert_has(&p.notices(), &["lock"]);
     assert!(!p.has(".git/index.lock"));
 }
@@ -103,7 +104,7 @@ fn lost_history_is_restored_even_if_the_rollback_is_rejected() {
 fn an_agent_cannot_switch_off_its_gates_or_its_limits() {
     let p = Project::new();
     p.stories(1).set("limits.attempts", 2);
-    p.agent("printf 'gates: []\\nlimits: {attempts: 9}\\n' > ralph.yml; echo $$ > broken; claim");
+    p.agent("printf 'gates: []\\nlimits: {attempts: 9}\\n' > ralph.yml; echo $PID > broken; claim");
     p.run(&[]).exits(BLOCKED);
     assert_eq!(p.turns().len(), 2);
 }

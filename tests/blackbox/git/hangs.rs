@@ -7,8 +7,7 @@ use crate::support::*;
 /// The agent adds a file whose clean filter hangs until `note("fixed")`.
 fn with_hung_filter() -> Project {
     let p = Project::new();
-    let filter = r#"[ -e "$SCRATCH/fixed" ] || { sleep 600 & echo $! > "$SCRATCH/new"
-                    mv "$SCRATCH/new" "$SCRATCH/filter"; wait; }; cat"#;
+    let filter = r#"[ -e "$SCRATCH/fixed" ] || { . prelude; sleep 600 & note filter $(pid_of $!); wait; }; cat"#;
     p.git(&["config", "filter.vault.clean", filter]);
     p.write(".gitattributes", "*.bin filter=vault\n")
         .set("limits.attempts", 1);
@@ -76,7 +75,7 @@ fn pause_ends_a_commit_hook_and_the_commit_is_made_on_resuming() {
         .commit("Start");
     p.hook(
         "pre-commit",
-        r#"[ -e "$SCRATCH/fixed" ] || { echo $$ > "$SCRATCH/filter"; exec sleep 600; }"#,
+        r#"[ -e "$SCRATCH/fixed" ] || { note filter $PID; exec sleep 600; }"#,
     );
     let hook = filter(p.start());
     p.ok(&["pause"]);

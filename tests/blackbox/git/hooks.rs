@@ -61,8 +61,11 @@ fn a_hook_cannot_slip_a_breakage_into_a_checkpoint() {
 #[test]
 fn hooks_that_stamp_every_commit_do_not_hold_the_run_up() {
     let p = Project::new();
-    p.hook("pre-commit", "echo $$ > build-number; git add build-number");
-    p.hook("commit-msg", r#"echo "Change-Id: I$$" >> "$1""#);
+    p.hook(
+        "pre-commit",
+        "echo $PID > build-number; git add build-number",
+    );
+    p.hook("commit-msg", r#"echo "Change-Id: I$PID" >> "$1""#);
     p.write("build-number", "0").stories(2).agent("work; claim");
     p.run(&[]).exits(DONE);
     assert_eq!(p.turns(), ["S1", "S2"]);

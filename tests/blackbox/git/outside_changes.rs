@@ -106,6 +106,7 @@ fn lanes_land_around_a_persons_commits_and_edits() {
 #[test]
 fn a_commit_on_top_of_an_agents_is_shown_before_it_is_built_on() {
     let p = Project::new();
+    p.unconfined();
     p.stories(1).agent(
         "first_time && touch draft && git add draft && git commit -qm Draft; linger; work; claim",
     );
@@ -162,6 +163,7 @@ fn another_state_folder_is_kept_out_until_the_run_has_ended() {
 #[test]
 fn a_checkpoint_that_a_crash_left_unrecorded_stays_the_storys_work() {
     let p = Project::new();
+    p.unconfined();
     p.write("app.txt", "v1\n")
         .stories(1)
         .agent("echo built > S1.txt; claim");

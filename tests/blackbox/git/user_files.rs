@@ -148,7 +148,8 @@ fn uncommitted_changes_refuse_a_run_unless_they_may_be_committed_first() {
 fn the_operators_environment_reaches_the_agent_and_is_not_kept() {
     let mut p = Project::new();
     p.env.insert("API_KEY".into(), "first-made-up-key".into());
-    p.stories(1)
+    p.passing(&["API_KEY"])
+        .stories(1)
         .agent(r#"note key "$API_KEY"; linger; work; claim"#)
         .start_lingering();
     assert_eq!(p.await_note("key"), "first-made-up-key");
@@ -259,6 +260,7 @@ const SECRET: &str = "made-up-0123456789";
 fn with_a_secret() -> Project {
     let p = Project::new();
     p.write(p.state.join("keys.env"), format!("SHOP_KEY={SECRET}\n"));
+    p.passing(&["SHOP_KEY"]);
     p
 }
 

@@ -5,12 +5,10 @@ use crate::support::*;
 /// Runs the preset as it is written, with the agent and the gate from the user's own configuration.
 fn run(preset: &str, cases: &str) -> Project {
     let p = Project::new();
-    p.hat_agent(cases)
-        .write(
-            p.home().join(".config/ralph/config.yml"),
-            p.read("ralph.yml"),
-        )
-        .remove("ralph.yml");
+    for (key, value) in p.hat_agent(cases).json("ralph.yml").as_object().unwrap() {
+        p.set_user_key(key, value.clone());
+    }
+    p.remove("ralph.yml");
     p.ok(&["init", "--preset", preset]);
     p.ok(&["run", "--dry-run"]).says(&["still the outline"]);
     let dry = p
@@ -66,7 +64,7 @@ fn debug() {
 fn research() {
     let p = run(
         "research",
-        "researcher:*) echo $$ >> RESEARCH.md; ralph emit report.ready ;;
+        "researcher:*) echo $PID >> RESEARCH.md; ralph emit report.ready ;;
          sceptic:*) if first_time; then ralph emit report.questioned; else ralph emit LOOP_COMPLETE; fi ;;",
     );
     assert_eq!(p.hat_turns(), "researcher sceptic researcher sceptic");

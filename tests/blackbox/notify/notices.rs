@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const COLLECT: &str = r#"cat >> "$SCRATCH/notices""#;
-const USER_FILE: &str = "../home/.config/ralph/config.yml";
 
 fn with_notice_file() -> Project {
     let p = Project::new();
@@ -159,7 +158,7 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
     targets[2..]
         .iter_mut()
         .for_each(|target| target["secret"] = json!("t0ken"));
-    p.write(USER_FILE, json!({"notify": targets}).to_string());
+    p.set_user_key("notify", targets);
     let words = format!(
         "<!channel> @everyone <at user_id=all> ``` **[a](b)** {}",
         "&任".repeat(400)
@@ -297,7 +296,7 @@ fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
         "sleep 2 # t0ken",
     ];
     let targets = [["$RALPH_NOTIFY_GONE", "$RALPH_NOTIFY_MOVED"], commands].concat();
-    p.write(USER_FILE, json!({"notify": targets}).to_string());
+    p.set_user_key("notify", targets);
     let dump_env = r#"env >> "$SCRATCH/seen""#;
     p.stories(1)
         .gate(dump_env)

@@ -12,6 +12,7 @@ const CRASH: &str = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 600";
 #[test]
 fn the_run_that_crashes_the_executor_ends_and_another_goes_on() {
     let p = Project::new();
+    p.unconfined();
     let mut other = Project::new();
     other
         .env
@@ -56,6 +57,7 @@ fn restarts_of_everything_are_no_crashes() {
 #[test]
 fn a_filter_that_crashes_the_cleanup_too_meets_the_limit() {
     let p = Project::new();
+    p.unconfined();
     p.git(&["config", "filter.vault.clean", CRASH]);
     p.write(".gitattributes", "*.bin filter=vault\n")
         .stories(1)

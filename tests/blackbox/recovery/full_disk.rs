@@ -49,7 +49,8 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Path)) {
 
 /// The second story's agent fills `disk` to the last byte, and then claims to be done.
 fn pauses_and_goes_on(mut p: Project, disk: &Path) {
-    let ballast = disk.join("ballast");
+    let ballast = disk.join("junk/ballast");
+    p.write(&ballast, "").writing(&disk.join("junk"));
     p.env.insert("BALLAST".into(), ballast.clone().into());
     p.stories(3).set("limits.attempts", 1);
     p.agent(r#"work; if on S2 && first_time; then cat /dev/zero > "$BALLAST"; fi; claim"#)
@@ -85,7 +86,7 @@ fn under_ralphs_own_state() {
 fn under_a_gate_that_clears_up_after_itself() {
     on_a_small_disk("under_a_gate_that_clears_up_after_itself", |disk| {
         let p = Project::at(disk.join("project"), "state");
-        p.stories(1).set("limits.attempts", 1);
+        p.writing(disk).stories(1).set("limits.attempts", 1);
         // The try after one that ran out of space fails in another way, so a retry would blame the story.
         let gate = "if [ -e ../torn ] && [ -e ../ballast ]; then exit 1; fi; \
                     code=0; head -c 20000000 /dev/zero > ../built || code=$?; rm ../built; \

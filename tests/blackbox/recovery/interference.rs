@@ -100,6 +100,7 @@ fn a_worktree_that_is_removed_comes_back_with_the_work_last_seen() {
     ];
     for (removal, args) in removals.into_iter().zip([&["--worktree"][..], &[], &[]]) {
         let p = Project::with_one_attempt(1);
+        p.unconfined();
         p.set("parallel", if args.is_empty() { 2 } else { 1 })
             .set("setup", "echo . >> \"$SCRATCH/setups\"");
         p.agent(&format!(
@@ -136,6 +137,7 @@ fn a_worktree_that_a_crash_left_half_made_is_forgotten() {
 #[test]
 fn an_agent_that_always_removes_its_worktree_meets_the_limit() {
     let p = Project::with_one_attempt(1);
+    p.unconfined();
     p.agent(r#"rm -rf "$PWD"; claim"#)
         .run(&["--worktree"])
         .exits(BLOCKED)

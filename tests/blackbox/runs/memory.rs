@@ -180,7 +180,7 @@ fn lessons_and_entries_outlive_rollbacks_and_reach_a_later_run() {
 fn remembering_is_no_progress_and_dirties_no_tree() {
     let p = Project::new();
     p.set("limits.idle_turns", 2)
-        .agent(r#"ralph memory add "Thought $$"; ralph tools task add "Task $$""#);
+        .agent(r#"ralph memory add "Thought $PID"; ralph tools task add "Task $PID""#);
     p.run(&["Think hard"]).exits(LIMIT);
     assert_eq!(remembered(&p).len(), 2);
     assert_eq!(p.turns().len(), 2);

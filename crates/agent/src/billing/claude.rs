@@ -68,7 +68,7 @@ pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
 }
 
 /// Returns each source of settings with its name, the strongest first.
-fn settings(cx: &AgentSetup<'_>) -> Vec<(String, Value)> {
+pub(super) fn settings(cx: &AgentSetup<'_>) -> Vec<(String, Value)> {
     let given = cx.values_of(&["--settings"]).into_iter().map(|given| {
         let settings = if given.starts_with('{') {
             parse(given)

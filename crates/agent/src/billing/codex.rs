@@ -1,7 +1,5 @@
 //! Codex. In `codex exec`, `CODEX_API_KEY` outranks a login, and `OPENAI_API_KEY` is not read.
 
-use std::path::Path;
-
 use ralph_model::text;
 use serde_json::Value;
 
@@ -9,7 +7,7 @@ use super::{AgentSetup, Credentials, folder, is_given, read, read_json};
 
 pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
     let home = folder(cx.env, "CODEX_HOME", ".codex");
-    let configs = configs(cx, home.as_deref());
+    let configs = configs(cx);
     let setting = |pointer: &str| configs.iter().find_map(|config| config.pointer(pointer));
     let text = |pointer: &str| setting(pointer).and_then(Value::as_str);
 
@@ -52,7 +50,8 @@ pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
 }
 
 /// Returns the layers of Codex's configuration, the strongest first.
-fn configs(cx: &AgentSetup<'_>, home: Option<&Path>) -> Vec<Value> {
+pub(super) fn configs(cx: &AgentSetup<'_>) -> Vec<Value> {
+    let home = folder(cx.env, "CODEX_HOME", ".codex");
     let parse = |text: &str| toml::from_str::<Value>(text).ok();
     let overrides = cx.values_of(&["-c", "--config"]).into_iter().rev();
     let overrides = overrides.filter_map(|given| {
@@ -64,6 +63,6 @@ fn configs(cx: &AgentSetup<'_>, home: Option<&Path>) -> Vec<Value> {
     let files = profiles
         .map(|name| format!("{name}.config.toml"))
         .chain(["config.toml".to_owned()])
-        .filter_map(|name| parse(&read(&home?.join(name))));
+        .filter_map(|name| parse(&read(&home.as_ref()?.join(name))));
     overrides.chain(files).collect()
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ralph_model::text;
 use serde_json::Value;
 
-use super::{AgentSetup, Credentials, folder, is_given, parse, read_json, variable};
+use super::{AgentSetup, Credentials, Provider, folder, is_given, parse, read_json, variable};
 
 /// The providers whose keys people are likely to have exported for something else.
 const COMMON_PROVIDERS: [&str; 9] = [
@@ -65,6 +65,37 @@ pub(super) fn credentials(cx: &AgentSetup<'_>) -> Credentials {
     Credentials::open(login, keys(cx, &provider))
 }
 
+/// Returns the provider of the chosen model, or with none chosen all that OpenCode is likely to choose from.
+pub(super) fn chosen_provider(cx: &AgentSetup<'_>) -> Provider {
+    let chosen = provider(cx, &configs(cx));
+    let candidates = match &chosen {
+        Some(provider) => vec![provider.as_str()],
+        None => COMMON_PROVIDERS.into(),
+    };
+    let hosts = |provider: &&str| match *provider {
+        "anthropic" => "api.anthropic.com console.anthropic.com",
+        "openai" => "api.openai.com auth.openai.com chatgpt.com",
+        "google" => "generativelanguage.googleapis.com",
+        "openrouter" => "openrouter.ai",
+        "xai" => "api.x.ai",
+        "groq" => "api.groq.com",
+        "mistral" => "api.mistral.ai",
+        "deepseek" => "api.deepseek.com",
+        "github-copilot" => "api.githubcopilot.com api.github.com",
+        _ => "",
+    };
+    let hosts = candidates.iter().map(hosts).flat_map(str::split_whitespace);
+    let base_url = |it: &&str| cx.env.get(&format!("{}_BASE_URL", it.to_uppercase()));
+    let urls = candidates.iter().filter_map(base_url).map(str::to_owned);
+    Provider {
+        keys: candidates.iter().flat_map(|it| keys(cx, it)).collect(),
+        urls: urls
+            .chain(hosts.map(|host| format!("https://{host}")))
+            .collect(),
+        name: chosen.unwrap_or_default(),
+    }
+}
+
 /// Returns the variables that are set and hold a key for `provider`.
 fn keys(cx: &AgentSetup<'_>, provider: &str) -> Vec<String> {
     match provider {
@@ -97,7 +128,7 @@ fn provider(cx: &AgentSetup<'_>, configs: &[Value]) -> Option<String> {
 }
 
 /// Returns the layers of OpenCode's configuration, the strongest first.
-fn configs(cx: &AgentSetup<'_>) -> Vec<Value> {
+pub(super) fn configs(cx: &AgentSetup<'_>) -> Vec<Value> {
     let files_in =
         |folder: PathBuf| ["opencode.jsonc", "opencode.json"].map(|name| folder.join(name));
     let near = variable(cx.env, "OPENCODE_CONFIG_DIR").map(PathBuf::from);

@@ -185,8 +185,16 @@ async fn a_reply_without_an_answer_is_asked_for_once_more() {
 }
 
 async fn a_probe_asks_only_known_programs_for_their_version() {
-    let check =
-        async |scene: &Scene| probe(&scene.turn.agent, &scene.env, scene.dir(), &scene.owner).await;
+    let check = async |scene: &Scene| {
+        probe(
+            &scene.turn.agent,
+            &scene.env,
+            scene.dir(),
+            None,
+            &scene.owner,
+        )
+        .await
+    };
     assert_eq!(
         check(&Scene::new(Claude, r#"[ "$1" = --version ] && echo 2.1"#))
             .await

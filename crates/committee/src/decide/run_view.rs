@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use ralph_model::event::Launch;
 use ralph_model::power::{Authority, Power};
 use ralph_model::revisions::Revisions;
-use ralph_model::settings::{CommitteeSettings, Gate};
+use ralph_model::settings::{CommitteeSettings, Gate, ResourceLimits, SandboxSettings};
 use ralph_model::status::Ending;
 use ralph_model::subject::{ShownAttempt, VoteSubject};
 use ralph_model::turn::{Step, Usage};
@@ -32,6 +32,11 @@ pub struct RunView {
     pub seq: u64,
     pub phase: RunPhase,
     pub settings: CommitteeSettings,
+    /// What members are confined to, as the run's steps are.
+    #[serde(default)]
+    pub sandbox: Option<SandboxSettings>,
+    #[serde(default)]
+    pub resources: ResourceLimits,
     pub prompts: BTreeMap<String, String>,
     pub gates: Vec<Gate>,
     /// Patterns of the untracked files that members' clones get.
@@ -156,6 +161,8 @@ impl RunView {
             seq: created.seq,
             phase: RunPhase::Running,
             settings: launch.settings.committee.clone(),
+            sandbox: launch.settings.sandbox.clone(),
+            resources: launch.settings.limits.resources(),
             prompts: launch.settings.prompts.clone(),
             gates: launch.settings.gates.clone(),
             copy: launch.settings.copy.clone(),

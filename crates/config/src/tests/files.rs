@@ -30,6 +30,8 @@ fn every_key_takes_effect() {
             tokens: Some(1_500_000),
             cost_usd: Some(2.5),
             quota: Some(0.8),
+            memory: Some(3 << 29),
+            processes: Some(500),
         },
         committee: ralph_model::settings::CommitteeSettings {
             patrol_min: Duration::from_hours(1),
@@ -40,6 +42,7 @@ fn every_key_takes_effect() {
         },
         gates_configured: true,
         setup_detected: true,
+        sandbox: Some(Default::default()),
         ..Settings::default()
     };
     assert_eq!(

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ralph_ipc::random;
 use ralph_ipc::request::{
     self, Access, AddNote, AwaitRecovery, CommitteeUpdate, Decide, EmitEvent, ExecutorRequest,
     Follow, GiveGuidance, GiveOrder, Heartbeat, ListRuns, ListTurns, ReadRecords, Refusal,
-    RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity,
+    RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity, WriteSharedFile,
 };
 use ralph_ipc::socket::{self, Connection, Peer};
 use ralph_model::event::Dispute;
@@ -18,16 +18,18 @@ use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId, text};
 
 use super::committee_watchdog::committee_pid;
-use super::{Daemon, feed};
+use super::{Daemon, feed, step_requests};
 use crate::blocking;
 use crate::decide::{self, Override};
 use crate::driver::RunRequest;
+use crate::step_socket::ConfinedStep;
 
 const MAX_GUIDANCE: usize = 2_000;
 const MAX_VIA: usize = 200;
 
-pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
-    if let Err(error) = handle_client(&daemon, &mut client).await
+/// `step` is the one whose socket the client has reached, unless it has reached the executor's own.
+pub async fn serve(daemon: Arc<Daemon>, mut client: Connection, step: Option<ConfinedStep>) {
+    if let Err(error) = handle_client(&daemon, &mut client, step).await
         && !error
             .downcast_ref::<socket::Error>()
             .is_some_and(socket::Error::is_gone)
@@ -36,12 +38,17 @@ pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
     }
 }
 
-async fn handle_client(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
+async fn handle_client(
+    daemon: &Arc<Daemon>,
+    client: &mut Connection,
+    step: Option<ConfinedStep>,
+) -> Result<()> {
     let peer = client.peer()?;
     let request: ExecutorRequest = client.take_request().await?;
     let handler = Handler {
         daemon: daemon.clone(),
         peer,
+        step,
     };
     // A follower does not keep an idle executor from exiting.
     if matches!(request, ExecutorRequest::Follow(_)) {
@@ -57,12 +64,17 @@ async fn handle_client(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<
 struct Handler {
     daemon: Arc<Daemon>,
     peer: Peer,
+    step: Option<ConfinedStep>,
 }
 
 impl Handler {
-    async fn dispatch(self, client: &mut Connection, request: ExecutorRequest) -> Result<()> {
+    async fn dispatch(self, client: &mut Connection, mut request: ExecutorRequest) -> Result<()> {
         use ExecutorRequest as R;
-        if let Err(error) = self.authorize(request.access()).await {
+        let allowed = match &self.step {
+            Some(step) => step_requests::restrict(&mut request, step),
+            None => self.authorize(request.access()).await,
+        };
+        if let Err(error) = allowed {
             tracing::warn!("refused a request from process {}: {error}", self.peer.pid);
             return Ok(client.refuse(format!("{error:#}").into()).await?);
         }
@@ -79,6 +91,7 @@ impl Handler {
             R::StopExecutor(request) => self.answer(client, request, Self::stop).await,
             R::EmitEvent(request) => self.answer(client, request, Self::emit).await,
             R::AddNote(request) => self.answer(client, request, Self::add_note).await,
+            R::WriteSharedFile(request) => self.answer(client, request, Self::write_file).await,
             R::Heartbeat(request) => self.answer(client, request, Self::heartbeat).await,
             R::Decide(request) => self.answer(client, request, Self::decide).await,
             R::CommitteeUpdate(request) => self.answer(client, request, Self::update).await,
@@ -99,11 +112,8 @@ impl Handler {
                 is_contained().await?,
                 "this works only inside an agent's turn"
             ),
-            Access::Control => ensure!(
-                !is_contained().await?,
-                "an agent or a gate cannot control the runs that it is part of; to give up, end \
-                 your final message with <blocked>why</blocked>"
-            ),
+            Access::ConfinedStep => bail!("this works only inside the sandbox"),
+            Access::Control => ensure!(!is_contained().await?, step_requests::NO_CONTROL),
         }
         Ok(())
     }
@@ -254,6 +264,12 @@ impl Handler {
         let check = move |run: &_| decide::validate_note(run, turn, note);
         let command = |answer| RunRequest::Record(Box::new(check), answer);
         self.daemon.runs.ask(&run, command).await
+    }
+
+    async fn write_file(self, request: WriteSharedFile) -> Result<()> {
+        let step = self.step.context("this works only inside the sandbox")?;
+        let home = self.daemon.shared.home.clone();
+        blocking(move || step_requests::write_shared_file(&request, &step, &home)).await
     }
 
     async fn heartbeat(self, Heartbeat { cursor, busy }: Heartbeat) -> Result<()> {

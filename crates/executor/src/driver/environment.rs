@@ -112,10 +112,11 @@ impl RunEnv {
         Event::RunConfigured { settings }
     }
 
-    /// Deletes the saved environment of an inactive run. Secrets from the command line are stored
+    /// Deletes the saved environment and the caches of an inactive run. Secrets from the command line are stored
     /// nowhere else, so they stay until the run is done.
     pub fn remove(&self, run: &Run) {
         fs::remove_file(self.home.run_env(&self.run)).ok();
+        fs::remove_dir_all(self.home.sandbox_files(&self.run)).ok();
         if matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Done) {
             fs::remove_file(self.home.typed_secrets(&self.run)).ok();
         }

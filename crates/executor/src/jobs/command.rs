@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use ralph_agent::{HEADING_MARK, after_heading, last_output};
 use ralph_ipc::Home;
 use ralph_model::policy::Policy;
+use ralph_model::sandbox::SandboxRefusal;
 use ralph_model::step::{CommandSpec, StepAction, StepEnding, StepSpec};
 use ralph_model::verify::{CommandFailure, Symptom};
 use ralph_model::{RunId, text};
@@ -24,6 +25,7 @@ pub struct FailedCommand {
     /// Such as `exited with 1` or `timed out after 30m`.
     pub how: String,
     pub end: CommandEnd,
+    pub refusals: Vec<SandboxRefusal>,
     output: String,
 }
 
@@ -35,6 +37,18 @@ pub enum CommandEnd {
 }
 
 impl FailedCommand {
+    /// Fails if the sandbox is to blame. `name` begins the sentence that says so.
+    pub async fn require_not_refused(&self, runner: &Runner, name: &str) -> Result<()> {
+        let failure = format!("{name} {}", self.how);
+        match runner
+            .blame_sandbox(self.refusals.clone(), &failure)
+            .await?
+        {
+            Some(error) => bail!(error),
+            None => Ok(()),
+        }
+    }
+
     /// See [`failure_signature::of`] for `is_external`.
     pub fn symptom(&self, is_external: impl Fn(&str) -> bool) -> Symptom {
         match self.end {
@@ -78,7 +92,12 @@ pub async fn run(
             CommandEnd::TimedOut,
         ),
     };
-    Ok(Some(FailedCommand { how, end, output }))
+    Ok(Some(FailedCommand {
+        how,
+        end,
+        refusals: result.refusals,
+        output,
+    }))
 }
 
 /// Returns where builds put their output, their temporary files and their caches.

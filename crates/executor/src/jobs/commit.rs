@@ -140,27 +140,28 @@ fn recheck(
 async fn make(git: &GitCommit<'_>, staged: &mut Staged) -> Result<Outcome> {
     let lane = git.lane;
     let tree = staged.tree.clone();
-    if !staged.needs_git_commit {
-        let message = staged.message.clone();
-        lane.with_workdir(move |_, workdir| Ok(workdir.checkout.commit_staged(&tree, &message)?))
-            .await?;
-        return Ok(Outcome::Committed);
-    }
-    let mut outcome = git.commit(&staged.message).await?;
+    let mut outcome = git.commit(staged).await?;
     if matches!(outcome, Outcome::FilesRefused(_)) {
         let guarded = staged.guarded.clone();
         let restaged =
             lane.with_workdir(move |lane, workdir| stage::restage(lane, workdir, &guarded, &tree));
         if let Some(formatted) = restaged.await? {
             (staged.guarded, staged.tree) = formatted;
-            outcome = git.commit(&staged.message).await?;
+            outcome = git.commit(staged).await?;
         }
     }
     if matches!(outcome, Outcome::MessageRefused(..)) {
         let bare = message::of(&lane.run, &git.work.subject, "")?;
         if bare != staged.message {
             staged.message = bare;
-            outcome = git.commit(&staged.message).await?;
+            // What `pre-commit` has formatted was staged only for that try.
+            let guarded = staged.guarded.clone();
+            lane.with_workdir(move |lane, workdir| {
+                workdir.checkout.snapshot()?;
+                stage::stage_with(lane, workdir, &guarded.as_formatted().unwrap_or(guarded))
+            })
+            .await?;
+            outcome = git.commit(staged).await?;
         }
     }
     Ok(outcome)

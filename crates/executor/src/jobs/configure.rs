@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use ralph_model::{Env, Event, Settings, text};
 
 use super::config_version::{ChangedBy, ConfigVersion};
-use super::context::{LaneHandle, RecordedPlan, RunFacts, Workdir, notice, notices};
+use super::context::{
+    LaneHandle, RecordedPlan, RunFacts, Workdir, notice, notices, waive_refusals,
+};
 use super::gates::new_gates;
 use super::worktrees;
 use crate::launch;
@@ -35,6 +37,7 @@ pub fn configure(
     )?);
     workdir.set_base(lane, lane.base()?.clone(), guarded)?;
     redirect_notices(&settings);
+    waive_refusals(&lane.run)?;
     if now.since(&last) == ChangedBy::User {
         if now.branch == last.branch {
             now.save(lane)?;

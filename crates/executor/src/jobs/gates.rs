@@ -9,13 +9,13 @@ pub mod verify;
 use std::time::Instant;
 
 use anyhow::Result;
-use ralph_model::Oid;
 use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
 use ralph_model::step::CommandSpec;
 use ralph_model::tree::FileChange;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
+use ralph_model::{Oid, text};
 
 use super::command::{self, FailedCommand};
 use super::context::{LaneHandle, Runner, Workdir};
@@ -73,8 +73,13 @@ impl<'a> GateRunner<'a> {
         let mut retries = 0..gate.retries;
         loop {
             let failed = command::run(runner, once.clone(), policy.clone(), runner.log()).await?;
-            if failed.is_none() || retries.next().is_none() {
-                return Ok(failed);
+            let Some(failed) = failed else {
+                return Ok(None);
+            };
+            if retries.next().is_none() {
+                let name = format!("gate `{}`", text::line(&gate.name, 100));
+                failed.require_not_refused(runner, &name).await?;
+                return Ok(Some(failed));
             }
         }
     }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use ralph_model::Event;
 use ralph_model::hooks::Hook;
 use ralph_model::policy::Policy;
+use ralph_model::sandbox::{Mount, SandboxRefusal};
 use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
@@ -25,16 +26,22 @@ pub async fn run(runner: &Runner, hook_context: HookContext) -> Result<Vec<Event
     let mut events = Vec::new();
     let mut blocker = None;
     for hook in hooks.filter(|hook| hook.moment == hook_context.moment) {
-        let Some(FailedCommand { how, .. }) = run_one(runner, hook, &hook_context).await? else {
+        let Some(FailedCommand { how, refusals, .. }) =
+            run_one(runner, hook, &hook_context).await?
+        else {
             continue;
         };
+        let mut how = format!(
+            "{how} at {}; `ralph logs --step {step}` has its output",
+            hook.event
+        );
+        if !refusals.is_empty() {
+            how += &format!("; {}", SandboxRefusal::explain(&refusals));
+        }
         let failure = CommandFailure {
             name: hook.name.clone(),
             command: hook.command.join(" "),
-            how: format!(
-                "{how} at {}; `ralph logs --step {step}` has its output",
-                hook.event
-            ),
+            how,
             hint: None,
             log: step,
             symptom: None,
@@ -66,6 +73,7 @@ async fn run_one(
     let mut argv = Vec::from(WRAPPER.map(str::to_owned));
     argv.extend([&file, &dir].map(|path| path.display().to_string()));
     argv.extend_from_slice(&hook.command);
+    let runner = &runner.showing(Mount::read(&file));
     blocking(move || write_file(&file, text)).await?;
     let policy = Policy::hook(
         &runner.scope(Step::Hook, None),

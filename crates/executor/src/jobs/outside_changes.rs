@@ -178,7 +178,6 @@ impl CheckoutWatch {
         if setup.is_none() {
             self.step.events.send(workdir.restore_git_setup(lane)?);
         }
-        workdir.checkout.accept_deleted_origin()?;
         if let RefState::Extended(theirs) = workdir.checkout.ref_state(base)?
             && let Some(events) = self.build_on(workdir, &theirs, since)?
         {

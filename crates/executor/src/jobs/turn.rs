@@ -40,12 +40,24 @@ pub async fn implement(
     let promise = &lane.run.settings.promise;
     let result = match turn.run().await? {
         Ok(message) => match ralph_agent::claim(&message, &turn.prompt, promise) {
+            // Its work was meant for another folder.
+            Claim::Done if turn.was_denied_write && !has_work(lane).await? => {
+                TurnResult::Unfinished {
+                    summary: format!(
+                        "The last turn's claim was not taken: it changed nothing, and could not write where it tried to. \
+                     Work only in {}.",
+                        lane.dir.display()
+                    ),
+                }
+            }
             Claim::Done => TurnResult::Claimed {
                 summary: ralph_agent::summary(&message, promise),
             },
-            Claim::Blocked(reason) => TurnResult::GaveUp {
-                reason: text::line(&reason, LONGEST_REASON),
-            },
+            Claim::Blocked(reason) => {
+                turn.require_not_refused(&reason).await?;
+                let reason = text::line(&reason, LONGEST_REASON);
+                TurnResult::GaveUp { reason }
+            }
             Claim::None => TurnResult::Unfinished {
                 summary: ralph_agent::summary(&message, promise),
             },
@@ -64,6 +76,11 @@ pub async fn implement(
     }
     events.push(turn.ended(result));
     Ok(events)
+}
+
+async fn has_work(lane: &LaneHandle) -> Result<bool> {
+    lane.with_workdir(|lane, workdir| workdir.has_work(lane))
+        .await
 }
 
 /// Has `agent` review the work, in a clone that is thrown away, since agents' read-only modes are not reliable.

@@ -12,7 +12,7 @@ use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::turn::Step;
 use ralph_model::{Event, Oid, StepId};
 
-use super::command::{self, FailedCommand};
+use super::command;
 use super::config_version::ConfigVersion;
 use super::context::{LaneHandle, Runner, Workdir, notices};
 use super::ignore_missing;
@@ -138,9 +138,9 @@ pub async fn set_up(runner: &Runner) -> Result<()> {
     let policy = Policy::setup(&runner.scope(Step::Setup, None));
     let script = Invocation::Script(command.clone());
     let setup = CommandSpec::new(format!("setup: {command}"), script);
-    if let Some(FailedCommand { how, .. }) =
-        command::run(runner, setup, policy, runner.log()).await?
-    {
+    if let Some(failed) = command::run(runner, setup, policy, runner.log()).await? {
+        failed.require_not_refused(runner, "`setup`").await?;
+        let how = failed.how;
         let output = command::last_line(runner).await?;
         bail!(SetupError(format!(
             "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {output}"

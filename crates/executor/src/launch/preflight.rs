@@ -7,9 +7,11 @@ use ralph_git::{Copies, Repo};
 use ralph_ipc::Home;
 use ralph_model::Env;
 use ralph_model::event::Launch;
+use ralph_model::sandbox::Sandbox;
 
 use super::{checkout_lock, planning, uncommitted};
 use crate::run::GuardedPaths;
+use crate::sandbox;
 
 /// Fails with the reason why the run cannot start, or else returns further warnings.
 pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
@@ -18,6 +20,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     } = launch;
     let mut warnings = ralph_config::check_installed(&launch.settings, project, env)?;
     ralph_git::require_installed(env)?;
+    sandbox::require_usable(&launch.settings, project, env)?;
     let no_commit = "--worktree needs a git repository with a commit to start from";
     if ralph_git::find_root(project).is_none() {
         require_state_outside(project, None, env)?;
@@ -30,7 +33,8 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         );
         return Ok(warnings);
     }
-    let repo = Repo::open(project, env)?;
+    let state = Home::locate(env)?;
+    let repo = Repo::open(project, env)?.confined(Sandbox::of(&launch.settings, state.root()))?;
     warnings.extend(check_copies(&repo, launch)?);
     require_state_outside(project, Some(&repo), env)?;
     require_plan_on_branch(&repo, launch)?;
@@ -49,7 +53,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         return Ok(warnings);
     }
     // First, or that run's work would be reported as uncommitted changes.
-    checkout_lock::require_free(&repo, &Home::locate(env)?)?;
+    checkout_lock::require_free(&repo, &state)?;
     uncommitted::require_committed(&repo, &scope, options.allow_dirty)?;
     if !launch.nothing_to_do {
         uncommitted::require_tracked(&repo, &scope, options)?;

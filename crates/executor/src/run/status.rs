@@ -37,6 +37,7 @@ impl Run {
             to_approve: Vec::new(),
             gates_to_approve: Vec::new(),
             verified: !(self.settings.gates.is_empty() && self.settings.judges.is_empty()),
+            sandbox: self.settings.sandbox_kind(),
             turns: self.spent.turns,
             usage: self.spent.usage(),
             started: self.origin.started,

@@ -36,9 +36,9 @@ impl Checkout {
         Ok(tree)
     }
 
-    /// Whether only `git commit` will do, because there are hooks to run or a signature to make.
-    pub fn needs_git_commit(&self) -> bool {
-        self.has_hooks() || self.repo.signs_commits().unwrap_or(true)
+    /// Whether commits are signed, which takes `git commit`. Returns true if that cannot be determined.
+    pub fn signs_commits(&self) -> bool {
+        self.repo.signs_commits().unwrap_or(true)
     }
 
     /// Commits the staged `tree` without `git commit`, which saves a shim and a look at every file.

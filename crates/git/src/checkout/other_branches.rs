@@ -1,6 +1,6 @@
-//! Undoing a turn's changes to branches other than the run's. The user may change those at any time.
+//! Undoing an unconfined turn's moves of branches other than the run's. The user may change those at any time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
@@ -17,10 +17,6 @@ use crate::turn_identity::turn_address;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct OtherBranches {
     pub tips: BTreeMap<String, Oid>,
-    /// The branch that the run started from.
-    pub origin: Option<String>,
-    /// The branches that another worktree had checked out. They come and go with that worktree, as a lane's does.
-    elsewhere: BTreeSet<String>,
     /// The stamps of the files that store the branches, when `tips` was last seen to be right.
     #[serde(skip)]
     stamps: Vec<Option<Stamp>>,
@@ -50,9 +46,7 @@ impl OtherBranches {
             };
             tips.insert(name.clone(), before.unwrap_or_else(|| tip.clone()));
         }
-        branches.retain(|_, branch| branch.elsewhere.is_some());
         self.tips = tips;
-        self.elsewhere = branches.into_keys().collect();
         self.stamps.clear();
         Ok(())
     }
@@ -84,33 +78,6 @@ impl OtherBranches {
         self.tips.insert(name.to_owned(), before);
         Ok(Some(note))
     }
-
-    /// Saves a deleted branch. A deletion leaves no reflog, so only the branch that the run began on is made again.
-    fn save_deleted(
-        &mut self,
-        repo: &Repo,
-        name: &str,
-        tip: &Oid,
-        rescue_name: &str,
-    ) -> Result<Option<String>> {
-        let is_restorable = repo.resolve(tip.as_str())?.is_some();
-        let deleted = format!("The branch {name} was deleted.");
-        let id = tip.short();
-        if is_restorable && self.origin.as_deref() == Some(name) {
-            repo.move_branch(name, None, tip)?;
-            return Ok(Some(format!("{deleted} It is back at {id}.")));
-        }
-        let mut note = None;
-        if is_restorable && !self.elsewhere.contains(name) {
-            let message = format!("Save the deleted branch {name}");
-            let saved = repo.save_commit(rescue_name, tip, &message)?;
-            note = Some(format!(
-                "{deleted} It is saved in {saved}; `git branch {name} {id}` brings it back."
-            ));
-        }
-        self.tips.remove(name);
-        Ok(note)
-    }
 }
 
 /// Returns where `branch` was before the committer `turns` took it to `tip`, if that is what happened. `recorded` is
@@ -133,17 +100,6 @@ fn moved_from(
 }
 
 impl Checkout {
-    /// Lets the branch that the run began on stay deleted. Call this after a time in which no turn ran.
-    pub fn accept_deleted_origin(&mut self) -> Result<()> {
-        match &self.state.others.origin {
-            Some(origin) if self.repo.tip(origin)?.is_none() => {
-                self.state.others.origin = None;
-                self.save()
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// Puts back the branches that this checkout's turns have moved, and returns a note for each.
     pub(super) fn restore_other_branches(&mut self, rescue_name: &str) -> Result<Vec<String>> {
         let repo = &self.repo;
@@ -159,13 +115,12 @@ impl Checkout {
         let turns = turn_address(&self.state_dir);
         let mut notes = Vec::new();
         for (name, recorded) in &changed {
-            notes.extend(match now.get(name) {
-                Some(branch) => {
-                    let before = moved_from(repo, name, &branch.tip, recorded, &turns)?;
-                    others.restore_moved(repo, name, branch, before, rescue_name)?
-                }
-                None => others.save_deleted(repo, name, recorded, rescue_name)?,
-            });
+            let Some(branch) = now.get(name) else {
+                others.tips.remove(name);
+                continue;
+            };
+            let before = moved_from(repo, name, &branch.tip, recorded, &turns)?;
+            notes.extend(others.restore_moved(repo, name, branch, before, rescue_name)?);
         }
         if notes.is_empty() {
             others.stamps = stamps;

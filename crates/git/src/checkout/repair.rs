@@ -5,6 +5,7 @@ use std::fs;
 use ralph_model::{Oid, text};
 
 use super::Checkout;
+use crate::confined::{Left, Position};
 use crate::disk;
 use crate::error::Result;
 use crate::path::summary;
@@ -21,15 +22,6 @@ pub struct Repaired {
     pub rewritten: Option<Oid>,
 }
 
-/// How an agent has left the refs.
-struct Position {
-    /// The branch that `HEAD` is on.
-    branch: Option<String>,
-    head: Option<Oid>,
-    /// The commit of the run's branch.
-    tip: Option<Oid>,
-}
-
 impl Checkout {
     /// Leaves `HEAD` on the run's branch at `base`, with the attempt's work uncommitted. Call this once the agent
     /// has gone. Starts no process when nothing is wrong.
@@ -42,20 +34,25 @@ impl Checkout {
         }
         notes.extend(self.fix_head()?);
         self.recheck_refs()?;
+        self.collect_steps()?;
         self.unswap()?;
         notes.extend(self.restore_cone()?);
         self.load_index(base)?;
 
-        let at = Position {
-            branch: self.repo.current_branch()?,
-            head: self.head()?,
-            tip: self.branch.tip()?,
+        let left = Left::load(&self.state_dir)?;
+        let has_left = left.is_some();
+        let (at, operation) = match left {
+            // If the user has moved the base since, the step's commits can only be saved.
+            Some(left) if left.start.as_ref() == Some(base) => (left.position, left.operation),
+            _ => {
+                let operation = self.repo.operation_in_progress()?;
+                (self.position()?, operation.map(str::to_owned))
+            }
         };
-        let operation = self.repo.operation_in_progress()?;
         let is_in_place =
             at.branch.as_ref() == Some(&self.branch.name) && at.tip.as_ref() == Some(base);
         let mut rewritten = None;
-        if !is_in_place || operation.is_some() {
+        if !is_in_place || operation.is_some() || has_left {
             let message = "Save the tree and the commits that an agent left";
             let saved = self.rescue(rescue_name, message)?;
             if let Some(name) = operation {
@@ -71,10 +68,20 @@ impl Checkout {
             }
         }
         self.return_to(base)?;
-        notes.extend(self.restore_other_branches(rescue_name)?);
-        notes.extend(self.restore_rescues()?);
+        // No confined step can reach the real refs.
+        if !self.repo.is_confined() {
+            notes.extend(self.restore_other_branches(rescue_name)?);
+        }
         notes.extend(self.restore_user_files()?);
         Ok(Repaired { notes, rewritten })
+    }
+
+    pub(super) fn position(&self) -> Result<Position> {
+        Ok(Position {
+            branch: self.repo.current_branch()?,
+            head: self.head()?,
+            tip: self.branch.tip()?,
+        })
     }
 
     /// Whether the refs and the real index are as the last repair left them, and the last snapshot is `tree`.
@@ -83,7 +90,8 @@ impl Checkout {
         self.cache.tree.as_ref() == Some(tree)
             && self.is_published(base)
             && self.branch.is_at(base)
-            && self.state.others.are_unmoved(&self.repo)
+            && (self.repo.is_confined() || self.state.others.are_unmoved(&self.repo))
+            && matches!(Left::load(&self.state_dir), Ok(None))
             && self.state.user_files.missing().is_empty()
     }
 

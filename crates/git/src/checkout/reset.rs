@@ -6,6 +6,7 @@ use std::fs;
 use ralph_model::Oid;
 
 use super::Checkout;
+use crate::confined::Left;
 use crate::disk;
 use crate::error::{At, Result};
 use crate::path::{GitPath, names};
@@ -32,6 +33,7 @@ impl Checkout {
     /// Puts `HEAD`, the branch and the indexes at `commit`. The files stay as they are.
     pub(super) fn return_to(&mut self, commit: &Oid) -> Result<()> {
         let tip = self.branch.tip()?;
+        Left::forget(&self.state_dir)?;
         self.recheck_refs()?;
         self.repo.abandon_operations()?;
         self.branch.move_to(tip.as_ref(), commit)?;

@@ -12,6 +12,7 @@ use crate::path::{GitPath, tagged};
 impl Checkout {
     /// Returns the attempt's work on top of the last commit, as a tree. Starts one process if nothing has changed.
     pub fn snapshot(&mut self) -> Result<Oid> {
+        self.collect_steps()?;
         self.review_user_files()?;
         self.follow_cone()?;
         self.report_hidden_edits()?;

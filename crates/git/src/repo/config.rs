@@ -11,7 +11,7 @@ use crate::error::Result;
 
 const KEYS: &str = concat!(
     r"^((user|author|committer)\.(name|email)|core\.(hookspath|excludesfile)|hook\..*|commit\.gpgsign",
-    r"|filter\.lfs\..*|remote\..*\.(url|promisor|partialclonefilter))$"
+    r"|filter\..*|remote\..*\.(url|promisor|partialclonefilter))$"
 );
 
 /// The file, in the git folder, with the patterns of a sparse checkout.

@@ -1,5 +1,6 @@
 //! Merges, rebases and the like that have been left unfinished.
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use super::Repo;
@@ -17,6 +18,13 @@ const OPERATIONS: [(&str, &str, &str); 8] = [
     ("sequencer", "cherry-pick", "cherry-pick --quit"),
     ("BISECT_START", "bisection", "bisect reset HEAD"),
 ];
+
+/// Returns the unfinished operation that a file in `git_dir` marks.
+pub fn operation_marked_in(git_dir: &Path) -> Option<&'static str> {
+    let mut operations = OPERATIONS.iter();
+    let found = operations.find(|(marker, ..)| disk::exists(&git_dir.join(marker)));
+    found.map(|(_, name, _)| *name)
+}
 
 impl Repo {
     pub(crate) fn operation_in_progress(&self) -> Result<Option<&'static str>> {

@@ -197,7 +197,7 @@ impl Index {
 }
 
 /// Copies an index with its date, since git distrusts the entries of files that are as new as the index.
-fn copy_dated(from: &Path, mut to: File) -> io::Result<()> {
+pub fn copy_dated(from: &Path, mut to: File) -> io::Result<()> {
     let mut from = File::open(from)?;
     io::copy(&mut from, &mut to)?;
     to.set_modified(from.metadata()?.modified()?)

@@ -64,14 +64,6 @@ impl Repo {
         self.read_ref(&branch_ref(branch))
     }
 
-    pub(crate) fn has_ref(&self, name: &str) -> Result<bool> {
-        let is_packed = || {
-            self.read_shared("packed-refs")
-                .contains(&format!(" {name}\n"))
-        };
-        Ok(self.common_dir.join(name).is_file() || is_packed() || self.resolve(name)?.is_some())
-    }
-
     pub(crate) fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
         match parse_oid(&self.read_shared(name)) {
             Some(tip) => Ok(Some(tip)),

@@ -18,6 +18,10 @@ use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::path::{GitPath, fields, split_path};
 
+/// Copies commits from another repository on this machine, and does nothing more.
+pub const FETCH: &str = "-c protocol.file.allow=always -c protocol.version=2 fetch -q --no-tags --no-prune \
+                         --no-recurse-submodules --no-write-fetch-head --update-shallow";
+
 pub struct Submodule {
     /// The path from the top of the working tree.
     pub path: GitPath,
@@ -76,7 +80,8 @@ impl Repo {
         Ok(())
     }
 
-    /// Checks out the submodule's commit. If the submodule is not checked out, only supplies an unpushed commit.
+    /// Checks out the submodule's commit. If the submodule is not checked out, only supplies a commit that it could
+    /// not fetch.
     pub(crate) fn update_submodule(&self, submodule: &Submodule) -> Result<()> {
         let Submodule {
             path,
@@ -86,7 +91,10 @@ impl Repo {
         } = submodule;
         let is_shared = || self.has_commit(shared, commit.as_str());
         if !self.is_checked_out(path) {
-            if local != shared && is_shared()? && self.is_unpushed(shared, commit)? {
+            // A confined step has no credentials with which to fetch it.
+            let is_needed =
+                || Ok::<_, Error>(self.is_confined() || self.is_unpushed(shared, commit)?);
+            if local != shared && is_shared()? && is_needed()? {
                 self.transfer(shared, local, commit)?;
             }
             return Ok(());
@@ -196,8 +204,6 @@ impl Repo {
             let git = self.git_at(to, "update-ref");
             return git.args([&name, commit.as_str()]).run();
         }
-        const FETCH: &str = "-c protocol.file.allow=always -c protocol.version=2 fetch -q --no-tags --no-prune \
-                             --no-recurse-submodules --no-write-fetch-head --update-shallow";
         let refspec = format!("+{commit}:{name}");
         let fetch = |into| self.git_at(into, FETCH).arg(from).arg(&refspec);
         if disk::exists(to) {

@@ -104,7 +104,8 @@ fn nothing_is_committed_on_another_branch() {
         Err(Error::OffBranch(_))
     ));
     assert!(matches!(
-        run.checkout.commit_command("One"),
+        run.checkout
+            .commit_command("One", ralph_git::CommitMode::WithHooks),
         Err(Error::OffBranch(_))
     ));
 }

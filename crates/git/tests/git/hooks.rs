@@ -18,7 +18,7 @@ fn runs_in_a_worktree(install: &str, agent: &str) {
     let mut run = Project::after(&format!("{HOOK}\n{install}")).take_worktree(&[]);
     run.turn(&format!("{agent}; touch bad"));
     assert!(
-        run.checkout.needs_git_commit() && run.commit("Bad").is_none(),
+        run.checkout.has_hooks() && run.commit("Bad").is_none(),
         "{install}"
     );
     run.turn("mv bad good");

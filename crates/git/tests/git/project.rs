@@ -247,7 +247,11 @@ impl Run {
     pub fn commit(&mut self, message: &str) -> Option<Oid> {
         self.checkout.snapshot().unwrap();
         let tree = self.checkout.stage(&guarded()[..2]).unwrap();
-        let (argv, env) = self.checkout.commit_command(message).unwrap();
+        let command = self
+            .checkout
+            .commit_command(message, ralph_git::CommitMode::WithHooks)
+            .unwrap();
+        let (argv, env) = (command.argv, command.variables);
         let policy = Policy::tool(std::time::Duration::MAX).without_git_overrides();
         self.command(&argv[0])
             .args(&argv[1..])

@@ -42,7 +42,7 @@ fn hooks_in_the_configuration_run_for_checkpoints_only() {
     run.turn("touch bad");
     run.clone_work(&[]);
     run.checkout.rescue("work", "Work").unwrap();
-    assert!(!run.has("../log") && run.checkout.needs_git_commit() && run.commit("Bad").is_none());
+    assert!(!run.has("../log") && run.checkout.has_hooks() && run.commit("Bad").is_none());
 }
 
 #[test]

@@ -249,16 +249,3 @@ fn a_deleted_branch_is_saved_and_reported_once() {
     assert_eq!(run.rev("refs/ralph/run/turn^"), tip);
     assert_eq!(run.turn(":"), Repaired::default());
 }
-
-#[test]
-fn saved_work_comes_back_unless_the_user_deleted_it() {
-    let mut run = Run::new();
-    let saved = run.checkout.rescue("run/blocked", "Keep").unwrap();
-    let commit = run.rev(&saved);
-    let delete = format!("git update-ref -d {saved}");
-    assert_eq!(run.turn("git pack-refs --all"), Repaired::default());
-    assert!(run.turn(&delete).notes[0].contains(&saved));
-    assert_eq!(run.rev(&saved), commit);
-    run.hand_to_user(&delete);
-    assert_eq!(run.turn(":"), Repaired::default());
-}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Deadline, EnvRule, Policy};
 use crate::hooks::Hook;
 use crate::secrets::{CHAT_PREFIX, NOTIFY_PREFIX, SECRET_PREFIX};
-use crate::settings::Gate;
+use crate::settings::{Gate, ResourceLimits};
 use crate::turn::Step;
 use crate::work::WorkItem;
 use crate::{Env, Member, RunId, StepId, StoryId};
@@ -115,6 +115,8 @@ impl Policy {
         Self {
             env: Vec::new(),
             deadline: Deadline::after(limit),
+            sandbox: None,
+            resources: ResourceLimits::default(),
         }
     }
 
@@ -131,8 +133,8 @@ impl Policy {
     /// For git's plumbing, whose output Ralph reads.
     pub fn git(deadline: Deadline) -> Self {
         Self {
-            env: Vec::new(),
             deadline,
+            ..Self::daemon()
         }
         .without_git_overrides()
         .without_ralphs_secrets()
@@ -212,12 +214,17 @@ impl Policy {
 
     /// Names the run, puts `ralph` on the `PATH`, and drops what was meant for another process.
     pub fn in_run(self, home: &Path, run: &RunId) -> Self {
-        let bin = bin_folder(home);
         self.withhold(OUTER_PROCESS)
-            .with(EnvRule::PrependPath(bin.display().to_string()))
+            .with_home(home)
+            .set("RALPH_RUN", run.as_str())
+    }
+
+    /// Gives the program the `ralph` of the state folder `home`.
+    pub(super) fn with_home(self, home: &Path) -> Self {
+        let bin = bin_folder(home);
+        self.with(EnvRule::PrependPath(bin.display().to_string()))
             .set("RALPH_BIN", bin.join("ralph").to_string_lossy())
             .set("RALPH_HOME", home.to_string_lossy())
-            .set("RALPH_RUN", run.as_str())
     }
 
     /// Gives git the turns' committer address in the lane's repository. Other repositories, such as submodules and

@@ -97,6 +97,9 @@ fn specs_readings_and_results_survive_json() {
         StepEnding::Cancelled,
     ] {
         assert_round_trip(&StepResult {
+            refusals: vec![SandboxRefusal::Variable("PGPASSWORD".into())],
+            was_denied_write: true,
+            notices: vec!["A file has appeared.".into()],
             ending,
             usage,
             quota_usage: Some(QuotaUsage {

@@ -34,6 +34,8 @@ impl RunView {
         match event {
             Event::RunConfigured { settings } => {
                 self.settings = settings.committee.clone();
+                self.sandbox = settings.sandbox.clone();
+                self.resources = settings.limits.resources();
                 self.prompts = settings.prompts.clone();
                 self.gates = settings.gates.clone();
                 self.copy = settings.copy.clone();

@@ -5,8 +5,9 @@ use std::io::{self, BufReader};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ralph_git::{Checkout, CommitCommand};
+use ralph_git::{CommitCommand, CommitMode};
 use ralph_model::policy::Policy;
+use ralph_model::sandbox::Mount;
 use ralph_model::step::{CommandSpec, Invocation};
 use ralph_model::tree::{Blob, FileChange};
 use ralph_model::turn::Step;
@@ -18,7 +19,7 @@ use crate::blocking;
 use crate::decide::{Assignment, CommitContext};
 use crate::failure::Cancelled;
 use crate::jobs::command::{self, CommandEnd};
-use crate::jobs::context::{LaneHandle, Runner};
+use crate::jobs::context::{LaneHandle, Runner, Workdir};
 use crate::jobs::ignore_missing;
 
 const NAME: &str = "git commit";
@@ -46,10 +47,30 @@ pub struct GitCommit<'a> {
 }
 
 impl GitCommit<'_> {
-    /// Commits what is staged.
-    pub async fn commit(&self, message: &str) -> Result<Outcome> {
-        self.run(message, Checkout::commit_command, self.runner.log())
-            .await
+    /// Commits the staged `tree`. Hooks run confined, where there is no key, so the commit is then made again outside.
+    pub async fn commit(&self, staged: &Staged) -> Result<Outcome> {
+        let (mut tree, mut message) = (staged.tree.clone(), staged.message.clone());
+        if staged.has_hooks {
+            let outcome = self
+                .run(&message, CommitMode::WithHooks, self.runner.log())
+                .await?;
+            if !matches!(outcome, Outcome::Committed) || self.lane.run.settings.sandbox.is_none() {
+                return Ok(outcome);
+            }
+            let made = self
+                .lane
+                .with_workdir(|_, it| Ok(it.checkout.stage_confined_commit()?));
+            (tree, message) = made.await?;
+        }
+        if staged.is_signed {
+            return self
+                .run(&message, CommitMode::SignOnly, self.runner.log())
+                .await;
+        }
+        let made = self
+            .lane
+            .with_workdir(move |_, it| Ok(it.checkout.commit_staged(&tree, &message)?));
+        made.await.map(|()| Outcome::Committed)
     }
 
     /// Finds out what the hooks say to a commit of only the guarded files, with the work out of the tree. No commit
@@ -76,10 +97,7 @@ impl GitCommit<'_> {
             Ok(workdir.checkout.stage(&guarded.committed_paths())?)
         });
         let outcome = match prepared.await {
-            Ok(_) => {
-                self.run(&staged.message, Checkout::dry_run_command, log)
-                    .await
-            }
+            Ok(_) => self.run(&staged.message, CommitMode::DryRun, log).await,
             Err(error) => Err(error),
         };
         let restored = self.lane.with_workdir(|lane, workdir| {
@@ -91,34 +109,43 @@ impl GitCommit<'_> {
         outcome
     }
 
-    async fn run(
-        &self,
-        message: &str,
-        command: fn(&Checkout, &str) -> ralph_git::Result<CommitCommand>,
-        log: PathBuf,
-    ) -> Result<Outcome> {
+    async fn run(&self, message: &str, mode: CommitMode, log: PathBuf) -> Result<Outcome> {
         let message = message.to_owned();
-        let trace = self.lane.state_dir().join("commit-trace");
-        let traced = trace.clone();
-        let prepared = self.lane.with_workdir(move |_, workdir| {
-            ignore_missing(fs::remove_file, &traced)?;
-            let (argv, variables) = command(&workdir.checkout, &message)?;
-            let argv = argv.iter().map(|word| word.display().to_string());
-            let mut commit = CommandSpec::new(NAME.to_owned(), Invocation::Exec(argv.collect()));
-            let tracing = ("GIT_TRACE2_EVENT".to_owned(), traced.display().to_string());
-            commit.variables = variables.into_iter().chain([tracing]).collect();
-            Ok((commit, workdir.checkout.repo().commit_hook_needs()?))
+        let prepared = self.lane.with_workdir(move |_, Workdir { checkout, .. }| {
+            let command = checkout.commit_command(&message, mode)?;
+            Ok((command, checkout.repo().commit_hook_needs()?))
         });
-        let (commit, needs) = prepared.await?;
+        let (
+            CommitCommand {
+                argv,
+                variables,
+                folder,
+            },
+            needs,
+        ) = prepared.await?;
+        let trace = folder.join("trace");
+        let argv = argv.iter().map(|word| word.display().to_string());
+        let mut commit = CommandSpec::new(NAME.to_owned(), Invocation::Exec(argv.collect()));
+        let tracing = ("GIT_TRACE2_EVENT".to_owned(), trace.display().to_string());
+        commit.variables = variables.into_iter().chain([tracing]).collect();
         let policy = Policy::commit(&self.runner.scope(Step::Commit, Some(self.work)), &needs);
+        let runner = match mode {
+            CommitMode::SignOnly => self.runner.trusted(),
+            CommitMode::WithHooks | CommitMode::DryRun => self.runner.showing(Mount::write(folder)),
+        };
 
-        let ran = command::run(self.runner, commit, policy, log).await;
+        let ran = command::run(&runner, commit, policy, log).await;
         let mut failed = match ran {
             Ok(None) => return Ok(Outcome::Committed),
             Ok(Some(failed)) => failed,
             Err(error) if error.is::<Cancelled>() => return Ok(Outcome::Cancelled),
             Err(error) => return Err(error),
         };
+        if mode == CommitMode::WithHooks {
+            failed
+                .require_not_refused(self.runner, "`git commit`")
+                .await?;
+        }
         let refusal = blocking(move || {
             let file = File::open(&trace)
                 .with_context(|| format!("git left no trace in {}", trace.display()))?;

@@ -16,8 +16,8 @@ use crate::jobs::{FILES_NAMED, memory, redact};
 /// A commit that is ready to be made.
 pub struct Staged {
     pub message: String,
-    /// Whether hooks or signing call for `git commit`.
-    pub needs_git_commit: bool,
+    pub has_hooks: bool,
+    pub is_signed: bool,
     pub guarded: GuardedFiles,
     /// The event that records what the lane's agents have added to the plan.
     pub replanned: Option<Event>,
@@ -77,7 +77,8 @@ pub fn stage(
     let tree = stage_with(lane, workdir, &guarded)?;
     Ok(Staged {
         message: message::of(&lane.run, &work.subject, &summary)?,
-        needs_git_commit: workdir.checkout.needs_git_commit(),
+        has_hooks: workdir.checkout.has_hooks(),
+        is_signed: workdir.checkout.signs_commits(),
         guarded,
         replanned,
         tree,
@@ -102,7 +103,7 @@ pub fn restage(
     Ok(Some((guarded, tree)))
 }
 
-fn stage_with(lane: &LaneHandle, workdir: &mut Workdir, guarded: &GuardedFiles) -> Result<Oid> {
+pub fn stage_with(lane: &LaneHandle, workdir: &mut Workdir, guarded: &GuardedFiles) -> Result<Oid> {
     guarded.write()?;
     let paths = [guarded.committed_paths(), memory::for_checkpoint(lane)].concat();
     Ok(workdir.checkout.stage(&paths)?)

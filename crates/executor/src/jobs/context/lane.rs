@@ -136,7 +136,7 @@ impl LaneHandle {
     }
 
     pub fn open_repo(&self, root: &Path) -> Result<Repo> {
-        Ok(Repo::open(root, &self.env)?)
+        Ok(Repo::open(root, &self.env)?.confined(self.run.sandbox())?)
     }
 
     pub fn project_repo(&self) -> Result<Repo> {

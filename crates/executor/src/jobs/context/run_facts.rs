@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use ralph_git::{ConfigGuard, HeartbeatFile, LastActive, Repo};
 use ralph_ipc::Home;
 use ralph_model::query::QueryAnswer;
+use ralph_model::sandbox::Sandbox;
 use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
 
 use crate::decide::Assignment;
@@ -27,6 +28,11 @@ impl RunFacts {
     /// Whether the run was started with `--worktree`, and so leaves the project's own folder to the user.
     pub fn has_own_worktree(&self) -> bool {
         self.origin.options.worktree
+    }
+
+    /// Returns what every step of the run is confined to, if anything.
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        Sandbox::of(&self.settings, self.home.root())
     }
 
     /// Returns the event that records `settings`, if they differ from the run's.

@@ -1,21 +1,29 @@
 //! What it takes to start a step's programs: agents, gates, hooks and `setup`.
 
-use std::io;
+mod confinement;
+mod refusals;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::Result;
 use ralph_model::policy::StepScope;
+use ralph_model::sandbox::Mount;
 use ralph_model::step::{StepReading, StepResult, StepSpec};
 use ralph_model::turn::Step;
 use ralph_model::{Env, LaneId};
-use ralph_process::TreeOwner;
+use ralph_process::{SpawnError, TreeOwner};
 use tokio::sync::watch;
 
-use super::lane::{LaneHandle, SharedWorkdir};
+pub use self::refusals::waive_refusals;
+use super::lane::LaneHandle;
 use super::run_facts::RunFacts;
 use super::step::StepHandle;
 use crate::decide::Assignment;
+use crate::failure::SetupError;
 use crate::live_turns::LiveTurns;
+use crate::shared::Shared;
+use crate::step_socket::StepClients;
 
 /// Starts the programs of one step, in one folder.
 #[derive(Clone)]
@@ -27,8 +35,11 @@ pub struct Runner {
     pub operator_env: Arc<Env>,
     pub turns: LiveTurns,
     owner: TreeOwner,
-    /// Tells whether the lane's heartbeat is running.
-    workdir: SharedWorkdir,
+    step_clients: StepClients,
+    handle: LaneHandle,
+    /// Ralph's own files that the programs need in their sandbox.
+    shown: Vec<Mount>,
+    is_trusted: bool,
 }
 
 impl Runner {
@@ -36,8 +47,7 @@ impl Runner {
         lane: &LaneHandle,
         step: StepHandle,
         operator_env: Arc<Env>,
-        owner: TreeOwner,
-        turns: LiveTurns,
+        shared: &Shared,
     ) -> Self {
         Self {
             run: lane.run.clone(),
@@ -45,9 +55,12 @@ impl Runner {
             lane: lane.id,
             dir: lane.dir.clone(),
             operator_env,
-            owner,
-            turns,
-            workdir: lane.workdir.clone(),
+            turns: shared.turns.clone(),
+            owner: shared.owner.clone(),
+            step_clients: shared.step_clients.clone(),
+            handle: lane.clone(),
+            shown: Vec::new(),
+            is_trusted: false,
         }
     }
 
@@ -55,7 +68,7 @@ impl Runner {
     pub fn in_lane(&self, lane: &LaneHandle) -> Self {
         Self {
             lane: lane.id,
-            workdir: lane.workdir.clone(),
+            handle: lane.clone(),
             ..self.in_dir(lane.dir.clone())
         }
     }
@@ -68,15 +81,49 @@ impl Runner {
         }
     }
 
-    /// Runs `spec` on this machine. Every turn and command of a run goes through here.
+    /// Returns a runner whose programs have `mount` in their sandbox.
+    pub fn showing(&self, mount: Mount) -> Self {
+        let mut runner = self.clone();
+        runner.shown.push(mount);
+        runner
+    }
+
+    /// Returns a runner that confines nothing, for a program that runs none of the project's code.
+    pub fn trusted(&self) -> Self {
+        Self {
+            is_trusted: true,
+            ..self.clone()
+        }
+    }
+
+    /// Runs `spec` on this machine, confined if the run is. Every turn and command of a run goes through here.
     pub async fn run_step(
+        &self,
+        mut spec: StepSpec,
+        readings: &watch::Sender<StepReading>,
+    ) -> Result<StepResult> {
+        spec.policy.resources = self.run.settings.limits.resources();
+        match self.run.sandbox().filter(|_| !self.is_trusted) {
+            Some(sandbox) => self.run_confined(spec, sandbox, readings).await,
+            None => self.run_as_it_is(spec, readings).await,
+        }
+    }
+
+    async fn run_as_it_is(
         &self,
         spec: StepSpec,
         readings: &watch::Sender<StepReading>,
-    ) -> io::Result<StepResult> {
+    ) -> Result<StepResult> {
         let mut env = Env::clone(&self.operator_env);
         let spec = spec.without_secrets(&mut env);
-        ralph_agent::run_step(&spec, &env, &self.owner, &self.step.job_control, readings).await
+        let job_control = &self.step.job_control;
+        let result = ralph_agent::run_step(&spec, &env, &self.owner, job_control, readings).await;
+        result.map_err(
+            |error| match error.get_ref().and_then(|it| it.downcast_ref()) {
+                Some(SpawnError::Sandbox(why)) => SetupError(why.clone()).into(),
+                _ => error.into(),
+            },
+        )
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -91,7 +138,7 @@ impl Runner {
     pub fn scope<'a>(&'a self, step: Step, work: Option<&'a Assignment>) -> StepScope<'a> {
         let run = &self.run;
         // The step's shim keeps the heartbeat going, where the user may be working too.
-        let is_watched = self.lane == LaneId::CHECKOUT && self.workdir.has_jobs();
+        let is_watched = self.lane == LaneId::CHECKOUT && self.handle.workdir.has_jobs();
         StepScope {
             home: run.home.root(),
             run: &run.id,

@@ -39,6 +39,7 @@ impl Checkout {
         // The step's processes have ended, so a writer is the user's.
         self.ignore_what_is_being_written(&mut changed);
         self.restore_and_note()?;
+        self.restore_ignored_files(actor)?;
         self.enter(Phase::Idle)
     }
 
@@ -48,7 +49,15 @@ impl Checkout {
             return Ok(());
         };
         self.restore_and_note()?;
+        self.restore_ignored_files(actor)?;
         self.enter(Phase::Frozen(actor))
+    }
+
+    fn restore_ignored_files(&mut self, actor: Actor) -> Result<()> {
+        let files = &mut self.ignored_files;
+        let notes = files.restore(&self.repo, &self.state_dir, actor == Actor::Agent)?;
+        self.notes.extend(notes);
+        Ok(())
     }
 
     /// Returns the user's files and repositories, beginning with those that an agent has tried to change. Lock

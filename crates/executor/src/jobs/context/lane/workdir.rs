@@ -79,7 +79,8 @@ impl LaneHandle {
         })
     }
 
-    /// Runs `work` on the lane's workdir, which is opened again if it is closed or not at the journal's base.
+    /// Runs `work` on the lane's workdir, which is opened again if it is closed, is not at the journal's base, or was
+    /// opened for another sandbox.
     pub fn lock_workdir_unchecked<T>(
         &self,
         work: impl FnOnce(&mut Workdir) -> Result<T>,
@@ -87,7 +88,8 @@ impl LaneHandle {
         let mut open = lock(&self.workdir.open);
         let current = open
             .take()
-            .filter(|it| Some(&it.base) == self.base.as_ref());
+            .filter(|it| Some(&it.base) == self.base.as_ref())
+            .filter(|it| it.checkout.repo().sandbox() == self.run.sandbox().as_ref());
         let mut workdir = current.map_or_else(|| Workdir::reopen(self), Ok)?;
         self.configure_screening(&mut workdir.checkout)?;
         workdir.checkout.restore_pruned()?;

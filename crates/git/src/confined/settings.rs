@@ -1,0 +1,141 @@
+//! The user's git settings as a confined step gets them: with no credentials, no signing and nowhere to push.
+
+use std::fmt::Write;
+
+use ralph_model::Env;
+use ralph_model::sandbox::{Mount, MountKind, place, without_credentials};
+
+use crate::error::Result;
+use crate::repo::Repo;
+
+/// How the keys that are left out begin. Included files are written out, and refs are always in files.
+const DROPPED: [&str; 11] = [
+    "include.",
+    "includeif.",
+    "credential.",
+    "sendemail.",
+    "maintenance.",
+    "core.askpass",
+    "core.fsmonitor",
+    "core.splitindex",
+    "extensions.refstorage",
+    "extensions.worktreeconfig",
+    "gc.auto",
+];
+const DROPPED_ENDINGS: [&str; 3] = [".pushurl", ".pushinsteadof", ".cookiefile"];
+
+/// The keys that name a file or folder which git needs to see.
+const PATHS: [&str; 7] = [
+    "core.excludesfile",
+    "core.attributesfile",
+    "core.hookspath",
+    "commit.template",
+    "init.templatedir",
+    "http.sslcainfo",
+    "http.sslcapath",
+];
+
+const NO_SIGNING: &str =
+    "[commit]\ngpgSign = false\n[tag]\ngpgSign = false\nforceSignAnnotated = false\n";
+/// Every address begins with the empty text.
+const NO_PUSHING: &str = "[url \"/nothing-is-pushed-from-the-sandbox/\"]\npushInsteadOf = \"\"\n";
+/// A collection in the background would be killed with the step, and has nothing to gain.
+const NO_MAINTENANCE: &str = "[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+
+/// The system's settings are not among these, since their file is visible.
+#[derive(Clone, Debug, Default)]
+pub struct StepSettings {
+    global: String,
+    local: String,
+    paths: Vec<String>,
+}
+
+impl Repo {
+    pub(super) fn settings_for_steps(&self) -> Result<StepSettings> {
+        let listed = self.git("config -z --list --show-scope").text()?;
+        Ok(StepSettings::parse(&listed))
+    }
+}
+
+impl StepSettings {
+    fn parse(listed: &str) -> Self {
+        let mut settings = Self::default();
+        let fields = Vec::from_iter(listed.split('\0'));
+        for &[scope, entry] in fields.as_chunks().0 {
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+            if PATHS.contains(&key) {
+                settings.paths.push(value.to_owned());
+            }
+            let file = match scope {
+                "system" => continue,
+                "local" | "worktree" => &mut settings.local,
+                _ => &mut settings.global,
+            };
+            let is_dropped = DROPPED.iter().any(|start| key.starts_with(start))
+                || DROPPED_ENDINGS.iter().any(|end| key.ends_with(end));
+            if !is_dropped {
+                *file += &without_credentials(&entry_text(key, value));
+            }
+        }
+        settings
+    }
+
+    /// Returns the text of the repository's `config` file.
+    pub fn local(&self) -> String {
+        [&self.local, NO_SIGNING, NO_PUSHING, NO_MAINTENANCE].concat()
+    }
+
+    /// Returns the mounts of `~/.gitconfig`, and of the files that the settings name.
+    pub fn mounts(&self, env: &Env) -> Vec<Mount> {
+        let text = MountKind::Text([&self.global, NO_SIGNING].concat());
+        let file = place("~/.gitconfig", env).map(|path| Mount::new(path, text));
+        let paths = self.paths.iter().filter_map(|path| place(path, env));
+        let paths = paths.filter(|path| path.is_absolute());
+        file.into_iter().chain(paths.map(Mount::read)).collect()
+    }
+}
+
+/// Returns the lines of a configuration file that set `key`.
+pub fn entry_text(key: &str, value: &str) -> String {
+    let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
+    let (section, name) = key.rsplit_once('.').unwrap_or_default();
+    let mut text = match section.split_once('.') {
+        Some((section, subsection)) => format!("[{section} \"{}\"]\n", escaped(subsection)),
+        None => format!("[{section}]\n"),
+    };
+    let value = escaped(value).replace('\n', r"\n");
+    writeln!(text, "{name} = \"{value}\"").ok();
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_keep_their_scope_and_lose_their_credentials() {
+        let listed = [
+            "system\0color.ui\nauto",
+            "global\0user.name\nPat \"P\" \\",
+            "global\0credential.helper\nstore",
+            "global\0github.token\nmade-up-0123456789",
+            "command\0url.https://made-up-42@example.com/.insteadof\ngit@example.com:",
+            "local\0remote.origin.url\nhttps://pat:made-up-42@example.com/shop",
+            "local\0remote.origin.pushurl\nssh://example.com/shop",
+            "local\0http.https://example.com/.extraheader\nAuthorization: basic bWFkZS11cA==",
+            "worktree\0core.sparsecheckout",
+            "",
+        ];
+        let settings = StepSettings::parse(&listed.join("\0"));
+        assert_eq!(
+            settings.global,
+            "[user]\nname = \"Pat \\\"P\\\" \\\\\"\n[github]\n\
+             [url \"https://example.com/\"]\ninsteadof = \"git@example.com:\"\n"
+        );
+        assert_eq!(
+            settings.local,
+            "[remote \"origin\"]\nurl = \"https://example.com/shop\"\n[http \"https://example.com/\"]\n\
+             [core]\nsparsecheckout = \"true\"\n"
+        );
+    }
+}
