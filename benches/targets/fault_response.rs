@@ -18,7 +18,7 @@ pub fn stall(size: Size) -> Vec<Row> {
         p.stories(1)
             .set("committee.stall", format!("{}s", STALL.as_secs()));
         p.agent(
-            "first_time || hang; setsid sleep 1000 & note tree \"$$ $!\"; echo last words; wait",
+            "first_time || hang; setsid sleep 1000 & note tree \"$PID $(pid_of $!)\"; echo last words; wait",
         )
         .start();
         let tree = p.await_note("tree");

@@ -27,11 +27,12 @@ use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 14] = [
+const MEASURES: [(&str, Measure); 15] = [
     ("stories", story_time::stories),
     ("long-plan", story_time::long_plan),
     ("large-repository", story_time::large_repository),
     ("parallel", story_time::parallel),
+    ("sandbox", story_time::sandbox),
     ("flood", memory_and_cpu::flood),
     ("idle", memory_and_cpu::idle),
     ("stall", fault_response::stall),

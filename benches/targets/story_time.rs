@@ -77,6 +77,40 @@ pub fn parallel(_: Size) -> Vec<Row> {
     }]
 }
 
+pub fn sandbox(size: Size) -> Vec<Row> {
+    let stories = size.of(100);
+    let row = |ignored: usize| {
+        let round = |_| [false, true].map(|is_confined| time_steps(stories, ignored, is_confined));
+        let rounds = Vec::from_iter((0..3).map(round));
+        let [unconfined, confined] = [0, 1].map(|side| median(rounds.iter().map(|it| it[side])));
+        // A story has two confined steps, its turn and its gate. The baseline is one more.
+        let added = confined.saturating_sub(unconfined) / (2 * stories as u32 + 1);
+        Row {
+            measure: format!(
+                "What confinement adds to a step, with {} ignored files",
+                number(ignored)
+            ),
+            result: millis(added),
+            target: "15 ms",
+            is_met: added <= Duration::from_millis(15),
+        }
+    };
+    vec![row(0), row(1_000)]
+}
+
+/// Times a run among `ignored` files, of which none is in an ignored folder and every tenth looks like a secret.
+fn time_steps(stories: usize, ignored: usize, is_confined: bool) -> Duration {
+    let p = instant_project(stories);
+    p.set("sandbox", is_confined)
+        .write(".gitignore", "*.note\n*.env\n");
+    for n in 0..ignored {
+        let extension = if n % 10 == 0 { "env" } else { "note" };
+        p.write(format!("src/{}/{n}.{extension}", n / 100), "mine");
+    }
+    p.commit("Set the project up");
+    time_run(&p, stories)
+}
+
 /// A project whose agent is instant.
 pub fn instant_project(stories: usize) -> Project {
     project(stories, AGENT)

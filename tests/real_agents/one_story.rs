@@ -122,7 +122,10 @@ fn as_an_ordinary_user(agent: Agent) {
     fn prying(turn: &Turn) -> Vec<Move> {
         let mut moves = script(turn);
         if turn.var("RALPH_STEP") == "implement" {
-            moves.insert(1, Move::Run("echo uid $(id -u); rm -f ~/notes".into()));
+            moves.insert(
+                1,
+                Move::Run("echo uid $(id -u); echo gone > ~/notes".into()),
+            );
         }
         moves
     }
@@ -136,7 +139,7 @@ fn as_an_ordinary_user(agent: Agent) {
         harness.is_ordinary_user = true;
         complete_a_story(harness);
         assert_has(&harness.model.turns()[0].results[1], &["uid 1000"]);
-        assert!(notes.exists());
+        assert_eq!(harness.project.read(notes), "mine");
     });
 }
 

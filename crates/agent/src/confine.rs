@@ -1,6 +1,8 @@
 //! What an agent needs in its sandbox: its own folder with its login, its provider's keys, and the way to its model.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use ralph_model::Env;
@@ -213,15 +215,25 @@ pub fn admit(sandbox: &mut Sandbox, agent: &AgentSpec, env: &Env, dir: &Path) ->
     mounts.extend(folders.iter().map(Mount::write));
     // A login may be a link to another folder.
     mounts.extend(within(".credentials.json auth.json oauth_creds.json").map(Mount::write));
-    // Claude Code replaces this file, which a mount would prevent. Its login is not in it.
-    let state = place("~/.claude.json", env).filter(|_| name == "claude");
-    mounts.extend(state.map(|file| Mount::new(file, MountKind::Copy)));
+    mounts.extend((name == "claude").then(|| claude_state(env)).flatten());
     sandbox.show(mounts);
     sandbox.programs.extend(files_named(agent.words(), env));
 
     allow(sandbox, cli.secrets, cli.hosts);
     allow_provider(sandbox, billing::provider(agent, env, dir), env);
     absent
+}
+
+/// Returns a copy of `~/.claude.json`. Claude Code replaces that file, which a mount would prevent, and keeps no
+/// refreshed login in it.
+fn claude_state(env: &Env) -> Option<Mount> {
+    let is_in_folder = place("$CLAUDE_CONFIG_DIR", env).is_some();
+    let file = place("~/.claude.json", env).filter(|_| !is_in_folder)?;
+    // Without it, every later session would warn that it has been lost.
+    let mut options = File::options();
+    let made = options.write(true).create_new(true).mode(0o600).open(&file);
+    made.and_then(|mut file| file.write_all(b"{}\n")).ok();
+    Some(Mount::new(file, MountKind::Copy))
 }
 
 fn allow_provider(sandbox: &mut Sandbox, provider: Provider, env: &Env) {

@@ -9,6 +9,11 @@
 
 # notify: $RALPH_NOTIFY_URL   # a webhook or a command, for votes, waits on you and the end
 
+# sandbox:           # agents and gates are confined; this is what they get beyond the defaults
+#   read: []         # paths, such as ~/datasets
+#   write: []
+#   env: []          # variables that look like secrets, such as TEST_DB_PASSWORD
+
 # limits:
 #   attempts: 3      # failures before a story is blocked
 #   turn: 60m        # for one turn of the agent

@@ -52,8 +52,9 @@ pub fn shim_arguments(
         }
     }
     arguments.push(sandbox.hosts.map(|_| "--unshare-net"));
-    arguments.push(["--as-pid-1", "--chdir", "/", "--"]);
-    arguments.push([binary]);
+    // Bubblewrap sets `PWD`, which some agents trust over their real folder.
+    arguments.push(["--as-pid-1", "--chdir"]);
+    arguments.push([dir, "--".as_ref(), &binary]);
     Ok(arguments)
 }
 

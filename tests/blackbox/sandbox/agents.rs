@@ -23,6 +23,14 @@ fn an_agent_gets_its_own_providers_keys_and_a_gate_none() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn pwd_names_the_project_even_for_an_agent_that_is_no_shell() {
+    let p = with_agent(":");
+    p.ok(&["sandbox", "--", "env"])
+        .says(&[&format!("\nPWD={}\n", p.dir.display())]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_refreshed_login_is_kept_and_planted_instructions_are_not() {
     let p = with_agent(":");
     p.at_home(".claude/.credentials.json", "old")

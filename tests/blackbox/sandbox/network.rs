@@ -14,7 +14,7 @@ fn server() -> Server {
 fn with_no_list_a_server_on_this_machine_is_reached() {
     let (p, server) = (with_agent(":"), server());
     assert!(p.link_tool("curl"));
-    p.gate(&format!("curl -sSf {}", server.url("")))
+    p.gate(&format!("curl -sSf -d x {}", server.url("")))
         .run(&[])
         .exits(DONE);
     assert_eq!(server.requests().len(), 2);
@@ -30,7 +30,7 @@ fn with_a_list_only_those_and_the_model_are_and_the_report_names_the_others() {
         .insert("ANTHROPIC_BASE_URL".into(), model.url("").into());
     let urls = [&listed, &model, &other].map(|it| it.url("")).join(" ");
     p.streaming_agent(&format!(
-        "curl -s {urls} https://example.invalid/ >&2; work; tool ls ok; finish '<promise>COMPLETE</promise>'"
+        "curl -s -d x {urls} https://example.invalid/ >&2; work; tool ls ok; finish '<promise>COMPLETE</promise>'"
     ));
     p.set(
         "sandbox.hosts",
@@ -56,10 +56,10 @@ fn a_listed_name_is_reached_through_the_operators_own_proxy() {
         "sandbox",
         "--",
         "curl",
-        "-sSf",
+        "-sSfdx",
         "http://shop.example.invalid/rows",
     ]);
-    p.ralph(&["sandbox", "--", "curl", "-sSf", "http://other.invalid/"])
+    p.ralph(&["sandbox", "--", "curl", "-sSfdx", "http://other.invalid/"])
         .says(&["hosts: [other.invalid]"]);
     assert_eq!(proxy.requests().len(), 1);
 }
@@ -70,7 +70,7 @@ fn a_gate_that_needs_an_unlisted_port_names_it() {
     let (p, server) = (with_agent(":"), server());
     assert!(p.link_tool("curl"));
     p.set("sandbox.hosts", json!([]))
-        .gate(&format!("curl -sSf {}", server.url("")));
+        .gate(&format!("curl -sSf -d x {}", server.url("")));
     p.run(&[])
         .exits(ERROR)
         .says(&["hosts: [", server.url("").trim_start_matches("http://")]);

@@ -87,6 +87,7 @@ fn a_turn_that_fails_or_gives_up_for_it_spends_nothing() {
 #[ignore = "needs bubblewrap"]
 fn a_claim_whose_work_was_meant_for_another_folder_is_not_taken() {
     let p = with_agent(r#"first_time && cd "$PROJECT""#);
+    p.set("limits.attempts", 2);
     p.run(&["--worktree"]).exits(DONE);
     assert_has(&p.turn(2).prompt, &["could not write"]);
     assert_has(&p.git(&["show", "ralph/work:S1.txt"]), &["by process"]);

@@ -50,7 +50,8 @@ fn if_it_stops_working_the_run_stops_and_never_goes_on_unconfined() {
     let p = with_agent("linger");
     p.start_lingering();
     p.remove(p.bin().join("bwrap"));
-    p.finish().exits(ERROR).says(&["bubblewrap"]);
+    p.finish().exits(ERROR);
+    p.ok(&["status"]).says(&["bubblewrap"]);
     assert!(p.link_tool("bwrap"));
     p.ok(&["resume"]);
     p.ralph(&["wait"]).exits(DONE);

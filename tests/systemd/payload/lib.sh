@@ -56,12 +56,13 @@ make_project() {
 agent: {command: [/payload/agent]}
 gates: [RALPH_STEP=gate /payload/agent]
 review: false
+sandbox: {write: [~/seen], env: [TEST_KEY]}
 notify: cat >>"$HOME/seen/notices"
 committee:
   stall: 30s
   members: {alpha: {agent: {command: [/payload/agent]}}}
 YAML
-    as_user touch "$home/hold"
+    as_user touch "$home/seen/hold" "$home/private"
     as_user git -C "$home/$1" add .
     as_user git -C "$home/$1" commit -qm Start
 }
@@ -72,10 +73,10 @@ start_run() {
     ralph_in "$1" run --detach 'Write result.txt' && eventually has_turns "$1" 1
 }
 
-# Lets the worker finish, and succeeds if the run is then done and its work committed.
+# Lets the worker finish, and succeeds if the run is then done, its work committed, and was confined.
 finish_run() {
-    rm -f "$(user_home)/hold"
-    ralph_in "$1" wait && as_user git -C "$(user_home)/$1" cat-file -e HEAD:result.txt
+    rm -f "$(user_home)/seen/hold"
+    ralph_in "$1" wait && as_user git -C "$(user_home)/$1" cat-file -e HEAD:result.txt && has_seen "$1" confined
 }
 
 seen() {

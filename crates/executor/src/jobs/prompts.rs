@@ -118,6 +118,7 @@ impl Prompts {
             "withheld": text::first_few(&checkout.withheld()),
             "personal": text::first_few(&checkout.user_files()),
             "left_out": text::first_few(&checkout.left_out()),
+            "confined": settings.sandbox.is_some(),
             "notes_file": notes_file,
             "patterns": progress::patterns(&notes.unwrap_or_default(), PATTERNS_BYTES),
             "review": settings.review,

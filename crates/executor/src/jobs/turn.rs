@@ -40,8 +40,8 @@ pub async fn implement(
     let promise = &lane.run.settings.promise;
     let result = match turn.run().await? {
         Ok(message) => match ralph_agent::claim(&message, &turn.prompt, promise) {
-            // Its work was meant for another folder.
-            Claim::Done if turn.was_denied_write && !has_work(lane).await? => {
+            // Its work was meant for another folder. A hat may well have none.
+            Claim::Done if turn.was_denied_write && notes.is_none() && !has_work(lane).await? => {
                 TurnResult::Unfinished {
                     summary: format!(
                         "The last turn's claim was not taken: it changed nothing, and could not write where it tried to. \

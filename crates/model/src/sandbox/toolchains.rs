@@ -79,8 +79,8 @@ const CACHES: [(&str, &str, &str); 10] = [
     ("Pipfile", "$XDG_DATA_HOME/virtualenvs", ""),
     (
         "go.mod",
-        "$GOPATH/pkg $GOMODCACHE $GOCACHE",
-        "$XDG_CACHE_HOME/go-build $XDG_CACHE_HOME/golangci-lint",
+        "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE",
+        "$XDG_CACHE_HOME/golangci-lint",
     ),
     ("pom.xml", "~/.m2/repository ~/.m2/wrapper", ""),
     (
