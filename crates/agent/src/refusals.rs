@@ -32,9 +32,18 @@ static MISSING: LazyLock<Regex> = LazyLock::new(|| {
 });
 static READ_ONLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"read-only file system|erofs|resource busy|ebusy"));
+static UNSET: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"unset|(?-u:\b)set(?-u:\b)|missing|requir|must|undefined|not ?(defined|found|present)|keyerror|empty|unbound|provide|(?-u:\b)no(?-u:\b)|replace env",
+    )
+});
+/// How test runners begin or end the line of a test that has passed, whose name may mention anything.
+static PASSED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^\s*(ok(?-u:\b)|✓|✔|--- PASS|=== RUN)|((?-u:\b)ok|passed|\.\.\. ok)\s*(\[.*\])?$")
+});
 static UNAUTHORIZED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(npm|yarn|registry|index|repository|artifact).*\bE?40[13]\b|ERR_PNPM_FETCH_40[13]|ENEEDAUTH",
+        r"(npm|yarn|registry|index|repository|artifact).*(?-u:\b)E?40[13](?-u:\b)|ERR_PNPM_FETCH_40[13]|ENEEDAUTH",
     )
 });
 
@@ -77,7 +86,11 @@ impl Traces<'_> {
 
     fn variables(&self, policy: &Policy, sandbox: &Sandbox, env: &Env) -> Vec<SandboxRefusal> {
         let mut withheld = sandbox.withheld(env);
-        withheld.retain(|name| has_word(self.output, name) || has_word(self.command, name));
+        let is_wanted = |name: &str| {
+            let mut lines = self.output.lines().filter(|line| has_word(line, name));
+            lines.any(|line| UNSET.is_match(line) && !PASSED.is_match(line))
+        };
+        withheld.retain(|name| is_wanted(name) || has_word(self.command, name));
         let mut unconfined = policy.clone();
         unconfined.sandbox = None;
         let otherwise = unconfined.environment(env);
@@ -155,7 +168,12 @@ impl Machine<'_> {
             ),
             false => return None,
         };
-        if path.starts_with(self.dir) || !self.may_be_allowed(path) {
+        // Such a file is most likely what the step failed to make, left over from a time that it ran outside.
+        let mut temporary = ["/tmp", "/var/tmp", "$TMPDIR"]
+            .into_iter()
+            .filter_map(|it| self.resolve(it));
+        let is_stale = path.is_file() && temporary.any(|it| path.parent() == Some(&it));
+        if is_stale || path.starts_with(self.dir) || !self.may_be_allowed(path) {
             return None;
         }
         let (_, kind) = self.layout.covering(path)?;

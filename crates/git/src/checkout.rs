@@ -300,6 +300,7 @@ impl Checkout {
             let files = &mut self.ignored_files;
             let note = files.record(&self.repo, &self.state_dir, &unindexed, &self.guarded)?;
             self.notes.extend(note);
+            self.state.ignored.protect(files.side_files());
         }
         unindexed.untracked.retain(|path| {
             !self.is_guarded(path)

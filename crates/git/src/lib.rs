@@ -54,7 +54,7 @@ pub use self::command::{installed_sync_setting, installed_version, require_insta
 pub use self::config_guard::ConfigGuard;
 pub use self::confined::PrivateGit;
 pub use self::copy_untracked::Copies;
-pub use self::disk::is_newer;
+pub use self::disk::{is_newer, remove_folder};
 pub use self::error::{Error, Result};
 pub use self::heartbeat::{HeartbeatFile, LastActive};
 pub use self::merged_branch::MergedBranch;

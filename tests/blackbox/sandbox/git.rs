@@ -235,3 +235,53 @@ fn files_in_lfs_can_be_read_stashed_and_committed() {
     assert_has(&p.git(&["show", "HEAD:a.bin"]), &["oid sha256:"]);
     assert_eq!(p.git(&["cat-file", "--filters", "HEAD:a.bin"]), "new");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_lfs_content_of_saved_work_is_kept() {
+    let p = with_agent("echo stashed > a.bin; git stash -q");
+    assert!(p.link_tool("git-lfs"));
+    p.git(&["lfs", "install"]);
+    p.git(&["lfs", "track", "*.bin"]);
+    p.write("a.bin", "old\n").run(&[]).exits(DONE);
+    let saved = p.git(&[
+        "for-each-ref",
+        "--format=%(refname):a.bin",
+        "refs/ralph/*/git-*",
+    ]);
+    assert_eq!(p.git(&["cat-file", "--filters", &saved]), "stashed");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_worktree_that_the_agent_leaves_is_saved_and_not_committed() {
+    let p = with_agent(
+        "git worktree add -q --detach copy; (cd copy; touch tried; git add .; git commit -qm Try)",
+    );
+    p.run(&[])
+        .exits(DONE)
+        .says(&["left a git worktree in copy"]);
+    assert_eq!(p.git(&["ls-files", "copy"]), "");
+    assert_has(&saved(&p), &["tried"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_default_branch_can_be_found_and_no_clone_pushes_to_a_server() {
+    let server = Server::start(|_| Response::new(404, ""));
+    let p = with_agent(&format!(
+        "note default $(git symbolic-ref refs/remotes/origin/HEAD); git clone -q . /tmp/clone
+        git -C /tmp/clone push {} HEAD 2> \"$SCRATCH/pushed\"",
+        server.url("/shop")
+    ));
+    p.commit("Start");
+    p.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
+    p.git(&[
+        "symbolic-ref",
+        "refs/remotes/origin/HEAD",
+        "refs/remotes/origin/main",
+    ]);
+    p.ralph(&["run"]).exits(DONE);
+    assert_eq!(p.await_note("default"), "refs/remotes/origin/main");
+    assert_has(&p.await_note("pushed"), &["nothing-is-pushed"]);
+}

@@ -9,9 +9,19 @@ fn they_survive_cleaning_and_overwriting_however_many_they_are() {
     let p = with_agent(
         "echo gone | tee .env data/shop.db todo.note; rm -rf data 3.dir; git clean -fdxq",
     );
-    let mut files = Vec::from([".env", "data/shop.db", "todo.note"].map(String::from));
+    let mut files = Vec::from(
+        [
+            ".env",
+            "data/shop.db",
+            "todo.note",
+            "districts.note",
+            "building.dir/plan",
+            "tmp/dev.db",
+        ]
+        .map(String::from),
+    );
     files.extend((0..40).flat_map(|n| [format!("src/{n}.note"), format!("{n}.dir/inner/file")]));
-    p.write(".gitignore", ".env\ndata/\n*.note\n*.dir/\n")
+    p.write(".gitignore", ".env\ndata/\n*.note\n*.dir/\ntmp/\n")
         .write("src/main", "");
     for file in &files {
         p.write(file, file);
@@ -67,4 +77,55 @@ fn builds_write_their_folders_and_generated_files() {
     p.ok(&["resume"]);
     p.finish().exits(DONE);
     assert!(outputs.iter().all(|file| p.read(file) == p.read("made.db")));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn what_moves_with_its_folder_comes_back_and_is_not_committed() {
+    let p = with_agent("git mv backend server");
+    p.write(".gitignore", "/backend/.env\n/backend/data\n")
+        .write("backend/main", "");
+    p.write("backend/.env", "mine")
+        .write("backend/data/rows", "rows");
+    p.run(&[]).exits(DONE).says(&["moved with their folder"]);
+    assert_eq!(
+        [p.read("backend/.env"), p.read("backend/data/rows")],
+        ["mine", "rows"]
+    );
+    assert_eq!(p.git(&["ls-files", "server", "backend"]), "server/main");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn one_that_the_user_replaces_during_a_turn_is_followed_and_still_kept() {
+    let p = with_agent("if on S1; then linger; else git clean -fdxq; fi");
+    p.stories(2)
+        .write(".gitignore", ".env\n")
+        .write(".env", "old")
+        .start_lingering();
+    p.remove(".env").write(".env", "new").finish().exits(DONE);
+    assert_eq!(p.read(".env"), "new");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_databases_log_is_neither_deleted_nor_brought_back_nor_committed() {
+    let p = with_agent("touch other.db-wal; git clean -fdXq; linger");
+    p.write(".gitignore", "dev.db*\nother.db\n");
+    p.write("dev.db", "rows")
+        .write("dev.db-wal", "newer rows")
+        .write("other.db", "")
+        .start_lingering();
+    assert_eq!(p.read("dev.db-wal"), "newer rows");
+    p.remove("dev.db-wal").finish().exits(DONE);
+    assert!(!p.has("dev.db-wal") && !p.ever_committed("other.db-wal"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_compiled_program_can_be_built_again() {
+    let p = with_agent(":");
+    p.write(".gitignore", "/app\n").gate("cp /bin/bash app");
+    std::fs::copy("/bin/bash", p.dir.join("app")).unwrap();
+    p.run(&[]).exits(DONE);
 }

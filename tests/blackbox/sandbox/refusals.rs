@@ -111,3 +111,32 @@ fn doctor_and_ralph_sandbox_show_the_same() {
         "1"
     );
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_mere_mention_of_a_variable_or_a_stale_temporary_file_is_not_blamed() {
+    for said in [
+        "ok 1 - fails if GITHUB_TOKEN is missing",
+        "  token = env[GITHUB_TOKEN]",
+        "no such file: $TMPDIR/report",
+    ] {
+        let mut p = with_agent(":");
+        p.env.insert("GITHUB_TOKEN".into(), "made-up".into());
+        p.write(p.root().join("tmp/report"), "stale");
+        p.write("check.sh", format!("[ ! -e S1.txt ] || ! echo \"{said}\""))
+            .gate("sh check.sh");
+        p.run(&[]).exits(BLOCKED);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_link_in_the_project_can_be_allowed_by_its_own_name() {
+    let p = with_agent(":");
+    std::os::unix::fs::symlink(p.home().join("rows"), p.dir.join("data")).unwrap();
+    p.at_home("rows", "1")
+        .gate("cat data")
+        .set("sandbox.read", "data")
+        .run(&[])
+        .exits(DONE);
+}

@@ -86,3 +86,15 @@ fn a_worktree_gets_it_from_the_project_if_its_remote_is_out_of_reach() {
     std::fs::remove_dir_all(p.scratch("library")).unwrap();
     p.ralph(&["run", "--worktree"]).exits(DONE);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn its_ignored_files_survive_cleaning() {
+    let p = with_submodule("git -C lib clean -fdxq");
+    p.write(".git/modules/lib/info/exclude", ".env\n*.note\n");
+    p.write("lib/.env", "mine")
+        .write("lib/a.note", "too")
+        .run(&[])
+        .exits(DONE);
+    assert_eq!([p.read("lib/.env"), p.read("lib/a.note")], ["mine", "too"]);
+}

@@ -69,6 +69,8 @@ fn existing(key: &str, written: &Placed<String>, root: &Path, env: &Env) -> Resu
         .ok_or_else(|| error("whose variable is not set to a full path; write the path out"))?;
     let path: PathBuf = root.join(path).components().collect();
     match path.try_exists() {
+        // The sandbox follows no link in the project, since a step could change it.
+        Ok(true) if path.starts_with(root) => Ok(path.canonicalize().unwrap_or(path)),
         Ok(true) => Ok(path),
         Ok(false) if written.value.contains('*') => {
             Err(error("but patterns are not expanded; name the folder"))

@@ -116,7 +116,7 @@ impl RunEnv {
     /// nowhere else, so they stay until the run is done.
     pub fn remove(&self, run: &Run) {
         fs::remove_file(self.home.run_env(&self.run)).ok();
-        fs::remove_dir_all(self.home.sandbox_files(&self.run)).ok();
+        ralph_git::remove_folder(&self.home.sandbox_files(&self.run)).ok();
         if matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Done) {
             fs::remove_file(self.home.typed_secrets(&self.run)).ok();
         }

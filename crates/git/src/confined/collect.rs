@@ -70,6 +70,8 @@ impl Repo {
             // With no manifest, no step was started, or the power has failed and the folder is torn.
             let json = fs::read(dir.join(MANIFEST)).unwrap_or_default();
             if let Ok(manifest) = serde_json::from_slice::<Manifest>(&json) {
+                notes.extend(self.return_moved_files(state_dir)?);
+                notes.extend(self.remove_worktrees(&manifest.project)?);
                 self.collect_submodules(&manifest, state_dir)?;
                 notes.extend(self.restore_hidden_files(&manifest.project)?);
                 notes.extend(self.collect_refs(&manifest, state_dir)?);
@@ -91,6 +93,7 @@ impl Repo {
         let mut notes = Vec::new();
         let mut has_moved = false;
         if let Some(refs) = private.refs() {
+            private.move_lfs_objects(self)?;
             notes = self.save_side_work(private, &refs, &manifest.rescue_name)?;
             let mut is_whole = true;
             for commit in refs.head.iter().chain(&refs.tip) {
@@ -125,6 +128,8 @@ impl Repo {
             let branch = name.strip_prefix("refs/heads/")?;
             (!ends.contains(&commit)).then(|| (format!("on the branch {branch}"), commit))
         });
+        let detached = refs.worktree_heads.iter();
+        let branches = branches.chain(detached.map(|it| ("in a worktree".to_owned(), it)));
         let stashes = refs.stashes.iter();
         let stashes = stashes.map(|commit| ("in a stash".to_owned(), commit));
         let mut notes = Vec::new();
@@ -142,6 +147,27 @@ impl Repo {
             notes.push(format!(
                 "The agent left work {place} of its own git folder. It is saved in {saved}."
             ));
+        }
+        Ok(notes)
+    }
+
+    /// Moves the worktrees that the step has added out of the working tree. Without their git folder, every file in them
+    /// would pass for work.
+    fn remove_worktrees(&self, private: &PrivateFolder) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for git_dir in private.added_worktrees() {
+            let link = private.read(&git_dir.join("gitdir"));
+            let link = self.path_of(link.trim_end());
+            let link =
+                link.filter(|it| self.obstacle_above(it).is_none() && self.file(it).is_file());
+            if let Some(folder) = link.and_then(|it| it.folders().next()) {
+                let place = self.new_quarantine_folder()?.join(&folder);
+                disk::rename(&self.file(&folder), &place)?;
+                notes.push(format!(
+                    "The agent left a git worktree in {folder}. Its files are no part of the work, and are now in {}.",
+                    place.display()
+                ));
+            }
         }
         Ok(notes)
     }

@@ -1,7 +1,10 @@
 //! Keeping the user's ignored files, such as `.env` and a local database, from confined steps.
 //!
-//! Each mount slows the start of every step, so only folders, large files and likely secrets are made read-only. The
-//! other files get a copy, from which they are put back. What builds write is left alone.
+//! Each mount slows the start of every step, so only some are made read-only. The others get a copy, from which they
+//! are put back. What builds write is left alone.
+
+mod classify;
+mod mounted;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -12,45 +15,27 @@ use ralph_files::state_files;
 use ralph_model::sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 
+use self::classify::{Classifier, Plan, SIDE_FILES};
+pub use self::mounted::protected;
 use crate::disk::{self, Stamp};
 use crate::error::{At, Result};
-use crate::gitignore::compile;
 use crate::path::{GitPath, summary};
 use crate::repo::Repo;
 use crate::repo::status::Unindexed;
-use crate::tool_output::is_tool_output;
 
 const FOLDER: &str = "ignored";
-const PROTECTED: &str = "ignored/protected.json";
 const RECORD: &str = "ignored/record.json";
 /// Its time is when the run last looked at the files. Whatever has appeared since is the user's.
 const LAST_SEEN: &str = "ignored/seen";
 
-const MAX_MOUNTS: usize = 24;
-/// A larger file gets a mount, if any is left.
-const LARGE_FILE: u64 = 1 << 20;
 const MAX_COPIES: usize = 20_000;
 const MAX_COPIED_BYTES: u64 = 1 << 30;
-
-/// What builds, tests and agents write, beyond what is recognised as a tool's output. As in `.gitignore`.
-const WRITABLE: &str = "\
-    build* _build .build cmake-build* bazel-* dist* .dist out .out .output output target bin obj lib libs es esm cjs \
-    umd types pkg gen generated __generated__ *.gen.* *.generated.* deps _deps vendor node_modules bower_components \
-    jspm_packages .pnp.* .yarn venv .venv* env *.egg *.egg-info site _site public storybook-static zig-out \
-    coverage* .coverage* htmlcov cover* *.lcov *.cover reports test-results test-reports playwright-report junit* \
-    tmp temp .tmp .temp log logs *.log *.pid *cache* *.tsbuildinfo *.lock *-lock.json *-lock.yaml .hypothesis \
-    .benchmarks .angular .astro .docusaurus .expo .vite .vitest .vercel .wrangler .nx .bundle .kotlin .cxx .elixir_ls \
-    .bloop .bsp .metals .pixi .pdm-build *.o *.a *.so *.so.* *.d *.class *.jar *.pyc *.beam *.wasm *.map *.test *.out \
-    *.prof *.profraw *.gcda *.gcno test*.sqlite* test*.db _ .agent .ralph .opencode .aider* .DS_Store";
-/// What is most worth a mount, even under one of those names.
-const PRECIOUS: &str = "\
-    .env .env.* *.env .envrc *.pem *.key *.p12 *secret* *credential* *.tfstate *.tfvars *.db *.sqlite *.sqlite3 \
-    !test*.db !test*.sqlite*";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct IgnoredFiles {
     /// The ignored files and folders that are the user's, rather than the run's.
     users: BTreeSet<GitPath>,
+    databases: Vec<GitPath>,
     copies: BTreeMap<GitPath, Copied>,
     copies_made: u64,
 }
@@ -60,12 +45,18 @@ struct Copied {
     /// The name of the copy.
     number: u64,
     stamp: Option<Stamp>,
+    /// Whether a change is the user's, as for a file that steps cannot write, or a database.
+    follows_changes: bool,
 }
 
-/// Returns the paths that are read-only for the steps of the checkout that has this `state_dir`.
-pub fn protected(state_dir: &Path) -> Result<Vec<PathBuf>> {
-    let paths: Option<Vec<PathBuf>> = disk::load_if_present(&state_dir.join(PROTECTED))?;
-    Ok(paths.unwrap_or_default())
+/// What has become of a file that has a copy.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Deleted,
+    /// By an agent.
+    Changed,
+    /// By one of the project's own commands, or by a program that still has it open.
+    Rewritten,
 }
 
 impl IgnoredFiles {
@@ -82,26 +73,29 @@ impl IgnoredFiles {
         guarded: &[GitPath],
     ) -> Result<Option<String>> {
         let seen = disk::metadata(&state_dir.join(LAST_SEEN)).and_then(|it| it.modified().ok());
-        let is_users = |path: &&GitPath| {
+        let is_users = |path: &GitPath| {
             let made = disk::metadata(&repo.file(path)).and_then(|it| it.created().ok());
-            let is_guarded = guarded
-                .iter()
-                .any(|it| it.is_within(path) || path.is_within(it));
+            let overlaps = |other: &GitPath| other.is_within(path) || path.is_within(other);
             let is_granted = |it: &Sandbox| it.grants_write(&repo.file(path));
-            (self.users.contains(*path) || seen.zip(made).is_none_or(|(seen, made)| made >= seen))
-                && !(is_guarded || state_files::include(path))
+            (self.users.contains(path) || seen.zip(made).is_none_or(|(seen, made)| made >= seen))
+                && !(guarded.iter().any(overlaps) || state_files::include(path))
                 && !repo.sandbox().is_some_and(is_granted)
         };
-        self.users = found.ignored.iter().filter(is_users).cloned().collect();
+        let ignored = [found.ignored.clone(), repo.ignored_in_submodules()?].concat();
+        self.users = ignored.into_iter().filter(is_users).collect();
 
-        let (mounted, others) = choose_mounts(repo, &self.users, state_dir);
-        let repositories = found.repositories.iter().map(|it| it.join(b".git"));
-        let mut paths = repo.files(&Vec::from_iter(mounted.into_iter().chain(repositories)));
-        paths.retain(|path| path.to_str().is_some());
+        let classifier = Classifier::new(repo);
+        let plan = classifier.plan(&self.users, state_dir);
+        self.databases = plan.mounted.clone();
+        self.databases.retain(|it| classifier.is_database(it));
+        let repositories = found
+            .repositories
+            .iter()
+            .map(|it| repo.file(it).join(".git"));
         disk::create_private_folder(&state_dir.join(FOLDER))?;
-        disk::save(&state_dir.join(PROTECTED), &paths)?;
+        mounted::save(state_dir, repo.files(&plan.mounted), repositories.collect())?;
 
-        let uncopied = self.copy_all(repo, state_dir, others)?;
+        let uncopied = self.copy_all(repo, state_dir, &classifier, plan)?;
         disk::save(&state_dir.join(RECORD), self)?;
         mark_seen(state_dir)?;
         Ok((!uncopied.is_empty()).then(|| {
@@ -110,38 +104,55 @@ impl IgnoredFiles {
         }))
     }
 
-    /// Copies the files at and below `pending`, and returns those that there is no room for.
+    /// Returns the files that a step may leave beside a database that it could only read.
+    pub fn side_files(&self) -> impl Iterator<Item = GitPath> {
+        let beside = |database: &GitPath| {
+            SIDE_FILES.map(|end| GitPath::new(&[database.bytes(), end.as_bytes()].concat()))
+        };
+        self.databases.iter().flat_map(beside)
+    }
+
+    /// Copies the files that `plan` says to, and returns those that can have no copy.
     fn copy_all(
         &mut self,
         repo: &Repo,
         state_dir: &Path,
-        mut pending: Vec<GitPath>,
+        classifier: &Classifier,
+        Plan {
+            mounted,
+            mut copied,
+        }: Plan,
     ) -> Result<Vec<GitPath>> {
         let mut earlier = std::mem::take(&mut self.copies);
         let mut room = MAX_COPIED_BYTES;
         let mut uncopied = Vec::new();
         let mut made = Vec::new();
-        while let Some(path) = pending.pop() {
+        while let Some(path) = copied.pop() {
             let file = repo.file(&path);
             let Some(meta) = disk::metadata(&file).filter(|_| disk::is_readable(&file)) else {
                 continue;
             };
-            if self.copies.len() >= MAX_COPIES || meta.len() > room {
+            if self.copies.len() >= MAX_COPIES || meta.len() > room || classifier.is_live(&path) {
                 uncopied.push(path);
             } else if meta.is_dir() {
                 let inside = disk::entries(&file)?.into_iter();
-                pending.extend(inside.filter_map(|entry| repo.path_of(entry)));
+                copied.extend(inside.filter_map(|entry| repo.path_of(entry)));
             } else if meta.is_file() || meta.is_symlink() {
                 room -= meta.len();
                 let stamp = Stamp::of(&file);
-                let number = earlier.remove(&path).filter(|it| it.stamp == stamp);
-                let number = number.map_or(self.copies_made, |it| it.number);
+                let kept = earlier.remove(&path).filter(|it| it.stamp == stamp);
+                let number = kept.map_or(self.copies_made, |it| it.number);
                 if number == self.copies_made {
                     self.copies_made += 1;
                     made.push(copy_of(state_dir, number));
                     copy_with_date(&file, &copy_of(state_dir, number))?;
                 }
-                self.copies.insert(path, Copied { number, stamp });
+                let copy = Copied {
+                    number,
+                    stamp,
+                    follows_changes: mounted.contains(&path) || classifier.is_database(&path),
+                };
+                self.copies.insert(path, copy);
             }
         }
         disk::persist(&made).map(|()| uncopied)
@@ -158,119 +169,85 @@ impl IgnoredFiles {
         if !disk::exists(&state_dir.join(FOLDER)) {
             return Ok(Vec::new());
         }
-        let mut touched = Vec::new();
-        for (path, copied) in &self.copies {
-            touched.extend((Stamp::of(&repo.file(path)) != copied.stamp).then(|| path.clone()));
-        }
-        let open = match touched.is_empty() {
-            true => BTreeSet::new(),
-            false => disk::files_being_written(&repo.root),
-        };
-        let (mut back, mut replaced, mut rewritten) = (Vec::new(), Vec::new(), Vec::new());
-        let mut folder = None;
-        for path in &touched {
-            let Some(mut copied) = self.copies.remove(path) else {
-                continue;
-            };
-            let (file, copy) = (repo.file(path), copy_of(state_dir, copied.number));
-            let differs = !disk::are_alike(&file, &copy);
-            let mut keep = |version: &Path| {
-                let folder = match &folder {
-                    Some(folder) => folder,
-                    None => folder.insert(repo.new_quarantine_folder()?),
-                };
-                disk::copy(version, &folder.join(path))
-            };
-            let is_blocked = repo.is_folder(path) || repo.obstacle_above(path).is_some();
-            if is_blocked || (disk::exists(&file) && (!by_agent || open.contains(&file))) {
-                self.users.remove(path);
-                if differs {
-                    keep(&copy)?;
-                    rewritten.push(path);
-                }
-                continue;
-            }
-            if differs {
-                match disk::metadata(&file) {
-                    Some(meta) if meta.is_file() => keep(&file).map(|()| replaced.push(path))?,
-                    _ => back.push(path),
-                }
-                copy_with_date(&copy, &file)?;
-            }
-            copied.stamp = Stamp::of(&file);
-            self.copies.insert(path.clone(), copied);
-        }
+        let copies = self.copies.iter();
+        let touched = copies.filter(|(path, it)| Stamp::of(&repo.file(path)) != it.stamp);
+        let touched = Vec::from_iter(touched.map(|(path, _)| path.clone()));
+        let mut fates: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut kept_in = None;
         if !touched.is_empty() {
+            let open = disk::files_being_written(&repo.root);
+            for path in &touched {
+                let is_agents = by_agent && !open.contains(&repo.file(path));
+                if let Some(fate) = self.settle(repo, state_dir, path, is_agents, &mut kept_in)? {
+                    fates.entry(fate).or_default().push(path);
+                }
+            }
             disk::persist(&repo.files(&touched))?;
             disk::save(&state_dir.join(RECORD), self)?;
         }
         mark_seen(state_dir)?;
 
-        let folder = folder.unwrap_or_default();
+        let folder = kept_in.unwrap_or_default();
         let folder = folder.display();
-        let notes = [
-            (back, "were deleted, and are back.".to_owned()),
-            (
-                replaced,
-                format!(
-                    "were changed during a turn, and are as they were. The changed ones are in {folder}."
+        let note = |(fate, paths)| {
+            let files = format!("Your ignored files {}", summary(paths));
+            match fate {
+                Fate::Deleted => format!("{files} were deleted, and are back."),
+                Fate::Changed => format!(
+                    "{files} were changed during a turn, and are as they were. The changed ones are in {folder}."
                 ),
-            ),
-            (
-                rewritten,
-                format!("were rewritten by a command. The earlier ones are in {folder}."),
-            ),
-        ];
-        let notes = notes.into_iter().filter(|(paths, _)| !paths.is_empty());
-        let note = |(paths, what)| format!("Your ignored files {} {what}", summary(paths));
-        Ok(notes.map(note).collect())
+                Fate::Rewritten => format!(
+                    "{files} were rewritten by a command. The earlier ones are in {folder}."
+                ),
+            }
+        };
+        Ok(fates.into_iter().map(note).collect())
     }
-}
 
-/// Returns those of `paths` that get a mount, and those that get a copy.
-fn choose_mounts(
-    repo: &Repo,
-    paths: &BTreeSet<GitPath>,
-    state_dir: &Path,
-) -> (Vec<GitPath>, Vec<GitPath>) {
-    let [writable, precious] = [WRITABLE, PRECIOUS].map(|list| compile(&list.replace(' ', "\n")));
-    // Such a folder may ignore its content file by file, as husky's `_` and a virtual environment do.
-    let is_generated = |folder: &GitPath| {
-        let is_named = ["_", "tmp", "log", "logs"]
-            .map(str::as_bytes)
-            .contains(&folder.file_name());
-        is_named || is_tool_output(&repo.root, folder)
-    };
-    let mut wanted = Vec::new();
-    let mut others = Vec::new();
-    for path in paths {
-        let Some(meta) = disk::metadata(&repo.file(path)) else {
-            continue;
+    /// Deals with one file that has been touched. The version that gives way goes to the folder `kept_in`, which is made
+    /// if need be. Returns `None` if there is nothing to report.
+    fn settle(
+        &mut self,
+        repo: &Repo,
+        state_dir: &Path,
+        path: &GitPath,
+        is_agents: bool,
+        kept_in: &mut Option<PathBuf>,
+    ) -> Result<Option<Fate>> {
+        let Some(copied) = self.copies.get_mut(path) else {
+            return Ok(None);
         };
-        let is_precious = !meta.is_dir() && precious.matched(path, false).is_ignore();
-        let is_output = writable.matched(path, meta.is_dir()).is_ignore()
-            || path.folders().any(|it| is_generated(&it));
-        let rank = match () {
-            () if meta.is_dir() && is_tool_output(&repo.root, path) => continue,
-            () if is_output && !is_precious => continue,
-            // Ralph's own state is hidden anyway, and must never be copied.
-            () if state_dir.starts_with(repo.file(path)) => Some(0),
-            () if meta.is_symlink() || str::from_utf8(path.bytes()).is_err() => None,
-            () if meta.is_dir() => Some(1),
-            () if meta.len() > LARGE_FILE => Some(2),
-            () => is_precious.then_some(3),
+        let (file, copy) = (repo.file(path), copy_of(state_dir, copied.number));
+        let mut keep = |version: &Path| {
+            let folder = kept_in
+                .take()
+                .map_or_else(|| repo.new_quarantine_folder(), Ok)?;
+            disk::copy(version, &kept_in.insert(folder).join(path))
         };
-        match rank {
-            Some(rank) => wanted.push((rank, path.folders().count(), path.clone())),
-            None => others.push(path.clone()),
-        }
+        let is_blocked = repo.is_folder(path) || repo.obstacle_above(path).is_some();
+        let is_file = disk::metadata(&file).is_some_and(|it| it.is_file() || it.is_symlink());
+        let differs = !disk::are_alike(&file, &copy);
+        let fate = if is_blocked || (is_file && !is_agents && !copied.follows_changes) {
+            differs.then(|| keep(&copy)).transpose()?;
+            self.users.remove(path);
+            self.copies.remove(path);
+            return Ok(differs.then_some(Fate::Rewritten));
+        } else if !differs {
+            None
+        } else if is_file && copied.follows_changes {
+            copy_with_date(&file, &copy).map(|()| None)?
+        } else {
+            is_file.then(|| keep(&file)).transpose()?;
+            copy_with_date(&copy, &file)?;
+            Some(if is_file {
+                Fate::Changed
+            } else {
+                Fate::Deleted
+            })
+        };
+        copied.stamp = Stamp::of(&file);
+        Ok(fate)
     }
-    wanted.sort();
-    let mut mounted = Vec::from_iter(wanted.into_iter().map(|(.., path)| path));
-    // The last are copied first.
-    let mut copied = mounted.split_off(MAX_MOUNTS.min(mounted.len()));
-    copied.splice(..0, others);
-    (mounted, copied)
 }
 
 fn copy_of(state_dir: &Path, number: u64) -> PathBuf {

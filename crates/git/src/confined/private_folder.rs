@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::settings::StepSettings;
 use crate::disk;
 use crate::error::{At, Result};
+use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::config::SPARSE_PATTERNS;
 use crate::repo::index::copy_dated;
@@ -91,10 +92,22 @@ impl PrivateFolder {
 
     fn copy_refs(&self, real: &Repo) -> Result<()> {
         let git = real.git("for-each-ref");
-        let listed = git.arg("--format=%(objectname) %(refname)").bytes()?;
-        let lines = listed.split_inclusive(|&byte| byte == b'\n');
-        let lines = lines.filter(|line| !line.ends_with(b" refs/stash\n"));
-        let refs = Vec::from_iter(lines).concat();
+        let listed = git
+            .arg("--format=%(objectname) %(refname) %(symref)")
+            .bytes()?;
+        let mut refs = Vec::new();
+        for line in listed.split(|&byte| byte == b'\n') {
+            match Vec::from_iter(line.split(|&byte| byte == b' '))[..] {
+                [_, b"refs/stash", _] => {}
+                [commit, name, b""] => refs.extend([commit, b" ", name, b"\n"].concat()),
+                [_, name, target] => {
+                    let file = self.common_dir.join(GitPath::new(name));
+                    disk::make_room(&file)?;
+                    disk::write(&file, [b"ref: ", target, b"\n"].concat())?;
+                }
+                _ => {}
+            }
+        }
         disk::write(&self.common_dir.join("packed-refs"), &refs)?;
         disk::write(&self.original_refs(), &refs)?;
         disk::write(&self.git_dir.join("HEAD"), self.original_head())?;

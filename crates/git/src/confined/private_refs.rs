@@ -3,10 +3,12 @@
 //! The step may have left anything in the folder, so no link is followed, and what cannot be read is not there.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use ralph_model::Oid;
+use ring::digest::{Context, SHA256};
 
 use super::private_folder::PrivateFolder;
 use crate::disk;
@@ -39,6 +41,8 @@ pub struct PrivateRefs {
     /// The refs that are new or have moved.
     pub changed: Refs,
     pub stashes: Vec<Oid>,
+    /// The commits of the worktrees that the step has added and left on no branch.
+    pub worktree_heads: Vec<Oid>,
 }
 
 impl PrivateFolder {
@@ -50,10 +54,14 @@ impl PrivateFolder {
         let original = String::from_utf8_lossy(&original);
         let loose = self.loose_refs();
         let mut stashes = self.stashes();
+        let worktrees = self.added_worktrees();
+        let head_of = |git_dir: &PathBuf| parse_oid(&self.read(&git_dir.join("HEAD")));
+        let worktree_heads = Vec::from_iter(worktrees.iter().filter_map(head_of));
         if head == self.original_head()
             && packed == original
             && loose.is_empty()
             && stashes.is_empty()
+            && worktree_heads.is_empty()
         {
             return None;
         }
@@ -78,7 +86,41 @@ impl PrivateFolder {
             tip,
             changed: refs.into_iter().take(MAX_TAKEN).collect(),
             stashes,
+            worktree_heads,
         })
+    }
+
+    /// Returns the git folders of the worktrees that the step has added.
+    pub fn added_worktrees(&self) -> Vec<PathBuf> {
+        let mut all = self.entries(&self.common_dir.join("worktrees"));
+        all.retain(|git_dir| *git_dir != self.git_dir);
+        all.truncate(MAX_TAKEN);
+        all
+    }
+
+    fn entries(&self, folder: &Path) -> Vec<PathBuf> {
+        let entries = self.holds(folder).then(|| disk::entries(folder).ok());
+        entries.flatten().unwrap_or_default()
+    }
+
+    /// Moves to the `real` repository the content that the step has given to Git LFS, if it is what its name says.
+    pub fn move_lfs_objects(&self, real: &Repo) -> Result<()> {
+        let mut pending = self.entries(&self.common_dir.join("lfs/objects"));
+        while let Some(path) = pending.pop() {
+            let place = real
+                .common_dir
+                .join(path.strip_prefix(&self.common_dir).unwrap_or(&path));
+            match disk::metadata(&path) {
+                Some(meta) if meta.is_dir() => pending.extend(self.entries(&path)),
+                Some(meta) if meta.is_file() && !disk::exists(&place) => {
+                    if sha256(&path).is_ok_and(|hash| path.ends_with(hash)) {
+                        disk::rename(&path, &place)?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Whether `path` is in this folder, with no link on the way.
@@ -167,6 +209,22 @@ impl PrivateFolder {
         }
         Ok(Some(objects))
     }
+}
+
+fn sha256(file: &Path) -> io::Result<String> {
+    let mut reader = BufReader::new(File::open(file)?);
+    let mut hash = Context::new(&SHA256);
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hash.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    let bytes = hash.finish();
+    Ok(bytes
+        .as_ref()
+        .iter()
+        .map(|it| format!("{it:02x}"))
+        .collect())
 }
 
 fn parse_packed(text: &str) -> Refs {

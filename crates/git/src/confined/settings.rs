@@ -37,8 +37,8 @@ const PATHS: [&str; 7] = [
 
 const NO_SIGNING: &str =
     "[commit]\ngpgSign = false\n[tag]\ngpgSign = false\nforceSignAnnotated = false\n";
-/// Every address begins with the empty text.
-const NO_PUSHING: &str = "[url \"/nothing-is-pushed-from-the-sandbox/\"]\npushInsteadOf = \"\"\n";
+/// How the addresses of servers begin. Tests may push to repositories of their own, by path.
+const SERVERS: [&str; 5] = ["https://", "http://", "ssh://", "git://", "git@"];
 /// A collection in the background would be killed with the step, and has nothing to gain.
 const NO_MAINTENANCE: &str = "[gc]\nauto = 0\n[maintenance]\nauto = false\n";
 
@@ -82,17 +82,27 @@ impl StepSettings {
 
     /// Returns the text of the repository's `config` file.
     pub fn local(&self) -> String {
-        [&self.local, NO_SIGNING, NO_PUSHING, NO_MAINTENANCE].concat()
+        // Every address begins with the empty text.
+        [&self.local, NO_SIGNING, &no_pushing(""), NO_MAINTENANCE].concat()
     }
 
     /// Returns the mounts of `~/.gitconfig`, and of the files that the settings name.
     pub fn mounts(&self, env: &Env) -> Vec<Mount> {
-        let text = MountKind::Text([&self.global, NO_SIGNING].concat());
+        let text =
+            MountKind::Text([&self.global, NO_SIGNING, &SERVERS.map(no_pushing).concat()].concat());
         let file = place("~/.gitconfig", env).map(|path| Mount::new(path, text));
         let paths = self.paths.iter().filter_map(|path| place(path, env));
         let paths = paths.filter(|path| path.is_absolute());
         file.into_iter().chain(paths.map(Mount::read)).collect()
     }
+}
+
+/// Returns the setting that makes a push to any address with this `start` fail.
+fn no_pushing(start: &str) -> String {
+    entry_text(
+        "url./nothing-is-pushed-from-the-sandbox/.pushInsteadOf",
+        start,
+    )
 }
 
 /// Returns the lines of a configuration file that set `key`.

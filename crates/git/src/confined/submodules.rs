@@ -37,6 +37,18 @@ impl Repo {
         Ok(roots.into_iter().map(open).collect())
     }
 
+    /// Returns what the checked-out submodules ignore, by paths from the top of this working tree.
+    pub(super) fn ignored_in_submodules(&self) -> Result<Vec<GitPath>> {
+        let mut all = Vec::new();
+        for submodule in self.submodule_repos()? {
+            if submodule.root != submodule.git_dir {
+                let ignored = submodule.index().unindexed()?.ignored;
+                all.extend(self.paths_of(&submodule.files(&ignored)));
+            }
+        }
+        Ok(all)
+    }
+
     fn open_submodule(&self, git_dir: PathBuf, root: PathBuf) -> Self {
         Self::new(self.program.clone(), root, git_dir.clone(), git_dir)
     }
@@ -129,6 +141,7 @@ impl Repo {
         let mut is_stale =
             !disk::exists(&self.index().file) && disk::exists(&private.git_dir.join("index"));
         if let Some(refs) = private.refs() {
+            private.move_lfs_objects(self)?;
             let stashes = refs.stashes.iter().map(|commit| (ref_for(commit), commit));
             let changed = refs.changed.iter().map(|(name, it)| (name.clone(), it));
             for (name, commit) in changed.chain(stashes) {

@@ -46,6 +46,15 @@ pub async fn measure(
         return allow_environment_files(lane, runner, &gate).await;
     }
     let mut events = Vec::new();
+    if let Some(failure) = &gates.failure
+        && before_any_turn
+        && settings.sandbox.is_some()
+    {
+        events.push(notice(&format!(
+            "gate `{}` ran in the sandbox; if it passes by hand, `ralph sandbox -- COMMAND` shows the difference",
+            failure.name
+        )));
+    }
     if !changes.is_empty() {
         let written: Vec<_> = changes.into_iter().map(|change| change.path).collect();
         let files = text::first_few(&written);
