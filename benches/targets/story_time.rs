@@ -80,11 +80,12 @@ pub fn parallel(_: Size) -> Vec<Row> {
 pub fn sandbox(size: Size) -> Vec<Row> {
     let stories = size.of(100);
     let row = |ignored: usize| {
-        let round = |_| [false, true].map(|is_confined| time_steps(stories, ignored, is_confined));
-        let rounds = Vec::from_iter((0..3).map(round));
-        let [unconfined, confined] = [0, 1].map(|side| median(rounds.iter().map(|it| it[side])));
+        let difference = |_| {
+            let [unconfined, confined] = [false, true].map(|it| time_steps(stories, ignored, it));
+            confined.saturating_sub(unconfined)
+        };
         // A story has two confined steps, its turn and its gate. The baseline is one more.
-        let added = confined.saturating_sub(unconfined) / (2 * stories as u32 + 1);
+        let added = median((0..5).map(difference)) / (2 * stories as u32 + 1);
         Row {
             measure: format!(
                 "What confinement adds to a step, with {} ignored files",

@@ -81,6 +81,7 @@ impl Repo {
         let json = serde_json::to_vec(&manifest).map_err(Into::into);
         json.and_then(|json| fs::write(&file, json)).at(&file)?;
 
+        ignored_files::mark_step(state_dir)?;
         sandbox.protect(ignored_files::protected(state_dir)?);
         sandbox.protect(Some(self.file(".git")).filter(|it| it.is_file()));
         sandbox.show(mounts);

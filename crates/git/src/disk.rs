@@ -7,6 +7,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use nix::fcntl::AtFlags;
+use nix::sys::stat::fstatat;
 use nix::unistd::{AccessFlags, access, syncfs};
 use ralph_files::atomic::AtomicFile;
 use ralph_files::json;
@@ -30,6 +32,16 @@ impl Stamp {
             inode: meta.ino(),
             size: meta.len(),
             changed: (meta.ctime(), meta.ctime_nsec()),
+        })
+    }
+
+    /// Works like [`Self::of`] for a path from an open `folder`, which is quicker for many files.
+    pub fn within(folder: &File, path: &Path) -> Option<Self> {
+        let stat = fstatat(folder, path, AtFlags::AT_SYMLINK_NOFOLLOW).ok()?;
+        Some(Self {
+            inode: stat.st_ino,
+            size: stat.st_size.cast_unsigned(),
+            changed: (stat.st_ctime, stat.st_ctime_nsec),
         })
     }
 }

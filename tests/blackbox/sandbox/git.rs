@@ -216,10 +216,13 @@ fn a_filter_that_the_agent_has_changed_runs_confined() {
 #[ignore = "needs bubblewrap"]
 fn what_the_user_does_to_git_during_a_turn_stays() {
     let p = with_agent("linger");
-    p.start_lingering();
+    p.gate(r#"git config user.name > "$SCRATCH/name""#)
+        .start_lingering();
     p.git(&["config", "core.fileMode", "false"]);
+    p.git(&["config", "--global", "user.name", "Sam"]);
     p.finish().exits(DONE);
     assert_eq!(p.git(&["config", "core.fileMode"]), "false");
+    assert_eq!(p.await_note("name"), "Sam");
 }
 
 #[test]
@@ -281,6 +284,9 @@ fn the_default_branch_can_be_found_and_no_clone_pushes_to_a_server() {
         "refs/remotes/origin/HEAD",
         "refs/remotes/origin/main",
     ]);
+    p.git(&["tag", "-m", "One", "v1"]);
+    p.git(&["pack-refs", "--all"]);
+    p.gate("git describe | grep -q v1").commit("Check the tags");
     p.ralph(&["run"]).exits(DONE);
     assert_eq!(p.await_note("default"), "refs/remotes/origin/main");
     assert_has(&p.await_note("pushed"), &["nothing-is-pushed"]);

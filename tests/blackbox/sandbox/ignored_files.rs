@@ -38,7 +38,7 @@ fn an_agents_change_to_one_is_undone_and_kept() {
     p.write(".gitignore", "*.note\n").write("todo.note", "mine");
     p.run(&[])
         .exits(DONE)
-        .says(&["todo.note were changed during a turn"]);
+        .says(&["todo.note were changed during a step"]);
     assert_eq!(p.read("todo.note"), "mine");
     let kept = p
         .command("grep")
@@ -128,4 +128,19 @@ fn a_compiled_program_can_be_built_again() {
     p.write(".gitignore", "/app\n").gate("cp /bin/bash app");
     std::fs::copy("/bin/bash", p.dir.join("app")).unwrap();
     p.run(&[]).exits(DONE);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn not_even_a_gate_replaces_one_that_looks_like_a_secret() {
+    let p = with_agent(":");
+    let files = Vec::from_iter((0..10).map(|n| format!("{n}.env")));
+    for file in &files {
+        p.write(file, "mine");
+    }
+    p.write(".gitignore", "*.env\n")
+        .gate("echo example | tee *.env; true")
+        .run(&[])
+        .exits(DONE);
+    assert!(files.iter().all(|file| p.read(file) == "mine"));
 }

@@ -2,13 +2,14 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
+use std::thread;
 
 use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::private_folder::PrivateFolder;
 use super::private_refs::PrivateRefs;
-use super::{MANIFEST, Manifest, STEPS};
+use super::{MANIFEST, Manifest, STEPS, ignored_files};
 use crate::disk;
 use crate::error::{At, Result};
 use crate::path::{GitPath, fields, joined, tagged};
@@ -70,6 +71,7 @@ impl Repo {
             // With no manifest, no step was started, or the power has failed and the folder is torn.
             let json = fs::read(dir.join(MANIFEST)).unwrap_or_default();
             if let Ok(manifest) = serde_json::from_slice::<Manifest>(&json) {
+                ignored_files::mark_step(state_dir)?;
                 notes.extend(self.return_moved_files(state_dir)?);
                 notes.extend(self.remove_worktrees(&manifest.project)?);
                 self.collect_submodules(&manifest, state_dir)?;
@@ -77,7 +79,9 @@ impl Repo {
                 notes.extend(self.collect_refs(&manifest, state_dir)?);
                 disk::remove(&dir.join(MANIFEST))?;
             }
-            disk::remove_folder(&dir)?;
+            // Nothing need wait for this. If it fails, the next call tries again.
+            let remove = move || drop((disk::remove_folder(&dir), lock));
+            thread::Builder::new().spawn(remove).ok();
         }
         Ok(notes)
     }

@@ -25,8 +25,9 @@ use crate::repo::status::Unindexed;
 
 const FOLDER: &str = "ignored";
 const RECORD: &str = "ignored/record.json";
-/// Its time is when the run last looked at the files. Whatever has appeared since is the user's.
-const LAST_SEEN: &str = "ignored/seen";
+/// It is empty unless a step has begun or ended since the files were last looked at. Whatever has appeared after its
+/// time is the user's.
+const STEPPED: &str = "ignored/stepped";
 
 const MAX_COPIES: usize = 20_000;
 const MAX_COPIED_BYTES: u64 = 1 << 30;
@@ -45,15 +46,23 @@ struct Copied {
     /// The name of the copy.
     number: u64,
     stamp: Option<Stamp>,
-    /// Whether a change is the user's, as for a file that steps cannot write, or a database.
-    follows_changes: bool,
+    on_change: OnChange,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum OnChange {
+    /// The change is the user's, as in a file that steps cannot write, or must stand, as in a database.
+    Follow,
+    /// No build writes such a file.
+    Undo,
+    UndoIfAgents,
 }
 
 /// What has become of a file that has a copy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     Deleted,
-    /// By an agent.
+    /// The change has been undone.
     Changed,
     /// By one of the project's own commands, or by a program that still has it open.
     Rewritten,
@@ -72,7 +81,7 @@ impl IgnoredFiles {
         found: &Unindexed,
         guarded: &[GitPath],
     ) -> Result<Option<String>> {
-        let seen = disk::metadata(&state_dir.join(LAST_SEEN)).and_then(|it| it.modified().ok());
+        let seen = disk::metadata(&state_dir.join(STEPPED)).and_then(|it| it.modified().ok());
         let is_users = |path: &GitPath| {
             let made = disk::metadata(&repo.file(path)).and_then(|it| it.created().ok());
             let overlaps = |other: &GitPath| other.is_within(path) || path.is_within(other);
@@ -147,10 +156,17 @@ impl IgnoredFiles {
                     made.push(copy_of(state_dir, number));
                     copy_with_date(&file, &copy_of(state_dir, number))?;
                 }
+                let on_change = if mounted.contains(&path) || classifier.is_database(&path) {
+                    OnChange::Follow
+                } else if classifier.is_precious(&path, false) {
+                    OnChange::Undo
+                } else {
+                    OnChange::UndoIfAgents
+                };
                 let copy = Copied {
                     number,
                     stamp,
-                    follows_changes: mounted.contains(&path) || classifier.is_database(&path),
+                    on_change,
                 };
                 self.copies.insert(path, copy);
             }
@@ -166,11 +182,12 @@ impl IgnoredFiles {
         state_dir: &Path,
         by_agent: bool,
     ) -> Result<Vec<String>> {
-        if !disk::exists(&state_dir.join(FOLDER)) {
+        if disk::metadata(&state_dir.join(STEPPED)).is_none_or(|it| it.len() == 0) {
             return Ok(Vec::new());
         }
+        let root = File::open(&repo.root).at(&repo.root)?;
         let copies = self.copies.iter();
-        let touched = copies.filter(|(path, it)| Stamp::of(&repo.file(path)) != it.stamp);
+        let touched = copies.filter(|(path, it)| Stamp::within(&root, path.as_ref()) != it.stamp);
         let touched = Vec::from_iter(touched.map(|(path, _)| path.clone()));
         let mut fates: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut kept_in = None;
@@ -194,7 +211,7 @@ impl IgnoredFiles {
             match fate {
                 Fate::Deleted => format!("{files} were deleted, and are back."),
                 Fate::Changed => format!(
-                    "{files} were changed during a turn, and are as they were. The changed ones are in {folder}."
+                    "{files} were changed during a step, and are as they were. The changed ones are in {folder}."
                 ),
                 Fate::Rewritten => format!(
                     "{files} were rewritten by a command. The earlier ones are in {folder}."
@@ -227,14 +244,15 @@ impl IgnoredFiles {
         let is_blocked = repo.is_folder(path) || repo.obstacle_above(path).is_some();
         let is_file = disk::metadata(&file).is_some_and(|it| it.is_file() || it.is_symlink());
         let differs = !disk::are_alike(&file, &copy);
-        let fate = if is_blocked || (is_file && !is_agents && !copied.follows_changes) {
+        let is_built = is_file && !is_agents && copied.on_change == OnChange::UndoIfAgents;
+        let fate = if is_blocked || is_built {
             differs.then(|| keep(&copy)).transpose()?;
             self.users.remove(path);
             self.copies.remove(path);
             return Ok(differs.then_some(Fate::Rewritten));
         } else if !differs {
             None
-        } else if is_file && copied.follows_changes {
+        } else if is_file && copied.on_change == OnChange::Follow {
             copy_with_date(&file, &copy).map(|()| None)?
         } else {
             is_file.then(|| keep(&file)).transpose()?;
@@ -265,12 +283,24 @@ fn copy_with_date(from: &Path, to: &Path) -> Result<()> {
     }
 }
 
+/// Records that a step may have touched the files, which need not be looked at otherwise.
+pub fn mark_step(state_dir: &Path) -> Result<()> {
+    match disk::exists(&state_dir.join(FOLDER)) {
+        true => set_length(&state_dir.join(STEPPED), 1).map(drop),
+        false => Ok(()),
+    }
+}
+
 fn mark_seen(state_dir: &Path) -> Result<()> {
-    let file = state_dir.join(LAST_SEEN);
-    let opened = File::options().append(true).create(true).open(&file);
-    opened
-        .and_then(|it| it.set_modified(SystemTime::now()))
-        .at(&file)
+    let file = state_dir.join(STEPPED);
+    let emptied = set_length(&file, 0)?;
+    emptied.set_modified(SystemTime::now()).at(&file)
+}
+
+fn set_length(file: &Path, length: u64) -> Result<File> {
+    let opened = File::options().append(true).create(true).open(file);
+    let opened = opened.at(file)?;
+    opened.set_len(length).at(file).map(|()| opened)
 }
 
 impl Repo {

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::settings::StepSettings;
 use crate::disk;
 use crate::error::{At, Result};
-use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::config::SPARSE_PATTERNS;
 use crate::repo::index::copy_dated;
 use crate::repo::ref_names::branch_ref;
+use crate::repo::refs::parse_oid;
 
 /// What a private folder was made of.
 #[derive(Serialize, Deserialize)]
@@ -91,21 +91,16 @@ impl PrivateFolder {
     }
 
     fn copy_refs(&self, real: &Repo) -> Result<()> {
-        let git = real.git("for-each-ref");
-        let listed = git
-            .arg("--format=%(objectname) %(refname) %(symref)")
-            .bytes()?;
         let mut refs = Vec::new();
-        for line in listed.split(|&byte| byte == b'\n') {
-            match Vec::from_iter(line.split(|&byte| byte == b' '))[..] {
-                [_, b"refs/stash", _] => {}
-                [commit, name, b""] => refs.extend([commit, b" ", name, b"\n"].concat()),
-                [_, name, target] => {
-                    let file = self.common_dir.join(GitPath::new(name));
-                    disk::make_room(&file)?;
-                    disk::write(&file, [b"ref: ", target, b"\n"].concat())?;
-                }
-                _ => {}
+        for (name, value) in real.all_refs()? {
+            if name.bytes() == b"refs/stash" {
+                continue;
+            } else if parse_oid(&value).is_some() {
+                refs.extend([value.as_bytes(), b" ", name.bytes(), b"\n"].concat());
+            } else if value.starts_with("ref: ") {
+                let file = self.common_dir.join(name);
+                disk::make_room(&file)?;
+                disk::write(&file, value + "\n")?;
             }
         }
         disk::write(&self.common_dir.join("packed-refs"), &refs)?;

@@ -7,6 +7,7 @@ use ralph_model::sandbox::{Mount, MountKind, place, without_credentials};
 
 use crate::error::Result;
 use crate::repo::Repo;
+use crate::repo::config::Setting;
 
 /// How the keys that are left out begin. Included files are written out, and refs are always in files.
 const DROPPED: [&str; 11] = [
@@ -52,21 +53,18 @@ pub struct StepSettings {
 
 impl Repo {
     pub(super) fn settings_for_steps(&self) -> Result<StepSettings> {
-        let listed = self.git("config -z --list --show-scope").text()?;
-        Ok(StepSettings::parse(&listed))
+        Ok(StepSettings::of(&self.all_settings()?))
     }
 }
 
 impl StepSettings {
-    fn parse(listed: &str) -> Self {
+    fn of(all: &[Setting]) -> Self {
         let mut settings = Self::default();
-        let fields = Vec::from_iter(listed.split('\0'));
-        for &[scope, entry] in fields.as_chunks().0 {
-            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-            if PATHS.contains(&key) {
+        for Setting { scope, key, value } in all {
+            if PATHS.contains(&key.as_str()) {
                 settings.paths.push(value.to_owned());
             }
-            let file = match scope {
+            let file = match scope.as_str() {
                 "system" => continue,
                 "local" | "worktree" => &mut settings.local,
                 _ => &mut settings.global,
@@ -133,10 +131,13 @@ mod tests {
             "local\0remote.origin.url\nhttps://pat:made-up-42@example.com/shop",
             "local\0remote.origin.pushurl\nssh://example.com/shop",
             "local\0http.https://example.com/.extraheader\nAuthorization: basic bWFkZS11cA==",
-            "worktree\0core.sparsecheckout",
-            "",
+            "worktree\0core.sparsecheckout\ntrue",
         ];
-        let settings = StepSettings::parse(&listed.join("\0"));
+        let settings = StepSettings::of(&listed.map(|line| {
+            let mut parts = line.split(['\0', '\n']);
+            let [scope, key, value] = [(); 3].map(|()| parts.next().unwrap().to_owned());
+            Setting { scope, key, value }
+        }));
         assert_eq!(
             settings.global,
             "[user]\nname = \"Pat \\\"P\\\" \\\\\"\n[github]\n\

@@ -1,8 +1,10 @@
 //! What the user's git configuration says about identity, paths and remotes.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+
+use ralph_model::sandbox::place;
 
 use super::Repo;
 use crate::command::Git;
@@ -21,7 +23,25 @@ type Values = BTreeMap<String, String>;
 
 /// The values, with the stamps that the repository's configuration files had when they were read.
 #[derive(Debug, Default)]
-pub struct ConfigCache(Mutex<Option<([Option<Stamp>; 2], Values)>>);
+pub struct ConfigCache {
+    values: Mutex<Option<([Option<Stamp>; 2], Values)>>,
+    listing: Mutex<Option<Listing>>,
+}
+
+/// Every setting, and the files that they came or could have come from.
+#[derive(Debug)]
+struct Listing {
+    settings: Vec<Setting>,
+    files: BTreeMap<PathBuf, Option<Stamp>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// Such as `global` or `local`.
+    pub scope: String,
+    pub key: String,
+    pub value: String,
+}
 
 impl Repo {
     pub(crate) fn config(&self) -> Result<Values> {
@@ -30,7 +50,11 @@ impl Repo {
             self.git_dir.join("config.worktree"),
         ];
         let stamps = files.map(|file| Stamp::of(&file));
-        let mut cache = self.config.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = self
+            .config
+            .values
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some((_, values)) = cache.as_ref().filter(|(read_at, _)| *read_at == stamps) {
             return Ok(values.clone());
         }
@@ -38,6 +62,39 @@ impl Repo {
             Values::from_iter(settings_from(self.git("config -z --get-regexp").arg(KEYS))?);
         *cache = Some((stamps, values.clone()));
         Ok(values)
+    }
+
+    /// Returns every setting, weakest first. Starts no process while their files are untouched.
+    pub(crate) fn all_settings(&self) -> Result<Vec<Setting>> {
+        let stamp = |file: &Path| Stamp::of(&file.canonicalize().ok()?);
+        let mut cache = self
+            .config
+            .listing
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let is_current = |it: &&Listing| it.files.iter().all(|(file, was)| stamp(file) == *was);
+        if let Some(listing) = cache.as_ref().filter(is_current) {
+            return Ok(listing.settings.clone());
+        }
+        let users = ["~/.gitconfig", "$XDG_CONFIG_HOME/git/config"];
+        let mut files = Vec::from_iter(users.iter().filter_map(|it| place(it, &self.program.env)));
+        files.extend([
+            self.common_dir.join("config"),
+            self.git_dir.join("config.worktree"),
+        ]);
+        let listed = self
+            .git("config -z --list --show-scope --show-origin")
+            .text()?;
+        let mut settings = Vec::new();
+        for &[scope, origin, entry] in Vec::from_iter(listed.split('\0')).as_chunks().0 {
+            files.extend(origin.strip_prefix("file:").map(|file| self.file(file)));
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+            let [scope, key, value] = [scope, key, value].map(str::to_owned);
+            settings.push(Setting { scope, key, value });
+        }
+        let files = files.into_iter().map(|file| (file.clone(), stamp(&file)));
+        let files = files.collect();
+        Ok(cache.insert(Listing { settings, files }).settings.clone())
     }
 
     /// Returns the variables that stand in for the parts of an identity that the user has not set.

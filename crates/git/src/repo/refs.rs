@@ -7,9 +7,11 @@ use std::path::PathBuf;
 
 use ralph_model::Oid;
 
-use super::ref_names::branch_ref;
+use super::ref_names::{REFTABLE, branch_ref};
 use super::{Repo, locks};
+use crate::disk;
 use crate::error::{Error, Result};
+use crate::path::{GitPath, split_path};
 
 /// The first word of the reflog's message for each move that Ralph makes.
 pub const OWN_ACTION: &str = "ralph";
@@ -133,6 +135,40 @@ impl Repo {
     /// Deletes a branch of Ralph's own, if it is there.
     pub fn delete_branch(&self, name: &str) -> Result<()> {
         self.delete_ref(&branch_ref(name))
+    }
+
+    /// Returns each shared ref with its commit, or with `ref: ` and its target.
+    pub(crate) fn all_refs(&self) -> Result<BTreeMap<GitPath, String>> {
+        let parse = |listed: &[u8]| {
+            let entry = |line: &[u8]| {
+                let (value, name) = split_path(line, b' ')?;
+                Some((name, str::from_utf8(value).ok()?.replace(':', ": ")))
+            };
+            let lines = listed.split(|&byte| byte == b'\n');
+            BTreeMap::from_iter(lines.filter(|it| !it.starts_with(b"#")).filter_map(entry))
+        };
+        if disk::exists(&self.common_dir.join(REFTABLE)) {
+            let format =
+                "--format=%(if)%(symref)%(then)ref:%(symref)%(else)%(objectname)%(end) %(refname)";
+            return Ok(parse(&self.git("for-each-ref").arg(format).bytes()?));
+        }
+        // The loose refs first, as git reads them, so that none is missed while they are being packed.
+        let mut loose = Vec::new();
+        let mut pending = vec![self.common_dir.join("refs")];
+        while let Some(path) = pending.pop() {
+            if path.is_dir() {
+                pending.extend(disk::entries(&path).unwrap_or_default());
+            } else if path.extension().is_none_or(|it| it != "lock")
+                && let Ok(value) = fs::read_to_string(&path)
+            {
+                let name = GitPath::inside(&self.common_dir, &path);
+                loose.extend(name.map(|name| (name, value.trim_end().to_owned())));
+            }
+        }
+        let packed = disk::read_if_present(&self.common_dir.join("packed-refs"))?;
+        let mut refs = parse(&packed.unwrap_or_default());
+        refs.extend(loose);
+        Ok(refs)
     }
 
     /// Returns each ref that matches one of the `patterns`, with what `format` says of it.

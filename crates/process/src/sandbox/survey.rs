@@ -139,7 +139,10 @@ impl Survey {
             }
             self.add_default(Mount::read(installations::of_folder(&real)));
             for entry in fs::read_dir(&real).into_iter().flatten().flatten() {
-                if entry.file_type().is_ok_and(|it| it.is_symlink()) {
+                let is_link = entry.file_type().is_ok_and(|it| it.is_symlink());
+                if is_link
+                    && fs::read_link(entry.path()).is_ok_and(|it| !it.starts_with("/usr/bin"))
+                {
                     self.add_program(&entry.path());
                 }
             }

@@ -14,6 +14,8 @@ use crate::repo::Repo;
 use crate::tool_output::is_tool_output;
 
 const MAX_MOUNTS: usize = 24;
+/// A small file is safe with its copy, so it gets a mount only while there are fewer than this.
+const FEW_MOUNTS: usize = 4;
 const LARGE_FILE: u64 = 1 << 20;
 /// How far into a folder of [`SCRATCH`] precious files are looked for, in levels and in entries.
 const SEARCHED: (usize, usize) = (2, 500);
@@ -105,7 +107,12 @@ impl<'a> Classifier<'a> {
         }
         wanted.sort();
         for (reason, _, path) in wanted {
-            let has_room = plan.mounted.len() < MAX_MOUNTS;
+            let most = if reason == Reason::Precious {
+                FEW_MOUNTS
+            } else {
+                MAX_MOUNTS
+            };
+            let has_room = plan.mounted.len() < most;
             plan.copied
                 .extend((!has_room || reason == Reason::Precious).then(|| path.clone()));
             plan.mounted.extend(has_room.then_some(path));
@@ -136,7 +143,7 @@ impl<'a> Classifier<'a> {
         }
     }
 
-    fn is_precious(&self, path: &GitPath, is_folder: bool) -> bool {
+    pub fn is_precious(&self, path: &GitPath, is_folder: bool) -> bool {
         self.precious.matched(path, is_folder).is_ignore() || (!is_folder && self.is_database(path))
     }
 
