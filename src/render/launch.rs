@@ -75,14 +75,8 @@ pub fn sandbox(settings: &Settings) -> String {
     });
     let parts = [
         Some(kind.to_string()),
-        also(
-            "also reads",
-            allowed.read.iter().map(|it| path(it)).collect(),
-        ),
-        also(
-            "also writes",
-            allowed.write.iter().map(|it| path(it)).collect(),
-        ),
+        also("also reads", allowed.read.iter().map(path).collect()),
+        also("also writes", allowed.write.iter().map(path).collect()),
         also("passes", allowed.env.clone()),
         hosts,
     ];

@@ -89,7 +89,7 @@ impl Trial {
         if ralph_git::find_root(project).is_some() {
             let real = Repo::open(project, env)?.confined(Some(sandbox.clone()))?;
             real.protect_ignored_files(scratch.path())?;
-            let private = real.confine_step(&mut sandbox, scratch.path(), "trial")?;
+            let private = real.confine_step(&mut sandbox, scratch.path(), &[], "trial")?;
             repo = Some((real, private));
         }
         add_caches(&mut sandbox, scratch.path(), &home, env)?;

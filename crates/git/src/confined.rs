@@ -8,6 +8,7 @@
 mod collect;
 mod filters;
 pub mod ignored_files;
+mod links;
 mod private_folder;
 mod private_refs;
 mod settings;
@@ -20,6 +21,7 @@ use ralph_model::sandbox::{Mount, Sandbox};
 use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Left, Position};
+use self::links::OwnFiles;
 use self::private_folder::PrivateFolder;
 use crate::disk;
 use crate::error::{At, Result};
@@ -40,6 +42,7 @@ pub struct PrivateGit {
 struct Manifest {
     /// The name under `refs/ralph/` for what the step leaves in its stash and on its branches.
     rescue_name: String,
+    own_files: OwnFiles,
     project: PrivateFolder,
     submodules: Vec<PrivateFolder>,
 }
@@ -51,6 +54,7 @@ impl Repo {
         &self,
         sandbox: &mut Sandbox,
         state_dir: &Path,
+        guarded: &[PathBuf],
         rescue_name: &str,
     ) -> Result<PrivateGit> {
         let steps = state_dir.join(STEPS);
@@ -73,6 +77,7 @@ impl Repo {
         let config = project.common_dir.join("config");
         let manifest = Manifest {
             rescue_name: rescue_name.to_owned(),
+            own_files: OwnFiles::before_step(self, guarded),
             project,
             submodules,
         };
@@ -113,6 +118,24 @@ impl Repo {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Returns the object folders of the remotes on this machine that a partial clone fetches from. They are borrowed
+    /// from instead, since a step cannot see them.
+    fn local_promisors(&self) -> Result<Vec<PathBuf>> {
+        let settings = self.all_settings()?;
+        let remotes = settings
+            .iter()
+            .filter_map(|it| it.key.strip_suffix(".promisor"));
+        let url_of = |remote| {
+            settings
+                .iter()
+                .find(|it| it.key.strip_suffix(".url") == Some(remote))
+        };
+        let urls = remotes.filter_map(url_of);
+        let folders = urls.map(|url| self.file(url.value.trim_start_matches("file://")));
+        let stores = folders.flat_map(|it| [it.join(".git/objects"), it.join("objects")]);
+        Ok(stores.filter(|it| it.join("pack").is_dir()).collect())
     }
 
     /// Returns the other repositories' object folders that this one borrows from.

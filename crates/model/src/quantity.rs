@@ -114,3 +114,17 @@ pub fn share(text: &str) -> Option<f64> {
     };
     (share > 0.0 && share <= 1.0).then_some(share)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_needs_a_unit_and_a_number_that_can_be_read_in_one_way() {
+        let sizes = [
+            "512M", "1.5 GB", "8GiB", "8g", "8", "1.000G", "1,5G", "-1G", "G",
+        ];
+        let known = [512 << 20, 3 << 29, 8 << 30, 8 << 30].map(Some);
+        assert_eq!(sizes.map(bytes)[..], [&known[..], &[None; 5]].concat());
+    }
+}

@@ -118,7 +118,7 @@ fn nothing_is_pushed_and_no_credential_is_seen() {
 fn shallow_partial_and_sparse_clones_work() {
     for options in ["--depth=1", "--filter=blob:none", "--sparse"] {
         let p = with_agent(
-            "set -e; echo x > x; git add x; git commit -qm Draft; git log --oneline; git stash list",
+            "set -e; echo x > x; git add x; git commit -qm Draft; git log --patch >&2; git stash list",
         );
         p.write("far/away.txt", "1").commit("Start");
         p.write("far/away.txt", "2").commit("More");

@@ -144,3 +144,22 @@ fn not_even_a_gate_replaces_one_that_looks_like_a_secret() {
         .exits(DONE);
     assert!(files.iter().all(|file| p.read(file) == "mine"));
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_hat_can_write_a_scratchpad_that_an_earlier_run_has_left() {
+    for pad in ["pad.md", "pads/pad.md"] {
+        let p = Project::new();
+        p.confined()
+            .write(".gitignore", "pad*\n")
+            .write(pad, "old\n");
+        p.set("core.scratchpad", pad)
+            .set("hats.solo.triggers", "task.start")
+            .set("hats.solo.publishes", "LOOP_COMPLETE");
+        p.hat_agent(&format!(
+            "*) echo new >> {pad}; work; ralph emit LOOP_COMPLETE ;;"
+        ));
+        p.run(&["Take notes"]).exits(DONE);
+        assert_has(&p.read(pad), &["new"]);
+    }
+}

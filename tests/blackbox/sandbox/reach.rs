@@ -199,3 +199,27 @@ fn a_toolchain_in_the_home_folder_works_with_its_cache_and_settings_but_not_its_
     );
     assert!(!p.has(p.home().join(".cache/own")));
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn ralph_follows_no_link_that_a_step_has_put_in_place_of_its_own_files() {
+    let text = "## Codebase Patterns\n- DUMMY-SECRET\n";
+    for plant in [
+        "ln -s ~/own/notes progress.txt",
+        "ln -s ~/own/notes hop; ln -s hop progress.txt",
+        "mkdir -p .ralph/agent; ln -s ~/own/notes .ralph/agent/memories.md",
+        "rm -rf .ralph; ln -s ~/own .ralph",
+    ] {
+        let p = with_agent(&format!(
+            "rm -f broken; first_time && {{ {plant}; touch broken; }}"
+        ));
+        p.at_home("own/notes", text).set("limits.attempts", 2);
+        p.run(&[]).exits(DONE).says(&["The link is removed"]);
+        assert_lacks(
+            &(p.turn(2).prompt + &p.git(&["log", "--patch"])),
+            &["DUMMY-SECRET"],
+        );
+        assert_eq!(p.read_at_home("own/notes"), text, "{plant}");
+        assert!(!p.has(p.home().join("own/agent")), "{plant}");
+    }
+}

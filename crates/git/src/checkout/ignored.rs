@@ -95,6 +95,8 @@ impl Checkout {
     /// Treats these files as ignored, unless git tracks them: they are never committed, undone or removed.
     pub fn treat_as_ignored(&mut self, files: &[PathBuf]) -> Result<()> {
         let mut new = self.repo.paths_of(files);
+        self.ignored_files
+            .release(&self.repo, &self.state_dir, &new)?;
         new.retain(|file| !self.state.ignored.covers(file) && !self.is_guarded(file));
         if new.is_empty() {
             return Ok(());

@@ -72,6 +72,7 @@ impl Repo {
             let json = fs::read(dir.join(MANIFEST)).unwrap_or_default();
             if let Ok(manifest) = serde_json::from_slice::<Manifest>(&json) {
                 ignored_files::mark_step(state_dir)?;
+                notes.extend(manifest.own_files.remove_new_links(self)?);
                 notes.extend(self.return_moved_files(state_dir)?);
                 notes.extend(self.remove_worktrees(&manifest.project)?);
                 self.collect_submodules(&manifest, state_dir)?;

@@ -113,6 +113,19 @@ impl IgnoredFiles {
         }))
     }
 
+    /// Lets steps change `files`, and the ignored folders that they are in.
+    pub fn release(&mut self, repo: &Repo, state_dir: &Path, files: &[GitPath]) -> Result<()> {
+        let holds_one = |path: &GitPath| files.iter().any(|file| file.is_within(path));
+        let released = Vec::from_iter(self.users.extract_if(.., holds_one));
+        if released.is_empty() {
+            return Ok(());
+        }
+        self.copies
+            .retain(|path, _| !released.iter().any(|it| path.is_within(it)));
+        mounted::remove(state_dir, &repo.files(&released))?;
+        disk::save(&state_dir.join(RECORD), self)
+    }
+
     /// Returns the files that a step may leave beside a database that it could only read.
     pub fn side_files(&self) -> impl Iterator<Item = GitPath> {
         let beside = |database: &GitPath| {

@@ -64,6 +64,7 @@ impl PrivateFolder {
             mounts.push(Mount::new(borrowed.join(store), source));
         }
         stores.extend(real.alternates()?);
+        stores.extend(real.local_promisors()?);
         mounts.extend(stores[1..].iter().map(Mount::read));
         let lines = stores.iter().map(|it| format!("{}\n", it.display()));
         let alternates = private.common_dir.join("objects/info/alternates");

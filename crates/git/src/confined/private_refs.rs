@@ -110,14 +110,12 @@ impl PrivateFolder {
             let place = real
                 .common_dir
                 .join(path.strip_prefix(&self.common_dir).unwrap_or(&path));
-            match disk::metadata(&path) {
-                Some(meta) if meta.is_dir() => pending.extend(self.entries(&path)),
-                Some(meta) if meta.is_file() && !disk::exists(&place) => {
-                    if sha256(&path).is_ok_and(|hash| path.ends_with(hash)) {
-                        disk::rename(&path, &place)?;
-                    }
-                }
-                _ => {}
+            let is_file = disk::metadata(&path).is_some_and(|meta| meta.is_file());
+            if !is_file {
+                pending.extend(self.entries(&path));
+            } else if !disk::exists(&place) && sha256(&path).is_ok_and(|hash| path.ends_with(hash))
+            {
+                disk::rename(&path, &place)?;
             }
         }
         Ok(())

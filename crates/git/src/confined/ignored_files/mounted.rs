@@ -44,6 +44,12 @@ pub fn save(state_dir: &Path, files: Vec<PathBuf>, repositories: Vec<PathBuf>) -
     disk::save(&state_dir.join(FILE), &all)
 }
 
+pub fn remove(state_dir: &Path, paths: &[PathBuf]) -> Result<()> {
+    let mut all = load(state_dir)?;
+    all.retain(|it| !paths.contains(&it.path));
+    disk::save(&state_dir.join(FILE), &all)
+}
+
 /// Returns the paths that are read-only for the steps of the checkout that has this `state_dir`.
 pub fn protected(state_dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(load(state_dir)?.into_iter().map(|it| it.path).collect())

@@ -67,7 +67,8 @@ impl Runner {
         let git = if dir == lane.dir {
             let repo = open.map_or_else(|| lane.repo(), Ok)?;
             let name = run.rescue_name("git", &self.step.id.to_string());
-            let private = repo.confine_step(sandbox, &lane.checkout_state(), &name)?;
+            let guarded = run.origin.guarded().paths();
+            let private = repo.confine_step(sandbox, &lane.checkout_state(), &guarded, &name)?;
             Some((repo, private))
         } else {
             let repo = open.map_or_else(|| lane.project_repo(), Ok)?;
