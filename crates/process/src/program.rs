@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use ralph_model::Env;
 use ralph_model::policy::{Policy, search_path};
 
-use crate::sandbox::proxy::RefusedHosts;
+use crate::proxy::RefusedHosts;
 
 #[derive(Clone, Debug)]
 #[must_use]

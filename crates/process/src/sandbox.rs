@@ -11,16 +11,14 @@ mod arguments;
 mod diagnosis;
 mod installations;
 mod links;
-pub mod proxy;
 mod survey;
 
 use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use ralph_model::Env;
-use ralph_model::policy::{Policy, bin_folder, search_path};
+use ralph_model::policy::{bin_folder, search_path};
 use ralph_model::sandbox::{INNER_HOME, Sandbox};
 
 pub use self::arguments::Arguments;
@@ -28,15 +26,14 @@ pub use self::diagnosis::unavailable;
 pub use self::links::real_path;
 pub use self::survey::survey;
 use crate::outcome::SpawnError;
-use crate::program::Program;
-use crate::start::THIS_BINARY;
 
-/// Returns the command that starts this binary in `sandbox`, as its first process, for it to run `program`. The
+/// Returns the command that starts `shim` in `sandbox`, as its first process, for it to run `program`. The
 /// files that bubblewrap reads get the descriptors from `first_descriptor` on. Blocking.
 pub fn shim_arguments(
     sandbox: &Sandbox,
     env: &Env,
     dir: &Path,
+    shim: &Path,
     program: &Path,
     first_descriptor: RawFd,
 ) -> Result<Arguments, SpawnError> {
@@ -45,7 +42,7 @@ pub fn shim_arguments(
     sandbox.programs.push(program.to_owned());
     let mut arguments = arguments(&sandbox, env, dir, Some(first_descriptor))?;
     let binary = bin_folder(INNER_HOME.as_ref()).join("ralph");
-    arguments.mount_program(THIS_BINARY.as_ref(), &binary)?;
+    arguments.mount_program(shim, &binary)?;
     if let Some(store) = survey::pnpm_store(env, dir) {
         for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
             arguments.push(["--setenv".as_ref(), name.as_ref(), store.as_path()]);
@@ -74,17 +71,12 @@ pub fn confining_words(
     Ok(arguments.words)
 }
 
-/// Tries out `sandbox` in `dir`, and fails with the remedy if this machine cannot provide it. Blocking.
-pub fn check_sandbox(sandbox: &Sandbox, env: &Env, dir: &Path) -> Result<(), SpawnError> {
+/// Returns a command that does nothing in `sandbox`. Blocking.
+pub fn idle_command(sandbox: &Sandbox, env: &Env, dir: &Path) -> Result<Vec<OsString>, SpawnError> {
     let mut arguments = arguments(sandbox, env, dir, None)?;
     arguments.push(sandbox.hosts.as_ref().map(|_| "--unshare-net"));
     arguments.push(["--", "/bin/sh", "-c", ":"]);
-    let policy = Policy::tool(Duration::from_mins(1));
-    let output = crate::light::output(&Program::exec(arguments.words, dir, policy, env))?;
-    if output.status.success() {
-        return Ok(());
-    }
-    Err(unavailable(&String::from_utf8_lossy(&output.stderr)))
+    Ok(arguments.words)
 }
 
 /// Returns the TCP ports that are open on this machine, which a sandbox with a list of hosts does not reach. Blocking.

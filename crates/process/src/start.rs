@@ -24,8 +24,8 @@ use crate::outcome::SpawnError;
 use crate::owner::Mark;
 use crate::process::Process;
 use crate::program::{Program, find_program};
+use crate::proxy::Network;
 use crate::sandbox;
-use crate::sandbox::proxy::Network;
 use crate::shim_socket::{DESCRIPTORS, ShimOptions};
 
 /// The first argument that makes the binary a shim.
@@ -162,7 +162,8 @@ pub(crate) fn contained(
     let (launcher, mut argv) = match &policy.sandbox {
         Some(sandbox) => {
             let first = DESCRIPTORS[3] + 1;
-            let arguments = sandbox::shim_arguments(sandbox, given, dir, file, first)?;
+            let shim = THIS_BINARY.as_ref();
+            let arguments = sandbox::shim_arguments(sandbox, given, dir, shim, file, first)?;
             descriptors.extend(arguments.files);
             (arguments.words[0].clone(), arguments.words)
         }
