@@ -5,7 +5,10 @@ use crate::support::*;
 
 /// Runs two stories, with `damage` at the start of the second's first turn.
 fn survives(damage: &str) -> Project {
-    let p = Project::new();
+    survives_in(Project::new(), damage)
+}
+
+fn survives_in(p: Project, damage: &str) -> Project {
     p.stories(2).agent(&format!(
         "if on S2 && first_time; then note checkpoint $(git rev-parse HEAD); {damage}; fi; work; claim"
     ));
@@ -45,8 +48,12 @@ fn a_folder_a_pipe_or_a_link_in_a_files_place_is_cleared_away() {
 
 #[test]
 fn stale_locks_are_cleared() {
-    let p = survives("touch .git/index.lock .git/HEAD.lock .git/refs/heads/ralph/work.lock");
+    let p = Project::new();
     p.unconfined();
+    let p = survives_in(
+        p,
+        "touch .git/index.lock .git/HEAD.lock .git/refs/heads/ralph/work.lock",
+    );
     assert_has(&p.notices(), &["lock"]);
     assert!(!p.has(".git/index.lock"));
 }

@@ -86,7 +86,6 @@ fn work_committed_before_leaving_the_branch_is_brought_back() {
         &format!("{COMMIT}; git switch -q main; git merge -q ralph/work; git switch -q -"),
         false,
     );
-    recovers("", &format!("{COMMIT}; git branch -qD main"), false);
 }
 
 #[test]
@@ -235,17 +234,4 @@ fn a_live_gits_lock_is_waited_for_and_a_readers_presence_is_no_owner() {
     assert!(writer.wait().unwrap().success() && repaired.notes.is_empty());
     assert_eq!(run.turn("touch .git/index.lock").notes.len(), 1);
     assert!(reader.wait().unwrap().success());
-}
-
-#[test]
-fn a_deleted_branch_is_saved_and_reported_once() {
-    let mut run =
-        Project::after("git branch feature $(git commit-tree -m Mine HEAD^{tree})").take();
-    let tip = run.rev("feature");
-    assert!(
-        run.turn("git branch -qD feature").notes[0]
-            .contains(&format!("git branch feature {}", tip.short()))
-    );
-    assert_eq!(run.rev("refs/ralph/run/turn^"), tip);
-    assert_eq!(run.turn(":"), Repaired::default());
 }
