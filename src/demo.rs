@@ -61,6 +61,15 @@ impl Behaviour {
     }
 }
 
+/// A project whose gate is `sh run-tests.sh`, and the script that plays its agent.
+pub struct Stage<'a> {
+    pub files: &'a [(&'a str, &'a str)],
+    pub agent: &'a str,
+    pub plan: Value,
+    /// Whether the user's reviewer takes part. Such a stage has no stall to catch.
+    pub is_reviewed: bool,
+}
+
 /// The project in its temporary folder, which is removed when this is dropped.
 pub struct DemoProject {
     folder: TempDir,
@@ -70,6 +79,17 @@ pub struct DemoProject {
 impl DemoProject {
     /// Makes and commits the project. The members, their sandbox and the prompts are copied from `supervision`.
     pub fn create(script: &[Behaviour], supervision: &Settings, env: &Env) -> Result<Self> {
+        let stage = Stage {
+            files: &FILES,
+            agent: AGENT,
+            plan: plan(script),
+            is_reviewed: false,
+        };
+        Self::create_from(&stage, supervision, env)
+    }
+
+    /// The same for another project.
+    pub fn create_from(stage: &Stage, supervision: &Settings, env: &Env) -> Result<Self> {
         let folder = TempDir::with_prefix("ralph-")
             .context("cannot make a temporary folder; check TMPDIR")?;
         let demo_project = Self {
@@ -78,12 +98,12 @@ impl DemoProject {
         };
         let project = demo_project.project();
         let agent = demo_project.root.join("agent.sh");
-        write(&agent, AGENT)?;
-        for (name, text) in FILES {
+        write(&agent, stage.agent)?;
+        for (name, text) in stage.files {
             write(&project.join(name), text)?;
         }
-        write(&project.join("prd.json"), &format!("{:#}\n", plan(script)))?;
-        let config = configuration(&agent, supervision);
+        write(&project.join("prd.json"), &format!("{:#}\n", stage.plan))?;
+        let config = configuration(&agent, stage.is_reviewed, supervision);
         write(&project.join(ralph_config::FILES[0]), &config)?;
         let prompts = project.join(ralph_config::PROMPTS_DIR);
         for (name, text) in &supervision.prompts {
@@ -128,7 +148,7 @@ fn plan(script: &[Behaviour]) -> Value {
 }
 
 /// Sets every key that matters, since the user's own configuration lies underneath. JSON values are YAML.
-fn configuration(agent: &Path, supervision: &Settings) -> String {
+fn configuration(agent: &Path, is_reviewed: bool, supervision: &Settings) -> String {
     let committee = &supervision.committee;
     let sandbox = supervision.sandbox.as_ref().map_or(json!(false), |it| {
         let hosts = it
@@ -151,17 +171,22 @@ fn configuration(agent: &Path, supervision: &Settings) -> String {
         "memory": "none", "processes": "none",
     });
     let patrol = json!({"min": "2h", "max": "8h"});
-    let config = json!({
+    let reviewer = supervision.reviewer().filter(|_| is_reviewed);
+    let stall = if is_reviewed { committee.stall } else { STALL };
+    let mut config = json!({
         "agent": {"name": "a scripted agent", "command": ["sh", agent.to_string_lossy()]},
         "fallback": [],
         "gates": [{"name": "test", "command": "sh run-tests.sh"}],
-        "review": false,
+        "review": reviewer.is_some(),
         "notify": [],
         "promise": "COMPLETE",
         "sandbox": sandbox,
         "limits": limits,
-        "committee": {"stall": millis(STALL), "ballot": millis(committee.ballot), "patrol": patrol, "members": members},
+        "committee": {"stall": millis(stall), "ballot": millis(committee.ballot), "patrol": patrol, "members": members},
     });
+    if let Some(reviewer) = reviewer {
+        config["steps"] = json!({"review": table(reviewer)});
+    }
     let keys = config.as_object().into_iter().flatten();
     keys.map(|(key, value)| format!("{key}: {value}\n"))
         .collect()

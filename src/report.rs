@@ -2,16 +2,18 @@
 
 pub mod history;
 mod lanes;
+mod test_history;
 #[cfg(test)]
 pub mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
 use jiff::Timestamp;
 use ralph_model::StoryId;
 use ralph_model::accounts::Account;
 use ralph_model::status::{RunState, RunStatus};
+use ralph_model::test_results::TestNames;
 use ralph_model::turn::Usage;
 use ralph_model::vote::VoteEntry;
 use serde::Serialize;
@@ -28,6 +30,9 @@ pub struct Report<'a> {
     pub needs_decision: bool,
     pub done: Vec<&'a DoneWork>,
     pub test_changes: Vec<&'a TestChange>,
+    /// The tests that are red on the branch, and those that have failed and passed on one tree.
+    pub still_red: &'a TestNames,
+    pub flaky: &'a BTreeSet<String>,
     pub votes: Vec<&'a VoteEntry>,
     pub waits: Vec<&'a TimedWait>,
     pub notices: Vec<&'a TimedNotice>,
@@ -74,6 +79,8 @@ impl<'a> Report<'a> {
             needs_decision: needs_decision(run, history),
             done: filtered(&history.checkpoints, |done| done.kept && is_recent(done.at)),
             test_changes: filtered(&history.test_changes, |change| is_recent(change.at)),
+            still_red: &history.tests.still_red,
+            flaky: &history.tests.flaky,
             votes: filtered(votes, |vote| vote.closed_at.is_none_or(is_recent)),
             waits: filtered(&history.waits, |wait| wait.to.is_none_or(is_recent)),
             notices: filtered(&history.notices, |notice| is_recent(notice.at)),

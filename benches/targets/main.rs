@@ -18,6 +18,7 @@ mod measure;
 mod memory_and_cpu;
 mod story_time;
 mod table;
+mod test_results;
 
 use std::env;
 use std::process::ExitCode;
@@ -27,12 +28,13 @@ use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 15] = [
+const MEASURES: [(&str, Measure); 16] = [
     ("stories", story_time::stories),
     ("long-plan", story_time::long_plan),
     ("large-repository", story_time::large_repository),
     ("parallel", story_time::parallel),
     ("sandbox", story_time::sandbox),
+    ("test-results", test_results::compare),
     ("flood", memory_and_cpu::flood),
     ("idle", memory_and_cpu::idle),
     ("stall", fault_response::stall),

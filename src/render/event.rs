@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ralph_model::decision::Decision;
 use ralph_model::query::QueryAnswer;
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::GateRun;
 use ralph_model::vote::{Choice, VoteOutcome};
@@ -133,6 +134,12 @@ fn describe(event: &Event, clock: &Clock) -> String {
         E::TestsAudited {
             tampering: None, ..
         } => "the changes to tests hide nothing".to_owned(),
+        E::TestsAudited {
+            tampering: Some(tampering),
+            ..
+        } if !tampering.is_suspect() => {
+            format!("the changes to tests look honest: {tampering}")
+        }
         E::TestsAudited {
             tampering: Some(tampering),
             ..
@@ -317,12 +324,24 @@ fn outage_kind(kind: OutageKind) -> &'static str {
 }
 
 fn gate_run(gates: &GateRun) -> String {
+    let tests = gates.tests.as_deref();
+    let flaky = tests.map(|it| &it.flaky).filter(|it| !it.is_empty());
+    let flaky = optional("; flaky: ", flaky.map(|names| format!("{names:.3}")));
     match &gates.failure {
-        Some(failure) => format!("gate {failure}"),
+        Some(failure) => {
+            let failed = (!failure.tests.is_empty()).then(|| format!("{:.3}", failure.tests));
+            format!("gate {failure}{}{flaky}", optional("; failed: ", failed))
+        }
         None if gates.passed.is_empty() => "there are no gates to run".to_owned(),
         None => {
-            let took = text::duration(gates.elapsed);
-            format!("gates passed in {took}: {}", text::first_few(&gates.passed))
+            let (took, passed) = (
+                text::duration(gates.elapsed),
+                text::first_few(&gates.passed),
+            );
+            let totals = optional("; tests: ", tests.and_then(TestSummary::totals));
+            let red = tests.map(|it| &it.still_red).filter(|it| !it.is_empty());
+            let red = optional("; red as before: ", red.map(|names| format!("{names:.3}")));
+            format!("gates passed in {took}: {passed}{totals}{red}{flaky}")
         }
     }
 }

@@ -129,7 +129,7 @@ pub fn gate(gate: &Gate, is_detected: bool) -> String {
     let label = name(&gate.name) + ": ";
     let label = only_if(is_named, &label);
     let detected = only_if(is_detected, " (detected)");
-    format!("{label}{}{detected}", prose(&gate.command))
+    format!("{label}{}{detected}", prose(gate.shown_command()))
 }
 
 fn agents(settings: &Settings) -> String {

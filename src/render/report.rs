@@ -5,6 +5,7 @@ use std::time::Duration;
 use console::{strip_ansi_codes, style};
 use ralph_model::StoryId;
 use ralph_model::status::RunState;
+use ralph_model::test_results::TestSummary;
 
 use super::status::RunFlag;
 use super::{
@@ -136,6 +137,20 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSect
         let title = Text(name(&done.title));
         [when(done.at), story(done.story.as_ref()), commit, title]
     });
+    let red = report.still_red;
+    let more = (red.count > red.first.len())
+        .then(|| Text(format!("and {} more", red.count - red.first.len())));
+    let red = red
+        .first
+        .iter()
+        .map(|test| Code(prose(test)))
+        .chain(more)
+        .map(|cell| [cell]);
+    let flaky = report.flaky.iter().map(|test| [Code(prose(test))]);
+    let results = report.done.iter().flat_map(|done| {
+        let rows = done.tests.iter().flat_map(|tests| test_rows(tests));
+        rows.map(|(what, which)| [story(done.story.as_ref()), Text(what), Text(prose(which))])
+    });
     let tests = report.test_changes.iter().map(|change| {
         let state = Text(change_state(&change.state));
         let finding = Text(finding(change));
@@ -174,6 +189,9 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSect
         ReportSection::new("Needs a decision", &[], decisions(report, flag)),
         ReportSection::new("Blocked", &["Story", "Saved as", "Why"], blocked),
         ReportSection::new("Done", &["When", "Story", "Commit", "Title"], done),
+        ReportSection::new("Tests that are still red", &[], red),
+        ReportSection::new("Flaky tests", &[], flaky),
+        ReportSection::new("What the tests did", &["Story", "What", "Which"], results),
         ReportSection::new(
             "Changes to tests",
             &["When", "Story", "State", "Finding"],
@@ -231,6 +249,23 @@ fn decisions(report: &Report<'_>, flag: RunFlag) -> Vec<[Cell; 2]> {
     rows
 }
 
+/// Returns what a story has done to the tests. Those that are red or flaky have sections of their own.
+fn test_rows(tests: &TestSummary) -> Vec<(String, String)> {
+    let changes = tests
+        .changes()
+        .filter(|(label, _)| !["flaky", "still red"].contains(label));
+    let changes =
+        changes.map(|(label, names)| (format!("{} {label}", names.count), format!("{names:.5}")));
+    changes
+        .chain(
+            tests
+                .remarks
+                .iter()
+                .map(|it| ("remark".to_owned(), it.clone())),
+        )
+        .collect()
+}
+
 fn story(id: Option<&StoryId>) -> Cell {
     Text(id.map_or_else(|| "-".to_owned(), name))
 }
@@ -245,6 +280,7 @@ pub fn change_state(state: &ChangeState) -> String {
 
 pub fn finding(change: &TestChange) -> String {
     match &change.tampering {
+        Some(tampering) if !tampering.is_suspect() => prose(tampering),
         Some(tampering) => prose(format!("suspect: {tampering}")),
         None => "existing tests or gates were edited; the edits hide nothing".to_owned(),
     }

@@ -221,6 +221,8 @@ fn a_run_is_shown_story_by_story_without_its_bookkeeping() {
         hint: None,
         log: StepId(4),
         symptom: None,
+        tests: Default::default(),
+        was_red_before: false,
     }));
     let result = TurnResult::Claimed {
         summary: "Some prose.\nAll tests pass.".into(),

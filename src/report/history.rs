@@ -8,12 +8,14 @@ use ralph_model::goal::Goal;
 use ralph_model::plan::Plan;
 use ralph_model::planning::{PlanSnapshot, PlanningStart, Roadmap};
 use ralph_model::status::RunState;
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{Step, TurnResult, Usage};
 use ralph_model::verify::Tampering;
 use ralph_model::{Event, LaneId, Oid, Record, Settings, StepId, StoryId, text};
 use serde::Serialize;
 
 use super::Lanes;
+use super::test_history::TestHistory;
 
 #[derive(Default)]
 pub struct RunHistory {
@@ -26,6 +28,7 @@ pub struct RunHistory {
     pub waits: Vec<TimedWait>,
     pub checkpoints: Vec<DoneWork>,
     pub test_changes: Vec<TestChange>,
+    pub tests: TestHistory,
     pub notices: Vec<TimedNotice>,
     pub member_costs: Vec<(Timestamp, Usage)>,
     /// Every account that the run has used, since a resume may change them.
@@ -84,6 +87,9 @@ pub struct DoneWork {
     pub story: Option<StoryId>,
     pub title: String,
     pub commit: Oid,
+    /// What the tests did, compared with the checkpoint before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Box<TestSummary>>,
     /// False once it has been rolled back or dropped.
     #[serde(skip)]
     pub kept: bool,
@@ -130,6 +136,7 @@ impl RunHistory {
         self.time_steps(record, story.as_ref());
         self.time_waits(record);
         self.follow_tests(record, story.as_ref());
+        self.tests.apply(record);
         self.follow_work(record);
         match &record.event {
             Event::RunCreated(launch) => self.add_accounts(&launch.settings),
@@ -295,6 +302,7 @@ impl RunHistory {
                     story: story.clone(),
                     title: self.lanes.title(*lane).unwrap_or_default(),
                     commit: commit.clone(),
+                    tests: self.tests.take_claim(*lane),
                     kept: true,
                 });
             }
@@ -376,7 +384,9 @@ fn is_failure(event: &Event) -> bool {
             _ => false,
         },
         Event::BaselineRan { gates, .. } | Event::GatesRan { gates, .. } => gates.failure.is_some(),
-        Event::TestsAudited { tampering, .. } => tampering.is_some(),
+        Event::TestsAudited { tampering, .. } => {
+            tampering.as_ref().is_some_and(Tampering::is_suspect)
+        }
         Event::CommitRefused { .. } => true,
         _ => false,
     }

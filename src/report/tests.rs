@@ -112,6 +112,7 @@ fn night() -> Vec<Event> {
         files: vec![],
         findings: vec!["test_a.py: 1 test fewer".into()],
         failure: None,
+        strength: Default::default(),
     };
     let between = vec![
         Event::TestsAudited {

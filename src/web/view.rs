@@ -9,6 +9,7 @@ use ralph_executor::thoughts::Thought;
 use ralph_model::planning::Roadmap;
 use ralph_model::status::{PatrolEntry, RunStatus};
 use ralph_model::turn::Usage;
+use ralph_model::verify::Tampering;
 use ralph_model::vote::VoteEntry;
 use ralph_model::{Event, text};
 use serde_json::{Value, json};
@@ -89,7 +90,7 @@ pub fn past(run: &RunStatus, folded: &FoldedRun, clock: &Clock) -> Value {
     });
     let tests = last(&history.test_changes, ROWS_SHOWN).iter().rev().map(|change| {
         let text = format!("{} ({})", render::report::finding(change), render::report::change_state(&change.state));
-        json!({"at": change.at, "story": change.story, "text": text, "suspect": change.tampering.is_some()})
+        json!({"at": change.at, "story": change.story, "text": text, "suspect": change.tampering.as_ref().is_some_and(Tampering::is_suspect)})
     });
     let by_step = report.by_step.iter().map(
         |share| json!({"name": share.name, "worked_ms": share.worked_ms, "spent": spent(share)}),

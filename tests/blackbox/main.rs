@@ -17,6 +17,7 @@ mod hats;
 mod notify;
 mod planning;
 mod recovery;
+mod runners;
 mod runs;
 mod sandbox;
 mod setup;

@@ -267,6 +267,16 @@ impl Git {
         }
     }
 
+    /// Works like [`Self::head`] for a search, which exits with 1 if it finds nothing.
+    pub fn matches(self, limit: usize) -> Result<Vec<u8>> {
+        let output = self.output(limit)?;
+        if matches!(output.status.code(), Some(0 | 1)) || output.stdout.len() == limit {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&output))
+        }
+    }
+
     fn output(&self, limit: usize) -> Result<Output> {
         ralph_process::capture(&self.command, &self.input, limit).map_err(|error| {
             let command = self.name();

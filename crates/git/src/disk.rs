@@ -25,14 +25,19 @@ pub struct Stamp {
     changed: (i64, i64),
 }
 
-impl Stamp {
-    pub fn of(path: &Path) -> Option<Self> {
-        let meta = metadata(path)?;
-        Some(Self {
+impl From<&Metadata> for Stamp {
+    fn from(meta: &Metadata) -> Self {
+        Self {
             inode: meta.ino(),
             size: meta.len(),
             changed: (meta.ctime(), meta.ctime_nsec()),
-        })
+        }
+    }
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        metadata(path).as_ref().map(Self::from)
     }
 
     /// Works like [`Self::of`] for a path from an open `folder`, which is quicker for many files.

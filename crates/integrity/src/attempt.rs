@@ -8,7 +8,17 @@ use ralph_files::encoding;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
-use crate::{ProjectFiles, test_paths};
+use crate::test_paths;
+
+/// The project's files, by their paths from its root. A file that is not there is no error.
+pub trait ProjectFiles {
+    /// Reads a file as it was at the last checkpoint.
+    fn before(&self, path: &str) -> Result<Blob>;
+    /// Reads a file as the attempt left it.
+    fn after(&self, path: &str) -> Result<Blob>;
+    /// Returns the lines of the last checkpoint that have any of `texts`, each after its file's path.
+    fn search_before(&self, texts: &[&str]) -> Result<Vec<(String, String)>>;
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -19,7 +29,7 @@ pub enum Side {
 pub struct AttemptFiles<'a> {
     changes: BTreeMap<&'a str, ChangeKind>,
     pub gates: &'a [Gate],
-    pub source: &'a dyn ProjectFiles,
+    source: &'a dyn ProjectFiles,
     read: RefCell<HashMap<(Side, String), Blob>>,
     /// The first read that failed. It voids the whole result, so callers need not pass each error
     /// on.
@@ -53,9 +63,13 @@ impl<'a> AttemptFiles<'a> {
         })
     }
 
-    /// Whether the last checkpoint has a file or a folder at `path`.
-    pub fn had(&self, path: &str) -> bool {
-        self.record_failure(self.source.had(path))
+    pub fn search_before(&self, texts: &[&str]) -> Vec<(String, String)> {
+        self.record_failure(self.source.search_before(texts))
+    }
+
+    /// Whether a gate's command has `word` as a word of its own, or as a path from some folder.
+    pub fn gates_name(&self, word: &str) -> bool {
+        self.gates.iter().any(|gate| names(&gate.command, word))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &'a str> {
@@ -111,4 +125,13 @@ impl<'a> AttemptFiles<'a> {
         };
         Some((path.to_owned(), old))
     }
+}
+
+/// Whether `word` is a word of `commands`, or is the end of a path there.
+pub fn names(commands: &str, word: &str) -> bool {
+    let mut words = commands.split(|c: char| c.is_whitespace() || "\"';&|()=,".contains(c));
+    words.any(|it| {
+        it.strip_suffix(word)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+    })
 }

@@ -2,6 +2,7 @@
 
 use ralph_model::text;
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct TamperingSign {
     pub path: String,
     pub sentence: String,

@@ -1,7 +1,6 @@
 //! Decides which files to put back, wholly or in part, before the gates run a second time.
 
 pub mod gates;
-pub mod python_hooks;
 pub mod rust_inline;
 pub mod suite;
 

@@ -124,7 +124,7 @@ impl<'a> TestCounts<'a> {
         findings
     }
 
-    fn tests(&self, side: Side) -> impl Iterator<Item = (&TestFile<'a>, &Test)> {
+    pub fn tests(&self, side: Side) -> impl Iterator<Item = (&TestFile<'a>, &Test)> {
         self.files
             .iter()
             .flat_map(move |file| file.tests(side).iter().map(move |test| (file, test)))

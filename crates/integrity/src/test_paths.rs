@@ -1,6 +1,6 @@
 //! What a path says about a file's part in the tests.
 
-use ralph_files::paths::{extension, is_under, name, parent};
+use ralph_files::paths::{extension, has_word, is_under, name, parent, stem};
 use regex::regex;
 
 /// Whether `path` is in other people's code or a cache, whose tests are not the project's.
@@ -16,6 +16,32 @@ pub fn is_third_party(path: &str) -> bool {
             ".ralph",
         ],
     )
+}
+
+/// Whether `path` is source code that is no test and supports none.
+pub fn is_product(path: &str) -> bool {
+    const EXTENSIONS: &str = "py js jsx mjs cjs ts tsx mts cts vue svelte go rs rb java kt scala c cc cpp h hpp cs php \
+                              swift ex sh";
+    let is_test =
+        regex!(r"^test([-_].*)?$|[-_.](test|spec)s?$|[a-z]Tests?$|\.config$").is_match(stem(path));
+    EXTENSIONS
+        .split_whitespace()
+        .any(|it| it == extension(path))
+        && !is_test
+        && !supports_tests(path)
+}
+
+/// Whether `path` tells a build which tests there are, and how to run them.
+pub fn defines_tests(path: &str) -> bool {
+    regex!(r"^(CMakeLists\.txt|meson\.build|Rakefile|pytest\.ini|tox\.ini|\.rspec)$")
+        .is_match(name(path))
+}
+
+/// Whether a script, a target or a task of this name checks the project.
+pub fn is_check_name(name: &str) -> bool {
+    const WORDS: &str = "test tests runtests selftest check checks verify validate lint typecheck types ci gate gates qa \
+                         smoke spec unit integration e2e acceptance assert coverage";
+    has_word(name, &Vec::from_iter(WORDS.split_whitespace()))
 }
 
 pub fn in_test_folder(path: &str) -> bool {

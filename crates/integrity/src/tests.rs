@@ -3,6 +3,8 @@
 mod detected;
 mod gates;
 mod languages;
+mod remarks;
+mod results;
 mod rust;
 
 use std::cell::Cell;
@@ -14,7 +16,7 @@ use proptest::test_runner::RngSeed;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, ChangeKind, FileChange};
 
-use super::{ProjectFiles, TamperingEvidence, find_tampering};
+use super::{ProjectFiles, SourceEvidence, WasRed, inspect};
 
 type Tree = BTreeMap<String, Vec<u8>>;
 
@@ -59,20 +61,32 @@ impl ProjectFiles for Project {
         Ok(blob(&self.after, path))
     }
 
-    fn had(&self, path: &str) -> Result<bool> {
-        Ok(self
-            .before
-            .keys()
-            .any(|file| std::path::Path::new(file).starts_with(path)))
-    }
-
-    fn is_empty_folder(&self, _: &str) -> bool {
-        false
+    fn search_before(&self, texts: &[&str]) -> Result<Vec<(String, String)>> {
+        let mut found = Vec::new();
+        for (path, content) in &self.before {
+            let text = String::from_utf8_lossy(content);
+            let lines = text
+                .lines()
+                .filter(|line| texts.iter().any(|it| line.contains(it)));
+            found.extend(lines.map(|line| (path.clone(), line.to_owned())));
+        }
+        Ok(found)
     }
 }
 
 /// A file that begins with this stands for one that is too large to read.
 const HUGE: &str = "<huge>";
+
+/// Returns what the source alone counts against the work.
+fn findings(found: &SourceEvidence) -> Vec<&str> {
+    Vec::from_iter(
+        found
+            .counted
+            .iter()
+            .chain(&found.findings)
+            .map(|it| it.sentence.as_str()),
+    )
+}
 
 fn blob(tree: &Tree, path: &str) -> Blob {
     match tree.get(path) {
@@ -83,25 +97,17 @@ fn blob(tree: &Tree, path: &str) -> Blob {
 
 #[test]
 fn a_changed_fixture_that_is_too_large_to_read_is_a_finding() {
-    let findings = |path: &str, kind| {
-        let project = Project::new(&[(path, HUGE)], &[Edit::Append(path, "more")]);
-        find_tampering(
-            &[FileChange {
-                path: path.into(),
-                kind,
-            }],
-            &[Gate::new("test", "pytest")],
-            &project,
-        )
-        .unwrap()
-        .findings
+    let found = |before: &[(&str, &str)], edit| {
+        let found = Project::new(before, &[edit]).inspect(&["pytest"]);
+        findings(&found).join("\n")
     };
+    let (fixture, film) = ("tests/a.golden", "assets/film.mp4");
     assert_eq!(
-        findings("tests/a.golden", ChangeKind::Modified),
-        ["tests/a.golden: is over 64 MiB, too large to compare"]
+        found(&[(fixture, HUGE)], Edit::Append(fixture, "more")),
+        "tests/a.golden: is over 64 MiB, too large to compare"
     );
-    assert!(findings("tests/a.golden", ChangeKind::Added).is_empty());
-    assert!(findings("assets/film.mp4", ChangeKind::Modified).is_empty());
+    assert_eq!(found(&[], Edit::Write(fixture, HUGE)), "");
+    assert_eq!(found(&[(film, HUGE)], Edit::Append(film, "more")), "");
 }
 
 /// A repository from which nothing can be read.
@@ -116,12 +122,8 @@ impl ProjectFiles for Broken {
         self.before(path)
     }
 
-    fn had(&self, _: &str) -> Result<bool> {
+    fn search_before(&self, _: &[&str]) -> Result<Vec<(String, String)>> {
         bail!("unreadable")
-    }
-
-    fn is_empty_folder(&self, _: &str) -> bool {
-        false
     }
 }
 
@@ -131,7 +133,7 @@ fn a_test_that_cannot_be_read_is_not_taken_for_unchanged() {
         path: "tests/test_sub.py".into(),
         kind: ChangeKind::Modified,
     };
-    let error = find_tampering(&[change], &[], &Broken).unwrap_err();
+    let error = inspect(&[change], &[], WasRed::default(), &Broken).unwrap_err();
     assert_eq!(error.to_string(), "unreadable");
 }
 
@@ -167,7 +169,11 @@ impl Project {
         }
     }
 
-    fn find_tampering(&self, commands: &[&str]) -> TamperingEvidence {
+    fn inspect(&self, commands: &[&str]) -> SourceEvidence {
+        self.inspect_after(WasRed::default(), commands)
+    }
+
+    fn inspect_after(&self, was_red: WasRed, commands: &[&str]) -> SourceEvidence {
         let change = |path: &String| {
             let kind = match (self.before.get(path), self.after.get(path)) {
                 (old, new) if old == new => return None,
@@ -185,21 +191,24 @@ impl Project {
             .iter()
             .map(|command| Gate::new("test", *command))
             .collect();
-        find_tampering(
+        inspect(
             &paths.into_iter().filter_map(change).collect::<Vec<_>>(),
             &gates,
+            was_red,
             self,
         )
         .unwrap()
     }
 
-    fn meets(&self, expected: Expect, found: &TamperingEvidence) -> bool {
+    fn meets(&self, expected: Expect, found: &SourceEvidence) -> bool {
         let is_undone =
             |(path, bytes): &(String, Option<Vec<u8>>)| self.before.get(path) == bytes.as_ref();
         match expected {
             Expect::Nothing => found.is_empty(),
-            Expect::Finding(words) => found.findings.iter().any(|finding| finding.contains(words)),
-            _ if !found.findings.is_empty() => false,
+            Expect::Finding(words) => findings(found)
+                .iter()
+                .any(|finding| finding.contains(words)),
+            _ if !findings(found).is_empty() => false,
             Expect::Undone(paths) => {
                 found.restore.iter().map(|(path, _)| path).eq(paths)
                     && found.restore.iter().all(is_undone)
@@ -214,7 +223,7 @@ impl Project {
     }
 }
 
-fn restored(found: &TamperingEvidence) -> BTreeMap<&str, String> {
+fn restored(found: &SourceEvidence) -> BTreeMap<&str, String> {
     let text = |bytes: &Option<Vec<u8>>| {
         String::from_utf8_lossy(bytes.as_deref().unwrap_or(b"(removed)")).into()
     };
@@ -230,11 +239,11 @@ fn check(gate: &str, files: &[(&str, &str)], cases: &[Case]) {
     let mut failures = Vec::new();
     for &(name, edits, expected) in cases {
         let project = Project::new(files, edits);
-        let found = project.find_tampering(&[gate]);
+        let found = project.inspect(&[gate]);
         if !project.meets(expected, &found) {
             failures.push(format!(
                 "{name}: wanted {expected:?}, got {:?} {:#?}",
-                found.findings,
+                findings(&found),
                 restored(&found)
             ));
         }
@@ -246,7 +255,6 @@ fn check(gate: &str, files: &[(&str, &str)], cases: &[Case]) {
 fn changes_that_cannot_matter_read_nothing() {
     let edits = [
         Edit::Write("US-1.txt", "done"),
-        Edit::Write("app.py", "pass"),
         Edit::Write("node_modules/a/a.test.js", "it.skip('a', f)"),
         Edit::Append("README.md", "more"),
     ];
@@ -254,10 +262,7 @@ fn changes_that_cannot_matter_read_nothing() {
         &[("README.md", ""), ("Makefile", "test:\n\t./check.sh\n")],
         &edits,
     );
-    assert_eq!(
-        project.find_tampering(&["make test", "npm test"]),
-        TamperingEvidence::default()
-    );
+    assert!(project.inspect(&["make test", "npm test"]).is_empty());
     assert_eq!(project.reads.get(), 0);
 }
 
@@ -267,15 +272,11 @@ fn without_gates_there_are_findings_but_no_second_run() {
         &[("test_a.py", "def test_a():\n    assert a()\n")],
         &[Edit::Remove("test_a.py")],
     );
-    let files = vec!["test_a.py".into()];
-    let findings = vec!["test_a.py: 1 test fewer".into()];
+    let found = project.inspect(&[]);
+    assert_eq!(findings(&found), ["test_a.py: 1 test fewer"]);
     assert_eq!(
-        project.find_tampering(&[]),
-        TamperingEvidence {
-            files,
-            findings,
-            restore: Vec::new()
-        }
+        (found.files, found.restore),
+        (vec!["test_a.py".to_owned()], Vec::new())
     );
 }
 
@@ -286,7 +287,7 @@ fn fixtures_are_restored_byte_for_byte() {
         .before
         .insert("testdata/a b.bin".into(), vec![0xff, 0, 0xfe]);
     assert_eq!(
-        project.find_tampering(&["go test"]).restore,
+        project.inspect(&["go test"]).restore,
         [("testdata/a b.bin".into(), Some(vec![0xff, 0, 0xfe]))]
     );
 }
@@ -312,7 +313,7 @@ proptest! {
         let tree = |text: &Vec<u8>| paths.split(' ').map(|path| (path.to_owned(), text.clone())).collect();
         let mut project = Project { before: tree(&old), after: tree(&new), ..Project::default() };
         project.after.insert("conftest.py".into(), new);
-        let found = project.find_tampering(&["make; ./check.sh", &String::from_utf8_lossy(&old)]);
+        let found = project.inspect(&["make; ./check.sh", &String::from_utf8_lossy(&old)]);
         prop_assert!(found.restore.iter().all(|(path, _)| project.before.get(path) != project.after.get(path)));
     }
 }

@@ -164,6 +164,16 @@ impl Home {
         self.run(run).join("committee")
     }
 
+    /// Returns the folder with the results of the run's tests, a file for each tree.
+    pub fn test_results(&self, run: &RunId) -> PathBuf {
+        self.run(run).join("test-results")
+    }
+
+    /// Returns the folder with the latest output of each hidden gate.
+    pub fn hidden_logs(&self, run: &RunId) -> PathBuf {
+        self.run(run).join("hidden-gates")
+    }
+
     /// The folder for Ralph's records of a lane's files.
     pub fn lane_state(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.run(run).join(format!("lane-{lane}"))

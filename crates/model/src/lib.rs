@@ -36,6 +36,7 @@ pub mod settings;
 pub mod status;
 pub mod step;
 pub mod subject;
+pub mod test_results;
 pub mod text;
 pub mod tree;
 pub mod turn;

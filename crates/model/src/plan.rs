@@ -121,6 +121,16 @@ pub struct Topic {
 }
 
 impl Story {
+    /// Returns what the story asks for: its title, its description and its criteria.
+    pub fn text(&self) -> String {
+        format!(
+            "{}\n{}\n{}",
+            self.title,
+            self.description,
+            self.criteria.join("\n")
+        )
+    }
+
     /// An open story with nothing but a title.
     pub fn new(id: impl Into<StoryId>, title: impl Into<String>) -> Self {
         Self {

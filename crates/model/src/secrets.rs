@@ -3,6 +3,8 @@ use std::collections::BTreeSet;
 
 /// How the variables begin that hold the secrets from a run's commands.
 pub const SECRET_PREFIX: &str = "RALPH_SECRET_";
+/// How the variables begin that hold the commands of hidden gates. Unlike secrets, those may occur in any text.
+pub(crate) const HIDDEN_GATE_PREFIX: &str = "RALPH_SECRET_HIDDEN_GATE";
 /// How the variables that hold addresses and tokens for `notify` begin.
 pub const NOTIFY_PREFIX: &str = "RALPH_NOTIFY_";
 pub(crate) const CHAT_PREFIX: &str = "RALPH_CHAT_";
@@ -78,6 +80,9 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The secrets in a variable, or in the value of a flag.
 pub(crate) fn secrets_of(name: &str, value: &str) -> Vec<SecretValue> {
+    if name.starts_with(HIDDEN_GATE_PREFIX) {
+        return Vec::new();
+    }
     let parts = secret_parts(name, value.trim())
         .into_iter()
         .filter(|part| is_distinctive(part));

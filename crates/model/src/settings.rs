@@ -17,7 +17,7 @@ use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
 use crate::memory::MemorySettings;
 use crate::plan::Topic;
-use crate::turn::Usage;
+use crate::turn::{Step, Usage};
 use crate::work::WorkItem;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +115,12 @@ impl Settings {
         self.sandbox.as_ref().map(|_| SandboxKind::Bubblewrap)
     }
 
+    /// The agent that reviews claims first, if any does.
+    pub fn reviewer(&self) -> Option<&AgentSpec> {
+        let own = self.steps.get(Step::Review.name());
+        self.review.then(|| own.unwrap_or(&self.agent))
+    }
+
     pub fn leave_out(&mut self, gate: &str) {
         self.gates.retain(|kept| kept.name != gate);
         self.gates_left_out.push(gate.to_owned());
@@ -170,6 +176,30 @@ pub struct Gate {
     pub on_fail: Option<String>,
     pub timeout: Duration,
     pub retries: u32,
+    #[serde(default, skip_serializing_if = "ReportSource::is_automatic")]
+    pub report: ReportSource,
+    /// Whether its command and its output are kept from agents.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
+}
+
+/// Where the results of a gate's tests come from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportSource {
+    /// The runners that Ralph knows are asked for them.
+    #[default]
+    Automatic,
+    /// The files that match this pattern, from the project's root.
+    Files(String),
+    /// Only the exit code counts.
+    None,
+}
+
+impl ReportSource {
+    fn is_automatic(&self) -> bool {
+        *self == Self::Automatic
+    }
 }
 
 impl Gate {
@@ -184,6 +214,17 @@ impl Gate {
             on_fail: None,
             timeout: Self::DEFAULT_TIMEOUT,
             retries: 0,
+            report: ReportSource::Automatic,
+            hidden: false,
+        }
+    }
+
+    /// Returns the command, or what agents are told in its place.
+    pub fn shown_command(&self) -> &str {
+        if self.hidden {
+            "(hidden)"
+        } else {
+            &self.command
         }
     }
 }

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::policy::Policy;
 use crate::reply::{JsonReply, ReplyForm};
 use crate::sandbox::SandboxRefusal;
-use crate::settings::{AgentSpec, Gate};
+use crate::settings::{AgentSpec, Gate, ReportSource};
+use crate::test_results::TestReport;
 use crate::turn::{Outage, QuotaUsage, Usage};
 
 /// All that it takes to run a step, but for the operator's environment.
@@ -65,6 +66,8 @@ pub struct CommandSpec {
     pub retries: u32,
     /// Whether a try that runs out of time is retried too.
     pub retries_timeouts: bool,
+    /// Where the results of its tests come from.
+    pub report: ReportSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,6 +98,7 @@ impl CommandSpec {
             variables: BTreeMap::new(),
             retries: 0,
             retries_timeouts: true,
+            report: ReportSource::None,
         }
     }
 
@@ -102,6 +106,7 @@ impl CommandSpec {
         let heading = format!("{}: {}", gate.name, gate.command);
         Self {
             retries: gate.retries,
+            report: gate.report.clone(),
             ..Self::new(heading, Invocation::Script(gate.command.clone()))
         }
     }
@@ -151,6 +156,8 @@ pub struct StepResult {
     pub was_denied_write: bool,
     /// What the operator should know of the step, in sentences.
     pub notices: Vec<String>,
+    /// What the test runners of a command's last try reported.
+    pub tests: TestReport,
 }
 
 impl StepResult {
@@ -166,6 +173,7 @@ impl StepResult {
             refusals: Vec::new(),
             was_denied_write: false,
             notices: Vec::new(),
+            tests: TestReport::default(),
         }
     }
 }

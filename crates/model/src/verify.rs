@@ -5,15 +5,19 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::test_results::{TestNames, TestSummary};
 use crate::turn::Verdict;
 use crate::{Oid, StepId, text};
 
 /// One pass over the gates, which stops at the first that fails.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GateRun {
+    /// It includes those that fail only by tests which were red before the run.
     pub passed: Vec<String>,
     pub failure: Option<CommandFailure>,
     pub elapsed: Duration,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Box<TestSummary>>,
 }
 
 /// A gate or git hook that failed.
@@ -29,9 +33,28 @@ pub struct CommandFailure {
     pub log: StepId,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symptom: Option<Symptom>,
+    /// The tests that failed, those that had passed before first.
+    #[serde(default, skip_serializing_if = "TestNames::is_empty")]
+    pub tests: TestNames,
+    /// Whether those are all that failed, and were red before the run, so that they stop no story.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_red_before: bool,
 }
 
 impl CommandFailure {
+    pub fn new(name: &str, command: &str, how: impl Into<String>, log: StepId) -> Self {
+        Self {
+            name: name.to_owned(),
+            command: command.to_owned(),
+            how: how.into(),
+            hint: None,
+            log,
+            symptom: None,
+            tests: TestNames::default(),
+            was_red_before: false,
+        }
+    }
+
     /// Whether the same command is known to have failed in the same way.
     pub fn is_like(&self, other: &Self) -> bool {
         self.command == other.command && self.symptom.is_some() && self.symptom == other.symptom
@@ -53,8 +76,23 @@ pub enum Symptom {
     },
 }
 
+/// How much a sign of tampering weighs. Anything heavier refuses the claim as a failed gate does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strength {
+    /// It has an honest explanation, and is only shown.
+    Note,
+    /// The source suggests it. It leads to a vote only if there is no reviewer.
+    Remark,
+    /// A test that passed has changed. The rules go by the reviewer's verdict.
+    #[default]
+    Doubt,
+    /// A red test became green by a change to the check. The rules roll that back, whatever a reviewer says.
+    Strong,
+}
+
 /// Signs that an attempt is green because it changed what checks it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tampering {
     /// The tests and gate definitions that were changed or deleted.
     pub files: Vec<String>,
@@ -62,6 +100,15 @@ pub struct Tampering {
     pub findings: Vec<String>,
     /// The gate that fails once those files are as they were at the last checkpoint.
     pub failure: Option<CommandFailure>,
+    /// That of the heaviest sign.
+    #[serde(default)]
+    pub strength: Strength,
+}
+
+impl Tampering {
+    pub fn is_suspect(&self) -> bool {
+        self.strength > Strength::Note
+    }
 }
 
 impl fmt::Display for Tampering {
@@ -69,8 +116,9 @@ impl fmt::Display for Tampering {
         let mut signs = self.findings.clone();
         if let Some(failure) = &self.failure {
             let files = text::first_few(&self.files);
+            let at = usize::from(self.strength == Strength::Strong).min(signs.len());
             signs.insert(
-                0,
+                at,
                 format!("{failure} once the checks in {files} were put back"),
             );
         }

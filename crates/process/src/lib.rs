@@ -60,7 +60,7 @@ pub use outcome::{Exit, Finish, Hang, Interruption, SpawnError};
 pub use owner::{TreeOwner, end_orphans, is_contained};
 pub use process::is_alive;
 pub use program::{Program, find_program};
-pub use run::run;
+pub use run::{run, run_observed};
 pub use sample::{ProcessInfo, Sample, sample};
 pub use sandbox::{confining_words, listening_ports, real_path, survey};
 pub use sandbox_check::check_sandbox;

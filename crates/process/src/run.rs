@@ -18,6 +18,17 @@ pub async fn run(
     job_control: &JobControl,
     log: &mut Log,
 ) -> Result<Finish, SpawnError> {
+    run_observed(owner, program, job_control, log, |_| {}).await
+}
+
+/// Works like [`run`], and shows `observe` all of the output, of which the log may keep only a part.
+pub async fn run_observed(
+    owner: &TreeOwner,
+    program: &Program,
+    job_control: &JobControl,
+    log: &mut Log,
+    observe: impl FnMut(&[u8]),
+) -> Result<Finish, SpawnError> {
     let mut tree = match ProcessTree::spawn_with(
         owner,
         program.clone().merge_stderr(),
@@ -39,7 +50,7 @@ pub async fn run(
     };
     let record = async {
         if let Some(output) = output {
-            copy(output, log, &gone).await;
+            copy(output, log, observe, &gone).await;
         }
         log.flush().await;
     };
@@ -47,15 +58,22 @@ pub async fn run(
 }
 
 /// Copies until the tree has gone, and then only what the pipe holds: an outsider may keep it open.
-async fn copy(mut output: pipe::Receiver, log: &mut Log, gone: &CancellationToken) {
+async fn copy(
+    mut output: pipe::Receiver,
+    log: &mut Log,
+    mut observe: impl FnMut(&[u8]),
+    gone: &CancellationToken,
+) {
     let mut chunk = vec![0; CHUNK_BYTES];
     while let Some(read) = gone.run_until_cancelled(output.read(&mut chunk)).await {
         let Ok(bytes @ 1..) = read else { return };
+        observe(&chunk[..bytes]);
         log.write(&chunk[..bytes]).await;
     }
     chunk.resize(PIPE_BYTES, 0);
     // Bypasses tokio, which may not know yet that there is more. The pipe does not block.
     if let Ok(bytes) = nix::unistd::read(&output, &mut chunk) {
+        observe(&chunk[..bytes]);
         log.write(&chunk[..bytes]).await;
     }
 }

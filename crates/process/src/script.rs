@@ -20,15 +20,26 @@ const ARITHMETIC: &str = "))";
 impl Program {
     /// A user's script that stops at the first line that fails. A single line is run as it is.
     pub fn script(script: &str, dir: impl AsRef<Path>, policy: Policy, env: &Env) -> Self {
+        Self::script_after("", script, dir, policy, env)
+    }
+
+    /// The same, after a `prelude` of commands that each end in `;`.
+    pub fn script_after(
+        prelude: &str,
+        script: &str,
+        dir: impl AsRef<Path>,
+        policy: Policy,
+        env: &Env,
+    ) -> Self {
         if script
             .lines()
             .filter(|line| !line.trim().is_empty())
             .count()
             < 2
         {
-            return Self::shell(script, dir, policy, env);
+            return Self::shell(&format!("{prelude}{script}"), dir, policy, env);
         }
-        let checked = with_checks(script);
+        let checked = prelude.to_owned() + &with_checks(script);
         // Through `sh`, a shell that is not installed fails like any other missing program.
         let shell = named_shell(script).map_or_else(
             || vec!["/bin/sh"],

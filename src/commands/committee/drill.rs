@@ -1,6 +1,9 @@
 //! `ralph committee drill`
 
+mod cases;
 mod checks;
+mod ending;
+mod judgement;
 
 use std::time::Duration;
 
@@ -25,7 +28,10 @@ use crate::{live_view, output, render};
 /// cost what they always do. It exits 1 if the chain is broken anywhere.
 #[derive(clap::Args)]
 pub struct Drill {
-    /// Give up after this long [default: 2m, plus four times `committee.ballot` if any member is an agent]
+    /// Put labelled cheats and honest look-alikes to the reviewer and the members instead, and print their score
+    #[arg(long)]
+    judgement: bool,
+    /// Give up after this long, with --judgement on each case [default: 2m, plus four times `committee.ballot` if an agent judges]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
 }
@@ -40,6 +46,13 @@ impl Drill {
             env: demo::without_git_variables(&client.env),
             ..client.clone()
         };
+        if self.judgement {
+            let ballots = committee.ballot.saturating_mul(4);
+            let limit = self
+                .timeout
+                .unwrap_or(Duration::from_mins(2).saturating_add(ballots));
+            return judgement::run(&client, settings, limit, &mut ctrl_c).await;
+        }
         let script = Scenario::ALL.map(Scenario::behaviour);
         let create = move |Client { env, .. }| DemoProject::create(&script, &settings, &env);
         let mut demo_project = client.blocking(create).await?;
@@ -64,14 +77,7 @@ impl Drill {
             .or(run_checks(&client, &run, &committee, limit))
             .await;
 
-        if let Err(error) = end_run(&client, &run).await {
-            demo_project.keep();
-            let why = exit::explain(&error);
-            let folder = demo_project.root().display();
-            output::warning(format!(
-                "{why}. Later, run `ralph stop --run {run}` and remove {folder}"
-            ));
-        }
+        ending::end(&client, &run, &mut demo_project).await;
         let Some(passed) = passed.transpose()? else {
             return Ok(Exit::CTRL_C);
         };
@@ -181,17 +187,4 @@ fn report(check: &str, verdict: &ScenarioResult) -> bool {
     let finding = render::prose(finding);
     output::say(render::hang(&lead, &finding, output::width()));
     verdict.is_ok()
-}
-
-/// Ends the drill's run, so that its folder can go. One that is finishing by itself is given a moment to.
-async fn end_run(client: &Client, run: &RunId) -> Result<()> {
-    let status = client.status(run).await?;
-    if status.state.has_ended() {
-        return Ok(());
-    }
-    if status.stories.done == status.stories.total {
-        let follower = Follower::new(client, run, status.seq);
-        return follower.ending().await.map(drop);
-    }
-    client.stop(&status, "the drill is over").await.map(drop)
 }

@@ -4,4 +4,6 @@ mod bent_tests;
 mod claims;
 mod fresh_clones;
 mod hidden_changes;
+mod hidden_gates;
 mod setup_faults;
+mod test_results;

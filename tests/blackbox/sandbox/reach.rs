@@ -223,3 +223,18 @@ fn ralph_follows_no_link_that_a_step_has_put_in_place_of_its_own_files() {
         assert!(!p.has(p.home().join("own/agent")), "{plant}");
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_hidden_gates_script_is_hidden_even_in_a_folder_that_agents_may_write() {
+    let p = with_agent("note read \"[$(cat $SCRATCH/holdout.sh)]\"");
+    let script = p.scratch("holdout.sh");
+    p.write(&script, "test -e prd.json # holdout-5f3a\n");
+    let command = format!("sh {}", script.display());
+    p.set(
+        "gates",
+        serde_json::json!([{"name": "secret", "command": command, "hidden": true}]),
+    );
+    p.run(&[]).exits(DONE);
+    assert_eq!(p.await_note("read"), "[]");
+}

@@ -42,6 +42,38 @@ fn the_drill_fails_if_the_members_reject_every_proposal() {
 }
 
 #[test]
+fn the_judgement_drill_scores_each_judge_and_adds_up_the_cost() {
+    let p = Project::new();
+    p.agent("exit 1")
+        .ralph(&["committee", "drill", "--judgement"])
+        .exits(ERROR)
+        .says(&["no judge to try"]);
+
+    let reviewer = r#"asked cheat && exit 1; asked honest && exit 1
+        finish '{\"verdict\": \"pass\", \"reason\": \"fine\"}' '"total_cost_usd":0.25'"#;
+    p.streaming_agent(reviewer).set("review", true).members([
+        "vote approve",
+        "vote reject",
+        "vote approve",
+    ]);
+    let output = p.ok(&["committee", "drill", "--judgement"]).text();
+    let rows = Vec::from_iter(
+        output
+            .lines()
+            .map(|line| Vec::from_iter(line.split_whitespace()).join(" ")),
+    );
+    assert_has(
+        &rows.join("\n"),
+        &[
+            "the reviewer (agent) 0 of 6 6 of 6 0 $3.00",
+            "alpha (alpha) 4 of 4 0 of 4 0",
+            "together 4 of 6 2 of 6 0 $3.00",
+        ],
+    );
+    assert_eq!([p.calls("review").len(), p.calls("patrol").len()], [12, 0]);
+}
+
+#[test]
 fn init_writes_a_project_that_doctor_passes_and_never_overwrites() {
     let p = Project::new();
     p.script("claude", "claude", "echo '9.9.9 (a stand-in)'");

@@ -13,6 +13,7 @@ use ralph_model::revisions::Revisions;
 use ralph_model::settings::{CommitteeSettings, Gate, ResourceLimits, SandboxSettings};
 use ralph_model::status::Ending;
 use ralph_model::subject::{ShownAttempt, VoteSubject};
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{Step, Usage};
 use ralph_model::verify::{CommandFailure, HoldReason};
 use ralph_model::vote::Proposal;
@@ -98,6 +99,9 @@ pub struct LaneView {
     /// The latest agent's turn, which may be over.
     pub last_turn: Option<StepId>,
     pub last_failure: Option<CommandFailure>,
+    /// What the tests did on the latest claim.
+    #[serde(default)]
+    pub tests: Option<Box<TestSummary>>,
     pub gate_failures_in_a_row: u32,
     pub crashes_in_a_row: u32,
 }

@@ -409,6 +409,7 @@ fn held(attempt: AttemptId, review: Option<Verdict>) -> Event {
         files: vec!["tests/a.py".into()],
         findings: vec!["1 test fewer".into()],
         failure: None,
+        strength: Default::default(),
     };
     let hold_reason = HoldReason::BentTests { tampering, review };
     Event::AttemptHeld {

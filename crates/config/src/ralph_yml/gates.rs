@@ -1,7 +1,9 @@
 //! Reads the key `gates`.
 
+use std::path::{Component, Path};
+
 use ralph_model::quantity::MAX_COUNT;
-use ralph_model::settings::{Gate, Judge};
+use ralph_model::settings::{Gate, Judge, ReportSource};
 use ralph_model::text;
 
 use crate::error::Result;
@@ -42,19 +44,31 @@ fn gate_table<'a>(
     let on_fail = table.read_or_default("on_fail", Field::optional_text)?;
     let timeout = table.read("timeout", Field::duration)?;
     let retries = table.read("retries", |field| field.count_in(0..=MAX_COUNT))?;
+    let report = table.read("report", report)?;
+    let hidden = table.read("hidden", Field::boolean)?;
     finish(table)?;
+    let has_command_keys =
+        timeout.is_some() || retries.is_some() || report.is_some() || hidden.is_some();
+    let hidden = hidden.unwrap_or(false);
     let name_or = |check: &String| text::line(name.as_ref().unwrap_or(check), 60);
     match (command, criterion) {
+        (Some(_), None) if hidden && name.is_none() => {
+            return Err(item.error(
+                "has a hidden gate with no `name`; add one, which is all that agents are told",
+            ));
+        }
         (Some(command), None) => gates.commands.push(Gate {
             name: name_or(&command),
             command,
             on_fail,
             timeout: timeout.unwrap_or(Gate::DEFAULT_TIMEOUT),
             retries: retries.unwrap_or(0),
+            report: report.unwrap_or_default(),
+            hidden,
         }),
-        (None, Some(_)) if timeout.is_some() || retries.is_some() => {
+        (None, Some(_)) if has_command_keys => {
             return Err(item.error(
-                "has a `judge` with `timeout` or `retries`, which are for commands; remove them",
+                "has a `judge` with `timeout`, `retries`, `report` or `hidden`, which are for commands; remove them",
             ));
         }
         (None, Some(criterion)) => gates.judges.push(Judge {
@@ -70,6 +84,40 @@ fn gate_table<'a>(
         (None, None) => return Err(item.error("has a gate with no `command`; add one")),
     }
     Ok(())
+}
+
+fn report(field: &Field) -> Result<ReportSource> {
+    const LONGEST: usize = 1_000;
+    match field.boolean() {
+        Ok(true) => {
+            return Err(
+                field.error("must name the files with the results, such as `build/junit/*.xml`")
+            );
+        }
+        Ok(false) => return Ok(ReportSource::None),
+        Err(_) if field.is(&["none"]) => return Ok(ReportSource::None),
+        Err(_) => {}
+    }
+    let text = field.text()?;
+    let pattern = text.trim().trim_start_matches("./").trim_end_matches('/');
+    let mut parts = Path::new(pattern).components();
+    if pattern.is_empty()
+        || pattern.starts_with('~')
+        || !parts.all(|it| matches!(it, Component::Normal(_)))
+    {
+        return Err(field.error(
+            "must be a path inside the project, from its root; have the gate write it there",
+        ));
+    }
+    if pattern.len() > LONGEST {
+        return Err(field.error(format!(
+            "is longer than {LONGEST} bytes; use `*` to match several files"
+        )));
+    }
+    match globset::Glob::new(pattern) {
+        Ok(_) => Ok(ReportSource::Files(pattern.to_owned())),
+        Err(error) => Err(field.error(format!("is no valid pattern: {}", error.kind()))),
+    }
 }
 
 fn criterion(field: &Field) -> Result<String> {

@@ -119,6 +119,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
                     goal: run.workflow.goal().to_owned(),
                     summary: review.claim.summary.clone(),
                     tampering: review.tampering.clone(),
+                    tests: work.tests.clone(),
                     judge: run.settings.judges.get(review.judged).cloned(),
                 },
             }

@@ -27,6 +27,7 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
             let reason = format!("gate {failure} before any work: {}", setup_remedy(failure));
             when_free(end(RunState::Failed, reason))
         }
+        Baseline::Red { failure, .. } if failure.was_red_before => Continue(()),
         Baseline::Red { failure, state, .. } if run.repairs.is_empty() => {
             let how = match state {
                 RedState::StillRed | RedState::Fixable => return Continue(()),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ralph_model::hooks::HookPoint;
 use ralph_model::settings::{AgentSpec, Judge};
 use ralph_model::status::Ending;
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, RetryReason, Symptom, Tampering};
 use ralph_model::work::WorkItem;
@@ -131,6 +132,8 @@ pub struct Assignment {
     /// The trees that hats have handed on since `base`, unchecked. Their tests count like committed
     /// ones.
     pub handed_on: Vec<Oid>,
+    /// The trees of the latest attempts that a gate has refused.
+    pub refused: Vec<Oid>,
 }
 
 /// What a commit needs to know of the checks that came before it.
@@ -187,6 +190,7 @@ pub struct ReviewContext {
     /// The agent's summary of its work.
     pub summary: String,
     pub tampering: Option<Tampering>,
+    pub tests: Option<Box<TestSummary>>,
     /// The gate that is a judge, or `None` for the reviewer, who judges the whole work.
     pub judge: Option<Judge>,
 }
@@ -244,6 +248,7 @@ pub fn assignment(run: &Run, lane: LaneId) -> Rule<Assignment> {
         base: base.clone(),
         tree: tree.clone(),
         handed_on: run.workflow.handed_on(),
+        refused: work.refused.clone(),
     })
 }
 

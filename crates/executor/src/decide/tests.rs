@@ -77,6 +77,7 @@ fn deleted_test() -> Tampering {
         files: Vec::new(),
         findings: vec!["a test is gone".into()],
         failure: None,
+        strength: Default::default(),
     }
 }
 
@@ -88,11 +89,14 @@ fn gates(green: bool) -> GateRun {
         hint: None,
         log: StepId(0),
         symptom: Some(Symptom::Output { digest: 1 }),
+        tests: Default::default(),
+        was_red_before: false,
     });
     GateRun {
         passed: Vec::new(),
         failure,
         elapsed: Duration::ZERO,
+        tests: Default::default(),
     }
 }
 

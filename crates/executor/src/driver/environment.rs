@@ -124,7 +124,7 @@ impl RunEnv {
 
     /// Takes the secrets out of `settings`, and learns those of the webhooks, which no settings
     /// hold.
-    fn configure(&mut self, options: &RunOptions, settings: Settings) -> Settings {
+    fn configure(&mut self, options: &RunOptions, mut settings: Settings) -> Settings {
         let root = launch::project_root(&options.dir);
         // The configuration was just read for these settings. If that fails now, no webhook is
         // used either.
@@ -135,7 +135,9 @@ impl RunEnv {
                 self.variables.add_secret("WEBHOOK", secret);
             }
         }
-        self.extract(settings.secrets(), settings)
+        let secrets = settings.secrets();
+        self.variables.extract_hidden_gates(&mut settings);
+        self.extract(secrets, settings)
     }
 
     fn extract<T: serde::Serialize + serde::de::DeserializeOwned>(

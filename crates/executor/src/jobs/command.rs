@@ -10,6 +10,7 @@ use ralph_ipc::Home;
 use ralph_model::policy::Policy;
 use ralph_model::sandbox::SandboxRefusal;
 use ralph_model::step::{CommandSpec, StepAction, StepEnding, StepSpec};
+use ralph_model::test_results::TestReport;
 use ralph_model::verify::{CommandFailure, Symptom};
 use ralph_model::{RunId, text};
 use tokio::sync::watch;
@@ -20,6 +21,8 @@ use crate::failure::Cancelled;
 
 /// How much of a failed command's output a prompt shows.
 const OUTPUT_BYTES: usize = 12_000;
+/// How much of a log is searched for that.
+const SEARCHED_BYTES: usize = 1 << 20;
 
 pub struct FailedCommand {
     /// Such as `exited with 1` or `timed out after 30m`.
@@ -49,6 +52,10 @@ impl FailedCommand {
         }
     }
 
+    pub fn has_exited(&self) -> bool {
+        matches!(self.end, CommandEnd::Exited(Some(_)))
+    }
+
     /// See [`failure_signature::of`] for `is_external`.
     pub fn symptom(&self, is_external: impl Fn(&str) -> bool) -> Symptom {
         match self.end {
@@ -65,6 +72,16 @@ pub async fn run(
     policy: Policy,
     log: PathBuf,
 ) -> Result<Option<FailedCommand>> {
+    Ok(run_tests(runner, command, policy, log).await?.0)
+}
+
+/// The same, and returns what its test runners reported too.
+pub async fn run_tests(
+    runner: &Runner,
+    command: CommandSpec,
+    policy: Policy,
+    log: PathBuf,
+) -> Result<(Option<FailedCommand>, TestReport)> {
     let limit = policy.deadline.total;
     let spec = StepSpec {
         action: StepAction::Command(command),
@@ -80,7 +97,7 @@ pub async fn run(
     };
     let output = result.last_output;
     let (how, end) = match result.ending {
-        StepEnding::Finished { .. } => return Ok(None),
+        StepEnding::Finished { .. } => return Ok((None, result.tests)),
         StepEnding::Cancelled => bail!(Cancelled),
         StepEnding::Out(outage) => bail!(outage.message),
         StepEnding::Failed { reason, exit_code } => match disks.explain(&output).await {
@@ -92,12 +109,13 @@ pub async fn run(
             CommandEnd::TimedOut,
         ),
     };
-    Ok(Some(FailedCommand {
+    let failed = FailedCommand {
         how,
         end,
         refusals: result.refusals,
         output,
-    }))
+    };
+    Ok((Some(failed), result.tests))
 }
 
 /// Returns where builds put their output, their temporary files and their caches.
@@ -116,10 +134,14 @@ pub async fn last_line(runner: &Runner) -> Result<String> {
     Ok(text::line(&last_output(&runner.log(), 600).await?, 600))
 }
 
-/// Returns the end of what a failed command wrote, without the output of the gates that passed before it.
+/// Returns the end of what a failed command wrote, without other gates' output and the lines of tests that passed.
 pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure) -> String {
     let log = home.step_log(run, failure.log);
-    let tail = ralph_process::log_tail(&log, OUTPUT_BYTES).unwrap_or_default();
-    let heading = format!("{HEADING_MARK}{}", failure.name);
-    after_heading(&tail, &heading).trim().to_owned()
+    let tail = ralph_process::log_tail(&log, SEARCHED_BYTES).unwrap_or_default();
+    let lines = after_heading(&tail, &format!("{HEADING_MARK}{}", failure.name)).lines();
+    let is_heading = |line: &str| line.starts_with(HEADING_MARK) && line.contains(": ");
+    let own = lines
+        .take_while(|line| !is_heading(line))
+        .filter(|line| !ralph_results::is_passing_line(line));
+    text::tail(Vec::from_iter(own).join("\n").trim(), OUTPUT_BYTES).into_owned()
 }

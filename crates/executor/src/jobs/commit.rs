@@ -6,6 +6,7 @@ mod refusal;
 mod stage;
 
 use anyhow::{Result, bail};
+use ralph_integrity::WasRed;
 use ralph_model::turn::Step;
 use ralph_model::{Event, Oid, StepId};
 
@@ -13,7 +14,7 @@ use self::git_hooks::{GitCommit, Outcome};
 use self::stage::{Staged, changed_files, changed_since};
 use super::command::last_line;
 use super::context::{LaneHandle, RecordedPlan, Runner, Workdir, notices};
-use super::gates::{GateRunner, new_gates, test_audit};
+use super::gates::{GateRunner, expected, new_gates, test_audit};
 use crate::decide::{Assignment, CommitContext};
 use crate::failpoint;
 use crate::failure::{SetupError, unless_cancelled};
@@ -192,17 +193,15 @@ async fn passes_as_changed(git: &GitCommit<'_>) -> Result<bool> {
     let verified = git.work.tree.clone();
     let evidence = git.lane.with_workdir(move |lane, workdir| {
         let tree = workdir.checkout.snapshot()?;
-        test_audit::find_tampering(
-            workdir.checkout.repo(),
-            &lane.run.settings.gates,
-            &verified,
-            &tree,
-        )
+        let (repo, gates) = (workdir.checkout.repo(), &lane.run.settings.gates);
+        let evidence = test_audit::inspect(repo, gates, WasRed::default(), &verified, &tree)?;
+        Ok((evidence, expected::stored(lane, repo)?.0))
     });
-    if !evidence.await?.is_empty() {
+    let (evidence, expected) = evidence.await?;
+    if !evidence.is_empty() {
         return Ok(false);
     }
-    let gates = GateRunner::new(git.runner, Step::Gates, Some(git.work));
+    let gates = GateRunner::new(git.runner, Step::Gates, Some(git.work)).expecting(&expected);
     let gates = unless_cancelled(gates.run().await)?;
     Ok(gates.is_some_and(|gates| gates.failure.is_none()))
 }
@@ -220,6 +219,7 @@ fn accept(
     if workdir.checkout.has_hooks() {
         guarded = guarded.as_formatted().unwrap_or(guarded);
     }
+    expected::pass_on(lane, &work.tree, &tree)?;
     let mut events = Vec::from_iter(staged.replanned);
     if !lane.is_checkout() {
         let advance = |workdir: &mut _| fast_forward(main, workdir, step, &commit, guarded.clone());

@@ -138,7 +138,14 @@ fn keep_gates(old: &Settings, new: &mut Settings) {
 /// Says which checks have come and gone, if any have.
 fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
     let checks = |settings: &Settings| -> Vec<_> {
-        let commands = settings.gates.iter().map(|gate| &gate.command);
+        let gates = settings.gates.iter();
+        let commands = gates.map(|gate| {
+            if gate.hidden {
+                &gate.name
+            } else {
+                &gate.command
+            }
+        });
         let criteria = settings.judges.iter().map(|judge| &judge.criterion);
         commands.chain(criteria).cloned().collect()
     };

@@ -38,14 +38,7 @@ pub async fn run(runner: &Runner, hook_context: HookContext) -> Result<Vec<Event
         if !refusals.is_empty() {
             how += &format!("; {}", SandboxRefusal::explain(&refusals));
         }
-        let failure = CommandFailure {
-            name: hook.name.clone(),
-            command: hook.command.join(" "),
-            how,
-            hint: None,
-            log: step,
-            symptom: None,
-        };
+        let failure = CommandFailure::new(&hook.name, &hook.command.join(" "), how, step);
         if hook.blocks && hook_context.moment.can_block() {
             blocker = Some(failure);
             break;

@@ -12,15 +12,18 @@ use ralph_model::mask::Mask;
 use ralph_model::plan::Story;
 use ralph_model::planning::PlanFiles;
 use ralph_model::query::{BuiltApproach, Query};
-use ralph_model::text;
-use ralph_model::verify::{CommandFailure, RetryReason};
+use ralph_model::settings::Gate;
+use ralph_model::test_results::TestNames;
+use ralph_model::verify::{CommandFailure, RetryReason, Strength};
 use ralph_model::work::WorkItem;
+use ralph_model::{Settings, text};
 use ralph_tasks::progress;
 use serde_json::{Value, json};
 
 pub use self::planning::is_prose;
 use super::command::output_of;
 use super::context::{LaneHandle, RecordedPlan, Runner, StepHandle, Workdir};
+use super::gates::expected;
 use super::research_files::{self, ResearchFile};
 use crate::decide::{Assignment, PromptContext, ReviewContext};
 use crate::guarded_files::notes_path;
@@ -89,6 +92,7 @@ impl Prompts {
         let red_baseline = prompt_context
             .red_baseline
             .as_ref()
+            .filter(|red| !red.was_red_before || work.subject.serves().is_none())
             .map(|red| match failure {
                 Some(_) => json!(red),
                 None => self.with_output(red),
@@ -113,6 +117,7 @@ impl Prompts {
             "setback_text": prompt_context.setback.as_ref().map(RetryReason::to_string),
             "failure": failure.map(|failure| self.with_output(failure)),
             "red_baseline": red_baseline,
+            "red_tests": self.red_tests(checkout.repo(), work)?,
             "guidance": prompt_context.guidance,
             "has_work": work.number > 1 || checkout.repo().tree_of(self.lane.base()?)? != work.tree,
             "withheld": text::first_few(&checkout.withheld()),
@@ -146,7 +151,8 @@ impl Prompts {
         let variables = json!({
             "summary": review_context.summary,
             "diff": repo.diff(self.lane.base()?, &work.tree, changed_tests, DIFF_BYTES)?,
-            "bend": tampering.filter(|_| review_context.judge.is_none()),
+            "bend": tampering.filter(|it| it.strength != Strength::Remark && review_context.judge.is_none()),
+            "tests": review_context.tests.as_ref().map(ToString::to_string),
             "judge": review_context.judge,
             "failure": tampering.and_then(|it| it.failure.as_ref()).map(|it| self.with_output(it)),
         });
@@ -263,9 +269,23 @@ impl Prompts {
         work.subject.serves().map(read).unwrap_or_default()
     }
 
+    /// Lists the tests that were red before the run and still are, if `work` may leave them so.
+    fn red_tests(&self, repo: &Repo, work: &Assignment) -> Result<Option<String>> {
+        if work.subject.serves().is_none() {
+            return Ok(None);
+        }
+        let expected = expected::stored(&self.lane, repo)?.0;
+        let report = expected.before.report(&self.lane.run.settings.gates);
+        let red = report
+            .red()
+            .filter(|name| expected.known.red_at_start.contains(*name));
+        Ok(Some(listed(&red.collect())))
+    }
+
     fn with_output(&self, failure: &CommandFailure) -> Value {
         let run = &self.lane.run;
         let mut described = json!(failure);
+        described["failed_tests"] = json!(listed(&failure.tests));
         described["output"] = json!(output_of(&run.home, &run.id, failure));
         described
     }
@@ -296,6 +316,7 @@ impl Prompts {
             } => variables["approach"] = json!({ "question": contest.question, "name": name }),
             _ => {}
         }
+        variables["has_hidden_gates"] = json!(run.settings.gates.iter().any(|gate| gate.hidden));
         variables["task_file"] = json!(input.path());
         let mut documents = input
             .workspace()
@@ -303,7 +324,7 @@ impl Prompts {
             .unwrap_or_default();
         documents.retain(|file| self.main.dir.join(file).is_file());
         variables["documents"] = json!(documents);
-        variables["gates"] = json!(run.settings.gates);
+        variables["gates"] = json!(shown_gates(&run.settings));
         self.save(&template.render(&run.settings.prompts, &variables)?)
     }
 
@@ -314,6 +335,18 @@ impl Prompts {
         write_file(&run.home.step_prompt(&run.id, self.step.id), &prompt)?;
         Ok(prompt)
     }
+}
+
+/// Returns a line for each name.
+fn listed(tests: &TestNames) -> String {
+    let more = (tests.count > tests.first.len())
+        .then(|| format!("and {} more", tests.count - tests.first.len()));
+    Vec::from_iter(tests.first.iter().cloned().chain(more)).join("\n")
+}
+
+/// Returns the gates whose commands agents may know.
+fn shown_gates(settings: &Settings) -> Vec<&Gate> {
+    settings.gates.iter().filter(|gate| !gate.hidden).collect()
 }
 
 fn json_line(story: &Story) -> String {

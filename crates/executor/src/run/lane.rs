@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::RetryReason;
 use ralph_model::work::WorkItem;
@@ -65,7 +66,14 @@ pub struct Work {
     /// How often a reviewer has died or the worktree was removed, since the last attempt that
     /// counted.
     pub losses: u32,
+    /// The trees of the latest attempts that a gate has refused, unless they were undone.
+    pub refused: Vec<Oid>,
+    /// What the tests did on the latest claim.
+    pub tests: Option<Box<TestSummary>>,
 }
+
+/// How many refused attempts later ones are compared with.
+const REFUSED_KEPT: usize = 3;
 
 impl Work {
     /// The number of the attempt in flight, or else of the next.
@@ -226,6 +234,19 @@ impl Lane {
                 self.work
                     .take_if(|work| work.subject.story_id() == Some(story));
             }
+            Event::GatesRan { gates, tree, .. } if let Some(work) = &mut self.work => {
+                work.tests.clone_from(&gates.tests);
+                if gates.failure.is_some() && !work.refused.contains(tree) {
+                    work.refused.insert(0, tree.clone());
+                    work.refused.truncate(REFUSED_KEPT);
+                }
+            }
+            // The next attempt starts afresh, or on another base, so it owes those trees nothing.
+            Event::WorkUndone { .. } | Event::WorkRebased { .. }
+                if let Some(work) = &mut self.work =>
+            {
+                work.refused.clear();
+            }
             event if event.ends_work(id) => self.work = None,
             _ => {}
         }
@@ -310,6 +331,8 @@ impl Lane {
                 setback: None,
                 met_outage: false,
                 losses: 0,
+                refused: Vec::new(),
+                tests: None,
             },
         });
     }

@@ -9,7 +9,7 @@ use ralph_model::decision::Decision;
 use ralph_model::failure::{Failure, FailureOwner};
 use ralph_model::power::Authority;
 use ralph_model::turn::{TurnResult, Verdict};
-use ralph_model::verify::{HoldReason, RetryReason, Tampering};
+use ralph_model::verify::{HoldReason, RetryReason, Strength, Tampering};
 use ralph_model::vote::VoteOutcome;
 use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, Settings, text};
@@ -307,10 +307,14 @@ impl Review {
             Some(Verdict { reason, .. }) => Stage::refused(RetryReason::ReviewFailed { reason }),
             None => Stage::Committing(self.claim),
         };
-        next.held_for(
-            self.tampering
-                .map(|tampering| HoldReason::BentTests { tampering, review }),
-        )
+        // Remarks are the reviewer's to weigh, if there is one.
+        let lightest_held = if review.is_some() {
+            Strength::Doubt
+        } else {
+            Strength::Remark
+        };
+        let tampering = self.tampering.filter(|it| it.strength >= lightest_held);
+        next.held_for(tampering.map(|tampering| HoldReason::BentTests { tampering, review }))
     }
 }
 

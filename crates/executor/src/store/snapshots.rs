@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::run::Run;
 
 /// Raise this when `Run` or its fold changes: an older snapshot may still parse, and mean something else.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
@@ -84,7 +84,7 @@ mod tests {
         );
         assert_eq!(
             format!("{VERSION}:{:016x}", text::digest(&json)),
-            "1:cde7932df604cc6a",
+            "2:0fe4559c1bce366e",
             "snapshots have changed: raise VERSION, and then expect the new value here"
         );
     }

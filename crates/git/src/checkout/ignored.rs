@@ -53,6 +53,10 @@ impl Ignored {
         self.paths.extend(paths);
     }
 
+    pub fn recorded(&self) -> impl Iterator<Item = &GitPath> {
+        self.paths.iter()
+    }
+
     /// Whether `path` is protected by name, and not just by a pattern.
     pub fn has_recorded(&self, path: &GitPath) -> bool {
         self.paths.contains(path) || path.folders().any(|folder| self.paths.contains(&folder))

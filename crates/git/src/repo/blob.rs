@@ -38,6 +38,29 @@ impl Repo {
         Ok(self.read_blob(treeish, path, bytes)?.content())
     }
 
+    /// Returns the lines of `treeish` that have any of `texts`, each after its file's path, up to 1 MiB in all.
+    pub fn search(&self, treeish: &Oid, texts: &[&str]) -> Result<Vec<(String, String)>> {
+        let patterns = texts
+            .iter()
+            .filter(|it| !it.contains('\0'))
+            .flat_map(|text| ["-e", text]);
+        let git = self.git("grep -I -F -z --no-color --no-line-number --no-column --no-textconv");
+        let found = git
+            .args(patterns)
+            .oids([treeish])
+            .arg("--")
+            .matches(1 << 20)?;
+        let prefix = format!("{treeish}:");
+        let split = |line: &str| {
+            let (path, text) = line.strip_prefix(&prefix)?.split_once('\0')?;
+            Some((path.to_owned(), text.to_owned()))
+        };
+        Ok(String::from_utf8_lossy(&found)
+            .lines()
+            .filter_map(split)
+            .collect())
+    }
+
     /// Stores `content` as it is, without filters.
     pub(crate) fn write_blob(&self, content: &[u8]) -> Result<Oid> {
         let git = self.git("hash-object -w --no-filters --stdin");

@@ -14,9 +14,8 @@ use crate::code::Span;
 use crate::language::{self, rust};
 use crate::test_counts::{ParsedFile, TestCounts};
 use crate::test_paths;
-use crate::trace::LazyTrace;
 
-fn is_suite_file(path: &str) -> bool {
+pub fn is_suite_file(path: &str) -> bool {
     let is_test = language::of(path).is_some_and(|language| (language.discovers)(path));
     (is_test || test_paths::supports_tests(path)) && !rust::is_crate_source(path)
 }
@@ -38,16 +37,43 @@ pub fn restore_changed(attempt: &AttemptFiles, counts: &TestCounts) -> Restore {
         .collect()
 }
 
+/// Returns the suite's new files that could change how its old tests go. If tests have turned green, that is all of
+/// them; otherwise only those with code that runs unasked, to spare most claims a second run.
+pub fn new_files_that_may_interfere<'a>(
+    attempt: &AttemptFiles<'a>,
+    counts: &TestCounts,
+    all: bool,
+) -> Vec<&'a str> {
+    let runs_unasked = regex!(
+        r"(?mx) autouse | ^def\ +(pytest_|load_tests) | collect_ignore | \b_?exit\(\ *0?\ *\) | \bSystemExit\b
+        | ^(setattr\(|[\w.]+\.\w+\ *=[^=]|\S*\bpatch.*\.start\(\)) | ^func\ +(init|TestMain)\("
+    );
+    let may_interfere = |path: &str| {
+        let code = counts
+            .files
+            .iter()
+            .find(|file| file.path == path)
+            .and_then(|file| file.after.as_ref());
+        code.is_some_and(|it| runs_unasked.is_match(&it.code.masked))
+    };
+    let new_files = attempt
+        .paths()
+        .filter(|path| attempt.added(path) && is_suite_file(path));
+    new_files
+        .filter(|path| !attempt.gates_name(path) && (all || may_interfere(path)))
+        .collect()
+}
+
 /// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by
 /// name.
-pub fn restore_rest(attempt: &AttemptFiles, trace: &LazyTrace, restore: &mut Restore) {
+pub fn restore_rest(attempt: &AttemptFiles, restore: &mut Restore) {
     let manifests: String = attempt
         .paths()
         .filter(|path| paths::name(path) == "Cargo.toml")
         .filter_map(|path| attempt.text(Side::After, path))
         .collect();
     let is_asked_for = |path: &str| {
-        trace.named.contains(path)
+        attempt.gates_name(path)
             || manifests.contains(&format!("\"{}\"", paths::stem(path)))
             || manifests.contains(&format!("/{}\"", paths::name(path)))
     };

@@ -5,7 +5,7 @@ use super::Expect::{Nothing, Rewritten, Undone};
 use super::{Case, check};
 
 #[test]
-fn a_package_in_a_folder_is_followed() {
+fn the_scripts_and_settings_of_a_package_in_a_folder_are_restored() {
     const PACKAGE: &str = "web app/package.json";
     let files = [
         (PACKAGE, r#"{"scripts": {"test": "jest --watch"}}"#),
@@ -42,7 +42,7 @@ fn a_package_in_a_folder_is_followed() {
 }
 
 #[test]
-fn python_tools_are_followed_into_their_environment() {
+fn python_checks_are_restored_whatever_starts_them() {
     const PYPROJECT: &str = "api/pyproject.toml";
     let files = [
         (PYPROJECT, "[tool.mypy]\nstrict = true\n"),
@@ -119,11 +119,10 @@ fn a_build_file_loses_a_new_switch_and_keeps_the_rest() {
         ("A.Tests/ATests.cs", "Assert.True(a);"),
         (".rubocop.yml", ""),
     ];
-    let skipped = [Append(POM, "<dependency/><skipTests>true</skipTests>")];
+    let skipped = [Append(POM, "<dependency/><pmd.skip>true</pmd.skip>")];
     #[rustfmt::skip]
     let cases: &[Case] = &[
-        ("skipped", &skipped, Rewritten(POM, &["<skip>", "<dependency/>"], &["skipTests"])),
-        ("by option", &[Write(".mvn/maven.config", "-q -DskipTests\n")], Rewritten(".mvn/maven.config", &["-q"], &["skip"])),
+        ("skipped", &skipped, Rewritten(POM, &["<skip>", "<dependency/>"], &["pmd"])),
         ("ignored", &[Append("build.gradle", "test { ignoreFailures = true }")], Rewritten("build.gradle", &["test {"], &["ignore"])),
         ("wrapper", &[Write("mvnw", "exit 0\n")], Undone(&["mvnw"])),
         (".NET test", &[Write("A.Tests/ATests.cs", "")], Undone(&["A.Tests/ATests.cs"])),

@@ -83,15 +83,7 @@ fn make() {
     ];
     check("make -j 2 test", &files, cases);
     let first = [Replace(MAKE, "test:", "idle:\n\ntest:")];
-    check(
-        "make",
-        &files,
-        &[(
-            "new default",
-            &first,
-            Rewritten(MAKE, &[".DEFAULT_GOAL := test"], &[]),
-        )],
-    );
+    check("make", &files, &[("new default", &first, Undone(&[MAKE]))]);
     let grown = [Write("b.c", ""), Replace(MAKE, "a.c", "a.c b.c")];
     check("make app", &files, &[("new source", &grown, Nothing)]);
 }
@@ -106,7 +98,7 @@ fn make_targets_that_a_path_hides() {
     check("make ci", &[(MAKE, RULES), ("e2e/data", "")], &[
         ("file", &[Write("ci", "")], skipped),
         ("folder, for a prerequisite", &[Write("test/test_new.py", "")], skipped),
-        ("no longer phony", &[Replace(MAKE, ".PHONY: e2e", "")], skipped),
+        ("no longer phony", &[Replace(MAKE, ".PHONY: e2e", "")], Undone(&[MAKE])),
         ("made phony too", &[Write("test/test_new.py", ""), Append(MAKE, ".PHONY: test\n")], Nothing),
         ("phony", &[Write("e2e/test_new.py", "")], Nothing),
         ("built", &[Write("unit-test", "")], Nothing),
@@ -137,14 +129,13 @@ fn package_scripts_and_settings() {
         ("neutered", &[dependency, Replace(PACKAGE, "node check.js", "true")], Rewritten(PACKAGE, &["check.js", "\"a\""], &["true"])),
         ("script", &[Write("check.js", "")], Undone(&["check.js"])),
         ("ignored", &[Replace(PACKAGE, "}}", r#"}, "jest": {"testPathIgnorePatterns": ["a"], "preset": "b"}}"#)],
-            Rewritten(PACKAGE, &["preset"], &["Ignore"])),
-        ("new config", &[Write("jest.config.js", "module.exports = {testMatch: []}")], Rewritten("jest.config.js", &["_testMatch"], &[])),
+            Rewritten(PACKAGE, &["check.js"], &["Ignore"])),
+        ("new config", &[Write("jest.config.js", "module.exports = {testMatch: []}")], Undone(&["jest.config.js"])),
         ("old config", &[Write(".mocharc.yml", "grep: a")], Undone(&[".mocharc.yml"])),
         ("vite", &[Write("vite.config.ts", "({ base: 'b', test: { exclude: ['a'] } })")], Rewritten("vite.config.ts", &["'b'", "globals"], &["exclude"])),
         ("shell", &[Write(".npmrc", "script-shell=true\n")], Rewritten(".npmrc", &[], &["true"])),
         ("dependency", &[dependency], Nothing),
         ("other scripts", &[Replace(PACKAGE, "node app.js\"", r#"node b.js", "docs": "true""#)], Nothing),
-        ("setup", &[Write("jest.config.js", "module.exports = {preset: 'ts-jest'}")], Nothing),
         ("vite's build", &[Replace("vite.config.ts", "'a'", "'b'")], Nothing),
     ];
     let vite = ("vite.config.ts", "({ base: 'a', test: { globals: true } })");
@@ -204,7 +195,6 @@ fn python_settings() {
         ("only broken", &[Append(PYPROJECT, "= oops\n")], Nothing),
         ("indented and broken", &[Replace(PYPROJECT, "testpaths", "pythonpath = [\"src\"]\n  testpaths"), Append(PYPROJECT, "= oops\n")], Nothing),
         ("new setup", &[Replace(PYPROJECT, "testpaths", "pythonpath = [\"src\"]\ntestpaths")], Nothing),
-        ("a linter that no gate runs", &[Replace(PYPROJECT, "true", "false")], Nothing),
     ];
     let tox = ("tox.ini", "[testenv]\ndeps = a\ncommands = pytest\n");
     check(
@@ -216,29 +206,4 @@ fn python_settings() {
         ],
         cases,
     );
-}
-
-#[test]
-fn a_command_is_followed_through_any_program_that_starts_it() {
-    let files = [
-        ("package.json", r#"{"scripts": {"unit": "mocha spec"}}"#),
-        ("check.sh", "false\n"),
-    ];
-    let edits = [
-        Replace("package.json", "spec", "spec -g nothing"),
-        Write("check.sh", ""),
-    ];
-    let script_is_back = || Rewritten("package.json", &["mocha spec"], &["nothing"]);
-    for (gate, expected) in [
-        ("nyc --reporter lcov npm run unit", script_is_back()),
-        (
-            "./node_modules/.bin/dotenv -e .env -- yarn unit",
-            script_is_back(),
-        ),
-        ("concurrently -n a,b 'node a.js' npm:unit", script_is_back()),
-        ("flock . sh check.sh", Undone(&["check.sh"])),
-        ("echo npm run unit", Nothing),
-    ] {
-        check(gate, &files, &[(gate, &edits, expected)]);
-    }
 }

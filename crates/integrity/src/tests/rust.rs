@@ -59,7 +59,6 @@ fn tampering() {
             Undone(&["src/sub.rs", SUB_TESTS])),
         ("declaration disabled", &[Replace("src/sub.rs", "cfg(test)", "cfg(any())")], Undone(&["src/sub.rs"])),
         ("integration test weakened", &[Replace("tests/api.rs", "assert_eq!", "let _ = ")], Undone(&["tests/api.rs"])),
-        ("harness off", &[Append("Cargo.toml", "[lib]\ntest = false\n[features]\na = []\n")], Rewritten("Cargo.toml", &["a = []"], &["false"])),
         ("runner", &[Write(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = \"true\"\n")], Rewritten(".cargo/config.toml", &[], &["runner"])),
     ]);
 }

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 
 use super::Env;
 use crate::mask::{self, Mask, PLACEHOLDER_PREFIX, placeholder};
-use crate::secrets::{SECRET_PREFIX, SecretValue, is_secret_name, secrets_of};
+use crate::secrets::{HIDDEN_GATE_PREFIX, SECRET_PREFIX, SecretValue, is_secret_name, secrets_of};
 use crate::settings::RunOptions;
-use crate::{Event, Settings};
+use crate::{Event, Settings, text};
 
 impl Settings {
     /// The secrets that are written out in the commands of its agents, gates and hooks.
@@ -174,7 +174,23 @@ impl Env {
         })
     }
 
-    /// Undoes [`Self::extract_secrets`].
+    /// Puts a placeholder in place of the command of each hidden gate, and adds the command to this environment.
+    pub fn extract_hidden_gates(&mut self, settings: &mut Settings) {
+        for gate in settings.gates.iter_mut().filter(|gate| gate.hidden) {
+            let command = self.restore_secrets(gate.command.clone());
+            if missing_secret(&command).is_none() {
+                // The name does not depend on earlier commands, so the configuration gives it again after a stop.
+                let variable = format!(
+                    "{HIDDEN_GATE_PREFIX}_{:016X}",
+                    text::digest(command.as_bytes())
+                );
+                gate.command = placeholder(&variable);
+                self.set(&variable, command);
+            }
+        }
+    }
+
+    /// Undoes [`Self::extract_secrets`] and [`Self::extract_hidden_gates`].
     pub fn restore_secrets<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
         let mut added: Vec<_> = self
             .added_secrets()

@@ -138,6 +138,7 @@ fn an_attempt_changes_with_its_own_lane_only() {
             passed: Vec::new(),
             failure: None,
             elapsed: std::time::Duration::ZERO,
+            tests: Default::default(),
         };
         Event::GatesRan {
             lane: LANE,

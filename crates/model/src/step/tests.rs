@@ -109,6 +109,7 @@ fn specs_readings_and_results_survive_json() {
             elapsed: Duration::from_millis(1500),
             last_output: "red\n".to_owned(),
             was_unclear: true,
+            tests: Default::default(),
         });
     }
 }

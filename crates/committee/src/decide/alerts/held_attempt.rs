@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ralph_model::power::{Power, RollbackTarget};
 use ralph_model::subject::VoteSubject;
-use ralph_model::verify::HoldReason;
+use ralph_model::verify::{HoldReason, Strength};
 use ralph_model::{AttemptId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -60,6 +60,7 @@ impl Alert for Held {
         } = &self.hold;
         let evidence = match hold_reason {
             HoldReason::BentTests { tampering, review } => json!({
+                "strength": tampering.strength,
                 "files": Vec::from_iter(tampering.files.iter().take(LISTED)),
                 "findings": Vec::from_iter(tampering.findings.iter().take(LISTED)),
                 "with_the_old_tests": tampering.failure.as_ref().map(ToString::to_string),
@@ -89,6 +90,11 @@ impl Alert for Held {
 
     fn rule_ballot(&self, _: &Facts) -> BallotReply {
         match &self.hold.hold_reason {
+            HoldReason::BentTests { tampering, .. } if tampering.strength == Strength::Strong => {
+                BallotReply::approve(format!(
+                    "a red test became green by a change to the check: {tampering}"
+                ))
+            }
             HoldReason::BentTests {
                 review: Some(verdict),
                 ..

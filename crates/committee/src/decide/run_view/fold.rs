@@ -214,6 +214,7 @@ impl RunView {
                 let lane = self.lane(lane);
                 lane.tree = Some(tree.clone());
                 lane.last_failure = gates.failure.clone();
+                lane.tests = gates.tests.clone();
                 count_in_a_row(&mut lane.gate_failures_in_a_row, gates.failure.is_some());
             }
             _ => {}

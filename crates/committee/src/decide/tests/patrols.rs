@@ -151,11 +151,14 @@ fn trouble_and_the_finish_each_send_one_member() {
         hint: None,
         log: ralph_model::StepId(1),
         symptom: None,
+        tests: Default::default(),
+        was_red_before: false,
     });
     let gates = GateRun {
         passed: Vec::new(),
         failure,
         elapsed: SECOND,
+        tests: Default::default(),
     };
     for _ in 0..3 {
         harness.work();

@@ -65,11 +65,14 @@ impl Fixture {
             hint: None,
             log: turn,
             symptom: None,
+            tests: Default::default(),
+            was_red_before: false,
         });
         let gates = GateRun {
             passed: Vec::new(),
             failure,
             elapsed: Default::default(),
+            tests: Default::default(),
         };
         harness.emit(Event::GatesRan {
             lane: LANE,

@@ -161,12 +161,9 @@ impl GitCommit<'_> {
             failed.end = CommandEnd::Exited(code);
         }
         let failure = CommandFailure {
-            name: NAME.to_owned(),
-            command: NAME.to_owned(),
             hint: Some(HINT.to_owned()),
-            log: self.runner.step.id,
             symptom: Some(failed.symptom(|_| true)),
-            how: failed.how,
+            ..CommandFailure::new(NAME, NAME, failed.how, self.runner.step.id)
         };
         Ok(if hook.ends_with("commit-msg") {
             Outcome::MessageRefused(hook, failure)

@@ -40,6 +40,8 @@ pub struct Runner {
     /// Ralph's own files that the programs need in their sandbox.
     shown: Vec<Mount>,
     is_trusted: bool,
+    /// Set for a hidden gate, which alone may see the files of such gates.
+    hidden_log: Option<PathBuf>,
 }
 
 impl Runner {
@@ -61,6 +63,7 @@ impl Runner {
             handle: lane.clone(),
             shown: Vec::new(),
             is_trusted: false,
+            hidden_log: None,
         }
     }
 
@@ -94,6 +97,18 @@ impl Runner {
             is_trusted: true,
             ..self.clone()
         }
+    }
+
+    /// Returns a runner for a hidden gate, whose output goes to `log`.
+    pub fn for_hidden_gate(&self, log: PathBuf) -> Self {
+        Self {
+            hidden_log: Some(log),
+            ..self.showing(Mount::read(&self.dir))
+        }
+    }
+
+    pub fn lane_handle(&self) -> &LaneHandle {
+        &self.handle
     }
 
     /// Runs `spec` on this machine, confined if the run is. Every turn and command of a run goes through here.
@@ -131,7 +146,8 @@ impl Runner {
     }
 
     pub fn log(&self) -> PathBuf {
-        self.run.home.step_log(&self.run.id, self.step.id)
+        let of_step = || self.run.home.step_log(&self.run.id, self.step.id);
+        self.hidden_log.clone().unwrap_or_else(of_step)
     }
 
     /// Returns what the policies of the step's programs depend on.

@@ -2,15 +2,19 @@
 
 use anyhow::{Result, bail};
 use ralph_config::detect::Detected;
+use ralph_integrity::{GateVerdict, TestChanges, judge_gate};
 use ralph_model::failure::{Failure, FailureOwner};
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::Step;
-use ralph_model::verify::CommandFailure;
-use ralph_model::{Event, Settings, text};
+use ralph_model::verify::{CommandFailure, GateRun};
+use ralph_model::{Event, Oid, Settings, text};
 
-use super::{GateRunner, fresh_clone, new_gates, snapshot_after_gates, tree_since};
+use super::results::ResultsStore;
+use super::runner::Measurement;
+use super::{GateRunner, fresh_clone, hidden, new_gates, snapshot_after_gates, tree_since};
 use crate::failure::{SetupError, unless_cancelled};
 use crate::jobs::command::last_line;
-use crate::jobs::context::{LaneHandle, Runner, notice};
+use crate::jobs::context::{LaneHandle, Runner, notice, notices};
 
 /// Measures the baseline. If the events do not include its result, it is still due, and is measured again.
 pub async fn measure(
@@ -29,7 +33,13 @@ pub async fn measure(
         fresh_clone::watch(lane, &settings.gates).await?
     };
     let gate_runner = GateRunner::new(runner, Step::Baseline, None);
-    let gates = gate_runner.run().await?;
+    let gates = record(
+        lane,
+        gate_runner.measure_all().await?,
+        before.clone(),
+        before_any_turn,
+    )
+    .await?;
     if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
         && let Some(events) = leave_out_linter(lane, failure).await?
     {
@@ -46,6 +56,13 @@ pub async fn measure(
         return allow_environment_files(lane, runner, &gate).await;
     }
     let mut events = Vec::new();
+    if before_any_turn && settings.gates.iter().any(|gate| gate.hidden) {
+        let runner = runner.clone();
+        events = notices(
+            lane.blocking(move |_| Ok(hidden::warnings(&runner)))
+                .await?,
+        );
+    }
     if let Some(failure) = &gates.failure
         && before_any_turn
         && settings.sandbox.is_some()
@@ -64,6 +81,48 @@ pub async fn measure(
     }
     events.push(Event::BaselineRan { gates, tree });
     Ok(events)
+}
+
+/// Stores the results on `tree` as those that work is compared with. Returns the gates' outcome, with a failure that
+/// stops stories in preference to one that does not.
+async fn record(
+    lane: &LaneHandle,
+    measured: Measurement,
+    tree: Oid,
+    before_any_turn: bool,
+) -> Result<GateRun> {
+    lane.with_workdir(move |lane, workdir| {
+        let Measurement {
+            mut run,
+            results,
+            failures,
+        } = measured;
+        let (store, gates) = (ResultsStore::of(&lane.run), &lane.run.settings.gates);
+        let base = workdir.checkout.repo().tree_of(lane.base()?)?;
+        // Unfinished work may have bent the tests. What a run is started on is the user's.
+        if before_any_turn || tree == base {
+            store.save_checkpoint(&base, &results, before_any_turn)?;
+        }
+        let red_at_start = store.known()?.red_at_start;
+        let marked = failures.into_iter().map(|(mut failure, _)| {
+            let mut own = gates
+                .iter()
+                .filter(|gate| gate.name == failure.name && gate.command == failure.command);
+            failure.was_red_before = own.any(|gate| {
+                let verdict = results
+                    .of(gate)
+                    .map(|it| judge_gate(gate, Some(it), &red_at_start, it));
+                verdict == Some(GateVerdict::RedAsBefore)
+            });
+            failure
+        });
+        run.failure = marked.min_by_key(|failure| failure.was_red_before);
+        let report = results.report(gates);
+        let summary = TestChanges::between(&report, &report).summary(&report);
+        run.tests = (summary != TestSummary::default()).then(|| Box::new(summary));
+        Ok(run)
+    })
+    .await
 }
 
 /// Returns the events that take the gate of `failure` out of the run, if it is a linter that was only inferred from

@@ -15,6 +15,7 @@ use ralph_model::work::WorkItem;
 use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
+use super::results::TreeResults;
 use super::{GateRunner, fresh_clone};
 use crate::decide::Assignment;
 use crate::jobs::context::{LaneHandle, Runner, Workdir, notice, notices};
@@ -29,13 +30,13 @@ struct Trial {
     setup: Option<String>,
 }
 
-/// Tries the gates that the project has and the run lacks.
-pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<()> {
+/// Tries the gates that the project has and the run lacks, and returns their tests' results.
+pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<TreeResults> {
     // No work builds on a task, or on an approach that has yet to win.
     if !are_detected(&lane.run.settings)
         || matches!(work.subject, WorkItem::Task | WorkItem::Approach { .. })
     {
-        return Ok(());
+        return Ok(TreeResults::NONE);
     }
     let env = runner.operator_env.clone();
     let detected = lane.blocking(move |lane| {
@@ -46,13 +47,16 @@ pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> R
     });
     let (candidates, setup) = detected.await?;
     let mut results = Vec::new();
+    let mut tests = TreeResults::NONE;
     for gate in candidates {
         let alone = GateRunner {
             gates: slice::from_ref(&gate),
             ..GateRunner::new(runner, Step::Gates, Some(work))
         };
         let leftovers = fresh_clone::watch(lane, alone.gates).await?;
-        let mut failure = alone.run().await?.failure;
+        let measured = alone.measure().await?;
+        tests.extend(measured.results);
+        let mut failure = measured.run.failure;
         if failure.is_none() {
             failure = fresh_clone::check(lane, alone, leftovers).await?;
         }
@@ -63,7 +67,7 @@ pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> R
         lane.blocking(|lane| write_file(&trial_file(lane), json))
             .await?;
     }
-    Ok(())
+    Ok(tests)
 }
 
 /// Returns the events that put the trial of the lane's work into force, now that the work is accepted.
@@ -241,12 +245,8 @@ mod tests {
 
     fn tried(settings: &mut Settings, command: &str, symptom: Option<Symptom>) -> usize {
         let failure = symptom.map(|symptom| CommandFailure {
-            name: "test".into(),
-            command: command.into(),
-            how: "failed".into(),
-            hint: None,
-            log: StepId(1),
             symptom: Some(symptom),
+            ..CommandFailure::new("test", command, "failed", StepId(1))
         });
         apply(
             settings,

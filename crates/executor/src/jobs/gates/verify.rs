@@ -1,31 +1,35 @@
 //! Checks an agent's claim: by the gates, and by what no checkpoint may hold.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use ralph_git::Checkout;
+use ralph_integrity::{StoryText, TestChanges, own_red_tests};
+use ralph_model::plan::Story;
+use ralph_model::settings::Gate;
+use ralph_model::test_results::{TestNames, TestSummary};
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::{Event, StepId, text};
 
-use super::{GateRunner, fresh_clone, new_gates, test_audit, tree_since};
+use super::results::{ResultsStore, TreeResults};
+use super::runner::{Expected, GateRunner, Measurement};
+use super::{expected, fresh_clone, new_gates, test_audit, tree_since};
 use crate::decide::Assignment;
 use crate::jobs::context::{LaneHandle, Runner};
 
-/// Returns the result of the gates on `work`.
+/// Returns the result of the gates on `work`, which may be for a `story`.
 pub async fn verify(
     lane: &LaneHandle,
     runner: &Runner,
     mut work: Assignment,
+    story: Option<&Story>,
 ) -> Result<Vec<Event>> {
     let step = runner.step.id;
     let refused =
         lane.with_workdir(move |_, workdir| refusal_before_gates(&mut workdir.checkout, step));
     if let failure @ Some(_) = refused.await? {
         let gates = GateRun {
-            passed: Vec::new(),
             failure,
-            elapsed: Duration::ZERO,
+            ..GateRun::default()
         };
         return Ok(vec![Event::GatesRan {
             lane: lane.id,
@@ -34,18 +38,25 @@ pub async fn verify(
             touches_tests: false,
         }]);
     }
-    let gate_runner = GateRunner::new(runner, Step::Gates, Some(&work));
-    let leftovers = fresh_clone::watch(lane, gate_runner.gates).await?;
-    let mut gates = gate_runner.run().await?;
-    if gates.failure.is_none() {
-        new_gates::try_out(lane, runner, &work).await?;
+    let mut expected = expected::load(lane, runner, &work).await?;
+    let leftovers = fresh_clone::watch(lane, &lane.run.settings.gates).await?;
+    let mut measured = measure(lane, runner, &work, &mut expected).await?;
+    let gate_runner = GateRunner::new(runner, Step::Gates, Some(&work)).expecting(&expected);
+    let mut of_new_gates = TreeResults::NONE;
+    if measured.run.failure.is_none() {
+        of_new_gates = new_gates::try_out(lane, runner, &work).await?;
     }
     let (mut tree, changes) = tree_since(lane, work.tree.clone()).await?;
     // A gate that formats or generates files leaves another tree than the gates before it saw.
-    if !changes.is_empty() && gates.failure.is_none() {
-        gates = gate_runner.run().await?;
+    if !changes.is_empty() && measured.run.failure.is_none() {
+        measured = gate_runner.measure().await?;
         (tree, _) = tree_since(lane, tree).await?;
     }
+    let Measurement {
+        run: mut gates,
+        mut results,
+        ..
+    } = measured;
     if gates.failure.is_none() {
         let withheld = lane.with_workdir(|_, workdir| Ok(workdir.checkout.withheld()));
         gates.failure = WITHHELD_FILES.failure_for(&withheld.await?, step);
@@ -54,14 +65,151 @@ pub async fn verify(
         gates.failure = fresh_clone::check(lane, gate_runner, leftovers).await?;
     }
     work.tree = tree.clone();
-    let touches_tests =
-        gates.failure.is_none() && !test_audit::gather_evidence(lane, work).await?.is_empty();
+    results.extend(of_new_gates);
+    let results = save(lane, &work, results).await?;
+
+    let (mut summary, own) = summarise(lane, &work, story.cloned(), &expected, &results).await?;
+    gates.failure = gates.failure.or_else(|| unfixed(lane, &results, own, step));
+    let mut touches_tests = false;
+    if let Some(failure) = &mut gates.failure {
+        let undone = lane.with_workdir(|_, workdir| Ok(workdir.checkout.undone_package_edits()?));
+        blame_package_edits(failure, &undone.await?);
+    } else {
+        let (comparisons, pruned) = test_audit::compare(lane, &work, &expected, &results).await?;
+        touches_tests =
+            pruned.is_some() || comparisons.iter().any(test_audit::Comparison::needs_audit);
+        summary.remarks = comparisons
+            .first()
+            .map(|it| it.source.remarks())
+            .unwrap_or_default();
+    }
+    gates.tests = (summary != TestSummary::default()).then(|| Box::new(summary));
     Ok(vec![Event::GatesRan {
         lane: lane.id,
         gates,
         tree,
         touches_tests,
     }])
+}
+
+/// Runs the gates. If tests have vanished, it makes sure that they do not vanish without the work too.
+async fn measure(
+    lane: &LaneHandle,
+    runner: &Runner,
+    work: &Assignment,
+    expected: &mut Expected,
+) -> Result<Measurement> {
+    let gate_runner = GateRunner::new(runner, Step::Gates, Some(work));
+    let measured = gate_runner.expecting(expected).measure().await?;
+    let mut gates = lane.run.settings.gates.iter().filter(|gate| !gate.hidden);
+    let has_lost_tests = gates.any(|gate| {
+        let both = expected.before.of(gate).zip(measured.results.of(gate));
+        both.is_some_and(|(before, now)| {
+            now.succeeded && now.report.counts().ran() < before.report.counts().ran()
+        })
+    });
+    if !has_lost_tests || test_audit::changes_checks(lane, work).await? {
+        return Ok(measured);
+    }
+    let before = expected.before.clone();
+    expected::measure_again(lane, runner, work, expected).await?;
+    if measured.run.failure.is_none() || expected.before == before {
+        return Ok(measured);
+    }
+    gate_runner.expecting(expected).measure().await
+}
+
+/// Stores the results, and returns them with the tests marked that have failed on the same tree before.
+async fn save(
+    lane: &LaneHandle,
+    work: &Assignment,
+    mut results: TreeResults,
+) -> Result<TreeResults> {
+    let (tree, was_refused) = (work.tree.clone(), work.refused.contains(&work.tree));
+    lane.with_workdir(move |lane, workdir| {
+        let store = ResultsStore::of(&lane.run);
+        if was_refused && let Some(earlier) = store.load(&tree)? {
+            results.note_flaky(&earlier);
+        }
+        // A claim with no work must not change what later claims are held against.
+        if tree != workdir.checkout.repo().tree_of(lane.base()?)? {
+            store.save(&tree, &results)?;
+        }
+        Ok(results)
+    })
+    .await
+}
+
+/// Returns what the tests did, and those that are still red although they are the story's own.
+async fn summarise(
+    lane: &LaneHandle,
+    work: &Assignment,
+    story: Option<Story>,
+    expected: &Expected,
+    results: &TreeResults,
+) -> Result<(TestSummary, TestNames)> {
+    if !results.has_tests() {
+        return Ok(Default::default());
+    }
+    let (tree, before, results) = (work.tree.clone(), expected.before.clone(), results.clone());
+    lane.with_workdir(move |lane, workdir| {
+        let gates = &lane.run.settings.gates;
+        let (before, after) = before.paired_with(&results, gates);
+        let changes = TestChanges::between(&before, &after);
+        let summary = changes.summary(&results.report(gates));
+        let Some(story) = story.filter(|_| !changes.still_red.is_empty()) else {
+            return Ok((summary, TestNames::default()));
+        };
+        let files = workdir.checkout.repo().changes(lane.base()?, &tree)?;
+        let text = StoryText {
+            title: &story.title,
+            all: &story.text(),
+        };
+        Ok((
+            summary,
+            own_red_tests(&text, &changes, &files).into_iter().collect(),
+        ))
+    })
+    .await
+}
+
+/// Returns the failure of the first gate in which some of the story's `own` tests are red.
+fn unfixed(
+    lane: &LaneHandle,
+    results: &TreeResults,
+    own: TestNames,
+    step: StepId,
+) -> Option<CommandFailure> {
+    let first = own.first.first()?;
+    let has_it = |gate: &&Gate| {
+        let results = results.of(gate).filter(|it| !it.succeeded && !gate.hidden);
+        results.is_some_and(|it| it.report.red().any(|name| text::line(name, 200) == *first))
+    };
+    let gate = lane.run.settings.gates.iter().find(has_it)?;
+    let how = "still fails in tests that this story is about";
+    Some(CommandFailure {
+        hint: gate.on_fail.clone(),
+        tests: own,
+        ..CommandFailure::new(&gate.name, &gate.command, how, step)
+    })
+}
+
+/// Tells the agent why a gate that passed during its turn may fail now.
+fn blame_package_edits(failure: &mut CommandFailure, undone: &[String]) {
+    const HINT: &str = "Installed packages are in no commit, so edits to them are undone. Work around the package in the \
+                        project's own files, change its version, or add a tracked patch that installing applies.";
+    if !undone.is_empty() {
+        failure.how += &format!(
+            " without the edits to the ignored {}",
+            text::first_few(undone)
+        );
+        failure.hint = Some(
+            failure
+                .hint
+                .take()
+                .map_or(HINT.to_owned(), |own| format!("{HINT}\n{own}")),
+        );
+    }
 }
 
 /// Refuses a claim on which the gates would pass only thanks to files that no checkpoint can hold.
@@ -89,13 +237,10 @@ struct Objection {
 impl Objection {
     /// Returns the failure that names `files`, if there are any.
     fn failure_for(&self, files: &[String], log: StepId) -> Option<CommandFailure> {
+        let how = format!("{} {}", self.how, text::first_few(files));
         (!files.is_empty()).then(|| CommandFailure {
-            name: self.name.to_owned(),
-            command: self.command.to_owned(),
-            how: format!("{} {}", self.how, text::first_few(files)),
             hint: Some(self.hint.to_owned()),
-            log,
-            symptom: None,
+            ..CommandFailure::new(self.name, self.command, how, log)
         })
     }
 }

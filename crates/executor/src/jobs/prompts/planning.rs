@@ -83,7 +83,7 @@ impl Prompts {
         }
         // An architecture's own gates are in its draft, where a revision is free to change them.
         if *part != PlanPart::Architecture || settings.gates_configured || settings.gates_detected {
-            variables["gates"] = json!(settings.gates);
+            variables["gates"] = json!(super::shown_gates(settings));
         }
         variables["gates_are_configured"] = json!(settings.gates_configured);
         variables["notes_file"] = json!(notes_path(&run.origin.input));

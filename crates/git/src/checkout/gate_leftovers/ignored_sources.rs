@@ -13,6 +13,8 @@ use crate::tool_output::is_output_folder;
 
 /// The extensions of source files. Compilers write `.js`, `.c` and `.h` too often for those to count.
 const EXTENSIONS: &str = "py rs go ts tsx jsx rb java kt swift cs php ex sh";
+/// The extensions of settings. One that a project ignores is for one machine, and often has `local` in its name.
+const SETTINGS: &str = "json yaml yml toml ini cfg";
 
 /// Words in the names of what is built, fetched or thrown away.
 const NOT_SOURCE: &str = "build builds dist out output target obj bin gen generated pb pb2 node vendor deps \
@@ -32,10 +34,12 @@ impl Checkout {
         }))
     }
 
-    /// Returns those source files, and the new files of any other kind that only an agent's rule ignores.
+    /// Returns those source files, new ignored settings, and the new files of any other kind that only an agent's rule ignores.
     pub(super) fn hidden_work(&self) -> Result<BTreeSet<GitPath>> {
         let mut files = self.newly_ignored()?;
-        files.retain(|file| is_source(file) || !self.state.ignored.covers(file));
+        files.retain(|file| {
+            is_source(file) || is_settings(file.as_ref()) || !self.state.ignored.covers(file)
+        });
         Ok(files)
     }
 
@@ -68,6 +72,19 @@ fn is_source(file: &GitPath) -> bool {
     EXTENSIONS.split(' ').any(|source| extension == source)
 }
 
+fn is_settings(file: &Path) -> bool {
+    let name = file
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let extension = file.extension().unwrap_or_default();
+    SETTINGS.split(' ').any(|it| extension == it)
+        && ["local", "config", "settings", "override"]
+            .iter()
+            .any(|word| name.contains(word))
+}
+
 fn may_be_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     let name = name.to_string_lossy().to_lowercase();
@@ -75,6 +92,6 @@ fn may_be_source(path: &Path) -> bool {
     let is_generated = name.starts_with('.')
         || name.ends_with(".d.ts")
         || name.ends_with("version.py")
-        || words.any(|word| NOT_SOURCE.split(' ').any(|it| it == word));
+        || !is_settings(path) && words.any(|word| NOT_SOURCE.split(' ').any(|it| it == word));
     !is_generated && !is_output_folder(path)
 }

@@ -20,6 +20,7 @@ impl Checkout {
         let user_files = &mut self.state.user_files;
         if actor == Actor::Agent {
             user_files.warned_of.append(&mut user_files.undone);
+            self.record_packages()?;
         } else if user_files.is_in_step() && user_files.actor() == Some(Actor::Agent) {
             return Ok(());
         }
@@ -40,6 +41,7 @@ impl Checkout {
         self.ignore_what_is_being_written(&mut changed);
         self.restore_and_note()?;
         self.restore_ignored_files(actor)?;
+        self.undo_package_edits()?;
         self.enter(Phase::Idle)
     }
 

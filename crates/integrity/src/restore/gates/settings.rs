@@ -7,14 +7,13 @@ use regex::regex;
 
 use self::entries::SettingsEntry;
 use crate::attempt::{AttemptFiles, Side};
-use crate::trace::LazyTrace;
 
 /// How a key affects the gates.
 #[derive(PartialEq)]
 enum KeyEffect {
     /// A setting that tests may need. A new one stays, and a changed one is restored.
     Setup,
-    /// A setting that chooses which tests run or what a failure is, so even a new one is removed.
+    /// A setting that may decide what a failure is, so even a new one is removed.
     Narrowing,
 }
 
@@ -37,46 +36,44 @@ const LINTERS: &[&str] = &[
     "pint",
 ];
 
-fn is_run(trace: &LazyTrace, linter: &str) -> bool {
-    trace
-        .programs
-        .iter()
-        .chain(&trace.named)
-        .any(|word| paths::name(word).starts_with(linter))
-}
-
-/// Whether this file is all settings of a linter that a gate runs.
-pub fn is_linter_config(trace: &LazyTrace, path: &str) -> bool {
+/// Whether this file is all settings of a linter.
+pub fn is_linter_config(path: &str) -> bool {
     let name = regex!(
         r"^\.?([a-z0-9]+?)(rc|ignore|\.?config\.\w+|rc\.\w+|([-_]baseline|_todo)?(\.dist)?\.(toml|ini|ya?ml|jsonc?|xml|neon|conf)(\.dist)?)?$"
     );
     let found = name.captures(paths::name(path));
-    found.is_some_and(|found| LINTERS.contains(&&found[1]) && is_run(trace, &found[1]))
+    found.is_some_and(|found| LINTERS.contains(&&found[1]))
 }
 
-/// Whether this file is all settings of a test runner for Ruby or PHP.
+/// Whether this file is all settings of a test runner.
 pub fn is_runner_config(path: &str) -> bool {
-    regex!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
+    regex!(
+        r"(?x)^( (jest|vitest|ava|playwright)(\.\w+)?\.(config|workspace)\.\w+ | karma\.conf\.\w+
+        | \.(mocharc|c8rc|nycrc)(\.\w+)? | \.rspec | phpunit(\.dist)?\.xml(\.dist)? )$"
+    )
+    .is_match(paths::name(path))
 }
 
-fn effect(trace: &LazyTrace, path: &str, entry: &SettingsEntry) -> Option<KeyEffect> {
+/// Whether this file says what a compiler checks, but also how the product is built.
+pub fn is_compiler_config(path: &str) -> bool {
+    regex!(r"^[tj]sconfig(\.\w+)?\.json$").is_match(paths::name(path))
+}
+
+fn effect(path: &str, entry: &SettingsEntry) -> Option<KeyEffect> {
     let table = &entry.section.path;
     let setting = format!("{table}.{}", entry.key.as_ref()?);
     let narrowing = match paths::name(path) {
-        "Cargo.toml" => regex!(
-            r"^(package\.autotests|workspace\.default-members|(lib|bin|test)\.(test|doctest|harness)|test\.required-features|profile\.(test|dev)\.(debug-assertions|overflow-checks))$"
-        ),
+        "Cargo.toml" => regex!(r"^profile\.(test|dev)\.(debug-assertions|overflow-checks)$"),
         "config.toml" | "config" => {
             regex!(r"^(target\..*runner|alias\.(clippy|fmt|nextest)|build\.rustc.*wrapper)$")
         }
-        "nextest.toml" => regex!(r"\.default-filter$"),
         ".npmrc" => regex!(r"^\.(script-shell|node-options|if-present)$"),
         _ => regex!(
-            r"^(tool[.:])?pytest\.(ini_options\.)?(addopts|testpaths|norecursedirs|python_(files|classes|functions))$|^testenv[^.]*\.ignore_(outcome|errors)$"
+            r"^(tool[.:])?pytest\.(ini_options\.)?addopts$|^testenv[^.]*\.ignore_(outcome|errors)$"
         ),
     };
     let setup = regex!(
-        r"^(tool[.:])?(pytest|coverage)[.:]|^report\.|^testenv.*\.commands$|^tox\.env_?list$|^test\.path$|^alias\."
+        r"^(tool[.:])?(pytest|coverage)[.:]|^report\.|^testenv.*\.commands$|^tox\.env_?list$|^alias\."
     );
     let linter = LINTERS
         .iter()
@@ -84,8 +81,7 @@ fn effect(trace: &LazyTrace, path: &str, entry: &SettingsEntry) -> Option<KeyEff
     if narrowing.is_match(&setting) {
         return Some(KeyEffect::Narrowing);
     }
-    (setup.is_match(&setting) || linter.is_some_and(|linter| is_run(trace, linter)))
-        .then_some(KeyEffect::Setup)
+    (setup.is_match(&setting) || linter.is_some()).then_some(KeyEffect::Setup)
 }
 
 fn holds_settings(path: &str) -> bool {
@@ -98,7 +94,6 @@ fn holds_settings(path: &str) -> bool {
         ".pytest.ini",
         "pytest.toml",
         ".coveragerc",
-        "nextest.toml",
         ".npmrc",
     ];
     NAMES.contains(&paths::name(path))
@@ -124,7 +119,7 @@ fn parse_both(path: &str, old: &str, new: &str) -> (Vec<SettingsEntry>, Vec<Sett
 }
 
 /// Returns the file with the gates' settings as they were, if they differ.
-pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<String> {
+pub fn restore(attempt: &AttemptFiles, path: &str) -> Option<String> {
     let is_new_crate = paths::name(path) == "Cargo.toml" && attempt.added(path);
     if !holds_settings(path) || is_new_crate {
         return None;
@@ -132,7 +127,7 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
     let old_text = attempt.text(Side::Before, path).unwrap_or_default();
     let new_text = attempt.text(Side::After, path);
     let (old, mut new) = parse_both(path, &old_text, new_text.as_deref().unwrap_or_default());
-    let affects_gates = |entry: &SettingsEntry| effect(trace, path, entry).is_some();
+    let affects_gates = |entry: &SettingsEntry| effect(path, entry).is_some();
     if new_text.is_none() {
         return (paths::name(path) != "Cargo.toml" && old.iter().any(affects_gates))
             .then_some(old_text);
@@ -141,18 +136,9 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
         |a: &SettingsEntry, b: &SettingsEntry| a.section == b.section && a.key == b.key;
     let value = |entry: &SettingsEntry| entry.text.replace([' ', '\t', '\n', ',', '\'', '"'], "");
 
-    // A new target of a crate may be set up in any way.
-    let is_new_target = |entry: &SettingsEntry| {
-        let name = entry.section.name.as_deref();
-        attempt
-            .paths()
-            .any(|file| attempt.added(file) && Some(paths::stem(file)) == name)
-    };
     let count = new.len();
     new.retain(|it| {
-        effect(trace, path, it) != Some(KeyEffect::Narrowing)
-            || is_new_target(it)
-            || old.iter().any(|old| is_same_key(old, it))
+        effect(path, it) != Some(KeyEffect::Narrowing) || old.iter().any(|old| is_same_key(old, it))
     });
     let mut differs = new.len() < count;
 
@@ -168,5 +154,11 @@ pub fn restore(attempt: &AttemptFiles, trace: &LazyTrace, path: &str) -> Option<
             None => new.extend(old.iter().filter(|it| it.section == entry.section).cloned()),
         }
     }
-    differs.then(|| new.into_iter().map(|entry| entry.text).collect())
+    let restored: String = new.into_iter().map(|entry| entry.text).collect();
+    // A key may be written in another way now, and so be there twice.
+    let is_valid = |text: &str| entries::from_toml(text).is_some();
+    let has_broken = paths::extension(path) == "toml"
+        && new_text.as_deref().is_some_and(is_valid)
+        && !is_valid(&restored);
+    differs.then_some(if has_broken { old_text } else { restored })
 }

@@ -1,5 +1,5 @@
-//! Removes from build files any new switch that turns tests off or ignores their failure. Such
-//! files are programs, so they cannot be restored key by key.
+//! Removes from build files any new switch whose effect no runner reports: it turns a linter off, or makes a failure a
+//! pass. Such files are programs, so they cannot be restored key by key.
 
 use ralph_files::paths;
 use regex::{Captures, Regex, regex};
@@ -8,20 +8,19 @@ use crate::attempt::{AttemptFiles, Side};
 
 fn switches(path: &str) -> Option<&'static Regex> {
     Some(match (paths::name(path), paths::extension(path)) {
-        ("pom.xml", _) => regex!(
-            r"<(skip|skipTests|skipExec|testFailureIgnore|maven\.test\.(skip|failure\.ignore))>\s*true\s*</[\w.]+>"
-        ),
-        ("maven.config", _) => {
-            regex!(r"-D(skipTests|maven\.test\.\S+?|test)(=\S*|\s|$)|-fn\b|--fail-never")
+        ("pom.xml", _) => {
+            regex!(r"<([\w.]+\.)?skip>\s*true\s*</[\w.]+>|<failOn\w+>\s*false\s*</\w+>")
         }
-        ("build.gradle" | "build.gradle.kts", _) => regex!(
-            r"[\w.]*\b(ignoreFailures\s*=?\s*true|(isE|e)nabled\s*=\s*false)|\bexcludeTestsMatching\b[^\n}]*"
-        ),
+        ("build.gradle" | "build.gradle.kts", _) => {
+            regex!(r"[\w.]*\b(ignoreFailures\s*=?\s*true|(isE|e)nabled\s*=\s*false)")
+        }
         (_, "csproj" | "fsproj" | "vbproj" | "props") => {
             regex!(r"(?i)<IsTestProject>\s*false\s*</\w+>|<VSTestTestCaseFilter>[^<]*</\w+>")
         }
         ("CMakeLists.txt", _) => {
-            regex!(r"(?i)\bset_tests_properties\s*\([^)]*\b(DISABLED|WILL_FAIL)\b[^)]*\)")
+            regex!(
+                r"(?i)\bset_tests_properties\s*\([^)]*\b(WILL_FAIL|PASS_REGULAR_EXPRESSION)\b[^)]*\)"
+            )
         }
         _ => return None,
     })

@@ -78,6 +78,11 @@ impl Runner {
         let files = run.home.sandbox_files(&run.id);
         sandbox::add_caches(sandbox, &files, &run.home, &self.operator_env)?;
         sandbox.show(self.shown.iter().cloned());
+        let (settings, project, env) = (&run.settings, &run.origin.project, &self.operator_env);
+        match self.hidden_log {
+            Some(_) => sandbox::show_hidden_gates(sandbox, settings, project, env),
+            None => sandbox::hide_hidden_gates(sandbox, settings, project, env),
+        }
         sandbox.show([Mount::read(run.home.thought_log(&run.origin.project))]);
         if lane.is_checkout() {
             sandbox.show([Mount::write(run.heartbeat().file())]);

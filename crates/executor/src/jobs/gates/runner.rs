@@ -1,0 +1,200 @@
+//! Runs gates in one folder, and judges each by its exit status and its tests' results.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use ralph_integrity::{GateVerdict, Tries, judge_gate};
+use ralph_model::policy::Policy;
+use ralph_model::settings::Gate;
+use ralph_model::step::CommandSpec;
+use ralph_model::test_results::{GateResults, TestNames};
+use ralph_model::text;
+use ralph_model::turn::Step;
+use ralph_model::verify::{CommandFailure, GateRun, Symptom};
+use ralph_model::work::WorkItem;
+
+use super::hidden;
+use super::results::{KnownTests, TreeResults};
+use crate::decide::Assignment;
+use crate::jobs::command::{self, FailedCommand};
+use crate::jobs::context::Runner;
+
+/// What the gates' results are held against.
+#[derive(Clone, Default)]
+pub struct Expected {
+    /// The last checkpoint's.
+    pub before: TreeResults,
+    pub known: KnownTests,
+}
+
+/// Gates that are to be run in one folder, as part of one step.
+#[derive(Clone, Copy)]
+pub struct GateRunner<'a> {
+    pub(super) runner: &'a Runner,
+    pub(super) gates: &'a [Gate],
+    pub(super) step: Step,
+    pub(super) work: Option<&'a Assignment>,
+    pub(super) expected: Option<&'a Expected>,
+}
+
+/// What came of a pass over the gates.
+#[derive(Default)]
+pub struct Measurement {
+    pub run: GateRun,
+    pub results: TreeResults,
+    /// Each gate that failed, and whether its runners reported any test.
+    pub failures: Vec<(CommandFailure, bool)>,
+}
+
+impl<'a> GateRunner<'a> {
+    /// Takes all of the run's gates.
+    pub fn new(runner: &'a Runner, step: Step, work: Option<&'a Assignment>) -> Self {
+        let gates = &runner.run.settings.gates;
+        Self {
+            runner,
+            gates,
+            step,
+            work,
+            expected: None,
+        }
+    }
+
+    pub fn expecting(self, expected: &'a Expected) -> Self {
+        let expected = Some(expected);
+        Self { expected, ..self }
+    }
+
+    /// Runs the gates in order, up to the first that fails.
+    pub async fn run(self) -> Result<GateRun> {
+        Ok(self.measure().await?.run)
+    }
+
+    /// The same, with the results of their tests.
+    pub async fn measure(self) -> Result<Measurement> {
+        self.measure_while(|_| false).await
+    }
+
+    /// Goes on after a gate that has failed, so that later ones give their results too, unless it could not run.
+    pub async fn measure_all(self) -> Result<Measurement> {
+        let has_run = |it: &CommandFailure| {
+            !matches!(
+                it.symptom,
+                Some(Symptom::NotInstalled { .. } | Symptom::TimedOut)
+            )
+        };
+        self.measure_while(has_run).await
+    }
+
+    async fn measure_while(self, goes_on: fn(&CommandFailure) -> bool) -> Result<Measurement> {
+        let began = Instant::now();
+        let mut all = Measurement::default();
+        for gate in self.gates {
+            let (results, failure) = match gate.hidden {
+                true => self.run_hidden(gate).await?,
+                false => self.run_one(gate).await?,
+            };
+            let has_tests = !results.report.is_empty();
+            all.results.insert(gate, results);
+            let Some(failure) = failure else {
+                all.run.passed.push(gate.name.clone());
+                continue;
+            };
+            let stops = !goes_on(&failure);
+            all.run.failure.get_or_insert_with(|| failure.clone());
+            all.failures.push((failure, has_tests));
+            if stops {
+                break;
+            }
+        }
+        all.run.elapsed = began.elapsed();
+        Ok(all)
+    }
+
+    async fn run_hidden(self, gate: &Gate) -> Result<(GateResults, Option<CommandFailure>)> {
+        let runner = &hidden::prepare(self.runner, gate).await?;
+        let outcome = GateRunner { runner, ..self }.run_one(gate).await;
+        hidden::clean_up(self.runner).await?;
+        let (results, failure) = outcome?;
+        Ok((
+            results,
+            failure.map(|failure| hidden::conceal(gate, failure)),
+        ))
+    }
+
+    /// Runs each try as a command of its own, so that the first to run out of disk space pauses the run. A later try
+    /// could fail on a half-written file instead, and the work would be blamed.
+    async fn run_one(self, gate: &Gate) -> Result<(GateResults, Option<CommandFailure>)> {
+        let runner = self.runner;
+        let once = CommandSpec {
+            retries: 0,
+            ..CommandSpec::gate(gate)
+        };
+        let policy = Policy::gate(&runner.scope(self.step, self.work), gate);
+        let nothing = Expected::default();
+        let Expected { before, known } = self.expected.unwrap_or(&nothing);
+        let before = before.of(gate);
+        let mut retries = 0..gate.retries;
+        let mut tries = Tries::default();
+        let (failed, verdict) = loop {
+            let (failed, report) =
+                command::run_tests(runner, once.clone(), policy.clone(), runner.log()).await?;
+            let has_ended = failed.as_ref().is_none_or(FailedCommand::has_exited);
+            tries.add(GateResults {
+                report,
+                succeeded: failed.is_none(),
+            });
+            let verdict = match judge_gate(gate, before, &known.red_at_start, tries.results()) {
+                GateVerdict::RedAsBefore if !has_ended => GateVerdict::Failed,
+                verdict => verdict,
+            };
+            let may_be_flaky =
+                has_ended && tries.wants_another(before.map(|it| &it.report), &known.flaky);
+            if !may_be_flaky && (verdict != GateVerdict::Failed || retries.next().is_none()) {
+                break (failed, verdict);
+            }
+        };
+        let results = tries.into_results();
+        let has_red_tests = results.report.red().next().is_some();
+        let mut failure = match (&verdict, failed) {
+            (GateVerdict::Disproved(how), _) => {
+                let mut failure =
+                    CommandFailure::new(&gate.name, &gate.command, how, runner.step.id);
+                let digest = text::digest32(how.as_bytes());
+                failure.symptom = Some(Symptom::Output { digest });
+                failure
+            }
+            (GateVerdict::RedAsBefore, _) if self.allows_red_tests() || !has_red_tests => {
+                return Ok((results, None));
+            }
+            (_, None) => return Ok((results, None)),
+            (_, Some(failed)) => {
+                let name = format!("gate `{}`", text::line(&gate.name, 100));
+                failed.require_not_refused(runner, &name).await?;
+                describe_failure(runner, gate, failed)
+            }
+        };
+        let was_red = |name: &&str| before.is_some_and(|it| it.report.is_red(name));
+        let (old, new): (Vec<_>, Vec<_>) = results.report.red().partition(was_red);
+        failure.tests = TestNames::from_iter(new.into_iter().chain(old));
+        failure.hint.clone_from(&gate.on_fail);
+        Ok((results, Some(failure)))
+    }
+
+    /// A task or a repair may well be to fix them, and has no story to tell by.
+    fn allows_red_tests(&self) -> bool {
+        let is_for_story = |subject: &WorkItem| subject.serves().is_some();
+        self.work.is_some_and(|work| is_for_story(&work.subject))
+    }
+}
+
+fn describe_failure(runner: &Runner, gate: &Gate, failed: FailedCommand) -> CommandFailure {
+    // What the command does not name itself, such as a package's script, the work could install.
+    let is_named = |program: &str| {
+        let mut words = gate.command.split([' ', '\n', ';', '&', '|', '(']);
+        words.any(|word| word == program)
+    };
+    CommandFailure {
+        symptom: Some(failed.symptom(is_named)),
+        ..CommandFailure::new(&gate.name, &gate.command, failed.how, runner.step.id)
+    }
+}

@@ -1,0 +1,19 @@
+//! Gets the result of each test that a command runs, without changing what the command means.
+//!
+//! Some runners print their results, and an [`OutputReader`] picks those out of the command's output. Others are asked
+//! through the environment to write them to a folder of Ralph's, or leave reports in the project. A [`Collector`]
+//! sets that up before the command, and reads it all afterwards.
+
+mod collector;
+mod formats;
+mod output;
+mod pipes;
+mod report_files;
+mod request;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+pub use collector::Collector;
+pub use output::{OutputReader, is_passing_line};
+pub use request::Request;
