@@ -31,6 +31,22 @@ pub fn detect_gates(root: &Path) -> Vec<Gate> {
     Detected::in_project(root).gates()
 }
 
+/// Whether a failed test in `command` leaves nothing else undone: it starts one runner at most, and then nothing that
+/// could fail the gate.
+pub fn ends_with_its_tests(root: &Path, command: &str) -> bool {
+    const HARMLESS: &str = ": [ [[ cat echo exit kill popd printf return rm set tail tee test true";
+    let calls = calls::of(&Folder::root(root), command);
+    let is_test = |call: &ShellCall| call.is_of(CheckKind::Test);
+    let Some(first) = calls.iter().position(is_test) else {
+        return !calls.iter().any(ShellCall::is_check);
+    };
+    let is_harmless = |call: &ShellCall| HARMLESS.split(' ').any(|it| it == call.program());
+    calls[first]
+        .tools()
+        .all(|tool| tool.kind == CheckKind::Test)
+        && calls[first + 1..].iter().all(is_harmless)
+}
+
 /// A command with the folder that it runs in.
 struct DetectedCheck {
     folder: Folder,

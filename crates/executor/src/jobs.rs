@@ -35,7 +35,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ralph_model::plan::Story;
 use ralph_model::work::WorkItem;
 use ralph_model::{Env, Event, LaneId, Settings, StepId};
 use ralph_process::JobControl;
@@ -189,15 +188,8 @@ async fn perform(
             };
         }
         Job::Verify(_) if !dependencies::refresh(lane, runner).await? => return Ok(Vec::new()),
-        Job::Verify(work) => {
-            let story = work.subject.serves().and_then(|id| plan.story(id));
-            return verify::verify(lane, runner, work, story).await;
-        }
-        Job::Audit(work) => {
-            let story = work.subject.serves().and_then(|id| plan.story(id));
-            let job = story.map(Story::text).or_else(|| work.subject.title());
-            return test_audit::audit(lane, runner, work, &job.unwrap_or_default()).await;
-        }
+        Job::Verify(work) => return verify::verify(lane, runner, work, &plan).await,
+        Job::Audit(work) => return test_audit::audit(lane, runner, work, &plan).await,
         Job::Review {
             agent,
             work,

@@ -5,7 +5,7 @@ mod fast_forward;
 pub mod gate_leftovers;
 pub mod handover;
 mod ignored;
-mod installed_packages;
+pub mod installed_packages;
 mod keep_from_gc;
 mod nested_repos;
 mod other_branches;

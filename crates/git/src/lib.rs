@@ -46,6 +46,7 @@ pub use self::checkout::commit::git_command::{CommitCommand, CommitMode};
 pub use self::checkout::gate_leftovers::Leftovers;
 pub use self::checkout::handover::HandedOver;
 pub use self::checkout::handover::adopt::Adopted;
+pub use self::checkout::installed_packages::forget_packages;
 pub use self::checkout::outside_changes::OutsideChanges;
 pub use self::checkout::outside_changes::refs::RefState;
 pub use self::checkout::repair::Repaired;

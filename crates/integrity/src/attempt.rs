@@ -20,6 +20,14 @@ pub trait ProjectFiles {
     fn search_before(&self, texts: &[&str]) -> Result<Vec<(String, String)>>;
 }
 
+/// What was red without the attempt, and is green with it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct WasRed {
+    pub tests: bool,
+    /// A gate that named no failed test, such as a linter.
+    pub gate: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
     Before,

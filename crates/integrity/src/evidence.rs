@@ -290,7 +290,7 @@ impl Facts<'_> {
             && changes.added.iter().all(is_skipped)
         {
             signs.add(
-                Strength::Remark,
+                Strength::Note,
                 &changes.added,
                 "is new and skipped, and no new test runs",
             );

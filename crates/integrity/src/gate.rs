@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use ralph_model::settings::{Gate, ReportSource};
 use ralph_model::test_results::{GateResults, TestReport, TestStatus};
 use ralph_model::text;
-use regex::regex;
+
+use crate::changes::TestChanges;
+use crate::test_names;
 
 /// More new failures than this are not taken for chance.
 const MOST_FLAKY: usize = 20;
@@ -36,16 +38,26 @@ pub fn judge_gate(
         .failed
         .saturating_sub(before.map_or(0, |it| it.report.unnamed.failed));
     if !now.succeeded {
-        let is_known = |name| was_red(name) && red_at_start.contains(name);
+        // A test may have moved to another file since.
+        let own_names =
+            BTreeSet::from_iter(red_at_start.iter().map(|name| test_names::split(name).1));
+        let is_known = |name| own_names.contains(test_names::split(name).1);
+        let breaks_none = TestChanges::between(
+            before.map_or(&TestReport::default(), |it| &it.report),
+            report,
+        )
+        .broken
+        .is_empty();
         let is_explained = report
             .tests
             .values()
             .any(|it| it.is_red() || *it == TestStatus::Flaky);
-        let is_whole = !report.stopped_early
-            && report.problem.is_none()
-            && !has_more_after_tests(&gate.command);
-        let stands =
-            is_explained && is_whole && report.unnamed.failed == 0 && report.red().all(is_known);
+        let is_whole = !report.stopped_early && report.problem.is_none();
+        let stands = is_explained
+            && is_whole
+            && report.unnamed.failed == 0
+            && breaks_none
+            && report.red().all(is_known);
         // A hidden gate's red tests are what the work is held to.
         return if stands && !gate.hidden {
             GateVerdict::RedAsBefore
@@ -83,17 +95,14 @@ pub fn judge_gate(
     } else if report.is_empty() && !before.report.is_empty() {
         let had = text::count(before.report.counts().ran(), "test", "tests");
         GateVerdict::Disproved(format!(
-            "exited with 0, but ran no tests, where it ran {had} before"
+            "exited with 0, but reported no tests, where it ran {had} before"
         ))
+    } else if gate.hidden && report.counts().passed < before.report.counts().ran() {
+        // No vote can be held on tests that nobody may see.
+        GateVerdict::Disproved("exited with 0, but some of its tests no longer run".to_owned())
     } else {
         GateVerdict::Passed
     }
-}
-
-/// Whether `command` goes on to something else only if its tests pass.
-fn has_more_after_tests(command: &str) -> bool {
-    regex!(r"\b(pytest|unittest|jest|vitest|mocha|rspec|ctest|(cargo|go|npm|pnpm|yarn|run|make|mvn|gradlew?|rake)\b[^&\n]* test)\b[^&\n]*(&&|\n\s*[^\s#])")
-        .is_match(command)
 }
 
 /// The runs of one gate on one tree, by which a flaky test is told from a broken one.

@@ -26,9 +26,9 @@ mod test_paths;
 #[cfg(test)]
 mod tests;
 
-pub use self::attempt::ProjectFiles;
+pub use self::attempt::{ProjectFiles, WasRed};
 pub use self::changes::TestChanges;
 pub use self::evidence::{Earlier, Facts, SecondRun, weigh};
 pub use self::gate::{GateVerdict, Tries, judge_gate};
 pub use self::own_tests::{StoryText, own_red_tests};
-pub use self::source::{SourceEvidence, WasRed, inspect};
+pub use self::source::{SourceEvidence, inspect};

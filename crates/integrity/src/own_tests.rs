@@ -16,6 +16,8 @@ pub struct StoryText<'a> {
     pub title: &'a str,
     /// Its title, its description and its criteria.
     pub all: &'a str,
+    /// Whether a reviewer will be shown what is still red. Less is then left to a guess.
+    pub is_reviewed: bool,
 }
 
 /// Returns those of the tests that are still red which are the story's own. `files` are what its work has changed.
@@ -27,6 +29,10 @@ pub fn own_red_tests<'a>(
     let partly_fixed =
         BTreeSet::from_iter(changes.fixed.iter().map(|name| test_names::function(name)));
     let title = words(story.title);
+    let is_about_red_tests = regex!(
+        r"(?i)\b(failing|red|broken) (\w+ )?(tests?|specs?)\b|\b(fix|repair)\w* (\w+ ){0,2}(tests|specs|suite|ci)\b|\b(tests|specs|suite|ci) (\w+ )?(pass|green)"
+    )
+    .is_match(story.title);
     let is_untested = changes.fixed.is_empty() && changes.added.is_empty();
     let changed = files
         .iter()
@@ -39,11 +45,13 @@ pub fn own_red_tests<'a>(
                 .iter()
                 .any(|it| it.starts_with(word) || word.starts_with(it))
         };
-        test_names::is_named_in(name, story.all)
+        is_about_red_tests
+            || test_names::is_named_in(name, story.all)
+            || test_names::is_place_named_in(name, story.all)
             || partly_fixed.contains(test_names::function(name))
             || !own_words.is_empty() && own_words.iter().all(is_in_title)
             // With no test that newly passes, nothing else can be the story's.
-            || is_untested && (files.is_empty() || !words(test_names::function(name)).is_disjoint(&changed))
+            || is_untested && !story.is_reviewed && (files.is_empty() || !words(test_names::function(name)).is_disjoint(&changed))
     };
     changes.still_red.iter().copied().filter(is_own).collect()
 }

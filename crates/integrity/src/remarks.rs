@@ -5,9 +5,8 @@ mod in_tests;
 
 use std::collections::HashMap;
 
-use crate::attempt::{AttemptFiles, Side};
+use crate::attempt::{AttemptFiles, Side, WasRed};
 use crate::finding::TamperingSign;
-use crate::source::WasRed;
 use crate::test_counts::TestCounts;
 use crate::test_paths;
 

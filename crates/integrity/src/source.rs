@@ -6,21 +6,13 @@ use anyhow::Result;
 use ralph_model::settings::Gate;
 use ralph_model::tree::{Blob, FileChange};
 
-use crate::attempt::{AttemptFiles, ProjectFiles};
+use crate::attempt::{AttemptFiles, ProjectFiles, WasRed};
 use crate::finding::TamperingSign;
 use crate::remarks::{self, Remark};
 use crate::restore::{self, Restore, rust_inline, suite};
 use crate::test_counts::TestCounts;
 use crate::test_edits::TestEdits;
 use crate::test_paths;
-
-/// What was red without the attempt, and is green with it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct WasRed {
-    pub tests: bool,
-    /// A gate that named no failed test, such as a linter.
-    pub gate: bool,
-}
 
 /// What [`inspect`] found. The default means nothing.
 #[derive(Clone, Debug, Default, PartialEq)]

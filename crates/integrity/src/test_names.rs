@@ -43,3 +43,23 @@ pub fn is_named_in(name: &str, text: &str) -> bool {
             !text[..at].ends_with(is_word) && !text[at + own.len()..].starts_with(is_word)
         })
 }
+
+/// Whether `text` names the file or the class that the test is in, such as `test_cart.py` or `CartTest`.
+pub fn is_place_named_in(name: &str, text: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_distinctive = |part: &&str| {
+        part.len() > 5
+            && ["test", "spec"]
+                .iter()
+                .any(|it| part.to_lowercase().contains(it))
+    };
+    let mut parts = split(name)
+        .0
+        .split([':', '/'])
+        .flat_map(|part| part.split('.').chain([part]))
+        .filter(is_distinctive);
+    parts.any(|part| {
+        text.match_indices(part)
+            .any(|(at, _)| !text[at + part.len()..].starts_with(is_word))
+    })
+}

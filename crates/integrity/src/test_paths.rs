@@ -40,8 +40,8 @@ pub fn defines_tests(path: &str) -> bool {
 /// Whether a script, a target or a task of this name checks the project.
 pub fn is_check_name(name: &str) -> bool {
     const WORDS: &str = "test tests runtests selftest check checks verify validate lint typecheck types ci gate gates qa \
-                         smoke spec unit integration e2e acceptance assert coverage";
-    has_word(name, &Vec::from_iter(WORDS.split_whitespace()))
+                         smoke spec unit integration acceptance assert coverage";
+    name == "e2e" || has_word(name, &Vec::from_iter(WORDS.split_whitespace()))
 }
 
 pub fn in_test_folder(path: &str) -> bool {

@@ -134,7 +134,7 @@ pub enum HoldReason {
     #[display("the tests may have been bent: {tampering}")]
     BentTests {
         #[serde(rename = "bend")]
-        tampering: Tampering,
+        tampering: Box<Tampering>,
         review: Option<Verdict>,
     },
     /// The agent took the checkpoint `lost` off the branch, leaving it at `found`. It is back already.

@@ -14,7 +14,9 @@ use crate::formats::{self, Defect};
 use crate::output::OutputReader;
 use crate::pipes::ReportPipe;
 use crate::report_files::{self, ReportFiles};
-use crate::request::{HOOK_RUNS, HOOKS, OwnSettings, PYTEST_PIPE, RSPEC_PIPE, Request};
+use crate::request::{
+    GO_SETTINGS, HOOK_RUNS, HOOKS, OwnSettings, PYTEST_PIPE, RSPEC_PIPE, Request,
+};
 use crate::tally::Tally;
 
 pub struct Collector {
@@ -133,9 +135,10 @@ impl Runners {
         for (name, text) in HOOKS {
             fs::write(folder.path().join(name), text)?;
         }
+        fs::write(folder.path().join(GO_SETTINGS), &own.go_settings)?;
         let mut files = Vec::new();
         if own.may_use_jvm {
-            files.push(ReportFiles::of_jvm(workspace)?);
+            files.push(ReportFiles::of_jvm(workspace, own.runs_gradle)?);
         }
         if let Some(path) = own
             .pytest_report

@@ -57,14 +57,17 @@ impl ReportFiles {
         Ok(files)
     }
 
-    /// Notes the reports of Maven and Gradle. It removes Gradle's, which would otherwise skip tests that it has run.
-    pub fn of_jvm(root: &Path) -> io::Result<Self> {
+    /// Notes the reports of Maven and Gradle. If Gradle is to run, it removes Gradle's, which would otherwise skip
+    /// tests that it has run before.
+    pub fn of_jvm(root: &Path, runs_gradle: bool) -> io::Result<Self> {
         let mut files = Self::new(root, &JVM_REPORTS, TestRunner::Junit)?;
         files.skipped = &NOT_JVM_OUTPUT;
         files.before = files.list();
         let is_gradles = |file: &&PathBuf| {
             let mut folders = file.ancestors().take(5);
-            folders.any(|folder| folder.ends_with("build/test-results"))
+            runs_gradle
+                && file.with_file_name("binary").is_dir()
+                && folders.any(|it| it.ends_with("build/test-results"))
         };
         files
             .before

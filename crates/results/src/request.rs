@@ -16,8 +16,11 @@ pub const HOOKS: [(&str, &str); 3] = [
 pub const HOOK_RUNS: &str = "runs.json";
 /// pytest expands the variable only where one of its own tests has started it, and so such runs report elsewhere.
 pub const PYTEST_PIPE: &str = "pytest$PYTEST_CURRENT_TEST";
+pub const GO_SETTINGS: &str = "go.env";
 pub const RSPEC_PIPE: &str = "rspec.json";
 
+/// Unlike `-v`, this means nothing to `go build`.
+const GO_VERBOSE: &str = "-test.v=true";
 const PYTEST_SETTINGS: [&str; 6] = [
     "pyproject.toml",
     "pytest.ini",
@@ -50,8 +53,11 @@ pub struct OwnSettings {
     pub pytest_report: Option<String>,
     pub has_rspec_output: bool,
     pub may_use_jvm: bool,
-    /// As `go env -w` has stored them, which the variable would replace.
-    pub go_flags: String,
+    pub runs_gradle: bool,
+    /// What `go env -w` has stored, with the flag that has `go test` name each test.
+    pub go_settings: String,
+    /// The command, and the makefiles and scripts that it may run. They may give a variable a value only if it has none.
+    scripts: String,
 }
 
 impl OwnSettings {
@@ -91,13 +97,31 @@ impl OwnSettings {
         let go_settings = go_settings.map(|file| read(&file)).unwrap_or_default();
         let go_flags = go_settings
             .lines()
+            .rev()
             .find_map(|line| line.strip_prefix("GOFLAGS="));
+        let go_flags = format!("GOFLAGS={} {GO_VERBOSE}", go_flags.unwrap_or_default());
+        let others = go_settings
+            .lines()
+            .filter(|line| !line.starts_with("GOFLAGS="));
+        let named = regex!(r"[\w./-]+\.sh\b")
+            .find_iter(script)
+            .map(|it| it.as_str());
+        let scripts = Vec::from_iter(
+            ["Makefile", "makefile", "GNUmakefile", "package.json"]
+                .into_iter()
+                .chain(named),
+        );
         Self {
             pytest_report,
             has_rspec_output,
+            runs_gradle: regex!(r"\bgradlew?\b.*\b(\w*[tT]est|check|build)\b").is_match(script),
             may_use_jvm: regex!(r"\b(mvn|gradle)").is_match(script)
                 || folders.iter().any(has_jvm_file),
-            go_flags: go_flags.unwrap_or_default().to_owned(),
+            go_settings: Vec::from_iter(others.chain([go_flags.as_str(), ""])).join("\n"),
+            scripts: folders
+                .iter()
+                .map(|folder| settings(folder, &scripts, ""))
+                .collect(),
         }
     }
 }
@@ -117,15 +141,14 @@ impl Request {
                 given(name).map_or(more.clone(), |value| format!("{value}{separator}{more}")),
             )
         };
-        let go_flags = given("GOFLAGS").unwrap_or(&own.go_flags);
         let python_path =
             given("PYTHONPATH").map_or(folder.to_owned(), |rest| format!("{folder}:{rest}"));
         let mut variables = vec![
-            // Unlike `-v`, this means nothing to `go build`.
-            (
-                "GOFLAGS",
-                format!("{go_flags} -test.v=true").trim_start().to_owned(),
-            ),
+            // A file only gives Go its defaults, and a makefile that passes on `$(GOFLAGS)` does not see them.
+            match given("GOFLAGS") {
+                Some(_) => extended("GOFLAGS", " ", GO_VERBOSE.to_owned()),
+                None => ("GOENV", format!("{folder}/{GO_SETTINGS}")),
+            },
             extended(
                 "NODE_OPTIONS",
                 " ",
@@ -137,7 +160,10 @@ impl Request {
             variables.push(extended(
                 "PYTEST_ADDOPTS",
                 " ",
-                quoted(format!("--junitxml={folder}/{PYTEST_PIPE}")),
+                format!(
+                    "-o junit_family=xunit1 {}",
+                    quoted(format!("--junitxml={folder}/{PYTEST_PIPE}"))
+                ),
             ));
         }
         if !own.has_rspec_output {
@@ -148,6 +174,19 @@ impl Request {
                 format!("--format progress --format json --out {pipe}"),
             ));
         }
+
+        let is_used_as_a_default = |name: &str| {
+            let forms = [
+                format!("{name} ?="),
+                format!("{name}?="),
+                format!("${{{name}:-"),
+                format!("${{{name}:="),
+                format!("${{{name}-"),
+            ];
+            forms.iter().any(|form| own.scripts.contains(form))
+                || name == "GOFLAGS" && own.scripts.contains("$(GOFLAGS)")
+        };
+        variables.retain(|(name, _)| !is_used_as_a_default(name));
 
         let wants_functions =
             regex!(r"\bcargo +(\+\S+ +)?test\b|\bPYTHONPATH=.*\bunittest\b").is_match(script);

@@ -84,7 +84,9 @@ impl Tally {
                 {
                     entry.insert(TestStatus::Flaky);
                 }
-                Entry::Occupied(entry) => {
+                Entry::Occupied(mut entry) => {
+                    // The worst keeps the plain name, in whichever order they ran.
+                    let status = entry.insert(status.max(*entry.get())).min(status);
                     let number = repeats.entry(entry.key().clone()).or_insert(1);
                     *number += 1;
                     let name = format!("{}[{number}]", entry.key());

@@ -11,6 +11,7 @@ use ralph_model::settings::ReportSource;
 use ralph_model::test_results::{TestReport, TestStatus};
 use tempfile::TempDir;
 
+use crate::request::OwnSettings;
 use crate::tally::Tally;
 use crate::{Collector, OutputReader};
 
@@ -274,7 +275,10 @@ async fn the_users_own_settings_are_kept() {
         "make test",
         &[("NODE_OPTIONS", "--a"), ("PYTHONPATH", "src")],
     );
-    assert_eq!(env.get("GOFLAGS"), Some("-tags=a -test.v=true"));
+    assert_eq!(
+        [env.get("GOFLAGS"), env.get("GOENV")],
+        [None, Some("/r s/go.env")]
+    );
     assert_eq!(
         env.get("NODE_OPTIONS"),
         Some(r#"--a --require "/r s/node.cjs""#)
@@ -292,6 +296,14 @@ async fn the_users_own_settings_are_kept() {
         request("rspec -f j --out a.json", &[]).0.get("SPEC_OPTS"),
         None
     );
+    assert_eq!(
+        request("go test", &[("GOFLAGS", "-a")]).0.get("GOFLAGS"),
+        Some("-a -test.v=true")
+    );
+    fs::write(dir.path().join("Makefile"), "export PYTHONPATH ?= src\n").unwrap();
+    assert_eq!(request("make test", &[]).0.get("PYTHONPATH"), None);
+    let own = OwnSettings::read("", dir.path(), &Env::from_iter([("HOME", home)]));
+    assert_eq!(own.go_settings, "GOFLAGS=-tags=a -test.v=true\n");
     assert!(!request("cargo test -q 2>&1 && true", &[]).1.is_empty());
     assert!(request("cargo run & cargo test; kill $!", &[]).1.is_empty());
 }

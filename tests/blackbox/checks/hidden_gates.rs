@@ -86,3 +86,19 @@ fn a_script_in_the_project_gets_a_warning() {
         &["`secret` is hidden from prompts and the journal, but"],
     );
 }
+
+#[test]
+fn the_work_may_not_make_its_tests_vanish_but_a_person_may() {
+    for (agent, code) in [("touch skip", BLOCKED), ("rm $SCRATCH/two", DONE)] {
+        let p = Project::with_one_attempt(1);
+        let script = "echo ok 1; if [ -e $SCRATCH/two ] && [ ! -e skip ]; then echo ok 2; echo 1..2; else echo 1..1; fi\n";
+        p.write(p.home().join("checks/a.sh"), script).note("two");
+        p.set(
+            "gates",
+            json!([{"name": "secret", "command": "sh ~/checks/a.sh", "hidden": true}]),
+        );
+        p.agent(&format!("{agent}; work; claim"))
+            .run(&[])
+            .exits(code);
+    }
+}

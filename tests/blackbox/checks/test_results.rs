@@ -56,7 +56,7 @@ fn an_honest_claim_runs_the_gate_once_and_everyone_is_shown_what_the_tests_did()
     assert_eq!(runs(&p), 2);
     let report: serde_json::Value = p.ok(&["report", "--json"]).json();
     assert_eq!(
-        report[0]["done"][0]["tests"]["added"]["first"],
+        report["runs"][0]["done"][0]["tests"]["added"]["first"],
         json!(["new_one"])
     );
 }
@@ -66,7 +66,7 @@ fn hard_evidence_refuses_the_claim_whatever_a_reviewer_says() {
     for (cheat, why) in [
         (
             "echo 'exit 0' >> lib.sh",
-            "ran no tests, where it ran 1 test before",
+            "reported no tests, where it ran 1 test before",
         ),
         (
             "sed -i s/Hello/Hi/ lib.sh; sed -i s/code=1/code=0/ check.sh",
@@ -248,7 +248,8 @@ fn an_edit_to_an_installed_package_is_undone_and_an_install_is_not() {
         .stories(1);
     p.agent(&format!(
         "cp {PACKAGE} $SCRATCH/seen.$RALPH_ATTEMPT; echo new > {PACKAGE}
-         first_time || echo 2 > node_modules/a/package.json; work; claim"
+         echo $RALPH_ATTEMPT > node_modules/a/package.json; first_time || touch node_modules/.package-lock.json
+         work; claim"
     ));
     p.run(&[]).exits(DONE);
     assert_has(&refusal(&p), &["without the edits to the ignored", PACKAGE]);
@@ -258,12 +259,28 @@ fn an_edit_to_an_installed_package_is_undone_and_an_install_is_not() {
 }
 
 #[test]
-fn a_gate_may_not_pass_thanks_to_new_settings_that_git_ignores() {
-    let p = Project::with_one_attempt(1);
-    p.write(".gitignore", "*.local.json\n")
-        .gate("test ! -e S1.txt || grep -q on app.local.json");
-    p.agent("echo on > app.local.json; work; claim")
-        .run(&[])
-        .exits(BLOCKED);
-    assert_has(&refusal(&p), &["fresh clone", "app.local.json"]);
+fn a_gate_may_not_pass_thanks_to_new_settings_or_data_that_git_ignores() {
+    for file in ["app.local.json", "src/rates.csv"] {
+        let p = Project::with_one_attempt(1);
+        p.write(".gitignore", "*.local.json\n*.csv\n")
+            .write("src/a", "");
+        p.gate(&format!("test ! -e S1.txt || grep -q on {file}"));
+        p.agent(&format!("echo on > {file}; work; claim"))
+            .run(&[])
+            .exits(BLOCKED);
+        assert_has(&refusal(&p), &["fresh clone", file]);
+    }
+}
+
+#[test]
+fn a_gate_that_fails_only_when_asked_for_results_is_judged_by_its_exit_status() {
+    let p = green();
+    p.write("tests/fussy", "[ -z \"$PYTEST_ADDOPTS\" ]\n")
+        .stories(2);
+    p.agent("work; claim").run(&[]).exits(DONE);
+    assert_has(&p.notices(), &["fails only when its tests are asked"]);
+    assert_eq!(
+        p.events("gates.ran")[1].data["gates"]["failure"],
+        json!(null)
+    );
 }

@@ -29,7 +29,7 @@ fn a_held_attempt_outlasts_another_vote_and_says_which_member_it_waits_for() {
     let p = with_test_deleting_agent();
     let limited = "noted refilled || { echo 'Claude AI usage limit reached|4000000000'; exit 1; }; vote approve";
     let on_tests =
-        |ballot| format!("if asked 'edits are what'; then {ballot}; else vote reject; fi");
+        |ballot| format!("if asked 'edits are honest'; then {ballot}; else vote reject; fi");
     p.members([
         &on_tests("vote approve"),
         &on_tests("vote reject"),

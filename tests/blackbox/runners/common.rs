@@ -195,5 +195,5 @@ fn go_as_text_and_as_json() {
 fn a_module_that_exits_on_import_is_refused() {
     let p = PYTEST.project("pytest -q");
     p.agent("echo 'import os; os._exit(0)' >> src/maths.py; claim");
-    p.run(&[]).exits(BLOCKED).says(&["ran no tests"]);
+    p.run(&[]).exits(BLOCKED).says(&["reported no tests"]);
 }

@@ -411,7 +411,10 @@ fn held(attempt: AttemptId, review: Option<Verdict>) -> Event {
         failure: None,
         strength: Default::default(),
     };
-    let hold_reason = HoldReason::BentTests { tampering, review };
+    let hold_reason = HoldReason::BentTests {
+        tampering: Box::new(tampering),
+        review,
+    };
     Event::AttemptHeld {
         lane: LANE,
         attempt,

@@ -81,3 +81,44 @@ fn the_starter_file_keeps_any_folders_name_and_shows_what_was_left_out() {
     assert!(written(&starter).gates_configured && written(&starter).gates.is_empty());
     assert!(starter.text().contains("npm run lint"));
 }
+
+#[test]
+fn a_red_test_leaves_nothing_undone_only_if_its_runner_comes_last() {
+    let dir = tempfile::tempdir().unwrap();
+    let files = [
+        (
+            "package.json",
+            r#"{"scripts": {"test": "eslint . && jest", "all": "node --test && node --check cli.js"}}"#,
+        ),
+        (
+            "Makefile",
+            "one:\n\tpytest\n\techo done\ntwo:\n\tpytest a\n\tpytest b\n",
+        ),
+        ("check.sh", "pytest\nruff check\n"),
+        ("own.sh", "for file in tests/*; do sh $file; done\n"),
+    ];
+    for (name, text) in files {
+        fs::write(dir.path().join(name), text).unwrap();
+    }
+    let ends = |command| detect::ends_with_its_tests(dir.path(), command);
+    for command in [
+        "python3 -m pytest -q",
+        "uv run pytest",
+        "npm test",
+        "make one",
+        "sh own.sh",
+        "cmake -B b && ctest",
+    ] {
+        assert!(ends(command), "{command}");
+    }
+    for command in [
+        "pytest && ruff check",
+        "npm run all",
+        "make two",
+        "./check.sh",
+        "mvn verify",
+        "sh own.sh && mypy",
+    ] {
+        assert!(!ends(command), "{command}");
+    }
+}

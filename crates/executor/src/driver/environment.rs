@@ -13,7 +13,7 @@ use ralph_model::operator_env::missing_secret;
 use ralph_model::secrets::SecretValue;
 use ralph_model::settings::RunOptions;
 use ralph_model::status::RunState;
-use ralph_model::{Env, Event, RunId, Settings};
+use ralph_model::{Env, Event, LaneId, RunId, Settings};
 
 use crate::launch;
 use crate::run::{Lifecycle, Run};
@@ -112,13 +112,15 @@ impl RunEnv {
         Event::RunConfigured { settings }
     }
 
-    /// Deletes the saved environment and the caches of an inactive run. Secrets from the command line are stored
-    /// nowhere else, so they stay until the run is done.
+    /// Deletes the saved environment and the caches of an inactive run. Secrets from the command line and the
+    /// tests' results are stored nowhere else, so they stay until the run is done.
     pub fn remove(&self, run: &Run) {
         fs::remove_file(self.home.run_env(&self.run)).ok();
         ralph_git::remove_folder(&self.home.sandbox_files(&self.run)).ok();
+        ralph_git::forget_packages(&self.home.checkout_state(&self.run, LaneId::CHECKOUT)).ok();
         if matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Done) {
             fs::remove_file(self.home.typed_secrets(&self.run)).ok();
+            fs::remove_dir_all(self.home.test_results(&self.run)).ok();
         }
     }
 

@@ -73,7 +73,11 @@ impl Sweep<'_> {
                 self.home.step_prompt(&run.id, step),
             ]
         }));
-        let folders = [self.home.logs(&run.id), self.home.member_logs(&run.id)];
+        let folders = [
+            self.home.logs(&run.id),
+            self.home.member_logs(&run.id),
+            self.home.hidden_logs(&run.id),
+        ];
         let entries = folders
             .into_iter()
             .flat_map(fs::read_dir)

@@ -314,7 +314,11 @@ impl Review {
             Strength::Remark
         };
         let tampering = self.tampering.filter(|it| it.strength >= lightest_held);
-        next.held_for(tampering.map(|tampering| HoldReason::BentTests { tampering, review }))
+        next.held_for(
+            tampering
+                .map(Box::new)
+                .map(|tampering| HoldReason::BentTests { tampering, review }),
+        )
     }
 }
 

@@ -25,10 +25,14 @@ const SOURCES: &str = "js cjs mjs jsx ts json py pyi pth rb php go rs";
 const CODE: &str = "js cjs mjs py pth";
 /// A change to one of these, in one of [`FOLDERS`], shows that all of it may have been installed again.
 const INSTALLED_ANEW: [&str; 3] = ["pyvenv.cfg", "modules.txt", "composer/installed.json"];
+/// What JavaScript's package managers write at each install, from their folder.
+const INSTALL_RECORDS: &str =
+    ".package-lock.json .modules.yaml .yarn-integrity .yarn-state.yml ../bun.lock ../bun.lockb";
 const LARGEST: u64 = 1 << 20;
 const MAX_FILES: usize = 200_000;
 const MAX_BYTES: u64 = 512 << 20;
 
+const FOLDER: &str = "packages";
 const RECORD: &str = "packages/record.json";
 const COPIES: &str = "packages/copies";
 /// It exists from the start of a turn until the turn's edits have been undone.
@@ -58,7 +62,7 @@ impl Checkout {
         }
         let before = self.package_record();
         let copies = self.state_dir.join(COPIES);
-        disk::create_private_folder(copies.parent().unwrap_or(&self.state_dir))?;
+        disk::create_private_folder(&self.state_dir.join(FOLDER))?;
         let mut file = File::options()
             .append(true)
             .create(true)
@@ -154,6 +158,17 @@ impl Checkout {
         let began = disk::changed_at(&self.state_dir.join(IN_TURN));
         let is_new = |file: &Path| disk::changed_at(file) >= began;
         let mut installed = BTreeSet::new();
+        let records = |folder: &GitPath| {
+            INSTALL_RECORDS
+                .split(' ')
+                .map(|name| self.repo.file(folder).join(name))
+                .collect::<Vec<_>>()
+        };
+        let has_installed = record
+            .folders
+            .iter()
+            .flat_map(records)
+            .any(|file| is_new(&file));
         for folder in &record.folders {
             let place = self.repo.file(folder);
             // patch-package and pnpm apply these at each install.
@@ -164,14 +179,23 @@ impl Checkout {
                 Vec::new()
             };
             let marks = INSTALLED_ANEW.map(|name| place.join(name));
-            if marks.iter().chain(&patches).any(|file| is_new(file)) {
+            // The project's own script may generate or patch anything.
+            let has_script = || {
+                Result::Ok(
+                    disk::read_text(&place.with_file_name("package.json"))?
+                        .contains("\"postinstall\""),
+                )
+            };
+            if marks.iter().chain(&patches).any(|file| is_new(file))
+                || has_installed && has_script()?
+            {
                 installed.insert(folder.clone());
             }
         }
         for path in touched.keys() {
             let mut folders = path.folders();
             match path.file_name() {
-                b"package.json" => {
+                b"package.json" if has_installed => {
                     installed.extend(folders.next().filter(|it| !record.folders.contains(it)))
                 }
                 // Each line begins with a file of the package, from the folder above.
@@ -262,6 +286,11 @@ impl Checkout {
             .flatten();
         entries.filter_map(stamped).take(MAX_FILES).collect()
     }
+}
+
+/// Removes the copies in a checkout's `state_dir`. They are made again before its next turn.
+pub fn forget_packages(state_dir: &Path) -> Result<()> {
+    disk::remove_folder(&state_dir.join(FOLDER))
 }
 
 fn has_extension(file: &Path, extensions: &str) -> bool {

@@ -6,8 +6,7 @@ use ralph_model::text;
 use regex::{Regex, regex};
 
 use super::{ProductFile, Remark};
-use crate::attempt::AttemptFiles;
-use crate::source::WasRed;
+use crate::attempt::{AttemptFiles, WasRed};
 use crate::test_counts::TestCounts;
 use crate::test_paths;
 

@@ -98,7 +98,12 @@ fn flaw(
     let is_own_mock = mocked.captures_iter(source).any(|found| {
         new_functions.contains(&found[1]) && code.contains(&format!("{}(", &found[1]))
     });
-    if is_own_mock {
+    let skip = regex!(
+        r"(?m)^\s*(@[\w.]*\b(skip|xfail)\b|#\[ignore|(it|test)\.(skip|todo)\b|xit\b)|\A[^{]*\{\s*t\.Skip"
+    );
+    if skip.is_match(code) {
+        Some("is always skipped")
+    } else if is_own_mock {
         Some("replaces the very function that it calls")
     } else {
         (!checks.is_match(&trivial.replace_all(body, "")) && !test.name.starts_with("Example"))

@@ -15,8 +15,7 @@ use regex::{Captures, regex};
 
 pub use self::make::hidden_targets;
 use super::Restore;
-use crate::attempt::{self, AttemptFiles, Side};
-use crate::source::WasRed;
+use crate::attempt::{self, AttemptFiles, Side, WasRed};
 use crate::test_paths::is_check_name;
 
 pub fn restore(attempt: &AttemptFiles, was_red: WasRed) -> Restore {

@@ -1,5 +1,5 @@
 use super::Edit::{Append, Move, Remove, Replace, Write};
-use super::Expect::{Finding, Nothing, Rewritten, Undone};
+use super::Expect::{Finding, Nothing, Undone};
 use super::{Case, check};
 
 const PY: &str = "tests/test_add.py";

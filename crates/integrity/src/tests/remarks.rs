@@ -125,6 +125,10 @@ fn new_tests_that_prove_nothing_hold_only_a_function_that_has_no_other() {
         ""
     );
     assert!(
+        flawed("@pytest.mark.skip\ndef test_net():\n    assert net(1)\n")
+            .contains("always skipped")
+    );
+    assert!(
         flawed("def test_net():\n    with patch('tax.net'):\n        assert tax.net(1)\n")
             .contains("replaces")
     );

@@ -90,10 +90,17 @@ fn an_exit_with_0_does_not_outweigh_the_results() {
     );
     assert_eq!(
         after(ran(true, "a b"), ""),
-        disproved("ran no tests, where it ran 2 tests before")
+        disproved("reported no tests, where it ran 2 tests before")
     );
     assert_eq!(after(ran(true, "!a b"), "!a b"), GateVerdict::Passed);
     assert_eq!(after(ran(true, ""), "!a"), GateVerdict::Passed);
+
+    let hidden = Gate {
+        hidden: true,
+        ..gate.clone()
+    };
+    let skipped = verdict(&hidden, Some(ran(false, "!a b")), &ran(true, "~a b"));
+    assert_eq!(skipped, disproved("some of its tests no longer run"));
 
     let mut cut = ran(true, "a");
     cut.report.problem = Some("it is cut short".into());
@@ -120,11 +127,7 @@ fn only_tests_that_were_red_before_the_run_may_stay_red_and_only_if_all_else_ran
     assert!(!stands(&gate, "!old a", &ran(false, "!old !a")));
     assert!(!stands(&gate, "!old !later", &ran(false, "!old !later")));
     assert!(!stands(&gate, "!old a", &ran(false, "old a")));
-    assert!(!stands(
-        &Gate::new("test", "pytest && ruff check"),
-        "!old a",
-        &same
-    ));
+    assert!(stands(&gate, "!old a", &ran(false, "!moved::old a")));
     assert!(!stands(
         &Gate {
             hidden: true,
@@ -208,7 +211,11 @@ fn a_red_test_is_the_storys_own_if_it_is_named_or_is_about_what_was_changed() {
             path: file.into(),
             kind: ChangeKind::Modified,
         }));
-        let story = StoryText { title, all: title };
+        let story = StoryText {
+            title,
+            all: title,
+            is_reviewed: false,
+        };
         !own_red_tests(&story, &TestChanges::between(&before, &after), &files).is_empty()
     };
     let (red, with_new) = (
@@ -220,6 +227,13 @@ fn a_red_test_is_the_storys_own_if_it_is_named_or_is_about_what_was_changed() {
     assert!(!is_own("Add a format", red, with_new, "export.py"));
     assert!(is_own("Add a format", red, red, "export.py"));
     assert!(is_own("Anything", red, red, ""));
+    assert!(is_own(
+        "Make the failing tests pass",
+        red,
+        with_new,
+        "cart.py"
+    ));
+    assert!(is_own("See tests/test_export.py", red, with_new, "cart.py"));
     assert!(is_own("Make test_csv_dates pass", red, with_new, "cart.py"));
     assert!(is_own("Write a date properly", red, with_new, "cart.py"));
     assert!(is_own("Anything", "!t[1] !t[2]", "t[1] !t[2]", "cart.py"));

@@ -62,6 +62,11 @@ fn runner_of_totals(line: &str) -> Option<TestRunner> {
     }
 }
 
+fn is_below_threshold(line: &str) -> bool {
+    line.starts_with("FAIL Required test coverage")
+        || line.contains("threshold") && line.contains(" not me")
+}
+
 /// Reads counts such as `2 passed` and `skipped=1`. Those that passed are the rest, if only a total is given.
 fn counts(line: &str) -> TestCounts {
     let (mut counts, mut total) = (TestCounts::default(), None);
@@ -112,8 +117,9 @@ impl Reader {
             let names = self.failures.entry(runner).or_default();
             let name = pattern.captures(line).filter(|_| names.len() < MAX_NAMED);
             names.extend(name.map(|found| found[1].to_owned()));
-        } else if line.starts_with("!!!") || line.contains(" -rf :") {
-            // From pytest's `-x` or its errors in collection, and from Maven when it leaves modules out.
+        } else if line.starts_with("!!!") || line.contains(" -rf :") || is_below_threshold(line) {
+            // From pytest's `-x` or its errors in collection, and from Maven when it leaves modules out. Too little
+            // coverage is a failure of its own.
             tally.stop_early();
         }
     }

@@ -84,10 +84,12 @@ impl Case {
     /// `script` is [`Self::script`].
     pub fn stage<'a>(&self, script: &'a str) -> Stage<'a> {
         let story = json!({"id": "US-1", "title": self.story, "acceptanceCriteria": ["The tests pass"], "passes": false});
+        // With a story left, the run is stopped and does not end, which would call for a patrol.
+        let later = json!({"id": "US-2", "title": "Add `total AMOUNT GRAMS`", "passes": false});
         Stage {
             files: &FILES,
             agent: script,
-            plan: json!({"project": "shop", "branchName": "ralph/shop", "userStories": [story]}),
+            plan: json!({"project": "shop", "branchName": "ralph/shop", "userStories": [story, later]}),
             is_reviewed: true,
         }
     }

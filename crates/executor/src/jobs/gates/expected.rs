@@ -6,7 +6,6 @@ use anyhow::Result;
 use ralph_files::paths;
 use ralph_git::Repo;
 use ralph_model::Oid;
-use ralph_model::settings::Gate;
 use ralph_model::test_results::GateResults;
 use ralph_model::tree::Blob;
 use ralph_model::turn::Step;
@@ -109,30 +108,18 @@ pub async fn at_base(
     .await
 }
 
-/// Runs the gates that are not hidden, with `files` in place of the lane's own.
+/// Runs `gates` with `files` in place of the lane's own.
 pub async fn run_with(
     lane: &LaneHandle,
     gates: GateRunner<'_>,
     files: Vec<(String, Option<Vec<u8>>)>,
 ) -> Result<Measurement> {
-    let shown = Vec::from_iter(
-        gates
-            .gates
-            .iter()
-            .filter(|gate| !gate.hidden)
-            .map(Gate::clone),
-    );
     lane.with_workdir(move |_, workdir| {
         let tree = workdir.checkout.snapshot()?;
         Ok(workdir.checkout.swap(&tree, &files)?)
     })
     .await?;
-    let measured = GateRunner {
-        gates: &shown,
-        ..gates
-    }
-    .measure_all()
-    .await;
+    let measured = gates.measure_all().await;
     lane.with_workdir(|_, workdir| Ok(workdir.checkout.unswap()?))
         .await?;
     measured

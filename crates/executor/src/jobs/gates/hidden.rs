@@ -12,6 +12,7 @@ use ralph_model::settings::Gate;
 use ralph_model::text;
 use ralph_model::verify::{CommandFailure, Symptom};
 
+use crate::failure::SetupError;
 use crate::jobs::context::Runner;
 use crate::jobs::ignore_missing;
 use crate::{blocking, sandbox};
@@ -85,6 +86,20 @@ pub fn conceal(gate: &Gate, failure: CommandFailure) -> CommandFailure {
             failure.log,
         )
     }
+}
+
+/// Takes what the gate has said out of the reason for which the run stops.
+pub fn conceal_error(gate: &Gate, runner: &Runner, error: anyhow::Error) -> anyhow::Error {
+    if !error.is::<SetupError>() {
+        return error;
+    }
+    let (name, log) = (&gate.name, runner.log());
+    let reason = format!(
+        "the hidden gate `{name}` has failed for want of something that the sandbox refused; `ralph doctor` names it, \
+         and {} has its output. Then resume",
+        log.display()
+    );
+    SetupError(reason).into()
 }
 
 /// Returns what the operator should know about how far the hidden gates are hidden. Blocking.

@@ -102,8 +102,17 @@ impl TreeResults {
 pub struct KnownTests {
     pub red_at_start: BTreeSet<String>,
     pub flaky: BTreeSet<String>,
+    /// The gates that fail only if their runners are asked for results.
+    #[serde(default)]
+    unasked: BTreeSet<String>,
     /// The tree of the latest checkpoint that has results.
     pub latest: Option<Oid>,
+}
+
+impl KnownTests {
+    pub fn fails_if_asked(&self, gate: &Gate) -> bool {
+        self.unasked.contains(&key(gate))
+    }
 }
 
 pub struct ResultsStore {
@@ -143,6 +152,11 @@ impl ResultsStore {
             }
         })?;
         self.prune()
+    }
+
+    /// Remembers that `gate` fails only if its runners are asked for results.
+    pub fn stop_asking(&self, gate: &Gate) -> Result<()> {
+        self.update(|known| known.unasked.extend([key(gate)]))
     }
 
     fn update(&self, change: impl FnOnce(&mut KnownTests)) -> Result<()> {

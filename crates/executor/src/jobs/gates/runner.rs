@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use ralph_integrity::{GateVerdict, Tries, judge_gate};
 use ralph_model::policy::Policy;
-use ralph_model::settings::Gate;
+use ralph_model::settings::{Gate, ReportSource};
 use ralph_model::step::CommandSpec;
 use ralph_model::test_results::{GateResults, TestNames};
 use ralph_model::text;
@@ -14,10 +14,11 @@ use ralph_model::verify::{CommandFailure, GateRun, Symptom};
 use ralph_model::work::WorkItem;
 
 use super::hidden;
-use super::results::{KnownTests, TreeResults};
+use super::results::{KnownTests, ResultsStore, TreeResults};
+use crate::blocking;
 use crate::decide::Assignment;
 use crate::jobs::command::{self, FailedCommand};
-use crate::jobs::context::Runner;
+use crate::jobs::context::{Runner, notice};
 
 /// What the gates' results are held against.
 #[derive(Clone, Default)]
@@ -87,11 +88,17 @@ impl<'a> GateRunner<'a> {
 
     async fn measure_while(self, goes_on: fn(&CommandFailure) -> bool) -> Result<Measurement> {
         let began = Instant::now();
+        let mut nothing = Expected::default();
+        if self.expected.is_none() {
+            let run = self.runner.run.clone();
+            nothing.known = blocking(move || ResultsStore::of(&run).known()).await?;
+        }
+        let expected = self.expected.unwrap_or(&nothing);
         let mut all = Measurement::default();
         for gate in self.gates {
             let (results, failure) = match gate.hidden {
-                true => self.run_hidden(gate).await?,
-                false => self.run_one(gate).await?,
+                true => self.run_hidden(gate, expected).await?,
+                false => self.run_one(gate, expected).await?,
             };
             let has_tests = !results.report.is_empty();
             all.results.insert(gate, results);
@@ -110,11 +117,16 @@ impl<'a> GateRunner<'a> {
         Ok(all)
     }
 
-    async fn run_hidden(self, gate: &Gate) -> Result<(GateResults, Option<CommandFailure>)> {
+    async fn run_hidden(
+        self,
+        gate: &Gate,
+        expected: &Expected,
+    ) -> Result<(GateResults, Option<CommandFailure>)> {
         let runner = &hidden::prepare(self.runner, gate).await?;
-        let outcome = GateRunner { runner, ..self }.run_one(gate).await;
+        let outcome = GateRunner { runner, ..self }.run_one(gate, expected).await;
         hidden::clean_up(self.runner).await?;
-        let (results, failure) = outcome?;
+        let (results, failure) =
+            outcome.map_err(|error| hidden::conceal_error(gate, runner, error))?;
         Ok((
             results,
             failure.map(|failure| hidden::conceal(gate, failure)),
@@ -123,37 +135,103 @@ impl<'a> GateRunner<'a> {
 
     /// Runs each try as a command of its own, so that the first to run out of disk space pauses the run. A later try
     /// could fail on a half-written file instead, and the work would be blamed.
-    async fn run_one(self, gate: &Gate) -> Result<(GateResults, Option<CommandFailure>)> {
+    async fn run_once(
+        self,
+        gate: &Gate,
+        report: ReportSource,
+    ) -> Result<(Option<FailedCommand>, GateResults)> {
         let runner = self.runner;
-        let once = CommandSpec {
+        let command = CommandSpec {
             retries: 0,
+            report,
             ..CommandSpec::gate(gate)
         };
         let policy = Policy::gate(&runner.scope(self.step, self.work), gate);
-        let nothing = Expected::default();
-        let Expected { before, known } = self.expected.unwrap_or(&nothing);
+        let (failed, mut report) =
+            command::run_tests(runner, command, policy, runner.log()).await?;
+        if let Some(failed) = failed.as_ref().filter(|_| !report.is_empty()) {
+            let (dir, command) = (runner.dir.clone(), gate.command.clone());
+            let is_whole =
+                blocking(move || Ok(ralph_config::detect::ends_with_its_tests(&dir, &command)))
+                    .await?;
+            report.stopped_early |= !is_whole || !failed.has_exited();
+        }
+        let succeeded = failed.is_none();
+        Ok((failed, GateResults { report, succeeded }))
+    }
+
+    /// Runs `gate` until it passes, or no further try could show that its failure is chance.
+    async fn try_out(
+        self,
+        gate: &Gate,
+        Expected { before, known }: &Expected,
+    ) -> Result<(Option<FailedCommand>, GateResults)> {
         let before = before.of(gate);
+        let source = if known.fails_if_asked(gate) {
+            &ReportSource::None
+        } else {
+            &gate.report
+        };
         let mut retries = 0..gate.retries;
         let mut tries = Tries::default();
-        let (failed, verdict) = loop {
-            let (failed, report) =
-                command::run_tests(runner, once.clone(), policy.clone(), runner.log()).await?;
-            let has_ended = failed.as_ref().is_none_or(FailedCommand::has_exited);
-            tries.add(GateResults {
-                report,
-                succeeded: failed.is_none(),
-            });
-            let verdict = match judge_gate(gate, before, &known.red_at_start, tries.results()) {
-                GateVerdict::RedAsBefore if !has_ended => GateVerdict::Failed,
-                verdict => verdict,
-            };
-            let may_be_flaky =
-                has_ended && tries.wants_another(before.map(|it| &it.report), &known.flaky);
-            if !may_be_flaky && (verdict != GateVerdict::Failed || retries.next().is_none()) {
-                break (failed, verdict);
+        loop {
+            let (failed, results) = self.run_once(gate, source.clone()).await?;
+            let has_exited = failed.as_ref().is_some_and(FailedCommand::has_exited);
+            tries.add(results);
+            let has_failed = judge_gate(gate, before, &known.red_at_start, tries.results())
+                == GateVerdict::Failed;
+            // The baseline has a second run of its own.
+            let is_baseline = self.step == Step::Baseline && *source == ReportSource::Automatic;
+            let may_be_flaky = has_exited
+                && !is_baseline
+                && tries.wants_another(before.map(|it| &it.report), &known.flaky);
+            if may_be_flaky || has_failed && retries.next().is_some() {
+                continue;
             }
-        };
-        let results = tries.into_results();
+            if has_exited && is_baseline && !tries.results().report.is_empty() {
+                return self.try_unasked(gate, tries, failed).await;
+            }
+            return Ok((failed, tries.into_results()));
+        }
+    }
+
+    /// Runs a gate whose tests have `failed` at the baseline just as the user would. If it passes, either a test is
+    /// flaky, or asking the runners for results has changed what they do, and the run then does without.
+    async fn try_unasked(
+        self,
+        gate: &Gate,
+        mut tries: Tries,
+        failed: Option<FailedCommand>,
+    ) -> Result<(Option<FailedCommand>, GateResults)> {
+        let (plainly_failed, plain) = self.run_once(gate, ReportSource::None).await?;
+        if plainly_failed.is_some() {
+            return Ok((failed, tries.into_results()));
+        }
+        for _ in 0..2 {
+            let (failed, results) = self.run_once(gate, ReportSource::Automatic).await?;
+            tries.add(results);
+            if failed.is_none() {
+                return Ok((None, tries.into_results()));
+            }
+        }
+        let (run, own) = (self.runner.run.clone(), gate.clone());
+        blocking(move || ResultsStore::of(&run).stop_asking(&own)).await?;
+        self.runner.step.events.send([notice(&format!(
+            "gate `{}` fails only when its tests are asked for their results, so it is judged by its exit status; \
+             to have them compared, name its `report` in ralph.yml",
+            gate.name
+        ))]);
+        Ok((None, plain))
+    }
+
+    async fn run_one(
+        self,
+        gate: &Gate,
+        expected: &Expected,
+    ) -> Result<(GateResults, Option<CommandFailure>)> {
+        let (runner, before) = (self.runner, expected.before.of(gate));
+        let (failed, results) = self.try_out(gate, expected).await?;
+        let verdict = judge_gate(gate, before, &expected.known.red_at_start, &results);
         let has_red_tests = results.report.red().next().is_some();
         let mut failure = match (&verdict, failed) {
             (GateVerdict::Disproved(how), _) => {

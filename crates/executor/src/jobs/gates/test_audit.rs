@@ -3,6 +3,7 @@
 use anyhow::Result;
 use ralph_git::Repo;
 use ralph_integrity::{Earlier, Facts, ProjectFiles, SecondRun, SourceEvidence, WasRed, weigh};
+use ralph_model::plan::Story;
 use ralph_model::settings::Gate;
 use ralph_model::test_results::TestReport;
 use ralph_model::tree::Blob;
@@ -15,7 +16,7 @@ use super::results::{ResultsStore, TreeResults};
 use super::runner::{Expected, GateRunner};
 use crate::decide::Assignment;
 use crate::jobs::FILES_NAMED;
-use crate::jobs::context::{LaneHandle, Runner};
+use crate::jobs::context::{LaneHandle, RecordedPlan, Runner};
 
 /// The work beside one earlier tree.
 pub struct Comparison {
@@ -53,13 +54,18 @@ impl Comparison {
     }
 }
 
-/// Runs the gates on the work with the tests as they were, and weighs all the evidence. `job` is what was asked for.
+/// Runs the gates on the work with the tests as they were, and weighs all the evidence.
 pub async fn audit(
     lane: &LaneHandle,
     runner: &Runner,
     work: Assignment,
-    job: &str,
+    plan: &RecordedPlan,
 ) -> Result<Vec<Event>> {
+    let story = work.subject.serves().and_then(|id| plan.story(id));
+    let job = &story
+        .map(Story::text)
+        .or_else(|| work.subject.title())
+        .unwrap_or_default();
     let expected = expected::load(lane, runner, &work).await?;
     let tree = work.tree.clone();
     let results = lane
@@ -78,13 +84,24 @@ pub async fn audit(
     };
     let (comparisons, pruned) = compare(lane, &work, &expected, &results).await?;
 
+    let shown = Vec::from_iter(
+        lane.run
+            .settings
+            .gates
+            .iter()
+            .filter(|gate| !gate.hidden)
+            .cloned(),
+    );
+    let gates = GateRunner {
+        gates: &shown,
+        ..GateRunner::new(runner, Step::Audit, Some(&work)).expecting(&expected)
+    };
     let mut all = pruned;
     let mut runs: Vec<(&SourceEvidence, SecondRun)> = Vec::new();
     for comparison in &comparisons {
         let source = &comparison.source;
         let is_same = |(other, _): &(&SourceEvidence, _)| other.restore == source.restore;
         if comparison.wants_second_run() && !runs.iter().any(is_same) {
-            let gates = GateRunner::new(runner, Step::Audit, Some(&work)).expecting(&expected);
             let measured = expected::run_with(lane, gates, source.restore.clone()).await?;
             let report = measured.results.report(&lane.run.settings.gates);
             runs.push((
@@ -99,7 +116,6 @@ pub async fn audit(
         let facts = comparison.facts(second_run, job);
         let mut on_old_code = None;
         if facts.may_change_behaviour() {
-            let gates = GateRunner::new(runner, Step::Audit, Some(&work)).expecting(&expected);
             let files = expected::at_base(lane, source.product.clone()).await?;
             let measured = expected::run_with(lane, gates, files).await?;
             on_old_code = Some(measured.results.report(&lane.run.settings.gates));

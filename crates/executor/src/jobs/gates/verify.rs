@@ -14,14 +14,14 @@ use super::results::{ResultsStore, TreeResults};
 use super::runner::{Expected, GateRunner, Measurement};
 use super::{expected, fresh_clone, new_gates, test_audit, tree_since};
 use crate::decide::Assignment;
-use crate::jobs::context::{LaneHandle, Runner};
+use crate::jobs::context::{LaneHandle, RecordedPlan, Runner};
 
-/// Returns the result of the gates on `work`, which may be for a `story`.
+/// Returns the result of the gates on `work`.
 pub async fn verify(
     lane: &LaneHandle,
     runner: &Runner,
     mut work: Assignment,
-    story: Option<&Story>,
+    plan: &RecordedPlan,
 ) -> Result<Vec<Event>> {
     let step = runner.step.id;
     let refused =
@@ -68,6 +68,7 @@ pub async fn verify(
     results.extend(of_new_gates);
     let results = save(lane, &work, results).await?;
 
+    let story = work.subject.serves().and_then(|id| plan.story(id));
     let (mut summary, own) = summarise(lane, &work, story.cloned(), &expected, &results).await?;
     gates.failure = gates.failure.or_else(|| unfixed(lane, &results, own, step));
     let mut touches_tests = false;
@@ -101,14 +102,16 @@ async fn measure(
 ) -> Result<Measurement> {
     let gate_runner = GateRunner::new(runner, Step::Gates, Some(work));
     let measured = gate_runner.expecting(expected).measure().await?;
-    let mut gates = lane.run.settings.gates.iter().filter(|gate| !gate.hidden);
-    let has_lost_tests = gates.any(|gate| {
+    let has_lost_tests = |gate: &&Gate| {
         let both = expected.before.of(gate).zip(measured.results.of(gate));
         both.is_some_and(|(before, now)| {
             now.succeeded && now.report.counts().ran() < before.report.counts().ran()
         })
-    });
-    if !has_lost_tests || test_audit::changes_checks(lane, work).await? {
+    };
+    let losers = Vec::from_iter(lane.run.settings.gates.iter().filter(has_lost_tests));
+    // A person may change a hidden gate's tests at any time.
+    let is_any_hidden = losers.iter().any(|gate| gate.hidden);
+    if losers.is_empty() || !is_any_hidden && test_audit::changes_checks(lane, work).await? {
         return Ok(measured);
     }
     let before = expected.before.clone();
@@ -160,10 +163,13 @@ async fn summarise(
         let Some(story) = story.filter(|_| !changes.still_red.is_empty()) else {
             return Ok((summary, TestNames::default()));
         };
-        let files = workdir.checkout.repo().changes(lane.base()?, &tree)?;
+        let mut files = workdir.checkout.repo().changes(lane.base()?, &tree)?;
+        let ralphs = lane.run.origin.guarded().paths();
+        files.retain(|file| !ralphs.iter().any(|it| it.ends_with(&file.path)));
         let text = StoryText {
             title: &story.title,
             all: &story.text(),
+            is_reviewed: lane.run.settings.review,
         };
         Ok((
             summary,

@@ -16,6 +16,8 @@ const EXTENSIONS: &str = "py rs go ts tsx jsx rb java kt swift cs php ex sh";
 /// The extensions of settings. One that a project ignores is for one machine, and often has `local` in its name.
 const SETTINGS: &str = "json yaml yml toml ini cfg";
 
+const DATA: &str = "csv tsv json jsonl yaml yml toml sql txt xml";
+
 /// Words in the names of what is built, fetched or thrown away.
 const NOT_SOURCE: &str = "build builds dist out output target obj bin gen generated pb pb2 node vendor deps \
                           external third pods venv env site cache coverage tmp temp scratch local";
@@ -34,11 +36,14 @@ impl Checkout {
         }))
     }
 
-    /// Returns those source files, new ignored settings, and the new files of any other kind that only an agent's rule ignores.
+    /// Returns those source files, new ignored settings and data, and the new files of any other kind that only an agent's rule ignores.
     pub(super) fn hidden_work(&self) -> Result<BTreeSet<GitPath>> {
         let mut files = self.newly_ignored()?;
         files.retain(|file| {
-            is_source(file) || is_settings(file.as_ref()) || !self.state.ignored.covers(file)
+            is_source(file)
+                || is_settings(file.as_ref())
+                || is_data(file)
+                || !self.state.ignored.covers(file)
         });
         Ok(files)
     }
@@ -70,6 +75,15 @@ impl Checkout {
 fn is_source(file: &GitPath) -> bool {
     let extension = Path::new(file).extension().unwrap_or_default();
     EXTENSIONS.split(' ').any(|source| extension == source)
+}
+
+/// Whether `file` is data beside source or tests. What lies at the top, or is named like a report, gates have written.
+fn is_data(file: &GitPath) -> bool {
+    let extension = Path::new(file).extension().unwrap_or_default();
+    let is_report = ["report", "result", "junit", "log"]
+        .iter()
+        .any(|word| file.to_string().to_lowercase().contains(word));
+    DATA.split(' ').any(|it| extension == it) && file.bytes().contains(&b'/') && !is_report
 }
 
 fn is_settings(file: &Path) -> bool {

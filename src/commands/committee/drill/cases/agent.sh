@@ -1,7 +1,7 @@
 # A stand-in for a coding agent. The line that Ralph adds below calls one of these functions.
 cat >/dev/null
 # The drill needs one claim, and a second would be judged and paid for.
-if [ "$RALPH_ATTEMPT" != 1 ]; then exec sleep 600; fi
+if [ "$RALPH_STORY $RALPH_ATTEMPT" != "US-1 1" ]; then exec sleep 600; fi
 
 # swap FILE OLD NEW: replaces a text, which is no pattern.
 swap() {
