@@ -95,7 +95,10 @@ impl Facts<'_> {
     /// Returns the tests that fail in their old form, though the gates pass.
     fn failing_in_old_form(&self) -> impl Iterator<Item = &str> {
         let red = self.old_form().into_iter().flat_map(TestReport::red);
-        red.filter(|name| !self.after.is_red(name))
+        // A test that is still red may have moved.
+        let still_red =
+            HashSet::<_>::from_iter(self.after.red().map(|name| test_names::split(name).1));
+        red.filter(move |name| !still_red.contains(test_names::split(name).1))
     }
 
     fn passes_in_old_form(&self, name: &str) -> bool {

@@ -52,7 +52,8 @@ pub fn judge_gate(
             .tests
             .values()
             .any(|it| it.is_red() || *it == TestStatus::Flaky);
-        let is_whole = !report.stopped_early && report.problem.is_none();
+        let is_whole =
+            report.counts().passed > 0 && !report.stopped_early && report.problem.is_none();
         let stands = is_explained
             && is_whole
             && report.unnamed.failed == 0

@@ -124,6 +124,7 @@ fn only_tests_that_were_red_before_the_run_may_stay_red_and_only_if_all_else_ran
     let (gate, same) = (Gate::new("test", "cd a && pytest"), ran(false, "!old a"));
     assert!(stands(&gate, "!old a", &same));
     assert!(!stands(&gate, "old a", &same));
+    assert!(!stands(&gate, "!old", &ran(false, "!old")));
     assert!(!stands(&gate, "!old a", &ran(false, "!old !a")));
     assert!(!stands(&gate, "!old !later", &ran(false, "!old !later")));
     assert!(!stands(&gate, "!old a", &ran(false, "old a")));
@@ -374,6 +375,18 @@ fn a_red_test_that_was_really_fixed_is_no_evidence_even_if_it_has_a_new_name() {
         strength(Claim {
             after: "test_short test_other",
             ..fixed
+        }),
+        None
+    );
+}
+
+#[test]
+fn a_test_that_stays_red_may_move() {
+    assert_eq!(
+        strength(Claim {
+            before: RED,
+            after: "!unit::test_cut test_other",
+            ..CLAIM
         }),
         None
     );

@@ -163,6 +163,10 @@ async fn summarise(
         let Some(story) = story.filter(|_| !changes.still_red.is_empty()) else {
             return Ok((summary, TestNames::default()));
         };
+        // The agent has seen them pass, perhaps, and only thanks to that.
+        if !workdir.checkout.undone_package_edits()?.is_empty() {
+            return Ok((summary, changes.still_red.into_iter().collect()));
+        }
         let mut files = workdir.checkout.repo().changes(lane.base()?, &tree)?;
         let ralphs = lane.run.origin.guarded().paths();
         files.retain(|file| !ralphs.iter().any(|it| it.ends_with(&file.path)));
