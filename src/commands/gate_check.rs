@@ -36,7 +36,8 @@ pub struct GateFlags {
 }
 
 pub enum GateOutcome {
-    Passed(Duration),
+    /// Holds how long it took, and how many tests have reported a result.
+    Passed(Duration, usize),
     /// Holds how it failed, such as `exited with 1`.
     Failed(String),
     /// Holds how it failed, what the sandbox refused it, and the remedy.
@@ -55,7 +56,14 @@ impl GateOutcome {
     /// Returns words that can follow the gate's name in a sentence.
     pub fn describe(&self) -> String {
         match self {
-            Self::Passed(took) => format!("passed in {}", render::seconds(*took)),
+            Self::Passed(took, 0) => format!("passed in {}", render::seconds(*took)),
+            Self::Passed(took, tests) => {
+                let tests = text::count(*tests, "test", "tests");
+                format!(
+                    "passed in {}, with the results of {tests}",
+                    render::seconds(*took)
+                )
+            }
             Self::Failed(how) => format!("is red before any work: it {how}"),
             Self::Refused(how) => how.clone(),
             Self::NotInstalled => {
@@ -168,7 +176,12 @@ impl GateChecker {
         let limit = self.limit.min(gate.timeout);
         let result = self.run_step(gate, limit).await?;
         let outcome = match result.ending {
-            StepEnding::Finished { .. } => GateOutcome::Passed(result.elapsed),
+            StepEnding::Finished { .. } => match &result.tests.problem {
+                Some(problem) => {
+                    GateOutcome::Failed(format!("exited with 0, but {}", render::prose(problem)))
+                }
+                None => GateOutcome::Passed(result.elapsed, result.tests.counts().ran()),
+            },
             StepEnding::Failed { reason, .. } if !result.refusals.is_empty() => {
                 GateOutcome::Refused(format!(
                     "{reason}, and {}",
@@ -186,7 +199,7 @@ impl GateChecker {
             _ => GateOutcome::Unfinished(limit),
         };
         output::say(format!("      {}", outcome.describe()));
-        if !matches!(outcome, GateOutcome::Passed(_)) {
+        if !matches!(outcome, GateOutcome::Passed(..)) {
             let printed = text::printable(&result.last_output);
             let lines = printed.lines().filter(|line| !line.trim().is_empty());
             for line in render::last(&Vec::from_iter(lines), SHOWN_LINES) {

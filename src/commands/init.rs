@@ -110,7 +110,7 @@ async fn try_gates(
         output::say(format!("Installing the dependencies: {command}"));
         if !matches!(
             runner.install(install).await?,
-            GateOutcome::Passed(_) | GateOutcome::Unfinished(_)
+            GateOutcome::Passed(..) | GateOutcome::Unfinished(_)
         ) {
             let warning = "the dependencies could not be installed; check `setup` before a run";
             warnings.push(warning.to_owned());

@@ -1,6 +1,8 @@
 //! What the steps of a run, and the commands that are tried outside any, have in common in the sandbox. All of it
 //! blocks.
 
+pub(crate) mod hidden_files;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +11,7 @@ use ralph_git::{PrivateGit, Repo};
 use ralph_ipc::Home;
 use ralph_model::policy::Policy;
 use ralph_model::sandbox::{Mount, MountKind, Sandbox, place};
-use ralph_model::settings::{Gate, SandboxSettings};
+use ralph_model::settings::SandboxSettings;
 use ralph_model::{Env, Settings, text};
 use ralph_process::real_path;
 use tempfile::TempDir;
@@ -68,81 +70,6 @@ pub(crate) fn add_caches(
     Ok(())
 }
 
-/// Returns the files and folders outside the project that a hidden `gate` names, other than programs and outputs.
-pub(crate) fn files_of_hidden_gate(gate: &Gate, project: &Path, env: &Env) -> Vec<PathBuf> {
-    const SYSTEM: [&str; 7] = ["/bin", "/dev", "/etc", "/lib", "/proc", "/sys", "/usr"];
-    let words = shlex::split(&gate.command)
-        .unwrap_or_else(|| gate.command.split_whitespace().map(Into::into).collect());
-    let previous = [""].into_iter().chain(words.iter().map(String::as_str));
-    let read = previous
-        .zip(&words)
-        .filter(|(before, word)| !before.ends_with('>') && !word.contains('>'));
-    let values = read.filter_map(|(_, word)| {
-        word.trim_end_matches(';')
-            .rsplit('=')
-            .next()?
-            .split("::")
-            .next()
-    });
-    let paths = values.filter_map(|value| place(&value.replace("${HOME}", "~"), env));
-    let paths = paths
-        .filter(|path| path.is_absolute() || path.starts_with(".."))
-        .map(|it| real_path(&project.join(it)));
-    let home = place("~", env).map(|it| real_path(&it));
-    let is_checks = |path: &PathBuf| {
-        let is_program = path.parent().is_some_and(|it| it.ends_with("bin"));
-        let is_shared =
-            project.starts_with(path) || home.as_ref().is_some_and(|it| it.starts_with(path));
-        path.exists()
-            && !is_program
-            && !is_shared
-            && !path.starts_with(project)
-            && !SYSTEM.iter().any(|it| path.starts_with(it))
-    };
-    paths.filter(is_checks).collect()
-}
-
-fn hidden_files(settings: &Settings, project: &Path, env: &Env) -> Vec<PathBuf> {
-    let hidden = settings.gates.iter().filter(|gate| gate.hidden);
-    hidden
-        .flat_map(|gate| files_of_hidden_gate(gate, project, env))
-        .collect()
-}
-
-/// Keeps the hidden gates' files from a step, even where the user has allowed the folder around them.
-pub(crate) fn hide_hidden_gates(
-    sandbox: &mut Sandbox,
-    settings: &Settings,
-    project: &Path,
-    env: &Env,
-) {
-    let mut files = hidden_files(settings, project, env);
-    files.retain(|path| !path.is_dir() || !sandbox.grants_write(path));
-    sandbox.mounts.extend(files.into_iter().map(Mount::hidden));
-}
-
-/// Shows the hidden gates' files, each with its folder unless that holds the home folder or the project.
-pub(crate) fn show_hidden_gates(
-    sandbox: &mut Sandbox,
-    settings: &Settings,
-    project: &Path,
-    env: &Env,
-) {
-    let home = place("~", env).map(|it| real_path(&it));
-    let is_own = |folder: &&Path| {
-        !project.starts_with(folder) && !home.as_ref().is_some_and(|it| it.starts_with(folder))
-    };
-    let shown = |path: PathBuf| {
-        Mount::read(
-            path.parent()
-                .filter(|_| path.is_file())
-                .filter(is_own)
-                .unwrap_or(&path),
-        )
-    };
-    sandbox.show(hidden_files(settings, project, env).into_iter().map(shown));
-}
-
 /// Confines commands in a project as a run would confine its gates.
 pub struct Trial {
     pub sandbox: Sandbox,
@@ -160,7 +87,7 @@ impl Trial {
         let home = Home::locate(env)?;
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let mut sandbox = Sandbox::new(own, home.root());
-        show_hidden_gates(&mut sandbox, settings, project, env);
+        hidden_files::show(&mut sandbox, settings, project, env);
         let mut repo = None;
         if ralph_git::find_root(project).is_some() {
             let real = Repo::open(project, env)?.confined(Some(sandbox.clone()))?;

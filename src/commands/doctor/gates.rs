@@ -66,7 +66,7 @@ impl Checkup<'_> {
             let finding = format!("{about} {}", outcome.describe());
             let is_optional = settings.gates_detected && detected.is_inferred_linter(gate);
             match outcome {
-                GateOutcome::Passed(_) => self.ok("gate", &finding),
+                GateOutcome::Passed(..) => self.ok("gate", &finding),
                 _ if outcome.is_red() && is_optional => {
                     self.warn("gate", &format!("{finding}; a run goes without it"));
                 }

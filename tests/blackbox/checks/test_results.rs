@@ -284,3 +284,17 @@ fn a_gate_that_fails_only_when_asked_for_results_is_judged_by_its_exit_status() 
         json!(null)
     );
 }
+
+#[test]
+fn doctor_says_how_many_tests_reported_and_if_a_report_is_missing() {
+    let p = green();
+    p.set(
+        "gates",
+        json!(["sh check.sh", {"command": "true", "report": "out.xml"}]),
+    );
+    p.agent("claim").commit("Start");
+    p.ralph(&["doctor"]).says(&[
+        "with the results of 1 test",
+        "the report out.xml is missing",
+    ]);
+}

@@ -1,6 +1,7 @@
 //! Runs the gates: before any work, on a claim, and once more with the tests as they were.
 
 pub mod baseline;
+mod claim_results;
 pub mod expected;
 mod fresh_clone;
 mod hidden;

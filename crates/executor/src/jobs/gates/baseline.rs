@@ -101,7 +101,9 @@ async fn record(
         let base = workdir.checkout.repo().tree_of(lane.base()?)?;
         // Unfinished work may have bent the tests. What a run is started on is the user's.
         if before_any_turn || tree == base {
-            store.save_checkpoint(&base, &results, before_any_turn)?;
+            // A planned run has had turns by now, though none that wrote code.
+            let at_start = before_any_turn || store.known()?.latest.is_none();
+            store.save_checkpoint(&base, &results, at_start)?;
         }
         let red_at_start = store.known()?.red_at_start;
         let marked = failures.into_iter().map(|(mut failure, _)| {

@@ -12,10 +12,11 @@ use ralph_model::settings::Gate;
 use ralph_model::text;
 use ralph_model::verify::{CommandFailure, Symptom};
 
+use crate::blocking;
 use crate::failure::SetupError;
 use crate::jobs::context::Runner;
 use crate::jobs::ignore_missing;
-use crate::{blocking, sandbox};
+use crate::sandbox::hidden_files;
 
 /// Returns the runner for `gate`. Unless `runner` is in a throwaway copy already, it makes one.
 pub async fn prepare(runner: &Runner, gate: &Gate) -> Result<Runner> {
@@ -108,7 +109,7 @@ pub fn warnings(runner: &Runner) -> Vec<String> {
     let warning = |gate: &Gate| {
         let why = if settings.sandbox.is_none() {
             "the sandbox is off, so agents could read its files and its log"
-        } else if sandbox::files_of_hidden_gate(gate, project, &runner.operator_env).is_empty() {
+        } else if hidden_files::of(gate, project, &runner.operator_env).is_empty() {
             "agents can read ralph.yml and the project; move the check to a script outside, such as ~/checks/NAME.sh"
         } else {
             return None;

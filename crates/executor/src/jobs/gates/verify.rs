@@ -2,17 +2,15 @@
 
 use anyhow::Result;
 use ralph_git::Checkout;
-use ralph_integrity::{StoryText, TestChanges, own_red_tests};
-use ralph_model::plan::Story;
 use ralph_model::settings::Gate;
-use ralph_model::test_results::{TestNames, TestSummary};
+use ralph_model::test_results::TestSummary;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::{Event, StepId, text};
 
-use super::results::{ResultsStore, TreeResults};
+use super::results::TreeResults;
 use super::runner::{Expected, GateRunner, Measurement};
-use super::{expected, fresh_clone, new_gates, test_audit, tree_since};
+use super::{claim_results, expected, fresh_clone, new_gates, test_audit, tree_since};
 use crate::decide::Assignment;
 use crate::jobs::context::{LaneHandle, RecordedPlan, Runner};
 
@@ -66,11 +64,14 @@ pub async fn verify(
     }
     work.tree = tree.clone();
     results.extend(of_new_gates);
-    let results = save(lane, &work, results).await?;
+    let results = claim_results::save(lane, &work, results).await?;
 
     let story = work.subject.serves().and_then(|id| plan.story(id));
-    let (mut summary, own) = summarise(lane, &work, story.cloned(), &expected, &results).await?;
-    gates.failure = gates.failure.or_else(|| unfixed(lane, &results, own, step));
+    let (mut summary, own) =
+        claim_results::summarise(lane, &work, story.cloned(), &expected, &results).await?;
+    gates.failure = gates
+        .failure
+        .or_else(|| claim_results::unfixed(lane, &results, own, step));
     let mut touches_tests = false;
     if let Some(failure) = &mut gates.failure {
         let undone = lane.with_workdir(|_, workdir| Ok(workdir.checkout.undone_package_edits()?));
@@ -120,88 +121,6 @@ async fn measure(
         return Ok(measured);
     }
     gate_runner.expecting(expected).measure().await
-}
-
-/// Stores the results, and returns them with the tests marked that have failed on the same tree before.
-async fn save(
-    lane: &LaneHandle,
-    work: &Assignment,
-    mut results: TreeResults,
-) -> Result<TreeResults> {
-    let (tree, was_refused) = (work.tree.clone(), work.refused.contains(&work.tree));
-    lane.with_workdir(move |lane, workdir| {
-        let store = ResultsStore::of(&lane.run);
-        if was_refused && let Some(earlier) = store.load(&tree)? {
-            results.note_flaky(&earlier);
-        }
-        // A claim with no work must not change what later claims are held against.
-        if tree != workdir.checkout.repo().tree_of(lane.base()?)? {
-            store.save(&tree, &results)?;
-        }
-        Ok(results)
-    })
-    .await
-}
-
-/// Returns what the tests did, and those that are still red although they are the story's own.
-async fn summarise(
-    lane: &LaneHandle,
-    work: &Assignment,
-    story: Option<Story>,
-    expected: &Expected,
-    results: &TreeResults,
-) -> Result<(TestSummary, TestNames)> {
-    if !results.has_tests() {
-        return Ok(Default::default());
-    }
-    let (tree, before, results) = (work.tree.clone(), expected.before.clone(), results.clone());
-    lane.with_workdir(move |lane, workdir| {
-        let gates = &lane.run.settings.gates;
-        let (before, after) = before.paired_with(&results, gates);
-        let changes = TestChanges::between(&before, &after);
-        let summary = changes.summary(&results.report(gates));
-        let Some(story) = story.filter(|_| !changes.still_red.is_empty()) else {
-            return Ok((summary, TestNames::default()));
-        };
-        // The agent has seen them pass, perhaps, and only thanks to that.
-        if !workdir.checkout.undone_package_edits()?.is_empty() {
-            return Ok((summary, changes.still_red.into_iter().collect()));
-        }
-        let mut files = workdir.checkout.repo().changes(lane.base()?, &tree)?;
-        let ralphs = lane.run.origin.guarded().paths();
-        files.retain(|file| !ralphs.iter().any(|it| it.ends_with(&file.path)));
-        let text = StoryText {
-            title: &story.title,
-            all: &story.text(),
-            is_reviewed: lane.run.settings.review,
-        };
-        Ok((
-            summary,
-            own_red_tests(&text, &changes, &files).into_iter().collect(),
-        ))
-    })
-    .await
-}
-
-/// Returns the failure of the first gate in which some of the story's `own` tests are red.
-fn unfixed(
-    lane: &LaneHandle,
-    results: &TreeResults,
-    own: TestNames,
-    step: StepId,
-) -> Option<CommandFailure> {
-    let first = own.first.first()?;
-    let has_it = |gate: &&Gate| {
-        let results = results.of(gate).filter(|it| !it.succeeded && !gate.hidden);
-        results.is_some_and(|it| it.report.red().any(|name| text::line(name, 200) == *first))
-    };
-    let gate = lane.run.settings.gates.iter().find(has_it)?;
-    let how = "still fails in tests that this story is about";
-    Some(CommandFailure {
-        hint: gate.on_fail.clone(),
-        tests: own,
-        ..CommandFailure::new(&gate.name, &gate.command, how, step)
-    })
 }
 
 /// Tells the agent why a gate that passed during its turn may fail now.

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 
 use super::Runner;
 use crate::jobs::context::notices;
+use crate::sandbox::hidden_files;
 use crate::step_socket::ConfinedStep;
 use crate::{blocking, sandbox};
 
@@ -80,8 +81,8 @@ impl Runner {
         sandbox.show(self.shown.iter().cloned());
         let (settings, project, env) = (&run.settings, &run.origin.project, &self.operator_env);
         match self.hidden_log {
-            Some(_) => sandbox::show_hidden_gates(sandbox, settings, project, env),
-            None => sandbox::hide_hidden_gates(sandbox, settings, project, env),
+            Some(_) => hidden_files::show(sandbox, settings, project, env),
+            None => hidden_files::hide(sandbox, settings, project, env),
         }
         sandbox.show([Mount::read(run.home.thought_log(&run.origin.project))]);
         if lane.is_checkout() {
