@@ -1,6 +1,7 @@
 //! Small projects, an edit to each, and what comes of it.
 
 mod detected;
+mod evidence;
 mod gates;
 mod languages;
 mod remarks;
