@@ -12,6 +12,7 @@ pub mod billing;
 pub mod decision;
 pub mod event;
 pub mod failure;
+pub mod fit;
 pub mod goal;
 pub mod hats;
 pub mod hooks;

@@ -15,6 +15,8 @@ use crate::StoryId;
 pub struct Plan {
     pub name: Option<String>,
     pub description: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Detail>,
     pub branch: Option<String>,
     /// The stories in the order of work: by priority, then as listed.
     pub stories: Vec<Story>,
@@ -93,6 +95,8 @@ pub struct Story {
     pub description: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Detail>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub notes: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -110,6 +114,15 @@ pub struct Story {
     /// Only stories of one batch are built side by side.
     #[serde(default, skip_serializing_if = "is_default")]
     pub batch: u32,
+}
+
+/// A field of a plan or a story that means nothing to Ralph, such as `constraints`. Agents are told it as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Detail {
+    /// The key or the heading, as the task file spells it.
+    pub name: String,
+    /// The value as plain text, with a line for each item of a list.
+    pub text: String,
 }
 
 /// A question that is settled by building rival answers to it.
@@ -138,6 +151,7 @@ impl Story {
             title: title.into(),
             description: String::new(),
             criteria: Vec::new(),
+            details: Vec::new(),
             notes: String::new(),
             depends_on: Vec::new(),
             done: false,
