@@ -13,12 +13,14 @@ mod explore;
 mod follow;
 mod gate_check;
 mod gc;
+mod guide;
 mod init;
 mod logs;
 mod memory;
 mod note;
 mod notify;
 mod plan;
+mod prompt;
 mod report;
 mod run;
 mod run_control;
@@ -72,7 +74,8 @@ commands! {
     Votes(votes::VotesCommand),
     #[command(flatten)]
     Override(run_control::OverrideCommand),
-    Guide(run_control::GuideCommand),
+    Guide(guide::GuideCommand),
+    Prompt(prompt::PromptCommand),
     Emit(emit::EmitCommand),
     Note(note::NoteCommand),
     #[command(subcommand)]

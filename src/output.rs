@@ -63,6 +63,11 @@ pub fn finish() -> Result<()> {
     }
 }
 
+/// Prints to standard error what goes with the output, and is no part of it.
+pub fn aside(text: impl Display) {
+    writeln!(io::stderr(), "{text}").ok();
+}
+
 pub fn error(message: impl Display) {
     print_to_stderr(
         style("error:").red().bold().for_stderr(),

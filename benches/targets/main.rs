@@ -16,6 +16,7 @@ mod leaks;
 mod linear_cost;
 mod measure;
 mod memory_and_cpu;
+mod prompts;
 mod story_time;
 mod table;
 mod test_results;
@@ -28,13 +29,14 @@ use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 16] = [
+const MEASURES: [(&str, Measure); 17] = [
     ("stories", story_time::stories),
     ("long-plan", story_time::long_plan),
     ("large-repository", story_time::large_repository),
     ("parallel", story_time::parallel),
     ("sandbox", story_time::sandbox),
     ("test-results", test_results::compare),
+    ("prompts", prompts::sizes),
     ("flood", memory_and_cpu::flood),
     ("idle", memory_and_cpu::idle),
     ("stall", fault_response::stall),

@@ -77,7 +77,7 @@ pub async fn handle(
         BotCommand::Resume => order(Power::Resume { retry: None }).await?,
         BotCommand::Guide(text) => {
             let (client, run) = as_seen(MessageIntent::Order).await?;
-            client.guide(&run, &text).await?;
+            client.guide(&run, &text, None, false).await?;
             format!("The next turns of run {} will be told.", run.id)
         }
         BotCommand::Status => {

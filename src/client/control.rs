@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, bail};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::{
-    AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, Request,
-    RespondToPlan, Runs, StartRun,
+    AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, RemoveGuidance,
+    Request, RespondToPlan, Runs, StartRun,
 };
 use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::subject::VoteSubject;
-use ralph_model::{Event, Record, RunId, StoryId, text};
+use ralph_model::{Event, GuidanceId, Record, RunId, StoryId, text};
 
 use super::{Client, Follower, MAX_SENDS};
 
@@ -146,10 +146,16 @@ impl Client {
         self.ask_executor(&request, accepted).await
     }
 
-    pub async fn guide(&self, run: &RunStatus, guidance: &str) -> Result<()> {
+    pub async fn guide(
+        &self,
+        run: &RunStatus,
+        guidance: &str,
+        story: Option<StoryId>,
+        now: bool,
+    ) -> Result<()> {
         let kept = text::printable(guidance.trim());
         let is_this = |record: &Record| match &record.event {
-            Event::GuidanceGiven { text, .. } => *text == kept,
+            Event::GuidanceGiven(given) => given.text == kept,
             _ => false,
         };
         let given = async || {
@@ -159,9 +165,26 @@ impl Client {
         let request = GiveGuidance {
             run: run.id.clone(),
             text: guidance.to_owned(),
+            story,
+            now,
             sender: self.sender.clone(),
         };
         self.ask_executor(&request, given).await
+    }
+
+    pub async fn remove_guidance(&self, run: &RunStatus, id: GuidanceId) -> Result<()> {
+        let is_this =
+            |it: &Record| matches!(it.event, Event::GuidanceRemoved { id: gone, .. } if gone == id);
+        let removed = async || {
+            let records = self.records_since(run).await?;
+            Ok(records.iter().any(is_this).then_some(()))
+        };
+        let request = RemoveGuidance {
+            run: run.id.clone(),
+            id,
+            sender: self.sender.clone(),
+        };
+        self.ask_executor(&request, removed).await
     }
 
     async fn records_since(&self, then: &RunStatus) -> Result<Vec<Record>> {

@@ -1,6 +1,6 @@
-//! `ralph pause`, `resume`, `kill`, `stop`, `rollback`, `drop`, `undo`, `repair`, `restart` and `guide`.
+//! `ralph pause`, `resume`, `kill`, `stop`, `rollback`, `drop`, `undo`, `repair` and `restart`.
 //!
-//! All but `guide` are overrides: the operator uses a power of the committee, with no vote but with an
+//! These are overrides: the operator uses a power of the committee, with no vote but with an
 //! entry in the vote log.
 
 use anyhow::Result;
@@ -15,7 +15,7 @@ use crate::{output, render};
 // What every override takes.
 #[derive(clap::Args)]
 pub struct OverrideArgs {
-    /// Why, for the vote log
+    /// Why, for the vote log. Where work is to be done again, its agents are told too
     #[arg(
         long,
         value_name = "TEXT",
@@ -147,32 +147,5 @@ fn report(effect: Effect) {
     output::say(render::prose(effect.done));
     if let Some(undo) = effect.undo {
         output::say(format!("To undo: {}", render::prose(undo)));
-    }
-}
-
-/// Tell the agent something in its next turns
-#[derive(clap::Args)]
-pub struct GuideCommand {
-    /// The guidance
-    #[arg(value_parser = non_blank)]
-    text: String,
-    /// Why; the agent is told that too
-    #[arg(long, value_name = "TEXT", value_parser = non_blank)]
-    reason: Option<String>,
-    #[command(flatten)]
-    which: RunArg,
-}
-
-impl GuideCommand {
-    pub async fn run(self, client: &Client) -> Result<()> {
-        let run = client.require_run(self.which.id()).await?;
-        let why = render::optional("\n\nWhy: ", self.reason);
-        client.guide(&run, &(self.text + &why)).await?;
-        let once = render::only_if(run.state.has_ended(), ", once `ralph resume` continues it");
-        output::say(format!(
-            "The next turns of run {} will be told{once}.",
-            run.id
-        ));
-        Ok(())
     }
 }

@@ -246,7 +246,30 @@ fn describe(event: &Event, clock: &Clock) -> String {
             "{member} spent {}",
             spend(usage).as_deref().unwrap_or("nothing")
         ),
-        E::GuidanceGiven { by, text } => format!("guidance from {by}{}", because(text)),
+        E::GuidanceGiven(guidance) => {
+            let stories = Vec::from_iter(guidance.stories.iter().map(StoryId::as_str));
+            let stories = optional(
+                " for ",
+                (!stories.is_empty()).then(|| text::first_few(&stories)),
+            );
+            format!(
+                "guidance from {}{stories}{}",
+                guidance.by,
+                because(&guidance.text)
+            )
+        }
+        E::GuidanceRemoved { id, by } => format!("{by} removed guidance {id}"),
+        E::StoryAdded { story, needed_by } => match needed_by {
+            Some(other) => format!(
+                "an agent added {}, which {} needs",
+                name(story),
+                name(other)
+            ),
+            None => format!(
+                "an agent added {}, which waits behind your stories",
+                name(story)
+            ),
+        },
         E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
     }
 }

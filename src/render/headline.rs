@@ -48,6 +48,7 @@ fn style_of(event: &Event) -> Option<Style> {
         | E::VoteRequested { .. }
         | E::PlanChanged { .. }
         | E::PlanEdited(_)
+        | E::StoryAdded { .. }
         | E::CommitDeferred { .. }
         | E::TurnRepeating { .. } => plain,
         E::RunPaused {
@@ -65,7 +66,9 @@ fn style_of(event: &Event) -> Option<Style> {
         E::VoteClosed(decision) if decision.outcome() == VoteOutcome::Passed => {
             plain.magenta().bold()
         }
-        E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceGiven { .. } => plain.magenta(),
+        E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceRemoved { .. } => plain.magenta(),
+        // An order's line has its reason already.
+        E::GuidanceGiven(guidance) if guidance.order.is_none() => plain.magenta(),
         E::OrderAccepted(order) if order.by != Authority::Committee => plain.magenta(),
         _ => return None,
     })

@@ -134,9 +134,11 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSect
     });
     let done = report.done.iter().map(|done| {
         let commit = Code(done.commit.short().into());
-        let title = Text(name(&done.title));
+        let title = Text(name(&done.title) + only_if(done.added_by_agent, " (added by an agent)"));
         [when(done.at), story(done.story.as_ref()), commit, title]
     });
+    let open = report.run.added_by_agents.iter().filter(|it| !it.done);
+    let added = open.map(|it| [story(Some(&it.story)), Text(name(&it.title))]);
     let red = report.still_red;
     let more = (red.count > red.first.len())
         .then(|| Text(format!("and {} more", red.count - red.first.len())));
@@ -189,6 +191,11 @@ fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<ReportSect
         ReportSection::new("Needs a decision", &[], decisions(report, flag)),
         ReportSection::new("Blocked", &["Story", "Saved as", "Why"], blocked),
         ReportSection::new("Done", &["When", "Story", "Commit", "Title"], done),
+        ReportSection::new(
+            "Added by an agent, and not done",
+            &["Story", "Title"],
+            added,
+        ),
         ReportSection::new("Tests that are still red", &[], red),
         ReportSection::new("Flaky tests", &[], flaky),
         ReportSection::new("What the tests did", &["Story", "What", "Which"], results),

@@ -8,8 +8,8 @@ use ralph_model::text;
 
 use super::{Clock, Table, name, optional, path, planning, prose, seconds, spend};
 
-/// Blocked stories past this many are counted, and left to `ralph status --json`.
-const BLOCKED_SHOWN: usize = 20;
+/// Blocked or added stories past this many are counted, and left to `ralph status --json`.
+const STORIES_SHOWN: usize = 20;
 
 /// Whether the commands that are suggested must name the run.
 #[derive(Clone, Copy, PartialEq)]
@@ -120,15 +120,16 @@ pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usiz
     for active in &run.active {
         facts.fact("now", activity(active, clock));
     }
-    for work in run.blocked.iter().take(BLOCKED_SHOWN) {
+    for work in run.blocked.iter().take(STORIES_SHOWN) {
         facts.fact("blocked", blocked(work));
         if let Some(saved) = &work.saved {
             facts.fact("", format!("its work is saved: git show {}", prose(saved)));
         }
     }
-    if let more @ 1.. = run.blocked.len().saturating_sub(BLOCKED_SHOWN) {
+    if let more @ 1.. = run.blocked.len().saturating_sub(STORIES_SHOWN) {
         facts.fact("", format!("and {more} more, in `ralph status --json`"));
     }
+    facts.facts("added", agent_stories(run));
     planning::request(run, &mut facts);
     facts.facts("next", next(run, flag));
     let title = style(format!("Run {}", run.id)).bold();
@@ -148,6 +149,22 @@ pub fn state_with_reason(run: &RunStatus) -> String {
         None if reason.is_empty() => state.to_string(),
         None => format!("{state}: {reason}"),
     }
+}
+
+/// Returns a line for each story that an agent has added, the open ones first.
+fn agent_stories(run: &RunStatus) -> Vec<String> {
+    let mut stories = Vec::from_iter(&run.added_by_agents);
+    stories.sort_by_key(|it| it.done);
+    let shown = stories.iter().take(STORIES_SHOWN).map(|it| {
+        let state = if it.done { "done" } else { "open" };
+        format!(
+            "{} (by an agent, {state})",
+            name(format!("{} {}", it.story, it.title))
+        )
+    });
+    let more = stories.len().saturating_sub(STORIES_SHOWN);
+    let more = (more > 0).then(|| format!("and {more} more, in `ralph status --json`"));
+    shown.chain(more).collect()
 }
 
 fn blocked(work: &BlockedWork) -> String {

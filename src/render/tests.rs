@@ -110,6 +110,7 @@ pub fn running() -> RunStatus {
             reason,
             saved,
         }],
+        added_by_agents: Vec::new(),
         questions: Vec::new(),
         to_approve: Vec::new(),
         gates_to_approve: Vec::new(),

@@ -34,6 +34,7 @@ pub struct RunHistory {
     /// Every account that the run has used, since a resume may change them.
     pub accounts: Vec<Account>,
     pub lanes: Lanes,
+    agent_stories: HashSet<StoryId>,
     last_at: Timestamp,
     /// The index in `steps` of each lane's running step.
     running: BTreeMap<LaneId, usize>,
@@ -87,6 +88,8 @@ pub struct DoneWork {
     pub story: Option<StoryId>,
     pub title: String,
     pub commit: Oid,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub added_by_agent: bool,
     /// What the tests did, compared with the checkpoint before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<Box<TestSummary>>,
@@ -289,6 +292,7 @@ impl RunHistory {
             },
             Event::PlanRead(snapshot) => self.load_plan(snapshot),
             Event::PlanChanged { plan } => self.replan(Some(plan)),
+            Event::StoryAdded { story, .. } => _ = self.agent_stories.insert(story.clone()),
             Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::WorkAccepted {
                 lane,
@@ -302,6 +306,9 @@ impl RunHistory {
                     story: story.clone(),
                     title: self.lanes.title(*lane).unwrap_or_default(),
                     commit: commit.clone(),
+                    added_by_agent: story
+                        .as_ref()
+                        .is_some_and(|it| self.agent_stories.contains(it)),
                     tests: self.tests.take_claim(*lane),
                     kept: true,
                 });

@@ -165,7 +165,7 @@ pub async fn control(
             reason,
         } => client.order(&run, power, story, reason).await?,
         Control::Guide(text) => {
-            client.guide(&run, &text).await?;
+            client.guide(&run, &text, None, false).await?;
             Effect {
                 done: "the next turns will be told".to_owned(),
                 undo: None,

@@ -16,6 +16,7 @@ mod git;
 mod hats;
 mod notify;
 mod planning;
+mod prompts;
 mod recovery;
 mod runners;
 mod runs;

@@ -16,7 +16,7 @@ use ralph_ipc::member_turn::MemberTurn;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::policy::{MemberScope, Policy};
 use ralph_model::reply::{JsonReply, ReplyForm};
-use ralph_model::sandbox::Sandbox;
+use ralph_model::sandbox::{Mount, Sandbox};
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec, TurnSpec};
 use ralph_model::turn::Usage;
@@ -171,6 +171,8 @@ impl MemberRequest {
             if let Some(Err(error)) = repo.map(|repo| repo.confine_step_in_clone(&mut sandbox)) {
                 tracing::warn!("{} cannot use git in its clone: {error}", input.member);
             }
+            let log = input.failure().map(|(it, _)| home.step_log(run, it.log));
+            sandbox.show(log.map(Mount::read));
             policy = policy.confined(sandbox);
         }
         let spec = StepSpec {

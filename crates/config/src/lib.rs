@@ -1,5 +1,4 @@
-//! Turns flags and configuration files into the settings of a run. Also holds the templates that a
-//! project can replace.
+//! Turns flags and configuration files into the settings of a run.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -10,7 +9,8 @@
 //! | `resolve` | Adds the defaults, and makes the checks that span several keys |
 //! | `detect` | Finds gates and a setup command in the project's own files |
 //! | `starter`, `presets` | The files that `ralph init` writes |
-//! | `prompt`, `commit_message` | Templates |
+//! | `prompts` | Reads the project's own prompts |
+//! | `commit_message` | Writes the message of a commit |
 //!
 //! To add a key, give it a field in `Layer`, read it in `ralph_yml` and use it in `resolve`.
 
@@ -25,7 +25,7 @@ mod keys;
 mod layer;
 mod load;
 mod presets;
-pub mod prompt;
+mod prompts;
 mod ralph_yml;
 mod reader;
 mod resolve;
@@ -36,18 +36,19 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub use ralph_briefing::PROMPTS_DIR;
+
 pub use self::detect::detect_gates;
 pub use self::error::Error;
 pub use self::installed::{check_installed, locate};
 pub use self::keys::keys;
 pub use self::load::{Config, Resolved, user_dir};
 pub use self::presets::{PRESETS, Preset};
+pub use self::prompts::read as read_prompts;
 pub use self::starter::Starter;
 
 /// The project's file is the first of these that exists.
 pub const FILES: [&str; 2] = ["ralph.yml", "ralph.yaml"];
-/// Where a project keeps its own prompts, relative to its root.
-pub const PROMPTS_DIR: &str = ".ralph/prompts";
 
 /// Returns the configuration file in `dir`, if `dir` is a folder below the repository's root and
 /// has one.

@@ -11,7 +11,7 @@ use crate::dialects::{orchestrator, ralph_any};
 use crate::error::Result;
 use crate::layer::{Layer, hats, notify};
 use crate::reader::{ConfigFile, Table};
-use crate::{FILES, RunKind, files, flags, installed, prompt, ralph_yml, resolve};
+use crate::{FILES, RunKind, files, flags, installed, prompts, ralph_yml, resolve};
 
 const USER_FILES: [&str; 2] = ["config.yml", "config.yaml"];
 
@@ -176,7 +176,7 @@ impl Config {
             .fold(base, |below, layer| layer.over(below));
 
         let mut warnings = [self.warnings.clone(), self.notify(env).1].concat();
-        let prompts = prompt::overrides::read(root, &mut warnings)?;
+        let prompts = prompts::read(root, &mut warnings)?;
         if kind == RunKind::Stories {
             warnings.extend(orchestrator::drop_loop_settings(&mut layer));
         }

@@ -8,8 +8,10 @@
 mod agent_choice;
 mod attempt;
 mod baseline;
+mod context;
 mod crashes;
 mod git_hang;
+mod guidance;
 mod handover;
 mod hooks;
 mod job;
@@ -18,6 +20,7 @@ mod lanes;
 mod limits;
 mod orders;
 mod powers;
+mod preview;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -27,18 +30,19 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
+pub use context::{PromptContext, ReviewContext, RunContext};
 pub use crashes::{is_past_crash_limit, is_suspect, runs_alone};
 pub use git_hang::after_hang;
+pub use guidance::{MAX_GUIDANCE, guidance_in, validate_guidance, validate_removal};
 use jiff::Timestamp;
-use job::assignment;
 pub use job::{
-    Assignment, CommitContext, Consent, HookContext, Job, JobKind, PromptContext, ReviewContext,
-    Slot, working_step,
+    Assignment, CommitContext, Consent, HookContext, Job, JobKind, Slot, assignment, working_step,
 };
 pub use job_error::after_job_error;
 pub use limits::time_left;
 pub use orders::refusal;
 pub use powers::why_not_resumable;
+pub use preview::with_next_work;
 use ralph_ipc::Home;
 use ralph_model::hooks::HookPoint;
 use ralph_model::power::{Authority, Order};

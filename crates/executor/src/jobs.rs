@@ -16,6 +16,7 @@ mod lifecycle_hooks;
 mod memory;
 mod outside_changes;
 mod own_commit;
+mod preview;
 mod prompts;
 mod query;
 mod redact;
@@ -41,12 +42,13 @@ use ralph_process::JobControl;
 use tokio::sync::mpsc;
 
 pub use self::check_order::plan_digest;
-pub use self::command::output_of;
+pub use self::command::first_error;
 use self::context::{
     EventSender, LaneHandle, RecordedPlan, RunFacts, Runner, SharedWorkdir, StepHandle, Workdir,
 };
 use self::gates::{baseline, test_audit, verify};
 use self::outside_changes::CheckoutWatch;
+pub use self::preview::preview;
 use self::prompts::Prompts;
 use self::workdir_use::WorkdirUse;
 use self::worktrees::{dependencies, rebuild};
@@ -152,7 +154,13 @@ async fn perform(
     shared: Arc<Shared>,
 ) -> Result<Vec<Event>> {
     let step = runner.step.id;
-    let prompts = |main, plan| Prompts::new(lane, main, plan, runner);
+    let prompts = |main, plan| Prompts {
+        lane: lane.clone(),
+        main,
+        plan,
+        step: runner.step.clone(),
+        mask: runner.operator_env.mask(),
+    };
     let change: WorkdirJob = match job {
         Job::Prepare => return handover::prepare(lane, runner, plan).await,
         Job::Recover => return lane.blocking(handover::recover).await,

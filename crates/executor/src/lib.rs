@@ -39,7 +39,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 pub use daemon::serve;
-pub use jobs::plan_digest;
+pub use jobs::{plan_digest, preview};
 pub use launch::{find_payers, non_utf8_variables, preflight, project_root, require_utf8, resolve};
 pub use store::{Archive, Restore};
 

@@ -1,9 +1,9 @@
 //! A run's state: the fold of its events.
 
+mod attempts;
 mod baseline;
 mod crashes;
 mod fold;
-mod guidance;
 mod hooks;
 mod lane;
 mod order_effect;
@@ -17,22 +17,23 @@ mod status;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+pub use attempts::{Attempts, PastAttempt, split_summary};
 pub use baseline::{Baseline, RedState};
 use crashes::Crashes;
-pub use guidance::Guidance;
 use hooks::Hooks;
 use jiff::Timestamp;
-pub use lane::{Lane, Work, WorktreeState};
+pub use lane::{Lane, UnheardGuidance, Work, WorktreeState};
 pub use orders::{Orders, PendingOrder};
 pub use origin::{GuardedPaths, InputFile, Origin, title_of};
 pub use outages::Outages;
 use ralph_model::event::{Dispute, Launch};
+use ralph_model::guidance::StandingGuidance;
 use ralph_model::power::Authority;
 use ralph_model::status::{BlockedWork, Ending};
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
-pub use stage::{ClaimedWork, Stage};
+pub use stage::{ClaimedWork, Review, Stage};
 
 use crate::workflow::Workflow;
 
@@ -61,7 +62,9 @@ pub struct Run {
     /// Instructions for repairs, which come before the next story.
     pub repairs: VecDeque<String>,
     pub failed_repairs: Vec<BlockedWork>,
-    pub guidance: VecDeque<Guidance>,
+    pub guidance: StandingGuidance,
+    /// The attempts at blocked work, by its name, for when it is reopened.
+    pub blocked_attempts: BTreeMap<String, Attempts>,
     pub spent: Spent,
     pub crashes: Crashes,
     /// The last record folded in, and its time.
@@ -118,7 +121,8 @@ impl Run {
             hooks: Hooks::default(),
             repairs: VecDeque::new(),
             failed_repairs: Vec::new(),
-            guidance: VecDeque::new(),
+            guidance: StandingGuidance::default(),
+            blocked_attempts: BTreeMap::new(),
             spent: Spent::default(),
             crashes: Crashes::default(),
             seq: record.seq,

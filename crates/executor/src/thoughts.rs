@@ -50,6 +50,9 @@ pub struct Narrator {
     lanes: BTreeMap<LaneId, LaneTask>,
     /// The orders that have been accepted and not yet carried out.
     orders: Vec<Order>,
+    /// The lessons from each lane's refused claims, which wait for their cures.
+    #[serde(default)]
+    refusals: BTreeMap<LaneId, Vec<Lesson>>,
 }
 
 /// What a lane is working on.
@@ -61,7 +64,7 @@ struct LaneTask {
     step: Step,
     hat: Option<String>,
     agent: Option<String>,
-    /// The end of the final message of the attempt's agent.
+    /// What the attempt's agent has said of its turn, on one line.
     last_words: String,
 }
 
@@ -181,7 +184,7 @@ impl Narrator {
                 ..
             } => {
                 if let Some(current) = self.lanes.get_mut(lane) {
-                    current.last_words = text::tail(summary, 300).into_owned();
+                    current.last_words = text::line(crate::run::split_summary(summary).0, 350);
                 }
             }
             Event::OrderAccepted(order) => self.orders.push(order.clone()),

@@ -23,6 +23,7 @@ mod checkout;
 mod command;
 mod config_guard;
 mod confined;
+mod conventions;
 mod copy_untracked;
 mod disk;
 mod error;

@@ -16,7 +16,7 @@ use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::turn::Usage;
 use ralph_model::vote::{VoteEntry, VoteFilter, VoteWait};
-use ralph_model::{Env, LaneId, Member, Record, RunId, StepId, StoryId, VoteId};
+use ralph_model::{Env, GuidanceId, LaneId, Member, Record, RunId, StepId, StoryId, VoteId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +109,7 @@ requests!(ExecutorRequest for Executor {
     StartRun => RunId, Control;
     GiveOrder => Effect, Control;
     GiveGuidance => (), Control;
+    RemoveGuidance => (), Control;
     RespondToPlan => Effect, Control;
     AwaitRecovery => Option<Dispute>, Control;
     StopExecutor => (), Control;
@@ -222,6 +223,16 @@ pub struct GiveOrder {
 pub struct GiveGuidance {
     pub run: RunId,
     pub text: String,
+    pub story: Option<StoryId>,
+    /// Whether the attempts in flight that it is for start again.
+    pub now: bool,
+    pub sender: Sender,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RemoveGuidance {
+    pub run: RunId,
+    pub id: GuidanceId,
     pub sender: Sender,
 }
 

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decision::Decision;
 use crate::goal::Goal;
+use crate::guidance::Guidance;
 use crate::hats::{HatEvent, PublishedEvent, Routing};
 use crate::hooks::HookPoint;
 use crate::notes::Note;
@@ -26,7 +27,7 @@ use crate::turn::{Outage, QuotaUsage, Step, TurnResult, Usage};
 use crate::verify::{CommandFailure, GateRun, HoldReason, RetryReason, Tampering};
 use crate::vote::VoteWait;
 use crate::work::WorkItem;
-use crate::{AttemptId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, VoteId};
+use crate::{AttemptId, GuidanceId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, VoteId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -83,6 +84,13 @@ pub enum Event {
     /// Stands for [`Self::PlanChanged`] where an edit can express the change. Whatever handles one must handle both.
     #[serde(rename = "plan.edited")]
     PlanEdited(PlanEdit),
+    /// The `story` that the plan has just gained is an agent's. A plan review may have put it before one that needs it.
+    #[serde(rename = "story.added")]
+    StoryAdded {
+        story: StoryId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        needed_by: Option<StoryId>,
+    },
     #[serde(rename = "run.paused")]
     RunPaused {
         by: Authority,
@@ -407,7 +415,9 @@ pub enum Event {
     #[serde(rename = "order.failed")]
     OrderFailed { order: VoteId, why: String },
     #[serde(rename = "guidance.given")]
-    GuidanceGiven { by: Authority, text: String },
+    GuidanceGiven(Guidance),
+    #[serde(rename = "guidance.removed")]
+    GuidanceRemoved { id: GuidanceId, by: Authority },
     #[serde(rename = "member.spent")]
     MemberSpent { member: Member, usage: Usage },
     /// Members can no longer review a voted pause, and rules do not lift it.

@@ -58,6 +58,10 @@ number_id!(
     StepId
 );
 number_id!(
+    /// One piece of guidance: the sequence number of the record that gave it.
+    GuidanceId
+);
+number_id!(
     /// A working tree in which one piece of work goes on at a time.
     LaneId
 );

@@ -14,6 +14,7 @@ pub mod event;
 pub mod failure;
 pub mod fit;
 pub mod goal;
+pub mod guidance;
 pub mod hats;
 pub mod hooks;
 pub mod hosts;
@@ -46,6 +47,6 @@ pub mod vote;
 pub mod work;
 
 pub use event::{Event, Record};
-pub use ids::{AttemptId, LaneId, Member, Oid, RunId, StepId, StoryId, VoteId};
+pub use ids::{AttemptId, GuidanceId, LaneId, Member, Oid, RunId, StepId, StoryId, VoteId};
 pub use operator_env::Env;
 pub use settings::Settings;

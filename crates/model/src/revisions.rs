@@ -238,7 +238,9 @@ impl Revisions {
             | Event::OrderChecked { .. }
             | Event::OrderObeyed { .. }
             | Event::OrderFailed { .. }
-            | Event::GuidanceGiven { .. }
+            | Event::GuidanceGiven(_)
+            | Event::GuidanceRemoved { .. }
+            | Event::StoryAdded { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => {}
         }

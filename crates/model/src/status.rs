@@ -78,6 +78,9 @@ pub struct RunStatus {
     pub prds: Option<PrdCounts>,
     /// What was given up, and the stories that wait for it.
     pub blocked: Vec<BlockedWork>,
+    /// The stories that agents have added to the plan.
+    #[serde(default)]
+    pub added_by_agents: Vec<AgentStory>,
     /// What the run wants to know, in the state `needs_answers`.
     pub questions: Vec<Question>,
     /// The files of its plan, relative to the project, and the gates that go with it, in `needs_approval`.
@@ -138,6 +141,13 @@ pub struct BlockedWork {
     pub reason: String,
     /// The git ref that holds its work.
     pub saved: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentStory {
+    pub story: StoryId,
+    pub title: String,
+    pub done: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -168,6 +168,16 @@ impl TestNames {
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
+
+    /// Returns a line for each name.
+    pub fn lines(&self) -> String {
+        let more = self.count.saturating_sub(self.first.len());
+        let more = (more > 0).then(|| format!("and {more} more"));
+        Vec::from_iter(self.first.iter().cloned().chain(more)).join(
+            "
+",
+        )
+    }
 }
 
 impl<'a> FromIterator<&'a str> for TestNames {

@@ -22,6 +22,13 @@ impl Blob {
     }
 }
 
+/// A file in which a project says how it is to be worked on, such as `AGENTS.md`.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Conventions {
+    pub path: String,
+    pub text: String,
+}
+
 /// How one file differs between two trees. A rename is a deletion and an addition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileChange {

@@ -192,3 +192,13 @@ pub enum RetryReason {
     #[display("the attempt was rolled back: {reason}")]
     RolledBack { reason: String },
 }
+
+impl RetryReason {
+    /// The gate or git hook that refused the attempt, if one did.
+    pub fn failure(&self) -> Option<&CommandFailure> {
+        match self {
+            Self::GateFailed(failure) | Self::HookRefused(failure) => Some(failure),
+            _ => None,
+        }
+    }
+}

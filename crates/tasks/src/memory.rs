@@ -204,6 +204,19 @@ impl Memories {
             .ok_or_else(|| Error::Refused(missing()))
     }
 
+    /// Removes Ralph's own lessons that have all of `tags`. If there are none, the file is left alone.
+    pub fn unlearn(&self, tags: &[String]) -> Result<(), Error> {
+        let tags = document::normalize_tags(tags);
+        let is_stale = |it: &Memory| it.is_lesson() && tags.iter().all(|tag| it.tags.contains(tag));
+        if !self.list()?.iter().any(is_stale) {
+            return Ok(());
+        }
+        self.with_short_timeout().update(|text| {
+            document::remove(text, is_stale);
+            Ok(())
+        })
+    }
+
     /// Stores one of Ralph's own lessons, and lets the oldest go. It waits only briefly for other writers.
     pub fn learn(&self, lesson: &str, tags: &[String]) -> Result<(), Error> {
         let tags = document::normalize_tags(&[&[LESSON_TAG.to_owned()], tags].concat());

@@ -118,7 +118,7 @@ fn a_test_that_was_refused_is_named_first_and_may_not_be_dropped() {
         .run(&[])
         .exits(BLOCKED);
     let prompt = p.turn(2).prompt;
-    assert!(prompt.find("own_test").unwrap() < prompt.find("The end of its output").unwrap());
+    assert!(prompt.find("own_test").unwrap() < prompt.find("What it said").unwrap());
     assert_has(
         &p.await_applied("rollback").reason,
         &["own_test failed in a refused attempt"],

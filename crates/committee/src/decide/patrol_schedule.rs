@@ -76,7 +76,7 @@ impl PatrolTrigger {
     }
 }
 
-fn topics(member: Member) -> [&'static str; 3] {
+pub fn topics(member: Member) -> [&'static str; 3] {
     match member {
         Member::Alpha => [
             "whether attempts move the work forward or go in circles",

@@ -2,16 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ralph_model::fit::{self, Keep};
 use ralph_model::goal::Goal;
-use ralph_model::plan::{Plan, PlanEdit, Story, Topic};
+use ralph_model::plan::{Detail, Plan, PlanEdit, Story, Topic};
 use ralph_model::{StoryId, text};
 use serde::{Deserialize, Serialize};
 
-const GOAL_BYTES: usize = 6000;
+/// The summary is stored after every record, so these bound it: the goal, the plan's other fields, and the stories.
+const GOAL_BYTES: usize = 16_000;
+const DETAILS_BYTES: usize = 16_000;
+const MAX_DETAILS: usize = 100;
+const STORIES_BYTES: usize = 24_000;
+/// Of a plan with more stories, only the titles are kept.
+const STORIES_TOLD: usize = 40;
+const REST: &str = "the task file has all of it";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlanSummary {
     pub goal: String,
+    #[serde(default)]
+    pub details: Vec<Detail>,
     /// Empty in a task loop.
     pub stories: Vec<StorySummary>,
     #[serde(default)]
@@ -58,15 +68,22 @@ pub struct StorySummary {
     pub status: StoryStatus,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     depends_on: Vec<StoryId>,
+    /// What it asks for, if the plan is small enough.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_agents: bool,
 }
 
 impl StorySummary {
-    fn of(story: &Story, known: Option<&StoryStatus>) -> Self {
+    fn of(story: &Story, known: Option<&Self>) -> Self {
         Self {
             id: story.id.clone(),
             title: text::line(&story.title, 100),
             depends_on: story.depends_on.clone(),
-            status: match (story.done, known) {
+            text: ralph_briefing::story_parts(story).join("\n"),
+            is_agents: known.is_some_and(|it| it.is_agents),
+            status: match (story.done, known.map(|it| it.status)) {
                 (true, Some(StoryStatus::Accepted)) => StoryStatus::Accepted,
                 (true, _) => StoryStatus::Given,
                 (false, Some(StoryStatus::Blocked)) => StoryStatus::Blocked,
@@ -109,7 +126,7 @@ impl PlanSummary {
             Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => text,
         };
         let mut summary = Self {
-            goal: text::head(words, GOAL_BYTES).into_owned(),
+            goal: fit::cut(words, GOAL_BYTES, Keep::Start, REST),
             ..Self::default()
         };
         if let Some(plan) = goal.plan() {
@@ -120,12 +137,28 @@ impl PlanSummary {
 
     pub fn replan(&mut self, plan: &Plan) {
         let old = std::mem::take(&mut self.stories);
-        let known = BTreeMap::from_iter(old.into_iter().map(|story| (story.id, story.status)));
+        let known = BTreeMap::from_iter(old.into_iter().map(|story| (story.id.clone(), story)));
         let name = plan.name.as_deref().unwrap_or_default();
         let goal = format!("{name}\n{}", plan.description);
-        self.goal = text::head(goal.trim(), GOAL_BYTES).into_owned();
+        self.goal = fit::cut(goal.trim(), GOAL_BYTES, Keep::Start, REST);
+        self.details = bounded(&plan.details);
         let summarise = |story: &Story| StorySummary::of(story, known.get(&story.id));
         self.stories = plan.stories.iter().map(summarise).collect();
+        self.bound_stories();
+    }
+
+    fn bound_stories(&mut self) {
+        let bytes: usize = self.stories.iter().map(|story| story.text.len()).sum();
+        if bytes > STORIES_BYTES || self.stories.len() > STORIES_TOLD {
+            self.stories.iter_mut().for_each(|story| story.text.clear());
+        }
+    }
+
+    pub fn note_agents_story(&mut self, id: &StoryId) {
+        let stories = self.stories.iter_mut();
+        stories
+            .filter(|it| it.id == *id)
+            .for_each(|it| it.is_agents = true);
     }
 
     /// Applies a task file that was changed during the run.
@@ -137,11 +170,8 @@ impl PlanSummary {
 
     pub fn edit(&mut self, edit: &PlanEdit) {
         let before = self.stories.len();
-        edit.apply(
-            &mut self.stories,
-            |item| &item.id,
-            |story, old| StorySummary::of(story, old.map(|it| &it.status)),
-        );
+        edit.apply(&mut self.stories, |item| &item.id, StorySummary::of);
+        self.bound_stories();
         self.note_growth(before);
     }
 
@@ -190,4 +220,19 @@ impl PlanSummary {
         let total = text::count(self.stories.len(), "story", "stories");
         (!self.stories.is_empty()).then(|| format!("{done} of {total} done, {blocked} blocked"))
     }
+}
+
+fn bounded(details: &[Detail]) -> Vec<Detail> {
+    let (kept, others) = details.split_at(details.len().min(MAX_DETAILS));
+    let sizes = Vec::from_iter(kept.iter().map(|detail| detail.text.len()));
+    let shares = kept.iter().zip(fit::shares(&sizes, DETAILS_BYTES));
+    let cut = shares.map(|(detail, share)| Detail {
+        name: text::line(&detail.name, 200),
+        text: fit::cut(&detail.text, share, Keep::Start, REST),
+    });
+    let note = (!others.is_empty()).then(|| Detail {
+        name: format!("{} more fields", others.len()),
+        text: format!("[Cut: {REST}.]"),
+    });
+    cut.chain(note).collect()
 }

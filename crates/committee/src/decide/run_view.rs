@@ -1,6 +1,7 @@
 //! What the committee knows of a run: the fold of its journal records.
 
 mod fold;
+mod recent;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
@@ -8,6 +9,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::event::Launch;
+use ralph_model::goal::Goal;
+use ralph_model::guidance::StandingGuidance;
 use ralph_model::power::{Authority, Power};
 use ralph_model::revisions::Revisions;
 use ralph_model::settings::{CommitteeSettings, Gate, ResourceLimits, SandboxSettings};
@@ -43,6 +46,15 @@ pub struct RunView {
     /// Patterns of the untracked files that members' clones get.
     #[serde(default)]
     pub copy: Vec<String>,
+    #[serde(default)]
+    pub guardrails: Vec<String>,
+    #[serde(default)]
+    pub guidance: StandingGuidance,
+    /// The file with the stories or the task, and a planned project's documents.
+    #[serde(default)]
+    pub task_file: Option<PathBuf>,
+    #[serde(default)]
+    pub documents: Vec<PathBuf>,
     #[serde(rename = "outline")]
     pub plan: PlanSummary,
     /// The run's checkout. Only `watch` and `member` read it.
@@ -160,6 +172,10 @@ impl Repeat {
 
 impl RunView {
     pub fn new(created: &Record, launch: &Launch) -> Self {
+        let (task_file, documents) = match &launch.goal {
+            Goal::Planned(goal) => (Some(&goal.workspace.tasks), goal.workspace.documents()),
+            goal => (goal.file(), Vec::new()),
+        };
         Self {
             run: created.run.clone(),
             seq: created.seq,
@@ -170,6 +186,10 @@ impl RunView {
             prompts: launch.settings.prompts.clone(),
             gates: launch.settings.gates.clone(),
             copy: launch.settings.copy.clone(),
+            guardrails: launch.settings.guardrails.clone(),
+            guidance: StandingGuidance::default(),
+            task_file: task_file.cloned(),
+            documents,
             plan: PlanSummary::of(&launch.goal),
             dir: launch.project.clone(),
             origin: None,

@@ -1,50 +1,36 @@
-//! A member's prompt. The templates limit the size of every part, and quote all text that Ralph did not write.
+//! Gathers what a member's prompt needs. `ralph_briefing` writes it.
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
-use ralph_config::prompt::{Error, Template};
+use ralph_briefing::{Background, Error};
 use ralph_git::Repo;
 use ralph_ipc::Home;
+use ralph_model::fit::{self, Keep};
 use ralph_model::power::{Action, Power, RollbackTarget};
 use ralph_model::status::Ending;
-use ralph_model::verify::{HoldReason, Tampering};
+use ralph_model::verify::{CommandFailure, HoldReason, Tampering};
 use ralph_model::vote::VoteEntry;
-use ralph_model::work::WorkItem;
 use ralph_model::{Member, Oid, StepId, VoteId, text};
 use serde_json::{Value, json};
 
 use crate::decide::patrol_schedule::Patrol;
-
+use crate::decide::plan_summary::StorySummary;
 use crate::decide::readings::Measurement;
 use crate::decide::run_view::{AttemptView, Hold, LaneView, RunPhase, RunView};
 use crate::time::between;
 
-const BALLOT: Template = Template {
-    name: "ballot",
-    text: include_str!("prompts/ballot.md"),
-};
-const PATROL: Template = Template {
-    name: "patrol",
-    text: include_str!("prompts/patrol.md"),
-};
-const DOSSIER: Template = Template {
-    name: "dossier",
-    text: include_str!("prompts/dossier.md"),
-};
-
-const DIFF_BYTES: usize = 20_000;
-const LOG_BYTES: usize = 4000;
-
-fn charter(member: Member) -> &'static str {
-    match member {
-        Member::Alpha => include_str!("prompts/alpha.md"),
-        Member::Beta => include_str!("prompts/beta.md"),
-        Member::Gamma => include_str!("prompts/gamma.md"),
-    }
-}
+/// How much of the changes a ballot shows. A patrol chooses for itself what to read in its clone.
+const BALLOT_DIFF_BYTES: usize = 32_000;
+const PATROL_DIFF_BYTES: usize = 4_000;
+const OUTPUT_BYTES: usize = 4_000;
+const FAILURE_BYTES: usize = 6_000;
+/// How much of a gate's log is searched for its failures.
+const SEARCHED_BYTES: usize = 1 << 20;
+/// How many of the stories that are done are listed before the first that is not.
+const DONE_LISTED: usize = 20;
 
 /// What the committee knew when it asked a member.
 pub struct PromptInput {
@@ -112,50 +98,100 @@ impl PromptInput {
         })
     }
 
-    /// Renders the prompt. It blocks, to read logs and the repository.
+    /// Returns the gate's failure that the prompt shows, and whether the tests had been put back for it.
+    pub fn failure(&self) -> Option<(&CommandFailure, bool)> {
+        let with_old_tests = self.tampering().and_then(|it| it.failure.as_ref());
+        let last = self.lane().and_then(|lane| lane.last_failure.as_ref());
+        Some((with_old_tests.or(last)?, with_old_tests.is_some()))
+    }
+
+    /// Writes the prompt. It blocks, to read logs and the repository.
     pub fn prompt(
         &self,
         home: &Home,
         repo: Option<&Repo>,
         has_clone: bool,
     ) -> Result<String, Error> {
-        let log = |step: StepId| {
-            ralph_process::log_tail(&home.step_log(&self.view.run, step), LOG_BYTES).ok()
-        };
-        let last_failure = self.lane().and_then(|lane| lane.last_failure.as_ref());
-        let with_old_tests = self
-            .tampering()
-            .and_then(|tampering| tampering.failure.as_ref());
-        let failure = with_old_tests.or(last_failure);
-        let facts = json!({
+        let view = &self.view;
+        let log = |step: StepId| home.step_log(&view.run, step);
+        let output = |step| ralph_process::log_tail(&log(step), 2 * OUTPUT_BYTES).ok();
+        let output = self.lane().and_then(|lane| output(lane.last_turn?));
+        let failure = self.failure().map(|(failure, is_with_old_tests)| {
+            let file = log(failure.log);
+            let output = ralph_process::log_tail(&file, SEARCHED_BYTES).unwrap_or_default();
+            json!({
+                "what": failure.to_string(),
+                "is_with_old_tests": is_with_old_tests,
+                "failed_tests": failure.tests.lines(),
+                "output": text::tail(&output, FAILURE_BYTES),
+                "log_file": file.to_string_lossy(),
+            })
+        });
+        let powers = Action::ALL
+            .iter()
+            .map(|it| json!({ "name": it, "summary": it.summary() }));
+        let stories = view.plan.stories.iter().filter(|it| !it.text.is_empty());
+        let mut variables = json!({
+            "member": self.member,
+            "charter": ralph_briefing::charter(self.member),
+            "powers": Vec::from_iter(powers),
             "has_clone": has_clone,
-            "goal": self.view.plan.goal,
             "standing": self.run_status(),
-            "plan": self.plan(),
-            "gates": lines(self.view.gates.iter().map(|gate| format!("{}: {}", gate.name, gate.shown_command()))),
+            "stories": Vec::from_iter(stories.map(|it| label(it, &it.text))),
+            "progress": self.progress(),
             "attempt": self.attempt().map(describe),
             "activity": self.activity(),
-            "events": lines(self.view.recent.iter().cloned()),
-            "output": self.lane().and_then(|lane| log(lane.last_turn?)),
-            "failure": failure.map(|failure| format!("{failure}\n{}", log(failure.log).unwrap_or_default())),
+            "events": lines(view.recent.iter().cloned()),
+            "output": output.map(|it| fit::cut(it.trim(), OUTPUT_BYTES, Keep::End, "")),
+            "failure": failure,
             "tests": self.lane().and_then(|lane| lane.tests.as_ref()).map(ToString::to_string),
             "diff": repo.and_then(|repo| self.diff(repo)),
+            "diff_from": self.diff_base().map(Oid::short),
             "diff_is_of_attempt": self.voted_attempt().is_some(),
             "notes": self.notes.join("\n"),
         });
-        let (template, mut context) = self.template();
-        context["member"] = json!(self.member);
-        context["charter"] = json!(charter(self.member).trim_end());
-        context["dossier"] = json!(DOSSIER.render(&BTreeMap::new(), &facts)?);
-        let custom = template.render(&self.view.prompts, &context);
-        custom.or_else(|error| {
+        let (name, own) = self.purpose_variables();
+        for (key, value) in own.as_object().into_iter().flatten() {
+            variables[key] = value.clone();
+        }
+        let background = self.background(repo);
+        let brief =
+            |overrides| ralph_briefing::brief(name, overrides, &background, variables.clone());
+        let built_in = BTreeMap::new();
+        brief(&view.prompts).or_else(|error| {
             tracing::warn!("{error}");
-            template.render(&BTreeMap::new(), &context)
+            brief(&built_in)
         })
     }
 
-    /// Returns the template for the purpose, and the variables that only it has.
-    fn template(&self) -> (Template, Value) {
+    fn background(&self, repo: Option<&Repo>) -> Background<'_> {
+        let view = &self.view;
+        let conventions = repo.zip(self.work()).and_then(|(repo, work)| {
+            let read = repo.conventions(work.base, work.tree.unwrap_or(work.base));
+            read.inspect_err(|error| {
+                tracing::warn!("{} goes without the conventions: {error}", self.member)
+            })
+            .ok()
+        });
+        let story = self.attempt().and_then(|attempt| attempt.subject.story());
+        let is_it = |it: &StorySummary| story.is_some_and(|story| story.id == it.id);
+        let guidance = view.guidance.iter().map(|given| &given.guidance);
+        Background {
+            goal: &view.plan.goal,
+            details: &view.plan.details,
+            task_file: view.task_file.as_deref(),
+            documents: view.documents.clone(),
+            conventions: conventions.unwrap_or_default(),
+            guardrails: &view.guardrails,
+            gates: &view.gates,
+            story,
+            is_agents_story: view.plan.stories.iter().any(|it| it.is_agents && is_it(it)),
+            guidance: guidance.filter(|it| it.is_owners()).collect(),
+        }
+    }
+
+    /// Returns the name of the purpose's prompt, and the variables that only it has.
+    fn purpose_variables(&self) -> (&'static str, Value) {
         match &self.purpose {
             TurnPurpose::Ballot { entry, round } => {
                 // Earlier rounds only: that is what keeps each round blind.
@@ -169,18 +205,15 @@ impl PromptInput {
                     "evidence": format!("{:#}", json!(entry.evidence)),
                     "ballots": Vec::from_iter(earlier),
                 });
-                (BALLOT, context)
+                ("ballot", context)
             }
             TurnPurpose::Patrol(patrol) => {
-                let describe = |it: &Action| json!({ "name": it, "summary": it.summary() });
-                let powers = Vec::from_iter(Action::ALL.iter().map(describe));
                 let context = json!({
                     "topic": patrol.topic,
                     "trigger": patrol.trigger,
                     "has_ended": self.view.why_over().is_some(),
-                    "powers": powers,
                 });
-                (PATROL, context)
+                ("patrol", context)
             }
         }
     }
@@ -192,17 +225,20 @@ impl PromptInput {
         }
     }
 
+    /// Returns the commit that the changes are shown from: the attempt's base, or else where the run began.
+    fn diff_base(&self) -> Option<&Oid> {
+        match self.voted_attempt() {
+            Some(_) => Some(self.work()?.base),
+            None => self.view.origin.as_ref(),
+        }
+    }
+
     fn diff(&self, repo: &Repo) -> Option<String> {
         let work = self.work()?;
-        let from = match self.voted_attempt() {
-            Some(_) => work.base,
-            None => self.view.origin.as_ref()?,
-        };
-        let first = self
-            .tampering()
-            .map_or(&[][..], |tampering| &tampering.files);
-        repo.diff(from, work.tree.unwrap_or(work.base), first, DIFF_BYTES)
-            .ok()
+        let first = self.tampering().map_or(&[][..], |it| &it.files);
+        let bytes = self.vote().map_or(PATROL_DIFF_BYTES, |_| BALLOT_DIFF_BYTES);
+        let to = work.tree.unwrap_or(work.base);
+        repo.diff(self.diff_base()?, to, first, bytes).ok()
     }
 
     fn run_status(&self) -> String {
@@ -231,11 +267,14 @@ impl PromptInput {
     }
 
     /// Lists the stories from a little before the first unfinished one, since a long plan is cut.
-    fn plan(&self) -> String {
+    fn progress(&self) -> String {
         let stories = &self.view.plan.stories;
         let done = stories.iter().take_while(|it| it.status.is_done()).count();
-        let shown = stories.iter().skip(done.saturating_sub(20)).take(200);
-        lines(shown.map(|item| format!("[{}] {} {}", item.status.name(), item.id, item.title)))
+        let shown = stories.iter().skip(done.saturating_sub(DONE_LISTED));
+        lines(shown.map(|it| match it.text.is_empty() {
+            true => format!("[{}] {} {}", it.status.name(), it.id, label(it, &it.title)),
+            false => format!("[{}] {}", it.status.name(), it.id),
+        }))
     }
 
     fn activity(&self) -> Option<String> {
@@ -267,17 +306,22 @@ impl PromptInput {
 }
 
 fn describe(attempt: &AttemptView) -> String {
-    let details = match &attempt.subject {
-        WorkItem::Story(story) => {
-            let criteria = lines(story.criteria.iter().map(|it| format!("- {it}")));
-            let title = text::line(&story.title, 300);
-            let description = text::head(&story.description, 3000);
-            format!("{title}\n{description}\nAcceptance criteria:\n{criteria}")
-        }
-        other => other.title().unwrap_or_default(),
+    let title = attempt
+        .subject
+        .title()
+        .filter(|_| attempt.subject.story().is_none());
+    let (number, name) = (attempt.number, attempt.subject.name());
+    format!("Attempt {number} at {name}\n{}", title.unwrap_or_default())
+}
+
+/// Returns `words` about `story`, marked if the story is an agent's.
+fn label(story: &StorySummary, words: &str) -> String {
+    let mark = if story.is_agents {
+        "(Added by an agent) "
+    } else {
+        ""
     };
-    let name = attempt.subject.name();
-    format!("Attempt {} at {name}\n{details}", attempt.number)
+    format!("{mark}{words}")
 }
 
 fn lines(items: impl Iterator<Item = String>) -> String {

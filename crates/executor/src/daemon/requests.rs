@@ -8,10 +8,11 @@ use ralph_ipc::random;
 use ralph_ipc::request::{
     self, Access, AddNote, AwaitRecovery, CommitteeUpdate, Decide, EmitEvent, ExecutorRequest,
     Follow, GiveGuidance, GiveOrder, Heartbeat, ListRuns, ListTurns, ReadRecords, Refusal,
-    RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity, WriteSharedFile,
+    RemoveGuidance, RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity, WriteSharedFile,
 };
 use ralph_ipc::socket::{self, Connection, Peer};
 use ralph_model::event::Dispute;
+use ralph_model::guidance::Guidance;
 use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::status::{RunState, RunStatus};
@@ -20,11 +21,11 @@ use ralph_model::{Event, Record, RunId, text};
 use super::committee_watchdog::committee_pid;
 use super::{Daemon, feed, step_requests};
 use crate::blocking;
-use crate::decide::{self, Override};
+use crate::decide::{self, MAX_GUIDANCE, Override};
 use crate::driver::RunRequest;
+use crate::run::Run;
 use crate::step_socket::ConfinedStep;
 
-const MAX_GUIDANCE: usize = 2_000;
 const MAX_VIA: usize = 200;
 
 /// `step` is the one whose socket the client has reached, unless it has reached the executor's own.
@@ -86,6 +87,7 @@ impl Handler {
             R::StartRun(request) => self.answer(client, request, Self::start_run).await,
             R::GiveOrder(request) => self.answer(client, request, Self::give_order).await,
             R::GiveGuidance(request) => self.answer(client, request, Self::give_guidance).await,
+            R::RemoveGuidance(request) => self.answer(client, request, Self::remove_guidance).await,
             R::RespondToPlan(request) => self.answer(client, request, Self::respond).await,
             R::AwaitRecovery(request) => self.answer(client, request, Self::await_recovery).await,
             R::StopExecutor(request) => self.answer(client, request, Self::stop).await,
@@ -225,6 +227,7 @@ impl Handler {
             story: order.story,
             user: self.user().await?,
             reason: logged_reason(&order.sender, &order.reason),
+            words: order.reason,
             response,
             subject: order.sender.subject.map(|subject| *subject),
         };
@@ -232,16 +235,23 @@ impl Handler {
         self.daemon.runs.ask(&order.run, command).await
     }
 
-    async fn give_guidance(self, GiveGuidance { run, text, sender }: GiveGuidance) -> Result<()> {
-        ensure!(
-            text.len() <= MAX_GUIDANCE,
-            "guidance goes into every prompt, so it is limited to {MAX_GUIDANCE} bytes; put the rest in a file, \
-             and name that"
-        );
-        let via = via(&sender).map(|via| format!(" ({via})"));
-        let user = self.user().await? + &via.unwrap_or_default();
-        self.record(&run, guidance(Authority::Operator { user }, &text)?)
-            .await
+    async fn give_guidance(self, request: GiveGuidance) -> Result<()> {
+        let guidance = Guidance {
+            stories: Vec::from_iter(request.story),
+            now: request.now,
+            ..Guidance::new(self.operator(&request.sender).await?, request.text)
+        };
+        let check = |run: &_| decide::validate_guidance(run, guidance);
+        self.record_checked(&request.run, check).await
+    }
+
+    async fn remove_guidance(
+        self,
+        RemoveGuidance { run, id, sender }: RemoveGuidance,
+    ) -> Result<()> {
+        let by = self.operator(&sender).await?;
+        let check = move |run: &_| decide::validate_removal(run, id, by);
+        self.record_checked(&run, check).await
     }
 
     async fn await_recovery(self, AwaitRecovery(run): AwaitRecovery) -> Result<Option<Dispute>> {
@@ -256,14 +266,12 @@ impl Handler {
     async fn emit(self, emit: EmitEvent) -> Result<()> {
         let check =
             move |run: &_| decide::validate_emit(run, emit.turn, emit.hat.as_deref(), emit.signal);
-        let command = |answer| RunRequest::Record(Box::new(check), answer);
-        self.daemon.runs.ask(&emit.run, command).await
+        self.record_checked(&emit.run, check).await
     }
 
     async fn add_note(self, AddNote { run, turn, note }: AddNote) -> Result<()> {
         let check = move |run: &_| decide::validate_note(run, turn, note);
-        let command = |answer| RunRequest::Record(Box::new(check), answer);
-        self.daemon.runs.ask(&run, command).await
+        self.record_checked(&run, check).await
     }
 
     async fn write_file(self, request: WriteSharedFile) -> Result<()> {
@@ -290,7 +298,12 @@ impl Handler {
     async fn update(self, update: CommitteeUpdate) -> Result<()> {
         use CommitteeUpdate as U;
         let (run, event) = match update {
-            U::Advise { run, member, text } => (run, guidance(Authority::Member(member), &text)?),
+            U::Advise { run, member, text } => {
+                let text = text::head(text.trim(), MAX_GUIDANCE);
+                let advice = Guidance::new(Authority::Member(member), text);
+                let check = |run: &_| decide::validate_guidance(run, advice);
+                return self.record_checked(&run, check).await;
+            }
             U::Spent { run, member, usage } => (run, Event::MemberSpent { member, usage }),
             U::PauseStuck { run, reason } => (run, Event::PauseStuck { reason }),
             U::VoteWaiting { run, wait } => (run, Event::VoteWaiting { wait }),
@@ -312,23 +325,29 @@ impl Handler {
     }
 
     async fn record(&self, run: &RunId, event: Event) -> Result<()> {
-        let command = |answer| RunRequest::Record(Box::new(|_| Ok(event)), answer);
+        self.record_checked(run, |_| Ok(event)).await
+    }
+
+    /// Records the event that `check` gives for the run as it then stands.
+    async fn record_checked(
+        &self,
+        run: &RunId,
+        check: impl FnOnce(&Run) -> Result<Event, String> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let command = |answer| RunRequest::Record(Box::new(check), answer);
         self.daemon.runs.ask(run, command).await
+    }
+
+    async fn operator(&self, sender: &Sender) -> Result<Authority> {
+        let via = via(sender).map(|via| format!(" ({via})"));
+        let user = self.user().await? + &via.unwrap_or_default();
+        Ok(Authority::Operator { user })
     }
 
     async fn user(&self) -> Result<String> {
         let peer = self.peer;
         blocking(move || Ok(peer.user())).await
     }
-}
-
-fn guidance(by: Authority, guidance: &str) -> Result<Event> {
-    let text = text::printable(&text::head(guidance.trim(), MAX_GUIDANCE));
-    ensure!(
-        !text.is_empty(),
-        "the guidance is empty; say what the next turns should know"
-    );
-    Ok(Event::GuidanceGiven { by, text })
 }
 
 fn via(sender: &Sender) -> Option<String> {

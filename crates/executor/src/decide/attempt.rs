@@ -1,21 +1,17 @@
 //! The next step of one piece of work, whichever workflow it belongs to.
 
-use ralph_model::plan::Story;
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::Step;
 use ralph_model::verify::RetryReason;
 use ralph_model::work::WorkItem;
-use ralph_model::{Event, LaneId, text};
+use ralph_model::{Event, LaneId};
 
 use super::{
     CommitContext, Job, JobKind, PromptContext, ReviewContext, Rule, Situation, Slot, agent_choice,
     assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait, wait_while,
     working_step, worktrees,
 };
-use crate::run::{Baseline, ClaimedWork, Run, Stage, Work};
-
-/// How many other stories a prompt names, before and after its own.
-const NEIGHBOURS: usize = 12;
+use crate::run::{ClaimedWork, Run, Stage, UnheardGuidance, Work};
 
 /// Begins attempt `number` on `subject`, if the limits allow and an agent is there.
 pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: WorkItem, number: u32) -> Rule {
@@ -64,25 +60,28 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
     let slot = Slot::Lane(lane);
     let needs_snapshot = matches!(work.stage, Stage::Snapshotting(_));
     if let Some(job) = now.jobs.get(&slot) {
-        // A person has changed the tree or the plan under a frozen job.
+        // A person has given guidance, or has changed the tree or the plan under a frozen job.
         if !is_wanted
-            || (needs_snapshot && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
+            || ((needs_snapshot || work.must_restart())
+                && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
         {
             cancel(now, slot)?;
         }
         return wait();
     }
-    if !is_wanted && !needs_snapshot {
+    if (!is_wanted || work.must_restart()) && !needs_snapshot {
         return cut_attempt_short(lane);
     }
     let assigned = assignment(run, lane)?;
     let job = match &work.stage {
         Stage::Between | Stage::Held { .. } => return wait(),
         Stage::Over(setback) => {
-            let failed = !matches!(
-                setback,
-                None | Some(RetryReason::Unfinished { .. } | RetryReason::Conflict { .. })
-            );
+            let failed = match setback {
+                None | Some(RetryReason::Unfinished { .. } | RetryReason::Conflict { .. }) => false,
+                // The work may have been held to guidance that its agent never saw.
+                Some(RetryReason::ReviewFailed { .. }) => work.unheard == UnheardGuidance::None,
+                Some(_) => true,
+            };
             let setback = setback.clone();
             return record(Event::AttemptEnded {
                 lane,
@@ -105,7 +104,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
             agent: agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?
                 .clone(),
             work: assigned,
-            prompt_context: prompt_context(run, work),
+            prompt_context: PromptContext::of(run, work),
         },
         Stage::Snapshotting(_) => Job::Snapshot(assigned),
         Stage::Verifying(_) => Job::Verify(assigned),
@@ -115,13 +114,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
             Job::Review {
                 agent: agent_choice::pick(run, now, Step::Review, &work.subject)?.clone(),
                 work: assigned,
-                review_context: ReviewContext {
-                    goal: run.workflow.goal().to_owned(),
-                    summary: review.claim.summary.clone(),
-                    tampering: review.tampering.clone(),
-                    tests: work.tests.clone(),
-                    judge: run.settings.judges.get(review.judged).cloned(),
-                },
+                review_context: ReviewContext::of(run, work, review),
             }
         }
     };
@@ -138,7 +131,7 @@ fn start_in_folder(run: &Run, lane: LaneId, job: Job) -> Rule {
 /// first, so that the branch gets a tree that was checked.
 fn land(run: &Run, now: &Situation, lane: LaneId, so_far: &Work, claim: &ClaimedWork) -> Rule {
     let work = assignment(run, lane)?;
-    let summary = claim.summary.clone();
+    let summary = so_far.attempts.describe_change(&claim.summary);
     if let WorkItem::Approach { .. } = work.subject {
         let job = Job::SaveApproach {
             work,
@@ -209,33 +202,5 @@ fn give_up(run: &Run, lane: LaneId, reason: String) -> Rule {
             start_in_folder(run, lane, job)
         }
         _ => start_in_folder(run, lane, Job::Block { work, reason }),
-    }
-}
-
-fn prompt_context(run: &Run, work: &Work) -> PromptContext {
-    let title = |story: &Story| text::line(&format!("{}: {}", story.id, story.title), 160);
-    let mut done = Vec::new();
-    let mut later = Vec::new();
-    if let Some(backlog) = run.workflow.backlog() {
-        done.extend(backlog.done().rev().take(NEIGHBOURS).map(title));
-        done.reverse();
-        let open = backlog
-            .open()
-            .filter(|story| Some(&story.id) != work.subject.serves());
-        later.extend(open.take(NEIGHBOURS).map(title));
-    }
-    PromptContext {
-        goal: run.workflow.goal().to_owned(),
-        done,
-        later,
-        failures_left: (work.subject != WorkItem::Task)
-            .then(|| run.settings.limits.attempts.saturating_sub(work.failures)),
-        setback: work.setback.clone(),
-        red_baseline: match &run.baseline {
-            Baseline::Red { failure, .. } => Some(failure.clone()),
-            Baseline::Due | Baseline::Green | Baseline::Suspect(_) => None,
-        },
-        guidance: run.guidance.iter().cloned().collect(),
-        hat_context: run.workflow.hat_context(&work.subject).map(Box::new),
     }
 }

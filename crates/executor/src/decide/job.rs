@@ -4,17 +4,16 @@ use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
 use ralph_model::hooks::HookPoint;
-use ralph_model::settings::{AgentSpec, Judge};
+use ralph_model::settings::AgentSpec;
 use ralph_model::status::Ending;
-use ralph_model::test_results::TestSummary;
 use ralph_model::turn::Step;
-use ralph_model::verify::{CommandFailure, RetryReason, Symptom, Tampering};
+use ralph_model::verify::{CommandFailure, RetryReason, Symptom};
 use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
-use super::{Rule, wait};
-use crate::run::{Guidance, Lane, Run};
-use crate::workflow::{Amendment, HatContext};
+use super::{PromptContext, ReviewContext, Rule, wait};
+use crate::run::{Lane, Run};
+use crate::workflow::Amendment;
 
 /// Where a job runs. A slot holds one job at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,7 +138,7 @@ pub struct Assignment {
 /// What a commit needs to know of the checks that came before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommitContext {
-    /// The agent's summary of its work.
+    /// What the agents say of the whole change.
     pub summary: String,
     /// Whether the work has been verified again because its tree changed at the commit.
     pub deferred: bool,
@@ -155,23 +154,6 @@ impl CommitContext {
     }
 }
 
-/// What an agent's prompt says of the run so far.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PromptContext {
-    /// The plan's description, or the task.
-    pub goal: String,
-    /// The titles of the latest stories that are done, and of the next that are not.
-    pub done: Vec<String>,
-    pub later: Vec<String>,
-    /// How many more failures the work can take, where that is limited.
-    pub failures_left: Option<u32>,
-    pub setback: Option<RetryReason>,
-    pub red_baseline: Option<CommandFailure>,
-    pub guidance: Vec<Guidance>,
-    /// Set for a hat's turn.
-    pub hat_context: Option<Box<HatContext>>,
-}
-
 /// The input of lifecycle hooks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HookContext {
@@ -180,19 +162,6 @@ pub struct HookContext {
     pub iteration: u32,
     pub hat: Option<String>,
     pub ending: Option<Ending>,
-}
-
-/// What a reviewer is asked to judge.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ReviewContext {
-    /// The plan's description, or the task.
-    pub goal: String,
-    /// The agent's summary of its work.
-    pub summary: String,
-    pub tampering: Option<Tampering>,
-    pub tests: Option<Box<TestSummary>>,
-    /// The gate that is a judge, or `None` for the reviewer, who judges the whole work.
-    pub judge: Option<Judge>,
 }
 
 /// What a pause does to a job.

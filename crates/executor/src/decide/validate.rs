@@ -27,7 +27,9 @@ pub struct Override {
     /// Picks the attempt, where several are in flight.
     pub story: Option<StoryId>,
     pub user: String,
+    /// The reason as the vote log gets it, and the person's own words in that.
     pub reason: String,
+    pub words: String,
     /// The answer or approval with which a run that waits for a person is resumed.
     pub response: Option<PlanResponse>,
     /// What the person was looking at, if that may be out of date by now.

@@ -252,7 +252,13 @@ impl Pass<'_, '_> {
                 match decide::validate_override(self.journal.run, Override::clone(&request)) {
                     Ok(Some(order)) => {
                         self.waiters.orders.insert(order.id.clone(), answer);
+                        let run = &self.journal.run;
+                        let guidance =
+                            decide::guidance_in(run, &order, &request.words, response.as_ref());
                         self.record(Event::OrderAccepted(order))?;
+                        if let Some(guidance) = guidance {
+                            self.record(Event::GuidanceGiven(guidance))?;
+                        }
                         if let Some(response) = response {
                             self.record(Event::PlanResponded { response })?;
                         }

@@ -14,7 +14,7 @@ use ralph_files::atomic::AtomicFile;
 use ralph_files::state_files::THOUGHT_LOGS;
 use ralph_ipc::Home;
 use ralph_ipc::request::Runs;
-use ralph_model::{RunId, text};
+use ralph_model::RunId;
 use ralph_tasks::memory::Memories;
 use serde::{Deserialize, Serialize};
 
@@ -80,12 +80,14 @@ impl ThoughtLog {
         let mut narrator = self.narrator.clone();
         let mut entries = String::new();
         let mut lessons = Vec::new();
+        let mut solved = Vec::new();
         shared.journal.archive.replay(&run.id, self.seq, |record| {
             if let Some(thought) = narrator.observe(&record) {
                 entries += &thought.markdown(&TimeZone::system());
             }
             if run.settings.memories.enabled {
-                lessons.extend(narrator.lesson(&record.event));
+                solved.extend(narrator.solved_task(&record.event));
+                lessons.extend(narrator.lessons(&record.event));
             }
             Ok(())
         })?;
@@ -98,7 +100,7 @@ impl ThoughtLog {
         self.unwritten.extend(lessons);
         let excess = self.unwritten.len().saturating_sub(MAX_UNWRITTEN_LESSONS);
         self.unwritten.drain(..excess);
-        let lessons_written = self.write_lessons(&shared.home, run);
+        let lessons_written = self.write_lessons(&shared.home, run, &solved);
         if has_news {
             let path = bookmark(&shared.home, &run.id);
             AtomicFile::at(&path)
@@ -113,19 +115,17 @@ impl ThoughtLog {
         lessons_written
     }
 
-    fn write_lessons(&mut self, home: &Home, run: &Run) -> Result<()> {
+    /// Writes the lessons that wait, and removes those that said of the `solved` tasks that nothing had cured them.
+    fn write_lessons(&mut self, home: &Home, run: &Run, solved: &[String]) -> Result<()> {
         let memories = Memories::of(&run.origin.project).with_backup(home.memories_backup(&run.id));
         while let Some(lesson) = self.unwritten.first() {
-            let mut text = lesson.text.clone();
-            if let Some(failure) = &lesson.failure {
-                let output = jobs::output_of(home, &run.id, failure);
-                let ending = text::line(&text::tail(&output, 300), 300);
-                if !ending.is_empty() {
-                    text += &format!(" It ended: {ending}");
-                }
-            }
-            memories.learn(&text, &lesson.tags)?;
+            let failure = lesson.failure.as_ref();
+            let error = failure.and_then(|failure| jobs::first_error(home, &run.id, failure));
+            memories.learn(&lesson.entry(error.as_deref()), &lesson.tags)?;
             self.unwritten.remove(0);
+        }
+        for task in solved {
+            memories.unlearn(&[task.clone(), Lesson::UNSOLVED.to_owned()])?;
         }
         Ok(())
     }

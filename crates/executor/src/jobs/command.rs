@@ -19,8 +19,6 @@ use super::context::Runner;
 use crate::disk::DiskWatch;
 use crate::failure::Cancelled;
 
-/// How much of a failed command's output a prompt shows.
-const OUTPUT_BYTES: usize = 12_000;
 /// How much of a log is searched for that.
 const SEARCHED_BYTES: usize = 1 << 20;
 
@@ -135,7 +133,7 @@ pub async fn last_line(runner: &Runner) -> Result<String> {
 }
 
 /// Returns the end of what a failed command wrote, without other gates' output and the lines of tests that passed.
-pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure) -> String {
+pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure, bytes: usize) -> String {
     let log = home.step_log(run, failure.log);
     let tail = ralph_process::log_tail(&log, SEARCHED_BYTES).unwrap_or_default();
     let lines = after_heading(&tail, &format!("{HEADING_MARK}{}", failure.name)).lines();
@@ -143,5 +141,11 @@ pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure) -> String {
     let own = lines
         .take_while(|line| !is_heading(line))
         .filter(|line| !ralph_results::is_passing_line(line));
-    text::tail(Vec::from_iter(own).join("\n").trim(), OUTPUT_BYTES).into_owned()
+    text::tail(Vec::from_iter(own).join("\n").trim(), bytes).into_owned()
+}
+
+/// Returns the line of a failed command's output that best says what went wrong.
+pub fn first_error(home: &Home, run: &RunId, failure: &CommandFailure) -> Option<String> {
+    let output = output_of(home, run, failure, 12_000);
+    output.lines().next().map(|line| text::line(line, 200))
 }

@@ -220,7 +220,7 @@ fn accept(
         guarded = guarded.as_formatted().unwrap_or(guarded);
     }
     expected::pass_on(lane, &work.tree, &tree)?;
-    let mut events = Vec::from_iter(staged.replanned);
+    let mut events = staged.replanned;
     if !lane.is_checkout() {
         let advance = |workdir: &mut _| fast_forward(main, workdir, step, &commit, guarded.clone());
         events.extend(main.lock_workdir(advance)?);

@@ -66,7 +66,7 @@ async fn run_one(
     let mut argv = Vec::from(WRAPPER.map(str::to_owned));
     argv.extend([&file, &dir].map(|path| path.display().to_string()));
     argv.extend_from_slice(&hook.command);
-    let runner = &runner.showing(Mount::read(&file));
+    let runner = &runner.showing([Mount::read(&file)]);
     blocking(move || write_file(&file, text)).await?;
     let policy = Policy::hook(
         &runner.scope(Step::Hook, None),

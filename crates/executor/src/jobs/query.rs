@@ -47,7 +47,7 @@ pub async fn ask(
             None,
             &main.run.settings.copy,
         )?;
-        prompts.query(&repo, &assigned, &asked, &prompt_context)
+        prompts.keep(prompts.query(&repo, &assigned, &asked, &prompt_context)?)
     });
     let prompt = prompt.await?;
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, query.step(), &work);

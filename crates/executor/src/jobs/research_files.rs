@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_files::encoding;
+use ralph_model::fit::{self, Keep};
 use ralph_model::query::ExplorationQuestion;
 use ralph_model::{StoryId, text};
 use serde::Serialize;
@@ -14,6 +15,8 @@ use crate::run::InputFile;
 /// How many bytes of a story's research go into a prompt, and from how many files.
 const BUDGET: usize = 24_000;
 const MOST_FILES: usize = 12;
+/// The most that is read of one.
+const LARGEST: usize = 1 << 20;
 
 /// Returns the path that Aha Loop uses too, so that its reports are found.
 pub fn report_path(input: &InputFile, story: &StoryId) -> PathBuf {
@@ -69,9 +72,10 @@ pub fn read(lane: &LaneHandle, step: &StepHandle, story: &StoryId) -> Vec<Resear
     paths.truncate(MOST_FILES);
     let share = BUDGET / paths.len().max(1);
     let read = |path: PathBuf| {
-        let text = encoding::read_head(&root.join(&path), share)
+        let text = encoding::read_head(&root.join(&path), LARGEST)
             .inspect_err(|error| step.report_unread(&path, error))
             .ok()?;
+        let text = fit::cut(&text, share, Keep::Start, "the file has all of it");
         Some(ResearchFile { path, text })
     };
     paths.into_iter().filter_map(read).collect()

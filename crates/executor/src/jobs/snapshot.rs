@@ -83,7 +83,7 @@ pub fn restore_guarded(
     }
     // Another lane's changes to the plan come with its commit.
     if lane.is_checkout() {
-        events.extend(plan.stories_changed(&workdir.guarded));
+        events.extend(plan.changed_by_agents(&workdir.guarded));
     }
     Ok(events)
 }

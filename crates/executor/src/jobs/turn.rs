@@ -15,7 +15,7 @@ use ralph_model::{Event, text};
 
 use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
-use super::prompts::Prompts;
+use super::prompts::{FolderFacts, Prompts, logs_for_reviewer, logs_for_worker};
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use crate::decide::{Assignment, PromptContext, ReviewContext, working_step};
 
@@ -32,8 +32,11 @@ pub async fn implement(
         _ => None,
     };
     let assigned = work.clone();
-    let prompt =
-        lane.with_workdir(move |_, workdir| prompts.implement(workdir, &assigned, &prompt_context));
+    let runner = &runner.showing(logs_for_worker(&lane.run, &prompt_context));
+    let prompt = lane.with_workdir(move |_, workdir| {
+        let (repo, folder) = (workdir.checkout.repo(), FolderFacts::of(workdir));
+        prompts.keep(prompts.implement(repo, &folder, &assigned, &prompt_context)?)
+    });
     let step = working_step(&work.subject);
     let mut turn = TurnRunner::new(runner, agent, prompt.await?, &lane.dir, step, &work);
     turn.policy.deadline.total = lane.run.settings.turn_limit(&work.subject);
@@ -93,11 +96,12 @@ pub async fn review(
     review_context: ReviewContext,
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
+    let runner = &runner.showing(logs_for_reviewer(&lane.run, &review_context));
     let prompt = lane.with_workdir(move |lane, workdir| {
         let Assignment { base, tree, .. } = &assigned;
         let repo = workdir.checkout.repo();
         repo.throwaway_clone(&lane.clone_dir(), base, Some(tree), &lane.run.settings.copy)?;
-        prompts.review(repo, &assigned, &review_context)
+        prompts.keep(prompts.review(repo, &assigned, &review_context)?)
     });
     let prompt = prompt.await?;
     let clone = lane.clone_dir();

@@ -4,7 +4,6 @@ mod planning;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_config::prompt::Template;
 use ralph_model::power::Power;
 use ralph_model::{Event, StepId, text};
 use ralph_tasks::{Removal, Revision};
@@ -14,11 +13,6 @@ use super::own_commit::OwnCommit;
 use super::research_files;
 use crate::run::InputFile;
 use crate::workflow::{Amendment, Comparison};
-
-const COMPARISON: Template = Template {
-    name: "comparison",
-    text: include_str!("update_plan/comparison.md"),
-};
 
 pub fn apply(
     lane: &LaneHandle,
@@ -49,7 +43,7 @@ pub fn apply(
         }
         Amendment::Revision { story, changes } => {
             let changes: Vec<Revision> = serde_json::from_str(&run.read_answer(changes)?)?;
-            events.extend(revise(&mut draft, &changes)?.into_iter().map(request_drop));
+            events = revise(&mut draft, &changes)?;
             draft.story = Some(story);
         }
         Amendment::DropCriterion {
@@ -63,8 +57,7 @@ pub fn apply(
             draft.summary = format!("dropped from {story} the criterion: {criterion}");
         }
     }
-    events.extend(draft.commit(lane, workdir, plan, step)?);
-    Ok(events)
+    Ok([draft.commit(lane, workdir, plan, step)?, events].concat())
 }
 
 fn compare(
@@ -85,18 +78,20 @@ fn compare(
             .guarded
             .edit_stories(|file| Ok(file.note_exploration(story, &draft.summary)?))?;
     }
-    let document = COMPARISON.render(&Default::default(), comparison)?;
+    let document = ralph_briefing::render(include_str!("update_plan/comparison.md"), comparison)?;
     draft.documents.push((path, document.into()));
     Ok(())
 }
 
-/// Applies a plan review, and returns the removals that it asks for, which need a vote.
-fn revise(draft: &mut OwnCommit, changes: &[Revision]) -> Result<Vec<Removal>> {
-    let mut drops = Vec::new();
+/// Applies a plan review, and returns the events for the stories that it adds, and for the votes on what it removes.
+fn revise(draft: &mut OwnCommit, changes: &[Revision]) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
     draft.guarded.edit_stories(|file| {
         draft.summary = match file.revise(changes, Timestamp::now()) {
             Ok(revised) => {
-                drops = revised.drops;
+                let added = |(story, needed_by)| Event::StoryAdded { story, needed_by };
+                events.extend(revised.added.into_iter().map(added));
+                events.extend(revised.drops.into_iter().map(request_drop));
                 if revised.applied.is_empty() {
                     "the plan stands".to_owned()
                 } else {
@@ -108,7 +103,7 @@ fn revise(draft: &mut OwnCommit, changes: &[Revision]) -> Result<Vec<Removal>> {
         };
         Ok(())
     })?;
-    Ok(drops)
+    Ok(events)
 }
 
 fn request_drop(removal: Removal) -> Event {

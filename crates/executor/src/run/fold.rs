@@ -8,7 +8,8 @@ use ralph_model::turn::TurnResult;
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Record, text};
 
-use super::{CheckoutOwnership, Lane, Lifecycle, Run, WorktreeState, guidance};
+use super::attempts::Blocked;
+use super::{CheckoutOwnership, Lane, Lifecycle, Run, Stage, WorktreeState};
 
 impl Run {
     pub fn apply(&mut self, record: &Record) {
@@ -21,9 +22,46 @@ impl Run {
         self.hooks.apply(event);
         self.spent.count_usage(event);
         self.crashes.apply(event);
+        self.guidance.apply(record);
+        self.keep_attempts(event);
         self.apply_to_work(event);
         self.apply_to_lanes(record);
         self.apply_to_run(event);
+    }
+
+    /// Keeps the attempts at a story or a task that is given up.
+    fn keep_attempts(&mut self, event: &Event) {
+        if let Event::WorkBlocked {
+            lane,
+            story,
+            reason,
+            saved,
+            ..
+        } = event
+            && let Some(work) = self.work_in(*lane)
+            && matches!(work.subject, WorkItem::Story(_) | WorkItem::Task)
+        {
+            let mut attempts = work.attempts.clone();
+            if work.stage != Stage::Between {
+                attempts.end(None, true);
+            }
+            let blocked = Blocked {
+                reason: reason.clone(),
+                saved: saved.clone(),
+            };
+            attempts.block(blocked, story.is_some());
+            let name = work.subject.name().to_owned();
+            self.blocked_attempts.insert(name, attempts);
+        }
+    }
+
+    fn restore_attempts(&mut self, lane: LaneId, subject: &WorkItem) {
+        if matches!(subject, WorkItem::Story(_) | WorkItem::Task)
+            && let Some(work) = self.lanes.get_mut(&lane).and_then(|it| it.work.as_mut())
+            && let Some(attempts) = self.blocked_attempts.remove(subject.name())
+        {
+            work.attempts = attempts;
+        }
     }
 
     /// Updates all that needs to see the lanes as they were before the event.
@@ -118,7 +156,7 @@ impl Run {
                 self.spent.turns += u32::from(is_working_turn(result))
             }
             Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
-            Event::GuidanceGiven { by, text } => guidance::add(&mut self.guidance, by, text),
+            Event::AttemptBegun { lane, subject, .. } => self.restore_attempts(*lane, subject),
             _ => {}
         }
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use ralph_model::guidance::Guidance;
 use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::RetryReason;
@@ -10,8 +11,8 @@ use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
 use serde::{Deserialize, Serialize};
 
-use super::Stage;
 use super::stage::StageContext;
+use super::{Attempts, Stage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
@@ -70,12 +71,54 @@ pub struct Work {
     pub refused: Vec<Oid>,
     /// What the tests did on the latest claim.
     pub tests: Option<Box<TestSummary>>,
+    pub attempts: Attempts,
+    pub unheard: UnheardGuidance,
+}
+
+/// What the owner has said about the work since its latest turn began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum UnheardGuidance {
+    None,
+    /// It is for the next turn, and the reviewer gets it already.
+    Later,
+    /// The attempt is to start again.
+    Now,
 }
 
 /// How many refused attempts later ones are compared with.
 const REFUSED_KEPT: usize = 3;
 
 impl Work {
+    /// Work whose first attempt begins from `start_tree`.
+    pub fn new(subject: WorkItem, attempt: AttemptId, start_tree: Oid) -> Self {
+        Self {
+            stage: Stage::first_of(&subject),
+            subject,
+            attempt,
+            start_tree,
+            turns: 0,
+            failures: 0,
+            conflicts: 0,
+            idle: 0,
+            setback: None,
+            met_outage: false,
+            losses: 0,
+            refused: Vec::new(),
+            tests: None,
+            attempts: Attempts::default(),
+            unheard: UnheardGuidance::None,
+        }
+    }
+
+    /// Whether the attempt is to start again for the owner's guidance. A vote on it, or its failure, comes first.
+    pub fn must_restart(&self) -> bool {
+        self.unheard == UnheardGuidance::Now
+            && !matches!(
+                self.stage,
+                Stage::HoldDue { .. } | Stage::Held { .. } | Stage::Over(_)
+            )
+    }
+
     /// The number of the attempt in flight, or else of the next.
     pub fn number(&self) -> u32 {
         self.turns + 1
@@ -195,7 +238,9 @@ impl Lane {
             | Event::OrderUndone { .. }
             | Event::OrderObeyed { .. }
             | Event::OrderFailed { .. }
-            | Event::GuidanceGiven { .. }
+            | Event::GuidanceGiven(_)
+            | Event::GuidanceRemoved { .. }
+            | Event::StoryAdded { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => return,
         };
@@ -222,6 +267,7 @@ impl Lane {
                     notes: 0,
                 });
             }
+            Event::GuidanceGiven(guidance) => self.note_guidance(guidance),
             Event::TurnNoted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
             Event::WorktreeCreated { tree, .. } => {
                 self.worktree_state = WorktreeState::Ready;
@@ -246,6 +292,8 @@ impl Lane {
                 if let Some(work) = &mut self.work =>
             {
                 work.refused.clear();
+                work.tests
+                    .take_if(|_| matches!(record.event, Event::WorkUndone { .. }));
             }
             event if event.ends_work(id) => self.work = None,
             _ => {}
@@ -277,7 +325,11 @@ impl Lane {
             work.idle = if changed { 0 } else { work.idle + 1 };
             work.setback = Some(setback.clone());
             work.losses = 0;
+            work.attempts.end(Some(setback.clone()), changed);
+        } else if matches!(event, Event::AttemptEnded { .. }) {
+            work.attempts.interrupt(changed);
         }
+        work.attempts.apply(event, work.attempt);
         work.losses += u32::from(matches!(
             event,
             Event::ReviewLost { .. } | Event::WorktreeRebuilt { .. }
@@ -307,33 +359,36 @@ impl Lane {
                 self.worktree_state = WorktreeState::Stale;
             }
         }
-        let stage = Stage::first_of(subject);
-        let subject = subject.clone();
-        let start_tree = self.tree.clone();
+        let new = Work::new(subject.clone(), attempt, self.tree.clone());
         self.work = Some(match earlier {
             Some(earlier) => Work {
-                subject,
+                subject: new.subject,
                 attempt,
-                start_tree,
-                stage,
+                start_tree: new.start_tree,
+                stage: new.stage,
                 met_outage: false,
+                unheard: UnheardGuidance::None,
                 ..earlier
             },
-            None => Work {
-                subject,
-                attempt,
-                start_tree,
-                stage,
-                turns: 0,
-                failures: 0,
-                conflicts: 0,
-                idle: 0,
-                setback: None,
-                met_outage: false,
-                losses: 0,
-                refused: Vec::new(),
-                tests: None,
-            },
+            None => new,
         });
+    }
+
+    fn note_guidance(&mut self, guidance: &Guidance) {
+        let Some(work) = &mut self.work else { return };
+        let is_turn_to_come = work.stage == Stage::Working
+            && self.step.as_ref().is_none_or(|step| step.agent.is_none());
+        // No agent takes another turn at a winner.
+        let takes_turns = !matches!(work.subject, WorkItem::Winner { .. });
+        if guidance.is_owners()
+            && guidance.is_for(work.subject.serves())
+            && takes_turns
+            && !is_turn_to_come
+        {
+            work.unheard = work.unheard.max(match guidance.now {
+                true => UnheardGuidance::Now,
+                false => UnheardGuidance::Later,
+            });
+        }
     }
 }

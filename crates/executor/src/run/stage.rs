@@ -61,7 +61,7 @@ pub struct ClaimedWork {
 }
 
 impl ClaimedWork {
-    fn new(summary: String) -> Self {
+    pub fn new(summary: String) -> Self {
         Self {
             summary,
             deferred: false,
@@ -255,7 +255,7 @@ fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageCont
 }
 
 impl Review {
-    fn new(claim: ClaimedWork, tampering: Option<Tampering>) -> Self {
+    pub fn new(claim: ClaimedWork, tampering: Option<Tampering>) -> Self {
         Self {
             claim,
             tampering,

@@ -33,6 +33,7 @@ impl Run {
             stories: backlog.map(Backlog::counts).unwrap_or_default(),
             prds: None,
             blocked,
+            added_by_agents: backlog.map(Backlog::agent_stories).unwrap_or_default(),
             questions: Vec::new(),
             to_approve: Vec::new(),
             gates_to_approve: Vec::new(),

@@ -64,7 +64,7 @@ fn narrate(events: impl IntoIterator<Item = Event>) -> (String, Vec<Lesson>) {
                 .observe(&record)
                 .map(|thought| thought.markdown(&TimeZone::UTC)),
         );
-        lessons.extend(narrator.lesson(&record.event));
+        lessons.extend(narrator.lessons(&record.event));
     }
     (log, lessons)
 }
@@ -141,7 +141,8 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         [Lesson {
             text: text.into(),
             tags: vec!["us-1".into(), "rollback".into()],
-            failure: None
+            failure: None,
+            cure: None,
         }]
     );
 }

@@ -14,9 +14,10 @@ impl Narrator {
             Event::OrderFailed { order, why } => {
                 self.order(order, &format!("it could not be carried out: {why}"))
             }
-            Event::GuidanceGiven { by, text } => Some(
-                on_behalf_of(by)
-                    .weighing(text)
+            // An order's entry has its reason already.
+            Event::GuidanceGiven(guidance) if guidance.order.is_none() => Some(
+                on_behalf_of(&guidance.by)
+                    .weighing(&guidance.text)
                     .then("The next turns are given this guidance."),
             ),
             Event::RunPaused { by, reason, .. } if *by == Authority::Executor => {

@@ -1,11 +1,11 @@
 //! The workflow of a task file: which stories are done, blocked or next.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use ralph_model::plan::{Plan, Story};
 use ralph_model::planning::DroppedStory;
-use ralph_model::status::{BlockedWork, Ending, RunState, StoryCounts};
+use ralph_model::status::{AgentStory, BlockedWork, Ending, RunState, StoryCounts};
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ pub struct Backlog {
     given_up: BTreeMap<StoryId, GivenUp>,
     /// The research and exploration of each open story that has begun any.
     preparations: BTreeMap<StoryId, Preparation>,
+    /// The stories that agents have added, each with the one that a plan review has put it before.
+    by_agents: BTreeMap<StoryId, Option<StoryId>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +37,7 @@ impl Backlog {
             plan: Arc::new(plan),
             given_up: BTreeMap::new(),
             preparations: BTreeMap::new(),
+            by_agents: BTreeMap::new(),
         }
     }
 
@@ -62,9 +65,13 @@ impl Backlog {
                 chosen.push(story);
             }
         }
-        let mut next = self
-            .ready()
-            .filter(|story| !self.is_given_up(&story.id))
+        let workable = || self.ready().filter(|story| !self.is_given_up(&story.id));
+        let mut waiting = self.unneeded_agent_stories();
+        if workable().all(|story| waiting.contains(&story.id)) {
+            waiting.clear();
+        }
+        let mut next = workable()
+            .filter(|story| !waiting.contains(&story.id))
             .peekable();
         let batch = next.peek().map(|story| story.batch);
         for story in next.filter(|story| Some(story.batch) == batch) {
@@ -84,6 +91,42 @@ impl Backlog {
             }
         };
         chosen.into_iter().flat_map(wants_of).collect()
+    }
+
+    /// The stories that agents have added and that none of the owner's open stories needs, directly or not.
+    fn unneeded_agent_stories(&self) -> HashSet<&StoryId> {
+        let mut unneeded: HashSet<_> = self.by_agents.keys().collect();
+        while !unneeded.is_empty() {
+            let wanted = self
+                .open()
+                .filter(|it| !unneeded.contains(&it.id) && !self.is_given_up(&it.id));
+            let wanted: HashMap<_, _> = wanted.map(|it| (&it.id, &it.depends_on)).collect();
+            let needed: HashSet<_> = wanted.values().copied().flatten().collect();
+            let comes_before = |id| self.by_agents[id].iter().any(|it| wanted.contains_key(it));
+            let before = unneeded.len();
+            unneeded.retain(|&id| !needed.contains(id) && !comes_before(id));
+            if unneeded.len() == before {
+                break;
+            }
+        }
+        unneeded
+    }
+
+    pub fn is_agents(&self, id: &StoryId) -> bool {
+        self.by_agents.contains_key(id)
+    }
+
+    pub fn agent_stories(&self) -> Vec<AgentStory> {
+        let stories = self.plan.stories.iter();
+        let describe = |story: &Story| AgentStory {
+            story: story.id.clone(),
+            title: text::line(&story.title, 200),
+            done: story.done,
+        };
+        stories
+            .filter(|it| self.is_agents(&it.id))
+            .map(describe)
+            .collect()
     }
 
     pub fn story(&self, id: &StoryId) -> Option<&Story> {
@@ -201,6 +244,10 @@ impl Backlog {
         match event {
             Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
             Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
+            Event::StoryAdded { story, needed_by } => {
+                self.by_agents.insert(story.clone(), needed_by.clone());
+                return;
+            }
             Event::WorkAccepted {
                 story: Some(id), ..
             } => self.set_done(id, true),
@@ -236,6 +283,12 @@ impl Backlog {
         let is_open = |id: &StoryId| stories.iter().any(|story| story.id == *id && !story.done);
         self.given_up.retain(|id, _| is_open(id));
         self.preparations.retain(|id, _| is_open(id));
+        if matches!(event, Event::PlanChanged { .. } | Event::PlanEdited(_))
+            && !self.by_agents.is_empty()
+        {
+            let listed: HashSet<_> = stories.iter().map(|story| &story.id).collect();
+            self.by_agents.retain(|id, _| listed.contains(id));
+        }
     }
 
     fn set_done(&mut self, id: &StoryId, done: bool) {
@@ -259,33 +312,59 @@ impl Backlog {
 mod tests {
     use super::*;
 
+    fn next_ids(backlog: &Backlog) -> String {
+        let name = |want: &Want| match want {
+            Want::Work(subject) => subject.name().to_owned(),
+            Want::Write(_) => "?".to_owned(),
+        };
+        backlog.wants(&[], 3).iter().map(name).collect()
+    }
+
+    fn backlog_of(stories: impl Into<Vec<Story>>) -> Backlog {
+        Backlog::new(Plan {
+            stories: stories.into(),
+            ..Plan::default()
+        })
+    }
+
     #[test]
     fn only_one_batch_is_built_at_a_time_and_a_blocked_story_holds_up_no_other() {
         let stories = [("A", 1), ("B", 2), ("C", 2), ("D", 3)].map(|(id, batch)| Story {
             batch,
             ..Story::new(id, id)
         });
-        let mut backlog = Backlog::new(Plan {
-            stories: stories.into(),
-            ..Plan::default()
-        });
-        let next_ids = |backlog: &Backlog| -> String {
-            let wants = backlog.wants(&[], 3);
-            wants
-                .iter()
-                .map(|want| {
-                    if let Want::Work(subject) = want {
-                        subject.name()
-                    } else {
-                        "?"
-                    }
-                })
-                .collect()
-        };
+        let mut backlog = backlog_of(stories);
         assert_eq!(next_ids(&backlog), "A");
         backlog.give_up(&"A".into(), "stuck", &None, false);
         assert_eq!(next_ids(&backlog), "BC");
         backlog.set_done(&"C".into(), true);
         assert_eq!(next_ids(&backlog), "B");
+    }
+
+    #[test]
+    fn an_agents_story_waits_behind_the_owners_unless_one_of_those_needs_it() {
+        let needs = [
+            ("w", None),
+            ("x", None),
+            ("y", Some("x")),
+            ("z", None),
+            ("A", Some("y")),
+            ("B", None),
+        ];
+        let mut backlog = backlog_of(needs.map(|(id, needed)| Story {
+            depends_on: Vec::from_iter(needed.map(StoryId::from)),
+            ..Story::new(id, id)
+        }));
+        for (story, needed_by) in [("w", None), ("x", None), ("y", None), ("z", Some("B"))] {
+            let (story, needed_by) = (story.into(), needed_by.map(StoryId::from));
+            backlog.apply(&Event::StoryAdded { story, needed_by }, None);
+        }
+        for (next, done) in [("xzB", "xzB"), ("y", "y"), ("A", "")] {
+            assert_eq!(next_ids(&backlog), next);
+            done.chars()
+                .for_each(|id| backlog.set_done(&id.to_string().into(), true));
+        }
+        backlog.give_up(&"A".into(), "stuck", &None, false);
+        assert_eq!(next_ids(&backlog), "w");
     }
 }

@@ -120,7 +120,9 @@ impl Event {
             | Self::OrderUndone { .. }
             | Self::OrderObeyed { .. }
             | Self::OrderFailed { .. }
-            | Self::GuidanceGiven { .. }
+            | Self::GuidanceGiven(_)
+            | Self::GuidanceRemoved { .. }
+            | Self::StoryAdded { .. }
             | Self::MemberSpent { .. }
             | Self::PauseStuck { .. } => Scope::Run,
         }

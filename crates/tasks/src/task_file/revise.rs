@@ -27,6 +27,8 @@ pub struct Revised {
     pub file: TaskFile,
     /// What was changed and why, in sentences.
     pub applied: Vec<String>,
+    /// The new stories, each with the one that it was put before. The parts of a split are not new.
+    pub added: Vec<(StoryId, Option<StoryId>)>,
     /// What the review would take away. It is still in the file.
     pub drops: Vec<Removal>,
 }
@@ -77,6 +79,7 @@ struct Reviser {
     /// Which stories the file must have in the end, and whether each is done.
     expected: BTreeMap<StoryId, bool>,
     applied: Vec<String>,
+    added: Vec<(StoryId, Option<StoryId>)>,
     drops: Vec<Removal>,
 }
 
@@ -97,6 +100,7 @@ impl Reviser {
             stories: file.plan().stories.clone(),
             expected: done_states(file),
             applied: Vec::new(),
+            added: Vec::new(),
             drops: Vec::new(),
         }
     }
@@ -130,6 +134,9 @@ impl Reviser {
                 let place = self.place(place.or(last).ok_or_else(|| missing_key("after"))?)?;
                 let story = new_story(wording)?;
                 self.add(&story, &place)?;
+                let (side, neighbour) = place;
+                let before = matches!(side, Side::Before).then_some(neighbour);
+                self.added.push((story.id.clone(), before));
                 self.record(&story.id, "added", &format!("Added {}", story.id), &reason)
             }
             ChangeKind::Split(id, parts) => {
@@ -358,6 +365,7 @@ impl Reviser {
         Ok(Revised {
             file,
             applied: self.applied,
+            added: self.added,
             drops,
         })
     }

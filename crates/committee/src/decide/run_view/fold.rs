@@ -5,11 +5,12 @@ use ralph_model::power::{Authority, Order};
 use ralph_model::turn::TurnResult;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
+use super::recent::describe;
 use super::{AttemptView, Hold, LaneView, Repeat, RunPhase, RunView, TurnView};
 use crate::decide::plan_summary::{Growth, StoryStatus};
 use crate::decide::readings::ActivityHistory;
 
-const RECENT_EVENTS: usize = 30;
+const RECENT_EVENTS: usize = 20;
 
 impl RunView {
     /// Applies `record`. Waits count from `now`, since the clock may have jumped since the record was stamped.
@@ -17,6 +18,7 @@ impl RunView {
         self.seq = record.seq;
         self.worked = record.worked();
         self.revisions.apply(record);
+        self.guidance.apply(record);
         for (&id, lane) in &mut self.lanes {
             lane.turn.take_if(|_| record.event.ends_step(id));
             lane.attempt.take_if(|_| record.event.ends_attempt(id));
@@ -24,9 +26,8 @@ impl RunView {
         self.budget.fold(&record.event, &mut self.usage);
         self.fold_event(&record.event, now);
         self.recent.extend(describe(record));
-        if self.recent.len() > RECENT_EVENTS {
-            self.recent.pop_front();
-        }
+        self.recent
+            .drain(..self.recent.len().saturating_sub(RECENT_EVENTS));
     }
 
     /// Every event is named here, so that a new one does not compile until someone decides what it means.
@@ -39,6 +40,7 @@ impl RunView {
                 self.prompts = settings.prompts.clone();
                 self.gates = settings.gates.clone();
                 self.copy = settings.copy.clone();
+                self.guardrails = settings.guardrails.clone();
             }
             Event::RunPaused {
                 by,
@@ -64,6 +66,7 @@ impl RunView {
             Event::OrderFailed { .. } => self
                 .turns_mut()
                 .for_each(|turn| turn.is_being_killed = false),
+            Event::StoryAdded { story, .. } => self.plan.note_agents_story(story),
             Event::MemberSpent { usage, .. } => self.usage += *usage,
             Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
@@ -120,7 +123,8 @@ impl RunView {
             | Event::OrderRefused { .. }
             | Event::OrderChecked { .. }
             | Event::OrderObeyed { .. }
-            | Event::GuidanceGiven { .. }
+            | Event::GuidanceGiven(_)
+            | Event::GuidanceRemoved { .. }
             | Event::PauseStuck { .. }
             | Event::RunWaiting { .. } => {}
         }
@@ -362,38 +366,4 @@ impl LaneView {
             attempt.hold = hold;
         }
     }
-}
-
-/// Returns `record` as one line of a member's prompt, unless it would only be noise there.
-fn describe(record: &Record) -> Option<String> {
-    let what = match &record.event {
-        Event::RunCreated(_)
-        | Event::RunPrepared { .. }
-        | Event::RunConfigured { .. }
-        | Event::PlanRead(_)
-        | Event::StepStarted { .. }
-        | Event::AttemptSnapshotted { .. }
-        | Event::HatEmitted { .. }
-        | Event::HatHandedOn { .. }
-        | Event::HatTookNotes
-        | Event::VoteWaiting { .. }
-        | Event::TurnSpending { .. }
-        | Event::MemberSpent { .. } => return None,
-        Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
-        Event::AttemptBegun {
-            subject, number, ..
-        } => {
-            format!("attempt {number} at {} began", subject.name())
-        }
-        // Without its ballots, which would sway the next blind round.
-        Event::VoteClosed(decision) => {
-            let action = decision.proposal().power.action();
-            format!("a vote on `{action}` closed: {}", decision.outcome())
-        }
-        event => {
-            let json = serde_json::to_value(event).ok()?;
-            format!("{} {}", json["topic"].as_str()?, json["data"])
-        }
-    };
-    Some(format!("{:.0} {}", record.at, text::line(&what, 400)))
 }

@@ -36,6 +36,7 @@ fn order_as_of(sim: &mut Simulation, seq: u64, power: Power) -> Result<(), Strin
     let user = "pat".into();
     let subject = Some(VoteSubject::at(seq));
     let request = Override {
+        words: String::new(),
         id,
         power,
         story: None,

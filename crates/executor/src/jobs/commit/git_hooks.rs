@@ -131,7 +131,9 @@ impl GitCommit<'_> {
         let policy = Policy::commit(&self.runner.scope(Step::Commit, Some(self.work)), &needs);
         let runner = match mode {
             CommitMode::SignOnly => self.runner.trusted(),
-            CommitMode::WithHooks | CommitMode::DryRun => self.runner.showing(Mount::write(folder)),
+            CommitMode::WithHooks | CommitMode::DryRun => {
+                self.runner.showing([Mount::write(folder)])
+            }
         };
 
         let ran = command::run(&runner, commit, policy, log).await;

@@ -19,8 +19,8 @@ pub struct Staged {
     pub has_hooks: bool,
     pub is_signed: bool,
     pub guarded: GuardedFiles,
-    /// The event that records what the lane's agents have added to the plan.
-    pub replanned: Option<Event>,
+    /// The events that record what the lane's agents have added to the plan.
+    pub replanned: Vec<Event>,
     pub tree: Oid,
     /// Whether the work changes none of the project's own files.
     pub empty: bool,
@@ -55,7 +55,7 @@ pub fn stage(
     let mut summary = text::printable(summary);
     checkout.redact_text("the agent's summary", &mut summary)?;
 
-    let replanned = plan.stories_changed(&guarded);
+    let replanned = plan.changed_by_agents(&guarded);
     if let WorkItem::Story(story) = &work.subject {
         guarded.mark(&story.id, true)?;
         let entry = ProgressEntry {

@@ -1,9 +1,10 @@
 //! The plan as the journal has it, and the events that bring the journal up to date with the plan's files.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ralph_model::plan::{Plan, Story};
+use ralph_model::plan::{Detail, Plan, Story};
 use ralph_model::{Event, StoryId};
 
 use crate::guarded_files::GuardedFiles;
@@ -35,6 +36,10 @@ impl RecordedPlan {
         self.plan.as_ref().map_or(&[], |plan| &plan.stories)
     }
 
+    pub fn details(&self) -> &[Detail] {
+        self.plan.as_ref().map_or(&[], |plan| &plan.details)
+    }
+
     pub fn story(&self, id: &StoryId) -> Option<&Story> {
         self.stories().iter().find(|story| story.id == *id)
     }
@@ -54,6 +59,23 @@ impl RecordedPlan {
         let found = guarded.plan().filter(|plan| *plan != recorded)?;
         let plan = found.clone();
         Some(Event::PlanChanged { plan })
+    }
+
+    /// Returns that event for a task file that only agents have changed, and one for each story that they have added.
+    pub fn changed_by_agents(&self, guarded: &GuardedFiles) -> Vec<Event> {
+        let Some(changed) = self.stories_changed(guarded) else {
+            return Vec::new();
+        };
+        let known: HashSet<_> = self.stories().iter().map(|story| &story.id).collect();
+        let new = guarded
+            .stories()
+            .iter()
+            .filter(|it| !known.contains(&it.id));
+        let added = new.map(|story| Event::StoryAdded {
+            story: story.id.clone(),
+            needed_by: None,
+        });
+        [changed].into_iter().chain(added).collect()
     }
 
     /// Returns the event that records a drafted plan's documents, if they differ from the journal's.

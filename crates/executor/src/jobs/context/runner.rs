@@ -84,10 +84,10 @@ impl Runner {
         }
     }
 
-    /// Returns a runner whose programs have `mount` in their sandbox.
-    pub fn showing(&self, mount: Mount) -> Self {
+    /// Returns a runner whose programs have `mounts` in their sandbox.
+    pub fn showing(&self, mounts: impl IntoIterator<Item = Mount>) -> Self {
         let mut runner = self.clone();
-        runner.shown.push(mount);
+        runner.shown.extend(mounts);
         runner
     }
 
@@ -103,7 +103,7 @@ impl Runner {
     pub fn for_hidden_gate(&self, log: PathBuf) -> Self {
         Self {
             hidden_log: Some(log),
-            ..self.showing(Mount::read(&self.dir))
+            ..self.showing([Mount::read(&self.dir)])
         }
     }
 

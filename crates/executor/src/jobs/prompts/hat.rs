@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ralph_model::fit::{self, Keep};
 use ralph_model::hats::{COORDINATOR, Hat, Hats, PublishedEvent};
 use ralph_model::text;
 use serde_json::{Value, json};
@@ -9,7 +10,8 @@ use serde_json::{Value, json};
 use crate::jobs::context::StepHandle;
 use crate::workflow::HatContext;
 
-const SCRATCHPAD_BYTES: usize = 10_000;
+/// How much of the scratchpad is read. A prompt shows less, and says so.
+const SCRATCHPAD_BYTES: usize = 12_000;
 /// A prompt shows this many of a hat's events, the latest, and their payloads share these bytes.
 const MESSAGES_SHOWN: usize = 24;
 const PAYLOADS_BYTES: usize = 34_000;
@@ -70,9 +72,13 @@ fn event(message: &PublishedEvent, bytes: usize) -> Value {
         .flat_map(|gates| &gates.passed)
         .chain(&message.judges)
         .collect();
+    let rest = format!(
+        "`ralph events --json --topic {}` has all of it",
+        signal.topic
+    );
     json!({
         "topic": signal.topic,
-        "payload": text::head(&signal.payload, bytes),
+        "payload": fit::cut(&signal.payload, bytes, Keep::Start, &rest),
         "is_cut": signal.payload.len() > bytes,
         "from": message.hat,
         "passed": passed,

@@ -1,45 +1,43 @@
 //! What a prompt says of the project's memory, and of the tasks that agents have listed for themselves.
 
-use std::collections::BTreeMap;
-
-use anyhow::Result;
-use ralph_config::prompt::Template;
 use ralph_files::state_files::AGENT_TASKS;
 use ralph_model::memory::Inject;
 use ralph_model::text;
+use ralph_model::verify::RetryReason;
 use ralph_tasks::agent_tasks::{AgentTasks, Status};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Prompts;
-use crate::decide::PromptContext;
+use crate::decide::{Assignment, PromptContext};
+use crate::jobs::command::output_of;
 use crate::jobs::context::{RunFacts, StepHandle, notice};
 use crate::jobs::memory;
 use crate::thoughts::Lesson;
 
-const TEMPLATE: Template = Template {
-    name: "memory",
-    text: include_str!("memory.md"),
-};
 const TASKS_SHOWN: usize = 15;
+/// How much of a failure's output memories are matched against.
+const SEARCHED_OUTPUT: usize = 4_000;
 
 impl Prompts {
-    /// Returns the part of a prompt that has the entries that bear most on `topic`, and says how to add more.
-    pub(super) fn memory(&self, prompt_context: &PromptContext, topic: &str) -> Result<String> {
+    /// Returns the template variable `memories`, with the entries that bear most on `topic`.
+    pub(super) fn memories(
+        &self,
+        work: &Assignment,
+        context: &PromptContext,
+        topic: &str,
+    ) -> Value {
         let run = &self.lane.run;
         let settings = &run.settings.memories;
         let is_offered = settings.enabled && settings.inject != Inject::None;
-        memory::of(run).refresh_backup().ok();
         let is_injected = is_offered && settings.inject == Inject::Auto;
-        let variables = json!({
+        json!({
             "offered": is_offered,
-            "entries": is_injected.then(|| self.recall(prompt_context, topic)),
+            "entries": is_injected.then(|| self.recall(work, context, topic)),
             "tasks": open_tasks(run, &self.step),
-        });
-        let text = TEMPLATE.render(&BTreeMap::new(), &variables)?;
-        Ok(text.trim().to_owned())
+        })
     }
 
-    fn recall(&self, prompt_context: &PromptContext, topic: &str) -> String {
+    fn recall(&self, work: &Assignment, context: &PromptContext, topic: &str) -> String {
         let mut known = memory::of(&self.lane.run).list().unwrap_or_else(|error| {
             let text = format!("this turn goes without memories: {error}");
             self.step.events.send([notice(&text)]);
@@ -48,11 +46,53 @@ impl Prompts {
         let settings = &self.lane.run.settings.memories;
         let today = ralph_tasks::memory::today();
         known.retain(|memory| memory.passes(&settings.filter, today));
-        // Hats share one task, so a failure that one has fixed would look to the next like a present one.
-        if prompt_context.hat_context.is_some() && prompt_context.setback.is_none() {
-            known.retain(|it| !(it.is_lesson() && it.tags.iter().any(|tag| tag == Lesson::GATE)));
-        }
+        let own = work.subject.serves().map(|id| text::slug(id.as_str()));
+        let is_failing = context
+            .setback
+            .as_ref()
+            .is_some_and(|it| it.failure().is_some());
+        known.retain(|memory| {
+            let has_tag = |tag: &str| memory.tags.iter().any(|it| it == tag);
+            match own.as_deref().is_some_and(has_tag) {
+                _ if !memory.is_lesson() => true,
+                // The prompt has the attempts themselves.
+                true => context.attempts.is_empty(),
+                // Elsewhere, a failure that has been fixed would look like a present one.
+                false => is_failing || !has_tag(Lesson::GATE),
+            }
+        });
         ralph_tasks::memory::recall(&known, topic, settings.budget as usize)
+    }
+
+    /// Returns what a turn is about, for finding the memories that bear on it.
+    pub(super) fn search_text(&self, work: &Assignment, context: &PromptContext) -> String {
+        let run = &self.lane.run;
+        let mut parts = Vec::from_iter(work.subject.title());
+        match self.story(work) {
+            Some(story) => {
+                parts.extend([story.id.to_string(), story.text(), story.research.join(" ")]);
+            }
+            None => parts.push(context.run.goal.clone()),
+        }
+        if let Some((hats, hat)) = run
+            .settings
+            .hats
+            .as_ref()
+            .zip(context.hat_context.as_deref())
+        {
+            parts.extend(hats.get(&hat.hat).description.clone());
+            parts.extend(hat.messages.iter().map(|it| it.signal.payload.clone()));
+        }
+        parts.extend(context.setback.as_ref().map(|setback| match setback {
+            RetryReason::Unfinished { summary } | RetryReason::NoChange { summary } => {
+                summary.clone()
+            }
+            RetryReason::GateFailed(failure) | RetryReason::HookRefused(failure) => {
+                output_of(&run.home, &run.id, failure, SEARCHED_OUTPUT)
+            }
+            other => other.to_string(),
+        }));
+        parts.join("\n")
     }
 }
 

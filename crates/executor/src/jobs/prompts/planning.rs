@@ -1,49 +1,28 @@
 //! What a planning agent is told.
 
 use anyhow::Result;
-use ralph_config::prompt::Template;
 use ralph_model::planning::{self, PlanPart, Question, QuestionOption, Roadmap};
-use ralph_model::text;
+use ralph_model::query::Query;
+use ralph_model::settings::Gate;
 use ralph_model::verify::RetryReason;
+use ralph_model::work::WorkItem;
+use ralph_model::{Settings, text};
 use ralph_tasks::roadmap;
 use serde_json::{Value, json};
 
 use super::Prompts;
-use crate::decide::PromptContext;
-use crate::guarded_files::{GuardedFiles, notes_path};
+use crate::decide::{Assignment, PromptContext};
+use crate::guarded_files::GuardedFiles;
 use crate::workflow::Planning;
 
-/// Every step's prompt begins with the same account of the plan so far.
-macro_rules! template {
-    ($name:literal) => {
-        Template {
-            name: $name,
-            text: concat!(
-                include_str!("planning/opening.md"),
-                include_str!(concat!("planning/", $name, ".md"))
-            ),
-        }
-    };
-}
-
-fn template(part: &PlanPart) -> Template {
-    match part {
-        PlanPart::Questions => template!("questions"),
-        PlanPart::Vision => template!("vision"),
-        PlanPart::Architecture => template!("architecture"),
-        PlanPart::Roadmap => template!("roadmap"),
-        PlanPart::Stories { .. } => template!("prd"),
-        PlanPart::Review { .. } => template!("roadmap-review"),
-        PlanPart::VisionCheck => template!("vision-check"),
-    }
-}
-
 impl Prompts {
+    /// Returns the variables that only a planner has.
     pub(super) fn planning(
         &self,
         part: &PlanPart,
+        work: &Assignment,
         prompt_context: &PromptContext,
-    ) -> Result<String> {
+    ) -> Result<Value> {
         let planning = self.plan.require_planning()?;
         // The plan's files as of the tip of the branch, whatever has become of them in the checkout.
         let guarded = self.main.saved_or_found_guarded()?;
@@ -81,33 +60,43 @@ impl Prompts {
                 _ => {}
             }
         }
-        // An architecture's own gates are in its draft, where a revision is free to change them.
-        if *part != PlanPart::Architecture || settings.gates_configured || settings.gates_detected {
-            variables["gates"] = json!(super::shown_gates(settings));
-        }
         variables["gates_are_configured"] = json!(settings.gates_configured);
-        variables["notes_file"] = json!(notes_path(&run.origin.input));
+        variables["files"] = json!({
+            "vision": workspace.vision(),
+            "architecture": workspace.architecture(),
+            "roadmap": workspace.roadmap,
+            "draft": workspace.file_of(part),
+        });
         // The check against the vision is a review, and no reviewer is given what workers wrote.
         if *part == PlanPart::VisionCheck {
             variables["criteria"] = json!(guarded.success_criteria()?);
         } else {
             let topic = format!(
                 "{} {} {}",
-                prompt_context.goal,
+                prompt_context.run.goal,
                 part.title(),
                 variables["prd"]
             );
-            variables["memory"] = json!(self.memory(prompt_context, &topic)?);
+            variables["memories"] = self.memories(work, prompt_context, &topic);
         }
-        variables["guidance"] = json!(prompt_context.guidance);
         variables["complaint"] = json!(prompt_context.setback.as_ref().map(
             |setback| match setback {
                 RetryReason::Crashed { reason } => reason.clone(),
                 other => other.to_string(),
             }
         ));
-        Ok(template(part).render(&settings.prompts, &variables)?)
+        Ok(variables)
     }
+}
+
+/// Returns the gates that work on `subject` is told of. An architecture's own are in its draft, where a revision is
+/// free to change them.
+pub fn gates_for<'a>(subject: &WorkItem, settings: &'a Settings) -> &'a [Gate] {
+    let is_architecture = *subject == WorkItem::Query(Query::Planning(PlanPart::Architecture));
+    if is_architecture && !settings.gates_configured && !settings.gates_detected {
+        return &[];
+    }
+    &settings.gates
 }
 
 /// Returns what the user has said, and the file that `part` replaces. After approval the plan's files say it all.

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_config::detect_gates;
-use ralph_config::prompt::Template;
 use ralph_git::Repo;
 use ralph_model::planning::{PlanPart, PlanProgress};
 use ralph_model::{Event, Settings, StepId, text};
@@ -21,10 +20,7 @@ use crate::jobs::context::{LaneHandle, RecordedPlan, Workdir, notice};
 use crate::jobs::own_commit::OwnCommit;
 use crate::workflow::{Backlog, PlanWrite, Planning};
 
-const REPORT: Template = Template {
-    name: "vision-report",
-    text: include_str!("vision-report.md"),
-};
+const REPORT: &str = include_str!("vision-report.md");
 
 /// Fills in one commit of the plan's files.
 struct PlanWriter<'a> {
@@ -199,7 +195,7 @@ impl PlanWriter<'_> {
         } else {
             if let Some(report) = self.planning.workspace.vision_check() {
                 let variables = json!({"findings": findings, "commit": self.lane.base()?});
-                let text = REPORT.render(&Default::default(), &variables)?;
+                let text = ralph_briefing::render(REPORT, &variables)?;
                 self.draft.guarded.put(&report, Some(text.into_bytes()))?;
             }
             let criteria = text::count(findings.len(), "success criterion", "success criteria");

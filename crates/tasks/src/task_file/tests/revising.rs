@@ -126,6 +126,7 @@ fn nothing_is_taken_away_without_a_vote() {
         mut file,
         applied,
         drops,
+        ..
     } = revise(&prd(PLAN), changes).unwrap();
     assert_eq!(ids(&file), "A+ B C".to_owned());
     assert_eq!(titles(&file), vec!["a", "New", "c"]);

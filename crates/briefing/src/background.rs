@@ -1,0 +1,117 @@
+//! What every kind of step is told, as the variables of its template.
+
+use std::path::{Path, PathBuf};
+
+use ralph_model::guidance::Guidance;
+use ralph_model::plan::{Detail, Story};
+use ralph_model::settings::Gate;
+use ralph_model::tree::Conventions;
+use ralph_model::{StoryId, text};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Default)]
+pub struct Background<'a> {
+    /// The plan's description, or the task.
+    pub goal: &'a str,
+    pub details: &'a [Detail],
+    pub task_file: Option<&'a Path>,
+    /// The vision and the architecture of a planned project.
+    pub documents: Vec<PathBuf>,
+    pub conventions: Vec<Conventions>,
+    pub guardrails: &'a [String],
+    pub gates: &'a [Gate],
+    pub story: Option<&'a Story>,
+    pub is_agents_story: bool,
+    /// Oldest first.
+    pub guidance: Vec<&'a Guidance>,
+}
+
+impl Background<'_> {
+    pub(crate) fn add_to(&self, variables: &mut Value) {
+        let (hidden, shown): (Vec<_>, Vec<_>) = self.gates.iter().partition(|gate| gate.hidden);
+        let (owners, members): (Vec<&Guidance>, Vec<_>) =
+            self.guidance.iter().partition(|it| it.is_owners());
+        let file = self.task_file.map(Path::to_string_lossy);
+        let rest_of_plan = match &file {
+            Some(file) => format!("`{}` has all of it", text::line(file, 300)),
+            None => "`ralph events --json --topic run.created` has all of it".to_owned(),
+        };
+        let own = [
+            ("goal", json!(self.goal)),
+            ("plan", json!(plan_parts(self.goal, self.details))),
+            ("task_file", json!(file)),
+            ("rest_of_plan", json!(rest_of_plan)),
+            ("documents", json!(self.documents)),
+            ("conventions", json!(self.conventions)),
+            ("guardrails", json!(self.guardrails)),
+            ("gates", json!(shown)),
+            ("has_hidden_gates", json!(!hidden.is_empty())),
+            ("story", json!(self.story)),
+            ("story_text", json!(self.story.map(story_parts))),
+            ("is_agents_story", json!(self.is_agents_story)),
+            ("instructions", owners.iter().map(instruction).collect()),
+            ("advice", members.iter().map(advice).collect()),
+            (
+                "guidance",
+                members.iter().chain(&owners).map(item).collect(),
+            ),
+        ];
+        for (name, value) in own {
+            variables[name] = value;
+        }
+    }
+}
+
+/// Returns what a plan says beside its stories, with a text for each field.
+pub fn plan_parts(description: &str, details: &[Detail]) -> Vec<String> {
+    let description = Some(description.trim().to_owned()).filter(|it| !it.is_empty());
+    let details = details.iter().map(detail);
+    description.into_iter().chain(details).collect()
+}
+
+/// Returns what a story asks for, with a text for each field. Its notes are left out, since agents write them too.
+pub fn story_parts(story: &Story) -> Vec<String> {
+    let mut parts = vec![format!("{}: {}", story.id, story.title)];
+    if !story.description.is_empty() && story.description != story.title {
+        parts.push(story.description.clone());
+    }
+    if !story.criteria.is_empty() {
+        let list = String::from_iter(story.criteria.iter().map(|it| format!("\n- {it}")));
+        parts.push(format!("It is done when all of these hold:{list}"));
+    }
+    parts.extend(story.details.iter().map(detail));
+    parts
+}
+
+fn detail(Detail { name, text }: &Detail) -> String {
+    format!("{name}:\n{text}")
+}
+
+/// Returns a list item. The indent keeps the owner's own fences and headings inside it.
+fn instruction(guidance: &&Guidance) -> String {
+    let stories = Vec::from_iter(guidance.stories.iter().map(StoryId::as_str));
+    let scope = match stories.as_slice() {
+        [] => "For the whole run".to_owned(),
+        stories => format!("For {}", text::first_few(stories)),
+    };
+    let occasion = guidance.occasion().map(|it| format!(", on {it}"));
+    let words = guidance.text.replace('\n', "\n      ");
+    format!("- {scope}{}: {words}", occasion.unwrap_or_default())
+}
+
+fn advice(guidance: &&Guidance) -> String {
+    format!("{}: {}", guidance.by, guidance.text)
+}
+
+/// Returns an item of `guidance`, which a project's own template may show without quoting it.
+fn item(guidance: &&Guidance) -> Value {
+    if guidance.is_owners() {
+        return json!({ "by": guidance.by.to_string(), "text": guidance.text });
+    }
+    json!({
+        "by": format!("committee member {} (an agent)", guidance.by),
+        // On one line, so that it cannot pass for a further item from somebody else.
+        "text": text::line(&guidance.text, usize::MAX),
+        "member": guidance.by.to_string(),
+    })
+}

@@ -1,0 +1,141 @@
+//! Checks the guidance that a run is given, and finds the guidance in a person's orders.
+
+use ralph_model::fit::{self, Keep};
+use ralph_model::guidance::{Guidance, GuidingOrder, Occasion};
+use ralph_model::planning::{self, PlanResponse, Question};
+use ralph_model::power::{Authority, Order, Power, RollbackTarget};
+use ralph_model::status::RunState;
+use ralph_model::{Event, GuidanceId, StoryId, text};
+
+use crate::run::Run;
+
+/// The most bytes in one piece of guidance.
+pub const MAX_GUIDANCE: usize = 2_000;
+/// The most bytes of people's guidance that may stand for the whole run, and for each story.
+const MAX_STANDING: usize = 16_000;
+const MAX_REASON: usize = 8_000;
+
+/// The record of `guidance`, if the run can take it.
+pub fn validate_guidance(run: &Run, mut guidance: Guidance) -> Result<Event, String> {
+    guidance.text = text::printable(guidance.text.trim());
+    if guidance.text.trim().is_empty() {
+        return Err("the guidance is empty; say what the next turns should know".to_owned());
+    } else if guidance.text.len() > MAX_GUIDANCE {
+        return Err(format!(
+            "guidance goes into every prompt, so it is limited to {MAX_GUIDANCE} bytes; put the rest in a file, \
+             and name that"
+        ));
+    }
+    for story in &guidance.stories {
+        require_open(run, story)?;
+    }
+    let standing = run.guidance.iter().map(|given| &given.guidance);
+    let alike = standing
+        .filter(|it| it.is_owners() && it.order.is_none() && it.stories == guidance.stories);
+    let bytes: usize = alike.chain([&guidance]).map(|it| it.text.len()).sum();
+    if guidance.is_owners() && bytes > MAX_STANDING {
+        return Err(format!(
+            "with this, over {MAX_STANDING} bytes of guidance would stand; `ralph guide --list` shows it, and \
+             `ralph guide --remove ID` makes room"
+        ));
+    }
+    Ok(Event::GuidanceGiven(guidance))
+}
+
+fn require_open(run: &Run, id: &StoryId) -> Result<(), String> {
+    let name = text::shown(id.as_str());
+    let Some(backlog) = run.workflow.backlog() else {
+        return Err("this run has no stories; leave out --story".to_owned());
+    };
+    match backlog.story(id) {
+        Some(story) if story.done => Err(format!(
+            "story {name} is done, so no turn would be told; `ralph repair TEXT` has its work changed"
+        )),
+        Some(_) => Ok(()),
+        None => {
+            let open = Vec::from_iter(backlog.open().map(|story| story.id.as_str()));
+            let open = text::first_few(&open);
+            Err(format!(
+                "the plan has no story {name}; its open ones are: {open}"
+            ))
+        }
+    }
+}
+
+pub fn validate_removal(run: &Run, id: GuidanceId, by: Authority) -> Result<Event, String> {
+    if run.guidance.iter().all(|given| given.id != id) {
+        return Err(format!(
+            "no guidance {id} stands in run {}; `ralph guide --list` shows what does",
+            run.id
+        ));
+    }
+    Ok(Event::GuidanceRemoved { id, by })
+}
+
+/// The guidance in an order that the run is about to accept: a person's `response` to the planner, or their `reason`
+/// for having work done again.
+pub fn guidance_in(
+    run: &Run,
+    order: &Order,
+    reason: &str,
+    response: Option<&PlanResponse>,
+) -> Option<Guidance> {
+    let state = run.status().state;
+    let of_attempt = || {
+        let (_, work) = run
+            .work()
+            .find(|(_, it)| Some(it.attempt) == order.attempt)?;
+        Some(Vec::from_iter(work.subject.serves().cloned()))
+    };
+    let mut words = fit::cut(reason, MAX_REASON, Keep::Start, "");
+    let (occasion, stories) = match (&order.power, response) {
+        (_, Some(PlanResponse::Approval)) => return None,
+        (_, Some(PlanResponse::Words(answer))) => {
+            let interview = &run.workflow.planning()?.interview;
+            words = match state {
+                RunState::NeedsAnswers => spelled_out(&interview.questions, answer),
+                _ => answer.clone(),
+            };
+            (Occasion::Answer, Vec::new())
+        }
+        (Power::Resume { retry: Some(story) }, _) => (Occasion::Retry, vec![story.clone()]),
+        (Power::Resume { .. }, _) if state == RunState::Blocked => {
+            (Occasion::Retry, run.workflow.blocked().cloned().collect())
+        }
+        (Power::Kill, _) => (Occasion::Kill, of_attempt()?),
+        (Power::Rollback { to }, _) => match to {
+            RollbackTarget::Attempt => (Occasion::Rollback, of_attempt()?),
+            RollbackTarget::Checkpoint(_) => (Occasion::Rollback, Vec::new()),
+            RollbackTarget::Before(_) => return None,
+        },
+        _ => return None,
+    };
+    let words = text::printable(&words);
+    let id = order.id.clone();
+    (!words.trim().is_empty()).then(|| Guidance {
+        stories,
+        order: Some(GuidingOrder { id, occasion }),
+        ..Guidance::new(order.by.clone(), words.trim())
+    })
+}
+
+/// Returns `answer` for a reader who has not seen the questions, to which `1A` would mean nothing.
+fn spelled_out(questions: &[Question], answer: &str) -> String {
+    if answer.eq_ignore_ascii_case("defaults") {
+        return String::new();
+    }
+    let mut lines = vec![answer.to_owned()];
+    let chosen = planning::chosen(questions, answer).unwrap_or_default();
+    for ((question, options), number) in questions.iter().zip(chosen).zip(1..) {
+        let picks = options
+            .iter()
+            .map(|it| format!(" Chosen: {}) {}", it.letter, it.text));
+        let line = format!(
+            "Question {number} was: {}{}",
+            question.text,
+            String::from_iter(picks)
+        );
+        lines.push(text::line(&line, 1_000));
+    }
+    lines.join("\n")
+}
