@@ -2,6 +2,7 @@
 
 pub mod jsonc;
 pub mod markdown;
+pub mod plain;
 mod yaml;
 
 use jsonc_parser::ast::{Array, ObjectPropName, Value};

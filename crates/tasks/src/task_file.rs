@@ -4,6 +4,7 @@
 //! story and marker is. Every change is a splice of that text, so all other bytes stay as they were.
 
 mod dependencies;
+mod details;
 mod format;
 mod keywords;
 mod markdown;
@@ -27,6 +28,7 @@ pub use self::format::{holds_stories, is_json};
 pub use self::markdown::{has_same_wording, is_named_as_a_task};
 use self::outline::{Outline, StoryEntry};
 use self::prd::Document;
+pub(crate) use self::prd::proposed::{plan_fields, story_fields};
 pub use self::reconcile::Reconciled;
 pub use self::revise::{Removal, Revised, Revision};
 use crate::error::{self, Error, Problem, Result};

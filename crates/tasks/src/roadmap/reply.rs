@@ -7,11 +7,11 @@ use ralph_model::planning::{Question, QuestionOption};
 use ralph_model::text;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{FILE, RoadmapFile, documents};
 use crate::syntax::markdown;
-use crate::task_file::TaskFile;
+use crate::task_file::{self, TaskFile};
 
 const MAX_DOCUMENT_BYTES: usize = 30_000;
 const MAX_JSON_BYTES: usize = 120_000;
@@ -255,11 +255,14 @@ pub fn prd(reply: &Value, branch: &str, prd: Option<&str>) -> Checked<TaskFile> 
         project: String,
         description: String,
         user_stories: Vec<Story>,
+        #[serde(flatten)]
+        further: Map<String, Value>,
     }
     let Proposed {
         project,
         description,
         user_stories,
+        further,
     } = shaped(reply)?;
     let count = user_stories.len();
     require_count(count, 1, MAX_STORIES, "stories")?;
@@ -270,9 +273,14 @@ pub fn prd(reply: &Value, branch: &str, prd: Option<&str>) -> Checked<TaskFile> 
     if let Some(prd) = prd {
         file["prdId"] = json!(prd);
     }
+    for (key, value) in task_file::plan_fields(further) {
+        file[key] = value;
+    }
     file["userStories"] = stories.collect::<Checked<_>>()?;
-    TaskFile::parse(Path::new("prd.json"), format!("{file:#}\n").into_bytes())
-        .map_err(|error| error.cause().to_owned())
+    let file = TaskFile::parse(Path::new("prd.json"), format!("{file:#}\n").into_bytes())
+        .map_err(|error| error.cause().to_owned())?;
+    let is_as_proposed = file.plan().layout.tag().is_none();
+    require(is_as_proposed, "list stories only under `userStories`").map(|()| file)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -291,6 +299,8 @@ struct Story {
     research_topics: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     exploration_topics: Vec<Exploration>,
+    #[serde(flatten)]
+    further: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -301,7 +311,7 @@ struct Exploration {
 }
 
 impl Story {
-    fn entry(self, priority: u32, prd: Option<&str>) -> Checked<Value> {
+    fn entry(mut self, priority: u32, prd: Option<&str>) -> Checked<Value> {
         let id = text::line(&self.id, 80);
         require(
             !id.is_empty() && !is_blank(&self.title),
@@ -319,10 +329,13 @@ impl Story {
                 format!("the id `{id}` must begin with `{prd}.`"),
             )?;
         }
+        self.further = task_file::story_fields(self.further);
         let mut entry = json!(self);
         entry["priority"] = json!(priority);
         entry["passes"] = json!(false);
-        entry["notes"] = json!("");
+        if entry["notes"].is_null() {
+            entry["notes"] = json!("");
+        }
         Ok(entry)
     }
 }

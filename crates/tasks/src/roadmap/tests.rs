@@ -337,3 +337,35 @@ fn documents_are_not_code() {
     }
     assert!(add("main.py"));
 }
+
+#[test]
+fn a_planners_further_fields_are_kept_unless_they_would_steer_the_run() {
+    let story = json!({
+        "id": "A", "title": "Add", "acceptanceCriteria": ["It counts"],
+        "technicalNotes": "Use a map", "notes": "See the till", "done": true, "parallel_group": 2,
+    });
+    let mut proposed = json!({
+        "project": "P", "description": "D", "userStories": [story], "stories": [story],
+        "outOfScope": ["Refunds"], "branchName": "main", "prdId": "other",
+    });
+    let file = reply::prd(&proposed, "ralph/p", None).unwrap();
+    let (plan, story) = (file.plan(), &file.plan().stories[0]);
+    let details = plan.details.iter().chain(&story.details);
+    assert_eq!(
+        Vec::from_iter(details.map(|it| (&*it.name, &*it.text))),
+        [("outOfScope", "- Refunds"), ("technicalNotes", "Use a map")]
+    );
+    assert_eq!(
+        (&*story.notes, story.done, story.batch),
+        ("See the till", false, 0)
+    );
+    assert_eq!(
+        (plan.branch.as_deref(), prd_id(file.bytes())),
+        (Some("ralph/p"), None)
+    );
+    assert!(file.warnings().is_empty());
+
+    proposed["master"] = json!({"tasks": [{"title": "Other", "status": "done"}]});
+    let refusal = reply::prd(&proposed, "ralph/p", None).unwrap_err();
+    assert!(refusal.contains("only under `userStories`"), "{refusal}");
+}

@@ -2,15 +2,17 @@
 
 mod checkbox;
 mod checklist;
+mod introduction;
 mod layout;
 mod page;
 mod plan_or_task;
 mod sections;
+mod surroundings;
 
 use std::collections::HashMap;
 
+use ralph_model::StoryId;
 use ralph_model::plan::Layout;
-use ralph_model::{StoryId, text};
 use regex::regex;
 
 pub use self::layout::layout;
@@ -20,14 +22,11 @@ use super::outline::{self, Addition, Outline, StoryDraft, StoryEntry};
 use super::{MAX_STORIES, dependencies};
 use crate::edit::{self, Edit, Side};
 use crate::error::Problem;
-use crate::syntax::markdown::{self, Kind};
-
-/// How much of the text above the first story describes the plan.
-const INTRODUCTION_BYTES: usize = 8000;
+use crate::syntax::markdown;
 
 pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
     let page = Page::parse(text)?;
-    let mut outline = match layout {
+    let (mut outline, outside) = match layout {
         Layout::Sections => sections::outline(&page),
         _ => checklist::outline(&page, layout),
     };
@@ -50,25 +49,12 @@ pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
         .first()
         .map_or(0, |draft| draft.entry.span.start);
     let above = &page.lines[..page.lines.partition_point(|line| line.offset < start)];
-    let title = above.iter().position(Line::is_title);
-    outline.plan.name = title.and_then(|title| Some(above[title].heading()?.text.clone()));
-    outline.plan.description = introduction(&above[title.map_or(0, |title| title + 1)..]);
+    outline.plan = introduction::read(above);
+    surroundings::add(&mut outline, &page, &outside);
     if *layout != Layout::Plain {
         add_stated_dependencies(&mut outline.drafts);
     }
     Ok(outline)
-}
-
-/// Returns `lines` without the headings at their end, which are over the stories.
-fn introduction(lines: &[Line]) -> String {
-    let is_text = |line: &Line| !matches!(line.kind, Kind::Blank | Kind::Heading(_));
-    let lines = &lines[..lines.iter().rposition(is_text).map_or(0, |last| last + 1)];
-    let text = lines
-        .iter()
-        .map(|line| line.text.trim_end())
-        .collect::<Vec<_>>()
-        .join("\n");
-    text::head(text.trim(), INTRODUCTION_BYTES).into_owned()
 }
 
 /// Follows `(depends on T003, T004)` and `**Dependencies:** US-1` for as long as they name stories.

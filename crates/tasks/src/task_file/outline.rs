@@ -11,6 +11,8 @@ use super::MAX_STORIES;
 use crate::edit::Side;
 use crate::error::Problem;
 
+const PART_OF: &str = "Part of: ";
+
 #[derive(Debug, Default)]
 pub struct Outline {
     /// The plan without its stories.
@@ -121,8 +123,17 @@ pub fn derive_id(title: &str) -> StoryId {
 
 /// Returns the description of a story that is a part of the work called `whole`.
 pub fn part_of(whole: &str, description: &str) -> String {
-    let described = format!("Part of: {}\n{description}", text::head(whole, 200));
+    let described = format!("{PART_OF}{}\n{description}", text::head(whole, 200));
     described.trim_end().to_owned()
+}
+
+/// Splits a description into the whole that [`part_of`] named in it, if any, and the rest.
+pub fn split_part_of(description: &str) -> (Option<&str>, &str) {
+    let Some(named) = description.strip_prefix(PART_OF) else {
+        return (None, description);
+    };
+    let (whole, rest) = named.split_once('\n').unwrap_or((named, ""));
+    (Some(whole), rest)
 }
 
 pub fn too_many_stories(offset: usize) -> Problem {

@@ -1,25 +1,30 @@
 //! Stories as data: `prd.json` in the shapes that Ralph tools and their users give it, YAML lists, and the files of
 //! beads and Task Master.
 
+mod bookkeeping;
 pub mod change;
+mod head;
 mod keys;
 mod lists;
 mod markers;
+pub mod proposed;
 mod rewrite;
 mod story;
 mod style;
+mod surroundings;
 mod tags;
 mod topics;
 mod tracker;
+mod unread;
 
 use std::path::Path;
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
-use ralph_model::plan::{Layout, Plan, Story};
+use ralph_model::plan::{Layout, Story};
 use ralph_model::text;
 
-use self::keys::{Field, get};
+use self::keys::Field;
 use self::markers::{Marker, Vocabulary};
 pub use self::rewrite::Document;
 use self::story::Fields;
@@ -48,6 +53,7 @@ impl<'a> RawStory<'a> {
         let markers = markers::read(&fields)?;
         story.research = topics::research(&fields);
         story.exploration = topics::exploration(&fields);
+        story.details = unread::details(member.value, &story);
         story.done = markers.first().is_some_and(|marker| marker.done);
         Ok(Self {
             object: member.value,
@@ -107,11 +113,14 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline>
         return Err(too_many_stories(excess.start));
     }
     let mut outline = Outline {
-        plan: head(&[listing.holder, scope]),
+        plan: head::read(&[listing.holder, scope]),
         ..Outline::default()
     };
     let tag_name = tag.filter(|&tag| tag != tags::DEFAULT).map(str::to_owned);
     outline.plan.name = outline.plan.name.or(tag_name);
+    let mut around = surroundings::read(scope, &listing, &outline.plan);
+    let beside_tags = tags::beside(&root, tag).filter_map(|it| head::detail(&outline.plan, it));
+    outline.plan.details = beside_tags.chain(around.of_plan).collect();
 
     let tracker = Tracker::of(syntax, tag.is_some(), &listing.stories);
     let mut raw_stories = Vec::with_capacity(listing.stories.len());
@@ -139,7 +148,9 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline>
         .warnings
         .extend(unused_gates(listing.holder, &raw_stories));
     for raw in raw_stories {
-        let draft = raw.into_draft(&vocabulary, tracker);
+        let mut draft = raw.into_draft(&vocabulary, tracker);
+        let belongs_to = around.of_stories.remove(&draft.entry.span.start);
+        draft.story.details.extend(belongs_to);
         if omitted.ids.contains_key(&draft.story.id) {
             outline.faults.push(repeats_omitted(&draft));
         } else {
@@ -181,26 +192,6 @@ fn repeats_omitted(draft: &StoryDraft) -> Problem {
         cause,
         "Give each story an id of its own",
     )
-}
-
-/// Returns what the file says of the project, from the first of `objects` that says it.
-fn head(objects: &[&Value]) -> Plan {
-    let nested = objects
-        .iter()
-        .flat_map(|&object| ["project", "metadata"].map(|key| get(object, &[key])))
-        .flatten();
-    let objects: Vec<_> = objects.iter().copied().chain(nested).collect();
-    let first = |keys: &[&str]| {
-        let word = objects.iter().find_map(|object| keys::word(object, keys));
-        word.map(str::to_owned)
-    };
-    Plan {
-        name: first(&["project", "projectname", "name", "title"]),
-        description: first(&["description", "projectdescription", "overview", "goal"])
-            .unwrap_or_default(),
-        branch: first(&["branchname", "branch"]),
-        ..Plan::default()
-    }
 }
 
 fn conflicts(raw_stories: &[RawStory]) -> Option<Problem> {

@@ -132,12 +132,11 @@ impl Reviser {
             ChangeKind::Add(wording, place) => {
                 let last = self.stories.last().map(|it| (Side::After, it.id.clone()));
                 let place = self.place(place.or(last).ok_or_else(|| missing_key("after"))?)?;
-                let story = new_story(wording)?;
-                self.add(&story, &place)?;
+                let id = self.add(wording, &place)?;
                 let (side, neighbour) = place;
                 let before = matches!(side, Side::Before).then_some(neighbour);
-                self.added.push((story.id.clone(), before));
-                self.record(&story.id, "added", &format!("Added {}", story.id), &reason)
+                self.added.push((id.clone(), before));
+                self.record(&id, "added", &format!("Added {id}"), &reason)
             }
             ChangeKind::Split(id, parts) => {
                 let story = self.open(&id)?;
@@ -275,12 +274,17 @@ impl Reviser {
         }
     }
 
-    fn add(&mut self, story: &Story, place: &Place) -> Result<()> {
+    fn add(&mut self, mut wording: Wording, place: &Place) -> Result<StoryId> {
+        let details = std::mem::take(&mut wording.details);
+        let story = new_story(wording)?;
         self.expect_new(&story.id)?;
-        self.document.add(story, place)
+        self.document.add(&story, place)?;
+        self.document.add_details(&story.id, &details)?;
+        Ok(story.id)
     }
 
-    /// Splits `whole`, which becomes the first part and keeps its notes. Every part inherits its dependencies and role.
+    /// Splits `whole`, which becomes the first part and keeps its notes. Every part inherits its dependencies, role
+    /// and details.
     fn split(
         &mut self,
         whole: &Story,
@@ -288,6 +292,7 @@ impl Reviser {
         reason: &str,
     ) -> Result<Vec<StoryId>> {
         let mut ids = Vec::new();
+        let details = self.document.details(&whole.id)?;
         let mut numbered = (2..).map(|n| StoryId::from(format!("{}.{n}", whole.id)));
         for part in &mut parts {
             let own = ids.is_empty().then(|| whole.id.clone());
@@ -299,6 +304,7 @@ impl Reviser {
             depends_on.extend(stated.filter(|id| !whole.depends_on.contains(id)));
             part.depends_on = Some(depends_on);
             part.role = part.role.take().or_else(|| whole.role.clone());
+            part.details.extend(details.clone());
         }
         let kept: Vec<_> = parts
             .iter()
@@ -312,6 +318,7 @@ impl Reviser {
         }
         self.document.pin_id(&whole.id)?;
         self.reword(whole, &first)?;
+        self.document.add_details(&whole.id, &first.details)?;
         for moved in missing(
             &whole.criteria,
             first.criteria.as_deref().unwrap_or_default(),
@@ -327,11 +334,11 @@ impl Reviser {
             self.document.set_id(&whole.id, &ids[0])?;
         }
         for (part, pair) in parts.into_iter().zip(ids.windows(2)) {
-            let story = new_story(Wording {
+            let part = Wording {
                 id: Some(pair[1].clone()),
                 ..part
-            })?;
-            self.add(&story, &(Side::After, pair[0].clone()))?;
+            };
+            self.add(part, &(Side::After, pair[0].clone()))?;
         }
         Ok(ids)
     }

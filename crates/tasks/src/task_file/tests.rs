@@ -1,4 +1,5 @@
 mod checklists;
+mod details;
 mod finding;
 mod marking;
 mod properties;

@@ -32,9 +32,11 @@ struct Reader<'a> {
     /// Numbered phases are an order, whatever priority their headings state.
     has_phases: bool,
     unused: Vec<&'a Line<'a>>,
+    outside: Vec<&'a Line<'a>>,
 }
 
-pub fn outline(page: &Page, layout: &Layout) -> Outline {
+/// Returns the stories, and the lines that are part of none.
+pub fn outline<'a>(page: &'a Page<'a>, layout: &'a Layout) -> (Outline, Vec<&'a Line<'a>>) {
     let headings = page.lines.iter().filter_map(Line::heading);
     // In the plain layout, which stored runs have, priority alone decides.
     let keeps_order = *layout != Layout::Plain;
@@ -51,6 +53,7 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
         ranks: Vec::new(),
         has_phases: keeps_order && headings.filter(|heading| is_phase(&heading.text)).count() > 1,
         unused: Vec::new(),
+        outside: Vec::new(),
     };
     for line in page.lines.iter().filter(|line| !line.is_blank()) {
         reader.leave_boxes(markdown::indent_width(line.text));
@@ -70,7 +73,7 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
             draft.rank = rank.unwrap_or(priority::MEDIUM);
         }
     }
-    outline
+    (outline, reader.outside)
 }
 
 impl<'a> Reader<'a> {
@@ -173,6 +176,7 @@ impl<'a> Reader<'a> {
             }
             return;
         }
+        self.outside.push(line);
         self.outline.frame = digest_wording(self.outline.frame, line.text);
         if let Some(heading) = line.heading() {
             self.section += 1;

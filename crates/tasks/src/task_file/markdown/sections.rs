@@ -16,6 +16,7 @@ use crate::edit::{self, Edit};
 use crate::error::Problem;
 use crate::syntax::jsonc;
 use crate::syntax::markdown::{self, BOLD, Heading, Kind};
+use crate::task_file::details;
 use crate::task_file::keywords::means_done;
 use crate::task_file::outline::{self, Outline, StoryDraft, StoryEntry, Switch};
 
@@ -176,7 +177,8 @@ fn split<'a>(
     sections
 }
 
-pub fn outline(page: &Page) -> Outline {
+/// Returns the stories, and the lines that are part of none.
+pub fn outline<'a>(page: &'a Page<'a>) -> (Outline, Vec<&'a Line<'a>>) {
     let sections = find(page);
     let tick = page.tick();
     let mut outline = Outline::default();
@@ -236,7 +238,7 @@ pub fn outline(page: &Page) -> Outline {
         frame(),
         "To have one done, move it under a task's heading",
     ));
-    outline
+    (outline, frame().collect())
 }
 
 fn draft(
@@ -287,10 +289,16 @@ fn draft(
     for line in &section.body {
         let indent = markdown::indent_width(line.text);
         box_indent = box_indent.filter(|outer| line.is_blank() || indent >= outer + 2);
-        if own
-            .iter()
-            .any(|own| (line.offset..line.end()).contains(&own.span.start))
-        {
+        let is_here = |own: &&Switch| (line.offset..line.end()).contains(&own.span.start);
+        if let Some(status) = own.iter().find(is_here) {
+            let remark = line
+                .text
+                .get(status.span.end - line.offset..)
+                .unwrap_or_default();
+            let remark = remark.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '(');
+            story
+                .details
+                .extend(details::detail("Status", remark.trim_end()));
             continue;
         } else if let Some(note) = line.text.strip_prefix(NOTE) {
             notes.push(note.trim());

@@ -5,11 +5,15 @@ use ralph_model::StoryId;
 use serde_json::Value as Json;
 
 use super::keys::{Field, get, word};
+use super::proposed::{self, JsonFields};
 use super::story::{Fields, texts_of};
 use crate::edit::Side;
 use crate::error::{Problem, Result, named};
 use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
+
+const VERBS: &[&str] = &["action", "type", "op"];
+const REASONS: &[&str] = &["reason", "why", "rationale"];
 
 #[derive(Debug)]
 pub struct StoryChange {
@@ -37,13 +41,15 @@ pub struct Wording {
     pub criteria: Option<Vec<String>>,
     pub depends_on: Option<Vec<StoryId>>,
     pub role: Option<String>,
+    /// The keys that Ralph only passes on. They count for a new story alone.
+    pub details: JsonFields,
 }
 
 impl StoryChange {
     pub fn read(json: &Json) -> Result<Self> {
         let text = json.to_string();
         let change = &jsonc::parse(&text)?;
-        let verb = word(change, &["action", "type", "op"]).ok_or_else(|| missing_key("action"))?;
+        let verb = word(change, VERBS).ok_or_else(|| missing_key("action"))?;
         let nested = get(change, &["story", "newstory", "changes", "fields"])
             .filter(|v| v.as_object().is_some());
         let story = || {
@@ -55,6 +61,7 @@ impl StoryChange {
             "modify" | "modified" | "update" | "updated" | "edit" | "change" => {
                 let wording = Wording {
                     id: None,
+                    details: JsonFields::new(),
                     ..Wording::read(nested.unwrap_or(change))?
                 };
                 if wording == Wording::default() {
@@ -65,7 +72,14 @@ impl StoryChange {
                 ChangeKind::Modify(story()?, wording)
             }
             "add" | "added" | "create" | "insert" => {
-                ChangeKind::Add(Wording::read(nested.unwrap_or(change))?, place(change)?)
+                let mut wording = Wording::read(nested.unwrap_or(change))?;
+                if nested.is_none() {
+                    let own_keys = [VERBS, REASONS, &["before", "after"]].concat();
+                    wording
+                        .details
+                        .retain(|key, _| !own_keys.contains(&Folded::new(key).as_str()));
+                }
+                ChangeKind::Add(wording, place(change)?)
             }
             "split" => ChangeKind::Split(story()?, parts(change)?),
             "reorder" | "reordered" | "move" | "moved" => ChangeKind::Reorder(
@@ -82,8 +96,7 @@ impl StoryChange {
                 )));
             }
         };
-        let reason =
-            word(change, &["reason", "why", "rationale"]).ok_or_else(|| missing_key("reason"))?;
+        let reason = word(change, REASONS).ok_or_else(|| missing_key("reason"))?;
         Ok(Self {
             action,
             reason: reason.to_owned(),
@@ -104,6 +117,7 @@ impl Wording {
                 .then(|| fields.dependencies())
                 .transpose()?,
             role: fields.role(),
+            details: proposed::details(value),
         })
     }
 }

@@ -35,6 +35,12 @@ pub fn all<'a>(object: &'a Value<'a>, field: Field) -> impl Iterator<Item = Memb
     fields(object).filter_map(move |(other, property)| (other == field).then_some(property))
 }
 
+/// Returns the properties of a story's `object` that Ralph only passes on.
+pub fn unknown<'a>(object: &'a Value<'a>) -> impl Iterator<Item = Member<'a>> {
+    let is_unknown = |field| matches!(field, Field::Gates | Field::Other);
+    fields(object).filter_map(move |(field, property)| is_unknown(field).then_some(property))
+}
+
 /// A key of a story. Where several serve one end, the lowest number wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Field {

@@ -1,5 +1,7 @@
 //! Finding the stories in a document, however they are nested.
 
+use std::collections::HashSet;
+
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
@@ -17,6 +19,8 @@ pub struct Listing<'a> {
     /// Each story, and the offset of the list that it is in.
     pub stories: Vec<(Member<'a>, usize)>,
     pub warnings: Vec<Problem>,
+    /// The offsets of lists that only repeat the stories.
+    pub copies: HashSet<usize>,
     key: &'a str,
     offset: usize,
     kind: ListKind,
@@ -121,6 +125,7 @@ fn list<'a>(
         holder,
         stories: Vec::new(),
         warnings: Vec::new(),
+        copies: HashSet::new(),
         key,
         offset,
         kind,
@@ -132,6 +137,7 @@ fn list<'a>(
                 listing.kind = listing.kind.max(inner.kind);
                 listing.stories.extend(inner.stories);
                 listing.warnings.extend(inner.warnings);
+                listing.copies.extend(inner.copies);
             }
             None if kind == ListKind::Groups => plain_groups.push((member, offset)),
             None => listing.stories.push((member, offset)),
@@ -187,6 +193,7 @@ fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>> {
                 "Merge them, or rename the one that is not to be run",
             ));
         }
+        best.copies.extend(is_copy.then_some(other.offset));
         if other.kind != ListKind::Groups {
             let cause = format!("{theirs} is not run, since the stories are taken from {ours}");
             best.warnings.push(Problem::at(

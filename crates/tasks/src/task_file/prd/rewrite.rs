@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 use super::change::Place;
 use super::keys::{self, Field};
 use super::lists::{self, Listing};
+use super::proposed::{self, JsonFields};
 use super::story::texts_of;
 use super::style::{Style, property};
 use super::tags;
@@ -173,6 +174,27 @@ impl Document {
         Ok(())
     }
 
+    /// Returns the keys of a story that Ralph only passes on.
+    pub fn details(&self, id: &StoryId) -> Result<JsonFields> {
+        self.read(|parsed| Ok(proposed::details(parsed.story(id)?.value)))
+    }
+
+    /// Gives a story those of `details` whose keys it lacks.
+    pub fn add_details(&mut self, id: &StoryId, details: &JsonFields) -> Result<()> {
+        if details.is_empty() {
+            return Ok(());
+        }
+        self.splice(|parsed| {
+            let story = parsed.story(id)?.value;
+            let new = details
+                .iter()
+                .filter(|(key, _)| jsonc::property(story, |old| old == *key).is_none());
+            Ok(Vec::from_iter(new.filter_map(|(key, value)| {
+                parsed.editor.put(story, None, key, value)
+            })))
+        })
+    }
+
     /// Adds `story`, open.
     pub fn add(&mut self, story: &Story, (side, neighbour): &Place) -> Result<()> {
         self.splice(|parsed| {
@@ -277,18 +299,22 @@ impl Document {
         &mut self,
         edits: impl FnOnce(&Parsed) -> Result<E>,
     ) -> Result<()> {
+        let edits = self.read(edits)?;
+        self.text = edit::apply(&self.text, Vec::from_iter(edits));
+        Ok(())
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&Parsed) -> Result<T>) -> Result<T> {
         let drafts = self.drafts()?;
         let text = jsonc::unfenced(&self.text);
         let root = &self.syntax.parse(&text)?;
         let listing = lists::find(tags::scope(root, self.layout.tag())?, self.syntax)?;
-        let edits = edits(&Parsed {
+        read(&Parsed {
             root,
             listing,
             drafts: &drafts,
             editor: Editor::new(self.syntax, &text, root),
-        })?;
-        self.text = edit::apply(&self.text, Vec::from_iter(edits));
-        Ok(())
+        })
     }
 }
 

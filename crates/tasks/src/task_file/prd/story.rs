@@ -6,7 +6,7 @@ use ralph_model::plan::Story;
 use ralph_model::{StoryId, text};
 
 use super::keys::{self, Field, get};
-use super::tracker;
+use super::{bookkeeping, tracker};
 use crate::error::{Problem, Result};
 use crate::syntax::jsonc::{self, Member};
 use crate::task_file::keywords::Folded;
@@ -100,14 +100,17 @@ impl<'a> Fields<'a> {
     /// Returns a digest of everything but the markers, its criteria's too, and the notes.
     pub fn digest(&self) -> u64 {
         let is_progress = |field: Field| field.is_marker() || field == Field::Stamp;
-        let is_inner_progress =
-            |member: &Member| member.key.map(Field::of).is_some_and(is_progress);
         let fixed = self
             .fields
             .iter()
             .filter(|(field, _)| !is_progress(*field) && *field != Field::Notes);
-        let parts =
-            fixed.map(|(_, p)| jsonc::hash((p.name(), jsonc::digest(p.value, &is_inner_progress))));
+        let parts = fixed.map(|(field, p)| {
+            // In a key that Ralph does not know, `status` may mean anything.
+            let is_inner_progress = |member: &Member| {
+                *field != Field::Other && member.key.map(Field::of).is_some_and(is_progress)
+            };
+            jsonc::hash((p.name(), jsonc::digest(p.value, &is_inner_progress)))
+        });
         parts.fold(0, u64::wrapping_add)
     }
 
@@ -190,7 +193,10 @@ pub fn texts_of(value: &Value) -> Vec<String> {
     let mut parts = Vec::new();
     for property in jsonc::properties(value) {
         let key = property.name();
-        let inner = texts_of(property.value);
+        let inner = match property.value {
+            Value::BooleanLit(boolean) => vec![boolean.value.to_string()],
+            value => texts_of(value),
+        };
         if Folded::new(key).as_str() == "assertions" {
             return inner;
         }
@@ -198,7 +204,7 @@ pub fn texts_of(value: &Value) -> Vec<String> {
             _ if inner.is_empty() => {}
             Field::Title(_) | Field::Description => parts.extend(inner),
             Field::Id(_) | Field::Priority | Field::Dependencies | Field::Stamp => {}
-            field if field.is_marker() => {}
+            _ if bookkeeping::is_progress(&property) => {}
             _ => parts.push(format!("{key}: {}", inner.join("; "))),
         }
     }

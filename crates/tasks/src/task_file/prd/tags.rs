@@ -17,13 +17,15 @@ pub const DEFAULT: &str = "master";
 
 /// Returns the tags of `root`; none if it is not Task Master's.
 fn all<'a>(root: &'a Value<'a>) -> Vec<Member<'a>> {
-    let has_tasks =
-        |tag: &Member| get(tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some());
     let tags: Vec<_> = jsonc::properties(root).filter(has_tasks).collect();
     let is_tagged = tags
         .iter()
         .any(|tag| tag.name() == DEFAULT || get(tag.value, &["metadata"]).is_some());
     if is_tagged { tags } else { Vec::new() }
+}
+
+fn has_tasks(tag: &Member) -> bool {
+    get(tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some())
 }
 
 /// Returns the tag to run, if the task `file` has tags. Task Master's state is read if a `project` is given.
@@ -61,6 +63,11 @@ pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>
         let cause = format!("there is no tag {}, only {}", named(tag), names(&all(root)));
         Problem::at(root.start(), cause, SWITCH)
     })
+}
+
+/// Returns the properties of `root` that are no tags, if the stories are those of a `tag`.
+pub fn beside<'a>(root: &'a Value<'a>, tag: Option<&str>) -> impl Iterator<Item = Member<'a>> {
+    jsonc::properties(root).filter(move |it| tag.is_some() && !has_tasks(it))
 }
 
 /// Returns the other tags that have open tasks.

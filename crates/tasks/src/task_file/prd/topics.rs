@@ -13,15 +13,28 @@ use crate::task_file::keywords::means_done;
 /// Each approach is an agent and a worktree.
 const MAX_APPROACHES: usize = 10;
 
+const RESEARCH_QUESTIONS: [&str; 2] = ["topic", "question"];
+const QUESTIONS: [&str; 4] = ["topic", "question", "title", "name"];
+const APPROACHES: [&str; 3] = ["approaches", "options", "alternatives"];
+
 pub fn research(fields: &Fields) -> Vec<String> {
     let topics = open(fields, Field::ResearchTopics, Field::Researched);
-    distinct(topics.flat_map(|topic| texts_of(get(topic, &["topic", "question"]).unwrap_or(topic))))
+    distinct(topics.flat_map(|topic| texts_of(get(topic, &RESEARCH_QUESTIONS).unwrap_or(topic))))
 }
 
 pub fn exploration(fields: &Fields) -> Vec<Topic> {
     open(fields, Field::ExplorationTopics, Field::Explored)
         .filter_map(topic)
         .collect()
+}
+
+/// Returns whether a `topic` under `list` has keys beside those that are read.
+pub fn says_more<'a>(list: Field, topic: &'a Value<'a>) -> bool {
+    let (question, approaches) = match list {
+        Field::ResearchTopics => (get(topic, &RESEARCH_QUESTIONS), None),
+        _ => (get(topic, &QUESTIONS), get(topic, &APPROACHES)),
+    };
+    question.is_some() && jsonc::properties(topic).count() > 1 + usize::from(approaches.is_some())
 }
 
 /// Returns the topics under `list`, unless `flag` says that they are settled.
@@ -37,9 +50,8 @@ fn open<'a>(fields: &Fields<'a>, list: Field, flag: Field) -> impl Iterator<Item
 }
 
 fn topic<'a>(value: &'a Value<'a>) -> Option<Topic> {
-    let question =
-        texts_of(get(value, &["topic", "question", "title", "name"]).unwrap_or(value)).join("; ");
-    let listed = get(value, &["approaches", "options", "alternatives"]).map_or(&[][..], items);
+    let question = texts_of(get(value, &QUESTIONS).unwrap_or(value)).join("; ");
+    let listed = get(value, &APPROACHES).map_or(&[][..], items);
     let mut approaches = distinct(listed.iter().flat_map(texts_of));
     approaches.truncate(MAX_APPROACHES);
     (!question.is_empty()).then_some(Topic {
@@ -49,7 +61,7 @@ fn topic<'a>(value: &'a Value<'a>) -> Option<Topic> {
 }
 
 /// Returns an array's elements, or any other value as a list of one.
-fn items<'a>(value: &'a Value<'a>) -> &'a [Value<'a>] {
+pub fn items<'a>(value: &'a Value<'a>) -> &'a [Value<'a>] {
     value
         .as_array()
         .map_or(std::slice::from_ref(value), |array| &array.elements)

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use jsonc_parser::ast::Value;
+use ralph_model::plan::Story;
 use ralph_model::{StoryId, text};
 
 use super::keys::{self, Field, get, scalar};
 use crate::error::Problem;
-use crate::syntax::Syntax;
 use crate::syntax::jsonc::{self, MAX_DEPTH, Member};
+use crate::syntax::{Syntax, plain};
 use crate::task_file::keywords::Folded;
 use crate::task_file::outline::{self, StoryDraft};
-use crate::task_file::priority;
+use crate::task_file::{details, priority};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tracker {
@@ -213,6 +214,15 @@ fn link_epics(drafts: &mut [StoryDraft], records: &[(Member, usize)], omitted: &
         .iter()
         .map(|draft| (draft.story.depends_on.clone(), draft.story.title.clone()))
         .collect();
+    let count = drafts.len();
+    let mut summaries = HashMap::new();
+    for (_, epic) in &links {
+        if let Some(&n) = index.get(epic) {
+            summaries
+                .entry(epic)
+                .or_insert_with(|| summary(&drafts[n].story));
+        }
+    }
     for draft in drafts.iter_mut() {
         let epics = epics_of(&draft.story.id);
         let story = &mut draft.story;
@@ -224,6 +234,10 @@ fn link_epics(drafts: &mut [StoryDraft], records: &[(Member, usize)], omitted: &
         story.depends_on.retain(|other| !epics.contains(&other));
         let deferred = epics.iter().filter(|epic| omitted.is_deferred(epic));
         story.depends_on.extend(deferred.copied().cloned());
+        let around = epics.iter().rev().filter_map(|epic| summaries.get(epic));
+        story
+            .details
+            .extend(details::belongs_to(around.map(String::as_str), count));
         if let Some(&epic) = epics.first().and_then(|epic| index.get(*epic)) {
             story.description = outline::part_of(&stated[epic].1, &story.description);
         }
@@ -233,6 +247,22 @@ fn link_epics(drafts: &mut [StoryDraft], records: &[(Member, usize)], omitted: &
             drafts[epic].story.depends_on.push(child.clone());
         }
     }
+}
+
+/// Returns what an epic's children are told of it: all but its notes, which change.
+fn summary(epic: &Story) -> String {
+    let criteria = epic.criteria.join("\n");
+    let own = [
+        ("title", &epic.title),
+        ("description", &epic.description),
+        ("criteria", &criteria),
+    ];
+    let details = epic.details.iter().map(|it| (it.name.as_str(), &it.text));
+    let entries = own
+        .into_iter()
+        .chain(details)
+        .filter_map(|(key, text)| plain::entry(Some(key), text));
+    plain::entry(Some("epic"), &Vec::from_iter(entries).join("\n")).unwrap_or_default()
 }
 
 /// Turns a dependency on the subtask `3.2` into one on the task `3`, whose criterion that is.
