@@ -121,7 +121,7 @@ pub fn running() -> RunStatus {
             input_tokens: 40_000,
             output_tokens: 5_000,
             cost_usd: 1.5,
-            estimated: false,
+            ..Usage::default()
         },
         started: MINUTE_AGO,
         updated: MINUTE_AGO,

@@ -5,7 +5,8 @@
 pub struct Tokens {
     /// Neither read from the cache nor written to it.
     pub input: u64,
-    pub cache_read: u64,
+    /// `None` if the agent does not say.
+    pub cache_read: Option<u64>,
     pub cache_write: u64,
     /// With reasoning.
     pub output: u64,
@@ -13,15 +14,28 @@ pub struct Tokens {
 
 impl Tokens {
     /// Takes the counts of an API whose count of `input` includes what was cached.
-    pub fn within(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
-        let cache_read = cache_read.min(input);
-        let cache_write = cache_write.min(input - cache_read);
+    pub fn within(input: u64, cache_read: Option<u64>, cache_write: u64, output: u64) -> Self {
+        let cache_read = cache_read.map(|read| read.min(input));
+        let unread = input - cache_read.unwrap_or(0);
+        let cache_write = cache_write.min(unread);
         Self {
-            input: input - cache_read - cache_write,
+            input: unread - cache_write,
             cache_read,
             cache_write,
             output,
         }
+    }
+
+    /// Returns all input, cached or not.
+    pub fn all_input(self) -> u64 {
+        let cached = self
+            .cache_write
+            .saturating_add(self.cache_read.unwrap_or(0));
+        self.input.saturating_add(cached)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.all_input() == 0 && self.output == 0
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -39,7 +53,10 @@ impl Tokens {
     fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
         Self {
             input: combine(self.input, other.input),
-            cache_read: combine(self.cache_read, other.cache_read),
+            cache_read: match (self.cache_read, other.cache_read) {
+                (None, None) => None,
+                (ours, theirs) => Some(combine(ours.unwrap_or(0), theirs.unwrap_or(0))),
+            },
             cache_write: combine(self.cache_write, other.cache_write),
             output: combine(self.output, other.output),
         }

@@ -88,7 +88,7 @@ impl UsageMeter {
         };
         let call = Tokens {
             input,
-            cache_read: context,
+            cache_read: Some(context),
             cache_write: 0,
             output: ASSUMED_OUTPUT,
         };
@@ -97,7 +97,7 @@ impl UsageMeter {
 
     /// Takes the agent's own total for the turn so far. A price with no count is for the calls until now.
     pub fn set_total(&mut self, total: Spend) {
-        let tokens = if total.tokens == Tokens::default() {
+        let tokens = if total.tokens.is_empty() {
             self.calls.tokens
         } else {
             total.tokens
@@ -116,10 +116,12 @@ impl UsageMeter {
 
     /// Returns the usage of a turn that has ended.
     pub fn final_usage(&self) -> Usage {
-        let none = Tokens::default();
-        if self.total.is_none() && self.calls.tokens == none && self.assumed != none {
+        if self.total.is_none() && self.calls.tokens.is_empty() && !self.assumed.is_empty() {
             Usage {
                 estimated: true,
+                // What is assumed of the cache is only for the price.
+                cached_input_tokens: 0,
+                cache_reported_input_tokens: 0,
                 ..self.usage_with(self.assumed.into())
             }
         } else {
@@ -137,9 +139,10 @@ impl UsageMeter {
             (calls.cost_usd, self.estimate + uncounted)
         };
         let tokens = calls.tokens.max(total.tokens);
-        let cached = tokens.cache_read.saturating_add(tokens.cache_write);
         Usage {
-            input_tokens: tokens.input.saturating_add(cached),
+            input_tokens: tokens.all_input(),
+            cached_input_tokens: tokens.cache_read.unwrap_or(0),
+            cache_reported_input_tokens: tokens.cache_read.map_or(0, |_| tokens.all_input()),
             output_tokens: tokens.output,
             cost_usd: priced + estimate,
             estimated: estimate > 0.0,

@@ -51,6 +51,12 @@ impl Step {
 pub struct Usage {
     /// All input, cached or not.
     pub input_tokens: u64,
+    /// The input that was read from the provider's cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cached_input_tokens: u64,
+    /// The input of which the agent said how much was read from the cache, even if that was none.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_reported_input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: f64,
     /// Whether some of it is Ralph's estimate, because the agent gave no price, or no count either.
@@ -63,6 +69,12 @@ impl Usage {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
+    /// The share of the input that was read from the cache, from 0 to 1. Input without that figure does not count.
+    pub fn cached_share(&self) -> Option<f64> {
+        let reported = self.cache_reported_input_tokens;
+        (reported > 0).then(|| self.cached_input_tokens.min(reported) as f64 / reported as f64)
+    }
+
     /// `$1.20`, or `an estimated $1.20`.
     pub fn cost(&self) -> String {
         let prefix = if self.estimated { "an estimated " } else { "" };
@@ -70,9 +82,19 @@ impl Usage {
     }
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_input_tokens = self
+            .cached_input_tokens
+            .saturating_add(more.cached_input_tokens);
+        self.cache_reported_input_tokens = self
+            .cache_reported_input_tokens
+            .saturating_add(more.cache_reported_input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cost_usd += more.cost_usd;
         self.estimated |= more.estimated;

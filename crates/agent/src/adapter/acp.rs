@@ -163,15 +163,15 @@ impl Acp {
         self.stopped = true;
         // Agents disagree on whether the input counts what was cached, but not on the total.
         let usage = &response["usage"];
-        let [input, read, written, output, total] = [
+        let [input, written, output, total] = [
             "inputTokens",
-            "cachedReadTokens",
             "cachedWriteTokens",
             "outputTokens",
             "totalTokens",
         ]
         .map(|key| sum(usage, &[key]));
         let input = total.saturating_sub(output).max(input);
+        let read = usage["cachedReadTokens"].as_u64();
         let tokens = Tokens::within(input, read, written, output);
         events.push(AgentEvent::Total(tokens.into()));
         let reason = string(&response["stopReason"]);

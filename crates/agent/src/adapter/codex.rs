@@ -149,13 +149,9 @@ fn without_shell(command: &str) -> String {
 }
 
 fn usage(usage: &Value) -> AgentEvent {
-    let [input, read, written, output] = [
-        "input_tokens",
-        "cached_input_tokens",
-        "cache_write_input_tokens",
-        "output_tokens",
-    ]
-    .map(|key| sum(usage, &[key]));
+    let [input, written, output] =
+        ["input_tokens", "cache_write_input_tokens", "output_tokens"].map(|key| sum(usage, &[key]));
+    let read = usage["cached_input_tokens"].as_u64();
     AgentEvent::Total(Tokens::within(input, read, written, output).into())
 }
 

@@ -138,7 +138,7 @@ fn model_call(line: &Value) -> AgentEvent {
     let counts = &part["tokens"];
     let tokens = Tokens {
         input: sum(counts, &["input"]),
-        cache_read: sum(&counts["cache"], &["read"]),
+        cache_read: counts["cache"]["read"].as_u64(),
         cache_write: sum(&counts["cache"], &["write"]),
         output: sum(counts, &["output", "reasoning"]),
     };

@@ -90,6 +90,9 @@ fn every_agent_gives_its_message_its_usage_and_a_readable_log() {
             usage,
             Usage {
                 input_tokens,
+                // Each recorded call read 40 of its 140 tokens from the cache.
+                cached_input_tokens: input_tokens / 140 * 40,
+                cache_reported_input_tokens: input_tokens,
                 output_tokens,
                 cost_usd,
                 estimated
@@ -172,6 +175,8 @@ fn failed_and_killed_turns_report_what_they_used() {
         Replay::of("claude/max-turns").1.meter.usage(),
         Usage {
             input_tokens: 140,
+            cached_input_tokens: 40,
+            cache_reported_input_tokens: 140,
             output_tokens: 20,
             cost_usd: 0.000808,
             estimated: false

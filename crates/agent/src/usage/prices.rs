@@ -39,7 +39,7 @@ pub fn of(model: &str) -> Option<Price> {
 pub fn cost(tokens: Tokens, price: Price) -> f64 {
     let input = tokens.input as f64 + tokens.cache_write as f64 * CACHE_WRITE;
     (input * price.input
-        + tokens.cache_read as f64 * price.cached
+        + tokens.cache_read.unwrap_or(0) as f64 * price.cached
         + tokens.output as f64 * price.output)
         / 1e6
 }

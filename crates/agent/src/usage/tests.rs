@@ -46,13 +46,48 @@ fn a_model_gets_its_familys_price_and_an_unknown_one_a_high_price() {
     assert_eq!(output("minimax-m2"), None);
     let tokens = Tokens {
         input: MILLION,
-        cache_read: MILLION,
+        cache_read: Some(MILLION),
         cache_write: MILLION,
         output: MILLION,
     };
     assert_eq!(
         prices::cost(tokens, prices::UNKNOWN),
         15.0 + 1.5 + 30.0 + 75.0
+    );
+}
+
+#[test]
+fn a_turn_has_a_cached_share_only_if_its_agent_gives_the_figure() {
+    let share = |usage: Value| {
+        let mut codex = transcript(Codex);
+        after(
+            &mut codex,
+            json!({"type": "turn.completed", "usage": usage}),
+        );
+        codex.meter.final_usage().cached_share()
+    };
+    assert_eq!(
+        share(json!({"input_tokens": 8, "cached_input_tokens": 6})),
+        Some(0.75)
+    );
+    assert_eq!(
+        share(json!({"input_tokens": 8, "cached_input_tokens": 0})),
+        Some(0.0)
+    );
+    assert_eq!(
+        share(json!({"input_tokens": 8, "cached_input_tokens": 99})),
+        Some(1.0)
+    );
+    assert_eq!(share(json!({"input_tokens": 8})), None);
+
+    let mut silent = UsageMeter::default();
+    silent.saw_tool_call();
+    silent.saw_tool_call();
+    let assumed = silent.final_usage();
+    assert!(assumed.input_tokens > 0);
+    assert_eq!(
+        (assumed.cached_input_tokens, assumed.cached_share()),
+        (0, None)
     );
 }
 
@@ -263,7 +298,7 @@ async fn only_the_new_calls_of_the_turns_own_session_are_read() {
         tokens,
         [Tokens {
             input: 5,
-            cache_read: 4,
+            cache_read: Some(4),
             cache_write: 0,
             output: 3
         }; 2]

@@ -65,6 +65,8 @@ fn specs_readings_and_results_survive_json() {
     let time = Timestamp::UNIX_EPOCH;
     let usage = Usage {
         input_tokens: 280,
+        cached_input_tokens: 80,
+        cache_reported_input_tokens: 280,
         output_tokens: 40,
         cost_usd: 0.25,
         estimated: true,

@@ -48,7 +48,9 @@ fn call(message: &Value) -> Option<ModelCall> {
 fn tokens(usage: &Value) -> Tokens {
     Tokens {
         input: sum(usage, &["input_tokens", "inputTokens"]),
-        cache_read: sum(usage, &["cache_read_input_tokens", "cacheReadInputTokens"]),
+        cache_read: ["cache_read_input_tokens", "cacheReadInputTokens"]
+            .iter()
+            .find_map(|key| usage[key].as_u64()),
         cache_write: sum(
             usage,
             &["cache_creation_input_tokens", "cacheCreationInputTokens"],

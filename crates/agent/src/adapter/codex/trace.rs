@@ -80,14 +80,10 @@ fn decode(line: &str, events: &mut Vec<AgentEvent>) -> bool {
     };
     let count = |name| field(name).and_then(|count| count.parse::<u64>().ok());
     if let Some(input) = count("input_token_count") {
-        let [read, written, output] = [
-            "cached_token_count",
-            "cache_write_token_count",
-            "output_token_count",
-        ]
-        .map(|name| count(name).unwrap_or(0));
+        let [written, output] =
+            ["cache_write_token_count", "output_token_count"].map(|name| count(name).unwrap_or(0));
         let model = field("model").unwrap_or_default();
-        let tokens = Tokens::within(input, read, written, output);
+        let tokens = Tokens::within(input, count("cached_token_count"), written, output);
         let call = ModelCall::new("", model, tokens);
         events.extend([AgentEvent::ModelCall(call), AgentEvent::Working]);
     } else if field("event.kind").is_some_and(|kind| kind.ends_with(".delta")) {

@@ -27,5 +27,5 @@ fn tokens(counts: &Value, keys: [&str; 3]) -> Tokens {
     let [input, output, total] = keys.map(|key| sum(counts, &[key]));
     // The total also counts thinking, which is paid for as output.
     let output = total.saturating_sub(input).max(output);
-    Tokens::within(input, sum(counts, &["cached"]), 0, output)
+    Tokens::within(input, counts["cached"].as_u64(), 0, output)
 }
