@@ -28,6 +28,9 @@ pub struct Report<'a> {
     #[serde(flatten)]
     pub run: &'a RunStatus,
     pub needs_decision: bool,
+    /// That of the run's usage. See [`Usage::cached_share`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_share: Option<f64>,
     pub done: Vec<&'a DoneWork>,
     pub test_changes: Vec<&'a TestChange>,
     /// The tests that are red on the branch, and those that have failed and passed on one tree.
@@ -49,6 +52,8 @@ pub struct Share<K> {
     pub steps: usize,
     pub worked_ms: u64,
     pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_share: Option<f64>,
 }
 
 /// What the members' patrols and ballots are listed as, among the steps.
@@ -77,6 +82,7 @@ impl<'a> Report<'a> {
         Self {
             run,
             needs_decision: needs_decision(run, history),
+            cached_share: run.usage.cached_share(),
             done: filtered(&history.checkpoints, |done| done.kept && is_recent(done.at)),
             test_changes: filtered(&history.test_changes, |change| is_recent(change.at)),
             still_red: &history.tests.still_red,
@@ -124,5 +130,6 @@ impl<K: Copy + Default + Eq + Hash> Shares<K> {
         share.steps += 1;
         share.worked_ms += worked_ms;
         share.usage += usage;
+        share.cached_share = share.usage.cached_share();
     }
 }

@@ -6,6 +6,7 @@ use console::{strip_ansi_codes, style};
 use ralph_model::StoryId;
 use ralph_model::status::RunState;
 use ralph_model::test_results::TestSummary;
+use ralph_model::turn::Usage;
 
 use super::status::RunFlag;
 use super::{
@@ -113,8 +114,9 @@ fn summary(Report { run, .. }: &Report<'_>, clock: &Clock) -> Vec<String> {
     let unverified = only_if(!run.verified, " · unverified (no gates)");
     let (_, totals) = status::totals_after_reason(run, clock);
     let unconfined = only_if(run.sandbox.is_none(), " · unconfined (no sandbox)");
+    let cached = optional(" · ", cached(&run.usage));
     let totals = format!(
-        "{totals} · on {}{unverified}{unconfined}",
+        "{totals}{cached} · on {}{unverified}{unconfined}",
         name(&run.branch)
     );
     let mut lines = vec![status::state_with_reason(run), totals];
@@ -313,7 +315,16 @@ fn costs<K>(label: &str, share: &Share<K>) -> [Cell; 4] {
         name(label),
         share.steps.to_string(),
         seconds(Duration::from_millis(share.worked_ms)),
-        spend(&share.usage).unwrap_or_else(|| "-".to_owned()),
+        spend(&share.usage).unwrap_or_else(|| "-".to_owned())
+            + &optional(", ", cached(&share.usage)),
     ]
     .map(Text)
+}
+
+/// `75% of input cached`, or `None` if no agent said how much was.
+fn cached(usage: &Usage) -> Option<String> {
+    let percent = (usage.cached_share()? * 100.0).round();
+    let is_partial = usage.cache_reported_input_tokens < usage.input_tokens;
+    let caveat = only_if(is_partial, ", where reported");
+    Some(format!("{percent}% of input cached{caveat}"))
 }

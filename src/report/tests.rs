@@ -20,6 +20,8 @@ use crate::render::tests::{clock, record, running, vote};
 const LANE: LaneId = LaneId::CHECKOUT;
 const DOLLAR: Usage = Usage {
     input_tokens: 900,
+    cached_input_tokens: 0,
+    cache_reported_input_tokens: 0,
     output_tokens: 100,
     cost_usd: 1.0,
     estimated: false,
@@ -209,6 +211,47 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
     let report = Report::new(&run, &history, &[], None);
     assert_eq!(report.by_step[0].usage, usage);
     assert!(render::report::markdown(&report, RunFlag::Omit, &clock()).contains("an estimated "));
+}
+
+#[test]
+fn the_cached_share_is_of_the_input_whose_agent_gave_one() {
+    let cached = Usage {
+        cached_input_tokens: 675,
+        cache_reported_input_tokens: 900,
+        ..DOLLAR
+    };
+    let report = |turns: &[Usage]| {
+        let mut run = running();
+        run.usage = Usage::default();
+        let mut events = Vec::new();
+        for &usage in turns {
+            run.usage += usage;
+            let spending = Event::TurnSpending { lane: LANE, usage };
+            events.extend([started(Step::Implement), spending, Event::RunInterrupted]);
+        }
+        let history = fold(events);
+        let report = Report::new(&run, &history, &[], None);
+        let texts = [
+            render::report::terminal(&report, RunFlag::Omit, &clock(), None),
+            render::report::markdown(&report, RunFlag::Omit, &clock()),
+        ];
+        (texts, serde_json::to_value(&report).unwrap())
+    };
+    for (turns, words) in [
+        ([cached, cached], "75% of input cached"),
+        ([cached, DOLLAR], "75% of input cached, where reported"),
+    ] {
+        let (texts, json) = report(&turns);
+        for text in texts {
+            // In the totals, and by story and by step.
+            assert_eq!(text.matches(words).count(), 3, "{text}");
+            assert_eq!(text.contains("where reported"), turns[1] == DOLLAR);
+        }
+        assert_eq!(json["cached_share"], 0.75);
+        assert_eq!(json["by_step"][0]["cached_share"], 0.75);
+    }
+    let (texts, json) = report(&[DOLLAR]);
+    assert!(!texts.concat().contains("cache") && !json.to_string().contains("cache"));
 }
 
 #[test]
