@@ -53,7 +53,7 @@ impl<'a> RawStory<'a> {
         let markers = markers::read(&fields)?;
         story.research = topics::research(&fields);
         story.exploration = topics::exploration(&fields);
-        story.details = unread::details(member.value, &story);
+        story.details = unread::details(&fields, &story);
         story.done = markers.first().is_some_and(|marker| marker.done);
         Ok(Self {
             object: member.value,

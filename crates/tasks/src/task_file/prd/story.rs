@@ -42,6 +42,12 @@ impl<'a> Fields<'a> {
             .map(|(_, property)| *property)
     }
 
+    pub fn in_file_order(&self) -> Vec<(Field, Member<'a>)> {
+        let mut fields = self.fields.clone();
+        fields.sort_by_key(|(_, property)| property.start);
+        fields
+    }
+
     /// Returns the first property for `field` that is neither null nor empty.
     pub fn stated(&self, field: Field) -> Option<Member<'a>> {
         self.all(field)

@@ -4,7 +4,8 @@ use jsonc_parser::ast::Value;
 use ralph_model::plan::{Detail, Story};
 
 use super::bookkeeping::{is_bookkeeping, is_progress};
-use super::keys::{self, Field, get, scalar};
+use super::keys::{Field, get, scalar};
+use super::story::Fields;
 use super::{topics, tracker};
 use crate::syntax::jsonc::{self, Member};
 use crate::syntax::plain;
@@ -12,9 +13,11 @@ use crate::task_file::details::detail;
 use crate::task_file::keywords::Folded;
 use crate::task_file::priority;
 
-/// Returns the details of `story`, which was read from `object`, in the order of the file.
-pub fn details<'a>(object: &'a Value<'a>, story: &Story) -> Vec<Detail> {
-    keys::fields(object)
+/// Returns the details of `story`, which was read from `fields`, in the order of the file.
+pub fn details(fields: &Fields, story: &Story) -> Vec<Detail> {
+    fields
+        .in_file_order()
+        .into_iter()
         .filter_map(|(field, property)| detail(property.name(), &unread(field, property, story)))
         .collect()
 }
