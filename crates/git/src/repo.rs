@@ -3,6 +3,7 @@
 pub mod blob;
 pub mod commits;
 pub mod config;
+mod diff;
 mod files;
 mod filters;
 pub mod hooks;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ralph_model::Oid;
 use ralph_model::tree::{ChangeKind, FileChange};
-use ralph_model::{Oid, text};
 
 use super::Repo;
 use crate::error::Result;
@@ -127,37 +127,6 @@ impl Repo {
     pub fn holds(&self, treeish: &Oid, path: &str) -> Result<bool> {
         self.tree_path(path)
             .map_or(Ok(false), |path| Ok(self.entry(treeish, &path)?.is_some()))
-    }
-
-    /// Returns a summary and then the patch, with the `first` paths first, in at most `bytes` bytes.
-    pub fn diff(&self, from: &Oid, to: &Oid, first: &[String], bytes: usize) -> Result<String> {
-        const CUT: &str = "\n[The rest is left out.]\n";
-        const MAX_FIRST: usize = 200;
-        let part = |format: &str, magic: &str, paths: &[String], room: usize| {
-            let pathspec = |path| GitPath::parse(&format!(":({magic}){path}"));
-            let output = self
-                .git("diff-tree -r -M --no-color --no-ext-diff --no-textconv")
-                .env("GIT_LITERAL_PATHSPECS", "0")
-                .args([format, from.as_str(), to.as_str(), "--"])
-                .args(paths.iter().cloned().map(pathspec))
-                .head(room.saturating_add(1))?;
-            let mut part = String::from_utf8_lossy(&output).into_owned();
-            if part.len() > room {
-                part.truncate(part.floor_char_boundary(room.saturating_sub(CUT.len())));
-                part.push_str(CUT);
-            }
-            Result::<_>::Ok(part)
-        };
-        let first = &first[..first.len().min(MAX_FIRST)];
-        let mut diff = part("--stat=160", "", &[], bytes / 4)?;
-        for magic in ["literal", "literal,exclude"] {
-            let patch = part("--patch", magic, first, bytes.saturating_sub(diff.len()))?;
-            diff.push_str(&patch);
-            if first.is_empty() || patch.ends_with(CUT) {
-                break;
-            }
-        }
-        Ok(text::head(&diff, bytes).into_owned())
     }
 
     /// Returns `path` as a tree would have it, if a tree could. `path` may be any word of a gate's script.

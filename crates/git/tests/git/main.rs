@@ -6,6 +6,7 @@ mod commit;
 mod config_guard;
 mod copy_untracked;
 mod crash;
+mod diff;
 mod gate_leftovers;
 mod hooks;
 mod merged_branch;

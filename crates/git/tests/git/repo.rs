@@ -75,27 +75,6 @@ fn only_commits_resolve() {
 }
 
 #[test]
-fn a_diff_is_bounded_and_begins_with_what_matters() {
-    let mut run = Run::new();
-    run.turn("seq 200000 > a-big; echo wanted > 'z*'; echo other > zz");
-    let tree = run.checkout.snapshot().unwrap();
-    let diff = run
-        .repo()
-        .diff(&run.base, &tree, &["z*".to_owned()], 2000)
-        .unwrap();
-    assert!(
-        diff.len() <= 2000 && diff.ends_with("left out.]\n"),
-        "{diff}"
-    );
-    let places = ["3 files changed", "+wanted", "+++ b/a-big"].map(|part| diff.find(part).unwrap());
-    assert!(places.is_sorted() && !diff.contains("+other"), "{diff}");
-    assert_eq!(
-        run.repo().diff(&run.base, &run.base, &[], 2000).unwrap(),
-        ""
-    );
-}
-
-#[test]
 fn a_blob_is_a_file_of_reasonable_size() {
     let project = Project::after(
         "mkdir d; : > d/empty; head -c 8388609 /dev/zero > big; git add .; git commit -qm More",
