@@ -69,6 +69,8 @@ impl OutputReader {
 
 /// Whether a line of output only says that a test has begun or passed. Such lines can bury a failure.
 pub fn is_passing_line(line: &str) -> bool {
-    regex!(r"^(=== (RUN|PAUSE|CONT|NAME) |\s*--- (PASS|SKIP): |test .* \.\.\. (ok|ignored)$)")
+    regex!(r"^(=== (RUN|PAUSE|CONT|NAME) |\s*--- (PASS|SKIP): |test.* \.\.\. (ok|ignored)$)")
         .is_match(line)
+        || regex!(r"^( *[✓✔] | ?PASS |\S+::.* PASSED +\[| *\d+/\d+ Test +#.* Passed )")
+            .is_match(line)
 }
