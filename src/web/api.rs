@@ -69,7 +69,7 @@ pub async fn diff(server: SharedServer, Path((run, seq)): Path<(RunId, u64)>) ->
     let change = change.context("this draft has since been committed or added to")?;
     let diff = server.client.blocking(move |client| {
         let repo = Repo::open(&run.project, &client.env)?;
-        Ok(repo.diff(&change.from, &change.to, &[], MAX_BYTES)?)
+        Ok(repo.patch(&change.from, &change.to, MAX_BYTES)?)
     });
     Ok(text::printable(&diff.await?))
 }

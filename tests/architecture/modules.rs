@@ -6,7 +6,8 @@ use crate::graph::{Graph, reaches};
 use crate::source::Crate;
 
 /// The modules that do no I/O, read no clock and draw only from a generator that they are given.
-const PURE: [(&str, &str); 6] = [
+const PURE: [(&str, &str); 7] = [
+    ("briefing", "crate"),
     ("model", "crate"),
     ("shell", "crate"),
     ("executor", "crate::run"),

@@ -14,6 +14,7 @@ mod command;
 mod confine;
 mod driver;
 mod event;
+mod failed_output;
 mod json_lines;
 mod json_reply;
 mod launch;
@@ -38,7 +39,8 @@ mod usage;
 
 pub use billing::payer;
 pub use claim::{Claim, claim, summary};
-pub use command::{HEADING_MARK, after_heading, last_output};
+pub use command::{HEADING_MARK, last_output};
+pub use failed_output::{failures_in, first_failure_in};
 pub use outage::retry_at;
 pub use probe::probe;
 pub use refusals::Traces;

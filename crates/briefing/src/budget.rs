@@ -1,14 +1,12 @@
 //! Shares the budget among the parts of a prompt.
 
-use ralph_model::fit::{self, Keep};
+use ralph_model::fit;
 
 /// The most bytes in a prompt: about 24,000 tokens, and less than Linux allows in one argument.
 pub const BUDGET: usize = 96_000;
 
 /// What every part keeps while there is room, whatever its priority.
 const LEAST: usize = 1_000;
-/// A share that is smaller would hold little more than the line that says what was cut.
-const LEAST_SHARE: usize = 200;
 
 /// One text in a prompt that may be cut.
 #[derive(Clone, Copy, Debug)]
@@ -39,20 +37,6 @@ pub fn allot(parts: &[Part], room: usize) -> Vec<usize> {
     allotted
 }
 
-/// Joins `texts` as paragraphs, in `bytes`. The largest are cut first, so that one huge field pushes out no other.
-pub fn paragraphs(texts: &[String], bytes: usize, keep: Keep, rest: &str) -> String {
-    const GAP: &str = "\n\n";
-    let sizes = Vec::from_iter(texts.iter().map(String::len));
-    let gaps = GAP.len() * texts.len().saturating_sub(1);
-    let shares = fit::shares(&sizes, bytes.saturating_sub(gaps));
-    let is_useful = |(share, size): (&usize, &usize)| *share >= LEAST_SHARE.min(*size);
-    if !shares.iter().zip(&sizes).all(is_useful) {
-        return fit::cut(&texts.join(GAP), bytes, keep, rest);
-    }
-    let cut = |(text, share): (&String, usize)| fit::cut(text, share, keep, rest);
-    Vec::from_iter(texts.iter().zip(shares).map(cut)).join(GAP)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -64,21 +48,5 @@ mod tests {
         assert_eq!(allot(&parts, 16_500), [1_000, 9_000, 3_000, 500, 3_000]);
         assert_eq!(allot(&parts, 40_000), [9_000, 9_000, 9_000, 500, 9_000]);
         assert_eq!(allot(&parts, 500), [100; 5]);
-    }
-
-    #[test]
-    fn a_huge_field_pushes_out_no_other() {
-        let fields = ["first".into(), "a line\n".repeat(9_000), "last".into()];
-        let text = paragraphs(&fields, 1_000, Keep::Start, "prd.json has it");
-        assert!(text.len() <= 1_000 && text.starts_with("first\n\na line\n"));
-        assert!(text.ends_with("; prd.json has it.]\n\nlast"), "{text}");
-    }
-
-    #[test]
-    fn of_very_many_fields_the_first_stay_whole() {
-        let fields = vec!["x".repeat(300); 500];
-        let text = paragraphs(&fields, 1_000, Keep::Start, "");
-        assert!(text.len() <= 1_000 && text.starts_with(&fields[0]));
-        assert_eq!(text.matches("[Cut").count(), 1);
     }
 }

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, Value};
-use ralph_model::fit::Keep;
+use ralph_model::fit::{self, Keep};
 use ralph_model::text;
 use serde::Serialize;
 
@@ -105,7 +105,7 @@ impl Fitter {
         let mut fitting = self.fitting();
         let allotted = fitting.allotted.get(fitting.parts.len());
         let bytes = allotted.map_or(limit.bytes, |bytes| limit.bytes.min(*bytes));
-        let text = budget::paragraphs(texts, bytes, keep, rest);
+        let text = fit::paragraphs(texts, bytes, keep, rest);
         fitting.parts.push(Part {
             bytes: text.len(),
             ..limit

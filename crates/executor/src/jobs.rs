@@ -42,7 +42,6 @@ use ralph_process::JobControl;
 use tokio::sync::mpsc;
 
 pub use self::check_order::plan_digest;
-pub use self::command::first_error;
 use self::context::{
     EventSender, LaneHandle, RecordedPlan, RunFacts, Runner, SharedWorkdir, StepHandle, Workdir,
 };

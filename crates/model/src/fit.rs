@@ -2,6 +2,9 @@
 
 use crate::text;
 
+/// A share that is smaller would hold little more than the line that says what was cut.
+const LEAST_SHARE: usize = 200;
+
 /// Shares `room` evenly among parts of these `sizes`. What a small part does not need goes to the others.
 pub fn shares(sizes: &[usize], mut room: usize) -> Vec<usize> {
     let mut smallest_first = Vec::from_iter(0..sizes.len());
@@ -52,6 +55,20 @@ pub fn cut(whole: &str, bytes: usize, keep: Keep, rest: &str) -> String {
     }
 }
 
+/// Joins `texts` as paragraphs, in `bytes`. The largest are cut first, so that one huge field pushes out no other.
+pub fn paragraphs(texts: &[String], bytes: usize, keep: Keep, rest: &str) -> String {
+    const GAP: &str = "\n\n";
+    let sizes = Vec::from_iter(texts.iter().map(String::len));
+    let gaps = GAP.len() * texts.len().saturating_sub(1);
+    let shares = shares(&sizes, bytes.saturating_sub(gaps));
+    let is_useful = |(share, size): (&usize, &usize)| *share >= LEAST_SHARE.min(*size);
+    if !shares.iter().zip(&sizes).all(is_useful) {
+        return cut(&texts.join(GAP), bytes, keep, rest);
+    }
+    let fitted = |(text, share): (&String, usize)| cut(text, share, keep, rest);
+    Vec::from_iter(texts.iter().zip(shares).map(fitted)).join(GAP)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -86,5 +103,21 @@ mod tests {
                 assert!(cut(&words, bytes, keep, "").len() <= bytes);
             }
         }
+    }
+
+    #[test]
+    fn a_huge_field_pushes_out_no_other() {
+        let fields = ["first".into(), "a line\n".repeat(9_000), "last".into()];
+        let text = paragraphs(&fields, 1_000, Keep::Start, "prd.json has it");
+        assert!(text.len() <= 1_000 && text.starts_with("first\n\na line\n"));
+        assert!(text.ends_with("; prd.json has it.]\n\nlast"), "{text}");
+    }
+
+    #[test]
+    fn of_very_many_fields_the_first_stay_whole() {
+        let fields = vec!["x".repeat(300); 500];
+        let text = paragraphs(&fields, 1_000, Keep::Start, "");
+        assert!(text.len() <= 1_000 && text.starts_with(&fields[0]));
+        assert_eq!(text.matches("[Cut").count(), 1);
     }
 }

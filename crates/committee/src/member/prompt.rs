@@ -27,8 +27,6 @@ const BALLOT_DIFF_BYTES: usize = 32_000;
 const PATROL_DIFF_BYTES: usize = 4_000;
 const OUTPUT_BYTES: usize = 4_000;
 const FAILURE_BYTES: usize = 6_000;
-/// How much of a gate's log is searched for its failures.
-const SEARCHED_BYTES: usize = 1 << 20;
 /// How many of the stories that are done are listed before the first that is not.
 const DONE_LISTED: usize = 20;
 
@@ -118,12 +116,11 @@ impl PromptInput {
         let output = self.lane().and_then(|lane| output(lane.last_turn?));
         let failure = self.failure().map(|(failure, is_with_old_tests)| {
             let file = log(failure.log);
-            let output = ralph_process::log_tail(&file, SEARCHED_BYTES).unwrap_or_default();
             json!({
                 "what": failure.to_string(),
                 "is_with_old_tests": is_with_old_tests,
                 "failed_tests": failure.tests.lines(),
-                "output": text::tail(&output, FAILURE_BYTES),
+                "output": ralph_agent::failures_in(&file, &failure.name, FAILURE_BYTES),
                 "log_file": file.to_string_lossy(),
             })
         });

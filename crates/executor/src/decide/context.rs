@@ -8,7 +8,7 @@ use ralph_model::text;
 use ralph_model::verify::{CommandFailure, RetryReason, Tampering};
 use ralph_model::work::WorkItem;
 
-use crate::run::{Baseline, PastAttempt, Review, Run, Work, split_summary};
+use crate::run::{Baseline, PastAttempt, Review, Run, Work};
 use crate::workflow::HatContext;
 
 /// How many other stories a prompt names, before and after its own.
@@ -47,7 +47,7 @@ pub struct PromptContext {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReviewContext {
     pub run: RunContext,
-    /// What the worker says of the whole change, and of its latest turn.
+    /// What the workers have said of the work.
     pub summary: String,
     pub objections: Vec<String>,
     pub tampering: Option<Tampering>,
@@ -106,17 +106,12 @@ impl PromptContext {
 
 impl ReviewContext {
     pub fn of(run: &Run, work: &Work, review: &Review) -> Self {
-        let mut summary = work.attempts.describe_change(&review.claim.summary);
-        let (latest, _) = split_summary(&review.claim.summary);
-        if !summary.contains(latest) {
-            summary += &format!("\n\nOf its latest turn:\n{latest}");
-        }
         let mut context = RunContext::of(run, work);
         // Members advise the worker. The work is not held to that.
         context.guidance.retain(Guidance::is_owners);
         Self {
             run: context,
-            summary,
+            summary: work.attempts.summaries(&review.claim.summary),
             objections: work.attempts.objections(),
             tampering: review.tampering.clone(),
             tests: work.tests.clone(),

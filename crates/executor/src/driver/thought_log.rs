@@ -18,10 +18,10 @@ use ralph_model::RunId;
 use ralph_tasks::memory::Memories;
 use serde::{Deserialize, Serialize};
 
+use crate::lock;
 use crate::run::Run;
 use crate::shared::Shared;
 use crate::thoughts::{Lesson, Narrator};
-use crate::{jobs, lock};
 
 const TITLE: &str = "# Thought log\n\nRendered from Ralph's journal, oldest first. Agents add to it with `ralph note`.\n\n";
 /// How many lessons wait for a memory file that cannot be written.
@@ -120,7 +120,9 @@ impl ThoughtLog {
         let memories = Memories::of(&run.origin.project).with_backup(home.memories_backup(&run.id));
         while let Some(lesson) = self.unwritten.first() {
             let failure = lesson.failure.as_ref();
-            let error = failure.and_then(|failure| jobs::first_error(home, &run.id, failure));
+            let error = failure.and_then(|it| {
+                ralph_agent::first_failure_in(&home.step_log(&run.id, it.log), &it.name)
+            });
             memories.learn(&lesson.entry(error.as_deref()), &lesson.tags)?;
             self.unwritten.remove(0);
         }

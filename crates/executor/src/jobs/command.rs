@@ -5,22 +5,18 @@ mod failure_signature;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use ralph_agent::{HEADING_MARK, after_heading, last_output};
-use ralph_ipc::Home;
+use ralph_agent::last_output;
 use ralph_model::policy::Policy;
 use ralph_model::sandbox::SandboxRefusal;
 use ralph_model::step::{CommandSpec, StepAction, StepEnding, StepSpec};
 use ralph_model::test_results::TestReport;
-use ralph_model::verify::{CommandFailure, Symptom};
-use ralph_model::{RunId, text};
+use ralph_model::text;
+use ralph_model::verify::Symptom;
 use tokio::sync::watch;
 
 use super::context::Runner;
 use crate::disk::DiskWatch;
 use crate::failure::Cancelled;
-
-/// How much of a log is searched for that.
-const SEARCHED_BYTES: usize = 1 << 20;
 
 pub struct FailedCommand {
     /// Such as `exited with 1` or `timed out after 30m`.
@@ -130,22 +126,4 @@ fn places_written(runner: &Runner) -> Vec<PathBuf> {
 /// Returns the end of what the step's last command wrote, as one line.
 pub async fn last_line(runner: &Runner) -> Result<String> {
     Ok(text::line(&last_output(&runner.log(), 600).await?, 600))
-}
-
-/// Returns the end of what a failed command wrote, without other gates' output and the lines of tests that passed.
-pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure, bytes: usize) -> String {
-    let log = home.step_log(run, failure.log);
-    let tail = ralph_process::log_tail(&log, SEARCHED_BYTES).unwrap_or_default();
-    let lines = after_heading(&tail, &format!("{HEADING_MARK}{}", failure.name)).lines();
-    let is_heading = |line: &str| line.starts_with(HEADING_MARK) && line.contains(": ");
-    let own = lines
-        .take_while(|line| !is_heading(line))
-        .filter(|line| !ralph_results::is_passing_line(line));
-    text::tail(Vec::from_iter(own).join("\n").trim(), bytes).into_owned()
-}
-
-/// Returns the line of a failed command's output that best says what went wrong.
-pub fn first_error(home: &Home, run: &RunId, failure: &CommandFailure) -> Option<String> {
-    let output = output_of(home, run, failure, 12_000);
-    output.lines().next().map(|line| text::line(line, 200))
 }

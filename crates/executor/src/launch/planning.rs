@@ -78,7 +78,7 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
     }
     Ok(Goal::Planned(Box::new(PlanningGoal {
         workspace,
-        start: PlanningStart::Roadmap(snapshot),
+        start: PlanningStart::Roadmap(Box::new(snapshot)),
     })))
 }
 

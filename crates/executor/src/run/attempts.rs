@@ -163,38 +163,59 @@ impl Attempts {
         open.filter_map(objection).collect()
     }
 
+    /// What the agents have said of the work in the tree, whose latest turn ended with `summary`.
+    pub fn summaries(&self, summary: &str) -> String {
+        let earlier = self.in_tree().filter(|past| !past.summary.is_empty());
+        let mut parts = Vec::from_iter(
+            earlier.map(|it| format!("After attempt {}: {}", it.number, it.summary)),
+        );
+        let latest = self.latest_summary(summary);
+        if parts.is_empty() || split_summary(latest).1.is_some() {
+            return latest.to_owned();
+        }
+        parts.push(format!("After this attempt: {latest}"));
+        fit::paragraphs(&parts, SUMMARY_BYTES, Keep::Start, "")
+    }
+
     /// Describes all the work in the tree, whose latest turn ended with `summary`.
     ///
-    /// That turn was asked to. If it has not, the turns that built the work speak in order, without those that only
-    /// made a check pass.
+    /// That turn was asked to. If it has not, the turns that built the work speak in order, and those that only made a
+    /// check pass are summed up.
     pub fn describe_change(&self, summary: &str) -> String {
-        if let (_, Some(whole)) = split_summary(summary) {
-            return whole.to_owned();
-        }
-        let latest = PastAttempt {
-            summary: self.current.summary.clone(),
-            changed: true,
-            ..PastAttempt::default()
-        };
-        let mut parts = Vec::new();
+        let past = self
+            .in_tree()
+            .map(|it| (it.summary.as_str(), it.changed, it.setback.as_ref()));
+        let mut parts: Vec<String> = Vec::new();
         let mut is_fixing = false;
-        for attempt in self.past.iter().filter(|it| !it.is_undone).chain([&latest]) {
-            match split_summary(&attempt.summary) {
-                (_, Some(whole)) => parts = vec![whole],
-                (own, None) if attempt.changed && (parts.is_empty() || !is_fixing) => {
-                    parts.extend(Some(own).filter(|own| !own.is_empty() && !parts.contains(own)));
+        for (summary, changed, setback) in past.chain([(self.latest_summary(summary), true, None)])
+        {
+            let part = match split_summary(summary) {
+                (_, Some(whole)) => {
+                    parts.clear();
+                    whole
                 }
-                _ => {}
+                _ if !changed => "",
+                _ if is_fixing && !parts.is_empty() => "It was then revised to pass the checks.",
+                (own, None) => own,
+            };
+            if !part.is_empty() {
+                parts.retain(|earlier| earlier != part);
+                parts.push(part.to_owned());
             }
-            is_fixing = attempt.setback.as_ref().is_some_and(only_needs_a_fix);
+            is_fixing = setback.is_some_and(only_needs_a_fix);
         }
-        let sizes = Vec::from_iter(parts.iter().map(|part| part.len()));
-        let parts = parts.iter().zip(fit::shares(&sizes, SUMMARY_BYTES));
-        let parts = Vec::from_iter(parts.map(|(it, share)| fit::cut(it, share, Keep::Start, "")));
-        match parts.as_slice() {
-            [] => summary.to_owned(),
-            parts => parts.join("\n\n"),
-        }
+        fit::paragraphs(&parts, SUMMARY_BYTES, Keep::Start, "")
+    }
+
+    fn in_tree(&self) -> impl Iterator<Item = &PastAttempt> {
+        self.past.iter().filter(|past| !past.is_undone)
+    }
+
+    /// A winner's `summary` is from the turns of its approach, which are not among these.
+    fn latest_summary<'a>(&'a self, summary: &'a str) -> &'a str {
+        Some(self.current.summary.as_str())
+            .filter(|it| !it.is_empty())
+            .unwrap_or(summary)
     }
 }
 

@@ -8,6 +8,7 @@ mod role;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::Oid;
+use ralph_model::fit::{self, Keep};
 
 use self::attributes::Attributes;
 use self::changed_file::{ChangedFile, Patch};
@@ -42,6 +43,21 @@ impl Repo {
         let short = |oid: &Oid| String::from_iter(oid.as_str().chars().take(12));
         let command = format!("git diff -a {} {}", short(from), short(to));
         Ok(layout::write(&files, &command, bytes))
+    }
+
+    /// Returns the patch of every file in the order of their paths, for a person, in at most `bytes` bytes.
+    pub fn patch(&self, from: &Oid, to: &Oid, bytes: usize) -> Result<String> {
+        let git = self
+            .diff_tree(from, to)
+            .args(["--stat=160", "--patch", "--"]);
+        let output = git.head(bytes.saturating_add(READ_BYTES))?;
+        let rest = format!("`git diff {} {}` has all of it", from.short(), to.short());
+        Ok(fit::cut(
+            &String::from_utf8_lossy(&output),
+            bytes,
+            Keep::Start,
+            &rest,
+        ))
     }
 
     /// Prepares a comparison that sees no `.gitattributes`, since the work itself could mark its files as binary.

@@ -24,7 +24,7 @@ pub struct PlanningGoal {
 pub enum PlanningStart {
     Request(PlanRequest),
     /// A roadmap that is there already, and so needs no approval.
-    Roadmap(PlanSnapshot),
+    Roadmap(Box<PlanSnapshot>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

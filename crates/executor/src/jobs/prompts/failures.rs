@@ -5,13 +5,20 @@ use ralph_model::verify::{CommandFailure, RetryReason};
 use serde_json::{Value, json};
 
 use crate::decide::{PromptContext, ReviewContext};
-use crate::jobs::command::output_of;
 use crate::jobs::context::RunFacts;
 use crate::run::PastAttempt;
 
 /// How much is shown of the latest failure's output, and of each earlier one's.
 const LATEST_BYTES: usize = 12_000;
 const EARLIER_BYTES: usize = 1_200;
+
+pub fn output_of(run: &RunFacts, failure: &CommandFailure, bytes: usize) -> String {
+    ralph_agent::failures_in(
+        &run.home.step_log(&run.id, failure.log),
+        &failure.name,
+        bytes,
+    )
+}
 
 pub fn whole(run: &RunFacts, failure: &CommandFailure) -> Value {
     with_output(run, failure, LATEST_BYTES)
@@ -20,7 +27,7 @@ pub fn whole(run: &RunFacts, failure: &CommandFailure) -> Value {
 fn with_output(run: &RunFacts, failure: &CommandFailure, bytes: usize) -> Value {
     let mut described = json!(failure);
     described["failed_tests"] = json!(failure.tests.lines());
-    described["output"] = json!(output_of(&run.home, &run.id, failure, bytes));
+    described["output"] = json!(output_of(run, failure, bytes));
     described["log_file"] = json!(run.home.step_log(&run.id, failure.log).to_string_lossy());
     described
 }

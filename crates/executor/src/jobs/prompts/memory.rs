@@ -8,8 +8,8 @@ use ralph_tasks::agent_tasks::{AgentTasks, Status};
 use serde_json::{Value, json};
 
 use super::Prompts;
+use super::failures::output_of;
 use crate::decide::{Assignment, PromptContext};
-use crate::jobs::command::output_of;
 use crate::jobs::context::{RunFacts, StepHandle, notice};
 use crate::jobs::memory;
 use crate::thoughts::Lesson;
@@ -88,7 +88,7 @@ impl Prompts {
                 summary.clone()
             }
             RetryReason::GateFailed(failure) | RetryReason::HookRefused(failure) => {
-                output_of(&run.home, &run.id, failure, SEARCHED_OUTPUT)
+                output_of(run, failure, SEARCHED_OUTPUT)
             }
             other => other.to_string(),
         }));

@@ -95,12 +95,18 @@ fn a_change_is_described_by_the_turns_that_built_it() {
     attempts.claim("Wrote the docs").gate(&["b"]).claim("Oops");
     assert_eq!(
         attempts.describe_change("Oops"),
-        "Added the parser\n\nWrote the docs"
+        "Added the parser\n\nWrote the docs\n\nIt was then revised to pass the checks."
     );
-    assert_eq!(
-        attempts.describe_change("Oops\n\n**Whole change:** A parser."),
-        "A parser."
+    assert!(
+        attempts
+            .summaries("Oops")
+            .contains("After attempt 3: Fixed a typo")
     );
+    attempts
+        .gate(&["b"])
+        .claim("Oops\n\n**Whole change:** A parser.");
+    assert_eq!(attempts.describe_change(""), "A parser.");
+    assert!(!attempts.summaries("").contains("typo"));
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn snapshot(done: &[&str]) -> PlanSnapshot {
 fn under_way(snapshot: PlanSnapshot) -> Planning {
     Planning::new(&PlanningGoal {
         workspace: project(),
-        start: PlanningStart::Roadmap(snapshot),
+        start: PlanningStart::Roadmap(Box::new(snapshot)),
     })
 }
 
