@@ -1,7 +1,7 @@
 //! `ralph guide`
 
 use anyhow::Result;
-use ralph_model::guidance::{GivenGuidance, StandingGuidance};
+use ralph_model::standing_guidance::{GivenGuidance, StandingGuidance};
 use ralph_model::status::RunStatus;
 use ralph_model::{GuidanceId, StoryId, text};
 use serde_json::{Value, json};

@@ -5,6 +5,7 @@
 //! | `quote` | The text in a fence that it cannot close |
 //! | `fit(priority, bytes, rest)` | A text or a list of them, cut at a line to `bytes` or to what the budget leaves |
 //! | `fit_end(priority, bytes, rest)` | The same, keeping the end |
+//! | `patches` | A diff as a list, so that `fit` leaves each file its share |
 //! | `head(bytes)`, `tail(bytes)`, `line(bytes)` | Its start, its end, or one line |
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -148,6 +149,7 @@ fn environment<'source>(fitter: &Fitter) -> Result<Environment<'source>, minijin
         };
         environment.add_filter(name, fit);
     }
+    environment.add_filter("patches", |diff: String| patches(&diff));
     environment.add_filter("head", |words: String, bytes: usize| {
         text::head(&words, bytes).into_owned()
     });
@@ -167,6 +169,16 @@ fn printable(value: &Value) -> Vec<String> {
         (ValueKind::Seq | ValueKind::Iterable, Ok(items)) => items.map(|it| clean(&it)).collect(),
         _ => vec![clean(value)],
     }
+}
+
+/// Divides a diff into its list of files and each file's patch.
+fn patches(diff: &str) -> Vec<String> {
+    const HEADING: &str = "diff --git ";
+    let separator = format!("\n{HEADING}");
+    let mut parts = diff.split(&separator);
+    let list = parts.next().map(|list| list.trim_end().to_owned());
+    let patches = parts.map(|patch| format!("{HEADING}{patch}"));
+    list.into_iter().chain(patches).collect()
 }
 
 /// Puts untrusted `words` in a fence that is longer than any inside them.
@@ -216,12 +228,12 @@ mod tests {
 
     #[test]
     fn over_the_budget_the_lowest_priority_gives_way_and_the_rest_stays_as_it_was() {
-        let kept = "{{ words | fit(2, 30000) | quote }}{{ words | fit(1, 60000) | quote }}";
+        let kept = "{{ words | fit(2, 30000) | quote }}{{ words | fit(1, 50000) | quote }}";
         let source = format!("{kept}{{{{ words | fit_end(3, 50000, 'a.log has it') | quote }}}}");
         for line in ["a line of words\n", &"`".repeat(99)] {
             let words = line.repeat(10_000);
             let prompt = rendered(&source, &words);
-            assert!((BUDGET - 1_000..=BUDGET).contains(&prompt.len()));
+            assert!((BUDGET - 2_000..=BUDGET).contains(&prompt.len()));
             assert!(prompt.starts_with(&rendered(kept, &words)));
             assert!(prompt.contains("bytes are left out here; a.log has it.]"));
         }

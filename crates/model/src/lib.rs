@@ -35,6 +35,7 @@ pub mod revisions;
 pub mod sandbox;
 pub mod secrets;
 pub mod settings;
+pub mod standing_guidance;
 pub mod status;
 pub mod step;
 pub mod subject;

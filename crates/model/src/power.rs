@@ -164,6 +164,14 @@ pub enum Authority {
     Executor,
 }
 
+impl Authority {
+    /// The operator `user`, with how they reached Ralph unless that was by a command.
+    pub fn operator(user: &str, via: Option<&str>) -> Self {
+        let user = via.map_or(user.to_owned(), |via| format!("{user} ({via})"));
+        Self::Operator { user }
+    }
+}
+
 /// A power that the executor has accepted and will carry out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {

@@ -264,7 +264,7 @@ fn a_winner_that_the_reviewer_refuses_gives_way_to_the_next_best() {
     assert!(p.ever_committed("a.impl") && !p.ever_committed("b.impl"));
     assert_has(
         &p.calls("review")[0].prompt,
-        &["To build **b**", "code of b"],
+        &["```\nb\n\nstorage\n```", "code of b"],
     );
     assert_has(&p.read("exploration/S1/storage.md"), &["a stub"]);
 }

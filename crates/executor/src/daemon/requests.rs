@@ -226,8 +226,8 @@ impl Handler {
             power: order.power,
             story: order.story,
             user: self.user().await?,
-            reason: logged_reason(&order.sender, &order.reason),
-            words: order.reason,
+            via: via(&order.sender),
+            reason: order.reason,
             response,
             subject: order.sender.subject.map(|subject| *subject),
         };
@@ -339,9 +339,10 @@ impl Handler {
     }
 
     async fn operator(&self, sender: &Sender) -> Result<Authority> {
-        let via = via(sender).map(|via| format!(" ({via})"));
-        let user = self.user().await? + &via.unwrap_or_default();
-        Ok(Authority::Operator { user })
+        Ok(Authority::operator(
+            &self.user().await?,
+            via(sender).as_deref(),
+        ))
     }
 
     async fn user(&self) -> Result<String> {
@@ -352,13 +353,4 @@ impl Handler {
 
 fn via(sender: &Sender) -> Option<String> {
     sender.via.as_ref().map(|via| text::line(via, MAX_VIA))
-}
-
-/// `reason` for the vote log. Who gave it comes first, since a long one is cut.
-fn logged_reason(sender: &Sender, reason: &str) -> String {
-    match via(sender) {
-        Some(via) if reason.is_empty() => via,
-        Some(via) => format!("{via}: {reason}"),
-        None => reason.to_owned(),
-    }
 }

@@ -7,6 +7,7 @@ use ralph_model::power::{Authority, Order, Power, RollbackTarget};
 use ralph_model::status::RunState;
 use ralph_model::{Event, GuidanceId, StoryId, text};
 
+use super::Override;
 use crate::run::Run;
 
 /// The most bytes in one piece of guidance.
@@ -72,14 +73,9 @@ pub fn validate_removal(run: &Run, id: GuidanceId, by: Authority) -> Result<Even
     Ok(Event::GuidanceRemoved { id, by })
 }
 
-/// The guidance in an order that the run is about to accept: a person's `response` to the planner, or their `reason`
-/// for having work done again.
-pub fn guidance_in(
-    run: &Run,
-    order: &Order,
-    reason: &str,
-    response: Option<&PlanResponse>,
-) -> Option<Guidance> {
+/// The guidance in a person's `request`, which the run is about to accept as `order`: their response to the planner, or
+/// their reason for having work done again.
+pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guidance> {
     let state = run.status().state;
     let of_attempt = || {
         let (_, work) = run
@@ -87,8 +83,8 @@ pub fn guidance_in(
             .find(|(_, it)| Some(it.attempt) == order.attempt)?;
         Some(Vec::from_iter(work.subject.serves().cloned()))
     };
-    let mut words = fit::cut(reason, MAX_REASON, Keep::Start, "");
-    let (occasion, stories) = match (&order.power, response) {
+    let mut words = fit::cut(&request.reason, MAX_REASON, Keep::Start, "");
+    let (occasion, stories) = match (&order.power, &request.response) {
         (_, Some(PlanResponse::Approval)) => return None,
         (_, Some(PlanResponse::Words(answer))) => {
             let interview = &run.workflow.planning()?.interview;
@@ -111,11 +107,12 @@ pub fn guidance_in(
         _ => return None,
     };
     let words = text::printable(&words);
+    let by = Authority::operator(&request.user, request.via.as_deref());
     let id = order.id.clone();
     (!words.trim().is_empty()).then(|| Guidance {
         stories,
         order: Some(GuidingOrder { id, occasion }),
-        ..Guidance::new(order.by.clone(), words.trim())
+        ..Guidance::new(by, words.trim())
     })
 }
 

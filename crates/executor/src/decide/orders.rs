@@ -61,10 +61,10 @@ pub fn refusal(mut request: Override, why: &str) -> Event {
         *instructions = text::head(instructions, KEPT).into_owned();
     }
     Event::OrderRefused {
+        reason: request.logged_reason(),
         order: request.id,
         power: request.power,
         user: request.user,
-        reason: text::line(&request.reason, KEPT),
         why: text::line(why, KEPT),
     }
 }

@@ -438,7 +438,7 @@ impl Simulation {
     fn command(&mut self, power: Power) -> Result<VoteId, String> {
         let id = VoteId::from(format!("o-{}", self.run.seq).as_str());
         let request = Override {
-            words: String::new(),
+            via: None,
             id: id.clone(),
             power,
             story: None,

@@ -27,13 +27,25 @@ pub struct Override {
     /// Picks the attempt, where several are in flight.
     pub story: Option<StoryId>,
     pub user: String,
-    /// The reason as the vote log gets it, and the person's own words in that.
+    /// How the person reached Ralph, unless by a command: `in chat, by user 7001`.
+    pub via: Option<String>,
     pub reason: String,
-    pub words: String,
     /// The answer or approval with which a run that waits for a person is resumed.
     pub response: Option<PlanResponse>,
     /// What the person was looking at, if that may be out of date by now.
     pub subject: Option<VoteSubject>,
+}
+
+impl Override {
+    /// The reason for the vote log. Who gave it comes first, since a long one is cut.
+    pub fn logged_reason(&self) -> String {
+        let reason = match (&self.via, self.reason.as_str()) {
+            (Some(via), "") => via.clone(),
+            (Some(via), reason) => format!("{via}: {reason}"),
+            (None, reason) => reason.to_owned(),
+        };
+        text::line(&reason, MAX_REASON)
+    }
 }
 
 /// The order that `request` amounts to, or `None` if the run is as asked already.
@@ -59,11 +71,11 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
         .needs_attempt()
         .then(|| attempt_on(run, request.story.as_ref()));
     let order = Order {
+        reason: request.logged_reason(),
         id: request.id,
         power: request.power,
         attempt: attempt.transpose()?,
         by: Authority::Operator { user: request.user },
-        reason: text::line(&request.reason, MAX_REASON),
         subject: request.subject,
     };
     check_subject(run, order.subject.as_ref(), &order.power, order.attempt)?;

@@ -248,18 +248,15 @@ impl Pass<'_, '_> {
     fn handle_command(&mut self, command: RunRequest) -> Result<()> {
         match command {
             RunRequest::Override(request, _, answer) => {
-                let response = request.response.clone();
                 match decide::validate_override(self.journal.run, Override::clone(&request)) {
                     Ok(Some(order)) => {
                         self.waiters.orders.insert(order.id.clone(), answer);
-                        let run = &self.journal.run;
-                        let guidance =
-                            decide::guidance_in(run, &order, &request.words, response.as_ref());
+                        let guidance = decide::guidance_in(self.journal.run, &order, &request);
                         self.record(Event::OrderAccepted(order))?;
                         if let Some(guidance) = guidance {
                             self.record(Event::GuidanceGiven(guidance))?;
                         }
-                        if let Some(response) = response {
+                        if let Some(response) = request.response {
                             self.record(Event::PlanResponded { response })?;
                         }
                     }

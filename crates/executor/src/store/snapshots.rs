@@ -84,7 +84,7 @@ mod tests {
         );
         assert_eq!(
             format!("{VERSION}:{:016x}", text::digest(&json)),
-            "2:0fe4559c1bce366e",
+            "3:c92861ef93c487a4",
             "snapshots have changed: raise VERSION, and then expect the new value here"
         );
     }

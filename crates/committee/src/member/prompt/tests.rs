@@ -206,7 +206,10 @@ fn planted_instructions_reach_members_only_quoted() {
 fn a_dossier_is_bounded_whatever_goes_into_it() {
     let fixture = Fixture::new("失敗 and more\n".repeat(15_000));
     let size = fixture.prompt(fixture.ballot(2)).len();
-    assert!((40_000..90_000).contains(&size), "{size} bytes");
+    assert!(
+        (40_000..=ralph_briefing::BUDGET).contains(&size),
+        "{size} bytes"
+    );
 }
 
 #[test]

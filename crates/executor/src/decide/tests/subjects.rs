@@ -36,7 +36,7 @@ fn order_as_of(sim: &mut Simulation, seq: u64, power: Power) -> Result<(), Strin
     let user = "pat".into();
     let subject = Some(VoteSubject::at(seq));
     let request = Override {
-        words: String::new(),
+        via: None,
         id,
         power,
         story: None,
