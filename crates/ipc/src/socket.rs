@@ -336,7 +336,7 @@ mod tests {
     use super::*;
     use crate::request::{ExecutorRequest, ListTurns};
 
-    const HELLO: &str = "{\"protocol\":2,\"version\":\"x\"}\n";
+    const HELLO: &str = "{\"protocol\":3,\"version\":\"x\"}\n";
 
     /// What a daemon makes of a client that sends `bytes` and hangs up.
     async fn received(bytes: Vec<u8>) -> Result<ExecutorRequest, Error> {
