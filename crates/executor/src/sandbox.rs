@@ -3,14 +3,13 @@
 
 pub(crate) mod hidden_files;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use ralph_git::{PrivateGit, Repo};
 use ralph_ipc::Home;
 use ralph_model::policy::Policy;
-use ralph_model::sandbox::{Mount, MountKind, Sandbox, place};
+use ralph_model::sandbox::Sandbox;
 use ralph_model::settings::SandboxSettings;
 use ralph_model::{Env, Settings, text};
 use ralph_process::real_path;
@@ -50,26 +49,6 @@ fn require_private_state(settings: &SandboxSettings, home: &Home, env: &Env) -> 
     Ok(())
 }
 
-/// Adds the caches that last as long as `folder` does: `~/.cache` for the tools that Ralph does not know, and that of
-/// `ralph source`.
-pub(crate) fn add_caches(
-    sandbox: &mut Sandbox,
-    folder: &Path,
-    home: &Home,
-    env: &Env,
-) -> Result<()> {
-    let inner = Home::in_sandbox();
-    let usual = place("$XDG_CACHE_HOME", env).filter(|it| it.parent().is_some_and(Path::is_dir));
-    for (name, path) in [("cache", usual), ("sources", Some(inner.sources()))] {
-        let own = folder.join(name);
-        fs::create_dir_all(&own).with_context(|| format!("cannot make {}", own.display()))?;
-        sandbox.show(path.map(|path| Mount::new(path, MountKind::WriteTo(own))));
-    }
-    let shared = MountKind::ReadFrom(home.sources());
-    sandbox.show([Mount::new(inner.shared_sources(), shared)]);
-    Ok(())
-}
-
 /// Confines commands in a project as a run would confine its gates.
 pub struct Trial {
     pub sandbox: Sandbox,
@@ -95,7 +74,7 @@ impl Trial {
             let private = real.confine_step(&mut sandbox, scratch.path(), &[], "trial")?;
             repo = Some((real, private));
         }
-        add_caches(&mut sandbox, scratch.path(), &home, env)?;
+        home.add_caches(&mut sandbox, scratch.path(), env)?;
         Ok(Some(Self {
             sandbox,
             repo,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ralph_files::json;
-use ralph_model::sandbox::INNER_HOME;
+use ralph_model::sandbox::{INNER_HOME, Mount, MountKind, Sandbox, place};
 use ralph_model::secrets::SecretValue;
 use ralph_model::{Env, LaneId, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
@@ -157,6 +157,27 @@ impl Home {
     /// The caches and sockets of a run's confined steps, kept until the run ends.
     pub fn sandbox_files(&self, run: &RunId) -> PathBuf {
         self.run(run).join("sandbox")
+    }
+
+    /// Adds to `sandbox` the caches that last as long as `folder` does: `~/.cache` for the tools that Ralph does not
+    /// know, and that of `ralph source`. Blocking.
+    pub fn add_caches(&self, sandbox: &mut Sandbox, folder: &Path, env: &Env) -> io::Result<()> {
+        let inner = Self::in_sandbox();
+        let usual =
+            place("$XDG_CACHE_HOME", env).filter(|it| it.parent().is_some_and(Path::is_dir));
+        for (name, path) in [("cache", usual), ("sources", Some(inner.sources()))] {
+            let own = folder.join(name);
+            fs::create_dir_all(&own).map_err(|error| {
+                io::Error::new(
+                    error.kind(),
+                    format!("cannot make {}: {error}", own.display()),
+                )
+            })?;
+            sandbox.show(path.map(|path| Mount::new(path, MountKind::WriteTo(own))));
+        }
+        let shared = MountKind::ReadFrom(self.sources());
+        sandbox.show([Mount::new(inner.shared_sources(), shared)]);
+        Ok(())
     }
 
     /// The folder for the logs of the members' turns on a run.

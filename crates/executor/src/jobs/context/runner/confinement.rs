@@ -12,10 +12,10 @@ use ralph_model::step::{StepReading, StepResult, StepSpec};
 use tokio::sync::watch;
 
 use super::Runner;
+use crate::blocking;
 use crate::jobs::context::notices;
 use crate::sandbox::hidden_files;
 use crate::step_socket::ConfinedStep;
-use crate::{blocking, sandbox};
 
 impl Runner {
     pub(super) async fn run_confined(
@@ -77,7 +77,7 @@ impl Runner {
             None
         };
         let files = run.home.sandbox_files(&run.id);
-        sandbox::add_caches(sandbox, &files, &run.home, &self.operator_env)?;
+        run.home.add_caches(sandbox, &files, &self.operator_env)?;
         sandbox.show(self.shown.iter().cloned());
         let (settings, project, env) = (&run.settings, &run.origin.project, &self.operator_env);
         match self.hidden_log {
