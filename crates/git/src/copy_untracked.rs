@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use ralph_model::text;
 
-use self::patterns::{INCLUDE_FILE, Patterns};
+use self::patterns::INCLUDE_FILE;
+pub(crate) use self::patterns::Patterns;
 use self::search::{MAX_BYTES, MAX_FILES, Match};
 use crate::disk;
 use crate::error::{At, Error, Result};
@@ -20,6 +21,7 @@ use crate::repo::Repo;
 /// The untracked files of a working tree that other working trees need too.
 pub struct Copies<'a> {
     from: &'a Repo,
+    patterns: Patterns,
     items: Vec<Match>,
     /// The files and folders that would exceed the limits.
     too_large: Vec<GitPath>,
@@ -32,12 +34,12 @@ impl<'a> Copies<'a> {
         let mut copy = copy.to_vec();
         // A worktree passes the files on to its reviewers, so it needs the list too.
         copy.extend((!included.is_empty()).then(|| format!("/{INCLUDE_FILE}")));
+        let patterns = Patterns::new(included.iter().chain(&copy));
         let mut found = Vec::new();
         if !copy.is_empty() {
             let unindexed = from.index().unindexed()?;
             // As in other tools, `.worktreeinclude` is about ignored files only.
-            let all = Patterns::new(included.iter().chain(&copy));
-            found = search::search(&from.root, &all, &unindexed.ignored)?;
+            found = search::search(&from.root, &patterns, &unindexed.ignored)?;
             let unignored = [unindexed.untracked, unindexed.repositories].concat();
             found.extend(search::search(
                 &from.root,
@@ -48,6 +50,7 @@ impl<'a> Copies<'a> {
         let (items, too_large) = search::within_limits(found);
         Ok(Self {
             from,
+            patterns,
             items,
             too_large,
         })
@@ -105,27 +108,40 @@ impl<'a> Copies<'a> {
         self.paths().map(PathBuf::from).collect()
     }
 
+    pub(crate) fn patterns(&self) -> &Patterns {
+        &self.patterns
+    }
+
+    pub(crate) fn too_large(&self) -> impl Iterator<Item = &GitPath> {
+        self.too_large.iter()
+    }
+
     fn paths(&self) -> impl Iterator<Item = &GitPath> {
         self.items.iter().flat_map(|item| &item.files)
     }
 
     /// Copies to a worktree the files and folders that it lacks, so that they outlast a power cut.
     pub fn copy_to(&self, worktree: &Repo) -> Result<()> {
-        disk::persist(&self.write(worktree)?)
+        let is_free = |item: &&Match| worktree.occupant(&item.path).is_none();
+        let lacking = self.items.iter().filter(is_free);
+        disk::persist(&self.write(lacking.flat_map(|item| &item.files).collect(), worktree)?)
     }
 
-    /// Copies the files, and returns those that it made. It overwrites nothing, follows no link, and skips tracked
+    /// Copies to a throwaway clone each file that it lacks, even in a folder that it has.
+    pub(crate) fn complete(&self, clone: &Repo) -> Result<()> {
+        let lacking = self.paths().filter(|file| clone.occupant(file).is_none());
+        self.write(lacking.collect(), clone).map(drop)
+    }
+
+    /// Copies the `lacking` files, which nothing is in the way of, and returns those that it made. It skips tracked
     /// paths.
-    pub(crate) fn write(&self, to: &Repo) -> Result<Vec<PathBuf>> {
-        let is_free = |item: &&Match| to.occupant(&item.path).is_none();
-        let lacking: Vec<_> = self.items.iter().filter(is_free).collect();
+    fn write(&self, lacking: Vec<&GitPath>, to: &Repo) -> Result<Vec<PathBuf>> {
         if lacking.is_empty() {
             return Ok(Vec::new());
         }
         let tracked = BTreeSet::from_iter(to.git("ls-files -z").paths()?);
         let mut made = Vec::new();
-        let files = lacking.iter().flat_map(|item| &item.files);
-        for file in files.filter(|file| !tracked.contains(*file)) {
+        for file in lacking.into_iter().filter(|file| !tracked.contains(*file)) {
             let copy = to.file(file);
             match self.copy(file, &copy) {
                 // A program that is running may remove its files at any time.

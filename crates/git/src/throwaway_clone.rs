@@ -25,6 +25,16 @@ impl Repo {
         tree: Option<&Oid>,
         copy: &[String],
     ) -> Result<()> {
+        let clone = self.clone_tracked_files(into, base, tree)?;
+        Copies::find(self, copy)?.complete(&clone)
+    }
+
+    pub(crate) fn clone_tracked_files(
+        &self,
+        into: &Path,
+        base: &Oid,
+        tree: Option<&Oid>,
+    ) -> Result<Self> {
         let clone = self.empty_clone(into, base)?;
         let work = tree.unwrap_or(base);
         clone.git("update-ref HEAD").oids([base]).run()?;
@@ -34,7 +44,7 @@ impl Repo {
             // With -N, `git diff` shows new files too.
             clone.git("reset -q -N").run()?;
         }
-        Copies::find(self, copy)?.write(&clone).map(drop)
+        Ok(clone)
     }
 
     fn empty_clone(&self, into: &Path, base: &Oid) -> Result<Self> {

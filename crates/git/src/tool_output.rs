@@ -45,6 +45,13 @@ pub fn is_tool_output(root: &Path, path: &GitPath) -> bool {
     is_installed_packages(path) || is_output_folder(&root.join(path))
 }
 
+/// Whether a build makes `folder` again. It may hold compiled leftovers, and paths of the working tree.
+pub fn is_build_cache(folder: &Path) -> bool {
+    let has = |name| disk::exists(&folder.join(name));
+    let tags = ["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"];
+    folder.ends_with("__pycache__") || (!has("pyvenv.cfg") && tags.into_iter().any(has))
+}
+
 pub fn has_output_name(path: &Path) -> bool {
     NAMES.split_whitespace().any(|known| path.ends_with(known))
 }

@@ -4,6 +4,7 @@
 //! for each purpose, such as [`Policy::gate`] or [`Policy::git`]. `ralph_process` starts nothing without a policy,
 //! and enforces every field.
 
+mod clones;
 mod environments;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::clones::CloneScope;
 pub use self::environments::{
     CommitHookNeeds, HEARTBEAT_VARIABLE, MemberScope, StepScope, TurnIdentity, bin_folder,
 };
@@ -51,6 +53,17 @@ enum EnvRule {
     Replace {
         name: String,
         value: String,
+    },
+    /// Puts a folder first in a variable's list.
+    Prepend {
+        name: String,
+        folder: String,
+    },
+    /// Moves the paths in a variable that are under one of the folders `from` to the folder `to`.
+    Move {
+        name: String,
+        from: Vec<String>,
+        to: String,
     },
     PrependPath(String),
     AppendPath(String),
@@ -142,6 +155,15 @@ impl EnvRule {
             }
             Self::Replace { name, .. } if env.get(name).is_none() => {}
             Self::Set { name, value } | Self::Replace { name, value } => env.set(name, value),
+            Self::Prepend { name, folder } => match env.get(name).filter(|it| !it.is_empty()) {
+                Some(rest) => env.set(name, format!("{folder}:{rest}")),
+                None => env.set(name, folder),
+            },
+            Self::Move { name, from, to } => {
+                if let Some(list) = env.get(name) {
+                    env.set(name, clones::moved(name, list, from, to));
+                }
+            }
             Self::PrependPath(folder) => env.set("PATH", format!("{folder}:{}", search_path(env))),
             Self::AppendPath(folder) => env.set("PATH", format!("{}:{folder}", search_path(env))),
             Self::GitSetting(setting) => {

@@ -3,7 +3,7 @@
 //! Each mount slows the start of every step, so only some are made read-only. The others get a copy, from which they
 //! are put back. What builds write is left alone.
 
-mod classify;
+pub mod classify;
 mod mounted;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -54,6 +54,12 @@ impl Patterns {
         covers(&self.targets, path, is_folder)
     }
 
+    /// Whether a `!` pattern takes `path` out.
+    pub fn excludes(&self, path: &GitPath, is_folder: bool) -> bool {
+        let found = || self.targets.matched_path_or_any_parents(path, is_folder);
+        self.targets.num_whitelists() > 0 && found().is_whitelist()
+    }
+
     pub fn lead_into(&self, folder: &GitPath) -> bool {
         self.parents.matched(folder, true).is_ignore()
     }

@@ -17,6 +17,7 @@ mod recent_git;
 mod repair;
 mod repo;
 mod reset;
+mod runnable_clone;
 mod snapshot;
 mod sparse;
 mod submodules;

@@ -250,7 +250,7 @@ impl Policy {
         )
     }
 
-    fn with_ci(self) -> Self {
+    pub(super) fn with_ci(self) -> Self {
         self.set(Gate::CI.0, Gate::CI.1)
     }
 
@@ -301,6 +301,10 @@ impl Policy {
             let bin = scope.dir.join(relative).join("bin");
             self = self.with(EnvRule::PrependPath(bin.display().to_string()));
         }
+        self.without_virtual_env()
+    }
+
+    pub(super) fn without_virtual_env(self) -> Self {
         self.withhold(["VIRTUAL_ENV", "POETRY_ACTIVE", "PIPENV_ACTIVE"])
     }
 }

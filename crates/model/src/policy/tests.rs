@@ -90,6 +90,36 @@ fn a_worktree_does_not_use_the_checkouts_virtual_environment() {
 }
 
 #[test]
+fn a_clone_has_the_gates_variables_with_its_own_folders() {
+    let operator = Env::from_iter([
+        ("VIRTUAL_ENV", "/shop/.venv"),
+        ("PATH", "/shop/.venv/bin:/shop-tools"),
+        ("PYTHONPATH", "/shop:/lane/src:/opt"),
+        ("CARGO_TARGET_DIR", "/builds"),
+    ]);
+    let mut clone = CloneScope {
+        dir: "/clone".into(),
+        project: "/shop".into(),
+        python_hook: Some("/hook".into()),
+        ..CloneScope::default()
+    };
+    let in_clone = |clone: &CloneScope| Policy::tool(LIMIT).in_clone(clone).environment(&operator);
+    let expected = [
+        ("CARGO_TARGET_DIR", "/clone/target"),
+        ("CI", "true"),
+        ("PATH", "/clone/.venv/bin:/shop/.venv/bin:/shop-tools"),
+        ("PYTHONPATH", "/hook:/clone:/lane/src:/opt"),
+        ("VIRTUAL_ENV", "/clone/.venv"),
+    ];
+    assert_eq!(Vec::from_iter(in_clone(&clone).iter()), expected);
+
+    clone.worktree = Some("/lane".into());
+    let env = in_clone(&clone);
+    assert_eq!(env.get("PYTHONPATH"), Some("/hook:/clone:/clone/src:/opt"));
+    assert_eq!(env.get("VIRTUAL_ENV"), None);
+}
+
+#[test]
 fn only_a_checkpoint_keeps_the_users_committer_address() {
     let operator = Env::from_iter([("GIT_COMMITTER_EMAIL", "ada@shop"), ("GIT_DIR", "/other")]);
     let hooks = CommitHookNeeds {

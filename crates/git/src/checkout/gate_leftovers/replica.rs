@@ -14,6 +14,7 @@ use crate::disk;
 use crate::error::{At, Result};
 use crate::path::GitPath;
 use crate::repo::Repo;
+use crate::tool_output::is_build_cache;
 
 /// A larger file is linked rather than copied, and so is each that would exceed [`MAX_BYTES`] in all.
 const LARGEST_COPY: u64 = 256 << 20;
@@ -93,13 +94,6 @@ impl Repo {
     pub fn remove_replica(&self, dir: &Path) -> Result<()> {
         disk::remove_folder(dir)
     }
-}
-
-/// Whether a build makes `folder` again. It may hold compiled leftovers, and paths of the working tree.
-fn is_build_cache(folder: &Path) -> bool {
-    let has = |name| disk::exists(&folder.join(name));
-    let tags = ["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"];
-    folder.ends_with("__pycache__") || (!has("pyvenv.cfg") && tags.into_iter().any(has))
 }
 
 /// Copies a file with its date, so that build tools find their output older than the sources.

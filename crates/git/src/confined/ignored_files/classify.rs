@@ -20,23 +20,28 @@ const LARGE_FILE: u64 = 1 << 20;
 /// How far into a folder of [`SCRATCH`] precious files are looked for, in levels and in entries.
 const SEARCHED: (usize, usize) = (2, 500);
 
-/// What builds, tests and agents write, beyond what is recognised as a tool's output. These lists are as in `.gitignore`.
+/// What package managers install. These lists are as in `.gitignore`.
+pub const PACKAGES: &str = "\
+    node_modules bower_components/ jspm_packages/ .pnp.* vendor/ deps/ .venv*/ *.egg *.egg-info/";
+/// What builds write, and other programs then use.
+pub const BUILT: &str = "\
+    build/ _build/ dist/ dist-*/ .dist/ bin/ lib/ libs/ es/ esm/ cjs/ umd/ types/ pkg/ gen/ generated/ __generated__/ \
+    *.gen.* *.generated.* *.so *.so.* *.wasm";
+/// What else builds, tests and agents write, beyond what is recognised as a tool's output.
 const OUTPUT: &str = "\
-    build/ build-*/ build_*/ _build/ .build/ cmake-build*/ bazel-* dist/ dist-*/ .dist/ .out/ .output/ target/ bin/ obj/ \
-    lib/ libs/ es/ esm/ cjs/ umd/ types/ pkg/ gen/ generated/ __generated__/ deps/ _deps/ vendor/ node_modules \
-    bower_components/ jspm_packages/ .yarn/ .venv*/ *.egg *.egg-info/ _site/ storybook-static/ zig-out/ coverage/ \
-    coverage-*/ htmlcov/ cover/ test-results/ test-reports/ playwright-report/ log/ logs/ cache/ .*cache *_cache/ \
-    *-cache/ .hypothesis/ .benchmarks/ .angular/ .astro/ .docusaurus/ .expo/ .vite/ .vitest/ .vercel/ .wrangler/ .nx/ \
-    .bundle/ .kotlin/ .cxx/ .elixir_ls/ .bloop/ .bsp/ .metals/ .pixi/ .pdm-build/ _/ .agent/ .ralph/ .opencode/ .aider* \
-    *.gen.* *.generated.* .pnp.* .coverage* coverage.* *.lcov *.cover junit*.xml *.log *.pid *.cache *.tsbuildinfo \
-    *.lock *-lock.json *-lock.yaml *.o *.a *.so *.so.* *.class *.jar *.pyc *.beam *.wasm *.js.map *.css.map *.out \
-    *.prof *.profraw *.gcda *.gcno test*.sqlite* test*.db* .DS_Store";
+    build-*/ build_*/ .build/ cmake-build*/ bazel-* .out/ .output/ target/ obj/ _deps/ .yarn/ _site/ storybook-static/ \
+    zig-out/ coverage/ coverage-*/ htmlcov/ cover/ test-results/ test-reports/ playwright-report/ log/ logs/ cache/ \
+    .*cache *_cache/ *-cache/ .hypothesis/ .benchmarks/ .angular/ .astro/ .docusaurus/ .expo/ .vite/ .vitest/ .vercel/ \
+    .wrangler/ .nx/ .bundle/ .kotlin/ .cxx/ .elixir_ls/ .bloop/ .bsp/ .metals/ .pixi/ .pdm-build/ _/ .agent/ .ralph/ \
+    .opencode/ .aider* .coverage* coverage.* *.lcov *.cover junit*.xml *.log *.pid *.cache *.tsbuildinfo *.lock \
+    *-lock.json *-lock.yaml *.o *.a *.class *.jar *.pyc *.beam *.js.map *.css.map *.out *.prof *.profraw *.gcda *.gcno \
+    test*.sqlite* test*.db* .DS_Store";
 /// Folders that builds write, and that people keep things in too.
 const SCRATCH: &str = "tmp/ temp/ .tmp/ .temp/ out/ output/ public/ site/ reports/";
-const DATABASES: &str = "*.db *.sqlite *.sqlite3 *.duckdb !test*";
+pub const DATABASES: &str = "*.db *.sqlite *.sqlite3 *.duckdb !test*";
 /// What a database keeps beside its file. An old copy of one would undo the database's newer rows.
 pub const SIDE_FILES: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
-const PRECIOUS: &str = "\
+pub const PRECIOUS: &str = "\
     .env .env.* *.env .envrc *.pem *.key *.p12 *secret* *credential* *.tfstate *.tfvars uploads/ .git/";
 
 /// Why a path deserves a mount, the best reason first.
@@ -73,7 +78,7 @@ impl<'a> Classifier<'a> {
         let patterns = |list: &str| compile(&list.replace(' ', "\n"));
         Self {
             repo,
-            output: patterns(OUTPUT),
+            output: patterns(&[PACKAGES, BUILT, OUTPUT].join(" ")),
             scratch: patterns(SCRATCH),
             databases: patterns(DATABASES),
             precious: patterns(PRECIOUS),
