@@ -1,5 +1,6 @@
 //! Asking a member's agent. It works in a throwaway clone, since no agent's read-only mode can be relied on.
 
+mod clone;
 mod prompt;
 
 use std::convert::Infallible;
@@ -137,15 +138,12 @@ impl MemberRequest {
         let sandbox = settings.map(|settings| Sandbox::new(settings, home.root()));
         let repo = Repo::open(&input.view.dir, &operator);
         let repo = repo.and_then(|repo| repo.confined(sandbox.clone())).ok();
-        let cloned = repo.as_ref().zip(input.work()).map(|(repo, work)| {
-            repo.throwaway_clone(&dir, work.base, work.tree, &input.view.copy)
-                .inspect_err(|error| {
-                    tracing::warn!("{} has no clone of {run}: {error}", input.member)
-                })
-        });
+        let cloned = repo
+            .as_ref()
+            .and_then(|repo| clone::make(&input, repo, &dir, &operator));
         // The member may be asked about a broken repository or a full disk, so it runs without a clone too.
         fs::create_dir_all(&dir)?;
-        let prompt = input.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
+        let prompt = input.prompt(&home, repo.as_ref(), cloned.is_some())?;
         let prompt = operator.mask().prompt(&prompt);
 
         let record = MemberTurn::new(&home, run, input.member, input.ballot(), Timestamp::now());
@@ -167,7 +165,12 @@ impl MemberRequest {
         };
         let mut policy = Policy::member(&scope, &dir, limit);
         policy.resources = input.view.resources;
+        if let Some((_, cloned)) = &cloned {
+            policy = policy.in_clone(&cloned.scope);
+        }
         if let Some(mut sandbox) = sandbox {
+            clone::add_caches(&mut sandbox, &input, &home, clone.path(), &operator);
+            let repo = cloned.map(|(original, _)| original).or(repo);
             if let Some(Err(error)) = repo.map(|repo| repo.confine_step_in_clone(&mut sandbox)) {
                 tracing::warn!("{} cannot use git in its clone: {error}", input.member);
             }

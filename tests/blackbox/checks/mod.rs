@@ -2,6 +2,7 @@
 
 mod bent_tests;
 mod claims;
+mod clones;
 mod fresh_clones;
 mod hidden_changes;
 mod hidden_gates;

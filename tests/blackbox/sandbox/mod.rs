@@ -5,6 +5,7 @@
 //! ```
 
 mod agents;
+mod clones;
 mod git;
 mod ignored_files;
 mod limits;

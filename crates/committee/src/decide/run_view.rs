@@ -59,6 +59,9 @@ pub struct RunView {
     pub plan: PlanSummary,
     /// The run's checkout. Only `watch` and `member` read it.
     pub dir: PathBuf,
+    /// The user's checkout, which is not `dir` if the run has a worktree of its own. Only `member` reads it.
+    #[serde(default)]
+    pub project: Option<PathBuf>,
     /// The commit that the run started from.
     pub origin: Option<Oid>,
     /// The last checkpoint.
@@ -123,7 +126,7 @@ pub struct AttemptView {
     pub id: AttemptId,
     pub subject: WorkItem,
     pub number: u32,
-    /// The attempt's folder. Only `watch` reads it.
+    /// The attempt's folder. Only `watch` and `member` read it.
     pub dir: PathBuf,
     pub hold: Option<Hold>,
 }
@@ -192,6 +195,7 @@ impl RunView {
             documents,
             plan: PlanSummary::of(&launch.goal),
             dir: launch.project.clone(),
+            project: Some(launch.project.clone()),
             origin: None,
             base: None,
             lanes: BTreeMap::new(),

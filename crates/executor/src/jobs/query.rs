@@ -6,6 +6,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use ralph_git::RunnableClone;
 use ralph_model::planning::PlanPart;
 use ralph_model::query::{BuiltApproach, Query, QueryAnswer};
 use ralph_model::reply::{ApproachesReply, PlanReviewReply, RankingReply};
@@ -40,17 +41,16 @@ pub async fn ask(
     let assigned = work.clone();
     let asked = query.clone();
     let prompt = main.blocking(move |main| {
-        let repo = main.open_repo(&main.dir)?;
-        repo.throwaway_clone(
-            &prompts.lane.clone_dir(),
-            main.base()?,
-            None,
-            &main.run.settings.copy,
-        )?;
-        prompts.keep(prompts.query(&repo, &assigned, &asked, &prompt_context)?)
+        let repo = main.repo()?;
+        let (dir, copy) = (prompts.lane.clone_dir(), &main.run.settings.copy);
+        let cloned = repo.runnable_clone(&dir, main.base()?, None, copy, RunnableClone::TIME)?;
+        let prompts = prompts.for_clone_without(cloned.missing);
+        let prompt = prompts.query(&repo, &assigned, &asked, &prompt_context)?;
+        Ok((prompts.keep(prompt)?, cloned.scope))
     });
-    let prompt = prompt.await?;
+    let (prompt, scope) = prompt.await?;
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, query.step(), &work);
+    turn.policy = turn.policy.in_clone(&scope);
     let reply = match &query {
         Query::Research { .. } => turn.run().await?.map(QueryReply::Report),
         Query::Approaches(_) => turn.ask().await?.map(|ApproachesReply { approaches }| {

@@ -6,6 +6,7 @@ use std::fs;
 
 use anyhow::Result;
 use ralph_agent::Claim;
+use ralph_git::RunnableClone;
 use ralph_model::reply::ReviewReply;
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::StepEnding;
@@ -100,12 +101,16 @@ pub async fn review(
     let prompt = lane.with_workdir(move |lane, workdir| {
         let Assignment { base, tree, .. } = &assigned;
         let repo = workdir.checkout.repo();
-        repo.throwaway_clone(&lane.clone_dir(), base, Some(tree), &lane.run.settings.copy)?;
-        prompts.keep(prompts.review(repo, &assigned, &review_context)?)
+        let (dir, copy) = (lane.clone_dir(), &lane.run.settings.copy);
+        let cloned = repo.runnable_clone(&dir, base, Some(tree), copy, RunnableClone::TIME)?;
+        let prompts = prompts.for_clone_without(cloned.missing);
+        let prompt = prompts.review(repo, &assigned, &review_context)?;
+        Ok((prompts.keep(prompt)?, cloned.scope))
     });
-    let prompt = prompt.await?;
+    let (prompt, scope) = prompt.await?;
     let clone = lane.clone_dir();
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, Step::Review, &work);
+    turn.policy = turn.policy.in_clone(&scope);
     let result = match turn.ask().await? {
         Ok(ReviewReply { verdict, reason }) => TurnResult::Reviewed(Verdict {
             pass: verdict,
