@@ -15,6 +15,7 @@ mod confine;
 mod driver;
 mod event;
 mod failed_output;
+pub mod hidden_files;
 mod json_lines;
 mod json_reply;
 mod launch;

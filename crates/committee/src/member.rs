@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use jiff::Timestamp;
+use ralph_agent::hidden_files;
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
 use ralph_ipc::{DaemonKind, Home};
@@ -143,7 +144,8 @@ impl MemberRequest {
             .and_then(|repo| clone::make(&input, repo, &dir, &operator));
         // The member may be asked about a broken repository or a full disk, so it runs without a clone too.
         fs::create_dir_all(&dir)?;
-        let prompt = input.prompt(&home, repo.as_ref(), cloned.is_some())?;
+        let missing = cloned.as_ref().map(|(_, clone)| clone.missing.as_slice());
+        let prompt = input.prompt(&home, repo.as_ref(), missing)?;
         let prompt = operator.mask().prompt(&prompt);
 
         let record = MemberTurn::new(&home, run, input.member, input.ballot(), Timestamp::now());
@@ -174,6 +176,8 @@ impl MemberRequest {
             if let Some(Err(error)) = repo.map(|repo| repo.confine_step_in_clone(&mut sandbox)) {
                 tracing::warn!("{} cannot use git in its clone: {error}", input.member);
             }
+            let gates = operator.restore_secrets(input.view.gates.clone());
+            hidden_files::hide(&mut sandbox, &gates, input.view.project(), &operator);
             let log = input.failure().map(|(it, _)| home.step_log(run, it.log));
             sandbox.show(log.map(Mount::read));
             policy = policy.confined(sandbox);

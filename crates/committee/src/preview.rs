@@ -47,7 +47,7 @@ pub fn preview(home: &Home, env: &Env, records: &[Record], wanted: Previewed) ->
         .sandbox
         .as_ref()
         .map(|it| Sandbox::new(it, home.root()));
-    let repo = Repo::open(&view.dir, &env)?.confined(sandbox)?;
+    let repo = Repo::open(view.project(), &env)?.confined(sandbox)?;
     let input = PromptInput {
         member: MEMBER,
         purpose,
@@ -55,7 +55,9 @@ pub fn preview(home: &Home, env: &Env, records: &[Record], wanted: Previewed) ->
         measurement: None,
         notes: Vec::new(),
     };
-    Ok(env.mask().prompt(&input.prompt(home, Some(&repo), true)?))
+    Ok(env
+        .mask()
+        .prompt(&input.prompt(home, Some(&repo), Some(&[]))?))
 }
 
 fn fold(records: &[Record]) -> Option<RunView> {

@@ -153,12 +153,9 @@ async fn perform(
     shared: Arc<Shared>,
 ) -> Result<Vec<Event>> {
     let step = runner.step.id;
-    let prompts = |main, plan| Prompts {
-        lane: lane.clone(),
-        main,
-        plan,
-        step: runner.step.clone(),
-        mask: runner.operator_env.mask(),
+    let prompts = |main, plan| {
+        let mask = runner.operator_env.mask();
+        Prompts::new(lane.clone(), main, plan, runner.step.clone(), mask)
     };
     let change: WorkdirJob = match job {
         Job::Prepare => return handover::prepare(lane, runner, plan).await,

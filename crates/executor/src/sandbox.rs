@@ -1,11 +1,10 @@
 //! What the steps of a run, and the commands that are tried outside any, have in common in the sandbox. All of it
 //! blocks.
 
-pub(crate) mod hidden_files;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use ralph_agent::hidden_files;
 use ralph_git::{PrivateGit, Repo};
 use ralph_ipc::Home;
 use ralph_model::policy::Policy;
@@ -66,7 +65,7 @@ impl Trial {
         let home = Home::locate(env)?;
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let mut sandbox = Sandbox::new(own, home.root());
-        hidden_files::show(&mut sandbox, settings, project, env);
+        hidden_files::show(&mut sandbox, &settings.gates, project, env);
         let mut repo = None;
         if ralph_git::find_root(project).is_some() {
             let real = Repo::open(project, env)?.confined(Some(sandbox.clone()))?;

@@ -25,18 +25,18 @@ impl StandingGuidance {
     }
 
     pub fn apply(&mut self, record: &Record) {
-        match &record.event {
-            Event::GuidanceGiven(guidance) => self.add(GivenGuidance {
+        let event = &record.event;
+        if let Event::GuidanceGiven(guidance) = event {
+            self.add(GivenGuidance {
                 id: GuidanceId(record.seq),
                 at: record.at,
                 guidance: guidance.clone(),
-            }),
-            Event::GuidanceRemoved { id, .. } => self.0.retain(|given| given.id != *id),
-            Event::OrderFailed { order, .. } | Event::OrderUndone { order, .. } => {
-                let came_with_it = |it: &Guidance| it.order.iter().any(|it| it.id == *order);
-                self.0.retain(|given| !came_with_it(&given.guidance));
-            }
-            _ => {}
+            });
+        } else if let Event::GuidanceRemoved { id, .. } = event {
+            self.0.retain(|given| given.id != *id);
+        } else if let Event::OrderFailed { order, .. } | Event::OrderUndone { order, .. } = event {
+            let came_with_it = |it: &Guidance| it.order.iter().any(|it| it.id == *order);
+            self.0.retain(|given| !came_with_it(&given.guidance));
         }
     }
 

@@ -196,9 +196,9 @@ pub enum RetryReason {
 impl RetryReason {
     /// The gate or git hook that refused the attempt, if one did.
     pub fn failure(&self) -> Option<&CommandFailure> {
-        match self {
-            Self::GateFailed(failure) | Self::HookRefused(failure) => Some(failure),
-            _ => None,
-        }
+        let (Self::GateFailed(failure) | Self::HookRefused(failure)) = self else {
+            return None;
+        };
+        Some(failure)
     }
 }

@@ -238,3 +238,19 @@ fn a_hidden_gates_script_is_hidden_even_in_a_folder_that_agents_may_write() {
     p.run(&[]).exits(DONE);
     assert_eq!(p.await_note("read"), "[]");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_hidden_gates_script_is_hidden_from_members_too() {
+    let p = with_agent("linger");
+    let script = p.scratch("holdout.sh");
+    let command = format!("sh {}", script.display());
+    let gate = serde_json::json!({"name": "secret", "command": command, "hidden": true});
+    let patrol = "note read \"[$(cat $SCRATCH/holdout.sh)]\"; all_clear";
+    p.write(&script, "true # holdout-5f3a\n")
+        .set("gates", vec![gate]);
+    p.patrolling_members(["vote reject"; 3], patrol)
+        .start_lingering();
+    p.ok(&["committee", "wake", "beta"]);
+    assert_eq!(p.await_note("read"), "[]");
+}

@@ -4,7 +4,7 @@ mod fold;
 mod recent;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -209,6 +209,10 @@ impl RunView {
             revisions: Revisions::new(&launch.goal),
             waiting_vote: None,
         }
+    }
+
+    pub fn project(&self) -> &Path {
+        self.project.as_ref().unwrap_or(&self.dir)
     }
 
     pub fn has_ended(&self) -> bool {

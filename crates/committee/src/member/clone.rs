@@ -33,13 +33,8 @@ pub fn make(
 /// Opens the worktree in which the work was done, if it was in one and that is still there.
 fn worktree(input: &PromptInput, checkout: &Repo, env: &Env) -> Option<Repo> {
     let view = &input.view;
-    let voted = input
-        .vote()
-        .and_then(|it| it.subject.as_ref()?.attempt.as_ref());
-    let voted = voted.and_then(|it| view.attempt(it.id));
-    let attempt = voted.or_else(|| view.lanes.values().next()?.attempt.as_ref());
-    let project = view.project.as_ref().unwrap_or(&view.dir);
-    let dir = attempt.map_or(&view.dir, |it| &it.dir);
+    let project = view.project();
+    let dir = input.attempt().map_or(&view.dir, |it| &it.dir);
     if dir == project {
         return None;
     }

@@ -65,7 +65,7 @@ impl PromptInput {
         lanes.find(|lane| voted.is_none() || lane.attempt.as_ref().map(|it| it.id) == voted)
     }
 
-    fn attempt(&self) -> Option<&AttemptView> {
+    pub fn attempt(&self) -> Option<&AttemptView> {
         self.lane()?.attempt.as_ref()
     }
 
@@ -103,12 +103,12 @@ impl PromptInput {
         Some((with_old_tests.or(last)?, with_old_tests.is_some()))
     }
 
-    /// Writes the prompt. It blocks, to read logs and the repository.
+    /// Writes the prompt. `missing` is what the clone lacks, or `None` if there is no clone. It blocks, to read logs and the repository.
     pub fn prompt(
         &self,
         home: &Home,
         repo: Option<&Repo>,
-        has_clone: bool,
+        missing: Option<&[String]>,
     ) -> Result<String, Error> {
         let view = &self.view;
         let log = |step: StepId| home.step_log(&view.run, step);
@@ -132,7 +132,8 @@ impl PromptInput {
             "member": self.member,
             "charter": ralph_briefing::charter(self.member),
             "powers": Vec::from_iter(powers),
-            "has_clone": has_clone,
+            "has_clone": missing.is_some(),
+        "missing": missing,
             "standing": self.run_status(),
             "stories": Vec::from_iter(stories.map(|it| label(it, &it.text))),
             "progress": self.progress(),

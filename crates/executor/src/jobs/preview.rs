@@ -80,15 +80,11 @@ fn prompts(home: &Home, env: &Env, run: &Run, lane: LaneId) -> Prompts {
         let workdir = SharedWorkdir::default();
         LaneHandle::new(id, run, facts.clone(), workdir, env.clone(), events.clone())
     };
-    Prompts {
-        lane: handle(lane),
-        main: handle(LaneId::CHECKOUT),
-        plan: RecordedPlan::of(run),
-        mask: env.mask(),
-        step: StepHandle {
-            id: StepId(run.seq),
-            job_control: JobControl::default(),
-            events,
-        },
-    }
+    let (lane, main) = (handle(lane), handle(LaneId::CHECKOUT));
+    let step = StepHandle {
+        id: StepId(run.seq),
+        job_control: JobControl::default(),
+        events,
+    };
+    Prompts::new(lane, main, RecordedPlan::of(run), step, env.mask())
 }

@@ -42,8 +42,10 @@ pub struct Prompts {
     /// The run's own lane, which has the research and the plan's documents.
     pub main: LaneHandle,
     pub plan: RecordedPlan,
-    pub step: StepHandle,
-    pub mask: Mask,
+    step: StepHandle,
+    mask: Mask,
+    /// What could not be copied into the step's clone.
+    missing: Vec<String>,
 }
 
 /// What a worker is told of the files in its folder.
@@ -71,6 +73,27 @@ impl FolderFacts {
 }
 
 impl Prompts {
+    pub fn new(
+        lane: LaneHandle,
+        main: LaneHandle,
+        plan: RecordedPlan,
+        step: StepHandle,
+        mask: Mask,
+    ) -> Self {
+        Self {
+            lane,
+            main,
+            plan,
+            step,
+            mask,
+            missing: Vec::new(),
+        }
+    }
+
+    pub fn for_clone_without(self, missing: Vec<String>) -> Self {
+        Self { missing, ..self }
+    }
+
     pub fn implement(
         &self,
         repo: &Repo,
@@ -258,6 +281,7 @@ impl Prompts {
             InputFile::Task(file) => ralph_tasks::read_text(&self.lane.dir.join(file)).ok(),
             _ => None,
         };
+        variables["missing"] = json!(self.missing);
         variables["notes_file"] = json!(notes_path(input));
         match &work.subject {
             WorkItem::Repair { instructions } => variables["repair"] = json!(instructions),

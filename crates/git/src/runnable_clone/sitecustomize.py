@@ -1,18 +1,26 @@
 """Has this Python import a throwaway clone's code where an editable install names the original's."""
 
+from __future__ import annotations
+
 import os
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 with open(os.path.join(HERE, "roots"), "rb") as roots:
     *ORIGINALS, CLONE = os.fsdecode(roots.read()).split("\0")
 
 
-def is_within(path, folder):
+def is_within(path: str, folder: str) -> bool:
     return (path + "/").startswith(folder + "/")
 
 
-def in_clone(path):
+def in_clone(path: str) -> str:
     """Returns the clone's place for a path of the original. An environment inside the original stays in use."""
     real = os.path.realpath(path)
     for original in ORIGINALS:
@@ -28,22 +36,24 @@ class CloneFinder:
     """Stands before the finders of editable installs, and moves what they find."""
 
     @classmethod
-    def find_spec(cls, name, path=None, target=None):
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is None:
                 continue
-            if not spec.has_location or in_clone(spec.origin) == spec.origin:
+            if not spec.has_location or spec.origin is None or in_clone(spec.origin) == spec.origin:
                 return spec
             if not os.path.exists(in_clone(spec.origin)):
-                raise ModuleNotFoundError("No module named %r" % name, name=name)
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             from importlib.util import spec_from_file_location
 
             return spec_from_file_location(name, in_clone(spec.origin))
         return None
 
 
-def run_the_hidden_sitecustomize():
+def run_the_hidden_sitecustomize() -> None:
     from importlib.machinery import PathFinder
 
     spec = PathFinder.find_spec("sitecustomize", [it for it in sys.path if os.path.abspath(it) != HERE])

@@ -161,7 +161,7 @@ impl Fixture {
             notes,
         };
         input
-            .prompt(&Home::at(self.dir.path()), Some(&self.repo), true)
+            .prompt(&Home::at(self.dir.path()), Some(&self.repo), Some(&[]))
             .unwrap()
     }
 }

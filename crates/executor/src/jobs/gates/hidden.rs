@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ralph_agent::HEADING_MARK;
+use ralph_agent::{HEADING_MARK, hidden_files};
 use ralph_git::Leftovers;
 use ralph_model::settings::Gate;
 use ralph_model::text;
@@ -16,7 +16,6 @@ use crate::blocking;
 use crate::failure::SetupError;
 use crate::jobs::context::Runner;
 use crate::jobs::ignore_missing;
-use crate::sandbox::hidden_files;
 
 /// Returns the runner for `gate`. Unless `runner` is in a throwaway copy already, it makes one.
 pub async fn prepare(runner: &Runner, gate: &Gate) -> Result<Runner> {

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use ralph_agent::hidden_files;
 use ralph_git::{PrivateGit, Repo};
 use ralph_ipc::socket::StepListener;
 use ralph_ipc::{DaemonKind, Home};
@@ -14,7 +15,6 @@ use tokio::sync::watch;
 use super::Runner;
 use crate::blocking;
 use crate::jobs::context::notices;
-use crate::sandbox::hidden_files;
 use crate::step_socket::ConfinedStep;
 
 impl Runner {
@@ -79,10 +79,10 @@ impl Runner {
         let files = run.home.sandbox_files(&run.id);
         run.home.add_caches(sandbox, &files, &self.operator_env)?;
         sandbox.show(self.shown.iter().cloned());
-        let (settings, project, env) = (&run.settings, &run.origin.project, &self.operator_env);
+        let (gates, project, env) = (&run.settings.gates, &run.origin.project, &self.operator_env);
         match self.hidden_log {
-            Some(_) => hidden_files::show(sandbox, settings, project, env),
-            None => hidden_files::hide(sandbox, settings, project, env),
+            Some(_) => hidden_files::show(sandbox, gates, project, env),
+            None => hidden_files::hide(sandbox, gates, project, env),
         }
         sandbox.show([Mount::read(run.home.thought_log(&run.origin.project))]);
         if lane.is_checkout() {

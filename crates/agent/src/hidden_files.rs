@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use ralph_model::Env;
 use ralph_model::sandbox::{Mount, Sandbox, place};
 use ralph_model::settings::Gate;
-use ralph_model::{Env, Settings};
 use ralph_process::real_path;
 
 /// Returns the files and folders outside the project that a hidden `gate` names, other than programs and outputs.
@@ -41,20 +41,20 @@ pub fn of(gate: &Gate, project: &Path, env: &Env) -> Vec<PathBuf> {
     paths.filter(is_checks).collect()
 }
 
-fn all(settings: &Settings, project: &Path, env: &Env) -> Vec<PathBuf> {
-    let hidden = settings.gates.iter().filter(|gate| gate.hidden);
+fn all(gates: &[Gate], project: &Path, env: &Env) -> Vec<PathBuf> {
+    let hidden = gates.iter().filter(|gate| gate.hidden);
     hidden.flat_map(|gate| of(gate, project, env)).collect()
 }
 
 /// Keeps the hidden gates' files from a step, even where the user has allowed the folder around them.
-pub fn hide(sandbox: &mut Sandbox, settings: &Settings, project: &Path, env: &Env) {
-    let mut files = all(settings, project, env);
+pub fn hide(sandbox: &mut Sandbox, gates: &[Gate], project: &Path, env: &Env) {
+    let mut files = all(gates, project, env);
     files.retain(|path| !path.is_dir() || !sandbox.grants_write(path));
     sandbox.mounts.extend(files.into_iter().map(Mount::hidden));
 }
 
 /// Shows the hidden gates' files, each with its folder unless that holds the home folder or the project.
-pub fn show(sandbox: &mut Sandbox, settings: &Settings, project: &Path, env: &Env) {
+pub fn show(sandbox: &mut Sandbox, gates: &[Gate], project: &Path, env: &Env) {
     let home = place("~", env).map(|it| real_path(&it));
     let is_own = |folder: &&Path| {
         !project.starts_with(folder) && !home.as_ref().is_some_and(|it| it.starts_with(folder))
@@ -67,5 +67,5 @@ pub fn show(sandbox: &mut Sandbox, settings: &Settings, project: &Path, env: &En
                 .unwrap_or(&path),
         )
     };
-    sandbox.show(all(settings, project, env).into_iter().map(shown));
+    sandbox.show(all(gates, project, env).into_iter().map(shown));
 }
