@@ -1,6 +1,7 @@
 //! Says what each line of a command's output is, by its form alone. All that is known of particular tools is here.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use ralph_model::text;
@@ -191,7 +192,31 @@ pub fn read(output: &str) -> Vec<Line<'_>> {
         let kind = kind_of(&text);
         Line { text, kind }
     };
-    output.lines().map(line).collect()
+    let mut lines = Vec::from_iter(output.lines().map(line));
+    hide_logs_of_passing_go_tests(&mut lines);
+    lines
+}
+
+/// Ralph has `go test` name every test, and it then prints what the passing ones log too.
+fn hide_logs_of_passing_go_tests(lines: &mut [Line<'_>]) {
+    let mut logs: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut current = None;
+    for at in 0..lines.len() {
+        let mark = regex!(r"^(=== (?:RUN|CONT|NAME)|--- [A-Z]{4}:) +([^ /]+)");
+        let Some((_, [kind, test])) = mark.captures(&lines[at].text).map(|it| it.extract()) else {
+            if let Some(test) = &current {
+                logs.entry(String::clone(test)).or_default().push(at);
+            }
+            continue;
+        };
+        current = kind.starts_with('=').then(|| test.to_owned());
+        if current.is_none() {
+            let (logged, has_failed) = (logs.remove(test), kind == "--- FAIL:");
+            for at in logged.into_iter().flatten().filter(|_| !has_failed) {
+                lines[at].kind = Kind::Passing;
+            }
+        }
+    }
 }
 
 /// Returns what a terminal would be left showing, without colours.
@@ -220,4 +245,21 @@ fn kind_of(line: &str) -> Kind {
     let start = &line[..line.floor_char_boundary(JUDGED_BYTES)];
     let first = SET.matches(start).into_iter().next();
     first.map_or(Kind::Plain, |form| FORMS[form].0)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::failures;
+
+    #[test]
+    fn what_a_passing_go_test_logs_is_left_out() {
+        let output = "=== RUN   TestA\n    a_test.go:1: noise\n=== PAUSE TestA\n\
+                      === RUN   TestB\n=== RUN   TestB/sub\n    b_test.go:2: got 3\n\
+                      === CONT  TestA\n    a_test.go:5: more noise\n--- PASS: TestA (0.00s)\n\
+                      --- FAIL: TestB (0.00s)\n=== RUN   TestC\npanic: boom\n";
+        assert_eq!(
+            failures(output, 1_000),
+            "    b_test.go:2: got 3\n--- FAIL: TestB (0.00s)\npanic: boom"
+        );
+    }
 }
