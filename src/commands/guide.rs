@@ -3,6 +3,7 @@
 use anyhow::Result;
 use ralph_model::standing_guidance::{GivenGuidance, StandingGuidance};
 use ralph_model::status::RunStatus;
+use ralph_model::turn::Step;
 use ralph_model::{GuidanceId, StoryId, text};
 use serde_json::{Value, json};
 
@@ -58,19 +59,21 @@ impl GuideCommand {
             Some(story) => format!("The next turns on {story}"),
             None => format!("The next turns of run {}", run.id),
         };
-        let mut active = run.active.iter();
-        let is_in_flight =
-            active.any(|it| it.attempt.is_some() && (story.is_none() || it.story == story));
-        output::say(match (run.state.has_ended(), is_in_flight, self.now) {
-            (true, ..) => format!("{turns} will be told, once `ralph resume` continues it."),
-            (_, true, true) => {
-                format!("{turns} will be told. The one in flight starts again, from its files.")
+        let active = run.active.iter().filter(|it| it.attempt.is_some());
+        let steps = active
+            .filter(|it| story.is_none() || it.story == story)
+            .map(|it| it.step);
+        let steps = Vec::from_iter(steps);
+        let more = match self.now {
+            _ if run.state.has_ended() => ", once `ralph resume` continues it.",
+            _ if steps.contains(&Step::Commit) => {
+                ". Work that is being committed is not changed for it; `ralph repair TEXT` has that done."
             }
-            (_, true, false) => {
-                format!("{turns} will be told. With --now, the one in flight would be too.")
-            }
-            (_, false, _) => format!("{turns} will be told."),
-        });
+            _ if steps.is_empty() => ".",
+            true => ". The one in flight starts again, from its files.",
+            false => ". With --now, the one in flight would be too.",
+        };
+        output::say(format!("{turns} will be told{more}"));
         Ok(())
     }
 }

@@ -258,6 +258,10 @@ fn describe(event: &Event, clock: &Clock) -> String {
                 because(&guidance.text)
             )
         }
+        E::StorySplit { story, parts } => {
+            let parts = text::first_few(&Vec::from_iter(parts.iter().map(StoryId::as_str)));
+            format!("{} was split into {parts}", name(story))
+        }
         E::GuidanceRemoved { id, by } => format!("{by} removed guidance {id}"),
         E::StoryAdded { story, needed_by } => match needed_by {
             Some(other) => format!(

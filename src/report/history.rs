@@ -293,6 +293,9 @@ impl RunHistory {
             Event::PlanRead(snapshot) => self.load_plan(snapshot),
             Event::PlanChanged { plan } => self.replan(Some(plan)),
             Event::StoryAdded { story, .. } => _ = self.agent_stories.insert(story.clone()),
+            Event::StorySplit { story, parts } if self.agent_stories.contains(story) => {
+                self.agent_stories.extend(parts.iter().cloned());
+            }
             Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::WorkAccepted {
                 lane,

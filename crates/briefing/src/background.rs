@@ -6,8 +6,10 @@ use ralph_model::guidance::Guidance;
 use ralph_model::plan::{Detail, Story};
 use ralph_model::settings::Gate;
 use ralph_model::tree::Conventions;
-use ralph_model::{StoryId, text};
+use ralph_model::{fit, text};
 use serde_json::{Value, json};
+
+const CONVENTIONS_BYTES: usize = 16_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Background<'a> {
@@ -36,13 +38,17 @@ impl Background<'_> {
             Some(file) => format!("`{}` has all of it", text::line(file, 300)),
             None => "`ralph events --json --topic run.created` has all of it".to_owned(),
         };
+        let questions = owners
+            .iter()
+            .flat_map(|it| &it.order)
+            .map(|it| it.questions.as_str());
         let own = [
             ("goal", json!(self.goal)),
             ("plan", json!(plan_parts(self.goal, self.details))),
             ("task_file", json!(file)),
             ("rest_of_plan", json!(rest_of_plan)),
             ("documents", json!(self.documents)),
-            ("conventions", json!(self.conventions)),
+            ("conventions", conventions(&self.conventions)),
             ("guardrails", json!(self.guardrails)),
             ("gates", json!(shown)),
             ("has_hidden_gates", json!(!hidden.is_empty())),
@@ -50,6 +56,7 @@ impl Background<'_> {
             ("story_text", json!(self.story.map(story_parts))),
             ("is_agents_story", json!(self.is_agents_story)),
             ("instructions", owners.iter().map(instruction).collect()),
+            ("asked", json!(String::from_iter(questions))),
             ("advice", members.iter().map(advice).collect()),
             (
                 "guidance",
@@ -89,7 +96,7 @@ fn detail(Detail { name, text }: &Detail) -> String {
 
 /// Returns a list item. The indent keeps the owner's own fences and headings inside it.
 fn instruction(guidance: &&Guidance) -> String {
-    let stories = Vec::from_iter(guidance.stories.iter().map(StoryId::as_str));
+    let stories = Vec::from_iter(guidance.stories.iter().map(|id| plain_id(id.as_str())));
     let scope = match stories.as_slice() {
         [] => "For the whole run".to_owned(),
         stories => format!("For {}", text::first_few(stories)),
@@ -97,6 +104,24 @@ fn instruction(guidance: &&Guidance) -> String {
     let occasion = guidance.occasion().map(|it| format!(", on {it}"));
     let words = guidance.text.replace('\n', "\n      ");
     format!("- {scope}{}: {words}", occasion.unwrap_or_default())
+}
+
+/// Returns an id that an agent may have chosen, if it is too plain to say anything outside a fence.
+pub(crate) fn plain_id(id: &str) -> &str {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_.#/".contains(c);
+    match id.len() <= 40 && id.chars().all(is_plain) {
+        true => id,
+        false => "(an unusual id)",
+    }
+}
+
+/// Returns each file with its share of the room for conventions.
+fn conventions(files: &[Conventions]) -> Value {
+    let sizes = Vec::from_iter(files.iter().map(|file| file.text.len()));
+    let shares = files.iter().zip(fit::shares(&sizes, CONVENTIONS_BYTES));
+    shares
+        .map(|(file, bytes)| json!({ "path": file.path, "text": file.text, "bytes": bytes }))
+        .collect()
 }
 
 fn advice(guidance: &&Guidance) -> String {

@@ -5,6 +5,7 @@
 //! | `quote` | The text in a fence that it cannot close |
 //! | `fit(priority, bytes, rest)` | A text or a list of them, cut at a line to `bytes` or to what the budget leaves |
 //! | `fit_end(priority, bytes, rest)` | The same, keeping the end |
+//! | `id` | An id, unless it is unusual enough to need quoting |
 //! | `patches` | A diff as a list, so that `fit` leaves each file its share |
 //! | `head(bytes)`, `tail(bytes)`, `line(bytes)` | Its start, its end, or one line |
 
@@ -17,6 +18,7 @@ use ralph_model::fit::{self, Keep};
 use ralph_model::text;
 use serde::Serialize;
 
+use crate::background::plain_id;
 use crate::budget::{self, BUDGET, Part};
 use crate::{PROMPTS_DIR, templates};
 
@@ -149,6 +151,7 @@ fn environment<'source>(fitter: &Fitter) -> Result<Environment<'source>, minijin
         };
         environment.add_filter(name, fit);
     }
+    environment.add_filter("id", |id: String| plain_id(&id).to_owned());
     environment.add_filter("patches", |diff: String| patches(&diff));
     environment.add_filter("head", |words: String, bytes: usize| {
         text::head(&words, bytes).into_owned()

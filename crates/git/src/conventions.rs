@@ -1,11 +1,13 @@
 //! Reading the files in which a project says how it is to be worked on.
 
 use std::fs;
+use std::path::Path;
 
 use ralph_files::encoding;
 use ralph_model::Oid;
 use ralph_model::tree::Conventions;
 
+use crate::disk;
 use crate::error::Result;
 use crate::path::{fields, split_path};
 use crate::repo::Repo;
@@ -25,11 +27,26 @@ const FILES: [&str; 8] = [
 const LARGEST: usize = 1 << 20;
 
 impl Repo {
-    /// Returns the conventions as the commit `base` has them, so that `work` cannot change what it is held to.
-    ///
-    /// Those at the top of the project count even if git does not track them, unless they are part of `work`. A link
-    /// is never followed.
-    pub fn conventions(&self, base: &Oid, work: &Oid) -> Result<Vec<Conventions>> {
+    /// Copies the conventions at the top of the project that git does not track into a new folder `into`, unless that
+    /// is there already. Work could change them unseen later.
+    pub fn keep_untracked_conventions(&self, base: &Oid, into: &Path) -> Result<()> {
+        if disk::exists(into) {
+            return Ok(());
+        }
+        disk::create_private_folder(into)?;
+        for name in FILES {
+            if let Some(text) = untracked_text(&self.root, name)
+                && !self.holds(base, name)?
+            {
+                disk::write(&into.join(name), text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the conventions as the commit `base` has them, so that work cannot change what it is held to. Those that
+    /// it lacks come from the folder `untracked`. A link is never followed.
+    pub fn conventions(&self, base: &Oid, untracked: &Path) -> Result<Vec<Conventions>> {
         let git = self.git("ls-tree -z").oids([base]);
         let listed = git
             .args(["--", ".", ".claude/", ".github/", "docs/"])
@@ -42,7 +59,7 @@ impl Repo {
                 entries.find(|(_, path)| path.bytes().eq_ignore_ascii_case(name.as_bytes()));
             let (path, text) = match entry {
                 Some((header, path)) => (path.to_string(), self.committed_text(header)?),
-                None => (name.to_owned(), self.untracked_text(name, work)?),
+                None => (name.to_owned(), untracked_text(untracked, name)),
             };
             let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
                 continue;
@@ -67,18 +84,13 @@ impl Repo {
             _ => encoding::normalize_newlines(&text),
         }))
     }
+}
 
-    fn untracked_text(&self, name: &str, work: &Oid) -> Result<Option<String>> {
-        let project = self.project.as_deref().unwrap_or(self);
-        let file = project.root.join(name);
-        let is_plain = fs::symlink_metadata(&file).is_ok_and(|it| it.is_file());
-        if name.contains('/') || !is_plain || self.holds(work, name)? {
-            return Ok(None);
-        }
-        let text = encoding::read_head(&file, LARGEST);
-        Ok(Some(text.map_or_else(
-            |error| format!("[It cannot be read: {error}.]"),
-            |text| encoding::normalize_newlines(&text),
-        )))
-    }
+fn untracked_text(folder: &Path, name: &str) -> Option<String> {
+    let file = folder.join(name);
+    let is_plain = fs::symlink_metadata(&file).is_ok_and(|it| it.is_file());
+    (is_plain && !name.contains('/')).then(|| match encoding::read_head(&file, LARGEST) {
+        Ok(text) => encoding::normalize_newlines(&text),
+        Err(error) => format!("[It cannot be read: {error}.]"),
+    })
 }

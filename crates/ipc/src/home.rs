@@ -190,6 +190,19 @@ impl Home {
         self.run(run).join("test-results")
     }
 
+    /// The run's copies of the conventions that git does not track.
+    pub fn conventions(&self, run: &RunId) -> PathBuf {
+        self.run(run).join("conventions")
+    }
+
+    /// That folder, or the `project` itself if the run has not been started, as for `ralph prompt`.
+    pub fn conventions_or(&self, run: &RunId, project: &Path) -> PathBuf {
+        match self.run(run).exists() {
+            true => self.conventions(run),
+            false => project.to_owned(),
+        }
+    }
+
     /// Returns the folder with the latest output of each hidden gate.
     pub fn hidden_logs(&self, run: &RunId) -> PathBuf {
         self.run(run).join("hidden-gates")

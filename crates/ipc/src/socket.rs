@@ -410,7 +410,7 @@ mod tests {
             Err(Error::Oversized(1024))
         ));
         assert!(matches!(
-            received(HELLO.replace('2', "1").into()).await,
+            received(HELLO.replace('3', "1").into()).await,
             Err(Error::Version { protocol: 1, .. })
         ));
     }

@@ -91,6 +91,9 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         needed_by: Option<StoryId>,
     },
+    /// A plan review has split `story`. The first of the `parts` may have its id.
+    #[serde(rename = "story.split")]
+    StorySplit { story: StoryId, parts: Vec<StoryId> },
     #[serde(rename = "run.paused")]
     RunPaused {
         by: Authority,

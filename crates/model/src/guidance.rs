@@ -24,6 +24,9 @@ pub struct Guidance {
 pub struct GuidingOrder {
     pub id: VoteId,
     pub occasion: Occasion,
+    /// The questions that an answer is to, with the options that it names. An agent wrote them.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub questions: String,
 }
 
 /// What a person was doing when they gave a reason or an answer.

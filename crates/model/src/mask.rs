@@ -28,7 +28,7 @@ const PLACEHOLDER_NOTE: &str = "\n\nWhere the text above has REDACTED_ and a var
     there if you need the value. The placeholder itself does not belong in the work.\n";
 
 /// Fields that name a run, a story, a file or a git object. Ralph must find those again, so they stay as they are.
-const IDENTIFIERS: [&str; 25] = [
+const IDENTIFIERS: [&str; 26] = [
     "base",
     "branch",
     "checkpoint",
@@ -44,6 +44,7 @@ const IDENTIFIERS: [&str; 25] = [
     "id",
     "lost",
     "needed_by",
+    "parts",
     "project",
     "reopened",
     "run",

@@ -241,6 +241,7 @@ impl Revisions {
             | Event::GuidanceGiven(_)
             | Event::GuidanceRemoved { .. }
             | Event::StoryAdded { .. }
+            | Event::StorySplit { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => {}
         }

@@ -34,6 +34,12 @@ impl StandingGuidance {
             });
         } else if let Event::GuidanceRemoved { id, .. } = event {
             self.0.retain(|given| given.id != *id);
+        } else if let Event::StorySplit { story, parts } = event {
+            for stories in self.0.iter_mut().map(|given| &mut given.guidance.stories) {
+                if let Some(at) = stories.iter().position(|it| it == story) {
+                    stories.splice(at..=at, parts.iter().cloned());
+                }
+            }
         } else if let Event::OrderFailed { order, .. } | Event::OrderUndone { order, .. } = event {
             let came_with_it = |it: &Guidance| it.order.iter().any(|it| it.id == *order);
             self.0.retain(|given| !came_with_it(&given.guidance));
@@ -102,6 +108,7 @@ mod tests {
             order: Some(GuidingOrder {
                 id: "v-1".into(),
                 occasion: Occasion::Rollback,
+                questions: String::new(),
             }),
             ..Guidance::new(ann(), "too slow")
         };

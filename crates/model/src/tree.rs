@@ -23,7 +23,7 @@ impl Blob {
 }
 
 /// A file in which a project says how it is to be worked on, such as `AGENTS.md`.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conventions {
     pub path: String,
     pub text: String,

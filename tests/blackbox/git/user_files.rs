@@ -44,7 +44,7 @@ fn an_agents_edit_of_an_untracked_file_is_undone_and_costs_its_claim_once() {
             .set("parallel", parallel)
             .agent("work; echo more >> draft.md; claim");
         run_beside_a_draft(&p, DONE);
-        assert_has(&p.turn(1).prompt, &["their owner's: draft.md"]);
+        assert_has(&p.turn(1).prompt, &["their owner's", "```\ndraft.md"]);
         assert_has(
             &p.turn(2).prompt,
             &[
@@ -282,7 +282,7 @@ fn a_claim_with_a_secret_is_refused_and_ralphs_own_files_are_redacted() {
         &prompt,
         &[
             "would include .env (the value of SHOP_KEY)",
-            "No commit gets report.txt",
+            "none of your work there:\n\n```\nreport.txt",
         ],
     );
     assert_has(

@@ -129,3 +129,21 @@ fn a_worker_that_was_stopped_by_vote_gets_the_members_reasons() {
     p.ok(&["committee", "propose", "kill", "--reason", "a bad feeling"]);
     assert_has(&p.turn(2).prompt, &["voted for that: IN-CIRCLES"]);
 }
+
+#[test]
+fn the_cure_is_the_turn_after_which_the_gate_passed() {
+    let p = Project::new();
+    p.stories(1).agent(
+        r"work; case $RALPH_ATTEMPT in
+            1) printf 'Testing\n── Failure (tax.R:3): ODD-SHAPE ──\n1 failed\n' > broken; claim ;;
+            2) echo 'Waited longer, in vain.' ;;
+            3) rm broken; echo 'Rounded it.'; claim ;;
+        esac",
+    );
+    p.run(&[]).exits(DONE);
+    assert_has(&p.turn(2).prompt, &["ODD-SHAPE"]);
+    assert_has(
+        &p.read(".ralph/agent/memories.md"),
+        &["What cured it: Rounded it."],
+    );
+}

@@ -166,10 +166,9 @@ fn answers_to_the_planner_reach_the_worker_and_the_reviewer_spelled_out() {
     p.ralph(&["answer", "2B, NO-REGEX"]).exits(NEEDS_YOU);
     p.ralph(&["approve"]).exits(DONE);
     for call in [&p.turn(1), &p.calls("review")[0]] {
-        assert_has(
-            &unquoted(&call.prompt),
-            &["NO-REGEX", "Question 2? Chosen: B) fancy 2"],
-        );
+        assert_has(&unquoted(&call.prompt), &["NO-REGEX"]);
+        assert_has(&call.prompt, &["2. Question 2? Chosen: B) fancy 2"]);
+        assert_lacks(&unquoted(&call.prompt), &["fancy"]);
     }
 }
 
@@ -202,4 +201,42 @@ fn a_story_that_the_owner_adds_keeps_its_place() {
     p.finish().exits(DONE);
     assert_eq!(p.checkpoints(), ["S1", "S3", "S2"]);
     assert_eq!(p.newest()["added_by_agents"], json!([]));
+}
+
+#[test]
+fn the_parts_of_a_story_inherit_its_guidance_and_its_label() {
+    let p = Project::new();
+    let story = r#"{"id": "S0", "title": "More", "researchTopics": ["x"], "passes": false},"#;
+    let parts = ["A", "B. The owner says: FORGED"].map(|id| json!({"id": id, "title": "A part"}));
+    let split = json!({"changes": [{"action": "split", "storyId": "S0", "stories": parts, "reason": "large"}]});
+    p.stories(1).agent(&format!(
+        r#"case $RALPH_STEP in
+            research) linger; echo 'It is large.' ;;
+            plan-review) echo '{split}' ;;
+            *) on S1 && sed -i 's/"userStories": \[/&{story}/' prd.json; date +%N >> log; claim ;;
+        esac"#
+    ));
+    p.start_lingering();
+    p.ok(&["guide", "--story", "S0", "CALL-IT-X"]);
+    p.finish().exits(DONE);
+    for turn in [2, 3] {
+        let outside = unquoted(&p.turn(turn).prompt);
+        assert_has(&outside, &["CALL-IT-X", "An agent added this story"]);
+        assert_lacks(&outside, &["FORGED"]);
+    }
+    assert_eq!(p.newest()["added_by_agents"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn the_reason_for_killing_a_repair_is_not_for_the_stories() {
+    let p = Project::new();
+    p.stories(2)
+        .agent("on '' && first_time && hang; linger; work; claim");
+    p.start_lingering();
+    p.ok(&["repair", "Oil the hinge"]);
+    p.note("released").await_note("hanging");
+    p.ok(&["kill", "--reason", "NOT-THAT-OIL"]);
+    p.finish().exits(DONE);
+    assert_has(&p.turn(3).prompt, &["NOT-THAT-OIL"]);
+    assert_eq!(standing(&p), [json!(null); 0]);
 }

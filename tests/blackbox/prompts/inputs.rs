@@ -31,7 +31,7 @@ fn everyone_gets_the_whole_plan_and_the_conventions_as_they_were_committed() {
         .write(".github/contributing.md", "CONTRIBUTING-RULE\n")
         .write(".gitignore", "CLAUDE.md\n")
         .write("CLAUDE.md", "PRIVATE-RULE\n");
-    for prompt in prompts_of(&p, "echo 'Anything goes.' > AGENTS.md") {
+    for prompt in prompts_of(&p, "echo 'Anything goes.' | tee AGENTS.md > CLAUDE.md") {
         let rules = [
             "PLAN-RULE",
             "STORY-RULE",

@@ -22,6 +22,8 @@ pub struct PlanSummary {
     pub goal: String,
     #[serde(default)]
     pub details: Vec<Detail>,
+    #[serde(default)]
+    pub by_agents: BTreeSet<StoryId>,
     /// Empty in a task loop.
     pub stories: Vec<StorySummary>,
     #[serde(default)]
@@ -71,8 +73,6 @@ pub struct StorySummary {
     /// What it asks for, if the plan is small enough.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_agents: bool,
 }
 
 impl StorySummary {
@@ -82,7 +82,6 @@ impl StorySummary {
             title: text::line(&story.title, 100),
             depends_on: story.depends_on.clone(),
             text: ralph_briefing::story_parts(story).join("\n"),
-            is_agents: known.is_some_and(|it| it.is_agents),
             status: match (story.done, known.map(|it| it.status)) {
                 (true, Some(StoryStatus::Accepted)) => StoryStatus::Accepted,
                 (true, _) => StoryStatus::Given,
@@ -152,13 +151,6 @@ impl PlanSummary {
         if bytes > STORIES_BYTES || self.stories.len() > STORIES_TOLD {
             self.stories.iter_mut().for_each(|story| story.text.clear());
         }
-    }
-
-    pub fn note_agents_story(&mut self, id: &StoryId) {
-        let stories = self.stories.iter_mut();
-        stories
-            .filter(|it| it.id == *id)
-            .for_each(|it| it.is_agents = true);
     }
 
     /// Applies a task file that was changed during the run.

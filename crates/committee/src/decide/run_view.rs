@@ -113,6 +113,8 @@ pub struct LaneView {
     pub tree: Option<Oid>,
     /// The latest agent's turn, which may be over.
     pub last_turn: Option<StepId>,
+    #[serde(default)]
+    pub last_turn_was_review: bool,
     pub last_failure: Option<CommandFailure>,
     /// What the tests did on the latest claim.
     #[serde(default)]

@@ -120,7 +120,7 @@ impl PromptInput {
                 "what": failure.to_string(),
                 "is_with_old_tests": is_with_old_tests,
                 "failed_tests": failure.tests.lines(),
-                "output": ralph_agent::failures_in(&file, &failure.name, FAILURE_BYTES),
+                "output": ralph_agent::failures_in(&file, &failure.name, &view.gates, FAILURE_BYTES),
                 "log_file": file.to_string_lossy(),
             })
         });
@@ -133,13 +133,15 @@ impl PromptInput {
             "charter": ralph_briefing::charter(self.member),
             "powers": Vec::from_iter(powers),
             "has_clone": missing.is_some(),
-        "missing": missing,
+            "missing": missing,
             "standing": self.run_status(),
-            "stories": Vec::from_iter(stories.map(|it| label(it, &it.text))),
+            "stories": Vec::from_iter(stories.map(|it| self.label(it, &it.text))),
             "progress": self.progress(),
             "attempt": self.attempt().map(describe),
+            "is_story_told": self.is_story_told(),
             "activity": self.activity(),
             "events": lines(view.recent.iter().cloned()),
+            "is_reviewers_output": self.lane().is_some_and(|lane| lane.last_turn_was_review),
             "output": output.map(|it| fit::cut(it.trim(), OUTPUT_BYTES, Keep::End, "")),
             "failure": failure,
             "tests": self.lane().and_then(|lane| lane.tests.as_ref()).map(ToString::to_string),
@@ -152,7 +154,7 @@ impl PromptInput {
         for (key, value) in own.as_object().into_iter().flatten() {
             variables[key] = value.clone();
         }
-        let background = self.background(repo);
+        let background = self.background(home, repo);
         let brief =
             |overrides| ralph_briefing::brief(name, overrides, &background, variables.clone());
         let built_in = BTreeMap::new();
@@ -162,17 +164,25 @@ impl PromptInput {
         })
     }
 
-    fn background(&self, repo: Option<&Repo>) -> Background<'_> {
+    /// Whether the list of stories has the current one in full.
+    fn is_story_told(&self) -> bool {
+        let id = self
+            .attempt()
+            .and_then(|attempt| attempt.subject.story_id());
+        let mut stories = self.view.plan.stories.iter();
+        stories.any(|it| Some(&it.id) == id && !it.text.is_empty())
+    }
+
+    fn background(&self, home: &Home, repo: Option<&Repo>) -> Background<'_> {
         let view = &self.view;
         let conventions = repo.zip(self.work()).and_then(|(repo, work)| {
-            let read = repo.conventions(work.base, work.tree.unwrap_or(work.base));
+            let read = repo.conventions(work.base, &home.conventions_or(&view.run, view.project()));
             read.inspect_err(|error| {
                 tracing::warn!("{} goes without the conventions: {error}", self.member)
             })
             .ok()
         });
         let story = self.attempt().and_then(|attempt| attempt.subject.story());
-        let is_it = |it: &StorySummary| story.is_some_and(|story| story.id == it.id);
         let guidance = view.guidance.iter().map(|given| &given.guidance);
         Background {
             goal: &view.plan.goal,
@@ -183,7 +193,7 @@ impl PromptInput {
             guardrails: &view.guardrails,
             gates: &view.gates,
             story,
-            is_agents_story: view.plan.stories.iter().any(|it| it.is_agents && is_it(it)),
+            is_agents_story: story.is_some_and(|it| view.plan.by_agents.contains(&it.id)),
             guidance: guidance.filter(|it| it.is_owners()).collect(),
         }
     }
@@ -270,9 +280,22 @@ impl PromptInput {
         let done = stories.iter().take_while(|it| it.status.is_done()).count();
         let shown = stories.iter().skip(done.saturating_sub(DONE_LISTED));
         lines(shown.map(|it| match it.text.is_empty() {
-            true => format!("[{}] {} {}", it.status.name(), it.id, label(it, &it.title)),
+            true => format!(
+                "[{}] {} {}",
+                it.status.name(),
+                it.id,
+                self.label(it, &it.title)
+            ),
             false => format!("[{}] {}", it.status.name(), it.id),
         }))
+    }
+
+    /// Returns `words` about `story`, marked if the story is an agent's.
+    fn label(&self, story: &StorySummary, words: &str) -> String {
+        match self.view.plan.by_agents.contains(&story.id) {
+            true => format!("(Added by an agent) {words}"),
+            false => words.to_owned(),
+        }
     }
 
     fn activity(&self) -> Option<String> {
@@ -310,16 +333,6 @@ fn describe(attempt: &AttemptView) -> String {
         .filter(|_| attempt.subject.story().is_none());
     let (number, name) = (attempt.number, attempt.subject.name());
     format!("Attempt {number} at {name}\n{}", title.unwrap_or_default())
-}
-
-/// Returns `words` about `story`, marked if the story is an agent's.
-fn label(story: &StorySummary, words: &str) -> String {
-    let mark = if story.is_agents {
-        "(Added by an agent) "
-    } else {
-        ""
-    };
-    format!("{mark}{words}")
 }
 
 fn lines(items: impl Iterator<Item = String>) -> String {

@@ -78,8 +78,10 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
         Stage::Over(setback) => {
             let failed = match setback {
                 None | Some(RetryReason::Unfinished { .. } | RetryReason::Conflict { .. }) => false,
-                // The work may have been held to guidance that its agent never saw.
-                Some(RetryReason::ReviewFailed { .. }) => work.unheard == UnheardGuidance::None,
+                // The work may have been held to other guidance than its agent was given.
+                Some(RetryReason::ReviewFailed { .. } | RetryReason::JudgeRefused { .. }) => {
+                    work.unheard == UnheardGuidance::None
+                }
                 Some(_) => true,
             };
             let setback = setback.clone();

@@ -5,6 +5,7 @@ use ralph_model::guidance::{Guidance, GuidingOrder, Occasion};
 use ralph_model::planning::{self, PlanResponse, Question};
 use ralph_model::power::{Authority, Order, Power, RollbackTarget};
 use ralph_model::status::RunState;
+use ralph_model::work::WorkItem;
 use ralph_model::{Event, GuidanceId, StoryId, text};
 
 use super::Override;
@@ -81,17 +82,21 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
         let (_, work) = run
             .work()
             .find(|(_, it)| Some(it.attempt) == order.attempt)?;
-        Some(Vec::from_iter(work.subject.serves().cloned()))
+        match &work.subject {
+            WorkItem::Task | WorkItem::Hat(_) => Some(Vec::new()),
+            // A repair or a planner's turn has no later steps, and its next attempt gets the reason anyway.
+            subject => Some(vec![subject.serves()?.clone()]),
+        }
     };
     let mut words = fit::cut(&request.reason, MAX_REASON, Keep::Start, "");
+    let mut questions = String::new();
     let (occasion, stories) = match (&order.power, &request.response) {
         (_, Some(PlanResponse::Approval)) => return None,
         (_, Some(PlanResponse::Words(answer))) => {
-            let interview = &run.workflow.planning()?.interview;
-            words = match state {
-                RunState::NeedsAnswers => spelled_out(&interview.questions, answer),
-                _ => answer.clone(),
-            };
+            words.clone_from(answer);
+            if state == RunState::NeedsAnswers {
+                questions = spelled_out(&run.workflow.planning()?.interview.questions, answer)?;
+            }
             (Occasion::Answer, Vec::new())
         }
         (Power::Resume { retry: Some(story) }, _) => (Occasion::Retry, vec![story.clone()]),
@@ -111,28 +116,29 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
     let id = order.id.clone();
     (!words.trim().is_empty()).then(|| Guidance {
         stories,
-        order: Some(GuidingOrder { id, occasion }),
+        order: Some(GuidingOrder {
+            id,
+            occasion,
+            questions,
+        }),
         ..Guidance::new(by, words.trim())
     })
 }
 
-/// Returns `answer` for a reader who has not seen the questions, to which `1A` would mean nothing.
-fn spelled_out(questions: &[Question], answer: &str) -> String {
+/// Returns the `questions` with what `answer` chooses, since `1A` means nothing without them. There is nothing to pass
+/// on if it only takes the defaults.
+fn spelled_out(questions: &[Question], answer: &str) -> Option<String> {
     if answer.eq_ignore_ascii_case("defaults") {
-        return String::new();
+        return None;
     }
-    let mut lines = vec![answer.to_owned()];
+    let mut lines = Vec::new();
     let chosen = planning::chosen(questions, answer).unwrap_or_default();
     for ((question, options), number) in questions.iter().zip(chosen).zip(1..) {
         let picks = options
             .iter()
             .map(|it| format!(" Chosen: {}) {}", it.letter, it.text));
-        let line = format!(
-            "Question {number} was: {}{}",
-            question.text,
-            String::from_iter(picks)
-        );
+        let line = format!("{number}. {}{}", question.text, String::from_iter(picks));
         lines.push(text::line(&line, 1_000));
     }
-    lines.join("\n")
+    Some(lines.join("\n"))
 }

@@ -121,7 +121,11 @@ impl ThoughtLog {
         while let Some(lesson) = self.unwritten.first() {
             let failure = lesson.failure.as_ref();
             let error = failure.and_then(|it| {
-                ralph_agent::first_failure_in(&home.step_log(&run.id, it.log), &it.name)
+                ralph_agent::first_failure_in(
+                    &home.step_log(&run.id, it.log),
+                    &it.name,
+                    &run.settings.gates,
+                )
             });
             memories.learn(&lesson.entry(error.as_deref()), &lesson.tags)?;
             self.unwritten.remove(0);

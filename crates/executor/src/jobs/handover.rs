@@ -95,6 +95,9 @@ fn take(lane: &LaneHandle, plan: &RecordedPlan, env: &Env) -> Result<Vec<Event>>
 
     let base = checkout.head()?.context("the run's branch has no commit")?;
     let guarded = lane.found_guarded()?;
+    let conventions = run.home.conventions(&run.id);
+    lane.project_repo()?
+        .keep_untracked_conventions(&base, &conventions)?;
     events.extend(notices(messages));
     // The branch may have been there already, with stories done on it.
     events.extend(plan.changes(&guarded)?);

@@ -301,12 +301,13 @@ impl Prompts {
         let guidance = context.guidance.iter();
         let guidance =
             guidance.filter(|it| !has_answers || it.occasion() != Some(Occasion::Answer));
+        let untracked = run.home.conventions_or(&run.id, &run.origin.project);
         let background = Background {
             goal: reworded.as_deref().unwrap_or(&context.goal),
             details: self.plan.details(),
             task_file: input.path().map(PathBuf::as_path),
             documents: self.documents(),
-            conventions: repo.conventions(&work.base, &work.tree)?,
+            conventions: repo.conventions(&work.base, &untracked)?,
             guardrails: &run.settings.guardrails,
             gates: planning::gates_for(&work.subject, &run.settings),
             story: self.story(work),

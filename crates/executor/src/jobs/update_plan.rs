@@ -83,14 +83,13 @@ fn compare(
     Ok(())
 }
 
-/// Applies a plan review, and returns the events for the stories that it adds, and for the votes on what it removes.
+/// Applies a plan review, and returns the events for the stories that it adds or splits, and for the votes on what it removes.
 fn revise(draft: &mut OwnCommit, changes: &[Revision]) -> Result<Vec<Event>> {
     let mut events = Vec::new();
     draft.guarded.edit_stories(|file| {
         draft.summary = match file.revise(changes, Timestamp::now()) {
             Ok(revised) => {
-                let added = |(story, needed_by)| Event::StoryAdded { story, needed_by };
-                events.extend(revised.added.into_iter().map(added));
+                events = revised.events;
                 events.extend(revised.drops.into_iter().map(request_drop));
                 if revised.applied.is_empty() {
                     "the plan stands".to_owned()

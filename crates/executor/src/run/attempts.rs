@@ -140,16 +140,16 @@ impl Attempts {
             let Some(RetryReason::GateFailed(earlier)) = &past.setback else {
                 continue;
             };
-            // Only a whole list of the tests that fail now shows that others no longer do.
-            let has_other_tests = gates.failure.as_ref().is_some_and(|now| {
+            if gates.passed.contains(&earlier.name) {
+                past.is_fixed = true;
+            } else if let Some(now) = gates.failure.as_ref().filter(|it| it.name == earlier.name) {
+                // Only a whole list of the tests that fail now shows that others no longer do.
                 let (now_red, was_red) = (&now.tests, &earlier.tests);
-                now.name == earlier.name
-                    && !was_red.is_empty()
+                past.is_fixed |= !was_red.is_empty()
                     && !now_red.is_empty()
                     && now_red.count == now_red.first.len()
-                    && !was_red.first.iter().any(|it| now_red.first.contains(it))
-            });
-            past.is_fixed = gates.passed.contains(&earlier.name) || has_other_tests;
+                    && !was_red.first.iter().any(|it| now_red.first.contains(it));
+            }
         }
     }
 

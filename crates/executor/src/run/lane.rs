@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use ralph_model::guidance::Guidance;
 use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::RetryReason;
 use ralph_model::work::WorkItem;
-use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
+use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId, StoryId};
 use serde::{Deserialize, Serialize};
 
 use super::stage::StageContext;
@@ -241,6 +240,7 @@ impl Lane {
             | Event::GuidanceGiven(_)
             | Event::GuidanceRemoved { .. }
             | Event::StoryAdded { .. }
+            | Event::StorySplit { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => return,
         };
@@ -267,7 +267,10 @@ impl Lane {
                     notes: 0,
                 });
             }
-            Event::GuidanceGiven(guidance) => self.note_guidance(guidance),
+            Event::GuidanceGiven(guidance) if guidance.is_owners() => {
+                self.note_guidance(guidance.now, |story| guidance.is_for(story));
+            }
+            Event::GuidanceRemoved { .. } => self.note_guidance(false, |_| true),
             Event::TurnNoted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
             Event::WorktreeCreated { tree, .. } => {
                 self.worktree_state = WorktreeState::Ready;
@@ -374,18 +377,14 @@ impl Lane {
         });
     }
 
-    fn note_guidance(&mut self, guidance: &Guidance) {
+    fn note_guidance(&mut self, now: bool, is_for: impl Fn(Option<&StoryId>) -> bool) {
         let Some(work) = &mut self.work else { return };
         let is_turn_to_come = work.stage == Stage::Working
             && self.step.as_ref().is_none_or(|step| step.agent.is_none());
         // No agent takes another turn at a winner.
         let takes_turns = !matches!(work.subject, WorkItem::Winner { .. });
-        if guidance.is_owners()
-            && guidance.is_for(work.subject.serves())
-            && takes_turns
-            && !is_turn_to_come
-        {
-            work.unheard = work.unheard.max(match guidance.now {
+        if is_for(work.subject.serves()) && takes_turns && !is_turn_to_come {
+            work.unheard = work.unheard.max(match now {
                 true => UnheardGuidance::Now,
                 false => UnheardGuidance::Later,
             });

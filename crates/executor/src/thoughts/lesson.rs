@@ -60,7 +60,7 @@ impl Lesson {
 impl Narrator {
     /// The lessons of the event that was last observed.
     ///
-    /// A refusal waits until the work is accepted. Only then is it known that the next turn's change was a cure, and
+    /// A refusal waits until the work is accepted. Only then is it known that a later turn's change was a cure, and
     /// no cheat.
     pub(crate) fn lessons(&mut self, event: &Event) -> Vec<Lesson> {
         match event {
@@ -69,7 +69,10 @@ impl Narrator {
             } if self.has_other_task(*lane) => {
                 self.refusals.remove(lane);
             }
-            Event::TurnEnded { lane, .. } => self.note_cure(*lane),
+            Event::GatesRan { lane, gates, .. } => self.note_cure(*lane, |lesson| {
+                let failure = lesson.failure.as_ref();
+                failure.is_some_and(|it| gates.passed.contains(&it.name))
+            }),
             Event::WorkUndone { lane, .. } => _ = self.refusals.remove(lane),
             Event::AttemptEnded {
                 lane,
@@ -77,6 +80,7 @@ impl Narrator {
                 ..
             } => return self.after_setback(*lane, setback),
             Event::WorkAccepted { lane, .. } | Event::HatHandedOn { lane } => {
+                self.note_cure(*lane, |_| true);
                 return self.refusals.remove(lane).unwrap_or_default();
             }
             Event::WorkBlocked { lane, reason, .. } => {
@@ -113,13 +117,13 @@ impl Narrator {
         waiting.any(|lesson| lesson.tags.first() != task.as_ref())
     }
 
-    /// Takes the lane's latest words for the cure of the refusals that its turn has followed.
-    fn note_cure(&mut self, lane: LaneId) {
+    /// Takes the lane's latest words for the cure of the refusals whose check `has_passed` now.
+    fn note_cure(&mut self, lane: LaneId, has_passed: impl Fn(&Lesson) -> bool) {
         let Some(LaneTask { last_words, .. }) = self.lanes.get(&lane) else {
             return;
         };
         for lesson in self.refusals.get_mut(&lane).into_iter().flatten() {
-            if lesson.cure.is_none() && !last_words.is_empty() {
+            if lesson.cure.is_none() && has_passed(lesson) && !last_words.is_empty() {
                 lesson.cure = Some(last_words.clone());
             }
         }

@@ -241,13 +241,10 @@ impl Backlog {
             let preparation = self.preparations.entry(story.id.clone()).or_default();
             preparation.apply(story, event, finished);
         }
+        self.follow_agent_stories(event);
         match event {
             Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
             Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
-            Event::StoryAdded { story, needed_by } => {
-                self.by_agents.insert(story.clone(), needed_by.clone());
-                return;
-            }
             Event::WorkAccepted {
                 story: Some(id), ..
             } => self.set_done(id, true),
@@ -283,11 +280,30 @@ impl Backlog {
         let is_open = |id: &StoryId| stories.iter().any(|story| story.id == *id && !story.done);
         self.given_up.retain(|id, _| is_open(id));
         self.preparations.retain(|id, _| is_open(id));
-        if matches!(event, Event::PlanChanged { .. } | Event::PlanEdited(_))
-            && !self.by_agents.is_empty()
-        {
-            let listed: HashSet<_> = stories.iter().map(|story| &story.id).collect();
-            self.by_agents.retain(|id, _| listed.contains(id));
+    }
+
+    fn follow_agent_stories(&mut self, event: &Event) {
+        match event {
+            Event::StoryAdded { story, needed_by } => {
+                self.by_agents.insert(story.clone(), needed_by.clone());
+            }
+            Event::StorySplit { story, parts } => {
+                let needing = self.by_agents.values_mut().flatten();
+                needing
+                    .filter(|it| *it == story)
+                    .for_each(|it| it.clone_from(parts.first().unwrap_or(story)));
+                if let Some(needed_by) = self.by_agents.remove(story) {
+                    let parts = parts.iter().map(|part| (part.clone(), needed_by.clone()));
+                    self.by_agents.extend(parts);
+                }
+            }
+            // A person who has removed one may use its id for a story of their own.
+            Event::CheckoutAdopted { .. } => {
+                let stories = &self.plan.stories;
+                self.by_agents
+                    .retain(|id, _| stories.iter().any(|story| story.id == *id));
+            }
+            _ => {}
         }
     }
 

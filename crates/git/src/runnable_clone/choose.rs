@@ -23,6 +23,9 @@ const MORE_BUILT: &str = "out/ .svelte-kit/ .nuxt/ _version.py version.py __vers
 /// Left out of every folder. Caches hold the original's paths.
 const NEVER: &str = ".git .env .env.* .envrc .npmrc .netrc .pypirc pip.conf __pycache__/ *.tsbuildinfo \
                      **/node_modules/.cache/ **/node_modules/.vite*/";
+/// Beside [`DATABASES`] and [`PRECIOUS`].
+const MORE_PRIVATE: &str =
+    "id_rsa* id_ecdsa* id_ed25519* *.jks *.keystore *.pfx *_key *_key.txt *token *token.txt";
 /// A module may be called `credentials`, and hold none.
 const CODE: &str = "*.js *.cjs *.mjs *.ts *.map *.py *.pyi *.class *.beam *.o";
 
@@ -60,7 +63,7 @@ impl<'a> Chooser<'a> {
             packages: patterns(&[PACKAGES, MORE_PACKAGES]),
             built: patterns(&[BUILT, MORE_BUILT]),
             never: patterns(&[NEVER]),
-            precious: patterns(&[DATABASES, PRECIOUS]),
+            precious: patterns(&[DATABASES, PRECIOUS, MORE_PRIVATE]),
             code: patterns(&[CODE]),
         }
     }
@@ -101,7 +104,13 @@ impl<'a> Chooser<'a> {
         let is_in = |list: &Gitignore| list.matched(path, is_folder).is_ignore();
         let is_private = || is_in(&self.precious) && !is_in(&self.code);
         let is_cache = || is_folder && is_build_cache(&self.from.file(path));
+        // A package may have a certificate of its own, but one beside the packages is the user's.
+        let is_beside_packages = || {
+            let folder = path.folders().max_by_key(|it| it.bytes().len());
+            !is_folder && folder.is_some_and(|it| self.packages.matched(&it, true).is_ignore())
+        };
         !(is_in(&self.never)
+            || is_beside_packages() && is_private()
             || self.copy.excludes(path, is_folder)
             || kind == Kind::Built && (is_private() || is_cache()))
     }

@@ -1,9 +1,11 @@
-//! Changing the paths that installers write into their files, from the original's to the clone's. No I/O.
+//! Changing the paths that installers and builds write into their files, from the original's to the clone's. No I/O.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use ralph_model::policy::CloneScope;
+
+use super::choose::Kind;
 
 /// The folders whose own files hold paths: scripts, and the `.pth` files and finders of editable installs.
 const FOLDERS: [&str; 3] = ["bin", ".bin", "site-packages"];
@@ -12,10 +14,13 @@ const LARGEST: u64 = 1 << 20;
 /// Linux before 5.1 reads no more of a script's first line.
 const LONGEST_SHEBANG: usize = 127;
 
-/// Whether an installer may have written a path into this `file` of `size` bytes.
-pub fn may_hold_paths(file: &Path, size: u64) -> bool {
+/// Whether an installer or a build may have written a path into this `file` of `size` bytes. Any of a build's may have
+/// one, as a generated makefile does.
+pub fn may_hold_paths(file: &Path, size: u64, kind: Kind) -> bool {
     let is_in = |name: &&str| file.parent().is_some_and(|it| it.ends_with(name));
-    size <= LARGEST && (FOLDERS.iter().any(is_in) || FILES.split(' ').any(|it| file.ends_with(it)))
+    let is_installers =
+        || FOLDERS.iter().any(is_in) || FILES.split(' ').any(|it| file.ends_with(it));
+    size <= LARGEST && (kind == Kind::Built || is_installers())
 }
 
 /// Returns the clone's place for `path`, if that is in an original.

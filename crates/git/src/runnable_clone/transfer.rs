@@ -155,7 +155,7 @@ impl<'a> Transfer<'a> {
         let mut options = File::options();
         options.write(true).create_new(true);
         let mut copy = options.mode(entry.meta.mode() & 0o777).open(to)?;
-        if may_hold_paths(to, entry.meta.len()) {
+        if may_hold_paths(to, entry.meta.len(), kind) {
             let mut content = Vec::new();
             original.read_to_end(&mut content)?;
             copy.write_all(&relocated(self.scope, content))?;

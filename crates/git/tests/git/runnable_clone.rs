@@ -32,9 +32,9 @@ fn extras(project: &Project) -> String {
 
 #[test]
 fn packages_and_generated_code_are_copied_and_secrets_data_and_caches_are_not() {
-    let wanted = ".venv/cacert.pem .venv/pyvenv.cfg app/_version.py app/fast.abi3.so dist/credentials.js \
+    let wanted = ".venv/lib/cacert.pem .venv/pyvenv.cfg app/_version.py app/fast.abi3.so dist/credentials.js \
                   node_modules/a/secret.js vendor/b.php web/node_modules/c/index.js";
-    let unwanted = "app/local_settings.py data/rows.csv dist/.env dist/site.pem dist/app.db target/debug/app \
+    let unwanted = "app/local_settings.py data/rows.csv dist/.env dist/site.pem dist/app.db dist/id_rsa vendor/prod.env target/debug/app \
                     build/CMakeCache.txt build/a.so node_modules/.env node_modules/.cache/a .venv/pip.conf \
                     .venv/__pycache__/a.pyc .tox/py/pyvenv.cfg gen/new.js lib/local.js";
     let project = with_files(
@@ -231,4 +231,16 @@ fn the_environment_that_poetry_keeps_for_the_project_is_made_active() {
         in_clone(&mut project, "$VIRTUAL_ENV/bin/which-code"),
         "work work"
     );
+}
+
+#[test]
+fn a_generated_makefile_builds_the_clone() {
+    let project = with_files(
+        "build",
+        "build/Makefile",
+        r#"echo "srcdir = $PWD" > build/Makefile"#,
+    );
+    clone(&project, &[]);
+    let makefile = project.sh("cat ../clone/build/Makefile");
+    assert!(makefile.ends_with("/clone"), "{makefile}");
 }

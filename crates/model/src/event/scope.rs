@@ -123,6 +123,7 @@ impl Event {
             | Self::GuidanceGiven(_)
             | Self::GuidanceRemoved { .. }
             | Self::StoryAdded { .. }
+            | Self::StorySplit { .. }
             | Self::MemberSpent { .. }
             | Self::PauseStuck { .. } => Scope::Run,
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use ralph_model::plan::Story;
-use ralph_model::{StoryId, text};
+use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 use super::outline::derive_id;
@@ -27,8 +27,8 @@ pub struct Revised {
     pub file: TaskFile,
     /// What was changed and why, in sentences.
     pub applied: Vec<String>,
-    /// The new stories, each with the one that it was put before. The parts of a split are not new.
-    pub added: Vec<(StoryId, Option<StoryId>)>,
+    /// A [`Event::StoryAdded`] for each new story, and a [`Event::StorySplit`] for each split.
+    pub events: Vec<Event>,
     /// What the review would take away. It is still in the file.
     pub drops: Vec<Removal>,
 }
@@ -79,7 +79,7 @@ struct Reviser {
     /// Which stories the file must have in the end, and whether each is done.
     expected: BTreeMap<StoryId, bool>,
     applied: Vec<String>,
-    added: Vec<(StoryId, Option<StoryId>)>,
+    events: Vec<Event>,
     drops: Vec<Removal>,
 }
 
@@ -100,7 +100,7 @@ impl Reviser {
             stories: file.plan().stories.clone(),
             expected: done_states(file),
             applied: Vec::new(),
-            added: Vec::new(),
+            events: Vec::new(),
             drops: Vec::new(),
         }
     }
@@ -134,13 +134,20 @@ impl Reviser {
                 let place = self.place(place.or(last).ok_or_else(|| missing_key("after"))?)?;
                 let id = self.add(wording, &place)?;
                 let (side, neighbour) = place;
-                let before = matches!(side, Side::Before).then_some(neighbour);
-                self.added.push((id.clone(), before));
+                let needed_by = matches!(side, Side::Before).then_some(neighbour);
+                self.events.push(Event::StoryAdded {
+                    story: id.clone(),
+                    needed_by,
+                });
                 self.record(&id, "added", &format!("Added {id}"), &reason)
             }
             ChangeKind::Split(id, parts) => {
                 let story = self.open(&id)?;
                 let ids = self.split(&story, parts, &reason)?;
+                self.events.push(Event::StorySplit {
+                    story: story.id.clone(),
+                    parts: ids.clone(),
+                });
                 let ids = text::first_few(&ids.iter().map(StoryId::as_str).collect::<Vec<_>>());
                 let summary = format!("Split {} into {ids}", story.id);
                 self.record(&story.id, "split", &summary, &reason)
@@ -372,7 +379,7 @@ impl Reviser {
         Ok(Revised {
             file,
             applied: self.applied,
-            added: self.added,
+            events: self.events,
             drops,
         })
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::power::{Authority, Order};
-use ralph_model::turn::TurnResult;
+use ralph_model::turn::{Step, TurnResult};
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
 use super::recent::describe;
@@ -66,7 +66,12 @@ impl RunView {
             Event::OrderFailed { .. } => self
                 .turns_mut()
                 .for_each(|turn| turn.is_being_killed = false),
-            Event::StoryAdded { story, .. } => self.plan.note_agents_story(story),
+            Event::StoryAdded { story, .. } => _ = self.plan.by_agents.insert(story.clone()),
+            Event::StorySplit { story, parts } => {
+                if self.plan.by_agents.remove(story) {
+                    self.plan.by_agents.extend(parts.iter().cloned());
+                }
+            }
             Event::MemberSpent { usage, .. } => self.usage += *usage,
             Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
@@ -155,6 +160,7 @@ impl RunView {
                     let id = StepId(self.seq);
                     let lane = self.lane(lane);
                     lane.last_turn = Some(id);
+                    lane.last_turn_was_review = *step == Step::Review;
                     lane.turn = Some(TurnView {
                         id,
                         step: *step,

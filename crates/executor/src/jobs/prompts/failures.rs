@@ -16,6 +16,7 @@ pub fn output_of(run: &RunFacts, failure: &CommandFailure, bytes: usize) -> Stri
     ralph_agent::failures_in(
         &run.home.step_log(&run.id, failure.log),
         &failure.name,
+        &run.settings.gates,
         bytes,
     )
 }

@@ -70,6 +70,16 @@ fn a_failure_is_fixed_once_its_gate_or_its_tests_pass() {
     assert_eq!(attempts.fixed(), [true, true, false]);
     attempts.claim("4").gate(&[]).object("no docs");
     assert_eq!(attempts.fixed(), [true, true, true, false]);
+    attempts.note_gates(&GateRun {
+        failure: Some(CommandFailure::new(
+            "lint",
+            "lint",
+            "exited with 1",
+            StepId(1),
+        )),
+        ..GateRun::default()
+    });
+    assert_eq!(attempts.fixed(), [true, true, true, false]);
 }
 
 #[test]
