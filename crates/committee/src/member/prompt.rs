@@ -24,7 +24,7 @@ use crate::time::between;
 
 /// How much of the changes a ballot shows. A patrol chooses for itself what to read in its clone.
 const BALLOT_DIFF_BYTES: usize = 32_000;
-const PATROL_DIFF_BYTES: usize = 4_000;
+const PATROL_DIFF_BYTES: usize = 2_000;
 const OUTPUT_BYTES: usize = 4_000;
 const FAILURE_BYTES: usize = 6_000;
 /// How many of the stories that are done are listed before the first that is not.
