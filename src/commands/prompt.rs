@@ -1,17 +1,21 @@
 //! `ralph prompt`
 
+use std::ffi::OsString;
+
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 use ralph_briefing::{BUDGET, NAMES};
 use ralph_committee::Previewed;
 use ralph_git::Repo;
+use ralph_model::settings::RunOptions;
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::turn::Step;
 use ralph_model::vote::VoteOutcome;
 use ralph_model::{Event, Record, RunId, StoryId};
 use serde_json::json;
 
+use super::run::input;
 use super::shared_args::RunArg;
 use crate::client::Client;
 use crate::exit::UsageError;
@@ -30,6 +34,9 @@ pub struct PromptCommand {
     /// For this story [default: the one in flight, or the next]
     #[arg(long, value_name = "ID")]
     story: Option<StoryId>,
+    /// For a new run of this task or file, as `ralph run` takes it
+    #[arg(long, value_name = "TEXT|FILE", conflicts_with = "run")]
+    task: Option<OsString>,
     /// Print the prompt and its sections as JSON
     #[arg(long)]
     json: bool,
@@ -43,13 +50,20 @@ impl PromptCommand {
             .step
             .map(|it| serde_json::from_value(json!(it)))
             .transpose()?;
-        let run = client.find_run(self.which.id()).await?;
+        let mut options = client.options();
+        let run = match &self.task {
+            Some(task) => {
+                options.input = input(task, &client.dir)?;
+                None
+            }
+            None => client.find_run(self.which.id()).await?,
+        };
         let run = run.filter(|run| self.which.id().is_some() || run.state != RunState::Done);
         let records = match &run {
             Some(run) => records_of(client, run).await?,
             None => {
                 client
-                    .blocking(|client| records_of_new_run(&client))
+                    .blocking(move |client| records_of_new_run(&client, &options))
                     .await?
             }
         };
@@ -116,8 +130,8 @@ async fn records_of(client: &Client, run: &RunStatus) -> Result<Vec<Record>> {
 }
 
 /// Returns the records that a run would begin with. Blocking.
-fn records_of_new_run(client: &Client) -> Result<Vec<Record>> {
-    let launch = ralph_executor::resolve(&client.options(), &client.env)?;
+fn records_of_new_run(client: &Client, options: &RunOptions) -> Result<Vec<Record>> {
+    let launch = ralph_executor::resolve(options, &client.env)?;
     let project = &launch.project;
     let repo = Repo::open(project, &client.env)?;
     let base = repo.resolve("HEAD")?;

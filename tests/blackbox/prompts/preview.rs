@@ -37,6 +37,21 @@ fn before_a_run_it_prints_what_is_then_sent_and_starts_nothing() {
 }
 
 #[test]
+fn it_takes_the_task_that_a_run_would_be_given() {
+    let p = Project::new();
+    p.stories(1).agent("work; claim");
+    p.write("later.md", "- [ ] Round the prices\n- [ ] Add tax\n");
+    p.commit("Start");
+    let printed = p.ok(&["prompt", "--task", "later.md"]);
+    assert_has(&printed.stdout, &["Round the prices"]);
+    p.ralph(&["prompt", "--task", "ltaer.md"])
+        .exits(ERROR)
+        .says(&["there is no file ltaer.md"]);
+    p.ralph(&["run", "later.md"]).exits(DONE);
+    assert_eq!(printed.stdout, p.turn(1).prompt);
+}
+
+#[test]
 fn in_a_run_it_prints_the_retry_and_takes_up_a_template_while_the_run_is_halted() {
     let p = Project::new();
     p.stories(1)

@@ -12,6 +12,7 @@ fn assert_prompt(p: &Project, name: &str, prompt: &str) {
     let varying = [
         (r"\br-[0-9a-z]+\b", "RUN"),
         (r"\b[0-9a-f]{10,64}\b", "OID"),
+        (r"(?m)^index \w+\.\.\w+", "index OID..OID"),
         (r"\b\d{4}-\d\d-\d\d[T ][\d:]+Z?", "TIME"),
         (r"/\d+\.log", "/STEP.log"),
         (r"(?m)^.* of work$", "SOME of work"),
