@@ -41,14 +41,6 @@ pub fn find(lines: &[Line]) -> Vec<Block> {
             // rspec numbers its skipped tests as it does its failures.
             is_pending = line.text.starts_with("Pending:");
         }
-        if line.text.starts_with("--- PASS: ") {
-            // What a test logged on its way to passing is no failure.
-            let start = go_test_start(lines, at);
-            while blocks
-                .pop_if(|it| it.rank == Rank::Hint && it.opening >= start)
-                .is_some()
-            {}
-        }
         let Some(rank) = rank_of(line).filter(|_| !is_pending) else {
             at += 1;
             continue;

@@ -249,7 +249,14 @@ fn kind_of(line: &str) -> Kind {
 
 #[cfg(test)]
 mod tests {
-    use crate::failures;
+    use crate::{failures, first_failure};
+
+    #[test]
+    fn a_go_test_that_passes_hides_nothing_of_one_that_runs_beside_it() {
+        let output = "=== RUN   TestA\n=== PAUSE TestA\n=== RUN   TestB\n    b_test.go:2: got 3\n\
+                      === CONT  TestA\n--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)\n";
+        assert_eq!(first_failure(output).unwrap(), "b_test.go:2: got 3");
+    }
 
     #[test]
     fn what_a_passing_go_test_logs_is_left_out() {
