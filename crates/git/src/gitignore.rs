@@ -16,6 +16,11 @@ pub fn compile(patterns: &str) -> Gitignore {
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
+/// Compiles Ralph's own `lists`, in which spaces separate the patterns.
+pub fn compile_lists(lists: &[&str]) -> Gitignore {
+    compile(&lists.join(" ").replace(' ', "\n"))
+}
+
 /// Returns the pattern that matches only `path`.
 pub fn literal(path: &GitPath) -> String {
     format!("/{path}")

@@ -173,10 +173,7 @@ impl TestNames {
     pub fn lines(&self) -> String {
         let more = self.count.saturating_sub(self.first.len());
         let more = (more > 0).then(|| format!("and {more} more"));
-        Vec::from_iter(self.first.iter().cloned().chain(more)).join(
-            "
-",
-        )
+        Vec::from_iter(self.first.iter().cloned().chain(more)).join("\n")
     }
 }
 

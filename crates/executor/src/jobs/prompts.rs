@@ -143,7 +143,7 @@ impl Prompts {
             "role": work.subject.story().and_then(|story| self.role(story.role.as_deref()?)),
             "papers": self.research(work),
             "promise": settings.promise,
-            "memories": self.memories(work, context, &self.search_text(work, context)),
+            "memories": self.memories(work, context, || self.search_text(work, context)),
         });
         let name = if hat.is_some() { "hat" } else { "implement" };
         self.brief(name, repo, work, &context.run, variables)
@@ -206,7 +206,8 @@ impl Prompts {
         }
         // A judge gets no memory, since its candidates' builders write that. A planner's depends on its step.
         if !matches!(query, Query::Judge { .. } | Query::Planning(_)) {
-            variables["memories"] = self.memories(work, context, &self.search_text(work, context));
+            variables["memories"] =
+                self.memories(work, context, || self.search_text(work, context));
         }
         self.brief(query.step().name(), repo, work, &context.run, variables)
     }

@@ -10,7 +10,7 @@ use crate::confined::ignored_files::classify::{BUILT, DATABASES, PACKAGES, PRECI
 use crate::copy_untracked::Patterns;
 use crate::disk;
 use crate::error::Result;
-use crate::gitignore::compile;
+use crate::gitignore::compile_lists;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::tool_output::{is_build_cache, is_output_folder, is_tool_output};
@@ -55,16 +55,15 @@ pub struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     pub fn new(from: &'a Repo, clone: &'a Repo, copy: &'a Patterns) -> Self {
-        let patterns = |lists: &[&str]| compile(&lists.join(" ").replace(' ', "\n"));
         Self {
             from,
             clone,
             copy,
-            packages: patterns(&[PACKAGES, MORE_PACKAGES]),
-            built: patterns(&[BUILT, MORE_BUILT]),
-            never: patterns(&[NEVER]),
-            precious: patterns(&[DATABASES, PRECIOUS, MORE_PRIVATE]),
-            code: patterns(&[CODE]),
+            packages: compile_lists(&[PACKAGES, MORE_PACKAGES]),
+            built: compile_lists(&[BUILT, MORE_BUILT]),
+            never: compile_lists(&[NEVER]),
+            precious: compile_lists(&[DATABASES, PRECIOUS, MORE_PRIVATE]),
+            code: compile_lists(&[CODE]),
         }
     }
 

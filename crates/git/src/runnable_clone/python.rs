@@ -4,6 +4,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_URL_SAFE, Engine};
 use ralph_model::Env;
 use ralph_model::policy::CloneScope;
 use ralph_model::sandbox::place;
@@ -61,10 +62,6 @@ fn managed_environment(root: &Path, env: &Env) -> Option<PathBuf> {
 
 /// Returns what both tools put in an environment's name: the start of the path's SHA-256, in URL-safe base64.
 fn short_hash(path: &Path) -> String {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
     let hash = digest(&SHA256, path.as_os_str().as_bytes());
-    let start = hash.as_ref().iter().take(6);
-    let bits = start.fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    let digit = |n: u64| char::from(DIGITS[(bits >> (6 * n) & 63) as usize]);
-    (0..8).rev().map(digit).collect()
+    BASE64_URL_SAFE.encode(&hash.as_ref()[..6])
 }

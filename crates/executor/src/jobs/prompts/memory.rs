@@ -19,12 +19,13 @@ const TASKS_SHOWN: usize = 15;
 const SEARCHED_OUTPUT: usize = 4_000;
 
 impl Prompts {
-    /// Returns the template variable `memories`, with the entries that bear most on `topic`.
+    /// Returns the template variable `memories`, with the entries that bear most on `topic`. That may read a log, so it is
+    /// called only if entries are shown.
     pub(super) fn memories(
         &self,
         work: &Assignment,
         context: &PromptContext,
-        topic: &str,
+        topic: impl FnOnce() -> String,
     ) -> Value {
         let run = &self.lane.run;
         let settings = &run.settings.memories;
@@ -32,7 +33,7 @@ impl Prompts {
         let is_injected = is_offered && settings.inject == Inject::Auto;
         json!({
             "offered": is_offered,
-            "entries": is_injected.then(|| self.recall(work, context, topic)),
+            "entries": is_injected.then(|| self.recall(work, context, &topic())),
             "tasks": open_tasks(run, &self.step),
         })
     }

@@ -77,7 +77,7 @@ impl Prompts {
                 part.title(),
                 variables["prd"]
             );
-            variables["memories"] = self.memories(work, prompt_context, &topic);
+            variables["memories"] = self.memories(work, prompt_context, || topic);
         }
         variables["complaint"] = json!(prompt_context.setback.as_ref().map(
             |setback| match setback {

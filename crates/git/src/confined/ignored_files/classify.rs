@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::Gitignore;
 
 use crate::disk;
-use crate::gitignore::compile;
+use crate::gitignore::compile_lists;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::tool_output::is_tool_output;
@@ -75,13 +75,12 @@ pub struct Classifier<'a> {
 
 impl<'a> Classifier<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        let patterns = |list: &str| compile(&list.replace(' ', "\n"));
         Self {
             repo,
-            output: patterns(&[PACKAGES, BUILT, OUTPUT].join(" ")),
-            scratch: patterns(SCRATCH),
-            databases: patterns(DATABASES),
-            precious: patterns(PRECIOUS),
+            output: compile_lists(&[PACKAGES, BUILT, OUTPUT]),
+            scratch: compile_lists(&[SCRATCH]),
+            databases: compile_lists(&[DATABASES]),
+            precious: compile_lists(&[PRECIOUS]),
             being_written: disk::files_being_written(&repo.root),
         }
     }
