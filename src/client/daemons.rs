@@ -106,9 +106,8 @@ impl Client {
         let Some(pid) = self.pid(DaemonKind::Executor) else {
             return Ok(());
         };
-        if is_stopped(pid) {
-            kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
-        }
+        // A process that waits for the disk does not show a signal that is about to stop it. This cancels that too.
+        kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
         if let Err(socket::Error::TimedOut) = self.ask(&ListTurns).await {
             self.refuse_agents().await?;
             ralph_process::kill(pid)
