@@ -33,9 +33,16 @@ const MANIFEST: &str = "manifest.json";
 
 /// Keeps a step's private git folders from being collected, until it is dropped.
 pub struct PrivateGit {
-    _lock: File,
+    lock: File,
     /// The private `config` file.
     config: PathBuf,
+}
+
+impl Drop for PrivateGit {
+    /// Closing the file is not enough: a program that another thread is starting has a copy of it until its `exec`.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,10 +97,7 @@ impl Repo {
         sandbox.protect(ignored_files::protected(state_dir)?);
         sandbox.protect(Some(self.file(".git")).filter(|it| it.is_file()));
         sandbox.show(mounts);
-        Ok(PrivateGit {
-            _lock: lock,
-            config,
-        })
+        Ok(PrivateGit { lock, config })
     }
 
     /// Adds to `sandbox` what a step in a [throwaway clone](Self::throwaway_clone) of this working tree needs.
@@ -170,5 +174,21 @@ impl Repo {
             (!folder.starts_with(&self.root)).then_some(folder.join(next.file_name()?))
         };
         Ok(hooks.iter().filter_map(target).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_that_is_over_can_be_collected_though_a_child_has_a_copy_of_its_lock() {
+        let dir = tempfile::tempdir().unwrap();
+        let lock = File::open(&dir).unwrap();
+        lock.lock().unwrap();
+        let _inherited = lock.try_clone().unwrap();
+        let config = PathBuf::new();
+        drop(PrivateGit { lock, config });
+        File::open(&dir).unwrap().try_lock().unwrap();
     }
 }
