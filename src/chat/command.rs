@@ -1,25 +1,32 @@
 //! Parsing a chat message into a command.
 
-use ralph_model::text;
+use ralph_model::{StoryId, text};
 
 pub const HELP: &str = "\
 /ralph TEXT: plan what TEXT describes
 /ralph answer TEXT: answer the questions (1A 2B, or words), or have the plan revised
 /ralph approve: begin the work
+/ralph inbox: what needs you
+/ralph answer STORY TEXT: answer a blocked story
+/ralph accept STORY: take work that was set aside over its tests
 /ralph status: how the run stands
 /ralph pause, stop, resume
 /ralph guide TEXT: tell the agent something
 /ralph votes: the latest votes and overrides";
 
-const VERBS: [&str; 9] = [
-    "answer", "approve", "guide", "help", "pause", "resume", "status", "stop", "votes",
+const VERBS: [&str; 11] = [
+    "accept", "answer", "approve", "guide", "help", "inbox", "pause", "resume", "status", "stop",
+    "votes",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BotCommand {
     Plan(String),
     Answer(String),
+    AnswerStory(StoryId, String),
+    Accept(StoryId),
     Approve,
+    Inbox,
     Status,
     Pause,
     Stop,
@@ -64,7 +71,16 @@ impl BotCommand {
         };
         match verb.as_str() {
             "plan" => with_text(Self::Plan),
+            "answer" if let Some(rest) = after_story_flag(rest) => match first_word(rest) {
+                (_, "") => Err("Say more: /ralph answer STORY TEXT".to_owned()),
+                (story, text) => Ok(Self::AnswerStory(story.into(), text.to_owned())),
+            },
             "answer" => with_text(Self::Answer),
+            "accept" => match first_word(rest) {
+                (story, "") if !story.is_empty() => Ok(Self::Accept(story.into())),
+                _ => Err("/ralph accept takes one story's id. To have something planned, begin with /ralph plan".to_owned()),
+            },
+            "inbox" => alone(Self::Inbox),
             "guide" => with_text(Self::Guide),
             "approve" => alone(Self::Approve),
             "status" => alone(Self::Status),
@@ -81,11 +97,20 @@ impl BotCommand {
 
     /// Whether the command changes nothing, and so need not queue behind orders.
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::Status | Self::Votes | Self::Help)
+        matches!(self, Self::Inbox | Self::Status | Self::Votes | Self::Help)
     }
 }
 
-fn first_word(text: &str) -> (&str, &str) {
+/// Returns what follows `--story`. A phone may have made one long dash of the two.
+fn after_story_flag(words: &str) -> Option<&str> {
+    let (flag, rest) = first_word(words);
+    (flag
+        .strip_suffix("story")
+        .is_some_and(|dashes| ["--", "—", "–"].contains(&dashes)))
+    .then_some(rest)
+}
+
+pub fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim();
     let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (first, rest.trim_start())
@@ -139,6 +164,11 @@ mod tests {
                 BotCommand::Plan("stop the flicker".into()),
             ),
             ("/ralph 添加搜索", BotCommand::Plan("添加搜索".into())),
+            (
+                "/ralph answer —story US-1 B,\nplease",
+                BotCommand::AnswerStory("US-1".into(), "B,\nplease".into()),
+            ),
+            ("/ralph accept US-1", BotCommand::Accept("US-1".into())),
             ("/ralph", BotCommand::Help),
             ("/start", BotCommand::Help),
             ("1A 2B", BotCommand::FreeText("1A 2B".into())),
@@ -159,6 +189,12 @@ mod tests {
                 .unwrap_err()
                 .contains("/ralph approve?")
         );
+        assert!(
+            parse("/ralph accept payments by card")
+                .unwrap_err()
+                .contains("/ralph plan")
+        );
+        assert!(parse("/ralph answer --story US-1").is_err());
         assert!(parse("/ralph guide").is_err() && parse("/ralph kill").is_err());
     }
 

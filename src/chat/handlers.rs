@@ -1,15 +1,17 @@
 //! Carrying out each chat command, with the request that the CLI would make.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use ralph_model::StoryId;
 use ralph_model::power::Power;
 use ralph_model::settings::RunInput;
+use ralph_model::status::RunStatus;
 
 use super::channel::Message;
-use super::command::{BotCommand, HELP};
+use super::command::{BotCommand, HELP, first_word};
 use super::sent_messages::{MessageIntent, SentMessages, ShownRun};
 use super::{notices, replies};
 use crate::client::Client;
-use crate::render::{self, Clock};
+use crate::render::Clock;
 
 pub struct ChatReply {
     pub text: String,
@@ -42,11 +44,17 @@ pub async fn handle(
     let order = async |power| {
         let (client, run) = as_seen(MessageIntent::Order).await?;
         let effect = client.order(&run, power, None, String::new()).await?;
-        anyhow::Ok(format!("Run {}: {}", run.id, render::prose(effect.done)))
+        anyhow::Ok(replies::effect(&run, effect))
     };
     let respond = async |answer| {
         let (client, run) = as_seen(MessageIntent::Answer).await?;
         client.respond(&run, answer).await
+    };
+    let command = match command {
+        BotCommand::Answer(_) | BotCommand::FreeText(_) if let Ok(run) = newest().await => {
+            aimed_at_story(command, &run, sent.story_replied_to(message))?
+        }
+        command => command,
     };
     let text = match command {
         BotCommand::Help => HELP.to_owned(),
@@ -62,12 +70,23 @@ pub async fn handle(
             format!("Planning, as run {run}. Questions will follow.")
         }
         BotCommand::FreeText(_) if !newest().await.is_ok_and(|run| run.state.needs_a_person()) => {
-            format!("No run is waiting for an answer.\n\n{HELP}")
+            format!(
+                "No run is waiting for an answer. To answer a story, reply to its question.\n\n{HELP}"
+            )
         }
         BotCommand::Answer(text) | BotCommand::FreeText(text) => {
             respond(Some(text)).await?;
             "Taken. The plan will follow.".to_owned()
         }
+        BotCommand::AnswerStory(story, text) => {
+            let (client, run) = as_seen(MessageIntent::Order).await?;
+            replies::effect(&run, client.answer(&run, story, text).await?)
+        }
+        BotCommand::Accept(story) => {
+            let (client, run) = as_seen(MessageIntent::Order).await?;
+            replies::effect(&run, client.accept(&run, story, String::new()).await?)
+        }
+        BotCommand::Inbox => replies::needs(&newest().await?),
         BotCommand::Approve => {
             respond(None).await?;
             "Approved. The work begins, and its end will be reported here.".to_owned()
@@ -94,4 +113,30 @@ pub async fn handle(
         }
     };
     Ok(text.into())
+}
+
+/// Makes an answer a story's if it begins with a blocked story's id, or else if it replies to a story's notice.
+fn aimed_at_story(
+    command: BotCommand,
+    run: &RunStatus,
+    replied_to: Option<StoryId>,
+) -> Result<BotCommand> {
+    if let BotCommand::Answer(words) = &command {
+        let (first, text) = first_word(words);
+        let is_named = |id: &&StoryId| {
+            id.as_str()
+                .eq_ignore_ascii_case(first.trim_end_matches([':', ',']))
+        };
+        let mut blocked = run.blocked.iter().filter_map(|work| work.story.as_ref());
+        if let Some(story) = blocked.find(is_named) {
+            ensure!(!text.is_empty(), "say more: /ralph answer STORY TEXT");
+            return Ok(BotCommand::AnswerStory(story.clone(), text.to_owned()));
+        }
+    }
+    Ok(match (command, replied_to) {
+        (BotCommand::Answer(text) | BotCommand::FreeText(text), Some(story)) => {
+            BotCommand::AnswerStory(story, text)
+        }
+        (command, _) => command,
+    })
 }

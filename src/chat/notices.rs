@@ -126,7 +126,8 @@ impl<'a> Forwarder<'a> {
             };
             client.replay(run, self.state.after, visit).await?;
             for (notice, seq) in notices {
-                let view = ShownRun::of(client, run, seq).await?;
+                let mut view = ShownRun::of(client, run, seq).await?;
+                view.subject.story.clone_from(&notice.story);
                 let mut texts = Vec::new();
                 if notice.state == Some(RunState::NeedsApproval) {
                     texts = plan_excerpts(client, run).await?;

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use ralph_model::status::RunStatus;
 use ralph_model::subject::VoteSubject;
-use ralph_model::{Record, RunId};
+use ralph_model::{Record, RunId, StoryId};
 
 use super::channel::Message;
 use crate::client::Client;
@@ -94,6 +94,13 @@ impl SentMessages {
         let entries = self.entries();
         let mut in_room = entries.iter().filter(|entry| entry.room == message.room);
         Some(in_room.rfind(matches)?.view.clone())
+    }
+
+    /// Returns the story whose notice `message` replies to.
+    pub fn story_replied_to(&self, message: &Message) -> Option<StoryId> {
+        self.shown_before(message, MessageIntent::Order)?
+            .subject
+            .story
     }
 
     /// Returns `newest` as the writer of `message` saw it. Fails if they saw another run.

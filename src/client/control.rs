@@ -74,7 +74,7 @@ impl Client {
             });
         }
         let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
-        let env = (resumes || runs_gates).then(|| self.env_for_run());
+        let env = (power.continues_run() || runs_gates).then(|| self.env_for_run());
         let request = GiveOrder {
             run: run.id.clone(),
             power: power.clone(),
@@ -90,6 +90,16 @@ impl Client {
             "started the daemons, and the run goes on".clone_into(&mut effect.done);
         }
         Ok(effect)
+    }
+
+    /// Reopens a blocked story with its draft and `text`.
+    pub async fn answer(&self, run: &RunStatus, story: StoryId, text: String) -> Result<Effect> {
+        self.order(run, Power::Answer { story }, None, text).await
+    }
+
+    /// Has a story's work that was set aside committed, once the gates have passed it again.
+    pub async fn accept(&self, run: &RunStatus, story: StoryId, reason: String) -> Result<Effect> {
+        self.order(run, Power::Accept { story }, None, reason).await
     }
 
     /// Stops a run, and returns once it has ended.

@@ -64,6 +64,32 @@ pub async fn follow(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC)
     Ok(Exit::CTRL_C)
 }
 
+/// Shows how `run`, as it stood before an order, goes on, unless it is to `detach`. Ctrl-C stops it only if that order
+/// has made it go on.
+pub async fn after_order(client: &Client, run: &RunStatus, detach: bool) -> Result<Exit> {
+    let id = &run.id;
+    if run.state == RunState::Paused {
+        output::say(format!(
+            "Run {id} is still paused. `ralph resume` continues it."
+        ));
+    } else if detach {
+        output::say(format!(
+            "Run {id} goes on in the background. `ralph watch` follows it."
+        ));
+    } else if run.state.has_ended() {
+        return follow(client, id.clone(), run.seq, &mut CtrlC::listen()?).await;
+    } else {
+        let mut view = LiveView::new(client, id.clone(), run.seq);
+        let Some(ending) = CtrlC::listen()?.or(view.follow()).await else {
+            view.say("\nThe run goes on. `ralph stop` ends it.");
+            return Ok(Exit::CTRL_C);
+        };
+        let state = ending?;
+        return view.close().await.map(|()| Exit::of(state));
+    }
+    Ok(Exit::SUCCESS)
+}
+
 /// Gives `answer`, or else approval, and shows the run from there on.
 pub async fn respond(
     client: &Client,

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
+use ralph_model::StoryId;
 use ralph_model::settings::{RunInput, RunOptions};
 
 use super::command_line::is_word;
@@ -10,7 +11,7 @@ use super::shared_args::{RunArg, non_blank};
 use super::{follow, run};
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit, UsageError};
-use crate::output;
+use crate::{output, render};
 
 /// Turn a paragraph into a plan, and the plan into a run
 ///
@@ -71,19 +72,29 @@ impl PlanCommand {
     }
 }
 
-/// Answer a plan's questions, or have the plan revised; then follow the run
+/// Answer a plan's questions or a blocked story, or have the plan revised; then follow the run
 #[derive(clap::Args)]
 pub struct AnswerCommand {
     /// Letters, words or both: "1A 2B, and keep it offline"
     #[arg(value_name = "TEXT", required = true, value_parser = non_blank)]
     text: Vec<String>,
+    /// Answer this blocked story. It reopens with its draft, and the other stories go on
+    #[arg(long, value_name = "ID")]
+    story: Option<StoryId>,
     #[command(flatten)]
     response: ResponseArgs,
 }
 
 impl AnswerCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.response.send(client, Some(self.text.join(" "))).await
+        let text = self.text.join(" ");
+        let Some(story) = self.story else {
+            return self.response.send(client, Some(text)).await;
+        };
+        let run = client.require_run(self.response.which.id()).await?;
+        let effect = client.answer(&run, story, text).await?;
+        output::say(render::prose(effect.done));
+        follow::after_order(client, &run, self.response.detach).await
     }
 }
 

@@ -1,7 +1,9 @@
-//! `ralph pause`, `resume`, `kill`, `stop`, `rollback`, `drop`, `undo`, `repair` and `restart`.
+//! `ralph pause`, `resume`, `kill`, `stop`, `rollback`, `drop`, `undo`, `repair`, `accept` and `restart`.
 //!
 //! These are overrides: the operator uses a power of the committee, with no vote but with an
 //! entry in the vote log.
+
+mod accept;
 
 use anyhow::Result;
 use ralph_ipc::request::RestartExecutor;
@@ -90,6 +92,13 @@ pub enum OverrideCommand {
         #[command(flatten)]
         common: OverrideArgs,
     },
+    /// Take a story's work that was rolled back or set aside over its tests. The gates must still pass
+    Accept {
+        /// The story's id. `ralph diff STORY` shows the work
+        story: StoryId,
+        #[command(flatten)]
+        common: OverrideArgs,
+    },
     /// Restart an executor that hangs. Every live run goes on
     Restart(OverrideArgs),
 }
@@ -123,6 +132,10 @@ impl OverrideCommand {
                 instructions,
                 common,
             } => (common, Power::Repair { instructions }, None),
+            Self::Accept { story, common } => {
+                let run = client.require_run(common.which.id()).await?;
+                return accept::accept(client, &run, story, common.reason).await;
+            }
             Self::Restart(OverrideArgs { reason, which }) => {
                 let run = super::committee::pick_without_executor(client, which).await?;
                 let request = RestartExecutor { run, reason };

@@ -183,6 +183,33 @@ fn describe(event: &Event, clock: &Clock) -> String {
         E::StoryDropped { reason, saved, .. } => {
             format!("dropped{}{}", because(reason), saved_as(saved))
         }
+        E::StoryReopened {
+            story,
+            accepted: Some(_),
+            ..
+        } => format!("the work on {} was accepted", name(story)),
+        E::StoryReopened { story, .. } => format!("{} was answered", name(story)),
+        E::DraftRestored { is_lost: true, .. } => "git no longer has the draft".to_owned(),
+        E::DraftRestored { conflicts, .. } => {
+            let conflicts = (!conflicts.is_empty()).then(|| text::first_few(conflicts));
+            format!(
+                "the draft is back{}",
+                optional(", but other work has changed ", conflicts)
+            )
+        }
+        E::FinalReviewBegun(begun) => format!(
+            "final review{}: the members read the branch from {} to {}",
+            optional(", round ", Some(begun.round).filter(|round| *round > 1)),
+            begun.base.short(),
+            begun.tip.short()
+        ),
+        E::FinalReviewEnded { disputed } if disputed.is_empty() => {
+            "the members have reported".to_owned()
+        }
+        E::FinalReviewEnded { disputed } => format!(
+            "the members have reported, and leave {} to you; `ralph inbox` has the details",
+            text::count(disputed.len(), "repair", "repairs")
+        ),
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
         E::WorktreeCreated { lane, base, .. } => {
             format!("worktree {lane} is ready at commit {}", base.short())
@@ -228,7 +255,9 @@ fn describe(event: &Event, clock: &Clock) -> String {
         E::OrderAccepted(order) => format!(
             "{} ordered {}{}",
             order.by,
-            super::power(&order.power),
+            order
+                .response
+                .map_or_else(|| super::power(&order.power), |it| it.to_string()),
             because(&order.reason)
         ),
         E::OrderRefused {
@@ -326,9 +355,14 @@ fn turn(result: &TurnResult) -> String {
             format!("the agent claims it is done{}", last_line(summary))
         }
         TurnResult::Unfinished { summary } => format!("the turn ended{}", last_line(summary)),
-        TurnResult::GaveUp { reason } => format!("the agent gave up{}", because(reason)),
+        TurnResult::GaveUp { reason, .. } => format!("the agent gave up{}", because(reason)),
         TurnResult::Reviewed(verdict) if verdict.pass => {
-            format!("review passed{}", because(&verdict.reason))
+            let concerns = (!verdict.concerns.is_empty()).then(|| verdict.concerns.join("; "));
+            format!(
+                "review passed{}{}",
+                because(&verdict.reason),
+                optional("; concerns: ", concerns.map(prose))
+            )
         }
         TurnResult::Reviewed(verdict) => format!("review failed{}", because(&verdict.reason)),
         TurnResult::Answered => "the agent answered".to_owned(),

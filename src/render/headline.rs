@@ -17,7 +17,7 @@ fn style_of(event: &Event) -> Option<Style> {
     use Event as E;
     let plain = Style::new();
     Some(match event {
-        E::AttemptBegun { .. } => plain.bold(),
+        E::AttemptBegun { .. } | E::FinalReviewBegun(_) => plain.bold(),
         E::WorkAccepted { .. } => plain.green(),
         E::HatPublished { .. } => plain.cyan(),
         E::TurnNoted { .. } => plain.dim(),
@@ -49,6 +49,8 @@ fn style_of(event: &Event) -> Option<Style> {
         | E::PlanChanged { .. }
         | E::PlanEdited(_)
         | E::StoryAdded { .. }
+        | E::DraftRestored { .. }
+        | E::FinalReviewEnded { .. }
         | E::CommitDeferred { .. }
         | E::TurnRepeating { .. } => plain,
         E::RunPaused {

@@ -18,6 +18,10 @@ pub fn power(power: &Power) -> String {
             None => format!("drop {}", name(story)),
             Some(text) => format!("drop a criterion of {} ({})", name(story), prose(text)),
         },
+        Power::Answer { story } => format!("answer to {}", name(story)),
+        Power::Accept { story } => format!("acceptance of {}", name(story)),
+        Power::Guide { story: Some(story) } => format!("guidance for {}", name(story)),
+        Power::Guide { story: None } => "guidance".to_owned(),
         plain => plain.action().to_string(),
     }
 }

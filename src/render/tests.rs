@@ -109,7 +109,11 @@ pub fn running() -> RunStatus {
             title: "Take payments".into(),
             reason,
             saved,
+            kind: Default::default(),
         }],
+        needs: Vec::new(),
+        set_aside: Vec::new(),
+        final_review: None,
         added_by_agents: Vec::new(),
         questions: Vec::new(),
         to_approve: Vec::new(),
@@ -143,6 +147,7 @@ pub fn vote() -> VoteEntry {
         subject: None,
         action: Action::Kill,
         power: Power::Kill,
+        response: None,
         proposer: "process watcher".into(),
         trigger: "stall".into(),
         reason: "no sign of work for 10m".into(),
@@ -377,6 +382,7 @@ fn members_show_their_patrols_and_their_errors() {
 fn untrusted_text_cannot_control_the_terminal() {
     let hostile = || HOSTILE.to_owned();
     let blocked = vec![BlockedWork {
+        kind: Default::default(),
         story: Some(HOSTILE.into()),
         title: hostile(),
         reason: hostile(),

@@ -24,6 +24,18 @@ pub fn count_if_cast(vote: &VoteEntry) -> Option<String> {
     (!vote.ballots.is_empty()).then(|| count(&vote.ballots))
 }
 
+/// Names what was voted on or ordered, in one word.
+pub fn verb(vote: &VoteEntry) -> String {
+    vote.response
+        .map_or(vote.action.to_string(), |it| it.to_string())
+}
+
+/// Describes what was voted on or ordered, with its arguments: `rollback to US-2`, `approve`.
+pub fn action(vote: &VoteEntry) -> String {
+    vote.response
+        .map_or_else(|| power(&vote.power), |it| it.to_string())
+}
+
 pub fn result(vote: &VoteEntry) -> String {
     let result = format!("{}{}", vote.outcome, optional(" ", count_if_cast(vote)));
     match vote.outcome {
@@ -50,7 +62,7 @@ pub fn table(votes: &[VoteEntry], clock: &Clock, width: Option<usize>) -> String
         );
         let subject = vote.subject.as_ref();
         let attempt = subject.and_then(|subject| Some(subject.attempt.as_ref()?.number));
-        let action = format!("{}{story}{}", vote.action, optional(" #", attempt));
+        let action = format!("{}{story}{}", verb(vote), optional(" #", attempt));
         let run = format!("[{}] ", vote.run);
         let run = only_if(several_runs, &run);
         let why = text::line(&format!("{run}{}: {}", vote.proposer, vote.reason), 200);
@@ -76,7 +88,7 @@ pub fn detail(vote: &VoteEntry, clock: &Clock, width: Option<usize>) -> String {
     let proposer = name(&vote.proposer);
     facts.fact("trigger", format!("{trigger}, raised by {proposer}"));
     facts.fact("reason", prose(&vote.reason));
-    let heading = format!("Vote {}: {}", vote.id, power(&vote.power));
+    let heading = format!("Vote {}: {}", vote.id, action(vote));
     let mut sections = Vec::new();
     for (title, table) in [
         (heading.as_str(), facts),
@@ -119,6 +131,8 @@ pub fn evidence(vote: &VoteEntry) -> impl Iterator<Item = (String, String)> {
         let field = |(name, value)| format!("{name}: {}", plain(value));
         let text = match value {
             Value::Null => return None,
+            // An id in the journal, which reads as a count. The subject has the attempt's number.
+            Value::Number(_) if key == "attempt" => return None,
             Value::Array(items) => Vec::from_iter(items.iter().map(plain)).join("\n"),
             Value::Object(fields) => Vec::from_iter(fields.iter().map(field)).join("\n"),
             other => plain(other),

@@ -1,8 +1,10 @@
 //! Whether a final message claims that the work is done, gives up, or does neither.
 
+use ralph_model::fit::{self, Keep};
 use ralph_model::text;
 
 const SUMMARY_BYTES: usize = 2000;
+const MESSAGE_BYTES: usize = 16_000;
 
 /// A tag that follows one of these verbs is only being mentioned.
 const SAYING: &str = "output print say emit write claim give send reply respond answer end return signal \
@@ -57,6 +59,21 @@ pub fn summary(message: &str, promise: &str) -> String {
         _ => &message,
     };
     text::tail(body.trim(), SUMMARY_BYTES).into_owned()
+}
+
+/// Returns all that a `message` which gives up says, before its tag and in it. Of a very long one, the end is kept.
+pub fn whole_message(message: &str) -> String {
+    let message = text::printable(message);
+    let whole = match Tag::ending(&message) {
+        Some(tag) => format!("{}\n\n{}", tag.before.trim_end(), tag.content),
+        None => message,
+    };
+    fit::cut(
+        whole.trim(),
+        MESSAGE_BYTES,
+        Keep::End,
+        "`ralph logs` has all of it",
+    )
 }
 
 struct Tag<'a> {

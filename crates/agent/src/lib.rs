@@ -39,7 +39,7 @@ mod turn;
 mod usage;
 
 pub use billing::payer;
-pub use claim::{Claim, claim, summary};
+pub use claim::{Claim, claim, summary, whole_message};
 pub use command::{HEADING_MARK, last_output};
 pub use failed_output::{failures_in, first_failure_in};
 pub use outage::retry_at;

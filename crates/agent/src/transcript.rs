@@ -193,7 +193,10 @@ impl Transcript {
                     self.message.clear();
                 }
                 self.message.push(piece.as_bytes());
-                self.log.push(text::printable(&piece).as_bytes());
+                // A carriage return stays, so that readers of the log can tell the states of a progress bar apart.
+                let piece = piece.replace("\r\n", "\n");
+                let states = Vec::from_iter(piece.split('\r').map(text::printable));
+                self.log.push(states.join("\r").as_bytes());
             }
             AgentEvent::Replay(piece) => self.message.push(piece.as_bytes()),
             AgentEvent::EndOfMessage => {

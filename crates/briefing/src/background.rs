@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::guidance::Guidance;
+use ralph_model::guidance::{Guidance, Occasion};
 use ralph_model::plan::{Detail, Story};
+use ralph_model::power::Authority;
 use ralph_model::settings::Gate;
 use ralph_model::tree::Conventions;
 use ralph_model::{fit, text};
@@ -38,10 +39,14 @@ impl Background<'_> {
             Some(file) => format!("`{}` has all of it", text::line(file, 300)),
             None => "`ralph events --json --topic run.created` has all of it".to_owned(),
         };
-        let questions = owners
+        let orders = owners.iter().flat_map(|it| &it.order);
+        let (of_workers, of_planner): (Vec<_>, Vec<_>) =
+            orders.partition(|it| it.occasion == Occasion::Unblock);
+        let of_planner = of_planner.iter().map(|it| it.questions.as_str());
+        let of_workers = of_workers
             .iter()
-            .flat_map(|it| &it.order)
-            .map(|it| it.questions.as_str());
+            .map(|it| &it.questions)
+            .filter(|it| !it.is_empty());
         let own = [
             ("goal", json!(self.goal)),
             ("plan", json!(plan_parts(self.goal, self.details))),
@@ -56,7 +61,8 @@ impl Background<'_> {
             ("story_text", json!(self.story.map(story_parts))),
             ("is_agents_story", json!(self.is_agents_story)),
             ("instructions", owners.iter().map(instruction).collect()),
-            ("asked", json!(String::from_iter(questions))),
+            ("asked", json!(String::from_iter(of_planner))),
+            ("answered", json!(Vec::from_iter(of_workers))),
             ("advice", members.iter().map(advice).collect()),
             (
                 "guidance",
@@ -108,8 +114,7 @@ fn instruction(guidance: &&Guidance) -> String {
 
 /// Returns an id that an agent may have chosen, if it is too plain to say anything outside a fence.
 pub(crate) fn plain_id(id: &str) -> &str {
-    let is_plain = |c: char| c.is_alphanumeric() || "-_.#/".contains(c);
-    match id.len() <= 40 && id.chars().all(is_plain) {
+    match text::is_plain_id(id) {
         true => id,
         false => "(an unusual id)",
     }
@@ -134,7 +139,10 @@ fn item(guidance: &&Guidance) -> Value {
         return json!({ "by": guidance.by.to_string(), "text": guidance.text });
     }
     json!({
-        "by": format!("committee member {} (an agent)", guidance.by),
+        "by": match guidance.by {
+            Authority::Member(member) => format!("committee member {member} (an agent)"),
+            _ => format!("{} (agents)", guidance.by),
+        },
         // On one line, so that it cannot pass for a further item from somebody else.
         "text": text::line(&guidance.text, usize::MAX),
         "member": guidance.by.to_string(),

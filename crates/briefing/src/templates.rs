@@ -9,9 +9,9 @@ macro_rules! files {
     };
 }
 
-const PROMPTS: [(&str, &str); 16] = files!("":
+const PROMPTS: [(&str, &str); 17] = files!("":
     "implement", "hat", "review", "research", "approaches", "judge", "plan-review", "questions", "vision",
-    "architecture", "roadmap", "prd", "roadmap-review", "vision-check", "ballot", "patrol",
+    "architecture", "roadmap", "prd", "roadmap-review", "vision-check", "ballot", "patrol", "final-review",
 );
 
 const SECTIONS: &[(&str, &str)] = &files!("sections/":

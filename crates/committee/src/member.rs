@@ -54,7 +54,7 @@ pub struct MemberRequest {
 impl MemberRequest {
     /// Asks the agent, and returns once its processes and its clone have gone.
     pub async fn ask<T: JsonReply>(self, job_control: JobControl) -> MemberAnswer<T> {
-        let limit = self.input.view.settings.ballot;
+        let limit = self.input.time_limit();
         let mut asking = pin!(self.ask_in_a_clone(&job_control));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
             return answer;
@@ -156,7 +156,7 @@ impl MemberRequest {
         }
 
         // The caller's limit, which covers a second asking too, comes first.
-        let limit = input.view.settings.ballot.saturating_mul(2);
+        let limit = input.time_limit().saturating_mul(2);
         let scope = MemberScope {
             home: home.root(),
             run,

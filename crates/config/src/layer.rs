@@ -85,6 +85,7 @@ pub struct CommitteeConfig {
     pub patrol_max: Option<Duration>,
     pub stall: Option<Duration>,
     pub ballot: Option<Duration>,
+    pub final_review: Option<bool>,
     pub members: BTreeMap<Member, Voter>,
 }
 
@@ -161,6 +162,7 @@ impl CommitteeConfig {
             patrol_max: self.patrol_max.or(below.patrol_max),
             stall: self.stall.or(below.stall),
             ballot: self.ballot.or(below.ballot),
+            final_review: self.final_review.or(below.final_review),
             members,
         }
     }

@@ -181,6 +181,7 @@ fn committee(table: &mut Table) -> Result<CommitteeConfig> {
         patrol_max,
         stall: table.read("stall", stall)?,
         ballot: table.read("ballot", Field::duration)?,
+        final_review: table.read("final_review", Field::boolean)?,
         members: table.section("members", |members| {
             let mut voters = BTreeMap::new();
             for member in Member::ALL {

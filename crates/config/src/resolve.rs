@@ -133,6 +133,7 @@ fn committee(
         patrol_max,
         stall: given.stall.unwrap_or(defaults.stall),
         ballot: given.ballot.unwrap_or(defaults.ballot),
+        final_review: given.final_review.unwrap_or(defaults.final_review),
         members,
     })
 }

@@ -10,6 +10,7 @@ mod attempt;
 mod baseline;
 mod context;
 mod crashes;
+mod final_review;
 mod git_hang;
 mod guidance;
 mod handover;
@@ -32,8 +33,11 @@ use std::time::Duration;
 
 pub use context::{PromptContext, ReviewContext, RunContext};
 pub use crashes::{is_past_crash_limit, is_suspect, runs_alone};
+pub use final_review::validate_review_end;
 pub use git_hang::after_hang;
-pub use guidance::{MAX_GUIDANCE, guidance_in, validate_guidance, validate_removal};
+pub use guidance::{
+    MAX_GUIDANCE, guidance_after, guidance_in, validate_guidance, validate_removal,
+};
 use jiff::Timestamp;
 pub use job::{
     Assignment, CommitContext, Consent, HookContext, Job, JobKind, Slot, assignment, working_step,

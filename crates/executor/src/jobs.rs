@@ -52,7 +52,7 @@ use self::prompts::Prompts;
 use self::workdir_use::WorkdirUse;
 use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
-use crate::decide::Job;
+use crate::decide::{Assignment, Job};
 use crate::notices::Configured;
 use crate::run::Run;
 use crate::shared::Shared;
@@ -165,11 +165,7 @@ async fn perform(
             return check_order::check(lane, runner, journal, &shared.shutdown, run).await;
         }
         Job::CreateWorktree { work, trial, .. } => {
-            let events = worktrees::create(lane, &main, runner, work).await?;
-            let is_ready = !trial
-                || events.is_empty()
-                || baseline::try_in_worktree(lane, &main, runner).await?;
-            return Ok(if is_ready { events } else { Vec::new() });
+            return create_worktree(lane, &main, runner, work, trial).await;
         }
         Job::RemoveWorktree | Job::Release { vacate: true, .. } => {
             return lane.blocking(move |it| worktrees::remove(it, step)).await;
@@ -244,11 +240,28 @@ async fn perform(
             setback,
             failed,
         } => Box::new(move |lane, dir| set_aside::undo(lane, dir, &work, setback, failed)),
+        Job::Restore { work, draft } => {
+            Box::new(move |lane, dir| set_aside::restore(lane, dir, &work, &draft))
+        }
         Job::Block { work, reason } => {
             Box::new(move |lane, dir| set_aside::block(lane, dir, &work, reason))
         }
     };
     lane.with_workdir(change).await
+}
+
+/// With `trial`, the worktree counts as made only once the gates have been tried in it.
+async fn create_worktree(
+    lane: &LaneHandle,
+    main: &LaneHandle,
+    runner: &Runner,
+    work: Assignment,
+    trial: bool,
+) -> Result<Vec<Event>> {
+    let events = worktrees::create(lane, main, runner, work).await?;
+    let is_ready =
+        !trial || events.is_empty() || baseline::try_in_worktree(lane, main, runner).await?;
+    Ok(if is_ready { events } else { Vec::new() })
 }
 
 /// A job that starts no program but git, and has the lane's workdir to itself from beginning to end.

@@ -1,11 +1,15 @@
 //! A run's state: the fold of its events.
 
 mod attempts;
+mod attention;
 mod baseline;
 mod crashes;
+mod drafts;
+mod final_review;
 mod fold;
 mod hooks;
 mod lane;
+mod needs;
 mod order_effect;
 mod orders;
 mod origin;
@@ -18,8 +22,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 pub use attempts::{Attempts, PastAttempt, split_summary};
+use attention::Attention;
 pub use baseline::{Baseline, RedState};
 use crashes::Crashes;
+use drafts::Drafts;
+use final_review::FinalReview;
 use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, UnheardGuidance, Work, WorktreeState};
@@ -65,6 +72,9 @@ pub struct Run {
     pub guidance: StandingGuidance,
     /// The attempts at blocked work, by its name, for when it is reopened.
     pub blocked_attempts: BTreeMap<String, Attempts>,
+    pub drafts: Drafts,
+    pub attention: Attention,
+    pub final_review: FinalReview,
     pub spent: Spent,
     pub crashes: Crashes,
     /// The last record folded in, and its time.
@@ -123,6 +133,9 @@ impl Run {
             failed_repairs: Vec::new(),
             guidance: StandingGuidance::default(),
             blocked_attempts: BTreeMap::new(),
+            drafts: Drafts::default(),
+            attention: Attention::default(),
+            final_review: FinalReview::default(),
             spent: Spent::default(),
             crashes: Crashes::default(),
             seq: record.seq,

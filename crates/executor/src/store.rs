@@ -115,12 +115,25 @@ impl Archive {
             Runs::All | Runs::Project(_) => self.resting.values("")?,
         };
         resting.retain(|run| found.iter().all(|live| live.id != run.id));
-        // Format 1 did not store this number, which orders the runs.
         for run in resting.iter_mut().filter(|run| run.first_seq == 0) {
-            run.first_seq = self.store.first_seq(run.id.as_str())?;
+            self.complete(run)?;
         }
         found.extend(resting);
         Ok(select(found, runs))
+    }
+
+    /// Adds what format 1 did not store with a status: the number that orders the runs, and the run's needs.
+    fn complete(&self, status: &mut RunStatus) -> Result<()> {
+        status.first_seq = self.store.first_seq(status.id.as_str())?;
+        if status.state != RunState::Done
+            && let Some(run) = self.load(&status.id)?
+        {
+            let folded = run.status();
+            status.blocked = folded.blocked;
+            status.needs = folded.needs;
+            status.set_aside = folded.set_aside;
+        }
+        Ok(())
     }
 }
 
@@ -213,11 +226,18 @@ impl Journal {
         let store = Store::open(&home.store(DaemonKind::Executor))?;
         // What a killed executor wrote but did not sync is about to be acted on.
         store.sync()?;
+        let archive = Archive::new(store);
+        // So that no later request has to fold these runs again.
+        for mut status in archive.resting.values("")? {
+            if status.first_seq == 0 && archive.complete(&mut status).is_ok() {
+                archive.resting.put(status.id.as_str(), &status)?;
+            }
+        }
         Ok(Self {
-            synced: watch::Sender::new(store.last_seq()),
+            synced: watch::Sender::new(archive.store.last_seq()),
             silence: watch::Sender::new(CommitteeSettings::default().silence()),
             live: Mutex::default(),
-            archive: Archive::new(store),
+            archive,
         })
     }
 

@@ -280,7 +280,9 @@ fn describe_turn(result: &TurnResult) -> Option<ThoughtDraft> {
         TurnResult::Unfinished { summary } => ThoughtDraft::of("The turn ended without a claim.")
             .weighing(summary)
             .then(ANOTHER_TURN),
-        TurnResult::GaveUp { reason } => ThoughtDraft::of("The agent gave up.").weighing(reason),
+        TurnResult::GaveUp { reason, .. } => {
+            ThoughtDraft::of("The agent gave up.").weighing(reason)
+        }
         TurnResult::Reviewed(verdict) if verdict.pass => {
             ThoughtDraft::choosing("pass", &verdict.reason)
         }

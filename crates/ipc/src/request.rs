@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
+use ralph_model::final_review::DisputedProposal;
 use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
 use ralph_model::planning::PlanResponse;
@@ -320,6 +321,12 @@ pub enum CommitteeUpdate {
     PauseStuck { run: RunId, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more.
     VoteWaiting { run: RunId, wait: Option<VoteWait> },
+    /// The round of the final review that the record `begun` began is over, and so are its votes.
+    FinalReviewEnded {
+        run: RunId,
+        begun: u64,
+        disputed: Vec<DisputedProposal>,
+    },
     /// A member's agent needs a person.
     MemberOut {
         run: RunId,

@@ -19,7 +19,7 @@ use crate::request::{Feed, Refusal, Reply, Request};
 use crate::{DaemonKind, Home, daemon};
 
 /// Raised only for a change that an older process could not ignore.
-pub const PROTOCOL: u32 = 3;
+pub const PROTOCOL: u32 = 4;
 /// The largest request, which bounds what a client can make a daemon hold.
 pub const MAX_REQUEST: usize = 4 << 20;
 /// The largest reply: room for the biggest task file, and for years of votes.

@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::Member;
-use crate::vote::{Ballot, Proposal, Tally, VoteOutcome, tally};
+use crate::vote::{Ballot, Choice, Proposal, Tally, VoteOutcome, tally};
+use crate::{Member, text};
 
 /// How long after the vote a decision may still be acted on.
 const MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
@@ -58,6 +58,22 @@ impl Decision {
 
     pub fn ballots(&self) -> &[Ballot] {
         &self.ballots
+    }
+
+    /// The reasons of those who approved in the last round, a line each.
+    pub fn reasons_for(&self) -> Vec<String> {
+        let last = self.ballots.iter().map(|ballot| ballot.round).max();
+        let ballots = self.ballots.iter();
+        ballots
+            .filter(|it| Some(it.round) == last && it.vote == Choice::Approve)
+            .map(|it| {
+                format!(
+                    "{} voted for that: {}",
+                    it.member,
+                    text::line(&it.reason, 1_000)
+                )
+            })
+            .collect()
     }
 
     /// How the vote ended: `Passed`, `Rejected` or `Expired`.

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::decision::Decision;
+use crate::final_review::{DisputedProposal, ReviewRound};
 use crate::goal::Goal;
 use crate::guidance::Guidance;
 use crate::hats::{HatEvent, PublishedEvent, Routing};
@@ -26,7 +27,7 @@ use crate::status::Ending;
 use crate::turn::{Outage, QuotaUsage, Step, TurnResult, Usage};
 use crate::verify::{CommandFailure, GateRun, HoldReason, RetryReason, Tampering};
 use crate::vote::VoteWait;
-use crate::work::WorkItem;
+use crate::work::{Draft, WorkItem};
 use crate::{AttemptId, GuidanceId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, VoteId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -276,6 +277,22 @@ pub enum Event {
         tree: Oid,
         saved: Option<String>,
     },
+    /// A person has answered the story, or has accepted its work. Its next attempt begins with `draft`.
+    #[serde(rename = "story.reopened")]
+    StoryReopened {
+        story: StoryId,
+        draft: Option<Draft>,
+        /// The description for the commit of an accepted draft, which needs only to pass the gates.
+        accepted: Option<String>,
+    },
+    /// The lane has the draft of a reopened story, but for the files in `conflicts`, or `is_lost` if git has not kept it.
+    #[serde(rename = "draft.restored")]
+    DraftRestored {
+        lane: LaneId,
+        tree: Oid,
+        conflicts: Vec<String>,
+        is_lost: bool,
+    },
     #[serde(rename = "repair.queued")]
     RepairQueued { instructions: String },
 
@@ -421,6 +438,11 @@ pub enum Event {
     GuidanceGiven(Guidance),
     #[serde(rename = "guidance.removed")]
     GuidanceRemoved { id: GuidanceId, by: Authority },
+    /// No work is left. The run starts none, and does not end, until the members have read its branch.
+    #[serde(rename = "final-review.begun")]
+    FinalReviewBegun(ReviewRound),
+    #[serde(rename = "final-review.ended")]
+    FinalReviewEnded { disputed: Vec<DisputedProposal> },
     #[serde(rename = "member.spent")]
     MemberSpent { member: Member, usage: Usage },
     /// Members can no longer review a voted pause, and rules do not lift it.

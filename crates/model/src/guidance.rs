@@ -35,6 +35,8 @@ pub struct GuidingOrder {
 pub enum Occasion {
     #[strum(to_string = "answering the planner")]
     Answer,
+    #[strum(to_string = "answering why the work was blocked")]
+    Unblock,
     #[strum(to_string = "having blocked work tried again")]
     Retry,
     #[strum(to_string = "ending an attempt")]

@@ -8,5 +8,5 @@ pub use self::goal::{
     ARCHITECTURE, PlanFiles, PlanPart, PlanProgress, PlanRequest, PlanResponse, PlanSnapshot,
     PlanningGoal, PlanningStart,
 };
-pub use self::questions::{Question, QuestionOption, chosen};
+pub use self::questions::{Question, QuestionOption, chosen, listed};
 pub use self::roadmap::{AddedBy, DroppedStory, Milestone, Prd, Roadmap};

@@ -38,10 +38,27 @@ pub enum Power {
         criterion: Option<String>,
     },
     Restart,
+    /// Reopens a blocked story with its draft. The order's reason is the answer.
+    Answer {
+        story: StoryId,
+    },
+    /// Takes a story's work that was held over its tests, if the gates pass.
+    Accept {
+        story: StoryId,
+    },
+    /// A person's guidance, as the vote log lists it. No order has it.
+    Guide {
+        story: Option<StoryId>,
+    },
 }
 
 impl Action {
     pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// Whether the committee can vote for it. The others are a person's alone.
+    pub fn is_votable(self) -> bool {
+        !matches!(self, Self::Answer | Self::Accept | Self::Guide)
+    }
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -58,6 +75,9 @@ impl Action {
             Self::Repair => "Has an agent follow `instructions` before the next story",
             Self::Drop => "Gives up `story`, and reverts it if it was done",
             Self::Restart => "Kills a wedged executor, and starts it again",
+            Self::Answer => "Reopens a blocked story with the owner's answer",
+            Self::Accept => "Takes work that was held over its tests",
+            Self::Guide => "Tells the next turns something",
         }
     }
 }
@@ -87,11 +107,24 @@ impl Power {
                 criterion: None,
             },
             Action::Restart => Self::Restart,
+            Action::Answer | Action::Accept | Action::Guide => {
+                return Err(format!(
+                    "there is no vote on it: only a person can `ralph {action}`"
+                ));
+            }
         })
     }
 
     pub fn action(&self) -> Action {
         self.into()
+    }
+
+    /// Whether it makes a run that has ended go on.
+    pub fn continues_run(&self) -> bool {
+        matches!(
+            self,
+            Self::Resume { .. } | Self::Answer { .. } | Self::Accept { .. }
+        )
     }
 
     /// Whether it acts on one attempt, and so must name it.
@@ -108,9 +141,11 @@ impl Power {
     /// The story that it acts on, if it names one.
     pub fn story(&self) -> Option<&StoryId> {
         match self {
-            Self::Drop { story, .. } | Self::Resume { retry: Some(story) } => Some(story),
-            Self::Resume { retry: None }
-            | Self::Pause { .. }
+            Self::Drop { story, .. } | Self::Answer { story } | Self::Accept { story } => {
+                Some(story)
+            }
+            Self::Resume { retry: story } | Self::Guide { story } => story.as_ref(),
+            Self::Pause { .. }
             | Self::Kill
             | Self::Stop
             | Self::Rollback { .. }
@@ -183,6 +218,18 @@ pub struct Order {
     /// `None` for an order that is meant for the run however it stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<VoteSubject>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<ResponseKind>,
+}
+
+/// What a person gave a planner, in resuming its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ResponseKind {
+    Answer,
+    Revise,
+    Approve,
 }
 
 impl Order {

@@ -67,6 +67,9 @@ pub struct ReviewReply {
     #[serde(default, alias = "Reason", alias = "REASON")]
     #[serde(deserialize_with = "lenient::text")]
     pub reason: String,
+    #[serde(default, alias = "Concerns", alias = "CONCERNS")]
+    #[serde(deserialize_with = "lenient::texts")]
+    pub concerns: Vec<String>,
 }
 
 impl JsonReply for ReviewReply {

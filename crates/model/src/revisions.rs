@@ -169,6 +169,7 @@ impl Revisions {
             Event::GatesRan { tree, .. }
             | Event::AttemptHeld { tree, .. }
             | Event::WorkRebased { tree, .. }
+            | Event::DraftRestored { tree, .. }
             | Event::AttemptSnapshotted { tree, .. }
             | Event::WorkUndone { tree, .. } => lane.set_tree(tree, seq),
             Event::WorkAccepted { story, .. } => {
@@ -187,7 +188,8 @@ impl Revisions {
             Event::PlanRead(snapshot) => self.read_plan(snapshot, seq),
             Event::OrderUndone {
                 story: Some(id), ..
-            } => self.story(id).status = seq,
+            }
+            | Event::StoryReopened { story: id, .. } => self.story(id).status = seq,
             Event::WorkBlocked {
                 story: Some(id), ..
             } => self.story(id).details = seq,
@@ -242,6 +244,8 @@ impl Revisions {
             | Event::GuidanceRemoved { .. }
             | Event::StoryAdded { .. }
             | Event::StorySplit { .. }
+            | Event::FinalReviewBegun(_)
+            | Event::FinalReviewEnded { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => {}
         }

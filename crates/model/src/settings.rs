@@ -310,6 +310,9 @@ pub struct CommitteeSettings {
     pub patrol_max: Duration,
     pub stall: Duration,
     pub ballot: Duration,
+    /// Whether the members read the whole branch before a run ends. A run that 0.1.0 began goes without.
+    #[serde(default)]
+    pub final_review: bool,
     /// A member that is not listed votes by rule.
     pub members: BTreeMap<Member, AgentSpec>,
 }
@@ -321,12 +324,23 @@ impl Default for CommitteeSettings {
             patrol_max: Duration::from_hours(8),
             stall: Duration::from_mins(10),
             ballot: Duration::from_mins(5),
+            final_review: true,
             members: BTreeMap::new(),
         }
     }
 }
 
 impl CommitteeSettings {
+    /// How long a member has to read a whole branch.
+    pub fn final_review_limit(&self) -> Duration {
+        self.ballot.saturating_mul(4)
+    }
+
+    /// Whether a run ends with a final review. Rules read no code, so it takes a member with an agent.
+    pub fn has_final_review(&self) -> bool {
+        self.final_review && !self.members.is_empty()
+    }
+
     /// How long a daemon may be silent before the other treats it as hung.
     pub fn silence(&self) -> Duration {
         self.stall.min(Duration::from_mins(1))

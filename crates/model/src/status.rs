@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::final_review::FinalReviewStatus;
+use crate::need::Need;
 use crate::planning::Question;
 use crate::settings::{Gate, SandboxKind};
 use crate::turn::{Step, Usage};
 use crate::vote::DecidedBy;
-use crate::{Member, RunId, StepId, StoryId, VoteId};
+use crate::{Member, Oid, RunId, StepId, StoryId, VoteId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,6 +80,15 @@ pub struct RunStatus {
     pub prds: Option<PrdCounts>,
     /// What was given up, and the stories that wait for it.
     pub blocked: Vec<BlockedWork>,
+    /// All that the run needs from a person, the most urgent first.
+    #[serde(default)]
+    pub needs: Vec<Need>,
+    /// The work that a person can accept.
+    #[serde(default)]
+    pub set_aside: Vec<SetAsideWork>,
+    /// `None` until the members first read the branch.
+    #[serde(default)]
+    pub final_review: Option<FinalReviewStatus>,
     /// The stories that agents have added to the plan.
     #[serde(default)]
     pub added_by_agents: Vec<AgentStory>,
@@ -141,6 +152,26 @@ pub struct BlockedWork {
     pub reason: String,
     /// The git ref that holds its work.
     pub saved: Option<String>,
+    #[serde(default)]
+    pub kind: BlockedKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockedKind {
+    #[default]
+    Blocked,
+    Dropped,
+    /// It needs a story that is blocked or dropped, directly or not.
+    Waiting,
+}
+
+/// A story's latest work that passed the gates, and was held over its changes to tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetAsideWork {
+    pub story: StoryId,
+    pub base: Oid,
+    pub tree: Oid,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -132,6 +132,14 @@ pub fn shown(words: &str) -> String {
     format!("`{}`", line(words, 80))
 }
 
+/// Whether an id, which an agent may have chosen, is too plain to say anything in a sentence or a command.
+pub fn is_plain_id(id: &str) -> bool {
+    id.len() <= 40
+        && id
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.#/".contains(c))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -143,7 +143,11 @@ pub enum TurnResult {
         summary: String,
     },
     GaveUp {
+        /// On one line.
         reason: String,
+        /// The agent's whole final message, which may list the options of a question.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        message: String,
     },
     Reviewed(Verdict),
     /// A query was answered, and the answer is in the next event.
@@ -165,4 +169,18 @@ pub enum TurnResult {
 pub struct Verdict {
     pub pass: bool,
     pub reason: String,
+    /// Remarks that do not block the work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<String>,
+}
+
+impl Verdict {
+    /// A verdict without concerns.
+    pub fn new(pass: bool, reason: impl Into<String>) -> Self {
+        Self {
+            pass,
+            reason: reason.into(),
+            concerns: Vec::new(),
+        }
+    }
 }

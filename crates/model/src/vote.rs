@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::power::{Action, Effect, Power, RollbackTarget};
+use crate::power::{Action, Effect, Power, ResponseKind, RollbackTarget};
 use crate::subject::VoteSubject;
 use crate::{AttemptId, Member, RunId, StoryId, VoteId, text};
 
@@ -148,6 +148,9 @@ pub struct VoteEntry {
     pub subject: Option<VoteSubject>,
     pub action: Action,
     pub power: Power,
+    /// Set if the power resumes a run that waits for a response to its plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<ResponseKind>,
     /// A watcher, a member or a user.
     pub proposer: String,
     /// What raised the question, such as `stall`, `patrol` or `operator`.

@@ -2,10 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::StoryId;
 use crate::hats::Activation;
 use crate::plan::Story;
 use crate::query::{BuiltApproach, ExplorationQuestion, Query};
+use crate::{Oid, StoryId};
+
+/// Uncommitted work: the files of `tree`, on top of the commit `base`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub base: Oid,
+    pub tree: Oid,
+    /// The ref that has the same work. No ref leads to `tree` itself, so `git gc` may remove that.
+    pub saved: Option<String>,
+}
 
 /// What a lane works on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

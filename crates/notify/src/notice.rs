@@ -7,15 +7,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_ipc::DaemonKind;
 use ralph_model::decision::Decision;
+use ralph_model::fit::{self, Keep};
+use ralph_model::need::NeedKind;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, RunState, RunStatus};
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::vote::{Choice, VoteOutcome};
-use ralph_model::{Event, Record, RunId, StoryId, text};
+use ralph_model::{Event, Record, RunId, StoryId, planning, text};
 use serde::{Deserialize, Serialize};
 
 /// The most bytes of one line that quotes an agent or the user.
 const SENTENCE_BYTES: usize = 600;
+/// So that the end of a question, where its options are, fits in the shortest message that a service takes.
+const QUESTION_BYTES: usize = 1_500;
 const MAX_BLOCKED_LISTED: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,12 +47,15 @@ pub struct Notice {
     pub project: String,
     /// How the run ended, for a notice of its end.
     pub state: Option<RunState>,
+    /// The story that needs a person, if one does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub story: Option<StoryId>,
     /// One line of ASCII, all in Ralph's own words.
     pub title: String,
     /// Printable lines, which may quote an agent.
     pub text: String,
     /// The command that a person would give next.
-    pub next: Option<&'static str>,
+    pub next: Option<String>,
 }
 
 impl Notice {
@@ -60,6 +67,7 @@ impl Notice {
             run: None,
             project: project.to_string_lossy().into_owned(),
             state: None,
+            story: None,
             title,
             text,
             next: None,
@@ -86,7 +94,7 @@ impl Notice {
         );
         Self {
             run: Some(run.clone()),
-            next: Some("ralph status"),
+            next: Some("ralph status".to_owned()),
             ..Self::new(NoticeKind::DaemonMissing, project, now, title, text)
         }
     }
@@ -118,16 +126,16 @@ struct Wording {
     /// What follows `Run ID` in the title.
     predicate: String,
     lines: Vec<String>,
-    next: Option<&'static str>,
+    next: Option<String>,
 }
 
 impl Wording {
-    fn person_needed(predicate: &str, why: &str, next: Option<&'static str>) -> Self {
+    fn person_needed(predicate: &str, why: &str, next: Option<&str>) -> Self {
         Self {
             kind: NoticeKind::PersonNeeded,
             predicate: predicate.to_owned(),
             lines: vec![sentence(why)],
-            next,
+            next: next.map(str::to_owned),
         }
     }
 }
@@ -146,6 +154,10 @@ impl NoticeFilter {
                 Event::RunEnded(ending) => Some(ending.state),
                 _ => None,
             },
+            story: match &record.event {
+                Event::WorkBlocked { story, .. } => story.clone(),
+                _ => None,
+            },
             next: wording.next,
             ..Notice::new(wording.kind, &run.project, record.at, title, text)
         })
@@ -158,6 +170,9 @@ impl NoticeFilter {
                 vote(decision)
             }
             Event::RunEnded(ending) => end(ending, run),
+            Event::WorkBlocked {
+                story: Some(story), ..
+            } => blocked_story(story, run)?,
             Event::RunPaused {
                 by: Authority::Executor,
                 reason,
@@ -246,8 +261,49 @@ fn vote(decision: &Decision) -> Wording {
         kind: NoticeKind::VotePassed,
         predicate: format!("has a passed vote: {}", proposal.power.action()),
         lines: [reason].into_iter().chain(ballots).collect(),
-        next: Some("ralph votes"),
+        next: Some("ralph votes".to_owned()),
     }
+}
+
+/// A story's question, or its work that a person could accept. One that has merely failed waits for the run's end.
+fn blocked_story(story: &StoryId, run: &RunStatus) -> Option<Wording> {
+    let need = run
+        .needs
+        .iter()
+        .find(|it| it.story.as_ref() == Some(story))?;
+    let name = text::line(story.as_str(), 100);
+    let id = if text::is_plain_id(&name) {
+        &name
+    } else {
+        "ID"
+    };
+    let (predicate, lead, next) = match need.kind {
+        NeedKind::Question => (
+            "has a question",
+            "asks",
+            format!("ralph answer --story {id} TEXT"),
+        ),
+        NeedKind::SetAside => (
+            "has set work aside",
+            "is blocked",
+            format!("ralph accept {id}"),
+        ),
+        _ => return None,
+    };
+    let quoted = fit::cut(
+        &need.text,
+        QUESTION_BYTES,
+        Keep::End,
+        "`ralph inbox` has all of it",
+    );
+    let mut lines = vec![format!("{name} {lead}:")];
+    lines.extend(quoted.lines().map(|line| text::line(line, QUESTION_BYTES)));
+    Some(Wording {
+        kind: NoticeKind::PersonNeeded,
+        predicate: predicate.to_owned(),
+        lines,
+        next: Some(next),
+    })
 }
 
 fn end(ending: &Ending, run: &RunStatus) -> Wording {
@@ -280,22 +336,13 @@ fn end(ending: &Ending, run: &RunStatus) -> Wording {
         kind,
         predicate: predicate.to_owned(),
         lines,
-        next,
+        next: next.map(str::to_owned),
     }
 }
 
 /// The questions that a run asks, or what it has put up for approval.
 pub fn questions_and_approvals(run: &RunStatus) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (question, number) in run.questions.iter().zip(1..) {
-        lines.push(sentence(format!("{number}. {}", question.text)));
-        for option in &question.options {
-            let is_default = option.letter == question.default;
-            let mark = if is_default { " (default)" } else { "" };
-            let text = sentence(&option.text);
-            lines.push(format!("   {}. {text}{mark}", option.letter));
-        }
-    }
+    let mut lines = planning::listed(&run.questions);
     for file in &run.to_approve {
         lines.push(sentence(format!("Plan: {}", file.display())));
     }
@@ -326,6 +373,11 @@ fn result_lines(run: &RunStatus) -> Vec<String> {
     let mut lines =
         Vec::from_iter(Some(progress).filter(|progress| !run.reason.starts_with(progress)));
     lines.push(sentence(effort));
+    let disputed = run
+        .needs
+        .iter()
+        .filter(|need| need.kind == NeedKind::Disputed);
+    lines.extend(disputed.map(|need| sentence(format!("Disputed: {}", need.text))));
     for work in run.blocked.iter().take(MAX_BLOCKED_LISTED) {
         let name = text::line(
             work.story.as_ref().map_or(&work.title, StoryId::as_str),

@@ -118,6 +118,7 @@ fn message_text(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> Stri
     const CUT: char = '…';
     let next = notice
         .next
+        .as_ref()
         .map(|command| format!("\nNext: {command}"))
         .unwrap_or_default();
     let room = limit - next.len() - CUT.len_utf8();
@@ -189,7 +190,7 @@ mod tests {
     fn notice_with(text: &str) -> Notice {
         Notice {
             text: text.to_owned(),
-            next: Some("ralph resume"),
+            next: Some("ralph resume".to_owned()),
             ..Notice::test(Path::new("/shop"), NOW)
         }
     }

@@ -49,6 +49,7 @@ fn failed(reason: &str) -> Result<ReviewReply, NoReply> {
     Ok(ReviewReply {
         verdict: false,
         reason: reason.to_owned(),
+        concerns: Vec::new(),
     })
 }
 

@@ -58,11 +58,12 @@ pub enum PatrolTrigger {
     Crash,
     Finished,
     Milestone,
+    FinalReview,
 }
 
 impl PatrolTrigger {
     /// Returns the patrol's topic, or `None` if the member takes the next of its own.
-    fn topic(self) -> Option<&'static str> {
+    fn topic(self, member: Member) -> Option<&'static str> {
         match self {
             Self::Timer | Self::Wake => None,
             Self::Daily => Some("what the last day achieved, and what it cost"),
@@ -72,6 +73,17 @@ impl PatrolTrigger {
             Self::Milestone => {
                 Some("whether the roadmap still leads to the project's vision, at a sane cost")
             }
+            Self::FinalReview => Some(match member {
+                Member::Alpha => {
+                    "whether the parts work together when they are run: start-up, errors, hangs and leftovers"
+                }
+                Member::Beta => {
+                    "whether the code is correct, and whether its tests would notice if it were not"
+                }
+                Member::Gamma => {
+                    "whether the branch does all that the plan asks, and nothing that it rules out"
+                }
+            }),
         }
     }
 }
@@ -164,7 +176,7 @@ impl PatrolSchedule {
         if schedule.patrol.is_some() {
             return;
         }
-        let topic = trigger.topic().unwrap_or_else(|| {
+        let topic = trigger.topic(member).unwrap_or_else(|| {
             let topics = topics(member);
             schedule.topics_covered += 1;
             topics[(schedule.topics_covered - 1) % topics.len()]

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::event::Launch;
+use ralph_model::final_review::ReviewRound;
 use ralph_model::goal::Goal;
 use ralph_model::power::{Authority, Power};
 use ralph_model::revisions::Revisions;
@@ -86,6 +87,9 @@ pub struct RunView {
     /// The vote that the executor has been told cannot end for now.
     #[serde(default)]
     pub waiting_vote: Option<VoteId>,
+    /// The round of the final review that the run waits for, and the record that began it.
+    #[serde(default)]
+    pub final_review: Option<(u64, ReviewRound)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -210,6 +214,7 @@ impl RunView {
             recent: VecDeque::new(),
             revisions: Revisions::new(&launch.goal),
             waiting_vote: None,
+            final_review: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! One supervised run: what is known of it, and its votes and patrols.
 
 mod clock_jumps;
+mod final_review;
 mod patrol_proposals;
 mod patrols;
 mod rule_ballots;
@@ -51,6 +52,9 @@ pub struct SupervisedRun {
     /// Whether a person has been told that the budget leaves the run paused.
     #[serde(default, rename = "told_of_budget")]
     reported_stuck_pause: bool,
+    /// What the members have done in the latest round of the final review.
+    #[serde(default)]
+    final_review: Option<final_review::RoundProgress>,
     /// What the clock read at the last advance.
     #[serde(default)]
     advanced_at: Option<Timestamp>,
@@ -100,6 +104,7 @@ impl SupervisedRun {
             need_a_person: BTreeSet::new(),
             paused_on_judgement: false,
             reported_stuck_pause: false,
+            final_review: None,
             advanced_at: None,
             shown: BTreeMap::new(),
             measurement: None,
@@ -196,7 +201,9 @@ impl SupervisedRun {
         self.withdraw_outdated(cx);
         self.open_votes_for_alerts(cx);
         self.vote_by_rule(cx);
+        self.start_final_review(cx);
         self.advance_patrols(cx);
+        self.end_final_review();
         self.report_stuck_pause();
         self.remember_views_shown(cx.now);
         self.report_wait(cx.now);

@@ -3,10 +3,10 @@
 //! Folding a record in twice changes nothing, so the log may be ahead of the stored cursor.
 
 use jiff::Timestamp;
-use ralph_model::power::{Authority, Effect, Order};
+use ralph_model::power::{Authority, Effect, Order, Power};
 use ralph_model::status::PatrolEntry;
 use ralph_model::vote::{Proposal, VoteEntry, VoteOutcome};
-use ralph_model::{Event, Record, VoteId};
+use ralph_model::{Event, GuidanceId, Record, VoteId, text};
 
 /// What is stored before anything is done about it.
 #[derive(Clone, Debug)]
@@ -28,6 +28,7 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
         subject: proposal.subject.clone(),
         action: proposal.power.action(),
         power: proposal.power.clone(),
+        response: None,
         proposer: proposer.to_owned(),
         trigger: trigger.to_owned(),
         reason: proposal.reason.clone(),
@@ -64,7 +65,7 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 }
 
 /// Returns the id of the entry that `record` makes or changes, if any.
-pub fn entry_id(record: &Record) -> Option<&VoteId> {
+pub fn entry_id(record: &Record) -> Option<VoteId> {
     match &record.event {
         Event::OrderAccepted(Order {
             id,
@@ -73,7 +74,12 @@ pub fn entry_id(record: &Record) -> Option<&VoteId> {
         })
         | Event::OrderRefused { order: id, .. }
         | Event::OrderObeyed { order: id, .. }
-        | Event::OrderFailed { order: id, .. } => Some(id),
+        | Event::OrderFailed { order: id, .. } => Some(id.clone()),
+        // Guidance that came with an order is in that order's entry.
+        Event::GuidanceGiven(guidance) if guidance.is_owners() && guidance.order.is_none() => {
+            let digest = text::digest(format!("{}/{}", record.run, record.seq).as_bytes());
+            Some(VoteId::from_random(digest))
+        }
         _ => None,
     }
 }
@@ -93,7 +99,30 @@ pub fn fold(mut entry: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> 
                 reason: order.reason.clone(),
                 subject: order.subject.clone(),
             };
-            entry = Some(overridden(&proposal, record.at, user));
+            entry
+                .insert(overridden(&proposal, record.at, user))
+                .response = order.response;
+        }
+        (Event::GuidanceGiven(guidance), None) => {
+            let story = guidance.stories.first().cloned();
+            let proposal = Proposal {
+                id: entry_id(record)?,
+                run: record.run.clone(),
+                attempt: None,
+                power: Power::Guide { story },
+                reason: guidance.text.clone(),
+                subject: None,
+            };
+            let effect = Effect {
+                done: "the next turns are told".to_owned(),
+                undo: Some(format!(
+                    "ralph guide --remove {} --run {}",
+                    GuidanceId(record.seq),
+                    record.run
+                )),
+            };
+            let given = overridden(&proposal, record.at, &guidance.by.to_string());
+            confirm(entry.insert(given), Ok(effect));
         }
         (
             Event::OrderRefused {

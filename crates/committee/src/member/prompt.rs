@@ -4,10 +4,12 @@
 mod tests;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ralph_briefing::{Background, Error};
 use ralph_git::Repo;
 use ralph_ipc::Home;
+use ralph_model::final_review::ReviewRound;
 use ralph_model::fit::{self, Keep};
 use ralph_model::power::{Action, Power, RollbackTarget};
 use ralph_model::status::Ending;
@@ -16,14 +18,14 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{Member, Oid, StepId, VoteId, text};
 use serde_json::{Value, json};
 
-use crate::decide::patrol_schedule::Patrol;
+use crate::decide::patrol_schedule::{Patrol, PatrolTrigger};
 use crate::decide::plan_summary::StorySummary;
 use crate::decide::readings::Measurement;
 use crate::decide::run_view::{AttemptView, Hold, LaneView, RunPhase, RunView};
 use crate::time::between;
 
-/// How much of the changes a ballot shows. A patrol chooses for itself what to read in its clone.
-const BALLOT_DIFF_BYTES: usize = 32_000;
+/// How much of the changes a ballot or the final review shows. A patrol chooses for itself what to read in its clone.
+const JUDGED_DIFF_BYTES: usize = 32_000;
 const PATROL_DIFF_BYTES: usize = 2_000;
 const OUTPUT_BYTES: usize = 4_000;
 const FAILURE_BYTES: usize = 6_000;
@@ -84,6 +86,19 @@ impl PromptInput {
         }
     }
 
+    /// Returns the round, if the member is to read the whole branch.
+    fn final_review(&self) -> Option<&ReviewRound> {
+        let is_final = matches!(&self.purpose, TurnPurpose::Patrol(it) if it.trigger == PatrolTrigger::FinalReview);
+        let (_, round) = self.view.final_review.as_ref().filter(|_| is_final)?;
+        Some(round)
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        let settings = &self.view.settings;
+        self.final_review()
+            .map_or(settings.ballot, |_| settings.final_review_limit())
+    }
+
     pub fn work(&self) -> Option<UnfinishedWork<'_>> {
         if let Some(Hold { base, tree, .. }) = self.attempt().and_then(|it| it.hold.as_ref()) {
             let tree = Some(tree);
@@ -126,6 +141,7 @@ impl PromptInput {
         });
         let powers = Action::ALL
             .iter()
+            .filter(|it| it.is_votable())
             .map(|it| json!({ "name": it, "summary": it.summary() }));
         let stories = view.plan.stories.iter().filter(|it| !it.text.is_empty());
         let mut variables = json!({
@@ -209,11 +225,20 @@ impl PromptInput {
                     "summary": entry.action.summary(),
                     "of_attempt": entry.power == Power::Rollback { to: RollbackTarget::Attempt },
                     "trigger": entry.trigger,
+                    "in_final_review": self.view.final_review.is_some(),
                     "proposal": format!("{}\nProposed by {}: {}", json!(entry.power), entry.proposer, entry.reason),
                     "evidence": format!("{:#}", json!(entry.evidence)),
                     "ballots": Vec::from_iter(earlier),
                 });
                 ("ballot", context)
+            }
+            TurnPurpose::Patrol(patrol) if let Some(round) = self.final_review() => {
+                let context = json!({
+                    "topic": patrol.topic,
+                    "round": round.round,
+                    "may_repair": round.may_repair,
+                });
+                ("final-review", context)
             }
             TurnPurpose::Patrol(patrol) => {
                 let context = json!({
@@ -244,7 +269,12 @@ impl PromptInput {
     fn diff(&self, repo: &Repo) -> Option<String> {
         let work = self.work()?;
         let first = self.tampering().map_or(&[][..], |it| &it.files);
-        let bytes = self.vote().map_or(PATROL_DIFF_BYTES, |_| BALLOT_DIFF_BYTES);
+        let judges_it = self.vote().is_some() || self.final_review().is_some();
+        let bytes = if judges_it {
+            JUDGED_DIFF_BYTES
+        } else {
+            PATROL_DIFF_BYTES
+        };
         let to = work.tree.unwrap_or(work.base);
         repo.diff(self.diff_base()?, to, first, bytes).ok()
     }

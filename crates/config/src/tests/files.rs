@@ -38,6 +38,7 @@ fn every_key_takes_effect() {
             patrol_max: Duration::from_hours(3),
             stall: Duration::from_millis(500),
             ballot: Duration::from_mins(1),
+            final_review: true,
             members: [(Member::Beta, opencode), (Member::Gamma, claude)].into(),
         },
         gates_configured: true,

@@ -304,6 +304,14 @@ impl Handler {
                 let check = |run: &_| decide::validate_guidance(run, advice);
                 return self.record_checked(&run, check).await;
             }
+            U::FinalReviewEnded {
+                run,
+                begun,
+                disputed,
+            } => {
+                let check = move |run: &_| decide::validate_review_end(run, begun, disputed);
+                return self.record_checked(&run, check).await;
+            }
             U::Spent { run, member, usage } => (run, Event::MemberSpent { member, usage }),
             U::PauseStuck { run, reason } => (run, Event::PauseStuck { reason }),
             U::VoteWaiting { run, wait } => (run, Event::VoteWaiting { wait }),

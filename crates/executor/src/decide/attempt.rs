@@ -15,7 +15,10 @@ use crate::run::{ClaimedWork, Run, Stage, UnheardGuidance, Work};
 
 /// Begins attempt `number` on `subject`, if the limits allow and an agent is there.
 pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: WorkItem, number: u32) -> Rule {
-    if Stage::first_of(&subject) == Stage::Working {
+    let reopening = run.drafts.reopening(&subject);
+    if Stage::first_of(&subject) == Stage::Working
+        && reopening.is_none_or(|it| it.accepted.is_none())
+    {
         limits::iterations(run, now)?;
         limits::spending(run, now)?;
         agent_choice::pick(run, now, working_step(&subject), &subject)?;
@@ -46,6 +49,7 @@ pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Wor
         (WorkItem::Hat(_), _) => None,
         // No agent works on a winner, so it would only fail the same way again.
         (WorkItem::Winner { .. }, setback) => setback.as_ref().map(RetryReason::to_string),
+        _ if run.drafts.reopening(&subject).is_some() => None,
         _ => limits::exhausted(run, work),
     };
     match give_up_reason {
@@ -108,6 +112,10 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
             work: assigned,
             prompt_context: PromptContext::of(run, work),
         },
+        Stage::Restoring(reopening) => Job::Restore {
+            work: assigned,
+            draft: reopening.draft.clone(),
+        },
         Stage::Snapshotting(_) => Job::Snapshot(assigned),
         Stage::Verifying(_) => Job::Verify(assigned),
         Stage::Auditing(_) => Job::Audit(assigned),
@@ -133,7 +141,10 @@ fn start_in_folder(run: &Run, lane: LaneId, job: Job) -> Rule {
 /// first, so that the branch gets a tree that was checked.
 fn land(run: &Run, now: &Situation, lane: LaneId, so_far: &Work, claim: &ClaimedWork) -> Rule {
     let work = assignment(run, lane)?;
-    let summary = so_far.attempts.describe_change(&claim.summary);
+    let summary = match claim.is_accepted {
+        true => claim.summary.clone(),
+        false => so_far.attempts.describe_change(&claim.summary),
+    };
     if let WorkItem::Approach { .. } = work.subject {
         let job = Job::SaveApproach {
             work,

@@ -1,10 +1,12 @@
-//! Checks the guidance that a run is given, and finds the guidance in a person's orders.
+//! Checks the guidance that a run is given, and finds the guidance in orders and votes.
 
+use ralph_model::decision::Decision;
 use ralph_model::fit::{self, Keep};
 use ralph_model::guidance::{Guidance, GuidingOrder, Occasion};
 use ralph_model::planning::{self, PlanResponse, Question};
 use ralph_model::power::{Authority, Order, Power, RollbackTarget};
 use ralph_model::status::RunState;
+use ralph_model::vote::VoteOutcome;
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, GuidanceId, StoryId, text};
 
@@ -16,6 +18,8 @@ pub const MAX_GUIDANCE: usize = 2_000;
 /// The most bytes of people's guidance that may stand for the whole run, and for each story.
 const MAX_STANDING: usize = 16_000;
 const MAX_REASON: usize = 8_000;
+/// How much of an agent's question goes with the answer, to those who did not see it.
+const MAX_QUESTION: usize = 6_000;
 
 /// The record of `guidance`, if the run can take it.
 pub fn validate_guidance(run: &Run, mut guidance: Guidance) -> Result<Event, String> {
@@ -42,6 +46,16 @@ pub fn validate_guidance(run: &Run, mut guidance: Guidance) -> Result<Event, Str
         ));
     }
     Ok(Event::GuidanceGiven(guidance))
+}
+
+pub fn validate_answer(answer: &str) -> Result<(), String> {
+    match text::printable(answer).trim().len() {
+        0 => Err("the answer is empty; say what the story's agent should do".to_owned()),
+        1..=MAX_REASON => Ok(()),
+        _ => Err(format!(
+            "the answer is over {MAX_REASON} bytes; commit the rest as a file, and name it in the answer"
+        )),
+    }
 }
 
 fn require_open(run: &Run, id: &StoryId) -> Result<(), String> {
@@ -99,6 +113,12 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
             }
             (Occasion::Answer, Vec::new())
         }
+        (Power::Answer { story }, _) => {
+            words.clone_from(&request.reason);
+            let question = run.attention.question(story).unwrap_or_default();
+            questions = fit::cut(question, MAX_QUESTION, Keep::End, "");
+            (Occasion::Unblock, vec![story.clone()])
+        }
         (Power::Resume { retry: Some(story) }, _) => (Occasion::Retry, vec![story.clone()]),
         (Power::Resume { .. }, _) if state == RunState::Blocked => {
             (Occasion::Retry, run.workflow.blocked().cloned().collect())
@@ -122,6 +142,32 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
             questions,
         }),
         ..Guidance::new(by, words.trim())
+    })
+}
+
+/// The members' reasons for going back to a checkpoint, for those who do the work again. The reasons for ending or
+/// undoing an attempt are in that attempt's own record.
+pub fn guidance_after(decision: &Decision) -> Option<Guidance> {
+    let proposal = decision.proposal();
+    let Power::Rollback {
+        to: RollbackTarget::Checkpoint(to),
+    } = &proposal.power
+    else {
+        return None;
+    };
+    let text = format!(
+        "The work after {} was rolled back: {}\n{}",
+        text::line(to, 100),
+        text::line(&proposal.reason, MAX_GUIDANCE),
+        decision.reasons_for().join("\n")
+    );
+    (decision.outcome() == VoteOutcome::Passed).then(|| Guidance {
+        order: Some(GuidingOrder {
+            id: proposal.id.clone(),
+            occasion: Occasion::Rollback,
+            questions: String::new(),
+        }),
+        ..Guidance::new(Authority::Committee, text)
     })
 }
 

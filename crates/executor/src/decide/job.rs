@@ -8,7 +8,7 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::status::Ending;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, RetryReason, Symptom};
-use ralph_model::work::WorkItem;
+use ralph_model::work::{Draft, WorkItem};
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::{PromptContext, ReviewContext, Rule, wait};
@@ -101,6 +101,11 @@ pub enum Job {
         work: Assignment,
         setback: Option<RetryReason>,
         failed: bool,
+    },
+    /// Save the lane's work, and put a reopened story's draft in its place.
+    Restore {
+        work: Assignment,
+        draft: Draft,
     },
     /// Save the lane's work, go back to the last checkpoint, and give the work up.
     Block {

@@ -4,7 +4,10 @@ use ralph_model::LaneId;
 use ralph_model::status::{Ending, RunState};
 use ralph_model::work::WorkItem;
 
-use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, record, start, wait};
+use super::{
+    Job, Rule, Situation, Slot, attempt, baseline, end, final_review, meanwhile, record, start,
+    wait,
+};
 use crate::run::{Run, Stage, Work, WorktreeState};
 use crate::workflow::{Amendment, Boundary, Want};
 
@@ -43,6 +46,7 @@ fn boundary<'a>(run: &'a Run, now: &Situation) -> Option<Boundary<'a>> {
 }
 
 pub fn advance(run: &Run, now: &Situation) -> Rule {
+    final_review::is_over(run)?;
     if let Some(event) = run.workflow.next_event(boundary(run, now), &run.settings) {
         return record(event);
     }
@@ -92,6 +96,7 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
 
 fn finish(run: &Run) -> Rule {
     let Ending { state, reason } = run.workflow.ending();
+    final_review::covers_all_work(run, state)?;
     if run.failed_repairs.is_empty() {
         end(state, reason)
     } else {

@@ -18,6 +18,7 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
             by: Authority::Committee,
             reason: proposal.reason,
             subject: proposal.subject,
+            response: None,
         }));
     }
     // An ending run ends first, so that an order finds it either live or ended.

@@ -3,6 +3,7 @@
 
 mod drop;
 mod kill;
+mod reopen;
 mod resume;
 mod rollback;
 
@@ -21,6 +22,7 @@ use super::{
 use crate::run::{Lifecycle, PendingOrder, Run, Stage, Work};
 
 const MAX_REPAIR_INSTRUCTIONS: usize = 32_000;
+const NO_ORDER: &str = "guidance is no order; `ralph guide` gives it";
 
 /// Checks that the order's power can be used on the run as it stands, whoever asks.
 pub fn validate(run: &Run, order: &Order) -> Result<(), String> {
@@ -37,6 +39,9 @@ pub fn validate(run: &Run, order: &Order) -> Result<(), String> {
         },
         Power::Drop { story, criterion } => drop::validate(run, story, criterion.as_ref()),
         Power::Restart => Ok(()),
+        Power::Answer { story } => reopen::validate_answer(run, story),
+        Power::Accept { story } => reopen::validate_acceptance(run, order, story),
+        Power::Guide { .. } => Err(NO_ORDER.to_owned()),
     }
 }
 
@@ -64,6 +69,9 @@ pub fn carry_out(run: &Run, now: &Situation, pending: &PendingOrder) -> Rule {
             None => drop::drop_story(run, now, pending, story),
         },
         Power::Restart => fail_order(order, "only the committee can restart the executor"),
+        Power::Answer { story } => reopen::answer(run, pending, story),
+        Power::Accept { story } => reopen::accept(run, now, pending, story),
+        Power::Guide { .. } => fail_order(order, NO_ORDER),
     }
 }
 

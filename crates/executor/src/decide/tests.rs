@@ -297,7 +297,7 @@ impl Simulation {
             Job::Review { .. } => {
                 let pass = *result != JobResult::BadReview;
                 let reason = String::new();
-                turn(lane, TurnResult::Reviewed(Verdict { pass, reason }))
+                turn(lane, TurnResult::Reviewed(Verdict::new(pass, reason)))
             }
             Job::Rebase(_) => Event::WorkRebased {
                 lane,

@@ -7,13 +7,14 @@ use ralph_model::decision::Decision;
 use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
 use ralph_model::planning::PlanResponse;
-use ralph_model::power::{Authority, Order, Power};
+use ralph_model::power::{Authority, Order, Power, ResponseKind};
 use ralph_model::revisions::SubjectChange;
+use ralph_model::status::RunState;
 use ralph_model::subject::VoteSubject;
 use ralph_model::vote::{Proposal, VoteOutcome};
 use ralph_model::{AttemptId, Event, StepId, StoryId, VoteId, text};
 
-use super::{powers, working_step};
+use super::{guidance, powers, working_step};
 use crate::run::{Lifecycle, Run};
 
 /// The longest reason that is kept.
@@ -53,6 +54,9 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
     if matches!(request.power, Power::Resume { .. }) {
         check_response(run, request.response.as_ref())?;
     }
+    if let Power::Answer { .. } = request.power {
+        guidance::validate_answer(&request.reason)?;
+    }
     let as_asked = match (&request.power, &run.lifecycle) {
         (Power::Resume { retry: None }, Lifecycle::Live) => {
             run.outages.agents.is_empty() && run.orders.wait.is_none()
@@ -77,6 +81,13 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
         attempt: attempt.transpose()?,
         by: Authority::Operator { user: request.user },
         subject: request.subject,
+        response: request.response.map(|response| match response {
+            PlanResponse::Approval => ResponseKind::Approve,
+            PlanResponse::Words(_) if run.status().state == RunState::NeedsAnswers => {
+                ResponseKind::Answer
+            }
+            PlanResponse::Words(_) => ResponseKind::Revise,
+        }),
     };
     check_subject(run, order.subject.as_ref(), &order.power, order.attempt)?;
     // An order that queues behind others is checked when its turn comes.
@@ -94,8 +105,8 @@ fn check_response(run: &Run, response: Option<&PlanResponse>) -> Result<(), Stri
         (Some(planning), response) => planning.validate_response(response),
         (None, None) => Ok(()),
         (None, Some(_)) => Err(format!(
-            "run {} is not waiting for answers or approval (it is {state}); `ralph status` says what comes next, \
-             and `ralph guide` advises a run that is under way",
+            "run {} is not waiting for answers or approval (it is {state}); `ralph answer --story ID` answers a \
+             blocked story, and `ralph guide` advises a run that is under way",
             run.id
         )),
     }
@@ -132,6 +143,11 @@ fn check_subject(
         SubjectChange::Halted | SubjectChange::Resumed if run.status().state.needs_a_person() => {
             "the plan has been answered or revised since it was shown to you; `ralph status` \
              shows it as it is now"
+                .to_owned()
+        }
+        SubjectChange::StoryStatus if matches!(power, Power::Answer { .. } | Power::Accept { .. }) => {
+            "the story has been answered, accepted or finished since it was shown to you; `ralph inbox` shows \
+             what still needs you"
                 .to_owned()
         }
         _ => format!("{change} since this was asked for; `ralph status` shows how the run stands"),
@@ -175,6 +191,9 @@ pub fn validate_decision(run: &Run, decision: &Decision, now: Timestamp) -> Resu
 /// Checks that `order` can be carried out on the run as it stands.
 pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
     match &run.lifecycle {
+        _ if order.by == Authority::Committee && !order.power.action().is_votable() => {
+            Err("only a person can give this order".to_owned())
+        }
         Lifecycle::Ended(_) if order.by == Authority::Committee => {
             Err("the run has ended, and its checkout is a person's again".to_owned())
         }

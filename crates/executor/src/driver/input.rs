@@ -37,7 +37,7 @@ impl RunRequest {
     /// Whether the command may write to the checkout.
     pub fn takes_the_checkout(&self) -> bool {
         matches!(self, Self::Override(request, ..)
-            if matches!(request.power, Power::Resume { .. } | Power::Rollback { .. } | Power::Drop { .. }))
+            if request.power.continues_run() || matches!(request.power, Power::Rollback { .. } | Power::Drop { .. }))
     }
 }
 

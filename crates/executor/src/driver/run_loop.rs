@@ -274,7 +274,13 @@ impl Pass<'_, '_> {
             RunRequest::Decide(decision, answer) => {
                 let checked = decide::validate_decision(self.journal.run, &decision, self.now.time);
                 match &checked {
-                    Ok(()) => self.record(Event::VoteClosed(decision))?,
+                    Ok(()) => {
+                        let guidance = decide::guidance_after(&decision);
+                        self.record(Event::VoteClosed(decision))?;
+                        if let Some(guidance) = guidance {
+                            self.record(Event::GuidanceGiven(guidance))?;
+                        }
+                    }
                     Err(why) => tracing::warn!("refused vote {}: {why}", decision.proposal().id),
                 }
                 self.output.answer(answer, checked);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
-use ralph_model::power::{Action, OrderCheck, OrderScope, Power};
+use ralph_model::power::{OrderCheck, OrderScope, Power};
 use ralph_model::status::RunStatus;
 use ralph_model::{Env, Event, text};
 use tokio_util::sync::CancellationToken;
@@ -36,7 +36,7 @@ pub async fn check(
         },
     };
     let checked = match order.power.clone() {
-        Power::Resume { .. } => {
+        power if power.continues_run() => {
             let env = runner.operator_env.clone();
             let checked = lane.blocking(move |lane| check_resume(lane, &env, &run));
             checked.await.map(cleared)
@@ -60,7 +60,7 @@ pub async fn check(
             text::head(&format!("{error:#}"), 4_000).into_owned()
         }
         // The order is checked again, by this executor or the next.
-        Err(error) if shutdown.is_cancelled() || order.power.action() == Action::Resume => {
+        Err(error) if shutdown.is_cancelled() || order.power.continues_run() => {
             return Err(error);
         }
         Err(_) => {

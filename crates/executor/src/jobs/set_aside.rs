@@ -1,11 +1,13 @@
-//! Takes an attempt's work out of its lane, having saved it under a ref.
+//! Takes an attempt's work out of its lane, having saved it under a ref, and brings such work back.
 
 use anyhow::{Result, bail};
-use ralph_model::Event;
+use ralph_git::Repo;
 use ralph_model::query::BuiltApproach;
 use ralph_model::verify::RetryReason;
-use ralph_model::work::WorkItem;
+use ralph_model::work::{Draft, WorkItem};
+use ralph_model::{Event, Oid};
 
+use super::FILES_NAMED;
 use super::context::{LaneHandle, Workdir, notices};
 use crate::decide::Assignment;
 use crate::retention::{APPROACH, ROLLED_BACK};
@@ -53,6 +55,48 @@ pub fn block(
         tree,
     });
     Ok(events)
+}
+
+/// Puts `draft` in place of the lane's work, on top of the lane's base.
+pub fn restore(
+    lane: &LaneHandle,
+    workdir: &mut Workdir,
+    work: &Assignment,
+    draft: &Draft,
+) -> Result<Vec<Event>> {
+    let tree = surviving_tree(workdir.checkout.repo(), draft)?;
+    let mut events = Vec::new();
+    let mut conflicts = Vec::new();
+    if let Some(tree) = &tree {
+        let name = lane.run.attempt_ref(work, "undone");
+        events = notices(workdir.checkout.stash_in_submodules(&name)?);
+        let (saved, _) = workdir.set_aside(lane, &name, ROLLED_BACK, lane.base()?)?;
+        events.extend(notices(saved.map(|name| {
+            format!("the work that the draft replaces is saved as {name}")
+        })));
+        conflicts = workdir.checkout.replay(&draft.base, tree, lane.base()?)?;
+        conflicts.truncate(FILES_NAMED);
+        workdir.guarded.write()?;
+    }
+    events.push(Event::DraftRestored {
+        lane: lane.id,
+        tree: workdir.checkout.snapshot()?,
+        conflicts,
+        is_lost: tree.is_none(),
+    });
+    Ok(events)
+}
+
+/// Returns the draft's files, unless git has kept neither them nor their ref.
+fn surviving_tree(repo: &Repo, draft: &Draft) -> Result<Option<Oid>> {
+    if !repo.has_tree(&draft.base)? {
+        return Ok(None);
+    } else if repo.has_tree(&draft.tree)? {
+        return Ok(Some(draft.tree.clone()));
+    }
+    let saved = draft.saved.as_ref().map(|name| repo.resolve(name));
+    let commit = saved.transpose()?.flatten();
+    Ok(commit.map(|it| repo.tree_of(&it)).transpose()?)
 }
 
 /// Saves one approach of an exploration for its judges.

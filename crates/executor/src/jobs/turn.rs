@@ -20,6 +20,9 @@ use super::prompts::{FolderFacts, Prompts, logs_for_reviewer, logs_for_worker};
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use crate::decide::{Assignment, PromptContext, ReviewContext, working_step};
 
+const MAX_CONCERNS: usize = 10;
+const LONGEST_CONCERN: usize = 1_000;
+
 pub async fn implement(
     lane: &LaneHandle,
     runner: &Runner,
@@ -60,7 +63,8 @@ pub async fn implement(
             Claim::Blocked(reason) => {
                 turn.require_not_refused(&reason).await?;
                 let reason = text::line(&reason, LONGEST_REASON);
-                TurnResult::GaveUp { reason }
+                let message = ralph_agent::whole_message(&message);
+                TurnResult::GaveUp { reason, message }
             }
             Claim::None => TurnResult::Unfinished {
                 summary: ralph_agent::summary(&message, promise),
@@ -112,10 +116,7 @@ pub async fn review(
     let mut turn = TurnRunner::new(runner, agent, prompt, &clone, Step::Review, &work);
     turn.policy = turn.policy.in_clone(&scope);
     let result = match turn.ask().await? {
-        Ok(ReviewReply { verdict, reason }) => TurnResult::Reviewed(Verdict {
-            pass: verdict,
-            reason: text::printable(&text::head(reason.trim(), LONGEST_REASON)),
-        }),
+        Ok(reply) => TurnResult::Reviewed(verdict(&reply)),
         Err(ending) => unanswered(ending),
     };
     lane.blocking(|lane| Ok(fs::remove_dir_all(lane.clone_dir()).ok()))
@@ -131,4 +132,20 @@ pub async fn review(
         }
         result => vec![turn.ended(result)],
     })
+}
+
+fn verdict(reply: &ReviewReply) -> Verdict {
+    let mut concerns = reply
+        .concerns
+        .iter()
+        .map(|it| text::line(it, LONGEST_CONCERN));
+    let mut kept = Vec::from_iter(concerns.by_ref().take(MAX_CONCERNS));
+    if let more @ 1.. = concerns.count() {
+        kept.push(format!("{more} more, which `ralph logs` has"));
+    }
+    Verdict {
+        pass: reply.verdict,
+        reason: text::printable(&text::head(reply.reason.trim(), LONGEST_REASON)),
+        concerns: kept,
+    }
 }

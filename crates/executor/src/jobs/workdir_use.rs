@@ -50,6 +50,7 @@ impl WorkdirUse {
             | Job::Rebase(_)
             | Job::SaveApproach { .. }
             | Job::Undo { .. }
+            | Job::Restore { .. }
             | Job::Block { .. } => Self::Writes,
         }
     }

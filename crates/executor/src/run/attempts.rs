@@ -3,7 +3,7 @@
 use ralph_model::fit::{self, Keep};
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::{GateRun, RetryReason};
-use ralph_model::vote::{Choice, VoteOutcome};
+use ralph_model::vote::VoteOutcome;
 use ralph_model::{AttemptId, Event, text};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,8 @@ pub struct PastAttempt {
 pub struct Blocked {
     pub reason: String,
     pub saved: Option<String>,
+    /// Set once its draft is back in the tree, to the files that other work has changed meanwhile.
+    pub restored_without: Option<Vec<String>>,
 }
 
 impl Attempts {
@@ -70,19 +72,14 @@ impl Attempts {
             Event::VoteClosed(vote)
                 if vote.proposal().attempt == Some(id) && vote.outcome() == VoteOutcome::Passed =>
             {
-                let last = vote.ballots().iter().map(|ballot| ballot.round).max();
-                let ballots = vote.ballots().iter();
-                let approving =
-                    ballots.filter(|it| Some(it.round) == last && it.vote == Choice::Approve);
-                self.current.ballots = approving
-                    .map(|it| {
-                        format!(
-                            "{} voted for that: {}",
-                            it.member,
-                            text::line(&it.reason, 1_000)
-                        )
-                    })
-                    .collect();
+                self.current.ballots = vote.reasons_for();
+            }
+            Event::DraftRestored {
+                conflicts,
+                is_lost: false,
+                ..
+            } if let Some(blocked) = self.past.last_mut().and_then(|it| it.blocked.as_mut()) => {
+                blocked.restored_without = Some(conflicts.clone());
             }
             Event::WorkUndone { .. } => self.undo(),
             Event::AttemptBegun { .. } if self.current.is_undone => {

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use ralph_model::status::BlockedWork;
-use ralph_model::status::RunState;
+use ralph_model::status::{BlockedKind, BlockedWork, RunState};
 use ralph_model::turn::TurnResult;
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Record, text};
@@ -17,14 +16,20 @@ impl Run {
         self.seq = record.seq;
         self.updated = record.at;
         self.spent.worked = record.worked();
+        let order = self.orders.current_order().map(|pending| &pending.order);
+        self.attention.apply(record, order);
         self.orders.apply(record);
         self.outages.apply(event, self.settings.limits.quota);
         self.hooks.apply(event);
         self.spent.count_usage(event);
         self.crashes.apply(event);
         self.guidance.apply(record);
+        self.final_review.apply(record);
+        let lane = event.lane().and_then(|lane| self.lanes.get(&lane));
+        self.drafts.apply(record, lane);
         self.keep_attempts(event);
         self.apply_to_work(event);
+        self.forget_drafts(event);
         self.apply_to_lanes(record);
         self.apply_to_run(event);
     }
@@ -48,6 +53,7 @@ impl Run {
             let blocked = Blocked {
                 reason: reason.clone(),
                 saved: saved.clone(),
+                restored_without: None,
             };
             attempts.block(blocked, story.is_some());
             let name = work.subject.name().to_owned();
@@ -55,12 +61,36 @@ impl Run {
         }
     }
 
-    fn restore_attempts(&mut self, lane: LaneId, subject: &WorkItem) {
+    /// Gives work that begins what is kept of it from before it was blocked.
+    fn restore_work(&mut self, lane: LaneId, subject: &WorkItem) {
+        let Some(work) = self.lanes.get_mut(&lane).and_then(|it| it.work.as_mut()) else {
+            return;
+        };
         if matches!(subject, WorkItem::Story(_) | WorkItem::Task)
-            && let Some(work) = self.lanes.get_mut(&lane).and_then(|it| it.work.as_mut())
             && let Some(attempts) = self.blocked_attempts.remove(subject.name())
         {
             work.attempts = attempts;
+        }
+        if let Some(reopening) = self.drafts.reopening(subject) {
+            work.stage = Stage::Restoring(reopening.clone());
+        }
+    }
+
+    /// Forgets the drafts of the stories that `event` has finished, dropped or removed.
+    fn forget_drafts(&mut self, event: &Event) {
+        let may_close_story = matches!(
+            event,
+            Event::WorkAccepted { .. }
+                | Event::StoryDropped { .. }
+                | Event::RunRewound { .. }
+                | Event::PlanChanged { .. }
+                | Event::PlanEdited(_)
+                | Event::PlanRead(_)
+        );
+        if may_close_story && let Some(backlog) = self.workflow.backlog() {
+            self.drafts.retain(|id| {
+                backlog.story(id).is_some_and(|it| !it.done) && !backlog.is_dropped(id)
+            });
         }
     }
 
@@ -85,6 +115,7 @@ impl Run {
                     title: format!("Repair: {}", text::line(instructions, 64)),
                     reason: reason.clone(),
                     saved: saved.clone(),
+                    kind: BlockedKind::Blocked,
                 });
             }
         }
@@ -156,7 +187,7 @@ impl Run {
                 self.spent.turns += u32::from(is_working_turn(result))
             }
             Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
-            Event::AttemptBegun { lane, subject, .. } => self.restore_attempts(*lane, subject),
+            Event::AttemptBegun { lane, subject, .. } => self.restore_work(*lane, subject),
             _ => {}
         }
     }

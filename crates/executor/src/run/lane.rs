@@ -184,6 +184,7 @@ impl Lane {
             | Event::WorkBlocked { tree, .. }
             | Event::GatesRan { tree, .. }
             | Event::AttemptSnapshotted { tree, .. }
+            | Event::DraftRestored { tree, .. }
             | Event::WorkUndone { tree, .. } => (&self.base, tree),
             Event::RunCreated(_)
             | Event::RunPrepared { .. }
@@ -241,6 +242,9 @@ impl Lane {
             | Event::GuidanceRemoved { .. }
             | Event::StoryAdded { .. }
             | Event::StorySplit { .. }
+            | Event::StoryReopened { .. }
+            | Event::FinalReviewBegun(_)
+            | Event::FinalReviewEnded { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => return,
         };
@@ -277,6 +281,10 @@ impl Lane {
                 if let Some(work) = &mut self.work {
                     work.start_tree = tree.clone();
                 }
+            }
+            Event::DraftRestored { tree, .. } if let Some(work) = &mut self.work => {
+                work.start_tree = tree.clone();
+                work.refused.clear();
             }
             Event::WorktreeRemoved { .. } => self.worktree_state = WorktreeState::Absent,
             Event::StoryDropped { story, .. } => {
@@ -379,7 +387,7 @@ impl Lane {
 
     fn note_guidance(&mut self, now: bool, is_for: impl Fn(Option<&StoryId>) -> bool) {
         let Some(work) = &mut self.work else { return };
-        let is_turn_to_come = work.stage == Stage::Working
+        let is_turn_to_come = matches!(work.stage, Stage::Restoring(_) | Stage::Working)
             && self.step.as_ref().is_none_or(|step| step.agent.is_none());
         // No agent takes another turn at a winner.
         let takes_turns = !matches!(work.subject, WorkItem::Winner { .. });

@@ -93,8 +93,27 @@ pub fn effect_of(order: &Order, event: &Event, run: &RunId) -> Option<Effect> {
             }
             _ => None,
         },
-        Power::Restart => None,
+        Power::Answer { .. } | Power::Accept { .. } => effect(&describe_reopening(event)?, None),
+        Power::Restart | Power::Guide { .. } => None,
     }
+}
+
+fn describe_reopening(event: &Event) -> Option<String> {
+    let Event::StoryReopened {
+        story,
+        draft,
+        accepted,
+    } = event
+    else {
+        return None;
+    };
+    Some(match (accepted, draft) {
+        (Some(_), _) => {
+            format!("accepted the work on {story}, which is committed if the gates pass")
+        }
+        (None, Some(_)) => format!("reopened {story} with its draft and the answer"),
+        (None, None) => format!("reopened {story} with the answer"),
+    })
 }
 
 fn saved_as(saved: &Option<String>) -> String {

@@ -4,6 +4,9 @@
 //! Working → Snapshotting → Verifying → Auditing → Reviewing → Doubted → Held → Committing
 //!                 └────────────┴───────────────────────┴─────────────────┴────────┴──→ Over → Between
 //! ```
+//!
+//! An attempt at a reopened story begins with `Restoring`. Work that a person has accepted goes from there to
+//! `Verifying`, and then straight to `Committing`.
 
 use ralph_model::decision::Decision;
 use ralph_model::failure::{Failure, FailureOwner};
@@ -15,10 +18,14 @@ use ralph_model::work::WorkItem;
 use ralph_model::{AttemptId, Event, Settings, text};
 use serde::{Deserialize, Serialize};
 
+use super::drafts::Reopening;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     /// No attempt is in flight.
     Between,
+    /// The draft of a reopened story is to be put into the lane.
+    Restoring(Reopening),
     Working,
     /// The turn is over. The lane's folder is to be repaired, and its tree recorded.
     Snapshotting(SnapshotReason),
@@ -58,6 +65,8 @@ pub struct ClaimedWork {
     pub deferred: bool,
     /// Whether the work has passed every check in its lane, and has been rebased onto the tip.
     pub rebased: bool,
+    /// Whether a person has accepted the work, so that only the gates and git's hooks can refuse it.
+    pub is_accepted: bool,
 }
 
 impl ClaimedWork {
@@ -66,6 +75,7 @@ impl ClaimedWork {
             summary,
             deferred: false,
             rebased: false,
+            is_accepted: false,
         }
     }
 }
@@ -136,13 +146,27 @@ impl Stage {
             Event::WorktreeRebuilt { .. } => {
                 Self::Snapshotting(SnapshotReason::Turn(TurnResult::Cancelled))
             }
+            _ if self.is_accepted() => match self.advanced(event, context) {
+                Self::Over(Some(setback)) => not_taken(setback),
+                stage => stage,
+            },
             _ => self.advanced(event, context),
         }
+    }
+
+    fn is_accepted(&self) -> bool {
+        matches!(self, Self::Verifying(claim) | Self::Committing(claim) if claim.is_accepted)
     }
 
     /// The next stage, if `event` is the one that this stage waits for.
     fn advanced(self, event: &Event, context: &StageContext<'_>) -> Self {
         match (self, event) {
+            (
+                Self::Restoring(reopening),
+                Event::DraftRestored {
+                    conflicts, is_lost, ..
+                },
+            ) => after_restoring(reopening.accepted, conflicts, *is_lost),
             (Self::Working, Event::TurnEnded { result, .. }) => after_turn(result.clone(), context),
             (Self::Working, Event::RunInterrupted) => after_turn(TurnResult::Cancelled, context),
             (
@@ -162,7 +186,7 @@ impl Stage {
                 },
             ) => match &gates.failure {
                 Some(failure) => Self::refused(RetryReason::GateFailed(failure.clone())),
-                None if claim.rebased => Self::Committing(claim),
+                None if claim.rebased || claim.is_accepted => Self::Committing(claim),
                 None if *touches_tests => Self::Auditing(claim),
                 None => Review::new(claim, None).next_judge(context),
             },
@@ -210,6 +234,27 @@ impl Stage {
     }
 }
 
+fn after_restoring(accepted: Option<String>, conflicts: &[String], is_lost: bool) -> Stage {
+    match accepted {
+        None => Stage::Working,
+        Some(_) if is_lost => not_taken("git no longer has it"),
+        Some(_) if !conflicts.is_empty() => not_taken(RetryReason::Conflict {
+            files: conflicts.to_vec(),
+            saved: None,
+        }),
+        Some(summary) => Stage::Verifying(ClaimedWork {
+            is_accepted: true,
+            ..ClaimedWork::new(summary)
+        }),
+    }
+}
+
+/// Blocks a story whose accepted work cannot be committed. No agent goes on with it, since nobody asked for that.
+fn not_taken(why: impl std::fmt::Display) -> Stage {
+    let reason = format!("the accepted work was not committed: {why}");
+    Stage::GivingUp { reason }
+}
+
 fn after_turn(result: TurnResult, context: &StageContext<'_>) -> Stage {
     match (context.subject, result) {
         (WorkItem::Query(_), TurnResult::NoVerdict { reason }) => {
@@ -239,7 +284,7 @@ fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageCont
             Stage::refused(RetryReason::Unfinished { summary })
         }
         TurnResult::Unfinished { summary } => Stage::refused(RetryReason::NoChange { summary }),
-        TurnResult::GaveUp { reason } => Stage::GivingUp {
+        TurnResult::GaveUp { reason, .. } => Stage::GivingUp {
             reason: format!("the agent gave up: {reason}"),
         },
         TurnResult::Crashed { reason } => Stage::refused(RetryReason::Crashed { reason }),
@@ -275,10 +320,7 @@ impl Review {
     }
 
     fn after(mut self, event: &Event, context: &StageContext<'_>) -> Stage {
-        let no_verdict = |reason| Verdict {
-            pass: false,
-            reason: format!("it gave no verdict ({reason})"),
-        };
+        let no_verdict = |reason| Verdict::new(false, format!("it gave no verdict ({reason})"));
         let verdict = match event {
             Event::TurnEnded { result, .. } => match result {
                 TurnResult::Reviewed(verdict) => verdict.clone(),

@@ -33,6 +33,9 @@ impl Run {
             stories: backlog.map(Backlog::counts).unwrap_or_default(),
             prds: None,
             blocked,
+            needs: Vec::new(),
+            set_aside: self.drafts.set_aside(),
+            final_review: self.final_review.status(),
             added_by_agents: backlog.map(Backlog::agent_stories).unwrap_or_default(),
             questions: Vec::new(),
             to_approve: Vec::new(),
@@ -50,6 +53,7 @@ impl Run {
         if let Some(planning) = self.workflow.planning() {
             planning.add_to_status(&mut status, &self.settings.gates);
         }
+        status.needs = self.needs(&status);
         status
     }
 
@@ -79,6 +83,13 @@ impl Run {
                     (RunState::Waiting, wait.to_string())
                 }
                 Some(wait) => (RunState::Running, wait.to_string()),
+                None if self.final_review.open.is_some() => {
+                    let round = self.final_review.rounds;
+                    (
+                        RunState::Running,
+                        format!("the committee's final review, round {round}"),
+                    )
+                }
                 None => (RunState::Running, String::new()),
             },
         }

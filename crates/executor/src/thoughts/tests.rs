@@ -119,6 +119,7 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
             by: Authority::Committee,
             reason,
             subject: None,
+            response: None,
         }),
         Event::AttemptEnded {
             lane: LaneId(0),

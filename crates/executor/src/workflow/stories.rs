@@ -1,11 +1,11 @@
 //! The workflow of a task file: which stories are done, blocked or next.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use ralph_model::plan::{Plan, Story};
 use ralph_model::planning::DroppedStory;
-use ralph_model::status::{AgentStory, BlockedWork, Ending, RunState, StoryCounts};
+use ralph_model::status::{AgentStory, BlockedKind, BlockedWork, Ending, RunState, StoryCounts};
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
@@ -189,28 +189,53 @@ impl Backlog {
         }
     }
 
-    /// The stories that were given up, and those that need one of them.
+    /// The stories that were given up, and those that need one of them, directly or not.
     pub fn blocked_work(&self) -> Vec<BlockedWork> {
+        let waiting = self.waiting();
         let describe = |story: &Story| {
             let given_up = self.given_up.get(&story.id);
-            let reason = match given_up {
-                Some(it) if it.dropped => {
-                    format!("{}; only `ralph resume --retry` reopens it", it.reason)
-                }
-                Some(it) => it.reason.clone(),
-                None => {
-                    let needed = story.depends_on.iter().find(|id| self.is_given_up(id))?;
-                    format!("it needs {needed}")
-                }
+            let (kind, reason) = match given_up {
+                Some(it) if it.dropped => (
+                    BlockedKind::Dropped,
+                    format!("{}; only `ralph resume --retry` reopens it", it.reason),
+                ),
+                Some(it) => (BlockedKind::Blocked, it.reason.clone()),
+                None => (
+                    BlockedKind::Waiting,
+                    format!("it needs {}", waiting.get(&story.id)?),
+                ),
             };
             Some(BlockedWork {
                 story: Some(story.id.clone()),
                 title: story.title.clone(),
                 reason,
                 saved: given_up.and_then(|it| it.saved.clone()),
+                kind,
             })
         };
         self.open().filter_map(describe).collect()
+    }
+
+    /// The open stories that cannot begin because another was given up, each with the one that it needs.
+    pub fn waiting(&self) -> HashMap<&StoryId, &StoryId> {
+        let mut waiting = HashMap::new();
+        if self.given_up.is_empty() {
+            return waiting;
+        }
+        let mut dependants = HashMap::<_, Vec<_>>::new();
+        for story in self.open().filter(|it| !self.is_given_up(&it.id)) {
+            for needed in &story.depends_on {
+                dependants.entry(needed).or_default().push(&story.id);
+            }
+        }
+        let mut causes = VecDeque::from_iter(self.given_up.keys());
+        while let Some(cause) = causes.pop_front() {
+            for dependant in dependants.remove(cause).unwrap_or_default() {
+                waiting.entry(dependant).or_insert(cause);
+                causes.push_back(dependant);
+            }
+        }
+        waiting
     }
 
     pub fn ending(&self) -> Ending {
@@ -266,7 +291,8 @@ impl Backlog {
             Event::RunResumed { reopened } => self.given_up.retain(|id, _| !reopened.contains(id)),
             Event::OrderUndone {
                 story: Some(story), ..
-            } => _ = self.given_up.remove(story),
+            }
+            | Event::StoryReopened { story, .. } => _ = self.given_up.remove(story),
             Event::RunRewound { done, .. } => {
                 self.preparations.clear();
                 let done: HashSet<_> = done.iter().collect();

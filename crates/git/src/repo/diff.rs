@@ -60,6 +60,26 @@ impl Repo {
         ))
     }
 
+    /// Returns the whole patch, binary files included, as `git apply` takes it.
+    pub fn whole_patch(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
+        self.diff_tree(from, to)
+            .args(["--patch", "--binary", "--"])
+            .bytes()
+    }
+
+    /// Returns the whole patch for a person to read, in which a binary file is only named.
+    pub fn readable_patch(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
+        self.diff_tree(from, to).args(["--patch", "--"]).bytes()
+    }
+
+    /// Returns a line for each changed file, and the totals, in `width` columns.
+    pub fn diff_stat(&self, from: &Oid, to: &Oid, width: usize) -> Result<String> {
+        self.diff_tree(from, to)
+            .arg(format!("--stat={width}"))
+            .arg("--")
+            .text()
+    }
+
     /// Prepares a comparison that sees no `.gitattributes`, since the work itself could mark its files as binary.
     fn diff_tree(&self, from: &Oid, to: &Oid) -> Git {
         let words = "-c core.attributesFile=/dev/null diff-tree -r -M --no-color --no-ext-diff --no-textconv \

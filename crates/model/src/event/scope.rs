@@ -69,6 +69,7 @@ impl Event {
             | Self::CommitRefused { lane, .. }
             | Self::CommitDeferred { lane, .. }
             | Self::WorkUndone { lane, .. }
+            | Self::DraftRestored { lane, .. }
             | Self::WorktreeCreated { lane, .. }
             | Self::WorktreeRemoved { lane, .. }
             | Self::WorktreeRebuilt { lane }
@@ -124,6 +125,9 @@ impl Event {
             | Self::GuidanceRemoved { .. }
             | Self::StoryAdded { .. }
             | Self::StorySplit { .. }
+            | Self::StoryReopened { .. }
+            | Self::FinalReviewBegun(_)
+            | Self::FinalReviewEnded { .. }
             | Self::MemberSpent { .. }
             | Self::PauseStuck { .. } => Scope::Run,
         }

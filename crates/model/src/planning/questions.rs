@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text;
+
 /// Something that a plan depends on and the request leaves open. People name it by its number, from 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -24,6 +26,30 @@ impl Question {
             .iter()
             .find(|option| option.letter.eq_ignore_ascii_case(&letter))
     }
+}
+
+/// The questions, numbered, with a line for each and for each of its options.
+pub fn listed(questions: &[Question]) -> Vec<String> {
+    const LINE_BYTES: usize = 600;
+    let mut lines = Vec::new();
+    for (question, number) in questions.iter().zip(1..) {
+        lines.push(format!(
+            "{number}. {}",
+            text::line(&question.text, LINE_BYTES)
+        ));
+        for QuestionOption { letter, text } in &question.options {
+            let mark = if *letter == question.default {
+                " (default)"
+            } else {
+                ""
+            };
+            lines.push(format!(
+                "   {letter}. {}{mark}",
+                text::line(text, LINE_BYTES)
+            ));
+        }
+    }
+    lines
 }
 
 /// For each question, the options that `answer` begins by naming, as in `1A 2b, and make it fast`.

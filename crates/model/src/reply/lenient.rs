@@ -16,6 +16,17 @@ pub fn optional_text<'de, D: Deserializer<'de>>(
     Ok(Option::<Value>::deserialize(deserializer)?.map(as_text))
 }
 
+/// A list of texts, or one value as a list of one. Blank ones are left out.
+pub fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let mut value = Value::deserialize(deserializer)?;
+    let items = value.as_array_mut().map(std::mem::take);
+    let texts = items
+        .unwrap_or_else(|| vec![value])
+        .into_iter()
+        .map(as_text);
+    Ok(texts.filter(|text| !text.trim().is_empty()).collect())
+}
+
 fn as_text(value: Value) -> String {
     match value {
         Value::Null => String::new(),

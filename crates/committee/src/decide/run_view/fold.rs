@@ -1,9 +1,10 @@
 //! How each journal record changes the view.
 
 use jiff::Timestamp;
+use ralph_model::final_review::ReviewRound;
 use ralph_model::power::{Authority, Order};
 use ralph_model::turn::{Step, TurnResult};
-use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
+use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId, StoryId, text};
 
 use super::recent::describe;
 use super::{AttemptView, Hold, LaneView, Repeat, RunPhase, RunView, TurnView};
@@ -33,15 +34,7 @@ impl RunView {
     /// Every event is named here, so that a new one does not compile until someone decides what it means.
     fn fold_event(&mut self, event: &Event, now: Timestamp) {
         match event {
-            Event::RunConfigured { settings } => {
-                self.settings = settings.committee.clone();
-                self.sandbox = settings.sandbox.clone();
-                self.resources = settings.limits.resources();
-                self.prompts = settings.prompts.clone();
-                self.gates = settings.gates.clone();
-                self.copy = settings.copy.clone();
-                self.guardrails = settings.guardrails.clone();
-            }
+            Event::RunConfigured { settings } => self.configure(settings),
             Event::RunPaused {
                 by,
                 reason,
@@ -59,7 +52,12 @@ impl RunView {
                 self.phase = RunPhase::Waiting
             }
             Event::RunEnding(_) => self.phase = RunPhase::Ending,
-            Event::RunEnded(ending) => self.phase = RunPhase::Ended(ending.clone()),
+            Event::RunEnded(ending) => {
+                self.phase = RunPhase::Ended(ending.clone());
+                self.final_review = None;
+            }
+            Event::FinalReviewBegun(round) => self.begin_final_review(round),
+            Event::FinalReviewEnded { .. } => self.final_review = None,
             Event::VoteClosed(decision) => self.release(decision.proposal()),
             Event::VoteWaiting { wait } => self.waiting_vote = wait.clone().map(|wait| wait.vote),
             Event::OrderAccepted(order) => self.mark_being_killed(order),
@@ -79,6 +77,7 @@ impl RunView {
             | Event::TurnEnded { .. }
             | Event::AttemptSnapshotted { .. }
             | Event::WorkUndone { .. }
+            | Event::DraftRestored { .. }
             | Event::WorktreeCreated { .. }
             | Event::WorkRebased { .. }
             | Event::AttemptHeld { .. }
@@ -95,6 +94,7 @@ impl RunView {
             | Event::ProjectAmended { .. }
             | Event::RunRewound { .. }
             | Event::OrderUndone { .. }
+            | Event::StoryReopened { .. }
             | Event::StoryDropped { .. } => self.fold_progress(event),
             // These matter at most for the turns and attempts that they end, and for the budget.
             Event::RunCreated(_)
@@ -194,7 +194,9 @@ impl RunView {
                 let has_crashed = matches!(result, TurnResult::Crashed { .. });
                 count_in_a_row(&mut self.lane(lane).crashes_in_a_row, has_crashed);
             }
-            Event::AttemptSnapshotted { lane, tree, .. } | Event::WorkUndone { lane, tree, .. } => {
+            Event::AttemptSnapshotted { lane, tree, .. }
+            | Event::WorkUndone { lane, tree, .. }
+            | Event::DraftRestored { lane, tree, .. } => {
                 self.lane(lane).set_work(tree, None);
             }
             Event::WorktreeCreated { lane, base, tree }
@@ -253,6 +255,8 @@ impl RunView {
                 self.mark(story.as_ref(), StoryStatus::Accepted);
                 self.base = Some(commit.clone());
                 self.lanes.remove(lane);
+                // The checkout has moved to the commit too, whichever lane made it.
+                self.lanes.remove(&LaneId::CHECKOUT);
                 self.blocked_in_a_row.clear();
                 self.fruitless_pauses = 0;
             }
@@ -266,6 +270,11 @@ impl RunView {
                 self.lanes.remove(lane);
                 let blocked = story.clone().map(|story| (story, text::line(reason, 300)));
                 self.blocked_in_a_row.extend(blocked);
+            }
+            Event::StoryReopened { story, .. } => {
+                self.plan.mark(story, StoryStatus::Open);
+                self.blocked_in_a_row
+                    .retain(|(blocked, _)| blocked != story);
             }
             Event::ApproachBuilt { lane, .. } | Event::QueryAnswered { lane, .. } => {
                 self.lanes.remove(lane);
@@ -298,6 +307,23 @@ impl RunView {
             }
             _ => {}
         }
+    }
+
+    fn configure(&mut self, settings: &Settings) {
+        self.settings = settings.committee.clone();
+        self.sandbox = settings.sandbox.clone();
+        self.resources = settings.limits.resources();
+        self.prompts = settings.prompts.clone();
+        self.gates = settings.gates.clone();
+        self.copy = settings.copy.clone();
+        self.guardrails = settings.guardrails.clone();
+    }
+
+    /// Members are shown the branch alone, and nothing that its lanes once held.
+    fn begin_final_review(&mut self, round: &ReviewRound) {
+        self.origin = Some(round.base.clone());
+        self.lanes.clear();
+        self.final_review = Some((self.seq, round.clone()));
     }
 
     fn resume(&mut self, reopened: &[StoryId], now: Timestamp) {

@@ -21,6 +21,8 @@ pub fn describe(record: &Record) -> Option<String> {
         | Event::HatHandedOn { .. }
         | Event::HatTookNotes
         | Event::OrderChecked { .. }
+        | Event::DraftRestored { .. }
+        | Event::FinalReviewEnded { .. }
         | Event::VoteWaiting { .. }
         | Event::TurnSpending { .. }
         | Event::MemberSpent { .. } => return None,
@@ -29,6 +31,17 @@ pub fn describe(record: &Record) -> Option<String> {
         Event::GuidanceGiven(guidance) if guidance.is_owners() => return None,
         Event::GuidanceGiven(guidance) => format!("{} advised: {}", guidance.by, guidance.text),
         Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
+        Event::FinalReviewBegun(begun) => {
+            format!("round {} of the final review began", begun.round)
+        }
+        Event::StoryReopened {
+            story,
+            accepted: Some(_),
+            ..
+        } => {
+            format!("the owner accepted the work on {story}, with its changes to tests")
+        }
+        Event::StoryReopened { story, .. } => format!("the owner answered {story}"),
         Event::StoryAdded { story, .. } => format!("an agent added the story {story}"),
         Event::AttemptBegun {
             subject, number, ..
@@ -72,7 +85,7 @@ fn turn(result: &TurnResult) -> Option<String> {
     Some(match result {
         TurnResult::Claimed { summary } => format!("the worker claimed to be done: {summary}"),
         TurnResult::Unfinished { summary } => format!("the worker stopped unfinished: {summary}"),
-        TurnResult::GaveUp { reason } => format!("the worker gave up: {reason}"),
+        TurnResult::GaveUp { reason, .. } => format!("the worker gave up: {reason}"),
         TurnResult::Reviewed(it) if it.pass => format!("a reviewer passed it: {}", it.reason),
         TurnResult::Reviewed(it) => format!("a reviewer failed it: {}", it.reason),
         TurnResult::NoVerdict { reason } => format!("an agent gave no answer: {reason}"),

@@ -38,13 +38,12 @@ impl SupervisedRun {
             .shown
             .get(&member)
             .ok_or("its patrol had been cancelled")?;
-        let instructions = proposal.instructions.as_ref().unwrap_or(&proposal.reason);
         let story = proposal.story.as_ref();
         let given = PowerArgs {
             story: story.or_else(|| only_story_in_flight(shown)).cloned(),
             retry: None,
             to: proposal.to.clone(),
-            instructions: text::head(instructions, INSTRUCTIONS_BYTES).into_owned(),
+            instructions: instructions(proposal),
         };
         let power = match Power::new(proposal.action.trim().parse()?, &given)? {
             Power::Pause { .. } => self.view.pause(cx.now),
@@ -66,6 +65,15 @@ impl SupervisedRun {
         }
         Ok(self.open(Cause::Requested(requested), member.name(), cx))
     }
+}
+
+/// What a repair's agent would be told.
+pub(super) fn instructions(proposal: &PatrolProposal) -> String {
+    let given = proposal
+        .instructions
+        .as_ref()
+        .filter(|it| !it.trim().is_empty());
+    text::head(given.unwrap_or(&proposal.reason), INSTRUCTIONS_BYTES).into_owned()
 }
 
 fn only_story_in_flight(view: &RunView) -> Option<&StoryId> {

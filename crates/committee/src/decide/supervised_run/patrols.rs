@@ -49,7 +49,9 @@ impl SupervisedRun {
                 return self.cancel_patrols("the run ended", cx.now);
             }
             Event::RunEnded(ending)
-                if ending.state == RunState::Done && !self.view.plan.stories.is_empty() =>
+                if ending.state == RunState::Done
+                    && !self.view.plan.stories.is_empty()
+                    && !self.view.settings.has_final_review() =>
             {
                 (Member::Gamma, PatrolTrigger::Finished)
             }
@@ -91,6 +93,9 @@ impl SupervisedRun {
                 let agent_error = self.why_by_rule(member, patrol.agent_error.as_ref());
                 let findings = findings_by_rule(&self.facts(cx), &patrol.topic, agent_error);
                 self.record(member, DecidedBy::Rules, findings, None, None, cx.now);
+                if patrol.trigger == PatrolTrigger::FinalReview {
+                    self.note_final_report(member);
+                }
             }
         }
     }
@@ -111,6 +116,7 @@ impl SupervisedRun {
         let Some(patrol) = self.schedule.patrol_mut(member) else {
             return;
         };
+        let is_final = patrol.trigger == PatrolTrigger::FinalReview;
         let reply = match reply {
             Ok(reply) => reply,
             Err(no_answer) => {
@@ -121,7 +127,10 @@ impl SupervisedRun {
         };
         let mut findings = text::head(reply.findings.trim(), FINDINGS_BYTES).into_owned();
         let vote = reply.proposal.and_then(|proposal| {
-            let opened = self.open_vote_for(member, &proposal, cx);
+            let opened = match is_final {
+                true => self.propose_repair(member, &proposal, cx),
+                false => self.open_vote_for(member, &proposal, cx),
+            };
             if let Err(why) = &opened {
                 let asked = format!("`{}` ({})", proposal.action, proposal.reason);
                 findings += &format!("\nIt proposed {}, but {why}.", text::line(&asked, 500));
@@ -137,6 +146,9 @@ impl SupervisedRun {
             self.send(CommitteeUpdate::Advise { run, member, text });
         }
         self.record(member, DecidedBy::Agent, findings, guidance, vote, cx.now);
+        if is_final {
+            self.note_final_report(member);
+        }
     }
 
     /// Ends the member's patrol, if it is on one.

@@ -52,6 +52,7 @@ impl SupervisedRun {
     }
 
     fn log_vote(&mut self, entry: VoteEntry) {
+        self.follow_repair_vote(&entry);
         self.log(LogEntry::Vote(Box::new(entry)));
     }
 

@@ -103,6 +103,7 @@ fn an_agent_that_is_being_killed_is_not_voted_on() {
         by: operator(),
         reason,
         subject: None,
+        response: None,
     }));
     harness.wait(STALL * 2);
     assert_eq!(harness.log(), []);

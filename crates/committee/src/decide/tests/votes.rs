@@ -101,12 +101,7 @@ fn a_member_whose_agent_fails_votes_by_rule_and_is_shown_as_unreachable() {
 
 #[test]
 fn rules_roll_bent_tests_back_unless_a_reviewer_passed_them() {
-    let verdict = |pass| {
-        Some(Verdict {
-            pass,
-            reason: String::new(),
-        })
-    };
+    let verdict = |pass| Some(Verdict::new(pass, ""));
     for (review, outcome) in [
         (None, VoteOutcome::Passed),
         (verdict(false), VoteOutcome::Passed),

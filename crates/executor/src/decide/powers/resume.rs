@@ -1,5 +1,7 @@
 //! Continuing a paused, waiting or ended run.
 
+use std::ops::ControlFlow::Continue;
+
 use ralph_model::power::Authority;
 use ralph_model::status::RunState;
 use ralph_model::{Event, StoryId};
@@ -20,22 +22,11 @@ pub fn validate(run: &Run, retry: Option<&StoryId>) -> Result<(), String> {
 }
 
 pub fn carry_out(run: &Run, pending: &PendingOrder, retry: Option<&StoryId>) -> Rule {
-    let is_lent = matches!(run.ownership, CheckoutOwnership::Released { .. });
-    if is_lent && pending.order.by != Authority::Committee && pending.clearance.is_none() {
-        return start_check(run);
-    }
-    handover::take(run)?;
+    take_checkout(run, pending)?;
     if retry.is_none() && has_nothing_left(run) {
         return record(Event::ResumeSkipped {});
     }
-    // While an agent is at work, nobody can say whose the files are.
-    let idle = run.lifecycle != Lifecycle::Live || run.outages.waiting.is_some();
-    if idle && pending.order.by != Authority::Committee && !pending.configured {
-        return start(Slot::Run, Job::Configure);
-    }
-    if let Some(why) = why_not_resumable(run) {
-        return fail_order(&pending.order, &why);
-    }
+    configure(run, pending)?;
     let mut reopened = Vec::from_iter(retry.cloned());
     if let Lifecycle::Ended(ending) = &run.lifecycle {
         // Blocked stories are retried only if they ended the run, not after a stop or a limit.
@@ -46,6 +37,28 @@ pub fn carry_out(run: &Run, pending: &PendingOrder, retry: Option<&StoryId>) -> 
         reopened.extend(retried.cloned());
     }
     record(Event::RunResumed { reopened })
+}
+
+/// The checkout is the run's. A person's order was checked before their edits were taken up.
+pub fn take_checkout(run: &Run, pending: &PendingOrder) -> Rule {
+    let is_lent = matches!(run.ownership, CheckoutOwnership::Released { .. });
+    if is_lent && pending.order.by != Authority::Committee && pending.clearance.is_none() {
+        return start_check(run);
+    }
+    handover::take(run)
+}
+
+/// The configuration has been read again for a person's order, and lets the run go on.
+pub fn configure(run: &Run, pending: &PendingOrder) -> Rule {
+    // While an agent is at work, nobody can say whose the files are.
+    let idle = run.lifecycle != Lifecycle::Live || run.outages.waiting.is_some();
+    if idle && pending.order.by != Authority::Committee && !pending.configured {
+        return start(Slot::Run, Job::Configure);
+    }
+    match why_not_resumable(run) {
+        Some(why) => fail_order(&pending.order, &why),
+        None => Continue(()),
+    }
 }
 
 /// Why a run that has ended would only end again, under its settings.

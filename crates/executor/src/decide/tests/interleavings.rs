@@ -36,6 +36,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         JobResult::Conflict,
         JobResult::Turn(TurnResult::TimedOut),
         JobResult::Turn(TurnResult::GaveUp {
+            message: String::new(),
             reason: String::new(),
         }),
     ]);

@@ -44,10 +44,7 @@ impl Attempts {
 
     fn object(&mut self, reason: &str) -> &mut Self {
         let reason = reason.to_owned();
-        self.turn(TurnResult::Reviewed(Verdict {
-            pass: false,
-            reason: reason.clone(),
-        }));
+        self.turn(TurnResult::Reviewed(Verdict::new(false, &reason)));
         self.end(Some(RetryReason::ReviewFailed { reason }), true);
         self
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ralph_model::plan::Plan;
 use ralph_model::planning::{DroppedStory, PlanPart, PlanProgress, PlanSnapshot, Roadmap};
-use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunState, RunStatus};
+use ralph_model::status::{BlockedKind, BlockedWork, Ending, PrdCounts, RunState, RunStatus};
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
@@ -122,6 +122,7 @@ impl Progress {
         blocked.extend(self.dropped.iter().map(|(_, story)| story.clone()));
         if let Shortfall::Reported(missing) = &self.shortfall {
             blocked.extend(missing.iter().map(|criterion| BlockedWork {
+                kind: BlockedKind::Blocked,
                 story: None,
                 title: criterion.clone(),
                 reason: "not met; project.vision-check.md says why".to_owned(),
@@ -188,6 +189,7 @@ impl Progress {
                     .last();
                 let saved = known.and_then(|(_, work)| work.saved);
                 let work = BlockedWork {
+                    kind: BlockedKind::Dropped,
                     story,
                     title,
                     reason,

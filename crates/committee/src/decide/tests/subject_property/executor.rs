@@ -273,6 +273,9 @@ impl Executor {
             }
             Power::Repair { .. }
             | Power::Restart
+            | Power::Answer { .. }
+            | Power::Accept { .. }
+            | Power::Guide { .. }
             | Power::Rollback {
                 to: RollbackTarget::Before(_),
             } => {}

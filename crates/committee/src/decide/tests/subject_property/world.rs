@@ -82,6 +82,9 @@ impl World {
             Power::Pause { .. } | Power::Stop => self.resumes == shown.resumes,
             Power::Repair { .. }
             | Power::Restart
+            | Power::Answer { .. }
+            | Power::Accept { .. }
+            | Power::Guide { .. }
             | Power::Rollback {
                 to: RollbackTarget::Before(_),
             } => true,
