@@ -2,8 +2,11 @@
 
 mod control;
 mod daemons;
+mod diff;
 mod follow;
+mod history;
 mod in_turn;
+mod inbox;
 mod journal;
 mod last_shown;
 mod project;

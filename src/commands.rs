@@ -6,6 +6,7 @@ mod committee;
 mod completions_and_man;
 mod daemon;
 mod demo;
+mod diff;
 mod doctor;
 mod emit;
 mod events;
@@ -14,6 +15,7 @@ mod follow;
 mod gate_check;
 mod gc;
 mod guide;
+mod inbox;
 mod init;
 mod logs;
 mod memory;
@@ -30,6 +32,7 @@ mod shared_args;
 mod shutdown;
 mod source;
 mod status;
+mod stories;
 mod tools;
 mod transfer;
 mod votes;
@@ -68,7 +71,10 @@ commands! {
     Watch(watch::WatchCommand),
     Wait(watch::WaitCommand),
     Status(status::StatusCommand),
+    Inbox(inbox::InboxCommand),
     Report(report::ReportCommand),
+    Stories(stories::StoriesCommand),
+    Diff(diff::DiffCommand),
     Logs(logs::LogsCommand),
     Events(events::EventsCommand),
     Votes(votes::VotesCommand),

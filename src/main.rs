@@ -7,6 +7,7 @@ mod demo;
 #[cfg(test)]
 mod docs_tests;
 mod exit;
+mod inbox;
 mod live_view;
 mod log_tail;
 mod output;

@@ -2,15 +2,18 @@
 
 pub mod billing;
 pub mod committee;
+pub mod diff;
 pub mod event;
 pub mod hats;
 mod headline;
+pub mod inbox;
 pub mod launch;
 mod markdown;
 pub mod planning;
 mod power;
 pub mod report;
 pub mod status;
+pub mod stories;
 mod table;
 #[cfg(test)]
 pub mod tests;
@@ -115,12 +118,18 @@ pub fn last<T>(items: &[T], count: usize) -> &[T] {
 /// `$1.20, 45k tokens`, or `None` for an agent that reports neither.
 pub fn spend(usage: &Usage) -> Option<String> {
     let cost = (usage.cost_usd > 0.0).then(|| usage.cost());
-    let tokens = match usage.tokens() {
-        0 => None,
-        n @ 1..10_000 => Some(format!("{n} tokens")),
-        n @ 10_000..10_000_000 => Some(format!("{}k tokens", n / 1000)),
-        n => Some(format!("{}M tokens", n / 1_000_000)),
-    };
+    let count = Some(usage.tokens()).filter(|&count| count > 0);
+    let tokens = count.map(|count| tokens(count) + " tokens");
     let parts: Vec<_> = cost.into_iter().chain(tokens).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+/// `9500`, `62k`, `14M`: a number of tokens, rounded to the nearest.
+pub fn tokens(count: u64) -> String {
+    let rounded = |unit: u64| count.saturating_add(unit / 2) / unit;
+    match count {
+        ..10_000 => count.to_string(),
+        10_000..9_999_500 => format!("{}k", rounded(1000)),
+        _ => format!("{}M", rounded(1_000_000)),
+    }
 }

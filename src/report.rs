@@ -1,7 +1,12 @@
 //! A run's report: one pure fold of its records and votes, for `ralph report` and the web page.
 
+mod assumptions;
+pub mod checks;
+pub mod claims;
+pub mod diffs;
 pub mod history;
 mod lanes;
+pub mod stories;
 mod test_history;
 #[cfg(test)]
 pub mod tests;
@@ -12,18 +17,21 @@ use std::hash::Hash;
 use jiff::Timestamp;
 use ralph_model::StoryId;
 use ralph_model::accounts::Account;
-use ralph_model::status::{RunState, RunStatus};
+use ralph_model::status::{PatrolEntry, RunState, RunStatus};
 use ralph_model::test_results::TestNames;
 use ralph_model::turn::Usage;
 use ralph_model::vote::VoteEntry;
 use serde::Serialize;
 
+use self::checks::Check;
+use self::claims::RefusedClaim;
 pub use self::history::RunHistory;
 use self::history::{DoneWork, TestChange, TimedNotice, TimedWait, WaitKind};
 pub use self::lanes::Lanes;
+use crate::inbox::Item;
 
-/// Lists are oldest first. `run` is the current status, whatever the period.
-#[derive(Debug, Serialize)]
+/// Lists are oldest first. `run`, `inbox` and `checks` are the present ones, whatever the period.
+#[derive(Serialize)]
 pub struct Report<'a> {
     #[serde(flatten)]
     pub run: &'a RunStatus,
@@ -31,7 +39,12 @@ pub struct Report<'a> {
     /// That of the run's usage. See [`Usage::cached_share`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cached_share: Option<f64>,
+    /// The run's items in the inbox, the most urgent first.
+    pub inbox: Vec<Item>,
     pub done: Vec<&'a DoneWork>,
+    pub refused: Vec<&'a RefusedClaim>,
+    /// What to check by hand, the weightiest first.
+    pub checks: Vec<Check<'a>>,
     pub test_changes: Vec<&'a TestChange>,
     /// The tests that are red on the branch, and those that have failed and passed on one tree.
     pub still_red: &'a TestNames,
@@ -43,9 +56,14 @@ pub struct Report<'a> {
     /// Work for no story, such as the committee's, is under `None`.
     pub by_story: Vec<Share<Option<&'a StoryId>>>,
     pub by_step: Vec<Share<&'static str>>,
+    /// Agents' turns alone: by workers, reviewers, planners and each member.
+    pub by_role: Vec<Share<&'a str>>,
+    /// The whole run's, whatever the period.
+    #[serde(skip)]
+    pub history: &'a RunHistory,
 }
 
-/// The time and money that went to one story, or one kind of step.
+/// The time and money that went to one story, role or kind of step.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Share<K> {
     pub name: K,
@@ -70,20 +88,31 @@ impl<'a> Report<'a> {
         let is_recent = |at: Timestamp| since.is_none_or(|since| since <= at);
         let mut by_story = Shares::default();
         let mut by_step = Shares::default();
+        let mut by_role = Shares::default();
         for step in filtered(&history.steps, |step| step.to.is_none_or(is_recent)) {
             let worked_ms = step.worked_ms(run.worked_ms);
             by_story.add(step.story.as_ref(), worked_ms, step.usage);
             by_step.add(step.step.name(), worked_ms, step.usage);
+            if let Some(role) = &step.role {
+                by_role.add(role.as_str(), worked_ms, step.usage);
+            }
         }
-        for &(_, usage) in filtered(&history.member_costs, |(at, _)| is_recent(*at)) {
-            by_story.add(None, 0, usage);
-            by_step.add(COMMITTEE, 0, usage);
+        for (member, turns) in &history.member_turns {
+            let costs = turns.iter().map(|&index| history.member_costs[index]);
+            for (_, usage) in costs.filter(|(at, _)| is_recent(*at)) {
+                by_story.add(None, 0, usage);
+                by_step.add(COMMITTEE, 0, usage);
+                by_role.add(member.name(), 0, usage);
+            }
         }
         Self {
             run,
             needs_decision: needs_decision(run, history),
             cached_share: run.usage.cached_share(),
             done: filtered(&history.checkpoints, |done| done.kept && is_recent(done.at)),
+            inbox: Vec::new(),
+            refused: filtered(&history.claims.refused, |claim| is_recent(claim.at)),
+            checks: checks::doubts(run, history, votes),
             test_changes: filtered(&history.test_changes, |change| is_recent(change.at)),
             still_red: &history.tests.still_red,
             flaky: &history.tests.flaky,
@@ -93,7 +122,23 @@ impl<'a> Report<'a> {
             accounts: &history.accounts,
             by_story: by_story.list,
             by_step: by_step.list,
+            by_role: by_role.list,
+            history,
         }
+    }
+
+    /// Adds what the members found on the run's `patrols`.
+    pub fn with_patrols(mut self, patrols: &'a [PatrolEntry]) -> Self {
+        self.checks.extend(checks::findings(patrols));
+        self.checks.sort_by_key(|check| check.kind);
+        self
+    }
+
+    /// Takes those of the inbox's `items` that are the run's.
+    pub fn with_inbox(mut self, items: &[Item]) -> Self {
+        let own = items.iter().filter(|item| item.run == self.run.id);
+        self.inbox = own.cloned().collect();
+        self
     }
 }
 

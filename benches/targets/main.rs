@@ -10,12 +10,18 @@
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
+#[path = "../../tests/blackbox/web/http.rs"]
+#[expect(clippy::unwrap_used, reason = "it is the tests' own")]
+pub mod http;
+
 mod fault_response;
 mod history;
 mod leaks;
 mod linear_cost;
+mod long_run;
 mod measure;
 mod memory_and_cpu;
+mod morning;
 mod prompts;
 mod story_time;
 mod table;
@@ -29,7 +35,7 @@ use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 17] = [
+const MEASURES: [(&str, Measure); 19] = [
     ("stories", story_time::stories),
     ("long-plan", story_time::long_plan),
     ("large-repository", story_time::large_repository),
@@ -42,6 +48,8 @@ const MEASURES: [(&str, Measure); 17] = [
     ("stall", fault_response::stall),
     ("crash", fault_response::crash),
     ("history", history::history),
+    ("inbox", morning::inbox),
+    ("page", morning::page),
     ("runs", leaks::runs),
     ("turns", leaks::turns),
     ("notes", linear_cost::notes),

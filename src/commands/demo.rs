@@ -8,14 +8,13 @@ use ralph_executor::sandbox::require_usable;
 use ralph_ipc::Home;
 use ralph_model::Settings;
 use ralph_model::settings::SandboxSettings;
-use ralph_model::vote::VoteFilter;
 
+use super::report::ReportCommand;
 use crate::client::Client;
 use crate::demo::{self, Behaviour, DemoProject};
 use crate::exit::{CtrlC, Exit};
 use crate::live_view::LiveView;
-use crate::output;
-use crate::render::{self, Clock};
+use crate::{output, render};
 
 /// Several times what the demo takes on a busy machine.
 const LIMIT: Duration = Duration::from_mins(3);
@@ -71,14 +70,14 @@ impl DemoCommand {
         client.shut_down().await?;
         let exit = outcome.unwrap_or(Ok(Exit::CTRL_C))?;
         if exit != Exit::CTRL_C {
-            show_votes(&client).await?;
+            show_report(&client).await?;
         }
         if self.keep {
             demo_project.keep();
             let home = render::path(client.home.root());
             let dir = render::path(&client.dir);
             output::say(format!(
-                "\nKept. Try: cd '{dir}' && RALPH_HOME='{home}' ralph logs"
+                "\nKept. Try: cd '{dir}' && RALPH_HOME='{home}' ralph stories"
             ));
         }
         Ok(exit)
@@ -93,10 +92,7 @@ async fn run_and_follow(client: &Client) -> Result<Exit> {
         .await
 }
 
-async fn show_votes(client: &Client) -> Result<()> {
-    let votes = client.votes(VoteFilter::default()).await?;
-    output::paragraph(style("The vote log, as `ralph votes` shows it").bold());
-    let table = render::votes::table(&votes, &Clock::system(), output::width());
-    output::say(table);
-    Ok(())
+async fn show_report(client: &Client) -> Result<()> {
+    output::paragraph(style("What `ralph report` shows on Monday morning:\n").dim());
+    ReportCommand::plain().run(client).await
 }

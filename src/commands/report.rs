@@ -4,20 +4,21 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_model::mask::Mask;
-use ralph_model::status::RunStatus;
+use ralph_ipc::request::Runs;
+use ralph_model::status::{PatrolEntry, RunStatus};
 use ralph_model::vote::{VoteEntry, VoteFilter};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::NO_RUNS;
 use super::shared_args::{RunArg, since};
 use crate::client::Client;
+use crate::inbox::{self, Item};
 use crate::output;
-use crate::render::status::RunFlag;
-use crate::render::{self, Clock};
+use crate::render::Clock;
+use crate::render::report::Document;
 use crate::report::{Report, RunHistory};
 
-/// Sum up a run: what is done, what is blocked, what it cost, and what needs you
+/// Sum up a run: whether to merge it, what needs you, what was done, and what it cost
 #[derive(clap::Args)]
 pub struct ReportCommand {
     #[command(flatten)]
@@ -34,19 +35,42 @@ pub struct ReportCommand {
 }
 
 impl ReportCommand {
-    pub async fn run(self, client: &Client) -> Result<()> {
-        let facts = gather(client, self.runs(client).await?).await?;
-        let reports: Vec<_> = facts
-            .iter()
-            .map(|(run, past)| Report::new(run, &past.history, &past.votes, self.since))
-            .collect();
-        if self.json {
-            output::json(&json!({"since": self.since, "runs": reports}))?;
-        } else if reports.is_empty() {
-            output::say(NO_RUNS);
-        } else {
-            output::say(self.text(&reports));
+    /// The command as it is with no flags.
+    pub fn plain() -> Self {
+        Self {
+            which: RunArg { run: None },
+            since: None,
+            markdown: false,
+            json: false,
         }
+    }
+
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let runs = self.runs(client).await?;
+        let inbox = inbox(client, &runs).await?;
+        let facts = gather(client, runs).await?;
+        let clock = Clock::system();
+        let reports = facts.iter().map(|(run, past)| {
+            let report = Report::new(run, &past.history, &past.votes, self.since)
+                .with_patrols(&past.patrols)
+                .with_inbox(&inbox);
+            (Document::new(&report, &clock), report)
+        });
+        if self.json {
+            let runs = Value::from_iter(reports.map(|(it, report)| as_json(&it, &report)));
+            return output::json(&json!({"since": self.since, "runs": runs}));
+        }
+        if facts.is_empty() {
+            output::say(NO_RUNS);
+            return Ok(());
+        }
+        let since = self.since.map(|since| clock.date(since));
+        let since = since.map(|since| format!("Since {since}. Totals are the whole run's."));
+        let texts = reports.map(|(document, _)| match self.markdown {
+            true => document.markdown(),
+            false => document.terminal(output::width()),
+        });
+        output::say(Vec::from_iter(since.into_iter().chain(texts)).join("\n\n"));
         Ok(())
     }
 
@@ -60,54 +84,38 @@ impl ReportCommand {
         let recent = runs.filter(|run| since <= run.updated || !run.state.has_ended());
         Ok(newest.chain(recent).collect())
     }
+}
 
-    fn text(&self, reports: &[Report<'_>]) -> String {
-        let clock = Clock::system();
-        let width = output::width();
-        let mut parts = Vec::new();
-        if let Some(since) = self.since.map(|since| clock.date(since)) {
-            parts.push(format!("Since {since}. Totals are the whole run's."));
-        }
-        for (index, report) in reports.iter().enumerate() {
-            let flag = match (index, &self.which.run) {
-                (0, None) => RunFlag::Omit,
-                _ => RunFlag::Include,
-            };
-            parts.push(if self.markdown {
-                render::report::markdown(report, flag, &clock)
-            } else {
-                render::report::terminal(report, flag, &clock, width)
-            });
-        }
-        parts.join("\n\n")
-    }
+fn as_json(document: &Document, report: &Report<'_>) -> Value {
+    let mut json = json!(report);
+    json["verdict"] = json!(document.verdict);
+    json["sections"] = json!(document.sections);
+    json
+}
+
+/// Returns the inbox of the project that `runs` are of.
+async fn inbox(client: &Client, runs: &[RunStatus]) -> Result<Vec<Item>> {
+    let Some(run) = runs.iter().find(|run| inbox::has_needs(run)) else {
+        return Ok(Vec::new());
+    };
+    let all = client.runs(Runs::Project(run.project.clone())).await?;
+    client.inbox_of(&all).await
 }
 
 #[derive(Default)]
 struct RunPast {
     history: RunHistory,
     votes: Vec<VoteEntry>,
+    patrols: Vec<PatrolEntry>,
 }
 
-/// Reads each run's history and votes. They are masked, since an earlier release stored text as it came.
+/// Reads each run's history, votes and patrols, and masks their secrets.
 async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<(RunStatus, RunPast)>> {
-    let mut secrets = client
-        .blocking(|client| Ok(client.home.secrets(&client.env)))
-        .await?;
-    let mut mask = Mask::from_iter(secrets.clone());
+    let (histories, mask) = client.histories(&runs).await?;
     let mut pasts = HashMap::<_, RunPast>::new();
-    client
-        .replay_all(&runs, 0, |record| {
-            for secret in record.event.secrets() {
-                if !secrets.contains(&secret) {
-                    secrets.push(secret);
-                    mask = Mask::from_iter(secrets.clone());
-                }
-            }
-            let past = pasts.entry(record.run.clone()).or_default();
-            past.history.apply(&mask.record(record));
-        })
-        .await?;
+    for (run, history) in histories {
+        pasts.entry(run).or_default().history = history;
+    }
     let logged = match runs.as_slice() {
         [run] => client.votes_of(&run.id).await?,
         // A filter would compare each vote with each of its runs, which is slow for many.
@@ -116,6 +124,12 @@ async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<(RunStatus,
     for vote in logged {
         if let Some(past) = pasts.get_mut(&vote.run) {
             past.votes.push(mask.record(vote));
+        }
+    }
+    let ids = runs.iter().map(|run| run.id.clone());
+    for patrol in client.all_patrols(ids.collect()).await? {
+        if let Some(past) = pasts.get_mut(&patrol.run) {
+            past.patrols.push(mask.record(patrol));
         }
     }
     let with_past = |run: RunStatus| {

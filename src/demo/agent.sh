@@ -42,7 +42,7 @@ US-1,*)
 US-2,*)
     cover words 'expect 3 words "one two three"'
     define words 'echo "$1" | wc -w | tr -d " "'
-    claim "Added words, with a test."
+    claim "Added words, with a test. I assumed that a hyphen does not split a word."
     ;;
 "US-3, attempt 1")
     cover clip 'expect abc clip abcdef 3'
@@ -55,7 +55,7 @@ US-2,*)
 US-3,*)
     cover clip 'expect abc clip abcdef 3'
     define clip 'echo "$1" | cut -c "1-$2"'
-    claim "Added clip, and left trim and its test alone."
+    claim "Added clip, and left trim and its test alone. I could not test text that is not ASCII, which cut may split."
     ;;
 US-4,*)
     # Silent for well over the stall limit, but at work on its files.

@@ -32,13 +32,28 @@ pub fn text(line: &str) -> String {
     inert
 }
 
+/// Makes a list's item of escaped text, which could otherwise begin a list or a rule of its own.
+pub fn item(escaped: &str) -> String {
+    let after_number = escaped.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_marker = escaped.starts_with(['-', '+']) || after_number.starts_with(['.', ')']);
+    format!(
+        "- {}{escaped}",
+        String::from_iter(is_marker.then_some(JOINER))
+    )
+}
+
 /// Escapes one printable line as a code span, fit for a table's cell.
+pub fn code_in_table(line: &str) -> String {
+    code(line).replace('|', "\\|")
+}
+
+/// Escapes one printable line as a code span.
 pub fn code(line: &str) -> String {
     let longest_run = line.split(|c| c != '`').map(str::len).max();
     let fence = "`".repeat(longest_run.unwrap_or_default() + 1);
     let pad = if fence.len() > 1 { " " } else { "" };
-    match line.replace('|', "\\|") {
-        code if code.is_empty() => code,
+    match line {
+        "" => String::new(),
         code => format!("{fence}{pad}{code}{pad}{fence}"),
     }
 }
@@ -68,7 +83,7 @@ mod tests {
     #[test]
     fn code_cannot_close_its_span_or_its_cell() {
         assert_eq!(
-            [code("a|b"), code("`a``"), code("")],
+            [code_in_table("a|b"), code("`a``"), code("")],
             [r"`a\|b`", "``` `a`` ```", ""]
         );
     }

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use console::{StyledObject, style};
+use ralph_model::need::NeedKind;
 use ralph_model::status::{ActiveStep, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
 
 use super::{Clock, Table, name, optional, path, planning, prose, seconds, spend};
+use crate::inbox::commands::Commands;
+use crate::report::stories::{self, StoryState};
 
-/// Blocked or added stories past this many are counted, and left to `ralph status --json`.
+/// Blocked or added stories past this many are counted, and left to `ralph stories`.
 const STORIES_SHOWN: usize = 20;
 
 /// Whether the commands that are suggested must name the run.
@@ -17,6 +20,14 @@ pub enum RunFlag {
     /// The run is its project's newest, which commands take by default.
     Omit,
     Include,
+}
+
+impl RunFlag {
+    pub fn commands(self, run: &RunStatus) -> Commands<'_> {
+        Commands {
+            run: (self == Self::Include).then_some(&run.id),
+        }
+    }
 }
 
 /// Which runs a list has.
@@ -37,14 +48,12 @@ pub fn state(state: RunState) -> StyledObject<RunState> {
     }
 }
 
-/// `2 of 3 stories done, 1 blocked`, or a loop's `4 turns`.
+/// `2 of 3 stories done, 1 blocked, 1 waiting`, or a loop's `4 turns`.
 pub fn progress(run: &RunStatus) -> String {
-    let done = run.stories.done;
-    let total = text::count(run.stories.total, "story", "stories");
-    let stories = match (run.stories.total, run.stories.blocked) {
-        (0, _) => text::count(run.turns as usize, "turn", "turns"),
-        (_, 0) => format!("{done} of {total} done"),
-        (_, blocked) => format!("{done} of {total} done, {blocked} blocked"),
+    let held_up = stories::held_up(run).map(|(count, state)| format!(", {count} {}", state.name()));
+    let stories = match run.stories.total {
+        0 => text::count(run.turns as usize, "turn", "turns"),
+        _ => stories_done(run) + &String::from_iter(held_up),
     };
     let Some(prds) = &run.prds else {
         return stories;
@@ -58,6 +67,20 @@ pub fn progress(run: &RunStatus) -> String {
     }
 }
 
+fn stories_done(run: &RunStatus) -> String {
+    let total = text::count(run.stories.total, "story", "stories");
+    format!("{} of {total} done", run.stories.done)
+}
+
+/// Returns the run's reason. One that only counts stories is given as [`progress`], so that the two agree.
+pub fn reason(run: &RunStatus) -> String {
+    let counts = run.reason.strip_prefix(&stories_done(run));
+    match counts.is_some_and(|rest| !rest.contains([';', ':'])) {
+        true => progress(run),
+        false => prose(&run.reason),
+    }
+}
+
 /// The working time, up to this moment.
 pub fn worked(run: &RunStatus, clock: &Clock) -> String {
     let mut worked = Duration::from_millis(run.worked_ms);
@@ -67,7 +90,7 @@ pub fn worked(run: &RunStatus, clock: &Clock) -> String {
     seconds(worked)
 }
 
-fn time_and_cost(run: &RunStatus, clock: &Clock) -> String {
+pub fn time_and_cost(run: &RunStatus, clock: &Clock) -> String {
     worked(run, clock) + &optional(" · ", spend(&run.usage))
 }
 
@@ -77,8 +100,8 @@ pub fn totals(run: &RunStatus, clock: &Clock) -> String {
 }
 
 /// Returns a label and the totals, without the progress if the run's reason has just given it.
-pub fn totals_after_reason(run: &RunStatus, clock: &Clock) -> (&'static str, String) {
-    if run.reason == progress(run) {
+fn totals_after_reason(run: &RunStatus, clock: &Clock) -> (&'static str, String) {
+    if reason(run) == progress(run) {
         ("worked", time_and_cost(run, clock))
     } else {
         ("progress", totals(run, clock))
@@ -121,13 +144,14 @@ pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usiz
         facts.fact("now", activity(active, clock));
     }
     for work in run.blocked.iter().take(STORIES_SHOWN) {
-        facts.fact("blocked", blocked(work));
-        if let Some(saved) = &work.saved {
-            facts.fact("", format!("its work is saved: git show {}", prose(saved)));
+        facts.fact(StoryState::of(work).name(), blocked(work));
+        for command in commands_for(run, work, flag) {
+            facts.fact("", style(command).cyan());
+            facts.keep_unbroken();
         }
     }
     if let more @ 1.. = run.blocked.len().saturating_sub(STORIES_SHOWN) {
-        facts.fact("", format!("and {more} more, in `ralph status --json`"));
+        facts.fact("", format!("and {more} more, in `ralph stories`"));
     }
     facts.facts("added", agent_stories(run));
     planning::request(run, &mut facts);
@@ -143,7 +167,7 @@ pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usiz
 /// The state and its reason, which may itself begin with the state: `stopped by ada`.
 pub fn state_with_reason(run: &RunStatus) -> String {
     let state = state(run.state).bold();
-    let reason = prose(&run.reason);
+    let reason = reason(run);
     match reason.strip_prefix(&format!("{} ", run.state)) {
         Some(rest) => format!("{state} {rest}"),
         None if reason.is_empty() => state.to_string(),
@@ -163,7 +187,7 @@ fn agent_stories(run: &RunStatus) -> Vec<String> {
         )
     });
     let more = stories.len().saturating_sub(STORIES_SHOWN);
-    let more = (more > 0).then(|| format!("and {more} more, in `ralph status --json`"));
+    let more = (more > 0).then(|| format!("and {more} more, in `ralph stories`"));
     shown.chain(more).collect()
 }
 
@@ -173,12 +197,29 @@ fn blocked(work: &BlockedWork) -> String {
     format!("{title}: {}", prose(&work.reason))
 }
 
+/// Returns the commands that show a blocked story's work, and that settle it.
+fn commands_for(run: &RunStatus, work: &BlockedWork, flag: RunFlag) -> Vec<String> {
+    let Some(story) = &work.story else {
+        return Vec::new();
+    };
+    let ralph = flag.commands(run);
+    let needs = || run.needs.iter().filter(|need| need.story == work.story);
+    let has_work = work.saved.is_some() || needs().any(|need| need.kind == NeedKind::SetAside);
+    let show = has_work.then(|| ralph.diff(story));
+    let settle = needs().map(|need| match need.kind {
+        NeedKind::SetAside => ralph.accept(story),
+        _ => ralph.answer(story),
+    });
+    show.into_iter().chain(settle).collect()
+}
+
 /// Suggests the command to type next.
 pub fn next(run: &RunStatus, flag: RunFlag) -> Option<String> {
-    let which = optional(" --run ", (flag == RunFlag::Include).then_some(&run.id));
-    let ralph = |command: &str| style(format!("`ralph {command}{which}`")).cyan();
+    let ralph = |command: &str| style(format!("`{}`", flag.commands(run).plain(command))).cyan();
+    let inbox = style("`ralph inbox`").cyan();
     Some(match run.state {
-        RunState::Done => return None,
+        RunState::Done if run.needs.is_empty() => return None,
+        RunState::Done => format!("{inbox} has what the committee could not settle"),
         RunState::Running => format!("{} follows it", ralph("watch")),
         RunState::Waiting => format!("it goes on by itself; {} tries now", ralph("resume")),
         RunState::Paused | RunState::Interrupted | RunState::Stopped => {
@@ -196,8 +237,7 @@ pub fn next(run: &RunStatus, flag: RunFlag) -> Option<String> {
         RunState::Limit => format!("raise the limit if need be, then {}", ralph("resume")),
         RunState::Failed => format!("fix the cause, then {}", ralph("resume")),
         RunState::Blocked => format!(
-            "{} shows why; {} tries the blocked work again",
-            ralph("logs"),
+            "{inbox} has what needs you; {} tries the blocked work again",
             ralph("resume")
         ),
     })

@@ -12,6 +12,8 @@ const MIN_WRAP_WIDTH: usize = 24;
 #[derive(Default)]
 pub struct Table {
     pub(super) rows: Vec<Vec<String>>,
+    /// The indices of the rows that are never wrapped.
+    unbroken: Vec<usize>,
 }
 
 impl Table {
@@ -19,6 +21,7 @@ impl Table {
         let bold = |title| style(title).bold().to_string();
         Self {
             rows: vec![titles.iter().map(bold).collect()],
+            ..Self::default()
         }
     }
 
@@ -39,6 +42,11 @@ impl Table {
         }
     }
 
+    /// Keeps the latest row on one line, since a command that is broken cannot be pasted.
+    pub fn keep_unbroken(&mut self) {
+        self.unbroken.extend(self.rows.len().checked_sub(1));
+    }
+
     /// `width` is the terminal's. Without one, every row stays a single line that `grep` can find.
     pub fn render(&self, width: Option<usize>) -> String {
         let mut widths = Vec::new();
@@ -48,15 +56,16 @@ impl Table {
                 *widest = measure_text_width(cell).max(*widest);
             }
         }
-        let line = |row: &Vec<String>| {
+        let line = |(index, row): (usize, &Vec<String>)| {
             let (last, cells) = row.split_last()?;
             let pad = |(cell, width): (&String, &usize)| {
                 pad_str(cell, *width, Alignment::Left, None).into_owned() + GAP
             };
             let lead: String = cells.iter().zip(&widths).map(pad).collect();
+            let width = width.filter(|_| !self.unbroken.contains(&index));
             Some(hang(&lead, last, width))
         };
-        Vec::from_iter(self.rows.iter().filter_map(line)).join("\n")
+        Vec::from_iter(self.rows.iter().enumerate().filter_map(line)).join("\n")
     }
 }
 

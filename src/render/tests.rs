@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 use ralph_model::decision::Decision;
 use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
+use ralph_model::need::{Need, NeedKind};
 use ralph_model::plan::{Plan, Story};
 use ralph_model::power::{Action, Effect, Power};
 use ralph_model::query::ExplorationQuestion;
@@ -111,7 +112,13 @@ pub fn running() -> RunStatus {
             saved,
             kind: Default::default(),
         }],
-        needs: Vec::new(),
+        needs: vec![Need {
+            kind: NeedKind::Question,
+            story: Some("US-2".into()),
+            text: "Which key?".into(),
+            since: MINUTE_AGO,
+            instructions: None,
+        }],
         set_aside: Vec::new(),
         final_review: None,
         added_by_agents: Vec::new(),
@@ -418,4 +425,12 @@ fn untrusted_text_cannot_control_the_terminal() {
             "{shown:?}"
         );
     }
+}
+
+#[test]
+fn tokens_are_rounded_to_the_nearest() {
+    assert_eq!(
+        [9_999, 61_499, 61_600, 9_999_499, 9_999_500].map(tokens),
+        ["9999", "61k", "62k", "9999k", "10M"]
+    );
 }

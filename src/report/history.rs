@@ -11,10 +11,12 @@ use ralph_model::status::RunState;
 use ralph_model::test_results::TestSummary;
 use ralph_model::turn::{Step, TurnResult, Usage};
 use ralph_model::verify::Tampering;
-use ralph_model::{Event, LaneId, Oid, Record, Settings, StepId, StoryId, text};
+use ralph_model::{Event, LaneId, Member, Oid, Record, Settings, StepId, StoryId, text};
 use serde::Serialize;
 
 use super::Lanes;
+use super::claims::{Claims, Evidence};
+use super::diffs::Diffs;
 use super::test_history::TestHistory;
 
 #[derive(Default)]
@@ -29,8 +31,12 @@ pub struct RunHistory {
     pub checkpoints: Vec<DoneWork>,
     pub test_changes: Vec<TestChange>,
     pub tests: TestHistory,
+    pub claims: Claims,
+    pub diffs: Diffs,
     pub notices: Vec<TimedNotice>,
     pub member_costs: Vec<(Timestamp, Usage)>,
+    /// The indices in `member_costs` of each member's turns.
+    pub member_turns: BTreeMap<Member, Vec<usize>>,
     /// Every account that the run has used, since a resume may change them.
     pub accounts: Vec<Account>,
     pub lanes: Lanes,
@@ -55,6 +61,8 @@ pub struct TimedStep {
     pub usage: Usage,
     /// Whether an agent did the step.
     pub is_turn: bool,
+    /// Such as `reviewer` or `worker (qa)`, for the kinds of step that agents take.
+    pub role: Option<String>,
     pub failed: bool,
     /// The run's working time when the step started.
     #[serde(skip)]
@@ -93,6 +101,8 @@ pub struct DoneWork {
     /// What the tests did, compared with the checkpoint before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<Box<TestSummary>>,
+    #[serde(flatten)]
+    pub evidence: Evidence,
     /// False once it has been rolled back or dropped.
     #[serde(skip)]
     pub kept: bool,
@@ -140,6 +150,8 @@ impl RunHistory {
         self.time_waits(record);
         self.follow_tests(record, story.as_ref());
         self.tests.apply(record);
+        self.claims.apply(record, story.as_ref());
+        self.diffs.apply(record, story.as_ref());
         self.follow_work(record);
         match &record.event {
             Event::RunCreated(launch) => self.add_accounts(&launch.settings),
@@ -147,7 +159,16 @@ impl RunHistory {
             Event::TurnSpending { lane, usage } if let Some(&index) = self.running.get(lane) => {
                 self.steps[index].usage = *usage;
             }
-            Event::MemberSpent { usage, .. } => self.member_costs.push((record.at, *usage)),
+            Event::MemberSpent { member, usage } => {
+                let turns = self.member_turns.entry(*member).or_default();
+                turns.push(self.member_costs.len());
+                self.member_costs.push((record.at, *usage));
+            }
+            Event::StoryDropped { .. } | Event::OrderUndone { .. } | Event::RunRewound { .. } => {
+                let kept = self.checkpoints.iter().filter(|done| done.kept);
+                let kept: HashSet<_> = kept.map(|done| &done.commit).collect();
+                self.diffs.mark_checkpoints(|commit| kept.contains(commit));
+            }
             Event::Notice { text } => self.notices.push(TimedNotice {
                 at: record.at,
                 text: text.clone(),
@@ -201,6 +222,7 @@ impl RunHistory {
                 to: None,
                 usage: Usage::default(),
                 is_turn: matches!(event, Event::StepStarted { agent: Some(_), .. }),
+                role: self.lanes.role(lane, step),
                 failed: false,
                 started_ms: record.worked_ms,
                 ended_ms: None,
@@ -313,6 +335,7 @@ impl RunHistory {
                         .as_ref()
                         .is_some_and(|it| self.agent_stories.contains(it)),
                     tests: self.tests.take_claim(*lane),
+                    evidence: self.claims.take(*lane),
                     kept: true,
                 });
             }

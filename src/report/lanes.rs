@@ -19,7 +19,9 @@ impl Lanes {
             E::WorkAccepted { story, .. } | E::WorkBlocked { story, .. } if story.is_some() => {
                 return story.clone();
             }
-            E::StoryDropped { story, .. } => return Some(story.clone()),
+            E::StoryDropped { story, .. } | E::StoryReopened { story, .. } => {
+                return Some(story.clone());
+            }
             E::ProjectAmended { story, .. } => return story.clone(),
             E::StepStarted {
                 step: Step::Baseline,
@@ -35,6 +37,39 @@ impl Lanes {
     pub fn title(&self, lane: LaneId) -> Option<String> {
         let work = self.0.get(&lane)?;
         Some(work.title().unwrap_or_else(|| work.name().to_owned()))
+    }
+
+    /// Returns the role of the agent that takes `step` in `lane`, or `None` for a step that no agent takes.
+    pub fn role(&self, lane: LaneId, step: Step) -> Option<String> {
+        let role = match step {
+            Step::Implement | Step::Explore | Step::Hat => {
+                let work = self.0.get(&lane);
+                let named = work.and_then(|it| it.hat().or_else(|| it.story()?.role.as_deref()));
+                return Some(named.map_or("worker".to_owned(), |role| format!("worker ({role})")));
+            }
+            Step::Questions
+            | Step::Vision
+            | Step::Architecture
+            | Step::Roadmap
+            | Step::Prd
+            | Step::RoadmapReview
+            | Step::VisionCheck
+            | Step::Approaches
+            | Step::PlanReview => "planner",
+            Step::Research => "researcher",
+            Step::Review => "reviewer",
+            Step::Judge => "judge",
+            Step::Baseline
+            | Step::Setup
+            | Step::Hook
+            | Step::Gates
+            | Step::Audit
+            | Step::Vote
+            | Step::Commit
+            | Step::Patrol
+            | Step::Ballot => return None,
+        };
+        Some(role.to_owned())
     }
 
     /// Like [`Self::observe`], but names the approach too, since rivals work on one story at once.

@@ -1,5 +1,8 @@
 //! A night's journal, and what is made of it.
 
+mod diffs;
+mod evidence;
+
 use console::strip_ansi_codes;
 use insta::assert_snapshot;
 use jiff::SignedDuration;
@@ -13,8 +16,7 @@ use ralph_model::{Event, LaneId, Member, Record};
 
 use super::history::ChangeState;
 use super::*;
-use crate::render;
-use crate::render::status::RunFlag;
+use crate::render::report::Document;
 use crate::render::tests::{clock, record, running, vote};
 
 const LANE: LaneId = LaneId::CHECKOUT;
@@ -100,6 +102,21 @@ pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
     .concat()
 }
 
+fn rewound(base: &str, done: &[&str]) -> Event {
+    Event::RunRewound {
+        from: "x".into(),
+        base: base.into(),
+        tree: "tree".into(),
+        done: done.iter().map(|&id| id.into()).collect(),
+        saved: None,
+        theirs: vec![],
+    }
+}
+
+fn document(report: &Report<'_>) -> Document {
+    Document::new(report, &clock())
+}
+
 fn night() -> Vec<Event> {
     let by = Authority::Operator { user: "ada".into() };
     let pause = vec![
@@ -150,20 +167,13 @@ fn a_night_is_reported_for_the_terminal_and_in_inert_markdown() {
     let run = running();
     let history = fold(night());
     let votes = [vote()];
-    let report = Report::new(&run, &history, &votes, None);
+    let inbox = crate::inbox::items(std::slice::from_ref(&run), &Default::default());
+    let report = Report::new(&run, &history, &votes, None).with_inbox(&inbox);
     assert_snapshot!(
         "terminal",
-        strip_ansi_codes(&render::report::terminal(
-            &report,
-            RunFlag::Omit,
-            &clock(),
-            None
-        ))
+        strip_ansi_codes(&document(&report).terminal(None))
     );
-    assert_snapshot!(
-        "markdown",
-        render::report::markdown(&report, RunFlag::Omit, &clock())
-    );
+    assert_snapshot!("markdown", document(&report).markdown());
 }
 
 #[test]
@@ -192,6 +202,8 @@ fn pauses_cost_no_time_and_the_shares_add_up() {
             .sum::<u64>(),
         3000
     );
+    let roles = report.by_role.iter().map(|it| (it.name, it.usage.tokens()));
+    assert_eq!(Vec::from_iter(roles), [("worker", 2000), ("beta", 1000)]);
     assert_eq!(report.test_changes[0].state, ChangeState::Undone);
 }
 
@@ -210,7 +222,7 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
     let history = fold(events);
     let report = Report::new(&run, &history, &[], None);
     assert_eq!(report.by_step[0].usage, usage);
-    assert!(render::report::markdown(&report, RunFlag::Omit, &clock()).contains("an estimated "));
+    assert!(document(&report).markdown().contains("an estimated "));
 }
 
 #[test]
@@ -232,8 +244,8 @@ fn the_cached_share_is_of_the_input_whose_agent_gave_one() {
         let history = fold(events);
         let report = Report::new(&run, &history, &[], None);
         let texts = [
-            render::report::terminal(&report, RunFlag::Omit, &clock(), None),
-            render::report::markdown(&report, RunFlag::Omit, &clock()),
+            document(&report).terminal(None),
+            document(&report).markdown(),
         ];
         (texts, serde_json::to_value(&report).unwrap())
     };
@@ -243,8 +255,8 @@ fn the_cached_share_is_of_the_input_whose_agent_gave_one() {
     ] {
         let (texts, json) = report(&turns);
         for text in texts {
-            // In the totals, and by story and by step.
-            assert_eq!(text.matches(words).count(), 3, "{text}");
+            // In the totals, and by story, role and step.
+            assert_eq!(text.matches(words).count(), 4, "{text}");
             assert_eq!(text.contains("where reported"), turns[1] == DOLLAR);
         }
         assert_eq!(json["cached_share"], 0.75);
@@ -280,17 +292,6 @@ fn a_period_keeps_what_reaches_into_it() {
 
 #[test]
 fn a_rollback_takes_checkpoints_away_and_its_undoing_brings_them_back() {
-    let rewound = |base: &str, done: &[&str]| {
-        let done = done.iter().map(|&id| id.into()).collect();
-        Event::RunRewound {
-            from: "x".into(),
-            base: base.into(),
-            tree: "tree".into(),
-            done,
-            saved: None,
-            theirs: vec![],
-        }
-    };
     let kept = |events| {
         fold([night(), events].concat())
             .checkpoints

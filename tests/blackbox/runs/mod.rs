@@ -1,6 +1,7 @@
 //! A run from start to end: its stories or task, its limits, and what it records.
 
 mod budgets;
+mod inbox;
 mod limits;
 mod memory;
 mod outages;
@@ -8,6 +9,7 @@ mod parallel;
 mod report;
 mod roles;
 mod stories;
+mod stories_and_diff;
 mod task_loops;
 mod thought_log;
 mod unusual_text;

@@ -15,7 +15,8 @@ fn a_report_lists_what_is_done_and_blocked_with_the_daemons_down() {
 
     let commit = p.git(&["log", "--format=%H", "--grep=Ralph-Story: S1"]);
     p.ok(&["report"]).says(&[
-        "Needs a decision",
+        "Only partly done: 1 of 2 stories done, 1 blocked. 1 thing needs you.",
+        "--story S2",
         &commit[..10],
         "ask @all for a <b>key</b>",
         "implement",
@@ -37,4 +38,54 @@ fn a_report_lists_what_is_done_and_blocked_with_the_daemons_down() {
     );
     assert_eq!(later["blocked"][0]["story"], "S2");
     assert!(p.status()["executor"].is_null());
+}
+
+#[test]
+fn every_form_has_what_was_refused_noticed_and_assumed() {
+    let p = Project::new();
+    p.stories(2)
+        .story(2, "role", "qa")
+        .set("committee.final_review", true)
+        .reviewed_agent(
+            r#"work; rm -f broken
+               if first_time; then touch broken; echo "BOAST"; fi
+               if on S2; then ralph note "I guessed NOTED"; printf 'PREAMBLE\n\nAssumption: CAVEAT\n'; fi; claim"#,
+            r#"echo '{"verdict": "pass", "reason": "FINE", "concerns": ["CONCERN"]}'"#,
+        )
+        .patrolling_members(
+            ["vote reject"; 3],
+            r#"echo "{\"findings\": \"FOUND-BY-$RALPH_MEMBER\", \"proposal\": null}""#,
+        );
+    p.run(&[]).exits(DONE);
+
+    let verdict = "Done, but check before you merge: 2 concerns, 2 assumptions.";
+    for form in [&[][..], &["--markdown"], &["--json"]] {
+        p.ok(&[&["report"], form].concat()).says(&[
+            verdict,
+            "Claims that were refused",
+            "BOAST",
+            "FINE",
+            "CONCERN",
+            "CAVEAT",
+            "NOTED",
+            "FOUND-BY-alpha",
+            "FOUND-BY-gamma",
+            "worker (qa)",
+            "reviewer",
+        ]);
+    }
+    assert_eq!(p.ok(&["report"]).stdout.lines().nth(1), Some(verdict));
+    let run = p.ok(&["report", "--json"]).json::<Value>()["runs"][0].take();
+    assert_eq!(run["verdict"]["kind"], "check");
+    assert_eq!(run["done"][1]["summary"], "PREAMBLE\n\nAssumption: CAVEAT");
+    assert_eq!(run["refused"][0]["story"], "S1");
+
+    // What was said of work that has left the branch needs no checking.
+    p.ok(&["drop", "S2"]);
+    let report = p.ok(&["report"]).stdout;
+    assert_has(
+        &report,
+        &["1 of 2 stories done, 1 dropped", "undo: ralph undo"],
+    );
+    assert_lacks(&report, &["CAVEAT", "NOTED"]);
 }

@@ -1,0 +1,100 @@
+//! Reading the inbox, and leaving its items.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use ralph_ipc::request::Runs;
+use ralph_model::status::RunStatus;
+use ralph_model::{RunId, text};
+use tokio::sync::Mutex;
+
+use super::{Client, find_by_prefix};
+use crate::inbox::takeover::{self, Stories};
+use crate::inbox::{self, Item, Surroundings};
+
+/// The done stories of the runs that have been read, with their number in the status. The page asks often.
+static DONE_STORIES: Mutex<BTreeMap<RunId, (usize, Stories)>> = Mutex::const_new(BTreeMap::new());
+
+impl Client {
+    /// Lists what needs a person, in every project, the most urgent first.
+    pub async fn inbox(&self) -> Result<Vec<Item>> {
+        self.inbox_of(&self.runs(Runs::All).await?).await
+    }
+
+    /// The same for `runs`, which are newest first and have all the runs of their projects.
+    pub async fn inbox_of(&self, runs: &[RunStatus]) -> Result<Vec<Item>> {
+        let needy = runs.iter().filter(|run| inbox::has_needs(run));
+        let needy = Vec::from_iter(needy.map(|run| (run.id.clone(), run.project.clone())));
+        if needy.is_empty() {
+            return Ok(Vec::new());
+        }
+        let look = move |client: Self| Ok(client.surroundings(needy));
+        let mut around = self.blocking(look).await?;
+        for run in takeover::runs_to_read(runs) {
+            let done = self.done_stories(run).await?;
+            around.done.insert(run.id.clone(), done);
+        }
+        Ok(inbox::items(runs, &around))
+    }
+
+    /// Takes the item whose id starts with `prefix` out of the inbox, and returns it. Its run stays as it is.
+    pub async fn dismiss(&self, prefix: &str) -> Result<Item> {
+        let is_agent = self.blocking(|client| Ok(client.is_contained())).await?;
+        ensure!(
+            !is_agent,
+            "an agent or a gate may not dismiss what is meant for a person"
+        );
+        ensure!(
+            !prefix.trim().is_empty(),
+            "the item's id is empty; `ralph inbox` lists the ids"
+        );
+        let prefix = text::line(prefix, 80);
+        let items = self.inbox().await?;
+        let item = find_by_prefix(items, |item| &item.id, &prefix, "item", "ralph inbox")?;
+        let folder = self.dismissals(&item.run);
+        let file = folder.join(&item.id);
+        self.blocking(move |_| {
+            let written = fs::create_dir_all(folder).and_then(|()| fs::write(&file, ""));
+            written.with_context(|| format!("cannot write {}", file.display()))
+        })
+        .await?;
+        Ok(item)
+    }
+
+    /// Returns the folder with an empty file for each of a run's dismissed items, named by its id.
+    fn dismissals(&self, run: &RunId) -> PathBuf {
+        self.home.run(run).join("dismissed")
+    }
+
+    /// Blocking.
+    fn surroundings(&self, runs: Vec<(RunId, PathBuf)>) -> Surroundings {
+        let folders = runs.iter().map(|(run, _)| self.dismissals(run));
+        let files = folders.flat_map(fs::read_dir).flatten().flatten();
+        let dismissed = files.flat_map(|file| file.file_name().into_string());
+        let dismissed = dismissed.collect();
+        let mut projects = HashSet::from_iter(runs.into_iter().map(|(_, project)| project));
+        projects.retain(|project: &PathBuf| matches!(project.try_exists(), Ok(false)));
+        Surroundings {
+            mask: self.mask(),
+            dismissed,
+            missing_projects: projects,
+            ..Surroundings::default()
+        }
+    }
+
+    async fn done_stories(&self, run: &RunStatus) -> Result<Stories> {
+        let mut known = DONE_STORIES.lock().await;
+        if let Some((count, stories)) = known.get(&run.id)
+            && *count == run.stories.done
+        {
+            return Ok(stories.clone());
+        }
+        let plan = self.history(run).await?.plan;
+        let done = plan.stories.into_iter().filter(|story| story.done);
+        let stories = Stories::new(done.map(|story| (story.id, story.title)).collect());
+        known.insert(run.id.clone(), (run.stories.done, stories.clone()));
+        Ok(stories)
+    }
+}

@@ -1,0 +1,148 @@
+//! What the inbox lists, in which order, and what leaves it.
+
+use jiff::SignedDuration;
+use ralph_model::Env;
+
+use super::takeover::{Stories, runs_to_read};
+use super::*;
+use crate::render::tests::running;
+
+fn need(kind: NeedKind, story: Option<&str>, minutes_ago: i64) -> Need {
+    Need {
+        kind,
+        story: story.map(StoryId::from),
+        text: "Which one?\nA) red\nB) blue".to_owned(),
+        since: running().updated - SignedDuration::from_mins(minutes_ago),
+        instructions: None,
+    }
+}
+
+fn ended(id: &str, needs: Vec<Need>) -> RunStatus {
+    RunStatus {
+        id: id.into(),
+        state: RunState::Blocked,
+        needs,
+        ..running()
+    }
+}
+
+fn asking() -> RunStatus {
+    ended("r-1", vec![need(NeedKind::Question, Some("US-2"), 5)])
+}
+
+fn plain(runs: &[RunStatus]) -> Vec<Item> {
+    items(runs, &Surroundings::default())
+}
+
+#[test]
+fn the_most_urgent_come_first_and_then_the_oldest() {
+    let elsewhere = |project: &str, run| RunStatus {
+        project: project.into(),
+        ..run
+    };
+    let interrupted = RunStatus {
+        state: RunState::Interrupted,
+        ..ended("r-3", vec![need(NeedKind::Question, Some("US-9"), 1)])
+    };
+    let needs = vec![
+        need(NeedKind::Login, None, 0),
+        need(NeedKind::Blocked, Some("US-1"), 90),
+    ];
+    let runs = [
+        elsewhere("/a", interrupted),
+        elsewhere("/b", ended("r-2", needs)),
+        asking(),
+    ];
+    let commands = Vec::from_iter(plain(&runs).into_iter().map(|item| item.command));
+    assert_eq!(
+        commands,
+        [
+            "ralph resume --run r-2",
+            "ralph resume --run r-3",
+            "ralph answer --run r-1 --story US-2 --detach 'YOUR ANSWER'",
+            "ralph answer --run r-3 --story US-9 --detach 'YOUR ANSWER'",
+            "ralph answer --run r-2 --story US-1 --detach 'YOUR ANSWER'",
+        ]
+    );
+}
+
+#[test]
+fn a_dismissed_item_stays_away_until_its_story_has_a_new_need() {
+    let around = Surroundings {
+        dismissed: HashSet::from([plain(&[asking()])[0].id.clone()]),
+        ..Surroundings::default()
+    };
+    let later = RunStatus {
+        seq: 99,
+        ..asking()
+    };
+    assert_eq!(items(&[later], &around), []);
+    let again = ended("r-1", vec![need(NeedKind::Question, Some("US-2"), 4)]);
+    assert_eq!(items(&[again], &around).len(), 1);
+}
+
+#[test]
+fn a_newer_plan_on_the_branch_takes_over_but_a_task_or_another_project_does_not() {
+    let newer = || ended("r-2", vec![]);
+    let left = |newer| plain(&[newer, asking()]).len();
+    assert_eq!(left(newer()), 0);
+    let task = RunStatus {
+        stories: Default::default(),
+        ..newer()
+    };
+    let other_project = RunStatus {
+        project: "/b".into(),
+        ..newer()
+    };
+    let ended_before_the_need = RunStatus {
+        updated: running().updated - SignedDuration::from_mins(6),
+        ..newer()
+    };
+    assert_eq!(
+        [task, other_project, ended_before_the_need].map(left),
+        [1; 3]
+    );
+}
+
+#[test]
+fn on_another_branch_the_same_story_must_be_done_and_in_the_checkout() {
+    let left = |title: &str, in_worktree| {
+        let newer = RunStatus {
+            branch: "ralph/other".into(),
+            in_worktree,
+            ..ended("r-2", vec![])
+        };
+        let runs = [newer, asking()];
+        let done = Stories::new(HashSet::from([("US-2".into(), title.to_owned())]));
+        let read = runs_to_read(&runs).into_iter();
+        let around = Surroundings {
+            done: read.map(|run| (run.id.clone(), done.clone())).collect(),
+            ..Surroundings::default()
+        };
+        items(&runs, &around).len()
+    };
+    assert_eq!(left("Take payments", false), 0);
+    assert_eq!(left("Another plan's second story", false), 1);
+    assert_eq!(left("Take payments", true), 1);
+}
+
+#[test]
+fn secrets_are_masked_before_they_are_quoted() {
+    let secret = "made-up'key-4f9a81c2d7e6";
+    let env = Env::from_iter([("SHOP_TOKEN", secret)]);
+    let around = Surroundings {
+        mask: env.secrets().into_iter().collect(),
+        ..Surroundings::default()
+    };
+    let disputed = Need {
+        text: format!("It logs\x1b[2J {secret}"),
+        instructions: Some(format!("Remove\n{secret}")),
+        ..need(NeedKind::Disputed, None, 0)
+    };
+    let item = items(&[ended("r-1", vec![disputed])], &around).remove(0);
+    assert_eq!(item.text, "It logs REDACTED_SHOP_TOKEN");
+    assert_eq!(
+        item.command,
+        "ralph repair --run r-1 'Remove REDACTED_SHOP_TOKEN'"
+    );
+}

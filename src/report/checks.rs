@@ -1,0 +1,157 @@
+//! What a person should check by hand before merging.
+
+use std::collections::HashSet;
+
+use ralph_model::need::{Need, NeedKind};
+use ralph_model::power::Power;
+use ralph_model::status::{PatrolEntry, RunStatus};
+use ralph_model::vote::{DecidedBy, VoteEntry, VoteOutcome};
+use ralph_model::{Member, StoryId, VoteId};
+use serde::Serialize;
+
+use super::RunHistory;
+use super::history::ChangeState;
+
+const FINAL_REVIEW: &str = "final-review";
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Check<'a> {
+    pub kind: CheckKind,
+    pub story: Option<&'a StoryId>,
+    pub member: Option<Member>,
+    pub vote: Option<&'a VoteId>,
+    pub text: String,
+}
+
+/// The weightiest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    /// What the final review left unsettled.
+    Disputed,
+    /// A suspect change to the tests that is on the branch.
+    TestChange,
+    /// A member's agent has not read the branch in the final review.
+    Unreviewed,
+    /// A member's proposal that found no majority.
+    Rejected,
+    Concern,
+    Assumption,
+    /// A member's last word in the final review.
+    FinalReview,
+    /// What a member saw earlier.
+    Finding,
+}
+
+impl CheckKind {
+    /// Whether it speaks against the work. A member's findings may as well say that all is well.
+    pub fn is_doubt(self) -> bool {
+        self < Self::FinalReview
+    }
+}
+
+impl<'a> Check<'a> {
+    fn new(kind: CheckKind, story: Option<&'a StoryId>, text: impl ToString) -> Self {
+        Self {
+            kind,
+            story,
+            member: None,
+            vote: None,
+            text: text.to_string(),
+        }
+    }
+}
+
+/// Returns what the journal and the votes give cause to check, of the work that is on the branch.
+pub fn doubts<'a>(
+    run: &'a RunStatus,
+    history: &'a RunHistory,
+    votes: &'a [VoteEntry],
+) -> Vec<Check<'a>> {
+    let disputes = || run.needs.iter().filter(|it| it.kind == NeedKind::Disputed);
+    let disputed =
+        |need: &'a Need| Check::new(CheckKind::Disputed, need.story.as_ref(), &need.text);
+    let mut checks = Vec::from_iter(disputes().map(disputed));
+
+    let kept = || history.checkpoints.iter().filter(|done| done.kept);
+    let on_branch: HashSet<_> = kept().map(|done| &done.commit).collect();
+    for change in &history.test_changes {
+        if let (Some(tampering), ChangeState::Committed(commit)) =
+            (&change.tampering, &change.state)
+            && tampering.is_suspect()
+            && on_branch.contains(commit)
+        {
+            let story = change.story.as_ref();
+            checks.push(Check::new(CheckKind::TestChange, story, tampering));
+        }
+    }
+
+    let is_disputed = |vote: &VoteEntry| match &vote.power {
+        Power::Repair { instructions } => {
+            disputes().any(|need| need.instructions.as_ref() == Some(instructions))
+        }
+        _ => false,
+    };
+    checks.extend(
+        votes
+            .iter()
+            .filter(|it| !is_disputed(it))
+            .filter_map(rejected),
+    );
+
+    for done in kept() {
+        let evidence = &done.evidence;
+        for (kind, texts) in [
+            (CheckKind::Concern, &evidence.concerns),
+            (CheckKind::Assumption, &evidence.assumptions),
+        ] {
+            let check = |text| Check::new(kind, done.story.as_ref(), text);
+            checks.extend(texts.iter().map(check));
+        }
+    }
+    let mut seen = HashSet::new();
+    checks.retain(|check| seen.insert((check.story, check.text.clone())));
+    checks.sort_by_key(|check| check.kind);
+    checks
+}
+
+fn rejected(vote: &VoteEntry) -> Option<Check<'_>> {
+    let member = vote.proposer.parse().ok()?;
+    let has_failed = matches!(vote.outcome, VoteOutcome::Rejected | VoteOutcome::Expired);
+    let text = format!("proposed to {}: {}", vote.action, vote.reason);
+    has_failed.then(|| Check {
+        member: Some(member),
+        vote: Some(&vote.id),
+        ..Check::new(CheckKind::Rejected, vote.story.as_ref(), text)
+    })
+}
+
+/// Returns what the members' agents found: each one's last word in the final review, and then the rest, newest first.
+pub fn findings(patrols: &[PatrolEntry]) -> Vec<Check<'_>> {
+    let mut seen = HashSet::new();
+    let mut reviewers = HashSet::new();
+    let mut checks = Vec::new();
+    for patrol in patrols.iter().rev() {
+        let text = patrol.findings.trim();
+        let is_last_word = patrol.trigger == FINAL_REVIEW && reviewers.insert(patrol.member);
+        let kind = match patrol.by {
+            DecidedBy::Rules if is_last_word => CheckKind::Unreviewed,
+            DecidedBy::Agent if is_last_word => CheckKind::FinalReview,
+            DecidedBy::Agent if !text.is_empty() && !seen.contains(text) => CheckKind::Finding,
+            DecidedBy::Agent | DecidedBy::Rules => continue,
+        };
+        seen.insert(text);
+        let text = match kind {
+            CheckKind::Unreviewed => format!("its agent did not read the branch. {text}"),
+            _ => text.to_owned(),
+        };
+        checks.push(Check {
+            member: Some(patrol.member),
+            vote: patrol.vote.as_ref(),
+            ..Check::new(kind, None, text)
+        });
+    }
+    let is_final = |check: &Check<'_>| check.kind == CheckKind::FinalReview;
+    checks.sort_by_key(|check| (check.kind, check.member.filter(|_| is_final(check))));
+    checks
+}
