@@ -24,6 +24,7 @@ mod notify;
 mod plan;
 mod prompt;
 mod report;
+mod review;
 mod run;
 mod run_control;
 mod sandbox;
@@ -68,6 +69,7 @@ commands! {
     Answer(plan::AnswerCommand),
     Approve(plan::ApproveCommand),
     Explore(explore::ExploreCommand),
+    Review(review::ReviewCommand),
     Watch(watch::WatchCommand),
     Wait(watch::WaitCommand),
     Status(status::StatusCommand),

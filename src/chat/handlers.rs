@@ -34,7 +34,8 @@ pub async fn handle(
     client.sender.via = Some(format!("in chat, by user {}", message.user));
     let newest = async || {
         let run = client.find_run(None).await?;
-        run.context("this project has no run; /ralph TEXT plans one")
+        run.context("this project has no run; /ralph TEXT plans one")?;
+        client.run_to_control(None).await
     };
     let as_seen = async |intent| {
         let run = newest().await?;

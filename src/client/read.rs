@@ -7,7 +7,7 @@ use ralph_config::Config;
 use ralph_ipc::request::{GetCommitteeStatus, ListPatrols, ListRuns, ListVotes, Request, Runs};
 use ralph_ipc::{DaemonKind, socket};
 use ralph_model::mask::Mask;
-use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
+use ralph_model::status::{CommitteeStatus, PatrolEntry, RunState, RunStatus};
 use ralph_model::vote::{VoteEntry, VoteFilter};
 use ralph_model::{Env, RunId, text};
 use tokio::time::{Instant, sleep};
@@ -98,6 +98,17 @@ impl Client {
                 self.project().await?.display()
             ),
         }
+    }
+
+    /// Like [`Self::require_run`], but passes over finished reviews, so that one does not hide the run that it was of.
+    pub async fn run_to_control(&self, id: Option<&RunId>) -> Result<RunStatus> {
+        let newest = self.require_run(id).await?;
+        let is_past_review = |run: &RunStatus| run.is_review && run.state == RunState::Done;
+        if id.is_some() || !is_past_review(&newest) {
+            return Ok(newest);
+        }
+        let mut runs = self.project_runs().await?.into_iter();
+        Ok(runs.find(|run| !is_past_review(run)).unwrap_or(newest))
     }
 
     /// Returns the live run that was last started or resumed, for when the executor cannot be asked.

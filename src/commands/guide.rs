@@ -43,7 +43,7 @@ pub struct GuideCommand {
 
 impl GuideCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let run = client.require_run(self.which.id()).await?;
+        let run = client.run_to_control(self.which.id()).await?;
         if self.list {
             return list(client, &run, self.json).await;
         }

@@ -91,7 +91,7 @@ impl AnswerCommand {
         let Some(story) = self.story else {
             return self.response.send(client, Some(text)).await;
         };
-        let run = client.require_run(self.response.which.id()).await?;
+        let run = client.run_to_control(self.response.which.id()).await?;
         let effect = client.answer(&run, story, text).await?;
         output::say(render::prose(effect.done));
         follow::after_order(client, &run, self.response.detach).await
@@ -122,7 +122,7 @@ struct ResponseArgs {
 
 impl ResponseArgs {
     async fn send(self, client: &Client, answer: Option<String>) -> Result<Exit> {
-        let waiting = client.require_run(self.which.id()).await?;
+        let waiting = client.run_to_control(self.which.id()).await?;
         let seen = client.last_shown(&waiting).await?;
         if !self.detach {
             return follow::respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;

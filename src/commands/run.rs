@@ -177,7 +177,7 @@ impl RunCommand {
 /// `ralph resume` and `ralph watch` in one.
 async fn resume(client: &Client, given: &RunOptions, detach: bool) -> Result<Exit> {
     let mut ctrl_c = CtrlC::listen()?;
-    let run = client.require_run(None).await?;
+    let run = client.run_to_control(None).await?;
     if *given != client.options() {
         output::warning(
             "a run goes on with the task and flags that it began with; only its configuration is read again",

@@ -133,7 +133,7 @@ impl OverrideCommand {
                 common,
             } => (common, Power::Repair { instructions }, None),
             Self::Accept { story, common } => {
-                let run = client.require_run(common.which.id()).await?;
+                let run = client.run_to_control(common.which.id()).await?;
                 return accept::accept(client, &run, story, common.reason).await;
             }
             Self::Restart(OverrideArgs { reason, which }) => {
@@ -143,7 +143,7 @@ impl OverrideCommand {
             }
         };
         let resumes = matches!(power, Power::Resume { .. });
-        let run = client.require_run(common.which.id()).await?;
+        let run = client.run_to_control(common.which.id()).await?;
         let effect = client.order(&run, power, story, common.reason).await?;
         if resumes {
             let is_live = !client.status(&run.id).await?.state.has_ended();

@@ -207,7 +207,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
             "the members have reported".to_owned()
         }
         E::FinalReviewEnded { disputed } => format!(
-            "the members have reported, and leave {} to you; `ralph inbox` has the details",
+            "the members have reported, and leave {} to you",
             text::count(disputed.len(), "repair", "repairs")
         ),
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),

@@ -120,6 +120,15 @@ pub fn work(goal: &Goal) -> String {
             None => name(text),
         },
         Goal::Planned(planned) => name(planned),
+        Goal::Review(review) => format!(
+            "a review against {}, which {}",
+            name(&review.base_name),
+            if review.fix {
+                "makes the repairs that pass a vote"
+            } else {
+                "changes nothing"
+            }
+        ),
         Goal::Explore(topic) => format!("exploring {}", name(&topic.question)),
     }
 }
@@ -153,7 +162,7 @@ pub fn backend(committee: &CommitteeSettings, member: Member) -> String {
 fn limits(limits: &Limits, goal: &Goal) -> String {
     let turns = |count: u32| text::count(count as usize, "turn", "turns");
     let of_the_work = match goal {
-        Goal::Stories { .. } | Goal::Planned(_) | Goal::Explore(_) => {
+        Goal::Stories { .. } | Goal::Planned(_) | Goal::Explore(_) | Goal::Review(_) => {
             let failures = text::count(limits.attempts as usize, "failure", "failures");
             format!("{failures} or {} a story", turns(limits.turns))
         }

@@ -121,6 +121,7 @@ pub fn running() -> RunStatus {
         }],
         set_aside: Vec::new(),
         final_review: None,
+        is_review: false,
         added_by_agents: Vec::new(),
         questions: Vec::new(),
         to_approve: Vec::new(),

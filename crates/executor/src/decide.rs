@@ -351,7 +351,7 @@ fn pause_for_disk(now: &Situation) -> Option<Event> {
 
 /// The work of a live run.
 fn advance(run: &Run, now: &Situation) -> Rule {
-    if now.reload {
+    if now.reload && run.checkout().is_some() {
         return start(Slot::Run, Job::Reload);
     }
     limits::time(run, now)?;

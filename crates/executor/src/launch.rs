@@ -5,6 +5,7 @@ mod checkout_lock;
 mod planning;
 mod preflight;
 mod resume;
+mod review;
 mod uncommitted;
 mod utf8;
 
@@ -54,15 +55,15 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
 
     let goal = match (&options.input, config.input()) {
         (RunInput::Discover, Some(named)) => {
-            read_goal(&named, &configured, &project, &mut warnings)?
+            read_goal(&named, &configured, &project, env, &mut warnings)?
         }
         (RunInput::Discover, None) if config.expects_a_prompt() => {
             let prompt = discover(&options.dir, &project)
                 .filter(|file| ralph_tasks::is_named_as_a_task(file));
             let input = prompt.map_or(RunInput::Discover, RunInput::Prompt);
-            read_goal(&input, &options.dir, &project, &mut warnings)?
+            read_goal(&input, &options.dir, &project, env, &mut warnings)?
         }
-        (input, _) => read_goal(input, &options.dir, &project, &mut warnings)?,
+        (input, _) => read_goal(input, &options.dir, &project, env, &mut warnings)?,
     };
     let kind = kind(&InputFile::of(&goal));
     let resolved = config.settings(&project, options, kind, &with_key_file(env))?;
@@ -78,7 +79,12 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     let mut settings = resolved.settings;
     planning::apply_planned_gates(&mut settings, &goal, &project)?;
     find_payers(&mut settings, &project, env);
+    ensure!(
+        goal.review().is_none() || !settings.committee.members.is_empty(),
+        "every member votes by rule, and rules read no code; give one an agent under `committee.members` in ralph.yml"
+    );
     if settings.setup.is_none()
+        && goal.review().is_none_or(|review| review.fix)
         && settings.copy.is_empty()
         && (options.worktree || settings.parallel > 1)
     {
@@ -171,6 +177,7 @@ fn read_goal(
     input: &RunInput,
     dir: &Path,
     project: &Path,
+    env: &Env,
     warnings: &mut Vec<String>,
 ) -> Result<Goal> {
     let (path, holds_stories) = match input {
@@ -197,6 +204,7 @@ fn read_goal(
             );
             return Ok(Goal::Explore(topic.clone()));
         }
+        RunInput::Review(request) => return review::goal(project, request, env),
         RunInput::File(path) => (dir.join(path), None),
         RunInput::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
         RunInput::Checklist(path) => (dir.join(path), Some(true)),

@@ -135,7 +135,7 @@ impl Run {
             blocked_attempts: BTreeMap::new(),
             drafts: Drafts::default(),
             attention: Attention::default(),
-            final_review: FinalReview::default(),
+            final_review: FinalReview::new(&launch.goal),
             spent: Spent::default(),
             crashes: Crashes::default(),
             seq: record.seq,

@@ -11,6 +11,7 @@ pub use exploration::{Comparison, Exploration};
 pub use hats::HatContext;
 use hats::HatsState;
 pub use planning::{PlanWrite, Planning};
+use ralph_model::final_review::BranchReview;
 use ralph_model::goal::Goal;
 use ralph_model::query::{ExplorationQuestion, Query};
 use ralph_model::status::{Ending, RunState};
@@ -31,6 +32,8 @@ pub enum Workflow {
     Hats(Box<HatsState>),
     Explore(Exploration),
     Planned(Box<Planning>),
+    /// It wants no work, so its run goes straight to the final review.
+    Review(Box<BranchReview>),
 }
 
 /// What a workflow asks of its run.
@@ -87,6 +90,7 @@ impl Workflow {
                 ending: None,
             },
             Goal::Planned(goal) => Self::Planned(Box::new(Planning::new(goal))),
+            Goal::Review(review) => Self::Review(review.clone()),
             Goal::Explore(topic) => {
                 let contest = ExplorationQuestion {
                     story: None,
@@ -101,7 +105,7 @@ impl Workflow {
         match self {
             Self::Stories(backlog) => Some(backlog),
             Self::Planned(planning) => planning.backlog(),
-            Self::Task { .. } | Self::Hats(_) | Self::Explore(_) => None,
+            Self::Task { .. } | Self::Hats(_) | Self::Explore(_) | Self::Review(_) => None,
         }
     }
 
@@ -117,6 +121,18 @@ impl Workflow {
         }
     }
 
+    pub fn review(&self) -> Option<&BranchReview> {
+        match self {
+            Self::Review(review) => Some(review),
+            _ => None,
+        }
+    }
+
+    /// Whether the run changes nothing, and so never takes a checkout.
+    pub fn only_reads(&self) -> bool {
+        self.review().is_some_and(|review| !review.fix)
+    }
+
     /// False until a plan is approved. Until then no gate is run and no repair is made.
     pub fn may_touch_code(&self) -> bool {
         self.planning().is_none_or(Planning::is_approved)
@@ -127,6 +143,7 @@ impl Workflow {
         match self {
             Self::Task { text, .. } => text,
             Self::Hats(state) => &state.task,
+            Self::Review(review) => &review.purpose,
             Self::Stories(_) | Self::Explore(_) | Self::Planned(_) => self
                 .backlog()
                 .map_or("", |backlog| &backlog.plan.description),
@@ -144,6 +161,7 @@ impl Workflow {
             Self::Hats(state) => state.wants(),
             Self::Explore(exploration) => exploration.wants(true),
             Self::Planned(planning) => planning.wants(active, parallel),
+            Self::Review(_) => Vec::new(),
         }
     }
 
@@ -155,6 +173,7 @@ impl Workflow {
             Self::Hats(state) => state.ending(),
             Self::Explore(exploration) => exploration.ending(),
             Self::Planned(planning) => planning.ending(),
+            Self::Review(_) => ending(RunState::Done, "the branch is reviewed"),
         }
     }
 
@@ -191,6 +210,7 @@ impl Workflow {
             Self::Hats(state) => state.apply(event, subject, settings),
             Self::Explore(exploration) => exploration.apply(event, finished),
             Self::Planned(planning) => planning.apply(event, finished),
+            Self::Review(_) => {}
         }
     }
 }

@@ -225,6 +225,18 @@ impl Repo {
         Ok(Changes::all(&git.input(commits).head(MAX_PATCH_BYTES)?))
     }
 
+    /// Returns the name of what `branch` is most likely to be merged into. For the trunk itself, that is its remote's.
+    pub fn trunk_for(&self, branch: &str) -> Result<Option<String>> {
+        for trunk in self.trunk_names()? {
+            for name in [trunk.clone(), format!("origin/{trunk}")] {
+                if name != branch && self.resolve(&name)?.is_some() {
+                    return Ok(Some(name));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// Returns the remotes' default branches, and the usual names of a trunk.
     fn trunk_names(&self) -> Result<Vec<String>> {
         let git = self.git("for-each-ref --format=%(symref:lstrip=3) refs/remotes/*/HEAD");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::final_review::BranchReview;
 use crate::plan::{Plan, Topic};
 use crate::planning::{PlanningGoal, PlanningStart};
 
@@ -18,6 +19,8 @@ pub enum Goal {
     Explore(Topic),
     /// A plan that is to be written and then run, or a roadmap that is there already.
     Planned(Box<PlanningGoal>),
+    /// The members' review of a branch that exists already.
+    Review(Box<BranchReview>),
 }
 
 impl Goal {
@@ -26,9 +29,16 @@ impl Goal {
         match self {
             Self::Stories { file, .. } => Some(file),
             Self::Task { file, .. } => file.as_ref(),
-            Self::Explore(_) => None,
+            Self::Explore(_) | Self::Review(_) => None,
             Self::Planned(goal) => Some(goal.workspace.main_file()),
         }
+    }
+
+    pub fn review(&self) -> Option<&BranchReview> {
+        let Self::Review(review) = self else {
+            return None;
+        };
+        Some(review)
     }
 
     /// The stories that it starts with.
@@ -38,7 +48,7 @@ impl Goal {
             Self::Planned(goal) if let PlanningStart::Roadmap(snapshot) = &goal.start => {
                 snapshot.plan.as_ref()
             }
-            Self::Planned(_) | Self::Task { .. } | Self::Explore(_) => None,
+            Self::Planned(_) | Self::Task { .. } | Self::Explore(_) | Self::Review(_) => None,
         }
     }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::sandbox::{ResourceLimits, SandboxKind, SandboxSettings};
 use crate::Member;
 pub use crate::agent::{AgentSpec, PromptVia, Protocol};
+use crate::final_review::ReviewRequest;
 use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
 use crate::memory::MemorySettings;
@@ -393,4 +394,5 @@ pub enum RunInput {
         yes: bool,
     },
     Explore(Topic),
+    Review(ReviewRequest),
 }

@@ -89,6 +89,9 @@ pub struct RunStatus {
     /// `None` until the members first read the branch.
     #[serde(default)]
     pub final_review: Option<FinalReviewStatus>,
+    /// Whether `ralph review` began the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_review: bool,
     /// The stories that agents have added to the plan.
     #[serde(default)]
     pub added_by_agents: Vec<AgentStory>,
@@ -214,4 +217,10 @@ pub struct PatrolEntry {
     /// The vote that it proposed.
     pub vote: Option<VoteId>,
     pub by: DecidedBy,
+}
+
+impl PatrolEntry {
+    pub fn is_final_review(&self) -> bool {
+        self.trigger == "final-review"
+    }
 }

@@ -49,6 +49,13 @@ const OTHER_PLACES: [&str; 19] = [
 /// The most of those files that are read in one search.
 const MAX_OTHERS: usize = 200;
 
+/// Whether `file`, relative to a project's root, is where Ralph looks for a task file of its own.
+pub fn is_usual_file(file: &Path) -> bool {
+    PLACES
+        .iter()
+        .any(|(folder, name)| file == Path::new(folder).join(name))
+}
+
 /// Returns the file that a run takes when it is given none, relative to `root`: one of Ralph's own, or else the only
 /// plan of another tool that has open stories.
 pub fn discover(root: &Path) -> Option<PathBuf> {

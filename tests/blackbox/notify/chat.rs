@@ -199,7 +199,8 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
     assert!(
         p.votes()
             .iter()
-            .all(|vote| vote.reason.starts_with("in chat, by user 7001"))
+            .all(|vote| format!("{}{}", vote.proposer, vote.reason)
+                .contains("in chat, by user 7001"))
     );
     assert_has(&p.events("guidance")[0].payload, &["user 7001"]);
     assert_has(&p.notices(), &["asked for in chat, by user 7001"]);
@@ -220,6 +221,51 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
     until("`notify` to have told the same", || {
         p.await_note("notices").lines().count() == 4
     });
+}
+
+#[test]
+fn blocked_stories_are_answered_and_accepted_in_mid_run() {
+    let p = Project::new();
+    p.write("tests/test_it.sh", "test_it() {\n  true\n}\n")
+        .set("limits.attempts", 1);
+    p.stories(5).agent(
+        "case $RALPH_STORY in
+            S[12]) asked 'Take B' || { await_file $SCRATCH/listening; echo 'Ask @ann: A or B'; give_up 'Which?'; exit; } ;;
+            S4) rm tests/test_it.sh ;;
+            S5) linger ;;
+        esac; work; claim",
+    );
+    p.start();
+    let telegram = Telegram::serving(&p, "7001");
+    let _bot = bot(&p);
+    telegram.ask("/ralph inbox", "needs nothing");
+    until("the bot to know whom to tell", || {
+        p.state.join("chat-shop-bot.json").exists()
+    });
+    p.note("listening").lingering();
+    telegram.server.await_request("/ralph accept S4");
+    let inbox = telegram.ask("/ralph inbox", "3 things");
+    assert_has(
+        &inbox,
+        &[
+            "Ask ＠ann: A or B",
+            "/ralph answer S1 TEXT",
+            "/ralph accept S4",
+        ],
+    );
+
+    let is_question = |sent: &Value| sent["text"].as_str().unwrap().contains("S1 asks");
+    let id = telegram.sent().iter().position(is_question).unwrap() + 1;
+    let question = json!({"message_id": id, "date": 1, "from": {"id": 42, "is_bot": true}, "chat": {"id": OWNER, "type": "private"}});
+    telegram.write(OWNER, "Take B", json!({"reply_to_message": question}));
+    telegram.server.await_request("reopened S1");
+    telegram.ask("/ralph answer --story S1 Take A", "Not done");
+    telegram.ask("/ralph answer s2: Take B", "reopened S2");
+    telegram.ask("/ralph accept S4", "accepted the work on S4");
+    p.finish().exits(DONE);
+    for action in ["answer", "accept"] {
+        assert_has(&p.await_applied(action).reason, &["in chat, by user 7001"]);
+    }
 }
 
 #[test]
@@ -259,7 +305,8 @@ fn a_stranger_does_nothing_and_nor_does_what_is_forwarded_old_or_for_another_bot
     assert_has(&telegram.sent()[0].to_string(), &["the bot was away"]);
     assert_eq!(telegram.sent().len(), 2);
     assert_eq!(p.run_state(), "running");
-    assert_eq!(p.outcomes().len(), 0);
+    p.await_applied("guide");
+    assert_eq!(p.outcomes(), ["guide override"]);
     assert_has(&bot.stdout(), &["Ignoring user 666"]);
 }
 

@@ -96,6 +96,22 @@ fn a_ballot_and_a_patrol() {
 }
 
 #[test]
+fn an_answer_and_the_final_review() {
+    let p = shop();
+    p.members(["vote reject"; 3]).agent(
+        r#"if on S1 && first_time; then echo 'tax() { :; }' >> shop.sh; printf 'A) 10%%\nB) 20%%\n'; give_up 'Which rate?'; else claim; fi"#,
+    );
+    p.run(&[]).exits(BLOCKED);
+    p.ralph(&["answer", "--story", "S1", "A"]).exits(DONE);
+    assert_prompt(&p, "implement-after-an-answer", &p.turn(3).prompt);
+    let review = p
+        .calls("patrol")
+        .into_iter()
+        .rfind(|it| it.script == "beta");
+    assert_prompt(&p, "final-review", &review.unwrap().prompt);
+}
+
+#[test]
 fn research_and_exploration() {
     let p = shop();
     p.story(1, "researchTopics", json!(["How does sh round?"]))

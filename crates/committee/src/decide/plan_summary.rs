@@ -121,6 +121,7 @@ impl PlanSummary {
     pub fn of(goal: &Goal) -> Self {
         let words = match goal {
             Goal::Stories { .. } => "",
+            Goal::Review(review) => &review.purpose,
             Goal::Planned(planned) => &planned.to_string(),
             Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => text,
         };

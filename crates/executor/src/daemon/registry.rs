@@ -154,8 +154,8 @@ impl Registry {
     }
 
     async fn send(&self, id: &RunId, mut command: RunRequest) -> Result<()> {
-        if let RunRequest::Override(_, Some(env), _) = &command
-            && command.is_resume()
+        if let RunRequest::Override(request, Some(env), _) = &command
+            && request.power.continues_run()
         {
             let env = env.clone();
             self.check(id, move |_, run| launch::require_unmerged_branch(run, &env))

@@ -9,26 +9,31 @@ use ralph_model::status::RunState;
 use super::{Rule, record, wait_while};
 use crate::run::Run;
 
+fn is_on(run: &Run) -> bool {
+    run.settings.committee.has_final_review() || run.workflow.review().is_some()
+}
+
 /// No round is under way. So the branch stays as the members see it, and their repairs wait until all are voted on.
 pub fn is_over(run: &Run) -> Rule {
-    wait_while(run.final_review.open.is_some() && run.settings.committee.has_final_review())
+    wait_while(run.final_review.open.is_some() && is_on(run))
 }
 
 /// The members have read all the work of a run that is about to end in `state`.
 pub fn covers_all_work(run: &Run, state: RunState) -> Rule {
     let review = &run.final_review;
-    let is_due = review.has_unread_work
-        && run.settings.committee.has_final_review()
-        && matches!(state, RunState::Done | RunState::Blocked);
-    let Some((base, checkout)) = review.base.clone().zip(run.checkout()).filter(|_| is_due) else {
+    let is_due =
+        review.has_unread_work && is_on(run) && matches!(state, RunState::Done | RunState::Blocked);
+    let asked_for = run.workflow.review().map(|review| &review.tip);
+    let tip = run.checkout().map(|checkout| &checkout.base).or(asked_for);
+    let Some((base, tip)) = review.base.clone().zip(tip.cloned()).filter(|_| is_due) else {
         return Continue(());
     };
     let round = review.rounds + 1;
     record(Event::FinalReviewBegun(ReviewRound {
         round,
         base,
-        tip: checkout.base.clone(),
-        may_repair: round < MAX_ROUNDS,
+        tip,
+        may_repair: round < MAX_ROUNDS && !run.workflow.only_reads(),
     }))
 }
 

@@ -101,10 +101,11 @@ pub fn shut_down(run: &Run, now: &Situation) -> Rule {
     release(run, now)
 }
 
-/// The checkout is the run's.
+/// The checkout is the run's, if it needs one.
 pub fn take(run: &Run) -> Rule {
     match &run.ownership {
         CheckoutOwnership::Owned => Continue(()),
+        CheckoutOwnership::Unprepared if run.workflow.only_reads() => Continue(()),
         CheckoutOwnership::Unprepared => start(Slot::Run, Job::Prepare),
         CheckoutOwnership::Released { head, tree } => {
             let job = Job::Adopt {

@@ -61,7 +61,7 @@ fn passed(run: &Run, moment: HookPoint, ending: Option<&Ending>) -> Rule {
 }
 
 pub fn has_hooks(run: &Run, moment: HookPoint) -> bool {
-    run.settings.hooks.iter().any(|hook| hook.moment == moment)
+    !run.workflow.only_reads() && run.settings.hooks.iter().any(|hook| hook.moment == moment)
 }
 
 fn is_running(now: &Situation) -> bool {

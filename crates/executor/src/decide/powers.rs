@@ -27,6 +27,9 @@ const NO_ORDER: &str = "guidance is no order; `ralph guide` gives it";
 /// Checks that the order's power can be used on the run as it stands, whoever asks.
 pub fn validate(run: &Run, order: &Order) -> Result<(), String> {
     match &order.power {
+        Power::Rollback { .. } | Power::Repair { .. } if run.workflow.only_reads() => {
+            Err("this review changes nothing; `ralph review --fix` makes repairs".to_owned())
+        }
         Power::Stop if run.status().state.needs_a_person() => Ok(()),
         Power::Pause { .. } | Power::Stop => not_ended(run),
         Power::Resume { retry } => resume::validate(run, retry.as_ref()),

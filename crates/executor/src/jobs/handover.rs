@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use ralph_git::Repo;
 use ralph_model::event::Dispute;
+use ralph_model::settings::RunInput;
 use ralph_model::{Env, Event, Oid, StepId, StoryId, text};
 use ralph_tasks::progress;
 
@@ -28,7 +29,9 @@ pub async fn prepare(lane: &LaneHandle, runner: &Runner, plan: RecordedPlan) -> 
 /// Brings a new run's branch up to date, since it may have been merged long ago.
 fn catch_up(lane: &LaneHandle) -> Result<()> {
     let origin = &lane.run.origin;
-    if lane.base.is_none() && ralph_git::find_root(&origin.project).is_some() {
+    // A branch that is reviewed is the user's own.
+    let is_review = matches!(origin.options.input, RunInput::Review(_));
+    if lane.base.is_none() && !is_review && ralph_git::find_root(&origin.project).is_some() {
         lane.project_repo()?.catch_up(&origin.branch)?;
     }
     Ok(())

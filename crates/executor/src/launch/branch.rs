@@ -25,17 +25,21 @@ pub fn choose(
     options: &RunOptions,
     env: &Env,
 ) -> Result<BranchChoice> {
+    let as_it_is = |branch| BranchChoice {
+        branch,
+        nothing_to_do: false,
+        warnings: Vec::new(),
+    };
+    if let Some(review) = goal.review() {
+        return Ok(as_it_is(review.branch.clone()));
+    }
     let named = named_by(goal)?;
     let name = named.map_or_else(
         || branch_name(&env.name_secrets_in(&title(goal))),
         |(branch, _)| branch.clone(),
     );
     if ralph_git::find_root(project).is_none() {
-        return Ok(BranchChoice {
-            branch: name,
-            nothing_to_do: false,
-            warnings: Vec::new(),
-        });
+        return Ok(as_it_is(name));
     }
     let repo = Repo::open(project, env)?;
     let chooser = Chooser {
@@ -220,7 +224,7 @@ fn is_finished(goal: &Goal) -> bool {
     match goal {
         Goal::Stories { plan, .. } => plan.stories.iter().all(|story| story.done),
         Goal::Planned(goal) => goal.roadmap().is_some_and(|roadmap| roadmap.done),
-        Goal::Task { .. } | Goal::Explore(_) => false,
+        Goal::Task { .. } | Goal::Explore(_) | Goal::Review(_) => false,
     }
 }
 
@@ -233,6 +237,7 @@ fn title(goal: &Goal) -> String {
             .unwrap_or_default(),
         Goal::Planned(goal) => goal.name(),
         Goal::Explore(topic) => topic.question.clone(),
+        Goal::Review(review) => review.branch.clone(),
         Goal::Task { text, .. } => text
             .lines()
             .find(|line| !line.trim().is_empty())

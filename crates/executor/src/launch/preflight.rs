@@ -37,6 +37,9 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let repo = Repo::open(project, env)?.confined(Sandbox::of(&launch.settings, state.root()))?;
     warnings.extend(check_copies(&repo, launch)?);
     require_state_outside(project, Some(&repo), env)?;
+    if launch.goal.review().is_some_and(|review| !review.fix) {
+        return Ok(warnings);
+    }
     require_plan_on_branch(&repo, launch)?;
     let scope = GuardedPaths::of(&launch.goal, project, options);
     if !launch.nothing_to_do {

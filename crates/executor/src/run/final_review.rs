@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::final_review::{DisputedProposal, FinalReviewStatus};
+use ralph_model::goal::Goal;
 use ralph_model::{Event, Oid, Record};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,14 @@ pub struct FinalReview {
 }
 
 impl FinalReview {
+    pub fn new(goal: &Goal) -> Self {
+        Self {
+            base: goal.review().map(|review| review.base.clone()),
+            has_unread_work: goal.review().is_some(),
+            ..Self::default()
+        }
+    }
+
     pub fn apply(&mut self, record: &Record) {
         match &record.event {
             Event::RunPrepared { base, .. } => _ = self.base.get_or_insert_with(|| base.clone()),

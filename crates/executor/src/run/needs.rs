@@ -29,7 +29,13 @@ impl Run {
         for work in &status.blocked {
             needs.extend(self.blocked_needs(work));
         }
-        needs.extend(self.final_review.disputed.iter().map(|(at, it)| {
+        // A review that only reads has told the person who asked for it, and can make no repair.
+        let disputed = self
+            .final_review
+            .disputed
+            .iter()
+            .filter(|_| !self.workflow.only_reads());
+        needs.extend(disputed.map(|(at, it)| {
             let text = format!(
                 "{} asks for a repair, but {}: {}",
                 it.member, it.why, it.reason

@@ -97,7 +97,7 @@ impl InputFile {
         match goal {
             Goal::Stories { file, .. } => Self::Stories(file.clone()),
             Goal::Task { file, .. } => file.clone().map_or(Self::None, Self::Task),
-            Goal::Explore(_) => Self::None,
+            Goal::Explore(_) | Goal::Review(_) => Self::None,
             Goal::Planned(goal) => Self::Planned(goal.workspace.clone()),
         }
     }
@@ -128,6 +128,7 @@ pub fn title_of(goal: &Goal) -> String {
         Goal::Task { text, .. } => text.trim_start_matches(['#', ' ', '\n']).to_owned(),
         Goal::Explore(topic) => topic.question.clone(),
         Goal::Planned(goal) => goal.name(),
+        Goal::Review(review) => format!("Review of {}", review.branch),
     };
     text::line(title.lines().next().unwrap_or_default(), 72)
 }

@@ -36,6 +36,7 @@ impl Run {
             needs: Vec::new(),
             set_aside: self.drafts.set_aside(),
             final_review: self.final_review.status(),
+            is_review: self.workflow.review().is_some(),
             added_by_agents: backlog.map(Backlog::agent_stories).unwrap_or_default(),
             questions: Vec::new(),
             to_approve: Vec::new(),

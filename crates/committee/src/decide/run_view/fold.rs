@@ -322,6 +322,7 @@ impl RunView {
     /// Members are shown the branch alone, and nothing that its lanes once held.
     fn begin_final_review(&mut self, round: &ReviewRound) {
         self.origin = Some(round.base.clone());
+        self.base = Some(round.tip.clone());
         self.lanes.clear();
         self.final_review = Some((self.seq, round.clone()));
     }

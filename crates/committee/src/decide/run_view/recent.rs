@@ -1,7 +1,8 @@
 //! A run's latest events, as members read them.
 
+use ralph_model::power::Authority;
 use ralph_model::turn::TurnResult;
-use ralph_model::{Event, Record, text};
+use ralph_model::{Event, Record, StoryId, text};
 
 /// Returns `record` as one line of a member's prompt, unless it would only be noise there.
 pub fn describe(record: &Record) -> Option<String> {
@@ -22,6 +23,7 @@ pub fn describe(record: &Record) -> Option<String> {
         | Event::HatTookNotes
         | Event::OrderChecked { .. }
         | Event::DraftRestored { .. }
+        | Event::RunEnding(_)
         | Event::FinalReviewEnded { .. }
         | Event::VoteWaiting { .. }
         | Event::TurnSpending { .. }
@@ -42,6 +44,18 @@ pub fn describe(record: &Record) -> Option<String> {
             format!("the owner accepted the work on {story}, with its changes to tests")
         }
         Event::StoryReopened { story, .. } => format!("the owner answered {story}"),
+        Event::CheckoutAdopted { changed, .. } if changed.is_empty() => return None,
+        Event::RunEnded(ending) => format!("the run ended as {}: {}", ending.state, ending.reason),
+        Event::RunResumed { .. } => "the run was resumed".to_owned(),
+        Event::WorkBlocked { story, reason, .. } => format!("{} was blocked: {reason}", work(story.as_ref())),
+        Event::OrderAccepted(order) => {
+            let by = match order.by {
+                Authority::Operator { .. } => "the owner".to_owned(),
+                ref other => other.to_string(),
+            };
+            format!("{by} ordered `{}`: {}", order.power.action(), order.reason)
+        }
+        Event::OrderObeyed { effect, .. } => format!("that order {}", effect.done),
         Event::StoryAdded { story, .. } => format!("an agent added the story {story}"),
         Event::AttemptBegun {
             subject, number, ..
@@ -60,8 +74,7 @@ pub fn describe(record: &Record) -> Option<String> {
             ..
         } => format!("the attempt ended: {setback}"),
         Event::WorkAccepted { story, commit, .. } => {
-            let work = story.as_ref().map_or("the work", |id| id.as_str());
-            format!("{work} was committed as {}", commit.short())
+            format!("{} was committed as {}", work(story.as_ref()), commit.short())
         }
         // Without its ballots, which would sway the next blind round.
         Event::VoteClosed(decision) => {
@@ -79,6 +92,10 @@ pub fn describe(record: &Record) -> Option<String> {
         .map(|lane| format!("lane {lane}: "))
         .unwrap_or_default();
     Some(format!("{:.0} {lane}{}", record.at, text::line(&what, 300)))
+}
+
+fn work(story: Option<&StoryId>) -> &str {
+    story.map_or("the work", StoryId::as_str)
 }
 
 fn turn(result: &TurnResult) -> Option<String> {

@@ -52,7 +52,11 @@ pub fn take_checkout(run: &Run, pending: &PendingOrder) -> Rule {
 pub fn configure(run: &Run, pending: &PendingOrder) -> Rule {
     // While an agent is at work, nobody can say whose the files are.
     let idle = run.lifecycle != Lifecycle::Live || run.outages.waiting.is_some();
-    if idle && pending.order.by != Authority::Committee && !pending.configured {
+    if idle
+        && pending.order.by != Authority::Committee
+        && !pending.configured
+        && run.checkout().is_some()
+    {
         return start(Slot::Run, Job::Configure);
     }
     match why_not_resumable(run) {
