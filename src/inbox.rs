@@ -212,7 +212,12 @@ fn remedy(run: &RunStatus, need: &Need, instructions: Option<&str>) -> (&'static
         ),
         (NeedKind::SetAside | NeedKind::Blocked, None) => ("To try it again:", ralph.resume()),
         (NeedKind::Disputed, _) if let Some(instructions) = instructions => {
-            ("If you agree with the member:", ralph.repair(instructions))
+            let mut command = ralph.repair(instructions);
+            // A repair is only queued.
+            if run.state.has_ended() {
+                command += &format!(" && {}", ralph.resume());
+            }
+            ("If you agree with the member:", command)
         }
         (NeedKind::Disputed, _) => ("Read the members' reasons:", ralph.votes()),
         (NeedKind::Member, _) => ("See what the members lack:", ralph.committee_status()),

@@ -5,7 +5,6 @@ use std::fs;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::measure::time;
 use crate::support::Project;
 
 const EVENTS_PER_STORY: usize = 100;
@@ -31,7 +30,7 @@ pub fn project(events: usize) -> Project {
     let export = String::from_iter(lines.chain([&end]).map(|line| format!("{line}\n")));
     p.write(p.scratch("export"), export);
     fs::remove_dir_all(&p.state).expect("the sample's state folder");
-    time(p.ralph_command(&["import"]).arg(p.scratch("export")));
+    p.ok(&["import", &p.scratch("export").to_string_lossy()]);
     p
 }
 

@@ -1,6 +1,6 @@
 //! Finding the two ends of a diff in a run's repository.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ralph_git::Repo;
 use ralph_model::status::RunStatus;
 
@@ -33,20 +33,17 @@ impl Client {
 
 /// Returns `diff` with ends that the repository has, or `None` if they do not differ.
 fn locate(repo: &Repo, mut diff: Diff) -> Result<Option<Diff>> {
-    // A ref has what a turn wrote after the last snapshot, and `git gc` keeps it.
-    if let Some(saved) = &diff.saved
+    let mut is_there = !diff.is_outdated && repo.has_tree(&diff.to)?;
+    if let Some(saved) = diff.saved.as_ref().filter(|_| !is_there)
         && let Some(commit) = repo.resolve(saved)?
     {
         diff.to = commit;
+        is_there = true;
     }
-    for end in [&diff.from, &diff.to] {
-        if !repo.has_tree(end)? {
-            bail!(
-                "the repository no longer has this work ({}): it was on no branch, and `ralph gc` or `git gc` has removed it; `ralph logs` may still have what the agent wrote",
-                end.short()
-            );
-        }
-    }
+    ensure!(
+        is_there && repo.has_tree(&diff.from)?,
+        "the repository no longer has this work: it was on no branch, and `ralph gc` or `git gc` has removed it; `ralph logs` may still have what the agent wrote"
+    );
     let is_changed = !repo.changes(&diff.from, &diff.to)?.is_empty();
     Ok(is_changed.then_some(diff))
 }

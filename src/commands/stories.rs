@@ -22,10 +22,11 @@ pub struct StoriesCommand {
 
 impl StoriesCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let Some(run) = client.find_run(self.which.id()).await? else {
+        if client.find_run(self.which.id()).await?.is_none() {
             output::say(if self.json { "[]" } else { NO_RUNS });
             return Ok(());
-        };
+        }
+        let run = client.run_to_control(self.which.id()).await?;
         let (run, history) = client.masked_with_history(&run).await?;
         let rows = stories::rows(&run, &history);
         if self.json {

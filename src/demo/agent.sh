@@ -3,7 +3,7 @@
 cat > /dev/null
 
 tool() {
-    echo "→ $1"
+    echo "→ $1" >&2
     sleep 0.2
 }
 

@@ -46,11 +46,12 @@ pub fn runs_to_read(runs: &[RunStatus]) -> Vec<&RunStatus> {
     found.into_values().collect()
 }
 
+/// A review stands in for nothing but an earlier review.
 fn follows(run: &RunStatus, newer: &RunStatus) -> bool {
-    run.state.has_ended() && newer.project == run.project
+    run.state.has_ended() && (run.is_review || !newer.is_review) && newer.project == run.project
 }
 
-/// A task or a review on a plan's branch does nothing for the plan's stories.
+/// A task on a plan's branch does nothing for the plan's stories.
 fn continues_branch(run: &RunStatus, newer: &RunStatus) -> bool {
     newer.branch == run.branch
         && (newer.stories.total > 0 || run.stories.total == 0)

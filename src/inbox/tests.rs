@@ -105,6 +105,23 @@ fn a_newer_plan_on_the_branch_takes_over_but_a_task_or_another_project_does_not(
 }
 
 #[test]
+fn a_review_takes_over_only_from_a_review() {
+    let left = |is_review| {
+        let older = RunStatus {
+            stories: Default::default(),
+            is_review,
+            ..ended("r-1", vec![need(NeedKind::Disputed, None, 5)])
+        };
+        let newer = RunStatus {
+            is_review: true,
+            ..ended("r-2", vec![])
+        };
+        plain(&[newer, older]).len()
+    };
+    assert_eq!([false, true].map(left), [1, 0]);
+}
+
+#[test]
 fn on_another_branch_the_same_story_must_be_done_and_in_the_checkout() {
     let left = |title: &str, in_worktree| {
         let newer = RunStatus {
@@ -143,6 +160,6 @@ fn secrets_are_masked_before_they_are_quoted() {
     assert_eq!(item.text, "It logs REDACTED_SHOP_TOKEN");
     assert_eq!(
         item.command,
-        "ralph repair --run r-1 'Remove REDACTED_SHOP_TOKEN'"
+        "ralph repair --run r-1 'Remove REDACTED_SHOP_TOKEN' && ralph resume --run r-1"
     );
 }

@@ -15,7 +15,8 @@ pub fn list(items: &[Item], clock: &Clock, width: Option<usize>) -> String {
         return "Nothing needs you.".to_owned();
     }
     let count = text::count(items.len(), "thing needs", "things need");
-    let end = format!("{count} you. `ralph inbox --dismiss ID` leaves one as it is.");
+    let end =
+        format!("{count} you. `ralph inbox --dismiss ID` hides one that you choose to leave.");
     let items = items.iter().map(|it| item(it, clock, width));
     Vec::from_iter(items.chain([end])).join("\n\n")
 }

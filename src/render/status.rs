@@ -52,6 +52,7 @@ pub fn state(state: RunState) -> StyledObject<RunState> {
 pub fn progress(run: &RunStatus) -> String {
     let held_up = stories::held_up(run).map(|(count, state)| format!(", {count} {}", state.name()));
     let stories = match run.stories.total {
+        0 if run.is_review => "a review".to_owned(),
         0 => text::count(run.turns as usize, "turn", "turns"),
         _ => stories_done(run) + &String::from_iter(held_up),
     };

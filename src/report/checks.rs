@@ -12,8 +12,6 @@ use serde::Serialize;
 use super::RunHistory;
 use super::history::ChangeState;
 
-const FINAL_REVIEW: &str = "final-review";
-
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Check<'a> {
     pub kind: CheckKind,
@@ -133,7 +131,7 @@ pub fn findings(patrols: &[PatrolEntry]) -> Vec<Check<'_>> {
     let mut checks = Vec::new();
     for patrol in patrols.iter().rev() {
         let text = patrol.findings.trim();
-        let is_last_word = patrol.trigger == FINAL_REVIEW && reviewers.insert(patrol.member);
+        let is_last_word = patrol.is_final_review() && reviewers.insert(patrol.member);
         let kind = match patrol.by {
             DecidedBy::Rules if is_last_word => CheckKind::Unreviewed,
             DecidedBy::Agent if is_last_word => CheckKind::FinalReview,

@@ -1,8 +1,9 @@
 //! The two ends of each diff that can be shown, folded from a run's records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId, Oid, Record, StoryId};
 use serde::Serialize;
 
@@ -10,12 +11,14 @@ use serde::Serialize;
 pub struct Diffs {
     /// Keyed by the record that last added to each diff.
     pub all: BTreeMap<u64, Diff>,
-    /// From where the run began to the tip of its branch.
+    /// From where the run, or the branch that it reviews, began to the tip of its branch.
     whole: Option<Diff>,
     /// What each lane beside the checkout builds on.
     bases: BTreeMap<LaneId, Oid>,
     /// Which of `all` each lane is working on.
     drafts: BTreeMap<LaneId, u64>,
+    /// The lanes in which a worker has begun a turn since the last snapshot.
+    changing: BTreeSet<LaneId>,
     /// The story of the work in the checkout, while there is any.
     in_checkout: Option<StoryId>,
 }
@@ -27,9 +30,13 @@ pub struct Diff {
     pub stage: DiffStage,
     pub from: Oid,
     pub to: Oid,
-    /// The ref that holds the work, if it was put away. While it exists, it stands for `to`.
+    /// The ref that holds the work, if it was put away. It outlasts `git gc`, but also has Ralph's own files that
+    /// git does not track, so `to` is better.
     #[serde(skip)]
     pub saved: Option<String>,
+    /// Whether a turn was cut short after `to`, so that only `saved` has all the work.
+    #[serde(skip)]
+    pub is_outdated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -55,6 +62,10 @@ impl Diffs {
     pub fn apply(&mut self, record: &Record, story: Option<&StoryId>) {
         let event = &record.event;
         match event {
+            Event::RunCreated(launch) if let Some(review) = launch.goal.review() => {
+                self.move_tip(record, &review.base);
+                self.move_tip(record, &review.tip);
+            }
             Event::RunPrepared { base, .. }
             | Event::CheckoutAdopted { base, .. }
             | Event::ProjectAmended { base, .. }
@@ -81,6 +92,11 @@ impl Diffs {
             Event::AttemptBegun { lane, .. } if *lane == LaneId::CHECKOUT => {
                 self.in_checkout = story.cloned();
             }
+            Event::StepStarted {
+                lane,
+                step: Step::Implement | Step::Explore | Step::Hat,
+                ..
+            } => _ = self.changing.insert(*lane),
             Event::AttemptSnapshotted { lane, tree, .. }
             | Event::DraftRestored { lane, tree, .. } => self.draft(record, *lane, story, tree),
             // A run that is paused or stopped in mid-turn has more than its last snapshot.
@@ -143,6 +159,7 @@ impl Diffs {
     }
 
     fn forget(&mut self, lane: LaneId) {
+        self.changing.remove(&lane);
         if let Some(seq) = self.drafts.remove(&lane) {
             self.all.remove(&seq);
         }
@@ -156,8 +173,8 @@ impl Diffs {
         stage: DiffStage,
         saved: &Option<String>,
     ) {
-        // A turn that was cut short has left no snapshot, so only the ref has its work.
-        if saved.is_some()
+        let is_outdated = self.changing.remove(&lane) && saved.is_some();
+        if is_outdated
             && !self.drafts.contains_key(&lane)
             && let Some(base) = self.base(lane).cloned()
         {
@@ -167,6 +184,7 @@ impl Diffs {
         if let Some(diff) = seq.and_then(|seq| self.all.get_mut(&seq)) {
             diff.stage = stage;
             diff.saved.clone_from(saved);
+            diff.is_outdated = is_outdated;
         }
     }
 }
@@ -186,6 +204,7 @@ impl Diff {
             from: from.clone(),
             to: to.clone(),
             saved: None,
+            is_outdated: false,
         }
     }
 }

@@ -136,6 +136,7 @@ pub fn diffs(run: &RunStatus, history: &RunHistory, story: &StoryId) -> Vec<Diff
             from: work.base.clone(),
             to: work.tree.clone(),
             saved: same.and_then(|it| it.saved.clone()),
+            is_outdated: false,
         }];
     }
     own.sort_by_key(|diff| diff.stage == DiffStage::Rival);

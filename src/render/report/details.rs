@@ -67,6 +67,7 @@ fn cost(report: &Report<'_>) -> [Section; 4] {
     let accounts = report.accounts.iter();
     let accounts = accounts.map(|account| [Cell::Text(billing::account(account))]);
     let mut stories = Vec::from_iter(&report.by_story);
+    stories.sort_by_key(|share| share.name.is_none());
     // If some must be left out, they are the cheapest.
     if stories.len() > MAX_ROWS {
         stories.sort_by(|a, b| {

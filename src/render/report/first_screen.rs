@@ -107,8 +107,14 @@ fn evidence(report: &Report<'_>) -> Vec<String> {
         let gated = kept.iter().filter(|it| !it.evidence.gates.is_empty());
         let reviewed = kept.iter().filter(|it| !it.evidence.reviews.is_empty());
         let checkpoints = text::count(kept.len(), "checkpoint", "checkpoints");
-        let (gated, reviewed) = (gated.count(), reviewed.count());
-        parts.push(format!("{checkpoints}: {gated} gated, {reviewed} reviewed"));
+        let [gated, reviewed] = [gated.count(), reviewed.count()].map(|count| match count {
+            0 => "none".to_owned(),
+            _ if count == kept.len() => "all".to_owned(),
+            _ => count.to_string(),
+        });
+        parts.push(format!(
+            "{checkpoints}: {gated} passed gates, {reviewed} reviewed"
+        ));
         let tests = last.tests.as_deref().and_then(TestSummary::totals);
         parts.extend(tests.map(|totals| format!("tests: {totals}")));
     }

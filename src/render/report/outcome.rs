@@ -100,8 +100,14 @@ fn refused(claim: &RefusedClaim) -> Row {
         .with("the agent said", [remark(&claim.claim)])
 }
 
+/// Some agents begin with their conclusion, and some end with it.
 fn remark(untrusted: &str) -> Cell {
-    Cell::Text(text::line(untrusted, REMARK_BYTES))
+    let words = text::line(untrusted, usize::MAX);
+    if words.len() <= REMARK_BYTES {
+        return Cell::Text(words);
+    }
+    let start = &words[..words.floor_char_boundary(REMARK_BYTES / 2)];
+    Cell::Text(format!("{start}{}", text::tail(&words, REMARK_BYTES / 2)))
 }
 
 /// Describes something to check, in at most `bytes` bytes.

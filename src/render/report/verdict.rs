@@ -14,26 +14,30 @@ pub fn verdict(report: &Report<'_>) -> Verdict {
     let is_whole = run.state == RunState::Done && run.stories.done == run.stories.total;
     let has_checkpoint = report.history.checkpoints.iter().any(|done| done.kept);
     let doubts = doubts(report);
-    let (kind, mut text) = if !run.state.has_ended() {
-        (
-            VerdictKind::Unfinished,
-            format!("Not finished: {progress}."),
-        )
-    } else if !(has_checkpoint || is_whole && run.final_review.is_some()) {
-        let text = format!("Nothing new to merge: no checkpoint was kept; {progress}.");
-        (VerdictKind::Nothing, text)
-    } else if !is_whole {
-        (
-            VerdictKind::Partial,
-            format!("Only partly done: {progress}."),
-        )
-    } else if doubts.is_empty() {
-        let findings = only_if(!report.checks.is_empty(), " Read the members' findings.");
-        let text = format!("Ready to merge: all is done, and has passed its checks.{findings}");
-        (VerdictKind::Ready, text)
-    } else {
-        let text = format!("Done, but check before you merge: {}.", doubts.join(", "));
-        (VerdictKind::Check, text)
+    let findings = only_if(!report.checks.is_empty(), " Read the members' findings.");
+    let kind = match run.state.has_ended() {
+        false => VerdictKind::Unfinished,
+        true if !has_checkpoint && !run.is_review => VerdictKind::Nothing,
+        true if !is_whole => VerdictKind::Partial,
+        true if doubts.is_empty() => VerdictKind::Ready,
+        true => VerdictKind::Check,
+    };
+    let doubts = doubts.join(", ");
+    let mut text = match (kind, run.is_review) {
+        (VerdictKind::Unfinished, _) => format!("Not finished: {progress}."),
+        (VerdictKind::Nothing, _) => {
+            format!("Nothing new to merge: no checkpoint was kept; {progress}.")
+        }
+        (VerdictKind::Partial, false) => format!("Only partly done: {progress}."),
+        (VerdictKind::Partial, true) => {
+            "The review has ended without clearing the branch.".to_owned()
+        }
+        (VerdictKind::Ready, false) => {
+            format!("Ready to merge: all is done, and has passed its checks.{findings}")
+        }
+        (VerdictKind::Ready, true) => format!("Reviewed, and no repair is left to make.{findings}"),
+        (VerdictKind::Check, false) => format!("Done, but check before you merge: {doubts}."),
+        (VerdictKind::Check, true) => format!("Reviewed, but check before you merge: {doubts}."),
     };
     if !report.inbox.is_empty() {
         let things = text::count(report.inbox.len(), "thing needs", "things need");
@@ -63,7 +67,7 @@ pub fn counts(checks: &[Check<'_>]) -> impl Iterator<Item = (CheckKind, String)>
             CheckKind::Rejected => "rejected proposal",
             CheckKind::Concern => "concern",
             CheckKind::Assumption => "assumption",
-            CheckKind::FinalReview => "final review",
+            CheckKind::FinalReview => "final finding",
             CheckKind::Finding => "finding",
         };
         (kind, text::count(alike.len(), one, &format!("{one}s")))

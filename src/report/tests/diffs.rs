@@ -37,7 +37,7 @@ fn a_draft_gives_way_to_its_commit_and_outlives_its_undoing() {
         tree: "tree".into(),
     };
     let mut second = story("S2", "A part", vec![]);
-    second.truncate(1);
+    second.truncate(2);
     second.extend([undone(Some("refs/cut-short")), snapshot("t2"), undone(None)]);
     second.extend([snapshot("t3"), snapshot("t4")]);
     let first = story("S1", "A part", vec![snapshot("t1")]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use ralph_ipc::DaemonKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -66,6 +66,11 @@ fn every_project_is_listed_with_the_daemons_down_and_the_most_urgent_first() {
         ],
     );
     assert!(p.status()["executor"].is_null());
+
+    other.set("limits.iterations", 5);
+    settle(&p);
+    other.finish().exits(DONE);
+    assert_eq!(kinds(&p), ["question"]);
 }
 
 #[test]
@@ -200,4 +205,42 @@ fn a_moved_project_is_named_and_can_be_left() {
     settle(&p);
     assert!(inbox(&p).is_empty());
     fs::rename(&moved, &p.dir).unwrap();
+}
+
+#[test]
+fn a_login_is_listed_until_the_agent_works_again() {
+    let p = Project::new();
+    p.stories(1).streaming_agent(
+        r#"noted login || fail 'Invalid API key · Please run /login' '"api_error_status": 401'
+           work; finish "$(claim)""#,
+    );
+    p.start().await_state("waiting");
+    assert_eq!(kinds(&p), ["login"]);
+    settle(p.note("login"));
+    p.finish().exits(DONE);
+    assert!(inbox(&p).is_empty());
+}
+
+#[test]
+fn a_disputed_repair_reaches_the_worker_as_text() {
+    let p = Project::new();
+    let wish = "-it's $(touch made)\nMEND";
+    let proposal = json!({"action": "repair", "reason": "a gap", "instructions": wish});
+    let reply = json!({"findings": "a gap", "proposal": proposal});
+    p.write(p.scratch("reply"), reply.to_string());
+    p.stories(1)
+        .set("committee.final_review", true)
+        .agent("asked '$(touch made) MEND' && note mended; work; claim")
+        .patrolling_members(
+            ["vote approve", "vote reject", "vote abstain"],
+            r#"if noted mended; then all_clear; else cat "$SCRATCH/reply"; fi"#,
+        );
+    p.run(&[]).exits(DONE).says(&["ralph inbox"]);
+    assert_eq!(kinds(&p), ["disputed"]);
+    p.ok(&["report"])
+        .says(&["check before you merge: 1 disputed repair."]);
+    settle(&p);
+    p.finish().exits(DONE);
+    assert!(p.noted("mended").is_some() && !p.home().join("made").exists());
+    assert!(inbox(&p).is_empty());
 }

@@ -49,7 +49,7 @@ fn every_form_has_what_was_refused_noticed_and_assumed() {
         .reviewed_agent(
             r#"work; rm -f broken
                if first_time; then touch broken; echo "BOAST"; fi
-               if on S2; then ralph note "I guessed NOTED"; printf 'PREAMBLE\n\nAssumption: CAVEAT\n'; fi; claim"#,
+               if on S2; then ralph note "I guessed NOTED" >&2; printf 'PREAMBLE\n\nAssumption: CAVEAT\n'; fi; claim"#,
             r#"echo '{"verdict": "pass", "reason": "FINE", "concerns": ["CONCERN"]}'"#,
         )
         .patrolling_members(
@@ -88,4 +88,20 @@ fn every_form_has_what_was_refused_noticed_and_assumed() {
         &["1 of 2 stories done, 1 dropped", "undo: ralph undo"],
     );
     assert_lacks(&report, &["CAVEAT", "NOTED"]);
+}
+
+#[test]
+fn a_reviews_report_and_diff_are_of_the_branch_that_it_read() {
+    let p = Project::new();
+    p.agent("exit 1")
+        .members(["vote approve"; 3])
+        .commit("Begin");
+    p.git(&["switch", "--quiet", "--create", "feature"]);
+    p.write("mine.txt", "by hand\n").commit("Add a file");
+    p.ok(&["review"]);
+    let run = p.run_id();
+    let report = p.ok(&["report", "--run", &run]).stdout;
+    assert_has(&report, &["Reviewed, and no repair", "alpha: all is well"]);
+    assert_lacks(&report, &["stories", "checkpoint"]);
+    p.ok(&["diff", "--run", &run]).says(&["+by hand"]);
 }

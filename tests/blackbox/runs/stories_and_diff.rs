@@ -132,3 +132,26 @@ fn work_that_was_pruned_is_said_to_be_gone() {
         .exits(ERROR)
         .says(&["no longer has this work", "ralph gc"]);
 }
+
+#[test]
+fn a_blocked_storys_patch_has_its_work_alone_and_applies_to_the_checkout() {
+    let p = Project::new();
+    p.stories(1).agent("work; give_up why").commit("Begin");
+    p.git(&["rm", "--quiet", "--cached", "ralph.yml", "prd.json"]);
+    p.git(&["commit", "--quiet", "--message", "Track neither"]);
+    p.ralph(&["run"]).exits(BLOCKED);
+    p.write(p.scratch("patch"), p.ok(&["diff", "S1"]).stdout);
+    p.git(&["apply", p.scratch("patch").to_str().unwrap()]);
+    assert!(p.has("S1.txt"));
+}
+
+#[test]
+fn an_attempt_that_was_rolled_back_in_mid_turn_is_shown() {
+    let p = Project::new();
+    p.stories(1)
+        .agent("if first_time; then touch half; linger; else give_up why; fi");
+    p.start_lingering();
+    p.ok(&["rollback", "--attempt"]);
+    p.finish().exits(BLOCKED);
+    p.ok(&["diff", "S1"]).says(&["b/half", "rolled back"]);
+}
