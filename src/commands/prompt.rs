@@ -46,10 +46,12 @@ pub struct PromptCommand {
 
 impl PromptCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let step: Option<Step> = self
-            .step
-            .map(|it| serde_json::from_value(json!(it)))
-            .transpose()?;
+        // It has a template of its own, but is a patrol like any other.
+        let is_final_review = self.step.as_deref() == Some("final-review");
+        let step: Option<Step> = match is_final_review {
+            true => Some(Step::Patrol),
+            false => serde_json::from_value(json!(self.step))?,
+        };
         let mut options = client.options();
         let run = match &self.task {
             Some(task) => {
@@ -74,6 +76,7 @@ impl PromptCommand {
                     "a patrol is of the whole run; leave out --story".to_owned()
                 ))
             }
+            (Some(Step::Patrol), _) if is_final_review => Some(Previewed::FinalReview),
             (Some(Step::Patrol), _) => Some(Previewed::Patrol),
             (Some(Step::Ballot), run) => Some(ballot(client, run.as_ref(), story.clone()).await?),
             _ => None,

@@ -357,12 +357,12 @@ fn turn(result: &TurnResult) -> String {
         TurnResult::Unfinished { summary } => format!("the turn ended{}", last_line(summary)),
         TurnResult::GaveUp { reason, .. } => format!("the agent gave up{}", because(reason)),
         TurnResult::Reviewed(verdict) if verdict.pass => {
-            let concerns = (!verdict.concerns.is_empty()).then(|| verdict.concerns.join("; "));
-            format!(
-                "review passed{}{}",
-                because(&verdict.reason),
-                optional("; concerns: ", concerns.map(prose))
-            )
+            let concerns = text::count(verdict.concerns.len(), "concern", "concerns");
+            let concerns = optional(
+                ", with ",
+                (!verdict.concerns.is_empty()).then_some(concerns),
+            );
+            format!("review passed{concerns}{}", because(&verdict.reason))
         }
         TurnResult::Reviewed(verdict) => format!("review failed{}", because(&verdict.reason)),
         TurnResult::Answered => "the agent answered".to_owned(),

@@ -296,6 +296,9 @@ fn daemons_write_to_the_released_files() {
             "kill passed",
             "stop rejected",
             "pause override",
+            "guide override",
+            "guide override",
+            "guide override",
             "stop override"
         ]
     );

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_git::Repo;
 use ralph_ipc::Home;
+use ralph_model::final_review::ReviewRound;
 use ralph_model::power::Power;
 use ralph_model::sandbox::Sandbox;
 use ralph_model::vote::{Proposal, VoteEntry};
@@ -19,6 +20,8 @@ const MEMBER: Member = Member::Alpha;
 
 pub enum Previewed {
     Patrol,
+    /// Of the branch as it stands.
+    FinalReview,
     /// A ballot in this open vote. With none, it is on killing the attempt at `story`, or else the first attempt.
     Ballot {
         vote: Option<Box<VoteEntry>>,
@@ -29,14 +32,32 @@ pub enum Previewed {
 /// Returns the prompt for the run that has these `records`, less what the committee measures and the member's own
 /// notes. Blocking.
 pub fn preview(home: &Home, env: &Env, records: &[Record], wanted: Previewed) -> Result<String> {
-    let view = fold(records).context("the run's journal is empty")?;
-    let purpose = match wanted {
-        Previewed::Patrol => TurnPurpose::Patrol(Patrol {
-            trigger: PatrolTrigger::Wake,
-            topic: topics(MEMBER)[0].to_owned(),
+    let mut view = fold(records).context("the run's journal is empty")?;
+    let patrol = |trigger: PatrolTrigger| {
+        TurnPurpose::Patrol(Patrol {
+            trigger,
+            topic: trigger
+                .topic(MEMBER)
+                .unwrap_or(topics(MEMBER)[0])
+                .to_owned(),
             from: Timestamp::now(),
             agent_error: None,
-        }),
+        })
+    };
+    let purpose = match wanted {
+        Previewed::Patrol => patrol(PatrolTrigger::Wake),
+        Previewed::FinalReview => {
+            let ends = view.origin.clone().zip(view.base.clone());
+            let (base, tip) = ends.context("the run has no branch yet")?;
+            let first = ReviewRound {
+                round: 1,
+                base,
+                tip,
+                may_repair: true,
+            };
+            view.begin_final_review(&view.final_review.clone().map_or(first, |(_, round)| round));
+            patrol(PatrolTrigger::FinalReview)
+        }
         Previewed::Ballot { vote, story } => TurnPurpose::Ballot {
             entry: vote.map_or_else(|| sample_vote(&view, story.as_ref()), Ok)?,
             round: 1,

@@ -125,8 +125,8 @@ impl CommitteeStore {
         let mut entries = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
         for record in unread {
             if let Some(id) = vote_log::entry_id(record) {
-                let folded = vote_log::fold(entries.remove(&id), record);
-                entries.extend(folded.map(|entry| (id, entry)));
+                let folded = vote_log::fold(entries.remove(id), record);
+                entries.extend(folded.map(|entry| (id.clone(), entry)));
             }
         }
         let mut votes = Vec::from_iter(entries.into_values());

@@ -18,6 +18,9 @@ pub struct Guidance {
     /// The order that it came with. If that fails or is undone, the guidance goes too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<GuidingOrder>,
+    /// Its entry in the vote log, if a person gave it by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<VoteId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +57,7 @@ impl Guidance {
             stories: Vec::new(),
             now: false,
             order: None,
+            entry: None,
         }
     }
 

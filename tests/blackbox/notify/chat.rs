@@ -256,7 +256,7 @@ fn blocked_stories_are_answered_and_accepted_in_mid_run() {
 
     let is_question = |sent: &Value| sent["text"].as_str().unwrap().contains("S1 asks");
     let id = telegram.sent().iter().position(is_question).unwrap() + 1;
-    let question = json!({"message_id": id, "date": 1, "from": {"id": 42, "is_bot": true}, "chat": {"id": OWNER, "type": "private"}});
+    let question = json!({"message_id": id, "date": 1, "from": {"id": 42, "is_bot": true, "first_name": "Shop"}, "chat": {"id": OWNER, "type": "private"}});
     telegram.write(OWNER, "Take B", json!({"reply_to_message": question}));
     telegram.server.await_request("reopened S1");
     telegram.ask("/ralph answer --story S1 Take A", "Not done");

@@ -163,9 +163,10 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
         "<!channel> @everyone <at user_id=all> ``` **[a](b)** {}",
         "&任".repeat(400)
     );
-    p.stories(7).set("limits.attempts", 1).agent(&format!(
-        "on S3 || on S6 && {{ work; claim; exit; }}; give_up '{words}'"
-    ));
+    p.stories(7).set("limits.attempts", 1).reviewed_agent(
+        "work; claim",
+        &format!("if on S3 || on S6; then verdict pass; else verdict fail '{words}'; fi"),
+    );
     p.run(&[]).exits(BLOCKED);
 
     let slack = server.await_request("/slack").json();

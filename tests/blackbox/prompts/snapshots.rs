@@ -102,6 +102,8 @@ fn an_answer_and_the_final_review() {
         r#"if on S1 && first_time; then echo 'tax() { :; }' >> shop.sh; printf 'A) 10%%\nB) 20%%\n'; give_up 'Which rate?'; else claim; fi"#,
     );
     p.run(&[]).exits(BLOCKED);
+    p.ok(&["prompt", "final-review"])
+        .says(&["# The final review", "[blocked] S1"]);
     p.ralph(&["answer", "--story", "S1", "A"]).exits(DONE);
     assert_prompt(&p, "implement-after-an-answer", &p.turn(3).prompt);
     let review = p

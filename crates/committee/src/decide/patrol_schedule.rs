@@ -63,7 +63,7 @@ pub enum PatrolTrigger {
 
 impl PatrolTrigger {
     /// Returns the patrol's topic, or `None` if the member takes the next of its own.
-    fn topic(self, member: Member) -> Option<&'static str> {
+    pub fn topic(self, member: Member) -> Option<&'static str> {
         match self {
             Self::Timer | Self::Wake => None,
             Self::Daily => Some("what the last day achieved, and what it cost"),

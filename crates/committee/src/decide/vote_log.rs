@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ralph_model::power::{Authority, Effect, Order, Power};
 use ralph_model::status::PatrolEntry;
 use ralph_model::vote::{Proposal, VoteEntry, VoteOutcome};
-use ralph_model::{Event, GuidanceId, Record, VoteId, text};
+use ralph_model::{Event, GuidanceId, Record, VoteId};
 
 /// What is stored before anything is done about it.
 #[derive(Clone, Debug)]
@@ -65,7 +65,7 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 }
 
 /// Returns the id of the entry that `record` makes or changes, if any.
-pub fn entry_id(record: &Record) -> Option<VoteId> {
+pub fn entry_id(record: &Record) -> Option<&VoteId> {
     match &record.event {
         Event::OrderAccepted(Order {
             id,
@@ -74,12 +74,8 @@ pub fn entry_id(record: &Record) -> Option<VoteId> {
         })
         | Event::OrderRefused { order: id, .. }
         | Event::OrderObeyed { order: id, .. }
-        | Event::OrderFailed { order: id, .. } => Some(id.clone()),
-        // Guidance that came with an order is in that order's entry.
-        Event::GuidanceGiven(guidance) if guidance.is_owners() && guidance.order.is_none() => {
-            let digest = text::digest(format!("{}/{}", record.run, record.seq).as_bytes());
-            Some(VoteId::from_random(digest))
-        }
+        | Event::OrderFailed { order: id, .. } => Some(id),
+        Event::GuidanceGiven(guidance) => guidance.entry.as_ref(),
         _ => None,
     }
 }
@@ -106,7 +102,7 @@ pub fn fold(mut entry: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> 
         (Event::GuidanceGiven(guidance), None) => {
             let story = guidance.stories.first().cloned();
             let proposal = Proposal {
-                id: entry_id(record)?,
+                id: guidance.entry.clone()?,
                 run: record.run.clone(),
                 attempt: None,
                 power: Power::Guide { story },

@@ -239,6 +239,7 @@ impl Handler {
         let guidance = Guidance {
             stories: Vec::from_iter(request.story),
             now: request.now,
+            entry: Some(random::vote_id()),
             ..Guidance::new(self.operator(&request.sender).await?, request.text)
         };
         let check = |run: &_| decide::validate_guidance(run, guidance);

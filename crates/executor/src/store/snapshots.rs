@@ -84,7 +84,7 @@ mod tests {
         );
         assert_eq!(
             format!("{VERSION}:{:016x}", text::digest(&json)),
-            "3:c92861ef93c487a4",
+            "4:748e9cff1662c800",
             "snapshots have changed: raise VERSION, and then expect the new value here"
         );
     }

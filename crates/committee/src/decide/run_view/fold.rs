@@ -320,7 +320,7 @@ impl RunView {
     }
 
     /// Members are shown the branch alone, and nothing that its lanes once held.
-    fn begin_final_review(&mut self, round: &ReviewRound) {
+    pub fn begin_final_review(&mut self, round: &ReviewRound) {
         self.origin = Some(round.base.clone());
         self.base = Some(round.tip.clone());
         self.lanes.clear();

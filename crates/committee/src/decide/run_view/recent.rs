@@ -47,7 +47,9 @@ pub fn describe(record: &Record) -> Option<String> {
         Event::CheckoutAdopted { changed, .. } if changed.is_empty() => return None,
         Event::RunEnded(ending) => format!("the run ended as {}: {}", ending.state, ending.reason),
         Event::RunResumed { .. } => "the run was resumed".to_owned(),
-        Event::WorkBlocked { story, reason, .. } => format!("{} was blocked: {reason}", work(story.as_ref())),
+        Event::WorkBlocked { story, reason, .. } => {
+            format!("{} was blocked: {reason}", work(story.as_ref()))
+        }
         Event::OrderAccepted(order) => {
             let by = match order.by {
                 Authority::Operator { .. } => "the owner".to_owned(),
@@ -74,7 +76,11 @@ pub fn describe(record: &Record) -> Option<String> {
             ..
         } => format!("the attempt ended: {setback}"),
         Event::WorkAccepted { story, commit, .. } => {
-            format!("{} was committed as {}", work(story.as_ref()), commit.short())
+            format!(
+                "{} was committed as {}",
+                work(story.as_ref()),
+                commit.short()
+            )
         }
         // Without its ballots, which would sway the next blind round.
         Event::VoteClosed(decision) => {
