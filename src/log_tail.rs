@@ -1,5 +1,7 @@
 //! Reading a log while it is being written.
 
+pub mod piece;
+
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -47,12 +49,22 @@ impl LogTail {
         if end > 0 {
             self.offset = start + end as u64;
         }
-        let mut lines = text::printable(&String::from_utf8_lossy(&bytes[begin..end]));
+        let mut lines = as_shown(&bytes[begin..end]);
         if !lines.is_empty() && !lines.ends_with('\n') {
             lines.push('\n');
         }
         Ok(lines)
     }
+}
+
+/// Makes output printable. Of a line that was written over after a `\r`, as a progress bar is, the last stays.
+fn as_shown(bytes: &[u8]) -> String {
+    let last_written = |line: &str| {
+        let mut versions = line.rsplit('\r').map(text::printable);
+        versions.find(|it| !it.is_empty()).unwrap_or_default()
+    };
+    let text = String::from_utf8_lossy(bytes);
+    Vec::from_iter(text.split('\n').map(last_written)).join("\n")
 }
 
 #[cfg(test)]
@@ -72,6 +84,12 @@ mod tests {
         fs::write(&path, "\x1b[31mone\ntwo\nthree").unwrap();
         assert_eq!(tail.read(100, true).unwrap(), "two\nthree\n");
         assert_eq!(tail.read(100, true).unwrap(), "");
+    }
+
+    #[test]
+    fn a_line_that_was_written_over_is_shown_as_it_was_left() {
+        let output = b"10%\r50%\r\x1b[K100%\r\x1b[0m\nwindows\r\n\n";
+        assert_eq!(as_shown(output), "100%\nwindows\n\n");
     }
 
     #[test]

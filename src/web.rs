@@ -5,7 +5,6 @@
 
 mod api;
 mod auth;
-mod changes;
 mod feed;
 mod run_cache;
 mod view;
@@ -17,8 +16,9 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
+use ralph_ipc::request::Runs;
 use tokio::net::TcpListener;
 
 pub use self::auth::{Auth, host_name};
@@ -32,13 +32,19 @@ macro_rules! assets {
 }
 
 const PAGE: &str = include_str!("web/assets/index.html");
+const REFUSED: &str = include_str!("web/assets/refused.html");
+/// How the log says that an order or guidance was given.
+const VIA: &str = "on the web page";
 
 /// The path, type and text of each asset. Assets hold no data, and so need no token.
 const ASSETS: &[(&str, &str, &str)] = &assets! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "base.css" "frame.css" "panels.css" "charts.css";
+    "text/css; charset=utf-8":
+        "base.css" "charts.css" "dialog.css" "frame.css" "inbox.css" "panels.css" "report.css" "texts.css";
     "text/javascript; charset=utf-8":
-        "main.js" "api.js" "charts.js" "committee.js" "controls.js" "dom.js" "documents.js" "run.js" "state.js";
+        "api.js" "changes.js" "committee.js" "controls.js" "cost.js" "dialog.js" "diff.js" "dom.js" "forms.js"
+        "inbox.js" "log.js" "main.js" "output.js" "overview.js" "plan.js" "report.js" "runs.js" "state.js"
+        "stories.js" "taps.js" "thoughts.js" "time.js" "timeline.js" "votes.js" "widgets.js";
 };
 
 /// Should agents' text ever get into the page as markup, it could still run, load and send nothing.
@@ -62,46 +68,84 @@ struct Server {
 
 type SharedServer = State<Arc<Server>>;
 
-pub async fn serve(listener: TcpListener, auth: Auth, client: Client) -> Result<()> {
+pub async fn serve(listener: TcpListener, auth: Auth, mut client: Client) -> Result<()> {
+    client.sender.via = Some(VIA.to_owned());
     let server = Arc::new(Server {
         client,
         auth,
         runs: RunCache::default(),
     });
-    let file = |kind: &'static str, body: &'static str| get(([(header::CONTENT_TYPE, kind)], body));
-    let routes = Router::new()
-        .route("/", file("text/html; charset=utf-8", PAGE))
-        .route("/api/feed", get(feed::open))
-        .route("/api/runs/{run}/feed", get(feed::open))
-        .route("/api/runs/{run}/logs/{step}", get(api::log))
-        .route("/api/runs/{run}/changes/{seq}", get(api::diff))
-        .route("/api/runs/{run}/thoughts", get(api::thoughts))
-        .route("/api/runs/{run}/plan/{place}", get(api::plan))
-        .route("/api/runs/{run}/digest", get(api::digest))
-        .route("/api/runs/{run}/control", post(api::control))
-        .route("/api/votes/{vote}", get(api::vote));
-    let routes = ASSETS.iter().fold(routes, |routes, (path, kind, body)| {
-        routes.route(path, file(kind, body))
-    });
-    let app = routes
+    // If this fails, so does the page's own reading, which then says why.
+    tokio::spawn(prepare(server.clone()));
+    let app = routes()
         .layer(middleware::from_fn_with_state(server.clone(), guard))
         .with_state(server);
     Ok(axum::serve(listener, app).await?)
+}
+
+/// Reads the runs that are likeliest to be opened, while the browser is still on its way.
+async fn prepare(server: Arc<Server>) -> Result<()> {
+    let runs = server.client.runs(Runs::All).await?;
+    let inbox = server.client.inbox_of(&runs).await?;
+    let likeliest = view::by_attention(&runs, &inbox).into_iter();
+    let likeliest = Vec::from_iter(likeliest.map(|(run, _)| run));
+    server.runs.prepare(&server.client, &likeliest).await
+}
+
+fn routes() -> Router<Arc<Server>> {
+    use api::{diffs, logs, orders, plan, records};
+
+    let of_run = Router::new()
+        .route("/feed", get(feed::of_run))
+        .route("/control", post(orders::control))
+        .route("/report", get(records::report))
+        .route("/thoughts", get(records::thoughts))
+        .route("/diff", get(diffs::of_run))
+        .route("/changes/{seq}", get(diffs::of_change))
+        .route("/stories/{story}", get(records::story))
+        .route("/stories/{story}/diff", get(diffs::of_story))
+        .route("/stories/{story}/set-aside", get(diffs::of_set_aside))
+        .route("/logs/{step}", get(logs::plain))
+        .route("/logs/{step}/end", get(logs::end))
+        .route("/logs/{step}/after/{offset}", get(logs::after))
+        .route("/logs/{step}/before/{offset}", get(logs::before))
+        .route("/plan/{place}", get(plan::source))
+        .route("/plan/{place}/outline", get(plan::outline))
+        .route("/digest", get(plan::digest));
+    let routes = Router::new()
+        .route("/", get(Html(PAGE)))
+        .route("/api/feed", get(feed::of_newest))
+        .route("/api/inbox/feed", get(feed::of_inbox))
+        .route("/api/inbox/{item}/dismiss", post(orders::dismiss))
+        .route("/api/votes/{vote}", get(records::vote))
+        .nest("/api/runs/{run}", of_run);
+    ASSETS.iter().fold(routes, |routes, &(path, kind, body)| {
+        routes.route(path, get(([(header::CONTENT_TYPE, kind)], body)))
+    })
 }
 
 async fn guard(server: SharedServer, request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let is_asset = ASSETS.iter().any(|asset| asset.0 == path);
     let mut response = if let Err(why) = server.auth.check_names(request.headers()) {
-        (StatusCode::FORBIDDEN, why).into_response()
+        refusal(path, StatusCode::FORBIDDEN, why)
     } else if is_asset || server.auth.has_token(request.uri()) {
         next.run(request).await
     } else {
         let why =
             "The token is missing or out of date. Open the whole address that `ralph web` printed.";
-        (StatusCode::UNAUTHORIZED, why).into_response()
+        refusal(path, StatusCode::UNAUTHORIZED, why)
     };
     let headers = HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
     response.headers_mut().extend(headers);
     response
+}
+
+/// Whoever asked for the page gets one that fits their screen. `why` becomes markup, so it is never a request's text.
+fn refusal(path: &str, status: StatusCode, why: &'static str) -> Response {
+    if path != "/" {
+        return (status, why).into_response();
+    }
+    let why = why.replacen('`', "<code>", 1).replacen('`', "</code>", 1);
+    (status, Html(REFUSED.replace("REASON", &why))).into_response()
 }

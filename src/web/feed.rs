@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,38 +15,60 @@ use axum::response::{IntoResponse, Response};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::RunId;
-use ralph_model::status::RunStatus;
+use ralph_model::status::{CommitteeStatus, RunStatus};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::run_cache::FoldedRun;
 use super::{Server, SharedServer, api, view};
-use crate::client::allow_unresponsive;
+use crate::client::{Unresponsive, allow_unresponsive};
 use crate::exit::explain;
 use crate::render::Clock;
 
 const TICK: Duration = Duration::from_millis(400);
 /// The vote log is long, so it is read less often unless the run or the open votes changed.
 const VOTES_TICK: Duration = Duration::from_secs(2);
-/// Nothing changes while both daemons are down, so their stores are left alone.
+/// Nothing changes in their stores while the daemons are down, so those are then left alone.
 const IDLE_TICK: Duration = Duration::from_secs(30);
-const LIVE_OUTPUT_BYTES: u64 = 16 << 10;
+/// A daemon that takes longer than this over a question is shown as silent.
+const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Streams the page of the run that the path names, or else of the newest.
-pub async fn open(server: SharedServer, run: Option<Path<RunId>>) -> Response {
+/// Which run a feed is about, besides the inbox and the list of runs.
+#[derive(Clone)]
+enum Selection {
+    NoRun,
+    /// This project's newest, or else any project's, once there is one.
+    Newest,
+    Run(RunId),
+}
+
+pub async fn of_inbox(server: SharedServer) -> Response {
+    open(server, Selection::NoRun)
+}
+
+pub async fn of_newest(server: SharedServer) -> Response {
+    open(server, Selection::Newest)
+}
+
+pub async fn of_run(server: SharedServer, Path(run): Path<RunId>) -> Response {
+    open(server, Selection::Run(run))
+}
+
+fn open(server: SharedServer, selection: Selection) -> Response {
     let (browser, mut events) = mpsc::channel(1);
     tokio::spawn(async move {
         let feed = || PageFeed {
             server: &server,
             browser: &browser,
             sent: HashMap::new(),
+            daemons: Daemons::default(),
         };
         let (latest, changed) = watch::channel(None);
         // A long journal takes a while to fold, which must not keep the rest of the page waiting.
         tokio::select! {
             () = browser.closed() => {}
-            () = feed().stream_status(run.map(|Path(run)| run), latest) => {}
+            () = feed().stream_status(selection, latest) => {}
             () = feed().stream_history(changed) => {}
         }
     });
@@ -59,104 +82,187 @@ struct PageFeed<'a> {
     server: &'a Server,
     browser: &'a mpsc::Sender<Result<Event, Infallible>>,
     sent: HashMap<&'static str, Value>,
+    daemons: Daemons,
+}
+
+/// What the daemons last said, or that they said nothing.
+#[derive(Default)]
+struct Daemons {
+    committee: Option<CommitteeStatus>,
+    executor_silence: Option<Unresponsive>,
+    committee_silence: Option<Unresponsive>,
+}
+
+impl Daemons {
+    fn silence(&mut self, kind: DaemonKind) -> &mut Option<Unresponsive> {
+        match kind {
+            DaemonKind::Executor => &mut self.executor_silence,
+            DaemonKind::Committee => &mut self.committee_silence,
+        }
+    }
 }
 
 /// When the vote log was last read, and the run's last record and the number of open votes at that time.
 struct VotesRead {
     at: Instant,
     seq: u64,
-    open_votes: usize,
+    /// `None` while the committee is down.
+    open_votes: Option<usize>,
 }
 
 impl PageFeed<'_> {
     async fn stream_status(
         mut self,
-        mut selected: Option<RunId>,
+        mut selection: Selection,
         latest: watch::Sender<Option<RunStatus>>,
     ) {
         let mut votes_read = None;
+        // The runs, and when they were read, if the daemons have been down since before that.
+        let mut stored: Option<(Instant, Vec<RunStatus>)> = None;
         loop {
-            let was_down = self.is_down();
-            let polled = self.poll(&mut selected, &mut votes_read).await;
-            let error = polled.as_ref().err().map(explain);
+            let is_idle = self.server.client.both_daemons_are_down();
+            stored.take_if(|(at, _)| !is_idle || at.elapsed() > IDLE_TICK);
+            let polled = match &stored {
+                // An item may still be dismissed, or a project moved.
+                Some((_, runs)) => self.send_runs(runs, &mut selection).await.map(drop),
+                None => {
+                    let polled = self.poll(&mut selection, &mut votes_read, &latest).await;
+                    polled.map(|runs| {
+                        stored = runs.filter(|_| is_idle).map(|it| (Instant::now(), it))
+                    })
+                }
+            };
+            let error = polled.err().as_ref().map(explain);
             self.send("trouble", json!(error)).await;
-            let is_idle = was_down && polled.is_ok();
-            let idle_until = Instant::now() + if is_idle { IDLE_TICK } else { TICK };
-            if let Ok(run) = polled {
-                latest.send_if_modified(|known| std::mem::replace(known, run) != *known);
-            }
             sleep(TICK).await;
-            while self.is_down() && Instant::now() < idle_until {
-                sleep(TICK).await;
-            }
         }
     }
 
-    /// Sends the current state, and returns the run that is shown.
+    /// Sends the current state, and passes on the run that is shown. Returns the runs, if the executor has answered.
     async fn poll(
         &mut self,
-        selected: &mut Option<RunId>,
-        read: &mut Option<VotesRead>,
-    ) -> Result<Option<RunStatus>> {
+        selection: &mut Selection,
+        votes_read: &mut Option<VotesRead>,
+        latest: &watch::Sender<Option<RunStatus>>,
+    ) -> Result<Option<Vec<RunStatus>>> {
         let client = &self.server.client;
-        let runs = client.runs(Runs::All).await?;
-        if selected.is_none() {
-            let project = client.project().await?;
-            let newest = runs.iter().find(|run| run.project == project);
-            *selected = newest.or(runs.first()).map(|run| run.id.clone());
+        let runs = client.runs(Runs::All);
+        let runs = self.ask(DaemonKind::Executor, runs).await?;
+        if let Some(runs) = &runs {
+            let run = self.send_runs(runs, selection).await?;
+            latest.send_if_modified(|known| std::mem::replace(known, run) != *known);
         }
-        let cards = runs.iter().map(view::card).collect();
-        self.send("runs", cards).await;
-        let run = runs
-            .into_iter()
-            .find(|run| Some(&run.id) == selected.as_ref());
-        let details = run.as_ref().map(|run| view::run(run, &Clock::system()));
-        self.send("run", json!(details)).await;
-        if let Some(run) = &run {
-            self.send_output(run).await?;
+        let run = latest.borrow().clone();
+        let status = client.committee(run.as_ref().map(|run| run.id.clone()));
+        let status = self.ask(DaemonKind::Committee, status).await?;
+        let has_answered = status.is_some();
+        self.daemons.committee = status.flatten();
+        self.send_daemons().await;
+        if let Some(run) = run.filter(|_| has_answered) {
+            self.send_votes(&run, votes_read).await?;
         }
-
-        let id = run.as_ref().map(|run| run.id.clone());
-        let committee = allow_unresponsive(client.committee(id).await)?;
-        let status = committee.as_ref().ok().and_then(Option::as_ref);
-        let silence = committee.as_ref().err().map(ToString::to_string);
-        let executor = client.pid(DaemonKind::Executor);
-        let daemons = json!({"executor": executor, "committee": status, "silence": silence});
-        self.send("daemons", daemons).await;
-
-        let Some(shown) = run.as_ref().filter(|_| silence.is_none()) else {
-            return Ok(run);
-        };
-        let seq = shown.seq;
-        let open_votes = status.map_or(0, |status| status.open_votes);
-        let is_fresh = read.as_ref().is_some_and(|last| {
-            last.seq == seq && last.open_votes == open_votes && last.at.elapsed() <= VOTES_TICK
-        });
-        if status.is_none() || !is_fresh {
-            let votes = client.votes_of(&shown.id).await?;
-            let rows = votes.iter().rev().map(view::vote_row).collect();
-            self.send("votes", rows).await;
-            let patrols = client.patrols(&shown.id).await?;
-            self.send("patrols", view::patrols(&patrols)).await;
-            *read = Some(VotesRead {
-                at: Instant::now(),
-                seq,
-                open_votes,
-            });
-        }
-        Ok(run)
+        Ok(runs)
     }
 
-    async fn send_output(&mut self, run: &RunStatus) -> Result<()> {
+    /// Returns a daemon's answer, or `None` if it gives none. The page is told as soon as the answer is late.
+    async fn ask<T>(
+        &mut self,
+        kind: DaemonKind,
+        question: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
+        let mut question = pin!(question);
+        let answer = match timeout(PATIENCE, &mut question).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                let pid = self.server.client.pid(kind);
+                *self.daemons.silence(kind) = pid.map(|pid| Unresponsive { kind, pid });
+                self.send_daemons().await;
+                question.await
+            }
+        };
+        let answer = allow_unresponsive(answer)?;
+        *self.daemons.silence(kind) = answer.as_ref().err().copied();
+        Ok(answer.ok())
+    }
+
+    async fn send_daemons(&mut self) {
+        let words = |silence: Option<Unresponsive>| silence.map(|it| it.to_string());
+        let daemons = json!({
+            "executor": self.server.client.pid(DaemonKind::Executor), "committee": self.daemons.committee,
+            "silence": {
+                "executor": words(self.daemons.executor_silence), "committee": words(self.daemons.committee_silence),
+            },
+        });
+        self.send("daemons", daemons).await;
+    }
+
+    /// Sends what follows from the runs' statuses, and returns that of the selected run.
+    async fn send_runs(
+        &mut self,
+        runs: &[RunStatus],
+        selection: &mut Selection,
+    ) -> Result<Option<RunStatus>> {
+        let client = &self.server.client;
+        let inbox = client.inbox_of(runs).await?;
+        self.send("runs", view::cards(runs, &inbox)).await;
+        self.send("inbox", view::inbox(runs, &inbox)).await;
+        // After the inbox, so that an order never claims to have seen more than was shown.
+        self.send("seen", view::seen(runs, &inbox)).await;
+        let id = match selection.clone() {
+            Selection::NoRun => return Ok(None),
+            Selection::Run(id) => Some(id),
+            Selection::Newest => {
+                let project = client.project().await?;
+                let newest = runs.iter().find(|run| run.project == project);
+                newest.or(runs.first()).map(|run| run.id.clone())
+            }
+        };
+        let Some(run) = runs.iter().find(|run| Some(&run.id) == id.as_ref()) else {
+            self.send("run", Value::Null).await;
+            return Ok(None);
+        };
+        *selection = Selection::Run(run.id.clone());
+        let is_missing = api::project_is_missing(run).await;
+        let details = view::run(run, &inbox, is_missing, &Clock::system());
+        self.send("run", details).await;
+        self.send_output(run).await;
+        Ok(Some(run.clone()))
+    }
+
+    /// Sends the size of each log that is being written. The page fetches what it lacks of those that it shows.
+    async fn send_output(&mut self, run: &RunStatus) {
         let mut outputs = Vec::new();
         for active in &run.active {
             let Some(step) = active.log else { continue };
-            let text = api::log_tail(&self.server.client, &run.id, step, LIVE_OUTPUT_BYTES).await?;
+            let log = tokio::fs::metadata(self.server.client.home.step_log(&run.id, step)).await;
+            let size = log.map_or(0, |log| log.len());
             outputs.push(
-                json!({"id": step, "story": active.story, "step": active.step, "text": text}),
+                json!({"id": step, "story": active.story, "step": active.step, "size": size}),
             );
         }
         self.send("output", outputs.into()).await;
+    }
+
+    async fn send_votes(&mut self, run: &RunStatus, read: &mut Option<VotesRead>) -> Result<()> {
+        let open_votes = self.daemons.committee.as_ref().map(|it| it.open_votes);
+        let tick = open_votes.map_or(IDLE_TICK, |_| VOTES_TICK);
+        let is_fresh = read.as_ref().is_some_and(|last| {
+            last.seq == run.seq && last.open_votes == open_votes && last.at.elapsed() <= tick
+        });
+        if is_fresh {
+            return Ok(());
+        }
+        let client = &self.server.client;
+        let votes = client.votes_of(&run.id).await?;
+        let rows = votes.iter().rev().map(view::vote_row).collect();
+        self.send("votes", rows).await;
+        let patrols = client.patrols(&run.id).await?;
+        self.send("patrols", view::patrols(&patrols)).await;
+        *read = Some(VotesRead {
+            at: Instant::now(),
+            seq: run.seq,
+            open_votes,
+        });
         Ok(())
     }
 
@@ -191,9 +297,5 @@ impl PageFeed<'_> {
             self.browser.send(Ok(event)).await.ok();
             self.sent.insert(part, value);
         }
-    }
-
-    fn is_down(&self) -> bool {
-        self.server.client.both_daemons_are_down()
     }
 }

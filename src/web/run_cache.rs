@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures_util::{StreamExt, stream};
 use ralph_executor::thoughts::{Narrator, Thought};
+use ralph_ipc::DaemonKind;
+use ralph_model::standing_guidance::StandingGuidance;
 use ralph_model::status::RunStatus;
 use ralph_model::{Record, RunId};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::changes::Diffs;
 use crate::client::Client;
 use crate::render::has_headline;
 use crate::report::RunHistory;
@@ -19,13 +21,15 @@ const HEADLINES_KEPT: usize = 12;
 const THOUGHTS_KEPT: usize = 200;
 /// So many records can be folded without a noticeable wait.
 const RECENT_RECORDS: u64 = 1000;
+const PARTS: u64 = 20;
+const PARTS_AT_ONCE: usize = 3;
 
 #[derive(Default)]
 pub struct FoldedRun {
     /// Whether the fold lacks the run's beginning, and so its plan and its totals.
     pub is_partial: bool,
     pub history: RunHistory,
-    pub changes: Diffs,
+    pub guidance: StandingGuidance,
     /// The latest of the records that `ralph watch` shows, each with the work that it is about.
     pub headlines: VecDeque<(Record, Option<String>)>,
     /// The latest of the thought log, the newest first.
@@ -45,9 +49,33 @@ impl FoldedRun {
         Ok(folded)
     }
 
+    /// Reads a long journal in parts, some at once, so that the executor and this process do not wait for each other.
+    async fn catch_up(&mut self, client: &Client, run: &RunStatus) -> Result<()> {
+        let after = self.history.seq.max(run.first_seq.saturating_sub(1));
+        let behind = run.seq.saturating_sub(after);
+        // The store itself admits one reader.
+        if behind <= RECENT_RECORDS || client.pid(DaemonKind::Executor).is_none() {
+            return client.replay(run, after, |it| self.apply(it)).await;
+        }
+        let length = behind.div_ceil(PARTS).max(RECENT_RECORDS);
+        let read = |part: u64| async move {
+            let start = after + part * length;
+            let mut until = run.clone();
+            until.seq = run.seq.min(start + length);
+            let mut records = Vec::new();
+            let replayed = client.replay(&until, start, |it| records.push(it)).await;
+            replayed.map(|()| records)
+        };
+        let mut parts = stream::iter(0..PARTS).map(read).buffered(PARTS_AT_ONCE);
+        while let Some(records) = parts.next().await {
+            records?.into_iter().for_each(|record| self.apply(record));
+        }
+        Ok(())
+    }
+
     pub fn apply(&mut self, record: Record) {
-        let story = self.history.apply(&record);
-        self.changes.apply(&record, story.as_ref());
+        self.history.apply(&record);
+        self.guidance.apply(&record);
         if let Some(thought) = self.narrator.observe(&record) {
             self.thoughts.push_front(thought);
             self.thoughts.truncate(THOUGHTS_KEPT);
@@ -74,9 +102,19 @@ impl RunCache {
         run: &RunStatus,
     ) -> Result<OwnedMutexGuard<FoldedRun>> {
         let mut folded = self.entry(&run.id).await.lock_owned().await;
-        let after = folded.history.seq;
-        client.replay(run, after, |it| folded.apply(it)).await?;
+        folded.catch_up(client, run).await?;
         Ok(folded)
+    }
+
+    /// Folds those of the first `runs` that are long, so that they are ready by the time that they are opened.
+    pub async fn prepare(&self, client: &Client, runs: &[&RunStatus]) -> Result<()> {
+        let long = runs
+            .iter()
+            .filter(|run| run.first_seq + RECENT_RECORDS < run.seq);
+        for run in Vec::from_iter(long.take(RUNS_KEPT / 2)) {
+            self.fold(client, run).await?;
+        }
+        Ok(())
     }
 
     pub async fn is_far_behind(&self, run: &RunStatus) -> bool {

@@ -1,21 +1,22 @@
 // Requests to `ralph web`, and its feed.
 
-import { changed, parts } from "./state.js";
+import { changed, parts, route } from "./state.js";
 
 /** @type {(keyof typeof parts)[]} */
 const RUN_PARTS = ["run", "output", "votes", "patrols", "past"];
+const SHARED_PARTS = ["runs", "inbox", "seen", "daemons", "trouble"];
 const RECONNECT_MS = 2000;
 const DOCUMENTS_KEPT = 20;
 const UNREACHABLE = "`ralph web` cannot be reached. Runs go on without it.";
 
 /** @param {string} path */
-function address(path) {
+export function address(path) {
   const token = new URLSearchParams(location.search).get("token") ?? "";
   return `api/${path}?token=${encodeURIComponent(token)}`;
 }
 
 /** @param {string} path @param {RequestInit} [options] */
-async function request(path, options) {
+export async function request(path, options) {
   const response = await fetch(address(path), options).catch(() => Promise.reject(new Error(UNREACHABLE)));
   const text = await response.text();
   if (!response.ok) throw new Error(text || response.statusText);
@@ -29,19 +30,18 @@ export function explain(error) {
 
 /** @type {EventSource | undefined} */
 let feed;
-let followed = "";
 
-/** Follows a run, or with "" the newest. A hidden page disconnects, since a browser has few connections. */
-export function follow(run = followed) {
+/** Follows what the address names. A hidden page disconnects, since a browser has few connections. */
+export function follow() {
   feed?.close();
-  if (run !== followed && run !== parts.run?.card.id) {
-    for (const part of RUN_PARTS) delete parts[part];
-  }
-  followed = run;
+  feed = undefined;
+  const { page, run } = route();
+  if (run !== parts.run?.card.id) for (const part of RUN_PARTS) delete parts[part];
   if (document.hidden) return;
-  const source = new EventSource(address(run ? `runs/${run}/feed` : "feed"));
+  const path = page !== "run" ? "inbox/feed" : run ? `runs/${encodeURIComponent(run)}/feed` : "feed";
+  const source = new EventSource(address(path));
   feed = source;
-  for (const part of [...RUN_PARTS, "runs", "daemons", "trouble"]) {
+  for (const part of [...RUN_PARTS, ...SHARED_PARTS]) {
     source.addEventListener(part, (event) => {
       Object.assign(parts, { [part]: JSON.parse(event.data) });
       changed();
@@ -53,6 +53,7 @@ export function follow(run = followed) {
     const why = await request("").then(() => UNREACHABLE, explain);
     if (feed !== source) return;
     parts.trouble = why.includes("token") ? why : UNREACHABLE;
+    delete parts.daemons;
     changed();
     setTimeout(() => feed === source && follow(), RECONNECT_MS);
   };
@@ -92,15 +93,25 @@ addEventListener("hashchange", () => {
 });
 
 /**
- * Returns a function that gives an order, which holds only for the run and its plan as they are now.
- * @param {import("./state.js").Run} run @returns {(order: unknown) => Promise<import("./state.js").Effect>}
+ * A run as the page shows it: up to the record `seq`, and perhaps with a plan that is up for approval.
+ * @typedef {{run: string, seq: number | undefined, hasPlan: boolean}} Target
  */
-export function controlOf({ card: { id }, seq, to_approve: files }) {
-  const digest = files.length > 0 ? request(`runs/${id}/digest`) : Promise.resolve("");
+
+/** @param {import("./types.js").Run} run @returns {Target} */
+export function targetOf({ card, seq, to_approve }) {
+  return { run: card.id, seq, hasPlan: to_approve.length > 0 };
+}
+
+/**
+ * Returns a function that gives an order, which holds only for the run and its plan as they are now.
+ * @param {Target} target @returns {(order: unknown) => Promise<import("./types.js").Effect>}
+ */
+export function controlOf({ run, seq, hasPlan }) {
+  const digest = hasPlan ? request(`runs/${run}/digest`) : Promise.resolve("");
   // Its failure is reported with the order, if one is given.
   digest.catch(() => {});
   return async (order) => {
-    const headers = { "ralph-seen": String(seq), "ralph-plan": await digest };
-    return JSON.parse(await request(`runs/${id}/control`, { method: "POST", headers, body: JSON.stringify(order) }));
+    const headers = { "ralph-seen": String(seq ?? ""), "ralph-plan": await digest };
+    return JSON.parse(await request(`runs/${run}/control`, { method: "POST", headers, body: JSON.stringify(order) }));
   };
 }

@@ -95,6 +95,10 @@ impl<'p> Chromium<'p> {
         self.command("url", &json!({"url": address}));
     }
 
+    pub fn reload(&self) {
+        self.command("refresh", &json!({}));
+    }
+
     /// Returns the value of a JavaScript expression, and awaits it if it is a promise.
     #[track_caller]
     pub fn evaluate(&self, expression: &str) -> Value {
@@ -126,16 +130,68 @@ impl<'p> Chromium<'p> {
     #[track_caller]
     pub fn click(&self, id: &str, label: &str) {
         let path = format!(
-            "//*[@id='{id}']//*[self::a or self::button or self::label][contains(., '{label}')]"
+            "//*[@id='{id}']//*[self::a or self::button or self::label][contains(., '{label}')][not(@aria-disabled)]"
         );
         eventually(&format!("`{label}` in #{id}"), || {
             let found = self
                 .attempt("element", &json!({"using": "xpath", "value": path}))
                 .ok()?;
             let element = found.as_object()?.values().next()?.as_str()?;
+            // The page drops a click that looks like the second half of a double tap.
+            self.evaluate("(window.clicked = false, window.onclick = () => { clicked = true }, 0)");
             self.attempt(&format!("element/{element}/click"), &json!({}))
-                .ok()
+                .ok()?;
+            (self.evaluate("window.clicked") != false).then_some(())
         });
+    }
+
+    /// Returns the middle of the first element that `selector` matches, once there is one.
+    #[track_caller]
+    pub fn place_of(&self, selector: &str) -> [f64; 2] {
+        let middle = format!(
+            "[document.querySelector({})?.getBoundingClientRect()].map((it) => it && [it.x + it.width / 2, it.y + it.height / 2])[0]",
+            json!(selector)
+        );
+        eventually(selector, || {
+            serde_json::from_value(self.evaluate(&middle)).ok()
+        })
+    }
+
+    /// Taps whatever is at a place. `count` is 2 for the second tap of a double tap.
+    pub fn tap(&self, [x, y]: [f64; 2], count: u8) {
+        for kind in ["mousePressed", "mouseReleased"] {
+            let event =
+                json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": count});
+            self.devtools("Input.dispatchMouseEvent", &event);
+        }
+    }
+
+    /// Returns the visible text of each element that `selector` matches.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let all = format!(
+            "[...document.querySelectorAll({})].map((it) => it.innerText)",
+            json!(selector)
+        );
+        serde_json::from_value(self.evaluate(&all)).unwrap()
+    }
+
+    /// Waits until a JavaScript expression is true.
+    #[track_caller]
+    pub fn await_true(&self, expression: &str) {
+        until(expression, || self.evaluate(expression) == true);
+    }
+
+    /// Goes to the place in the page that `link` names after its `#`.
+    pub fn go(&self, link: &str) {
+        self.evaluate(&format!("location.hash = {}", json!(link)));
+    }
+
+    /// Asserts that neither the page nor its dialog is wider than the screen, and that no tab's name is cut.
+    #[track_caller]
+    pub fn assert_fits(&self, what: &str) {
+        let too_wide = "[...document.querySelectorAll('html, dialog[open], #tabs, #tabs a, #controls button, .run, .run *')]
+            .filter((it) => it.scrollWidth > it.clientWidth + 1 && it.clientWidth > 0).map((it) => it.id || it.tagName)";
+        assert_eq!(self.evaluate(too_wide), json!([]), "{what}");
     }
 
     /// Presses keys, wherever the focus is.
@@ -158,11 +214,16 @@ impl<'p> Chromium<'p> {
         });
     }
 
+    /// As on a real phone, a page that does not name its viewport is laid out 980 pixels wide.
     pub fn emulate_phone(&self) {
-        let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
+        let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
+        self.devtools("Emulation.setDeviceMetricsOverride", &screen);
+    }
+
+    fn devtools(&self, command: &str, params: &Value) {
         self.command(
             "goog/cdp/execute",
-            &json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen}),
+            &json!({"cmd": command, "params": params}),
         );
     }
 

@@ -3,6 +3,8 @@
 mod browser;
 mod chromium;
 mod http;
+#[path = "../../../benches/targets/long_run.rs"]
+mod long_run;
 mod server;
 mod speed;
 

@@ -6,11 +6,11 @@ use nix::sys::signal::Signal;
 use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
-use super::{Site, http};
+use super::{Site, http, long_run};
 use crate::support::*;
 
 fn order(action: &str) -> Value {
-    json!({"order": {"power": {"action": action}, "reason": "from the page"}})
+    json!({"order": {"power": {"action": action}, "reason": "enough"}})
 }
 
 #[test]
@@ -23,9 +23,19 @@ fn nothing_is_shown_or_done_without_the_token_or_for_another_site() {
     let send = |request: &str, headers: &[(&str, &str)]| {
         http::send(&site.host, request, headers, &order("pause").to_string())
     };
-    let of_run = ["feed", "logs/1", "changes/1", "plan/0", "thoughts"]
-        .map(|part| format!("GET /api/runs/{run}/{part}"));
-    let others = ["GET /", "GET /api/feed", "GET /api/votes/v-1"].map(str::to_owned);
+    let of_run =
+        "feed logs/1 logs/1/end changes/1 diff stories/S1 stories/S1/diff report plan/0 thoughts"
+            .split(' ')
+            .map(|part| format!("GET /api/runs/{run}/{part}"));
+    let of_run = Vec::from_iter(of_run);
+    let others = [
+        "GET /",
+        "GET /api/feed",
+        "GET /api/inbox/feed",
+        "POST /api/inbox/i-1/dismiss",
+        "GET /api/votes/v-1",
+    ]
+    .map(str::to_owned);
     let pause = format!("POST /api/runs/{run}/control");
     for request in of_run.iter().chain(&others).chain([&pause]) {
         assert_has(&send(request, &[]).expect_status(401), &["ralph web"]);
@@ -77,7 +87,7 @@ fn orders_are_the_operators_and_refusals_are_passed_on() {
     site.control(&run, &order("stop")).expect_status(200);
     let vote = p.await_applied("stop");
     assert_eq!(vote.outcome, "override");
-    assert_eq!(vote.reason, "from the page");
+    assert_eq!(vote.reason, "on the web page: enough");
 
     assert_has(
         &site.control(&run, &order("kill")).expect_status(409),
@@ -118,10 +128,21 @@ fn a_page_that_an_agent_serves_cannot_control_the_run() {
         .split_once('/')
         .unwrap();
     let request = format!("POST /api/runs/{}/control{query}", p.run_id());
-    assert_has(
-        &http::send(host, &request, &[], &order("stop").to_string()).expect_status(409),
-        &["an agent"],
-    );
+    let dismissal = format!("POST /api/inbox/i-1/dismiss{query}");
+    for (request, body) in [
+        (&request, order("stop")),
+        (
+            &request,
+            json!({"answer_story": {"story": "S1", "text": "B"}}),
+        ),
+        (&request, json!({"accept": {"story": "S1"}})),
+        (&dismissal, Value::Null),
+    ] {
+        assert_has(
+            &http::send(host, request, &[], &body.to_string()).expect_status(409),
+            &["an agent"],
+        );
+    }
     assert_eq!(p.run_state(), "running");
 }
 
@@ -195,6 +216,24 @@ fn a_browser_that_stops_reading_holds_up_no_run_and_no_other_browser() {
         updates < UPDATES,
         "it should have been spared what it was too slow for"
     );
+}
+
+#[test]
+fn a_long_journal_that_is_read_in_parts_gives_the_same_stories_as_the_command() {
+    let p = long_run::project(4500);
+    // The run is paused already, so this only starts the daemons.
+    p.ok(&["pause"]);
+    let site = Site::serve(&p, &[]);
+    let past = site
+        .get("/api/feed")
+        .part("past", |past| past["whole"].is_object());
+    let rows: Vec<Value> = p.ok(&["stories", "--json"]).json();
+    let shown = past["whole"]["stories"].as_array().unwrap();
+    assert_eq!((shown.len(), rows.len()), (45, 45));
+    for (shown, row) in shown.iter().zip(&rows) {
+        assert_eq!(shown["state"], row["state"]);
+    }
+    assert_eq!(past["whole"]["steps"], p.events("step.started").len());
 }
 
 #[test]
