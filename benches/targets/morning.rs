@@ -41,7 +41,7 @@ const VIEWS: [(&str, View); 9] = [
     }),
     ("output", |site| {
         site.run_feed(&["past"]);
-        site.of_run(&format!("logs/{}", site.step));
+        site.of_run(&format!("logs/{}/end", site.step));
     }),
     ("thoughts", |site| {
         site.run_feed(&["run"]);
@@ -52,7 +52,7 @@ const VIEWS: [(&str, View); 9] = [
         site.get("/api/votes/v-0000000001");
     }),
     ("committee", |site| {
-        site.run_feed(&["committee", "patrols"]);
+        site.run_feed(&["daemons", "patrols"]);
     }),
 ];
 
@@ -172,7 +172,9 @@ impl<'p> Site<'p> {
         let mut awaited = parts.to_vec();
         let mut lines = self.open(path).body.lines();
         let mut next = || lines.next().expect("more of the feed").expect("the feed");
+        let deadline = Instant::now() + Duration::from_mins(1);
         while !awaited.is_empty() {
+            assert!(Instant::now() < deadline, "{path} has no {awaited:?}");
             if let Some(part) = next().strip_prefix("event: ") {
                 let data: Value = next()["data: ".len()..].parse().expect("JSON");
                 awaited.retain(|it| *it != part || part == "past" && data["whole"].is_null());

@@ -71,13 +71,9 @@ pub fn doubts<'a>(
         |need: &'a Need| Check::new(CheckKind::Disputed, need.story.as_ref(), &need.text);
     let mut checks = Vec::from_iter(disputes().map(disputed));
 
-    let kept = || history.checkpoints.iter().filter(|done| done.kept);
-    let on_branch: HashSet<_> = kept().map(|done| &done.commit).collect();
     for change in &history.test_changes {
-        if let (Some(tampering), ChangeState::Committed(commit)) =
-            (&change.tampering, &change.state)
+        if let (Some(tampering), ChangeState::Committed(_)) = (&change.tampering, &change.state)
             && tampering.is_suspect()
-            && on_branch.contains(commit)
         {
             let story = change.story.as_ref();
             checks.push(Check::new(CheckKind::TestChange, story, tampering));
@@ -97,7 +93,7 @@ pub fn doubts<'a>(
             .filter_map(rejected),
     );
 
-    for done in kept() {
+    for done in history.checkpoints.iter().filter(|done| done.kept) {
         let evidence = &done.evidence;
         for (kind, texts) in [
             (CheckKind::Concern, &evidence.concerns),

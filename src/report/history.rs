@@ -118,6 +118,9 @@ pub struct TestChange {
     pub tampering: Option<Tampering>,
     #[serde(flatten)]
     pub state: ChangeState,
+    /// The checkpoint that it went into, which may leave the branch and return.
+    #[serde(skip)]
+    checkpoint: Option<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -165,9 +168,7 @@ impl RunHistory {
                 self.member_costs.push((record.at, *usage));
             }
             Event::StoryDropped { .. } | Event::OrderUndone { .. } | Event::RunRewound { .. } => {
-                let kept = self.checkpoints.iter().filter(|done| done.kept);
-                let kept: HashSet<_> = kept.map(|done| &done.commit).collect();
-                self.diffs.mark_checkpoints(|commit| kept.contains(commit));
+                self.follow_kept_checkpoints();
             }
             Event::Notice { text } => self.notices.push(TimedNotice {
                 at: record.at,
@@ -178,6 +179,20 @@ impl RunHistory {
         self.seq = record.seq;
         self.last_at = record.at;
         story
+    }
+
+    /// Passes on which checkpoints are on the branch, once that may have changed.
+    fn follow_kept_checkpoints(&mut self) {
+        let kept = self.checkpoints.iter().filter(|done| done.kept);
+        let kept: HashSet<_> = kept.map(|done| &done.commit).collect();
+        self.diffs.mark_checkpoints(|commit| kept.contains(commit));
+        for change in &mut self.test_changes {
+            change.state = match &change.checkpoint {
+                Some(commit) if kept.contains(commit) => ChangeState::Committed(commit.clone()),
+                Some(_) => ChangeState::Undone,
+                None => continue,
+            };
+        }
     }
 
     fn add_accounts(&mut self, settings: &Settings) {
@@ -284,6 +299,7 @@ impl RunHistory {
                     story: story.cloned(),
                     tampering: tampering.clone(),
                     state: ChangeState::Pending,
+                    checkpoint: None,
                 });
             }
             Event::WorkAccepted { lane, commit, .. } => {
@@ -298,7 +314,11 @@ impl RunHistory {
         let is_affected = |other: &LaneId, _: &mut _| lane.is_none_or(|lane| lane == *other);
         for (_, indices) in self.pending_changes.extract_if(.., is_affected) {
             for index in indices {
-                self.test_changes[index].state = state.clone();
+                let change = &mut self.test_changes[index];
+                change.state = state.clone();
+                if let ChangeState::Committed(commit) = &state {
+                    change.checkpoint = Some(commit.clone());
+                }
             }
         }
     }

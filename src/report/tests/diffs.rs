@@ -58,7 +58,11 @@ fn a_draft_gives_way_to_its_commit_and_outlives_its_undoing() {
 
 #[test]
 fn a_checkpoint_is_rolled_back_until_the_rollback_is_undone() {
-    let mut events = [prepared(), story("S1", "", vec![]), story("S2", "", vec![])].concat();
+    let audit = vec![Event::TestsAudited {
+        lane: LANE,
+        tampering: None,
+    }];
+    let mut events = [prepared(), story("S1", "", vec![]), story("S2", "", audit)].concat();
     for (base, done, stage) in [
         ("commit-S1", &["S1"][..], DiffStage::RolledBack),
         ("commit-S2", &["S1", "S2"], DiffStage::Committed),
@@ -69,6 +73,8 @@ fn a_checkpoint_is_rolled_back_until_the_rollback_is_undone() {
             ends(&history, "S2"),
             [(stage, "commit-S1..commit-S2".into())]
         );
+        let is_undone = history.test_changes[0].state == ChangeState::Undone;
+        assert_eq!(is_undone, stage == DiffStage::RolledBack);
         let whole = history.diffs.of_run().unwrap();
         assert_eq!([whole.from.as_str(), whole.to.as_str()], ["start", base]);
     }
