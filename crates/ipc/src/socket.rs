@@ -336,7 +336,7 @@ mod tests {
     use super::*;
     use crate::request::{ExecutorRequest, ListTurns};
 
-    const HELLO: &str = "{\"protocol\":3,\"version\":\"x\"}\n";
+    const HELLO: &str = "{\"protocol\":4,\"version\":\"x\"}\n";
 
     /// What a daemon makes of a client that sends `bytes` and hangs up.
     async fn received(bytes: Vec<u8>) -> Result<ExecutorRequest, Error> {
@@ -410,7 +410,7 @@ mod tests {
             Err(Error::Oversized(1024))
         ));
         assert!(matches!(
-            received(HELLO.replace('3', "1").into()).await,
+            received(HELLO.replace('4', "1").into()).await,
             Err(Error::Version { protocol: 1, .. })
         ));
     }

@@ -48,6 +48,8 @@ struct Simulation {
     run: Run,
     now: Situation,
     jobs: BTreeMap<Slot, Job>,
+    /// The jobs that were running at the last freeze. One that an order starts later runs on.
+    frozen: Vec<Slot>,
     journal: Vec<Event>,
 }
 
@@ -125,6 +127,7 @@ impl Simulation {
             run,
             now: situation(),
             jobs: BTreeMap::new(),
+            frozen: Vec::new(),
             journal,
         };
         sim.decide();
@@ -170,9 +173,12 @@ impl Simulation {
             match action {
                 Action::Record(event) => self.record(*event),
                 Action::Start(slot, job) => {
+                    self.frozen.retain(|earlier| *earlier != slot);
                     assert_eq!(self.jobs.insert(slot, *job), None, "{slot:?} is taken")
                 }
-                Action::Cancel(_) | Action::Freeze | Action::Thaw => {}
+                Action::Freeze => self.frozen = self.jobs.keys().copied().collect(),
+                Action::Thaw => self.frozen.clear(),
+                Action::Cancel(_) => {}
             }
         }
         panic!(
@@ -183,13 +189,13 @@ impl Simulation {
 
     /// The jobs that can end: a frozen process cannot, unless it is cancelled.
     fn unfrozen_jobs(&self) -> Vec<Slot> {
-        let is_frozen = |job: &super::RunningJob| {
-            self.now.frozen && matches!(job.kind, JobKind::Process(_)) && !job.cancelled
+        let is_frozen = |slot, job: &super::RunningJob| {
+            self.frozen.contains(slot) && matches!(job.kind, JobKind::Process(_)) && !job.cancelled
         };
         self.now
             .jobs
             .iter()
-            .filter(|(_, job)| !is_frozen(job))
+            .filter(|(slot, job)| !is_frozen(*slot, job))
             .map(|(slot, _)| *slot)
             .collect()
     }
@@ -319,6 +325,14 @@ impl Simulation {
                     empty: false,
                 }
             }
+            Job::Restore { .. } => Event::DraftRestored {
+                lane,
+                tree,
+                conflicts: Vec::from_iter(
+                    (*result == JobResult::Conflict).then(|| "list".to_owned()),
+                ),
+                is_lost: false,
+            },
             Job::Block { work, reason } => Event::WorkBlocked {
                 lane,
                 story: work.subject.story_id().cloned(),
@@ -440,10 +454,15 @@ impl Simulation {
         let request = Override {
             via: None,
             id: id.clone(),
+            reason: if matches!(power, Power::Answer { .. }) {
+                "B"
+            } else {
+                ""
+            }
+            .into(),
             power,
             story: None,
             user: "pat".into(),
-            reason: String::new(),
             response: None,
             subject: None,
         };

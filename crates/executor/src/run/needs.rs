@@ -5,7 +5,6 @@ use ralph_model::need::{Need, NeedKind};
 use ralph_model::planning;
 use ralph_model::power::Authority;
 use ralph_model::status::{BlockedKind, BlockedWork, RunState, RunStatus};
-use ralph_model::text;
 
 use super::{Lifecycle, Run};
 
@@ -126,11 +125,7 @@ impl Run {
         };
         let mut texts = Vec::from_iter(block.question.clone().map(|it| (NeedKind::Question, it)));
         if let Some(held) = self.drafts.held(story).filter(|held| !held.was_refused) {
-            let title = text::line(&work.title, 200);
-            let text = format!(
-                "{title}: its work passed the gates, but changes what checks it: {}",
-                held.why
-            );
+            let text = format!("The work passed the gates, but changes what checks it: {}", held.why);
             texts.push((NeedKind::SetAside, text));
         }
         if texts.is_empty() {

@@ -435,6 +435,7 @@ fn a_crash_after_any_record_publishes_each_event_once() {
         };
         let run = Run::new(&first, launch);
         let mut sim = Simulation {
+            frozen: Vec::new(),
             run,
             now: situation(),
             jobs: BTreeMap::new(),

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use ralph_model::power::{Authority, Order, RollbackTarget};
+use ralph_model::turn::Step;
 use ralph_model::verify::RetryReason;
 
 use super::*;
@@ -26,6 +27,11 @@ enum Move {
     /// The same, with its outcome changed to `passed` on the way.
     Forge(Index),
     Override(Power),
+    /// Answer one of the blocked stories.
+    Answer(Index),
+    /// Accept some of the work that was set aside.
+    Accept(Index),
+    EndReview,
 }
 
 fn moves() -> impl Strategy<Value = Vec<Move>> {
@@ -70,6 +76,9 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         4 => any::<Index>().prop_map(Move::Deliver),
         1 => any::<Index>().prop_map(Move::Forge),
         2 => power.prop_map(Move::Override),
+        2 => any::<Index>().prop_map(Move::Answer),
+        2 => any::<Index>().prop_map(Move::Accept),
+        1 => Just(Move::EndReview),
     ];
     prop::collection::vec(one, 150)
 }
@@ -107,10 +116,28 @@ fn play(sim: &mut Simulation, moves: Vec<Move>) -> BTreeSet<VoteId> {
                 sim.deliver(&serde_json::from_value(forged).unwrap()).ok();
             }
             Move::Override(power) => authorised.extend(sim.command(power)),
+            Move::Answer(which) if let blocked @ [_, ..] = &sim.run.status().blocked[..] => {
+                let story = which.get(blocked).story.clone();
+                authorised
+                    .extend(story.and_then(|story| sim.command(Power::Answer { story }).ok()));
+            }
+            Move::Accept(which) if let held @ [_, ..] = &sim.run.status().set_aside[..] => {
+                let story = which.get(held).story.clone();
+                authorised.extend(sim.command(Power::Accept { story }));
+            }
+            Move::EndReview => end_review(sim),
             _ => {}
         }
     }
     authorised
+}
+
+fn end_review(sim: &mut Simulation) {
+    if sim.run.final_review.open.is_some() {
+        let disputed = Vec::new();
+        sim.record(Event::FinalReviewEnded { disputed });
+        sim.decide();
+    }
 }
 
 /// Finishes the run, with an operator who resumes and a committee that objects to nothing.
@@ -118,6 +145,7 @@ fn finish_run(sim: &mut Simulation) -> BTreeSet<VoteId> {
     let mut overrides = BTreeSet::new();
     for round in 0.. {
         assert!(round < 20, "the run is stuck: {:#?}", sim.run);
+        end_review(sim);
         sim.play_to_end();
         let held = sim
             .run
@@ -176,6 +204,16 @@ fn check_powers(journal: &[Event], authorised: &BTreeSet<VoteId>) {
             Event::ReviewLost { ordered: true, .. } => "kill",
             Event::WorkUndone { .. } => "rollback",
             Event::RunPaused { .. } => "pause",
+            Event::StoryReopened {
+                accepted: Some(_), ..
+            } => "accept",
+            Event::StoryReopened { .. } => "answer",
+            // An answer or an acceptance first resumes a run that has ended.
+            Event::RunResumed { .. }
+                if matches!(queue[0].power, Power::Answer { .. } | Power::Accept { .. }) =>
+            {
+                continue;
+            }
             Event::RunResumed { .. } | Event::ResumeSkipped {} => "resume",
             Event::RepairQueued { .. } => "repair",
             Event::RunEnding(ending) if ending.state == RunState::Stopped => "stop",
@@ -206,17 +244,78 @@ fn check_claims(journal: &[Event]) {
     }
 }
 
+/// Work that touches tests is committed without an audit only if a person has accepted it, and no agent has had it since.
+fn check_audits(journal: &[Event]) {
+    let mut accepted = BTreeSet::new();
+    let mut stories = BTreeMap::new();
+    let mut trusted = BTreeSet::new();
+    for event in journal {
+        match event {
+            Event::StoryReopened {
+                story,
+                accepted: Some(_),
+                ..
+            } => _ = accepted.insert(story),
+            Event::AttemptBegun { lane, subject, .. } => {
+                stories.insert(lane, subject.story_id());
+                trusted.remove(lane);
+            }
+            Event::DraftRestored { lane, .. }
+                if stories[lane].is_some_and(|it| accepted.contains(it)) =>
+            {
+                trusted.insert(lane);
+            }
+            Event::StepStarted {
+                lane,
+                step: Step::Implement,
+                ..
+            } => _ = trusted.remove(lane),
+            Event::GatesRan {
+                lane,
+                touches_tests: false,
+                ..
+            }
+            | Event::TestsAudited { lane, .. } => _ = trusted.insert(lane),
+            Event::WorkAccepted { lane, .. } => assert!(trusted.contains(lane), "{event:?}"),
+            _ => {}
+        }
+    }
+}
+
+/// No work begins during a final review, and no run ends as done with work that the members have not read.
+fn check_reviews(journal: &[Event]) {
+    let (mut is_open, mut is_read) = (false, true);
+    for event in journal {
+        match event {
+            Event::FinalReviewBegun(_) => is_open = true,
+            Event::FinalReviewEnded { .. } => (is_open, is_read) = (false, true),
+            Event::AttemptBegun { .. } => assert!(!is_open),
+            Event::WorkAccepted { .. } => is_read = false,
+            Event::RunEnded(ending) => {
+                assert!(is_read || ending.state != RunState::Done);
+                is_open = false;
+            }
+            _ => {}
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn no_power_is_applied_twice_or_without_authority_and_no_story_is_lost(moves in moves(), parallel in 1..4_usize) {
-        let mut sim = Simulation::of(stories(6), Settings { parallel, ..settings() });
+        let mut settings = Settings { parallel, ..settings() };
+        settings.limits.attempts = 2;
+        settings.committee.members.insert(Member::Beta, settings.agent.clone());
+        let mut sim = Simulation::of(stories(6), settings);
         let mut authorised = play(&mut sim, moves);
         authorised.extend(finish_run(&mut sim));
 
         check_powers(&sim.journal, &authorised);
         check_claims(&sim.journal);
+        check_audits(&sim.journal);
+        check_reviews(&sim.journal);
         let mut accepted = sim.accepted();
         accepted.sort_unstable();
         prop_assert_eq!(accepted, ["S1", "S2", "S3", "S4", "S5", "S6"]);
