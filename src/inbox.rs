@@ -113,7 +113,11 @@ pub fn has_needs(run: &RunStatus) -> bool {
 pub fn items(runs: &[RunStatus], around: &Surroundings) -> Vec<Item> {
     let mut items = Vec::new();
     for (place, run) in runs.iter().enumerate() {
-        let is_settled = |need| takeover::is_taken_over(run, need, &runs[..place], &around.done);
+        // A review that only reads has told the person who asked for it, and can make no repair.
+        let is_settled = |need: &Need| {
+            (run.only_reads && need.kind == NeedKind::Disputed)
+                || takeover::is_taken_over(run, need, &runs[..place], &around.done)
+        };
         let standing = run.needs.iter().filter(|need| !is_settled(need));
         items.extend(standing.map(|need| of_need(run, need, &around.mask)));
         items.extend((run.state == RunState::Interrupted).then(|| interruption(run, &around.mask)));

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use ralph_model::StoryId;
+use ralph_model::plan::Story;
 use ralph_model::power::Power;
 use ralph_model::settings::RunInput;
-use ralph_model::status::RunStatus;
 
 use super::channel::Message;
 use super::command::{BotCommand, HELP, first_word};
@@ -12,6 +12,7 @@ use super::sent_messages::{MessageIntent, SentMessages, ShownRun};
 use super::{notices, replies};
 use crate::client::Client;
 use crate::render::Clock;
+use crate::report::RunHistory;
 
 pub struct ChatReply {
     pub text: String,
@@ -35,7 +36,7 @@ pub async fn handle(
     let newest = async || {
         let run = client.find_run(None).await?;
         run.context("this project has no run; /ralph TEXT plans one")?;
-        client.run_to_control(None).await
+        client.run_with_stories(None).await
     };
     let as_seen = async |intent| {
         let run = newest().await?;
@@ -53,7 +54,18 @@ pub async fn handle(
     };
     let command = match command {
         BotCommand::Answer(_) | BotCommand::FreeText(_) if let Ok(run) = newest().await => {
-            aimed_at_story(command, &run, sent.story_replied_to(message))?
+            let mut history = RunHistory::default();
+            client
+                .replay(&run, 0, |record| drop(history.apply(&record)))
+                .await?;
+            // A planner's questions are answered with words such as `1A`, which could be a story's id too.
+            let stories = &history.plan.stories[..];
+            let stories = if run.state.needs_a_person() {
+                &[]
+            } else {
+                stories
+            };
+            aimed_at_story(command, stories, sent.story_replied_to(message))?
         }
         command => command,
     };
@@ -72,7 +84,7 @@ pub async fn handle(
         }
         BotCommand::FreeText(_) if !newest().await.is_ok_and(|run| run.state.needs_a_person()) => {
             format!(
-                "No run is waiting for an answer. To answer a story, reply to its question.\n\n{HELP}"
+                "No run is waiting for an answer. A blocked story takes /ralph answer STORY TEXT.\n\n{HELP}"
             )
         }
         BotCommand::Answer(text) | BotCommand::FreeText(text) => {
@@ -116,10 +128,10 @@ pub async fn handle(
     Ok(text.into())
 }
 
-/// Makes an answer a story's if it begins with a blocked story's id, or else if it replies to a story's notice.
+/// Makes an answer a story's if it begins with a story's id, or else if it replies to a story's notice.
 fn aimed_at_story(
     command: BotCommand,
-    run: &RunStatus,
+    stories: &[Story],
     replied_to: Option<StoryId>,
 ) -> Result<BotCommand> {
     if let BotCommand::Answer(words) = &command {
@@ -128,8 +140,7 @@ fn aimed_at_story(
             id.as_str()
                 .eq_ignore_ascii_case(first.trim_end_matches([':', ',']))
         };
-        let mut blocked = run.blocked.iter().filter_map(|work| work.story.as_ref());
-        if let Some(story) = blocked.find(is_named) {
+        if let Some(story) = stories.iter().map(|story| &story.id).find(is_named) {
             ensure!(!text.is_empty(), "say more: /ralph answer STORY TEXT");
             return Ok(BotCommand::AnswerStory(story.clone(), text.to_owned()));
         }

@@ -13,6 +13,7 @@ use ralph_model::{Env, RunId, text};
 use tokio::time::{Instant, sleep};
 
 use super::{Client, DAEMON_TIMEOUT, RETRY};
+use crate::output;
 
 impl Client {
     /// Lists runs, newest first.
@@ -100,15 +101,45 @@ impl Client {
         }
     }
 
-    /// Like [`Self::require_run`], but passes over finished reviews, so that one does not hide the run that it was of.
+    /// Like [`Self::require_run`], but a review does not hide the run that it was of, or one that is live.
     pub async fn run_to_control(&self, id: Option<&RunId>) -> Result<RunStatus> {
+        self.newest_unless_hiding(id, |review, other| {
+            let is_over = review.state.has_ended()
+                && (review.only_reads
+                    || review.state == RunState::Done && review.branch == other.branch);
+            is_over || !other.state.has_ended()
+        })
+        .await
+    }
+
+    /// Like [`Self::require_run`], but passes over reviews, which have no stories.
+    pub async fn run_with_stories(&self, id: Option<&RunId>) -> Result<RunStatus> {
+        self.newest_unless_hiding(id, |_, _| true).await
+    }
+
+    /// Returns the newest run, unless that is a review which `hides` the newest of the others.
+    async fn newest_unless_hiding(
+        &self,
+        id: Option<&RunId>,
+        hides: fn(&RunStatus, &RunStatus) -> bool,
+    ) -> Result<RunStatus> {
         let newest = self.require_run(id).await?;
-        let is_past_review = |run: &RunStatus| run.is_review && run.state == RunState::Done;
-        if id.is_some() || !is_past_review(&newest) {
+        if id.is_some() || !newest.is_review {
             return Ok(newest);
         }
-        let mut runs = self.project_runs().await?.into_iter();
-        Ok(runs.find(|run| !is_past_review(run)).unwrap_or(newest))
+        let other = self
+            .project_runs()
+            .await?
+            .into_iter()
+            .find(|run| !run.is_review);
+        let Some(other) = other.filter(|other| hides(&newest, other)) else {
+            return Ok(newest);
+        };
+        output::aside(format!(
+            "This is about run {}, and not the review {}.",
+            other.id, newest.id
+        ));
+        Ok(other)
     }
 
     /// Returns the live run that was last started or resumed, for when the executor cannot be asked.

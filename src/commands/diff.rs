@@ -30,7 +30,10 @@ pub struct DiffCommand {
 
 impl DiffCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let run = client.run_to_control(self.which.id()).await?;
+        let run = match self.story {
+            Some(_) => client.run_with_stories(self.which.id()).await?,
+            None => client.run_to_control(self.which.id()).await?,
+        };
         let history = client.history(&run).await?;
         let (candidates, if_none) = self.candidates(&run, &history)?;
         let (repo, Some(diff)) = client.find_diff(&run, candidates).await? else {

@@ -91,7 +91,7 @@ impl AnswerCommand {
         let Some(story) = self.story else {
             return self.response.send(client, Some(text)).await;
         };
-        let run = client.run_to_control(self.response.which.id()).await?;
+        let run = client.run_with_stories(self.response.which.id()).await?;
         let effect = client.answer(&run, story, text).await?;
         output::say(render::prose(effect.done));
         follow::after_order(client, &run, self.response.detach).await

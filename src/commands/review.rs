@@ -3,11 +3,12 @@
 use anyhow::Result;
 use console::style;
 use ralph_git::Repo;
-use ralph_model::final_review::{DisputedProposal, ReviewRequest};
+use ralph_model::final_review::ReviewRequest;
+use ralph_model::need::Need;
 use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::status::PatrolEntry;
 use ralph_model::vote::DecidedBy;
-use ralph_model::{Event, Member, Record, text};
+use ralph_model::{Member, text};
 
 use super::follow;
 use super::shared_args::non_blank;
@@ -56,15 +57,9 @@ impl ReviewCommand {
         let run = client.start(options).await?;
         let exit = follow::follow(client, run.clone(), 0, &mut ctrl_c).await?;
         let run = client.status(&run).await?;
-        let mut disputed = Vec::new();
-        let visit = |record: Record| {
-            if let Event::FinalReviewEnded { disputed: latest } = record.event {
-                disputed = latest;
-            }
-        };
-        client.replay(&run, 0, visit).await?;
+        let disputed = Vec::from_iter(run.needs.iter().filter_map(request));
         let patrols = client.patrols(&run.id).await?;
-        for section in findings(&patrols).chain(disputed.iter().map(request)) {
+        for section in findings(&patrols).chain(disputed.iter().cloned()) {
             output::say(section);
         }
         if !self.fix && !disputed.is_empty() {
@@ -88,11 +83,9 @@ fn findings(patrols: &[PatrolEntry]) -> impl Iterator<Item = String> {
     })
 }
 
-fn request(proposal: &DisputedProposal) -> String {
-    section(
-        &format!("The repair that {} asks for", proposal.member),
-        &proposal.instructions,
-    )
+fn request(need: &Need) -> Option<String> {
+    let instructions = need.instructions.as_ref()?;
+    Some(section("A repair that is asked for", instructions))
 }
 
 fn section(heading: &str, quoted: &str) -> String {

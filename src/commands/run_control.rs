@@ -133,7 +133,7 @@ impl OverrideCommand {
                 common,
             } => (common, Power::Repair { instructions }, None),
             Self::Accept { story, common } => {
-                let run = client.run_to_control(common.which.id()).await?;
+                let run = client.run_with_stories(common.which.id()).await?;
                 return accept::accept(client, &run, story, common.reason).await;
             }
             Self::Restart(OverrideArgs { reason, which }) => {

@@ -26,7 +26,7 @@ impl StoriesCommand {
             output::say(if self.json { "[]" } else { NO_RUNS });
             return Ok(());
         }
-        let run = client.run_to_control(self.which.id()).await?;
+        let run = client.run_with_stories(self.which.id()).await?;
         let (run, history) = client.masked_with_history(&run).await?;
         let rows = stories::rows(&run, &history);
         if self.json {

@@ -203,13 +203,17 @@ fn describe(event: &Event, clock: &Clock) -> String {
             begun.base.short(),
             begun.tip.short()
         ),
-        E::FinalReviewEnded { disputed } if disputed.is_empty() => {
+        E::FinalReviewEnded { disputed, .. } if disputed.is_empty() => {
             "the members have reported".to_owned()
         }
-        E::FinalReviewEnded { disputed } => format!(
+        E::FinalReviewEnded { disputed, .. } => format!(
             "the members have reported, and leave {} to you",
             text::count(disputed.len(), "repair", "repairs")
         ),
+        E::FinalReviewCancelled {} => {
+            "the final review is put off, since the work has changed".to_owned()
+        }
+        E::MemberBack { member } => format!("{member}'s agent is asked again"),
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
         E::WorktreeCreated { lane, base, .. } => {
             format!("worktree {lane} is ready at commit {}", base.short())

@@ -51,6 +51,7 @@ fn style_of(event: &Event) -> Option<Style> {
         | E::StoryAdded { .. }
         | E::DraftRestored { .. }
         | E::FinalReviewEnded { .. }
+        | E::FinalReviewCancelled {}
         | E::CommitDeferred { .. }
         | E::TurnRepeating { .. } => plain,
         E::RunPaused {

@@ -122,6 +122,7 @@ pub fn running() -> RunStatus {
         set_aside: Vec::new(),
         final_review: None,
         is_review: false,
+        only_reads: false,
         added_by_agents: Vec::new(),
         questions: Vec::new(),
         to_approve: Vec::new(),
@@ -194,6 +195,7 @@ fn opening(settings: Settings) -> String {
         },
         warnings: vec!["ralph.yml:3: `tui` has no effect here".into()],
         nothing_to_do: false,
+        fork: None,
     };
     strip_ansi_codes(&launch::opening("Run r-1", &launch, Some(80))).into_owned()
 }

@@ -112,7 +112,12 @@ pub fn doubts<'a>(
 fn rejected(vote: &VoteEntry) -> Option<Check<'_>> {
     let member = vote.proposer.parse().ok()?;
     let has_failed = matches!(vote.outcome, VoteOutcome::Rejected | VoteOutcome::Expired);
-    let text = format!("proposed to {}: {}", vote.action, vote.reason);
+    let split = if vote.outcome == VoteOutcome::Expired {
+        ", and no two members agreed"
+    } else {
+        ""
+    };
+    let text = format!("proposed to {}{split}: {}", vote.action, vote.reason);
     has_failed.then(|| Check {
         member: Some(member),
         vote: Some(&vote.id),

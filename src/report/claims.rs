@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use ralph_model::test_results::TestNames;
 use ralph_model::turn::TurnResult;
-use ralph_model::verify::RetryReason;
+use ralph_model::verify::{HoldReason, RetryReason};
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Record, StoryId};
 use serde::Serialize;
@@ -162,7 +162,16 @@ impl Draft {
             Event::AttemptSnapshotted {
                 marked_done: true, ..
             } => self.claim = Some(self.evidence.summary.clone()),
-            Event::AttemptHeld { .. } => self.held = self.evidence.clone(),
+            Event::AttemptHeld {
+                hold_reason: HoldReason::BentTests { review, .. },
+                ..
+            } => {
+                self.held = self.evidence.clone();
+                let failed = review.iter().filter(|it| !it.pass);
+                self.held.concerns.extend(
+                    failed.map(|it| format!("the reviewer failed this work: {}", it.reason)),
+                );
+            }
             Event::GatesRan { gates, .. } => self.evidence.gates.clone_from(&gates.passed),
             Event::WorkUndone { .. } => self.evidence = Evidence::default(),
             Event::WorkBlocked { .. } => {

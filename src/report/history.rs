@@ -41,6 +41,8 @@ pub struct RunHistory {
     pub accounts: Vec<Account>,
     pub lanes: Lanes,
     agent_stories: HashSet<StoryId>,
+    /// The stories whose accepted work has yet to be put back into a lane.
+    accepted_by_hand: HashSet<StoryId>,
     last_at: Timestamp,
     /// The index in `steps` of each lane's running step.
     running: BTreeMap<LaneId, usize>,
@@ -301,6 +303,25 @@ impl RunHistory {
                     state: ChangeState::Pending,
                     checkpoint: None,
                 });
+            }
+            // The work that a person has accepted brings its changes back, with no new audit.
+            Event::StoryReopened {
+                story,
+                accepted: Some(_),
+                ..
+            } => {
+                self.accepted_by_hand.insert(story.clone());
+                return;
+            }
+            Event::DraftRestored { lane, .. }
+                if story.is_some_and(|it| self.accepted_by_hand.remove(it)) =>
+            {
+                let is_held = |it: &TestChange| {
+                    it.story.as_ref() == story
+                        && it.tampering.as_ref().is_some_and(Tampering::is_suspect)
+                };
+                let held = self.test_changes.iter().rposition(is_held);
+                return self.pending_changes.entry(*lane).or_default().extend(held);
             }
             Event::WorkAccepted { lane, commit, .. } => {
                 (Some(*lane), ChangeState::Committed(commit.clone()))

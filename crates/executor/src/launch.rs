@@ -100,6 +100,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
         goal,
         warnings,
         nothing_to_do: choice.nothing_to_do,
+        fork: choice.fork,
     };
     utf8::require_utf8_paths(&launch).map(|()| launch)
 }

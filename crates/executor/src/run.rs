@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 pub use attempts::{Attempts, PastAttempt, split_summary};
-use attention::Attention;
+use attention::{Attention, Block};
 pub use baseline::{Baseline, RedState};
 use crashes::Crashes;
 use drafts::Drafts;
@@ -36,7 +36,7 @@ pub use outages::Outages;
 use ralph_model::event::{Dispute, Launch};
 use ralph_model::power::Authority;
 use ralph_model::standing_guidance::StandingGuidance;
-use ralph_model::status::{BlockedWork, Ending};
+use ralph_model::status::Ending;
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
@@ -68,7 +68,7 @@ pub struct Run {
     pub hooks: Hooks,
     /// Instructions for repairs, which come before the next story.
     pub repairs: VecDeque<String>,
-    pub failed_repairs: Vec<BlockedWork>,
+    pub failed_repairs: Vec<FailedRepair>,
     pub guidance: StandingGuidance,
     /// The attempts at blocked work, by its name, for when it is reopened.
     pub blocked_attempts: BTreeMap<String, Attempts>,
@@ -92,6 +92,14 @@ pub enum Lifecycle {
     },
     Ending(Ending),
     Ended(Ending),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedRepair {
+    pub instructions: String,
+    pub reason: String,
+    pub saved: Option<String>,
+    pub block: Block,
 }
 
 /// Who may change the checkout.
@@ -135,7 +143,7 @@ impl Run {
             blocked_attempts: BTreeMap::new(),
             drafts: Drafts::default(),
             attention: Attention::default(),
-            final_review: FinalReview::new(&launch.goal),
+            final_review: FinalReview::new(launch),
             spent: Spent::default(),
             crashes: Crashes::default(),
             seq: record.seq,

@@ -325,8 +325,11 @@ pub enum CommitteeUpdate {
     FinalReviewEnded {
         run: RunId,
         begun: u64,
+        readers: Vec<Member>,
         disputed: Vec<DisputedProposal>,
     },
+    /// A member's agent no longer needs a person.
+    MemberBack { run: RunId, member: Member },
     /// A member's agent needs a person.
     MemberOut {
         run: RunId,

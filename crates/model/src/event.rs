@@ -54,6 +54,9 @@ pub struct Launch {
     /// The plan is finished already, so the run ends without taking the checkout or making its branch.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nothing_to_do: bool,
+    /// The commit before the first checkpoint, if the run goes on with a branch that earlier runs have worked on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Oid>,
 }
 
 /// Someone else has changed the checkout, so the run takes it back only when a person says so.
@@ -405,6 +408,9 @@ pub enum Event {
         agent: String,
         message: String,
     },
+    /// That agent works again, or is about to be tried again.
+    #[serde(rename = "member.back")]
+    MemberBack { member: Member },
     #[serde(rename = "order.accepted")]
     OrderAccepted(Order),
     /// A person's order was refused on arrival.
@@ -442,7 +448,14 @@ pub enum Event {
     #[serde(rename = "final-review.begun")]
     FinalReviewBegun(ReviewRound),
     #[serde(rename = "final-review.ended")]
-    FinalReviewEnded { disputed: Vec<DisputedProposal> },
+    FinalReviewEnded {
+        /// The members whose agents have read the branch.
+        readers: Vec<Member>,
+        disputed: Vec<DisputedProposal>,
+    },
+    /// A person has moved the branch or reopened work, so the round is given up, and does not count.
+    #[serde(rename = "final-review.cancelled")]
+    FinalReviewCancelled {},
     #[serde(rename = "member.spent")]
     MemberSpent { member: Member, usage: Usage },
     /// Members can no longer review a voted pause, and rules do not lift it.

@@ -153,12 +153,7 @@ impl Revisions {
         let lane = self.lanes.entry(lane).or_default();
         match event {
             Event::RunPaused { .. } | Event::RunEnded(_) => self.halted = seq,
-            Event::RunResumed { reopened } => {
-                self.resumed = seq;
-                for id in reopened {
-                    self.story(id).set_status(false, seq);
-                }
-            }
+            Event::RunResumed { reopened } => self.resume(reopened, seq),
             Event::CheckoutAdopted { changed, .. } if changed.is_empty() => {}
             Event::CheckoutAdopted { tree, .. } | Event::ProjectAmended { tree, .. } => {
                 lane.set_tree(tree, seq);
@@ -246,8 +241,17 @@ impl Revisions {
             | Event::StorySplit { .. }
             | Event::FinalReviewBegun(_)
             | Event::FinalReviewEnded { .. }
+            | Event::FinalReviewCancelled {}
+            | Event::MemberBack { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => {}
+        }
+    }
+
+    fn resume(&mut self, reopened: &[StoryId], seq: u64) {
+        self.resumed = seq;
+        for id in reopened {
+            self.story(id).set_status(false, seq);
         }
     }
 

@@ -92,6 +92,9 @@ pub struct RunStatus {
     /// Whether `ralph review` began the run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_review: bool,
+    /// Whether that was without `--fix`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_reads: bool,
     /// The stories that agents have added to the plan.
     #[serde(default)]
     pub added_by_agents: Vec<AgentStory>,
@@ -175,6 +178,9 @@ pub struct SetAsideWork {
     pub story: StoryId,
     pub base: Oid,
     pub tree: Oid,
+    /// Why the reviewer failed it, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objection: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -132,6 +132,11 @@ pub fn shown(words: &str) -> String {
     format!("`{}`", line(words, 80))
 }
 
+/// Whether two texts differ at most in their white space.
+pub fn has_same_words(one: &str, other: &str) -> bool {
+    one.split_whitespace().eq(other.split_whitespace())
+}
+
 /// Whether an id, which an agent may have chosen, is too plain to say anything in a sentence or a command.
 pub fn is_plain_id(id: &str) -> bool {
     id.len() <= 40

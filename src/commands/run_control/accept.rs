@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use ralph_model::status::{RunState, RunStatus};
-use ralph_model::{Event, StoryId};
+use ralph_model::{Event, StoryId, text};
 
 use crate::client::{Client, Follower};
 use crate::{output, render};
@@ -15,6 +15,13 @@ pub async fn accept(
 ) -> Result<()> {
     let effect = client.accept(run, story.clone(), reason).await?;
     output::say(render::prose(effect.done));
+    let work = run.set_aside.iter().find(|it| it.story == story);
+    if let Some(objection) = work.and_then(|it| it.objection.as_ref()) {
+        output::warning(format!(
+            "the reviewer had failed this work: {}",
+            render::prose(objection)
+        ));
+    }
     let name = render::name(&story);
     let mut records = Follower::new(client, &run.id, run.seq);
     let is_ours = |other: &Option<StoryId>| other.as_ref() == Some(&story);
@@ -22,9 +29,18 @@ pub async fn accept(
         matches!(run.state, RunState::Running) && run.active.iter().all(|it| is_ours(&it.story));
     let mut is_committed = false;
     let mut goes_on = !(is_free || run.state.has_ended());
-    // What happened before the order is about other work.
-    while !matches!(records.next().await?.event, Event::StoryReopened { story: it, .. } if it == story)
-    {
+    // What else happened before the order is about other work.
+    loop {
+        match records.next().await?.event {
+            Event::StoryReopened { story: it, .. } if it == story => break,
+            Event::CheckoutAdopted { changed, .. } if !changed.is_empty() => {
+                let files = render::prose(text::first_few(&changed));
+                output::say(format!(
+                    "Your own changes to {files} were taken up first, as on any resume."
+                ));
+            }
+            _ => {}
+        }
     }
     while !goes_on {
         match records.next().await?.event {

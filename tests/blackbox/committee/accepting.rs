@@ -130,3 +130,41 @@ fn a_crash_loses_no_acceptance() {
 fn a_crash_at_every_boundary_loses_no_acceptance() {
     assert!(sweep(1, 1, accept_with_a_crash_at).len() > 10);
 }
+
+#[test]
+fn a_reviewers_objection_is_shown_before_and_after_the_work_is_accepted() {
+    let p = with_deleted_test(1, ":");
+    p.reviewed_agent(
+        "rm tests/test_old.sh; claim",
+        "verdict fail 'it logs the password'",
+    );
+    p.run(&[]).exits(BLOCKED);
+    p.ok(&["inbox"]).says(&[
+        "tests/test_old.sh",
+        "The reviewer failed it: it logs the password",
+    ]);
+    p.write("check.sh", CHECK.to_owned() + "# mine\n");
+    p.ok(&["accept", "S1"])
+        .says(&["it logs the password", "Your own changes to check.sh"]);
+    p.ok(&["report"]).says(&[
+        "check before you merge",
+        "suspect test change",
+        "it logs the password",
+    ]);
+}
+
+#[test]
+fn an_answer_tells_the_agent_where_refused_work_is() {
+    for tries_to_accept in [false, true] {
+        let p = with_deleted_test(2, "echo theirs > S1.txt");
+        p.run(&[]).exits(BLOCKED);
+        if tries_to_accept {
+            p.ralph(&["accept", "S1"]).exits(ERROR);
+            p.ralph(&["wait"]).exits(BLOCKED);
+        }
+        p.ralph(&["answer", "--story", "S1", "Keep the test"]);
+        let prompt = p.turn(3).prompt;
+        assert_has(&prompt, &["git show refs/ralph/", "s1-undone"]);
+        assert_lacks(&prompt, &["None", "Its agent gave up"]);
+    }
+}

@@ -170,3 +170,20 @@ fn guidance_is_in_the_vote_log_with_its_undo() {
     p.ok(&["votes", &entry.id])
         .says(&["guidance for S2", "ralph guide --remove"]);
 }
+
+#[test]
+fn a_question_does_not_clear_a_test_that_failed_before_it() {
+    let p = Project::new();
+    p.write("tests/test_old.sh", "true\n").write(
+        "check.sh",
+        "n=0; for file in tests/*.sh; do n=$((n+1)); sh $file && echo \"ok $n - $file\" || { echo \"not ok $n - $file\"; bad=1; }; done; echo 1..$n; exit ${bad:-0}\n",
+    );
+    p.gate("sh check.sh").stories(1).agent(
+        "if first_time red; then work; echo false > tests/test_new.sh; claim
+         elif first_time question; then give_up 'A or B?'
+         else rm -f tests/test_new.sh; work; claim; fi",
+    );
+    p.run(&[]).exits(BLOCKED);
+    p.ralph(&["answer", "--story", "S1", "A"]).exits(DONE);
+    assert_has(&p.await_applied("rollback").reason, &["refused attempt"]);
+}

@@ -32,7 +32,7 @@ fn without_fix_it_reports_and_changes_nothing() {
     p.ok(&["review"]).says(&[
         "against main",
         "all is well",
-        "The repair that beta asks for",
+        "A repair that is asked for",
         "--fix",
     ]);
     assert_eq!(refs_and_files(&p), before);
@@ -41,6 +41,7 @@ fn without_fix_it_reports_and_changes_nothing() {
     let prompt = &p.calls("patrol")[0].prompt;
     assert_has(prompt, &["Add the tax", "+echo 30"]);
     assert_lacks(prompt, &["echo uncommitted"]);
+    p.ok(&["report"]).says(&["1 disputed repair"]);
     p.ralph(&["repair", "Add fixed"])
         .exits(ERROR)
         .says(&["--fix"]);
@@ -107,4 +108,29 @@ fn what_cannot_be_reviewed_is_refused_with_a_remedy() {
         .exits(ERROR)
         .says(&["committee.members"]);
     assert_eq!(p.status()["runs"], serde_json::json!([]));
+}
+
+#[test]
+fn orders_go_to_the_live_run_and_not_to_a_review_beside_it() {
+    let p = Project::new();
+    p.patrolling_members(["vote reject"; 3], "hang").stories(2);
+    let agent = p.agent("on S2 && linger; work; claim").start_lingering();
+    let run = p.run_id();
+    let review = p.spawn(&mut p.ralph_command(&["review"]));
+    p.await_note("hanging");
+    p.ok(&["stop"]).says(&[&run]);
+    assert!(!is_alive(agent.pid));
+    p.ok(&["stop"]);
+    review.wait().exits(STOPPED);
+}
+
+#[test]
+fn orders_go_to_a_review_that_has_fixed_another_branch_than_the_last_runs() {
+    let p = with_feature();
+    p.git(&["switch", "-q", "main"]);
+    p.stories(1).run(&[]).exits(DONE);
+    p.git(&["switch", "-q", "feature"]);
+    p.ok(&["review", "--fix"]);
+    p.ok(&["repair", "More tax"]);
+    assert_eq!(p.events("repair").len(), 2);
 }

@@ -52,8 +52,11 @@ fn a_member_who_is_never_content_gets_two_repairs_and_then_the_inbox() {
         ["disputed", "Add fixed"]
     );
 
-    p.ok(&["repair", "Add fixed"]);
-    assert_eq!(needs(&p), [""; 0]);
+    p.ok(&["repair", "Add\n  fixed"]);
+    let [need] = &needs(&p)[..] else {
+        panic!("{:?}", needs(&p))
+    };
+    assert_has(&need["text"].to_string(), &["waits for the run to go on"]);
 }
 
 #[test]
@@ -136,4 +139,76 @@ fn a_worker_hears_why_a_checkpoint_was_rolled_back() {
         &p.turn(4).prompt,
         &["S2 is wrong", "it hard-codes the rate"],
     );
+}
+
+#[test]
+fn a_failed_repair_stands_until_it_is_tried_again() {
+    let p = reviewed(["vote approve"; 3], UNTIL_FIXED);
+    p.stories(2).agent(&format!(
+        "if on S2 && first_time story; then give_up 'A or B?'
+         elif asked 'Your job: a repair' && first_time repair; then echo 'C) here D) there'; give_up 'Where?'
+         else {WORKER}; fi"
+    ));
+    p.run(&[]).exits(BLOCKED);
+    p.set("committee.final_review", false)
+        .commit("Review no more");
+    p.ralph(&["answer", "--story", "S2", "A"]).exits(BLOCKED);
+    p.ok(&["inbox"])
+        .says(&["This repair has failed: Add fixed", "C) here"]);
+    p.ok(&["resume"]);
+    p.ralph(&["wait"]).exits(DONE);
+    assert!(p.has("fixed") && needs(&p).is_empty());
+}
+
+#[test]
+fn a_dispute_outlives_a_round_that_its_member_missed() {
+    let p = reviewed(
+        ["if asked 'Add fixed' && ! asked 'Proposed by gamma'; then vote approve; else vote abstain; fi";
+            3],
+        &format!(
+            "if [ $RALPH_MEMBER = gamma ]; then [ -e fixed ] && exit 1; propose repair 'Quote the input'; else {UNTIL_FIXED}; fi"
+        ),
+    );
+    p.run(&[]).exits(DONE);
+    assert!(p.has("fixed"));
+    assert_eq!(needs(&p)[0]["instructions"], "Quote the input");
+}
+
+#[test]
+fn the_members_read_what_earlier_runs_left_on_the_branch() {
+    let p = reviewed(["vote approve"; 3], "all_clear");
+    p.stories(2).run(&["-m", "1"]).exits(LIMIT);
+    p.run(&[]).exits(DONE);
+    assert_has(
+        &p.calls("patrol")[0].prompt,
+        &["+++ b/S1.txt", "+++ b/S2.txt"],
+    );
+}
+
+#[test]
+fn an_answer_does_not_wait_for_the_review() {
+    let p = reviewed(["vote approve"; 3], "[ -e S2.txt ] || hang; all_clear");
+    p.stories(2)
+        .agent("on S2 && first_time && { give_up 'A or B?'; exit; }; work; claim");
+    p.start().await_note("hanging");
+    p.ralph(&["answer", "--story", "S2", "A"])
+        .exits(DONE)
+        .says(&["put off"]);
+    assert_eq!(p.newest()["final_review"]["rounds"], 1);
+}
+
+#[test]
+fn a_member_that_works_again_leaves_the_inbox() {
+    let p = reviewed(
+        ["vote approve"; 3],
+        "noted login || { echo 'Invalid API key. Please run /login' >&2; exit 1; }; all_clear",
+    );
+    p.agent("linger; work; claim").start_lingering();
+    p.ok(&["committee", "wake"]);
+    until("each member's need", || needs(&p).len() == 3);
+    p.note("login");
+    until("the needs to go", || {
+        p.ok(&["committee", "wake"]);
+        needs(&p).is_empty()
+    });
 }

@@ -147,6 +147,7 @@ impl SupervisedRun {
                 self.backoffs.clear();
                 self.retry_members(cx.now);
             }
+            Event::FinalReviewCancelled {} => self.cancel_final_review(cx.now),
             event => self.patrol_after(event, cx),
         }
         None

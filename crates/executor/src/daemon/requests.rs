@@ -308,12 +308,15 @@ impl Handler {
             U::FinalReviewEnded {
                 run,
                 begun,
+                readers,
                 disputed,
             } => {
-                let check = move |run: &_| decide::validate_review_end(run, begun, disputed);
+                let check =
+                    move |run: &_| decide::validate_review_end(run, begun, readers, disputed);
                 return self.record_checked(&run, check).await;
             }
             U::Spent { run, member, usage } => (run, Event::MemberSpent { member, usage }),
+            U::MemberBack { run, member } => (run, Event::MemberBack { member }),
             U::PauseStuck { run, reason } => (run, Event::PauseStuck { reason }),
             U::VoteWaiting { run, wait } => (run, Event::VoteWaiting { wait }),
             U::MemberOut {

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::Event;
 use ralph_model::final_review::{DisputedProposal, MAX_ROUNDS, ReviewRound};
 use ralph_model::status::RunState;
+use ralph_model::{Event, Member};
 
-use super::{Rule, record, wait_while};
+use super::{Rule, record, wait};
 use crate::run::Run;
 
 fn is_on(run: &Run) -> bool {
@@ -15,7 +15,14 @@ fn is_on(run: &Run) -> bool {
 
 /// No round is under way. So the branch stays as the members see it, and their repairs wait until all are voted on.
 pub fn is_over(run: &Run) -> Rule {
-    wait_while(run.final_review.open.is_some() && is_on(run))
+    let Some((_, tip)) = &run.final_review.open else {
+        return Continue(());
+    };
+    let has_moved = run.checkout().is_some_and(|checkout| checkout.base != *tip);
+    if has_moved || !is_on(run) || !run.workflow.wants(&[], 1).is_empty() {
+        return record(Event::FinalReviewCancelled {});
+    }
+    wait()
 }
 
 /// The members have read all the work of a run that is about to end in `state`.
@@ -41,10 +48,16 @@ pub fn covers_all_work(run: &Run, state: RunState) -> Rule {
 pub fn validate_review_end(
     run: &Run,
     begun: u64,
+    readers: Vec<Member>,
     disputed: Vec<DisputedProposal>,
 ) -> Result<Event, String> {
-    if run.final_review.open != Some(begun) {
+    if run
+        .final_review
+        .open
+        .as_ref()
+        .is_none_or(|(seq, _)| *seq != begun)
+    {
         return Err("that round of the final review is over already".to_owned());
     }
-    Ok(Event::FinalReviewEnded { disputed })
+    Ok(Event::FinalReviewEnded { readers, disputed })
 }

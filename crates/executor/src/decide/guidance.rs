@@ -115,8 +115,7 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
         }
         (Power::Answer { story }, _) => {
             words.clone_from(&request.reason);
-            let question = run.attention.question(story).unwrap_or_default();
-            questions = fit::cut(question, MAX_QUESTION, Keep::End, "");
+            questions = why_blocked(run, story);
             (Occasion::Unblock, vec![story.clone()])
         }
         (Power::Resume { retry: Some(story) }, _) => (Occasion::Retry, vec![story.clone()]),
@@ -143,6 +142,25 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
         }),
         ..Guidance::new(by, words.trim())
     })
+}
+
+/// What an answer to a blocked `story` is to: its agent's question or else the reason, and where undone work is.
+fn why_blocked(run: &Run, story: &StoryId) -> String {
+    let mut blocked = run.status().blocked.into_iter();
+    let reason = blocked
+        .find(|it| it.story.as_ref() == Some(story))
+        .map(|it| it.reason);
+    let why = run.attention.question(story).or(reason.as_deref());
+    let mut why = fit::cut(why.unwrap_or_default(), MAX_QUESTION, Keep::End, "");
+    if let Some(held) = run.drafts.held(story)
+        && let Some(saved) = &held.draft.saved
+        && run.drafts.blocked(story) != Some(&held.draft)
+    {
+        why += &format!(
+            "\n\nThe work that was rolled back over its tests is not in the tree. `git show {saved}` shows it."
+        );
+    }
+    why
 }
 
 /// The members' reasons for going back to a checkpoint, for those who do the work again. The reasons for ending or

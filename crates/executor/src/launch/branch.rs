@@ -6,16 +6,19 @@ use anyhow::{Result, bail, ensure};
 use ralph_git::{MergedBranch, Repo};
 use ralph_model::goal::Goal;
 use ralph_model::settings::RunOptions;
-use ralph_model::{Env, text};
+use ralph_model::{Env, Oid, text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::run::GuardedPaths;
+use crate::trailers::RUN_TRAILER;
 
 pub struct BranchChoice {
     pub branch: String,
     /// The plan is finished and the branch has nothing to add, so there is no reason to switch to it.
     pub nothing_to_do: bool,
+    /// See [`Launch::fork`](ralph_model::event::Launch::fork).
+    pub fork: Option<Oid>,
     pub warnings: Vec<String>,
 }
 
@@ -28,6 +31,7 @@ pub fn choose(
     let as_it_is = |branch| BranchChoice {
         branch,
         nothing_to_do: false,
+        fork: None,
         warnings: Vec::new(),
     };
     if let Some(review) = goal.review() {
@@ -173,10 +177,28 @@ impl Chooser {
             warnings.push("there is nothing to do, so the checkout stays where it is".to_owned());
         }
         Ok(BranchChoice {
+            fork: self.fork_of(&branch)?,
             branch,
             nothing_to_do,
             warnings,
         })
+    }
+
+    /// Returns the commit before the first of the branch's checkpoints that the trunk lacks.
+    fn fork_of(&self, branch: &str) -> Result<Option<Oid>> {
+        if self.existing.iter().all(|(_, it)| it != branch) {
+            return Ok(None);
+        }
+        let Some(trunk) = self.repo.trunk_for(branch)? else {
+            return Ok(None);
+        };
+        let commits = self
+            .repo
+            .commits(&format!("{trunk}..refs/heads/{branch}"))?;
+        let first = commits
+            .into_iter()
+            .rfind(|it| it.trailer(RUN_TRAILER).is_some());
+        Ok(first.and_then(|it| it.parents.into_iter().next()))
     }
 
     fn first_free_name(&self) -> String {

@@ -21,7 +21,7 @@ pub struct Attention {
     pub members: BTreeMap<Member, (Timestamp, String)>,
     pub vote_waits_since: Timestamp,
     pub blocked_stories: BTreeMap<StoryId, Block>,
-    /// The latest work that was no story, and was given up.
+    /// The latest task or hat that was given up. A repair takes its own from here.
     pub blocked_other: Option<Block>,
     /// The final message of each lane's latest turn, if that gave up.
     last_words: BTreeMap<LaneId, String>,
@@ -67,7 +67,7 @@ impl Attention {
                 );
                 self.members.insert(*member, (*at, text));
             }
-            Event::MemberSpent { member, .. } => _ = self.members.remove(member),
+            Event::MemberBack { member } => _ = self.members.remove(member),
             Event::VoteWaiting { .. } => self.vote_waits_since = *at,
             Event::AttemptBegun { lane, .. } => _ = self.last_words.remove(lane),
             Event::TurnEnded {

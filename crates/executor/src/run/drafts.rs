@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ralph_model::status::SetAsideWork;
 use ralph_model::verify::HoldReason;
 use ralph_model::work::{Draft, WorkItem};
-use ralph_model::{Event, Record, StoryId};
+use ralph_model::{Event, Oid, Record, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 use super::Lane;
@@ -17,6 +17,8 @@ pub struct Drafts(BTreeMap<StoryId, StoryDrafts>);
 struct StoryDrafts {
     /// What was in its lane when it was last blocked.
     blocked: Option<Draft>,
+    /// The trees that a gate had refused by then. Their red tests stay guarded once the draft is back.
+    refused: Vec<Oid>,
     held: Option<HeldWork>,
     reopening: Option<Reopening>,
 }
@@ -29,6 +31,8 @@ pub struct HeldWork {
     pub summary: String,
     /// What it does to the tests.
     pub why: String,
+    /// Why the reviewer failed it, if it did.
+    pub objection: Option<String>,
     /// The record that held it.
     pub seq: u64,
     /// Whether a person has accepted it, and it was refused all the same.
@@ -48,6 +52,11 @@ impl Drafts {
         self.0.get(story)?.blocked.as_ref()
     }
 
+    pub fn refused(&self, subject: &WorkItem) -> &[Oid] {
+        let drafts = subject.story_id().and_then(|id| self.0.get(id));
+        drafts.map_or(&[], |it| &it.refused)
+    }
+
     pub fn held(&self, story: &StoryId) -> Option<&HeldWork> {
         self.0.get(story)?.held.as_ref()
     }
@@ -63,9 +72,13 @@ impl Drafts {
     /// The work that a person can accept.
     pub fn set_aside(&self) -> Vec<SetAsideWork> {
         let describe = |(story, drafts): (&StoryId, &StoryDrafts)| {
-            let Draft { base, tree, .. } = drafts.held.as_ref()?.draft.clone();
-            let story = story.clone();
-            (!drafts.is_accepted()).then_some(SetAsideWork { story, base, tree })
+            let held = drafts.held.as_ref().filter(|_| !drafts.is_accepted())?;
+            Some(SetAsideWork {
+                story: story.clone(),
+                base: held.draft.base.clone(),
+                tree: held.draft.tree.clone(),
+                objection: held.objection.clone(),
+            })
         };
         self.0.iter().filter_map(describe).collect()
     }
@@ -104,25 +117,37 @@ impl Drafts {
         }
         match &record.event {
             Event::AttemptHeld {
-                hold_reason: HoldReason::BentTests { tampering, .. },
+                hold_reason: HoldReason::BentTests { tampering, review },
                 ..
             } => {
                 self.of(story).held = Some(HeldWork {
                     draft: draft(&None),
                     summary: work.attempts.describe_change(""),
-                    why: tampering.to_string(),
+                    why: match tampering.files.as_slice() {
+                        [] => tampering.to_string(),
+                        files => format!("{tampering} (in {})", text::first_few(files)),
+                    },
+                    objection: review
+                        .as_ref()
+                        .filter(|it| !it.pass)
+                        .map(|it| it.reason.clone()),
                     seq: record.seq,
                     was_refused: false,
                 });
             }
             Event::WorkBlocked { saved, .. } => {
                 let drafts = self.of(story);
-                let was_accepted = drafts.is_accepted();
-                drafts
-                    .held
-                    .iter_mut()
-                    .for_each(|it| it.was_refused |= was_accepted);
-                drafts.blocked = saved.as_ref().map(|_| draft(saved));
+                match drafts.reopening.as_ref().filter(|it| it.accepted.is_some()) {
+                    // The lane may have only a part of the accepted work.
+                    Some(accepted) => {
+                        drafts.blocked = Some(accepted.draft.clone());
+                        drafts.held.iter_mut().for_each(|it| it.was_refused = true);
+                    }
+                    None => {
+                        drafts.blocked = saved.as_ref().map(|_| draft(saved));
+                        drafts.refused.clone_from(&work.refused);
+                    }
+                }
                 drafts.reopening = None;
             }
             // Accepted work is put back after each interruption, so that nothing else is committed in its name.

@@ -1,9 +1,9 @@
 //! How far the final review has come.
 
 use jiff::Timestamp;
+use ralph_model::event::Launch;
 use ralph_model::final_review::{DisputedProposal, FinalReviewStatus};
-use ralph_model::goal::Goal;
-use ralph_model::{Event, Oid, Record};
+use ralph_model::{Event, Oid, Record, text};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,19 +14,20 @@ pub struct FinalReview {
     pub has_unread_work: bool,
     /// The rounds that have begun since the run last ended.
     pub rounds: u32,
-    /// The record that began the round that is under way.
-    pub open: Option<u64>,
-    /// What the latest round has left to a person, and when.
+    /// The record that began the round that is under way, and the tip that the members read.
+    pub open: Option<(u64, Oid)>,
+    /// What has been left to a person, and when.
     pub disputed: Vec<(Timestamp, DisputedProposal)>,
     /// The number of the latest round, which outlives the run's end.
     latest: Option<u32>,
 }
 
 impl FinalReview {
-    pub fn new(goal: &Goal) -> Self {
+    pub fn new(launch: &Launch) -> Self {
+        let review = launch.goal.review();
         Self {
-            base: goal.review().map(|review| review.base.clone()),
-            has_unread_work: goal.review().is_some(),
+            base: review.map(|it| it.base.clone()).or(launch.fork.clone()),
+            has_unread_work: review.is_some(),
             ..Self::default()
         }
     }
@@ -38,16 +39,29 @@ impl FinalReview {
             Event::FinalReviewBegun(begun) => {
                 self.rounds = begun.round;
                 self.latest = Some(begun.round);
-                self.open = Some(record.seq);
+                self.open = Some((record.seq, begun.tip.clone()));
             }
-            Event::FinalReviewEnded { disputed } => {
+            Event::FinalReviewEnded { readers, disputed } => {
                 self.has_unread_work = false;
                 self.open = None;
-                self.disputed = disputed.iter().map(|it| (record.at, it.clone())).collect();
+                // A member takes back what it asked for only by reading the branch, and not asking again.
+                let is_asked_again = |old: &DisputedProposal| {
+                    disputed
+                        .iter()
+                        .any(|new| new.instructions == old.instructions)
+                };
+                self.disputed
+                    .retain(|(_, it)| !readers.contains(&it.member) && !is_asked_again(it));
+                self.disputed
+                    .extend(disputed.iter().map(|it| (record.at, it.clone())));
+            }
+            Event::FinalReviewCancelled {} => {
+                self.rounds = self.rounds.saturating_sub(1);
+                self.open = None;
             }
             Event::RepairQueued { instructions } => {
                 self.disputed
-                    .retain(|(_, it)| it.instructions.trim() != instructions.trim());
+                    .retain(|(_, it)| !text::has_same_words(&it.instructions, instructions));
             }
             Event::RunEnded(_) => {
                 self.rounds = 0;

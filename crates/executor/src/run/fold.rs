@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use ralph_model::status::{BlockedKind, BlockedWork, RunState};
+use ralph_model::power::Power;
+use ralph_model::status::RunState;
 use ralph_model::turn::TurnResult;
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, LaneId, Record, text};
 
 use super::attempts::Blocked;
-use super::{CheckoutOwnership, Lane, Lifecycle, Run, Stage, WorktreeState};
+use super::{CheckoutOwnership, FailedRepair, Lane, Lifecycle, Run, Stage, WorktreeState};
 
 impl Run {
     pub fn apply(&mut self, record: &Record) {
@@ -25,9 +26,9 @@ impl Run {
         self.crashes.apply(event);
         self.guidance.apply(record);
         self.final_review.apply(record);
+        self.keep_attempts(event);
         let lane = event.lane().and_then(|lane| self.lanes.get(&lane));
         self.drafts.apply(record, lane);
-        self.keep_attempts(event);
         self.apply_to_work(event);
         self.forget_drafts(event);
         self.apply_to_lanes(record);
@@ -47,12 +48,15 @@ impl Run {
             && matches!(work.subject, WorkItem::Story(_) | WorkItem::Task)
         {
             let mut attempts = work.attempts.clone();
-            if work.stage != Stage::Between {
+            // Work that a person has accepted is no agent's attempt.
+            let reopening = self.drafts.reopening(&work.subject);
+            let accepted = reopening.filter(|it| it.accepted.is_some());
+            if work.stage != Stage::Between && accepted.is_none() {
                 attempts.end(None, true);
             }
             let blocked = Blocked {
                 reason: reason.clone(),
-                saved: saved.clone(),
+                saved: accepted.map_or(saved, |it| &it.draft.saved).clone(),
                 restored_without: None,
             };
             attempts.block(blocked, story.is_some());
@@ -73,6 +77,7 @@ impl Run {
         }
         if let Some(reopening) = self.drafts.reopening(subject) {
             work.stage = Stage::Restoring(reopening.clone());
+            work.refused = self.drafts.refused(subject).to_vec();
         }
     }
 
@@ -110,13 +115,13 @@ impl Run {
         {
             self.repairs.pop_front();
             if let Event::WorkBlocked { reason, saved, .. } = event {
-                self.failed_repairs.push(BlockedWork {
-                    story: None,
-                    title: format!("Repair: {}", text::line(instructions, 64)),
+                let block = self.attention.blocked_other.take();
+                self.failed_repairs.extend(block.map(|block| FailedRepair {
+                    instructions: instructions.clone(),
                     reason: reason.clone(),
                     saved: saved.clone(),
-                    kind: BlockedKind::Blocked,
-                });
+                    block,
+                }));
             }
         }
     }
@@ -186,7 +191,11 @@ impl Run {
             Event::TurnEnded { result, .. } => {
                 self.spent.turns += u32::from(is_working_turn(result))
             }
-            Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
+            Event::RepairQueued { instructions } => {
+                self.failed_repairs
+                    .retain(|it| !text::has_same_words(&it.instructions, instructions));
+                self.repairs.push_back(instructions.clone());
+            }
             Event::AttemptBegun { lane, subject, .. } => self.restore_work(*lane, subject),
             _ => {}
         }
@@ -196,7 +205,15 @@ impl Run {
         if self.has_ended() {
             self.spent.turns_before = self.spent.turns;
             self.spent.worked_before = self.spent.worked;
-            self.failed_repairs.clear();
+            // `resume` has queued them again by now, unless 0.1.0 recorded it, which gave them up.
+            let order = self
+                .orders
+                .queue
+                .front()
+                .map(|pending| &pending.order.power);
+            if matches!(order, Some(Power::Resume { .. })) {
+                self.failed_repairs.clear();
+            }
             for work in self.lanes.values_mut().flat_map(|lane| &mut lane.work) {
                 work.idle = 0;
             }

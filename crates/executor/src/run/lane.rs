@@ -245,6 +245,8 @@ impl Lane {
             | Event::StoryReopened { .. }
             | Event::FinalReviewBegun(_)
             | Event::FinalReviewEnded { .. }
+            | Event::FinalReviewCancelled {}
+            | Event::MemberBack { .. }
             | Event::MemberSpent { .. }
             | Event::PauseStuck { .. } => return,
         };
@@ -284,7 +286,6 @@ impl Lane {
             }
             Event::DraftRestored { tree, .. } if let Some(work) = &mut self.work => {
                 work.start_tree = tree.clone();
-                work.refused.clear();
             }
             Event::WorktreeRemoved { .. } => self.worktree_state = WorktreeState::Absent,
             Event::StoryDropped { story, .. } => {

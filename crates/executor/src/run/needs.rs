@@ -5,8 +5,12 @@ use ralph_model::need::{Need, NeedKind};
 use ralph_model::planning;
 use ralph_model::power::Authority;
 use ralph_model::status::{BlockedKind, BlockedWork, RunState, RunStatus};
+use ralph_model::text;
 
 use super::{Lifecycle, Run};
+
+/// How much of a repair's instructions names it.
+const REPAIR_BYTES: usize = 500;
 
 fn need(kind: NeedKind, text: String, since: Timestamp) -> Need {
     Need {
@@ -26,14 +30,10 @@ impl Run {
             needs.extend(self.agent_needs());
         }
         for work in &status.blocked {
-            needs.extend(self.blocked_needs(work));
+            needs.extend(self.story_needs(work));
         }
-        // A review that only reads has told the person who asked for it, and can make no repair.
-        let disputed = self
-            .final_review
-            .disputed
-            .iter()
-            .filter(|_| !self.workflow.only_reads());
+        needs.extend(self.repair_needs());
+        let disputed = self.final_review.disputed.iter();
         needs.extend(disputed.map(|(at, it)| {
             let text = format!(
                 "{} asks for a repair, but {}: {}",
@@ -87,7 +87,9 @@ impl Run {
                 text.extend(gates.map(|gate| format!("\nGate: {}", gate.command)));
                 NeedKind::Approval
             }
-            (_, RunState::Blocked) if status.blocked.is_empty() => {
+            (_, RunState::Blocked) if !self.has_blocked_work(status) => {
+                let shortfalls = status.blocked.iter().filter(|it| it.story.is_none());
+                text.extend(shortfalls.map(|it| format!("\n{}: {}", it.title, it.reason)));
                 return Some(self.other_block_need(text));
             }
             _ => return None,
@@ -112,12 +114,35 @@ impl Run {
         )
     }
 
+    /// Whether the run's stories or repairs say why it is blocked.
+    fn has_blocked_work(&self, status: &RunStatus) -> bool {
+        !self.failed_repairs.is_empty() || status.blocked.iter().any(|it| it.story.is_some())
+    }
+
+    /// The repairs that have failed, and those that wait for a run that has ended.
+    fn repair_needs(&self) -> impl Iterator<Item = Need> {
+        let failed = self.failed_repairs.iter().map(|it| {
+            let why = it.block.question.as_ref().unwrap_or(&it.reason);
+            let text = format!(
+                "This repair has failed: {}\n\n{why}",
+                text::line(&it.instructions, REPAIR_BYTES)
+            );
+            need(NeedKind::Blocked, text, it.block.at)
+        });
+        let queued = self.repairs.iter().filter(|_| self.has_ended()).map(|it| {
+            let text = format!(
+                "This repair waits for the run to go on: {}",
+                text::line(it, REPAIR_BYTES)
+            );
+            need(NeedKind::Blocked, text, self.attention.halted_at)
+        });
+        failed.chain(queued)
+    }
+
     /// A story that was dropped, or only waits for another, needs nothing itself.
-    fn blocked_needs(&self, work: &BlockedWork) -> Vec<Need> {
+    fn story_needs(&self, work: &BlockedWork) -> Vec<Need> {
         let Some(story) = &work.story else {
-            let since = self.attention.blocked_other.as_ref().map(|block| block.at);
-            let text = format!("{}: {}", work.title, work.reason);
-            return vec![need(NeedKind::Blocked, text, since.unwrap_or(self.updated))];
+            return Vec::new();
         };
         let block = self.attention.blocked_stories.get(story);
         let Some(block) = block.filter(|_| work.kind == BlockedKind::Blocked) else {
@@ -125,7 +150,15 @@ impl Run {
         };
         let mut texts = Vec::from_iter(block.question.clone().map(|it| (NeedKind::Question, it)));
         if let Some(held) = self.drafts.held(story).filter(|held| !held.was_refused) {
-            let text = format!("The work passed the gates, but changes what checks it: {}", held.why);
+            let mut text = format!(
+                "The work passed the gates, but changes what checks it: {}",
+                held.why
+            );
+            text.extend(
+                held.objection
+                    .iter()
+                    .map(|it| format!("\nThe reviewer failed it: {it}")),
+            );
             texts.push((NeedKind::SetAside, text));
         }
         if texts.is_empty() {

@@ -76,7 +76,12 @@ impl Outages {
                     *due = due.checked_sub(by).unwrap_or(*due);
                 }
             }
-            Event::StepStarted { .. } | Event::RunEnded(_) => self.waiting = None,
+            // Accepted work needs no agent.
+            Event::StepStarted { .. }
+            | Event::RunEnded(_)
+            | Event::StoryReopened {
+                accepted: Some(_), ..
+            } => self.waiting = None,
             Event::RunResumed { .. } => *self = Self::default(),
             _ => {}
         }

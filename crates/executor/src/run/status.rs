@@ -1,7 +1,7 @@
 //! A run as `ralph status` shows it.
 
 use ralph_model::power::Authority;
-use ralph_model::status::{ActiveStep, RunState, RunStatus};
+use ralph_model::status::{ActiveStep, BlockedKind, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
 use ralph_model::turn::Step;
 
@@ -14,7 +14,13 @@ impl Run {
         let (state, reason) = self.state_and_reason();
         let backlog = self.workflow.backlog();
         let mut blocked = backlog.map(Backlog::blocked_work).unwrap_or_default();
-        blocked.extend(self.failed_repairs.iter().cloned());
+        blocked.extend(self.failed_repairs.iter().map(|it| BlockedWork {
+            story: None,
+            title: format!("Repair: {}", text::line(&it.instructions, 64)),
+            reason: it.reason.clone(),
+            saved: it.saved.clone(),
+            kind: BlockedKind::Blocked,
+        }));
         let in_worktree = self.origin.options.worktree;
         let worktree = self
             .checkout()
@@ -37,6 +43,7 @@ impl Run {
             set_aside: self.drafts.set_aside(),
             final_review: self.final_review.status(),
             is_review: self.workflow.review().is_some(),
+            only_reads: self.workflow.only_reads(),
             added_by_agents: backlog.map(Backlog::agent_stories).unwrap_or_default(),
             questions: Vec::new(),
             to_approve: Vec::new(),

@@ -128,6 +128,8 @@ impl Event {
             | Self::StoryReopened { .. }
             | Self::FinalReviewBegun(_)
             | Self::FinalReviewEnded { .. }
+            | Self::FinalReviewCancelled {}
+            | Self::MemberBack { .. }
             | Self::MemberSpent { .. }
             | Self::PauseStuck { .. } => Scope::Run,
         }

@@ -57,7 +57,9 @@ impl RunView {
                 self.final_review = None;
             }
             Event::FinalReviewBegun(round) => self.begin_final_review(round),
-            Event::FinalReviewEnded { .. } => self.final_review = None,
+            Event::FinalReviewEnded { .. } | Event::FinalReviewCancelled {} => {
+                self.final_review = None
+            }
             Event::VoteClosed(decision) => self.release(decision.proposal()),
             Event::VoteWaiting { wait } => self.waiting_vote = wait.clone().map(|wait| wait.vote),
             Event::OrderAccepted(order) => self.mark_being_killed(order),
@@ -65,11 +67,6 @@ impl RunView {
                 .turns_mut()
                 .for_each(|turn| turn.is_being_killed = false),
             Event::StoryAdded { story, .. } => _ = self.plan.by_agents.insert(story.clone()),
-            Event::StorySplit { story, parts } => {
-                if self.plan.by_agents.remove(story) {
-                    self.plan.by_agents.extend(parts.iter().cloned());
-                }
-            }
             Event::MemberSpent { usage, .. } => self.usage += *usage,
             Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
@@ -95,6 +92,7 @@ impl RunView {
             | Event::RunRewound { .. }
             | Event::OrderUndone { .. }
             | Event::StoryReopened { .. }
+            | Event::StorySplit { .. }
             | Event::StoryDropped { .. } => self.fold_progress(event),
             // These matter at most for the turns and attempts that they end, and for the budget.
             Event::RunCreated(_)
@@ -125,6 +123,7 @@ impl RunView {
             | Event::AgentOut { .. }
             | Event::VoteRequested { .. }
             | Event::MemberOut { .. }
+            | Event::MemberBack { .. }
             | Event::OrderRefused { .. }
             | Event::OrderChecked { .. }
             | Event::OrderObeyed { .. }
@@ -239,6 +238,9 @@ impl RunView {
                 self.dir = dir.clone();
                 self.origin.get_or_insert_with(|| base.clone());
                 self.base = Some(base.clone());
+            }
+            Event::StorySplit { story, parts } if self.plan.by_agents.remove(story) => {
+                self.plan.by_agents.extend(parts.iter().cloned());
             }
             Event::PlanChanged { plan } => self.plan.change(plan),
             Event::PlanEdited(edit) => self.plan.edit(edit),

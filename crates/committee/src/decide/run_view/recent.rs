@@ -25,6 +25,8 @@ pub fn describe(record: &Record) -> Option<String> {
         | Event::DraftRestored { .. }
         | Event::RunEnding(_)
         | Event::FinalReviewEnded { .. }
+        | Event::FinalReviewCancelled {}
+        | Event::MemberBack { .. }
         | Event::VoteWaiting { .. }
         | Event::TurnSpending { .. }
         | Event::MemberSpent { .. } => return None,

@@ -1,24 +1,26 @@
 //! One round of the final review: a patrol by each member, the votes on their repairs, and what stays disputed.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::final_review::DisputedProposal;
 use ralph_model::power::Action;
 use ralph_model::reply::PatrolProposal;
-use ralph_model::vote::{VoteEntry, VoteOutcome};
+use ralph_model::vote::{DecidedBy, VoteEntry, VoteOutcome};
 use ralph_model::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, SupervisedRun};
 use crate::decide::patrol_schedule::PatrolTrigger;
+use crate::decide::vote_log;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct RoundProgress {
     /// The record that began the round.
     begun: u64,
-    /// The members who have read the branch.
-    reported: BTreeSet<Member>,
+    /// The members who have reported, by their agents or by rule.
+    reported: BTreeMap<Member, DecidedBy>,
     repairs: Vec<Repair>,
     /// Whether the round's end is on its way to the executor, or there.
     has_ended: bool,
@@ -47,7 +49,7 @@ impl SupervisedRun {
         members.retain(|it| {
             round
                 .as_ref()
-                .is_some_and(|round| !round.reported.contains(it))
+                .is_some_and(|round| !round.reported.contains_key(it))
         });
         members
     }
@@ -79,9 +81,28 @@ impl SupervisedRun {
         }
     }
 
-    pub(super) fn note_final_report(&mut self, member: Member) {
+    /// Ends the readings and the open votes of a round that the executor has given up.
+    pub(super) fn cancel_final_review(&mut self, now: Timestamp) {
+        const WHY: &str = "the work changed during the final review";
+        self.cancel_patrols(WHY, now);
+        let repairs = self
+            .final_review
+            .take()
+            .into_iter()
+            .flat_map(|it| it.repairs);
+        for vote in repairs.filter_map(|it| it.vote) {
+            if let Some(index) = self.position(&vote).filter(|&it| self.votes[it].is_open()) {
+                let mut entry = self.votes.remove(index).entry;
+                vote_log::withdraw(&mut entry, WHY, now);
+                self.log_vote(entry);
+            }
+        }
+        self.must_save();
+    }
+
+    pub(super) fn note_final_report(&mut self, member: Member, by: DecidedBy) {
         if let Some(round) = self.open_round() {
-            round.reported.insert(member);
+            round.reported.insert(member, by);
         }
     }
 
@@ -153,10 +174,16 @@ impl SupervisedRun {
         round.has_ended = true;
         let unsettled = round.repairs.drain(..).filter(|it| !it.is_settled);
         let disputed = unsettled.map(|it| it.proposal).collect();
+        let readers = round
+            .reported
+            .iter()
+            .filter(|(_, by)| **by == DecidedBy::Agent);
+        let readers = readers.map(|(member, _)| *member).collect();
         let (begun, run) = (round.begun, self.view.run.clone());
         self.send(CommitteeUpdate::FinalReviewEnded {
             run,
             begun,
+            readers,
             disputed,
         });
     }

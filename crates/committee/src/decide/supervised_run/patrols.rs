@@ -94,7 +94,7 @@ impl SupervisedRun {
                 let findings = findings_by_rule(&self.facts(cx), &patrol.topic, agent_error);
                 self.record(member, DecidedBy::Rules, findings, None, None, cx.now);
                 if patrol.trigger == PatrolTrigger::FinalReview {
-                    self.note_final_report(member);
+                    self.note_final_report(member, DecidedBy::Rules);
                 }
             }
         }
@@ -147,7 +147,7 @@ impl SupervisedRun {
         }
         self.record(member, DecidedBy::Agent, findings, guidance, vote, cx.now);
         if is_final {
-            self.note_final_report(member);
+            self.note_final_report(member, DecidedBy::Agent);
         }
     }
 

@@ -77,13 +77,24 @@ impl SupervisedRun {
         }
     }
 
+    /// Takes back what was reported of the agents of `members`.
+    pub(super) fn report_back(&mut self, members: &[Member]) {
+        for &member in members {
+            if self.need_a_person.remove(&member) {
+                let run = self.view.run.clone();
+                self.send(CommitteeUpdate::MemberBack { run, member });
+            }
+        }
+    }
+
     /// Reports an agent that needs a person: once for all members who share it, until it has worked again.
     pub(super) fn report_outage(&mut self, member: Member, no_answer: Option<&NoAnswer>) {
         let agents = &self.view.settings.members;
         let agent = agents.get(&member);
         let shares_agent = |other: &Member| agents.get(other) == agent;
         let Some(no_answer) = no_answer else {
-            return self.need_a_person.retain(|other| !shares_agent(other));
+            let back = Vec::from_iter(Member::ALL.into_iter().filter(shares_agent));
+            return self.report_back(&back);
         };
         if let NoAnswer::Outage(outage) = no_answer
             && outage.kind == OutageKind::NeedsPerson

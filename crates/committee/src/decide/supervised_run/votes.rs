@@ -51,7 +51,7 @@ impl SupervisedRun {
         id
     }
 
-    fn log_vote(&mut self, entry: VoteEntry) {
+    pub(super) fn log_vote(&mut self, entry: VoteEntry) {
         self.follow_repair_vote(&entry);
         self.log(LogEntry::Vote(Box::new(entry)));
     }
@@ -123,6 +123,8 @@ impl SupervisedRun {
         let mut again = None;
         if let Cause::Requested(requested) = &active.cause
             && requested.survives(change)
+            // A repair from the final review is about the branch as it was read.
+            && !(self.view.final_review.is_some() && active.entry.action == Action::Repair)
         {
             again = requested.repeated(&facts);
             if again.is_none() {
@@ -261,7 +263,7 @@ impl SupervisedRun {
             pending.from = pending.from.min(now);
             pending.outage = None;
         }
-        self.need_a_person.clear();
+        self.report_back(&Member::ALL);
         self.unreachable.clear();
     }
 }

@@ -32,6 +32,9 @@ pub fn validate_acceptance(run: &Run, order: &Order, id: &StoryId) -> Result<(),
     require_open(run, id)?;
     let name = text::shown(id.as_str());
     match run.drafts.held(id) {
+        _ if run.drafts.is_accepted(id) && run.has_ended() => Err(format!(
+            "the work on story {name} has been accepted already, but the run ended first; `ralph resume` commits it"
+        )),
         _ if run.drafts.is_accepted(id) => Err(format!(
             "the work on story {name} has been accepted already, and is on its way through the gates"
         )),

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::power::Authority;
+use ralph_model::power::{Authority, Power};
 use ralph_model::status::RunState;
 use ralph_model::{Event, StoryId};
 
@@ -27,6 +27,10 @@ pub fn carry_out(run: &Run, pending: &PendingOrder, retry: Option<&StoryId>) -> 
         return record(Event::ResumeSkipped {});
     }
     configure(run, pending)?;
+    if let Some(failed) = run.failed_repairs.first().filter(|_| run.has_ended()) {
+        let instructions = failed.instructions.clone();
+        return record(Event::RepairQueued { instructions });
+    }
     let mut reopened = Vec::from_iter(retry.cloned());
     if let Lifecycle::Ended(ending) = &run.lifecycle {
         // Blocked stories are retried only if they ended the run, not after a stop or a limit.
@@ -69,7 +73,12 @@ pub fn configure(run: &Run, pending: &PendingOrder) -> Rule {
 pub fn why_not_resumable(run: &Run) -> Option<String> {
     let is_at_limit =
         matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Limit);
-    let spent = limits::exceeded_budget(run).filter(|_| is_at_limit)?;
+    let order = run
+        .orders
+        .current_order()
+        .map(|pending| &pending.order.power);
+    let costs_nothing = matches!(order, Some(Power::Accept { .. }));
+    let spent = limits::exceeded_budget(run).filter(|_| is_at_limit && !costs_nothing)?;
     Some(format!(
         "{spent}; raise the limit in ralph.yml, then resume"
     ))

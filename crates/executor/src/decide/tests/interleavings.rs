@@ -135,7 +135,10 @@ fn play(sim: &mut Simulation, moves: Vec<Move>) -> BTreeSet<VoteId> {
 fn end_review(sim: &mut Simulation) {
     if sim.run.final_review.open.is_some() {
         let disputed = Vec::new();
-        sim.record(Event::FinalReviewEnded { disputed });
+        sim.record(Event::FinalReviewEnded {
+            readers: Vec::new(),
+            disputed,
+        });
         sim.decide();
     }
 }
@@ -215,6 +218,10 @@ fn check_powers(journal: &[Event], authorised: &BTreeSet<VoteId>) {
                 continue;
             }
             Event::RunResumed { .. } | Event::ResumeSkipped {} => "resume",
+            // A resume first queues the repairs that have failed.
+            Event::RepairQueued { .. } if matches!(queue[0].power, Power::Resume { .. }) => {
+                continue;
+            }
             Event::RepairQueued { .. } => "repair",
             Event::RunEnding(ending) if ending.state == RunState::Stopped => "stop",
             _ => continue,
@@ -289,6 +296,7 @@ fn check_reviews(journal: &[Event]) {
         match event {
             Event::FinalReviewBegun(_) => is_open = true,
             Event::FinalReviewEnded { .. } => (is_open, is_read) = (false, true),
+            Event::FinalReviewCancelled {} => is_open = false,
             Event::AttemptBegun { .. } => assert!(!is_open),
             Event::WorkAccepted { .. } => is_read = false,
             Event::RunEnded(ending) => {
