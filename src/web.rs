@@ -42,9 +42,9 @@ const ASSETS: &[(&str, &str, &str)] = &assets! {
     "text/css; charset=utf-8":
         "base.css" "charts.css" "dialog.css" "frame.css" "inbox.css" "panels.css" "report.css" "texts.css";
     "text/javascript; charset=utf-8":
-        "api.js" "changes.js" "committee.js" "controls.js" "cost.js" "dialog.js" "diff.js" "dom.js" "forms.js"
-        "inbox.js" "log.js" "main.js" "output.js" "overview.js" "plan.js" "report.js" "runs.js" "state.js"
-        "stories.js" "taps.js" "thoughts.js" "time.js" "timeline.js" "votes.js" "widgets.js";
+        "api.js" "changes.js" "committee.js" "controls.js" "cost.js" "dialog.js" "diff.js" "dom.js" "drafts.js"
+        "forms.js" "inbox.js" "log.js" "main.js" "output.js" "overview.js" "plan.js" "report.js" "runs.js"
+        "state.js" "stories.js" "taps.js" "thoughts.js" "time.js" "timeline.js" "votes.js" "widgets.js";
 };
 
 /// Should agents' text ever get into the page as markup, it could still run, load and send nothing.

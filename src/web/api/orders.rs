@@ -1,7 +1,7 @@
 //! The orders that the page passes on. The executor sees this process at the other end of its socket, and so
 //! refuses those of an agent's page.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
@@ -35,7 +35,11 @@ enum Control {
         text: String,
     },
     /// Unlike the order alone, this also continues a run that has ended, so that the repair starts.
-    Repair(String),
+    Repair {
+        instructions: String,
+        /// The item of the inbox that it settles, if any.
+        item: Option<String>,
+    },
     Accept {
         story: StoryId,
         #[serde(default)]
@@ -65,7 +69,7 @@ impl Control {
             Self::Answer(_)
             | Self::Approve
             | Self::AnswerStory { .. }
-            | Self::Repair(_)
+            | Self::Repair { .. }
             | Self::Accept { .. } => true,
         }
     }
@@ -93,7 +97,14 @@ impl Control {
             Self::Answer(text) => client.respond(run, Some(text)).await,
             Self::Approve => client.respond(run, None).await,
             Self::AnswerStory { story, text } => client.answer(run, story, text).await,
-            Self::Repair(instructions) => {
+            Self::Repair { instructions, item } => {
+                // The executor would queue the same repair twice.
+                if let Some(item) = item {
+                    ensure!(
+                        client.inbox().await?.iter().any(|it| it.id == item),
+                        "this finding has been repaired or dismissed since it was shown to you"
+                    );
+                }
                 let repair = Power::Repair { instructions };
                 let queued = client.order(run, repair, None, String::new()).await?;
                 if !run.state.has_ended() {

@@ -21,7 +21,7 @@ export function formButton(run, label, form, kind = "") {
 export function controls(run) {
   const { state } = run.card;
   const isAsking = state.startsWith("needs_");
-  const repair = formButton(run, "Repair", () => forms.repair("", ""));
+  const repair = formButton(run, "Repair", forms.repair);
   const rollback = formButton(run, "Roll back", () => forms.rollback(run), "risky");
   const stop = formButton(run, "Stop", forms.stop, "risky");
   const canRollBack = !run.ended || forms.checkpoints().length > 0;

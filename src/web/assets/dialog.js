@@ -2,6 +2,7 @@
 
 import { controlOf, explain } from "./api.js";
 import { byId, fill, h } from "./dom.js";
+import { forgetDraft, keepDraft } from "./drafts.js";
 import { button } from "./widgets.js";
 
 /** @import { Target } from "./api.js" */
@@ -46,21 +47,6 @@ export function order(target, action) {
   sendOnce(`${target.run} ${action}`, async () => (await controlOf(target)({ order: { power: { action } } })).done);
 }
 
-/** Restores the form's draft, and saves it from now on. The draft outlasts a reload. @param {HTMLFormElement} form @param {string} key */
-function keepDraft(form, key) {
-  /** @type {(HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement)[]} */
-  const fields = [...form.querySelectorAll("textarea"), ...form.querySelectorAll("input")];
-  // A list of attempts is about one moment, unlike a list of stories.
-  fields.push(...[...form.querySelectorAll("select")].filter((select) => select.name === "story"));
-  const draft = JSON.parse(sessionStorage.getItem(key) ?? "null");
-  for (const field of draft ? fields : []) {
-    if (field instanceof HTMLInputElement && field.type !== "text") field.checked = draft[field.name] === field.value;
-    else field.value = draft[field.name] ?? field.value;
-    if (field instanceof HTMLSelectElement && field.selectedIndex < 0) field.selectedIndex = 0;
-  }
-  form.oninput = () => sessionStorage.setItem(key, JSON.stringify(Object.fromEntries(new FormData(form))));
-}
-
 /** Opens a form that confirms an order. A refusal is shown in the form. @param {Target} target @param {Form} spec */
 export function openForm(target, spec) {
   const { title, about, verb, isDestructive, subject, context, fields, order, fallback } = spec;
@@ -83,7 +69,7 @@ export function openForm(target, spec) {
     submit.ariaDisabled = "true";
     try {
       const effect = await control(order((field) => String(values.get(field) ?? "")));
-      sessionStorage.removeItem(draft);
+      forgetDraft(draft);
       toast(effect.done);
       if (form.isConnected) dialog.close();
     } catch (error) {

@@ -3,6 +3,22 @@
 import { h } from "./dom.js";
 import { empty } from "./widgets.js";
 
+const FEW_FILES = 3;
+
+/** @param {string[]} names */
+function fileChooser(names) {
+  /** @param {Event} event */
+  const onchange = ({ target }) => {
+    if (!(target instanceof HTMLSelectElement)) return;
+    target.closest(".patch")?.querySelectorAll(".diff .file")[target.selectedIndex]?.scrollIntoView();
+  };
+  return h(
+    "select",
+    { "aria-label": "Go to a file", onchange },
+    ...names.map((name) => h("option", "", new Text(name))),
+  );
+}
+
 /** @param {string} line @param {string} part Where in the patch the line is. */
 function kindOf(line, part) {
   if (line.startsWith("diff --git ")) return "file";
@@ -30,15 +46,16 @@ export function diff(text) {
     else blocks.push({ kind, lines: shown });
   }
   const cut = blocks.at(-1)?.kind === "cut" ? blocks.pop() : undefined;
-  const summary = blocks[0]?.kind === "" ? blocks.shift()?.lines.split("\n") : undefined;
-  const totals = summary?.pop();
+  const summary = blocks[0]?.kind === "" ? blocks.shift()?.lines.trimEnd().split("\n") : undefined;
+  const totals = blocks.length > 0 && summary?.pop();
   // Git scales its bars for a wide terminal.
   const files = summary?.map((line) => line.trim().replace(/ [+-]+$/, "")) ?? [];
+  const names = blocks.filter(({ kind }) => kind === "file").map(({ lines }) => lines);
   const spans = blocks.map(({ kind, lines }) => h("span", kind, new Text(lines)));
   return h(
     "div",
     "patch",
-    totals && h("p", "dim", new Text(totals)),
+    h("div", "patch-head", totals && h("p", "dim", new Text(totals)), names.length > FEW_FILES && fileChooser(names)),
     files.length > 1 && h("pre", { class: "files", tabindex: 0, "aria-label": "Changed files" }, files.join("\n")),
     cut && h("p", "warning", "This is only the start of the diff. ", cut.lines),
     h("pre", { class: "diff", tabindex: 0, "aria-label": "Diff" }, ...spans),

@@ -125,15 +125,15 @@ export const undo = ({ id, action }) => ({
   order: ordering({ action: "rollback", to: { before: id } }),
 });
 
-/** @param {string} finding @param {string} instructions @returns {Form} */
-export const repair = (finding, instructions) => ({
+/** @param {import("./types.js").Item} [finding] @returns {Form} */
+export const repair = (finding) => ({
   title: "Start a repair",
   about: "An agent follows these instructions, and its work goes through the gates. A run that has ended goes on.",
   verb: "Repair",
-  draft: finding,
-  context: finding ? message(finding) : undefined,
-  fields: [words("Instructions", instructions)],
-  order: (value) => ({ repair: value("text") }),
+  draft: finding?.id,
+  context: finding && message(finding.text),
+  fields: [words("Instructions", finding?.instructions ?? "")],
+  order: (value) => ({ repair: { instructions: value("text"), item: finding?.id } }),
 });
 
 /** @param {string} story @param {string} question @returns {Form} */

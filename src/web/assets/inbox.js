@@ -87,7 +87,8 @@ function foldable({ id, kind, questions, text }, { lines, letters }) {
 }
 
 /** The first is the one that settles the item. @param {Item} item @returns {import("./dom.js").Child[]} */
-function actions({ run, story, kind, text, instructions, questions }) {
+function actions(item) {
+  const { run, story, kind, text, questions } = item;
   const target = () => ({ run, seq: parts.seen?.[run], hasPlan: false });
   /** @param {string} label @param {() => import("./dialog.js").Form} form */
   const opens = (label, form, kind = "primary") => button(label, () => openForm(target(), form()), kind);
@@ -109,7 +110,7 @@ function actions({ run, story, kind, text, instructions, questions }) {
       return [leads("Read and approve", href("plan", undefined, run), "primary")];
     case "disputed":
       return [
-        opens("Repair", () => forms.repair(text, instructions ?? text)),
+        opens("Repair", () => forms.repair(item)),
         route().view !== "committee" && leads("See the review", href("committee", undefined, run)),
       ];
     case "member":

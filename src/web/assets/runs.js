@@ -6,6 +6,8 @@ import { parts } from "./state.js";
 import { dated } from "./time.js";
 import { badge, empty, firstOf } from "./widgets.js";
 
+/** As many as the server sends. */
+const KEPT = 500;
 const GROUPS = { needs: "Needs you", live: "Live", ended: "Earlier" };
 
 /** @param {string} place Where the list stands, since the page may have it twice. */
@@ -22,7 +24,8 @@ export function runList(place) {
 
 export function runs() {
   if (!parts.runs) return [empty(parts.trouble ? "" : "Loading…")];
-  return parts.runs.length ? runList("all") : [empty(NO_RUNS)];
+  const cut = parts.runs.length >= KEPT && h("p", "note", `The page has ${KEPT}. \`ralph status --all\` has them all.`);
+  return parts.runs.length ? [...runList("all"), cut] : [empty(NO_RUNS)];
 }
 
 /** @param {string} place @param {import("./types.js").Card} run */

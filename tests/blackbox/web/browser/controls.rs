@@ -112,3 +112,27 @@ fn typed_guidance_outlasts_escape_and_a_reload_until_it_is_sent() {
     browser.await_true("!document.querySelector('#guidance')");
     p.ok(&["guide", "--list"]).says(&["No guidance stands"]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_story_is_guided_at_once_dropped_and_reopened() {
+    let p = live_run();
+    let (_site, browser) = view_of(&p, "stories/S2");
+    browser.await_text("#item", &["Drop"]);
+    browser.click("controls", "Guide");
+    // From the text, to the list of stories, and on to the box.
+    browser.press("Be brief".chars().chain([TAB, 'S', TAB, ' ']));
+    browser.click("dialog", "Send");
+    assert_has(&p.lingering().prompt, &["Be brief"]);
+    let standing: serde_json::Value = p.ok(&["guide", "--list", "--json"]).json();
+    assert_eq!(standing[0]["stories"], json!(["S2"]));
+
+    browser.click("item", "Drop");
+    browser.click("dialog", "Drop");
+    browser.await_text("#item .badge", &["dropped"]);
+    browser.await_text("#heading .badge", &["blocked"]);
+    p.note("released");
+    browser.click("item", "Reopen");
+    browser.click("dialog", "Reopen");
+    browser.await_text("#item .badge", &["done"]);
+}

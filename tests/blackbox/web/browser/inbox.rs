@@ -223,9 +223,30 @@ fn a_disputed_finding_is_read_in_the_final_review_and_repaired() {
         browser.evaluate("document.querySelector('textarea').value"),
         "Mend the gap"
     );
+    let late = visit(&p, &site, Screen::Desktop, "");
+    late.click("panel", "Repair");
     browser.click("dialog", "Repair");
     until("the repair", || p.has("mended"));
     assert_has(&p.await_applied("repair").reason, &["on the web page"]);
     p.finish().exits(DONE);
     browser.await_true("!document.querySelector('.need')");
+    late.click("dialog", "Repair");
+    late.await_text("dialog [role=alert]", &["has been repaired or dismissed"]);
+    assert_eq!(p.events("repair.queued").len(), 1);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_question_of_a_task_is_answered() {
+    let p = Project::new();
+    p.agent("if asked 'Take B'; then work; claim; else give_up 'A or B?'; fi");
+    p.run(&["-p", "Choose a store"]).exits(BLOCKED);
+    let site = Site::serve(&p, &[]);
+    let browser = visit(&p, &site, Screen::Desktop, "");
+    browser.click("panel", "Answer");
+    browser.await_text("dialog[open]", &["A or B?"]);
+    browser.press("Take B".chars());
+    browser.click("dialog", "Send");
+    browser.await_text("#panel", &["Nothing needs you"]);
+    p.await_state("done");
 }

@@ -158,3 +158,23 @@ fn a_checkpoint_reads_as_rolled_back_until_that_is_undone() {
     browser.click("tabs", "changes");
     await_stages(["committed", "committed"]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_long_diff_says_that_it_is_cut_and_leads_to_each_file() {
+    let p = Project::new();
+    p.stories(1)
+        .agent("for name in a b c d; do seq 200 > $name.txt; done; seq 90000 > z.txt; claim");
+    p.run(&[]).exits(DONE);
+    let (_site, browser) = view_of(&p, "changes");
+    browser.await_text(
+        ".patch",
+        &["files changed", "only the start of the diff", "git diff"],
+    );
+    browser.evaluate("document.querySelector('.patch select').focus()");
+    browser.press(['d']);
+    browser.await_true(
+        "Math.abs(document.querySelectorAll('.diff .file')[3].getBoundingClientRect().y
+            - document.querySelector('.diff').getBoundingClientRect().y) < 20",
+    );
+}
