@@ -18,7 +18,6 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
-use ralph_ipc::request::Runs;
 use tokio::net::TcpListener;
 
 pub use self::auth::{Auth, host_name};
@@ -75,21 +74,10 @@ pub async fn serve(listener: TcpListener, auth: Auth, mut client: Client) -> Res
         auth,
         runs: RunCache::default(),
     });
-    // If this fails, so does the page's own reading, which then says why.
-    tokio::spawn(prepare(server.clone()));
     let app = routes()
         .layer(middleware::from_fn_with_state(server.clone(), guard))
         .with_state(server);
     Ok(axum::serve(listener, app).await?)
-}
-
-/// Reads the runs that are likeliest to be opened, while the browser is still on its way.
-async fn prepare(server: Arc<Server>) -> Result<()> {
-    let runs = server.client.runs(Runs::All).await?;
-    let inbox = server.client.inbox_of(&runs).await?;
-    let likeliest = view::by_attention(&runs, &inbox).into_iter();
-    let likeliest = Vec::from_iter(likeliest.map(|(run, _)| run));
-    server.runs.prepare(&server.client, &likeliest).await
 }
 
 fn routes() -> Router<Arc<Server>> {

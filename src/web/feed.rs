@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,10 +21,11 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::run_cache::FoldedRun;
+use super::run_cache::{FoldedRun, is_long};
 use super::{Server, SharedServer, api, view};
 use crate::client::{Unresponsive, allow_unresponsive};
 use crate::exit::explain;
+use crate::inbox::Item;
 use crate::render::Clock;
 
 const TICK: Duration = Duration::from_millis(400);
@@ -33,10 +35,13 @@ const VOTES_TICK: Duration = Duration::from_secs(2);
 const IDLE_TICK: Duration = Duration::from_secs(30);
 /// A daemon that takes longer than this over a question is shown as silent.
 const PATIENCE: Duration = Duration::from_secs(5);
+const RUNS_PREPARED: usize = 4;
 
 /// Which run a feed is about, besides the inbox and the list of runs.
 #[derive(Clone)]
 enum Selection {
+    /// None, in a feed that has yet to send the inbox.
+    Inbox,
     NoRun,
     /// This project's newest, or else any project's, once there is one.
     Newest,
@@ -44,7 +49,7 @@ enum Selection {
 }
 
 pub async fn of_inbox(server: SharedServer) -> Response {
-    open(server, Selection::NoRun)
+    open(server, Selection::Inbox)
 }
 
 pub async fn of_newest(server: SharedServer) -> Response {
@@ -79,7 +84,7 @@ fn open(server: SharedServer, selection: Selection) -> Response {
 }
 
 struct PageFeed<'a> {
-    server: &'a Server,
+    server: &'a Arc<Server>,
     browser: &'a mpsc::Sender<Result<Event, Infallible>>,
     sent: HashMap<&'static str, Value>,
     daemons: Daemons,
@@ -148,20 +153,35 @@ impl PageFeed<'_> {
         let client = &self.server.client;
         let runs = client.runs(Runs::All);
         let runs = self.ask(DaemonKind::Executor, runs).await?;
-        if let Some(runs) = &runs {
-            let run = self.send_runs(runs, selection).await?;
-            latest.send_if_modified(|known| std::mem::replace(known, run) != *known);
+        let run = match &runs {
+            Some(runs) => self.send_runs(runs, selection).await?,
+            None => latest.borrow().clone(),
+        };
+        let pass_on =
+            || latest.send_if_modified(|known| std::mem::replace(known, run.clone()) != run);
+        // The store admits one reader, so without an executor the votes would have to wait for a long fold.
+        if client.pid(DaemonKind::Executor).is_some() {
+            pass_on();
         }
-        let run = latest.borrow().clone();
-        let status = client.committee(run.as_ref().map(|run| run.id.clone()));
+        let sent = self.send_committee(run.as_ref(), votes_read).await;
+        pass_on();
+        sent.map(|()| runs)
+    }
+
+    async fn send_committee(
+        &mut self,
+        run: Option<&RunStatus>,
+        votes_read: &mut Option<VotesRead>,
+    ) -> Result<()> {
+        let status = self.server.client.committee(run.map(|run| run.id.clone()));
         let status = self.ask(DaemonKind::Committee, status).await?;
         let has_answered = status.is_some();
         self.daemons.committee = status.flatten();
         self.send_daemons().await;
-        if let Some(run) = run.filter(|_| has_answered) {
-            self.send_votes(&run, votes_read).await?;
+        match run {
+            Some(run) if has_answered => self.send_votes(run, votes_read).await,
+            _ => Ok(()),
         }
-        Ok(runs)
     }
 
     /// Returns a daemon's answer, or `None` if it gives none. The page is told as soon as the answer is late.
@@ -209,6 +229,11 @@ impl PageFeed<'_> {
         // After the inbox, so that an order never claims to have seen more than was shown.
         self.send("seen", view::seen(runs, &inbox)).await;
         let id = match selection.clone() {
+            Selection::Inbox => {
+                *selection = Selection::NoRun;
+                self.prepare(runs, &inbox);
+                return Ok(None);
+            }
             Selection::NoRun => return Ok(None),
             Selection::Run(id) => Some(id),
             Selection::Newest => {
@@ -227,6 +252,20 @@ impl PageFeed<'_> {
         self.send("run", details).await;
         self.send_output(run).await;
         Ok(Some(run.clone()))
+    }
+
+    /// Has the runs that are likeliest to be opened folded, while the inbox is being read.
+    fn prepare(&self, runs: &[RunStatus], inbox: &[Item]) {
+        let likeliest = view::by_attention(runs, inbox).into_iter();
+        let likeliest = likeliest.map(|(run, _)| run).filter(|run| is_long(run));
+        let likeliest = Vec::from_iter(likeliest.take(RUNS_PREPARED).cloned());
+        let server = Arc::clone(self.server);
+        tokio::spawn(async move {
+            for run in likeliest {
+                // If this fails, so does the run's own feed, which then says why.
+                server.runs.fold(&server.client, &run).await.ok();
+            }
+        });
     }
 
     /// Sends the size of each log that is being written. The page fetches what it lacks of those that it shows.

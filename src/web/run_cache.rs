@@ -89,6 +89,11 @@ impl FoldedRun {
     }
 }
 
+/// Whether folding the run from its beginning may take a noticeable time.
+pub fn is_long(run: &RunStatus) -> bool {
+    run.first_seq + RECENT_RECORDS < run.seq
+}
+
 /// The most recently used first.
 #[derive(Default)]
 pub struct RunCache(Mutex<VecDeque<(RunId, Arc<Mutex<FoldedRun>>)>>);
@@ -104,17 +109,6 @@ impl RunCache {
         let mut folded = self.entry(&run.id).await.lock_owned().await;
         folded.catch_up(client, run).await?;
         Ok(folded)
-    }
-
-    /// Folds those of the first `runs` that are long, so that they are ready by the time that they are opened.
-    pub async fn prepare(&self, client: &Client, runs: &[&RunStatus]) -> Result<()> {
-        let long = runs
-            .iter()
-            .filter(|run| run.first_seq + RECENT_RECORDS < run.seq);
-        for run in Vec::from_iter(long.take(RUNS_KEPT / 2)) {
-            self.fold(client, run).await?;
-        }
-        Ok(())
     }
 
     pub async fn is_far_behind(&self, run: &RunStatus) -> bool {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{ROWS_SHOWN, dollars, tokens};
 use crate::render::{self, Clock, last, name, prose};
-use crate::report::history::{ChangeState, TimedStep};
+use crate::report::history::TimedStep;
 use crate::report::{Report, RunHistory, stories};
 use crate::web::run_cache::FoldedRun;
 
@@ -53,14 +53,10 @@ pub fn past(run: &RunStatus, folded: &FoldedRun, clock: &Clock) -> Value {
         .iter()
         .rev()
         .map(|change| {
-            let state = match &change.state {
-                ChangeState::Committed(commit) if undone.contains(commit) => &ChangeState::Undone,
-                state => state,
-            };
             let text = format!(
                 "{} ({})",
                 render::report::finding(change),
-                render::report::change_state(state)
+                render::report::change_state(&change.state)
             );
             let suspect = change.tampering.as_ref().is_some_and(Tampering::is_suspect);
             json!({"at": change.at, "story": change.story, "text": text, "suspect": suspect})

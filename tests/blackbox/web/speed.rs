@@ -47,11 +47,14 @@ fn each_view_of_a_long_run_comes_within_a_second() {
         for view in VIEWS {
             let loads = [(); LOADS].map(|()| {
                 let site = Site::serve(&p, &[]);
-                [(); 2].map(|()| load(&browser, &site, view))
+                let first = load(&browser, &site, view);
+                // By the time that the overview is whole, the journal has been read.
+                load(&browser, &site, VIEWS[1]);
+                [first, load(&browser, &site, view)]
             });
             let [first, later] = [0, 1].map(|visit| median(loads.map(|load| load[visit])));
             println!(
-                "daemons {daemons}, {}: {first} ms as the server starts, {later} ms later",
+                "daemons {daemons}, {}: {first} ms at first, {later} ms later",
                 view.0
             );
             slowest = slowest.max(later);
