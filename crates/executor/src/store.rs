@@ -293,6 +293,10 @@ impl Journal {
         match &run {
             Some(run) => {
                 self.archive.live.put(id.as_str(), &())?;
+                // After an upgrade, every reader would otherwise fold a paused run from its first record.
+                if self.archive.snapshots.is_outdated(id) {
+                    self.archive.snapshots.put(run)?;
+                }
                 self.publish(&mut lock(&self.live), run);
             }
             None => self.archive.live.remove(id.as_str())?,

@@ -10,14 +10,13 @@ use ralph_model::vote::VoteOutcome;
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, GuidanceId, StoryId, text};
 
-use super::Override;
+use super::validate::{MAX_WORDS, Override};
 use crate::run::Run;
 
 /// The most bytes in one piece of guidance.
 pub const MAX_GUIDANCE: usize = 2_000;
 /// The most bytes of people's guidance that may stand for the whole run, and for each story.
 const MAX_STANDING: usize = 16_000;
-const MAX_REASON: usize = 8_000;
 /// How much of an agent's question goes with the answer, to those who did not see it.
 const MAX_QUESTION: usize = 6_000;
 
@@ -46,16 +45,6 @@ pub fn validate_guidance(run: &Run, mut guidance: Guidance) -> Result<Event, Str
         ));
     }
     Ok(Event::GuidanceGiven(guidance))
-}
-
-pub fn validate_answer(answer: &str) -> Result<(), String> {
-    match text::printable(answer).trim().len() {
-        0 => Err("the answer is empty; say what the story's agent should do".to_owned()),
-        1..=MAX_REASON => Ok(()),
-        _ => Err(format!(
-            "the answer is over {MAX_REASON} bytes; commit the rest as a file, and name it in the answer"
-        )),
-    }
 }
 
 fn require_open(run: &Run, id: &StoryId) -> Result<(), String> {
@@ -102,7 +91,7 @@ pub fn guidance_in(run: &Run, order: &Order, request: &Override) -> Option<Guida
             subject => Some(vec![subject.serves()?.clone()]),
         }
     };
-    let mut words = fit::cut(&request.reason, MAX_REASON, Keep::Start, "");
+    let mut words = fit::cut(&request.reason, MAX_WORDS, Keep::Start, "");
     let mut questions = String::new();
     let (occasion, stories) = match (&order.power, &request.response) {
         (_, Some(PlanResponse::Approval)) => return None,

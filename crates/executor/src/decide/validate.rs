@@ -14,11 +14,13 @@ use ralph_model::subject::VoteSubject;
 use ralph_model::vote::{Proposal, VoteOutcome};
 use ralph_model::{AttemptId, Event, StepId, StoryId, VoteId, text};
 
-use super::{guidance, powers, working_step};
+use super::{powers, working_step};
 use crate::run::{Lifecycle, Run};
 
 /// The longest reason that is kept.
 const MAX_REASON: usize = 2_000;
+/// The most of a reason or an answer that agents are told.
+pub const MAX_WORDS: usize = 8_000;
 
 /// An operator's order, before it is checked.
 #[derive(Clone, Debug)]
@@ -55,7 +57,7 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
         check_response(run, request.response.as_ref())?;
     }
     if let Power::Answer { .. } = request.power {
-        guidance::validate_answer(&request.reason)?;
+        check_answer(&request.reason)?;
     }
     let as_asked = match (&request.power, &run.lifecycle) {
         (Power::Resume { retry: None }, Lifecycle::Live) => {
@@ -95,6 +97,16 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
         applies(run, &order)?;
     }
     Ok(Some(order))
+}
+
+fn check_answer(answer: &str) -> Result<(), String> {
+    match text::printable(answer).trim().len() {
+        0 => Err("the answer is empty; say what the story's agent should do".to_owned()),
+        1..=MAX_WORDS => Ok(()),
+        _ => Err(format!(
+            "the answer is over {MAX_WORDS} bytes; commit the rest as a file, and name it in the answer"
+        )),
+    }
 }
 
 /// Checks that there is a response exactly if the run waits for one.

@@ -9,6 +9,7 @@ use ralph_model::{Event, Oid, Record, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 use super::Lane;
+use super::stage::Reopening;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Drafts(BTreeMap<StoryId, StoryDrafts>);
@@ -37,14 +38,6 @@ pub struct HeldWork {
     pub seq: u64,
     /// Whether a person has accepted it, and it was refused all the same.
     pub was_refused: bool,
-}
-
-/// What a story's next attempt begins with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reopening {
-    pub draft: Draft,
-    /// The description for its commit, if a person has accepted it.
-    pub accepted: Option<String>,
 }
 
 impl Drafts {

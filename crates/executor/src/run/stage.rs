@@ -14,11 +14,9 @@ use ralph_model::power::Authority;
 use ralph_model::turn::{TurnResult, Verdict};
 use ralph_model::verify::{HoldReason, RetryReason, Strength, Tampering};
 use ralph_model::vote::VoteOutcome;
-use ralph_model::work::WorkItem;
+use ralph_model::work::{Draft, WorkItem};
 use ralph_model::{AttemptId, Event, Settings, text};
 use serde::{Deserialize, Serialize};
-
-use super::drafts::Reopening;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
@@ -47,6 +45,14 @@ pub enum Stage {
     GivingUp {
         reason: String,
     },
+}
+
+/// What a story's next attempt begins with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reopening {
+    pub draft: Draft,
+    /// The description for its commit, if a person has accepted it.
+    pub accepted: Option<String>,
 }
 
 /// Why a lane's tree is recorded.

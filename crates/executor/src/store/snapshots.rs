@@ -35,6 +35,18 @@ impl Snapshots {
         None
     }
 
+    /// Whether the run has a snapshot that this version cannot use.
+    pub fn is_outdated(&self, id: &RunId) -> bool {
+        !matches!(
+            self.0.get(id.as_str()),
+            Ok(None
+                | Some(Snapshot {
+                    version: VERSION,
+                    ..
+                }))
+        )
+    }
+
     pub fn put(&self, run: &Run) -> Result<(), Error> {
         let snapshot = Snapshot {
             version: VERSION,
@@ -97,6 +109,7 @@ mod tests {
         let run = states().remove(0);
         snapshots.put(&run).unwrap();
         assert_eq!(snapshots.get(&run.id).as_ref(), Some(&run));
+        assert!(!snapshots.is_outdated(&run.id));
 
         for other in [json!({"version": VERSION + 1, "run": run}), json!(run)] {
             store
@@ -104,6 +117,7 @@ mod tests {
                 .put(run.id.as_str(), &other)
                 .unwrap();
             assert_eq!(snapshots.get(&run.id), None);
+            assert!(snapshots.is_outdated(&run.id));
         }
     }
 }
