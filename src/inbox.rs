@@ -42,6 +42,18 @@ pub struct Item {
     pub project_missing: bool,
 }
 
+impl Item {
+    /// Notes that the run's branch has been merged, so that no order to the run can settle the item.
+    pub fn note_merged(&mut self) {
+        self.offer_dismissal("The branch has been merged, so this run cannot go on. Have a new `ralph run` do it, or leave this:");
+    }
+
+    fn offer_dismissal(&mut self, advice: &'static str) {
+        self.advice = advice;
+        self.command = format!("ralph inbox --dismiss {}", self.id);
+    }
+}
+
 /// The most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -126,9 +138,9 @@ pub fn items(runs: &[RunStatus], around: &Surroundings) -> Vec<Item> {
     for item in &mut items {
         if around.missing_projects.contains(&item.project) {
             item.project_missing = true;
-            item.advice =
-                "The project's folder has been moved or deleted. Put it back, or leave this:";
-            item.command = format!("ralph inbox --dismiss {}", item.id);
+            item.offer_dismissal(
+                "The project's folder has been moved or deleted. Put it back, or leave this:",
+            );
         }
     }
     items.sort_by_key(|item| (item.kind, item.since));

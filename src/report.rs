@@ -15,12 +15,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
 use jiff::Timestamp;
-use ralph_model::StoryId;
 use ralph_model::accounts::Account;
 use ralph_model::status::{PatrolEntry, RunState, RunStatus};
 use ralph_model::test_results::TestNames;
 use ralph_model::turn::Usage;
 use ralph_model::vote::VoteEntry;
+use ralph_model::{Oid, StoryId};
 use serde::Serialize;
 
 use self::checks::Check;
@@ -130,6 +130,14 @@ impl<'a> Report<'a> {
     /// Adds what the members found on the run's `patrols`.
     pub fn with_patrols(mut self, patrols: &'a [PatrolEntry]) -> Self {
         self.checks.extend(checks::findings(patrols));
+        self.checks.sort_by_key(|check| check.kind);
+        self
+    }
+
+    /// Compares the `tip` that the run's branch has now, if it is known, with what the run has checked.
+    pub fn with_tip(mut self, tip: Option<&Oid>) -> Self {
+        self.checks
+            .extend(tip.and_then(|tip| checks::moved_branch(self.run, self.history, tip)));
         self.checks.sort_by_key(|check| check.kind);
         self
     }

@@ -73,7 +73,10 @@ impl Client {
                 undo: None,
             });
         }
-        let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
+        let runs_gates = matches!(
+            power,
+            Power::Rollback { .. } | Power::Drop { .. } | Power::Repair { .. }
+        );
         let env = (power.continues_run() || runs_gates).then(|| self.env_for_run());
         let request = GiveOrder {
             run: run.id.clone(),

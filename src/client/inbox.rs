@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use ralph_ipc::request::Runs;
@@ -16,6 +17,10 @@ use crate::inbox::{self, Item, Surroundings};
 
 /// The done stories of the runs that have been read, with their number in the status. The page asks often.
 static DONE_STORIES: Mutex<BTreeMap<RunId, (usize, Stories)>> = Mutex::const_new(BTreeMap::new());
+
+/// Whether each run's branch was merged, when git was last asked.
+static MERGED: Mutex<BTreeMap<RunId, (Instant, bool)>> = Mutex::const_new(BTreeMap::new());
+const MERGED_FOR: Duration = Duration::from_secs(30);
 
 impl Client {
     /// Lists what needs a person, in every project, the most urgent first.
@@ -36,7 +41,36 @@ impl Client {
             let done = self.done_stories(run).await?;
             around.done.insert(run.id.clone(), done);
         }
-        Ok(inbox::items(runs, &around))
+        let mut items = inbox::items(runs, &around);
+        for run in runs.iter().filter(|run| run.state.has_ended()) {
+            let is_its = |item: &Item| item.run == run.id && !item.project_missing;
+            if items.iter().any(is_its) && self.is_merged(run).await? {
+                items
+                    .iter_mut()
+                    .filter(|it| is_its(it))
+                    .for_each(Item::note_merged);
+            }
+        }
+        Ok(items)
+    }
+
+    async fn is_merged(&self, run: &RunStatus) -> Result<bool> {
+        let mut known = MERGED.lock().await;
+        known.retain(|_, (at, _)| at.elapsed() < MERGED_FOR);
+        if let Some((_, is_merged)) = known.get(&run.id) {
+            return Ok(*is_merged);
+        }
+        let status = run.clone();
+        // One project's broken repository must not hide the others' items. Its own command will name the fault.
+        let look = move |client: Self| {
+            Ok(matches!(
+                ralph_executor::merged_into(&status, &client.env),
+                Ok(Some(_))
+            ))
+        };
+        let is_merged = self.blocking(look).await?;
+        known.insert(run.id.clone(), (Instant::now(), is_merged));
+        Ok(is_merged)
     }
 
     /// Takes the item whose id starts with `prefix` out of the inbox, and returns it. Its run stays as it is.

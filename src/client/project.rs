@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ralph_config::{Config, Resolved};
+use ralph_git::Repo;
 use ralph_ipc::home::with_key_file;
 use ralph_model::settings::RunOptions;
-use ralph_model::{Env, text};
+use ralph_model::status::RunStatus;
+use ralph_model::{Env, Oid, text};
 
 use super::Client;
 use crate::output;
@@ -17,6 +19,16 @@ impl Client {
         self.blocking(|client| {
             let root = ralph_executor::project_root(&client.dir);
             ralph_executor::require_utf8(&root).map(|()| root)
+        })
+        .await
+    }
+
+    /// Returns the commit that the run's branch is at, unless the branch or the project has gone.
+    pub async fn branch_tip(&self, run: &RunStatus) -> Result<Option<Oid>> {
+        let (project, branch) = (run.project.clone(), format!("refs/heads/{}", run.branch));
+        self.blocking(move |client| match ralph_git::find_root(&project) {
+            Some(root) if root == project => Ok(Repo::open(&root, &client.env)?.resolve(&branch)?),
+            _ => Ok(None),
         })
         .await
     }

@@ -158,6 +158,8 @@ mod tests {
             "ralph run -m 0",
             "ralph votes --all --run r-1",
             "ralph guide ' '",
+            "ralph answer --story US-1 'YOUR ANSWER'",
+            "ralph resume --reason 'YOUR ANSWER'",
             "ralph committee propose kill",
         ] {
             assert!(parsed(line).err().unwrap().is::<clap::Error>(), "{line}");

@@ -21,6 +21,9 @@ use crate::{output, render};
 pub struct DiffCommand {
     /// The story's id [default: all that the run has committed]
     story: Option<StoryId>,
+    /// The work that `ralph accept` would take, even if the story has a later draft
+    #[arg(long, requires = "story")]
+    set_aside: bool,
     /// List the changed files instead
     #[arg(long)]
     stat: bool,
@@ -68,7 +71,10 @@ impl DiffCommand {
             return Ok((whole, format!("Run {} has committed no change.", run.id)));
         };
         let rows = stories::rows(run, history);
-        let diffs = stories::diffs(run, history, story);
+        let diffs = match self.set_aside {
+            true => vec![stories::set_aside(run, history, story)?],
+            false => stories::diffs(run, history, story),
+        };
         let row = rows.iter().find(|row| row.id == story);
         // A story that has left the plan may still have had work done.
         let state = row.map(|row| row.state);

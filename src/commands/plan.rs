@@ -7,7 +7,7 @@ use ralph_model::StoryId;
 use ralph_model::settings::{RunInput, RunOptions};
 
 use super::command_line::is_word;
-use super::shared_args::{RunArg, non_blank};
+use super::shared_args::{RunArg, non_blank, own_words};
 use super::{follow, run};
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit, UsageError};
@@ -76,7 +76,7 @@ impl PlanCommand {
 #[derive(clap::Args)]
 pub struct AnswerCommand {
     /// Letters, words or both: "1A 2B, and keep it offline"
-    #[arg(value_name = "TEXT", required = true, value_parser = non_blank)]
+    #[arg(value_name = "TEXT", required = true, value_parser = |text: &str| non_blank(&own_words(text)?))]
     text: Vec<String>,
     /// Answer this blocked story. It reopens with its draft, and the other stories go on
     #[arg(long, value_name = "ID")]

@@ -48,11 +48,17 @@ impl ReportCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let runs = self.runs(client).await?;
         let inbox = inbox(client, &runs).await?;
+        // The older of several runs have usually been built on, and the newest says so.
+        let mut tip = match runs.first() {
+            Some(newest) => client.branch_tip(newest).await?,
+            None => None,
+        };
         let facts = gather(client, runs).await?;
         let clock = Clock::system();
         let reports = facts.iter().map(|(run, past)| {
             let report = Report::new(run, &past.history, &past.votes, self.since)
                 .with_patrols(&past.patrols)
+                .with_tip(tip.take().as_ref())
                 .with_inbox(&inbox);
             (Document::new(&report, &clock), report)
         });
@@ -77,7 +83,10 @@ impl ReportCommand {
     /// Returns the runs to report, newest first. The newest is always among them, since it may have waited all the while.
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {
         let (Some(since), None) = (self.since, &self.which.run) else {
-            return Ok(Vec::from_iter(client.find_run(self.which.id()).await?));
+            return Ok(match client.find_run(self.which.id()).await? {
+                Some(run) if run.is_review => vec![client.run_to_control(self.which.id()).await?],
+                run => Vec::from_iter(run),
+            });
         };
         let mut runs = client.project_runs().await?.into_iter();
         let newest = runs.next().into_iter();

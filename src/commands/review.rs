@@ -79,7 +79,11 @@ fn findings(patrols: &[PatrolEntry]) -> impl Iterator<Item = String> {
             DecidedBy::Agent => format!("{member}, on {}", patrol.topic),
             DecidedBy::Rules => format!("{member} did not read the branch"),
         };
-        Some(section(&heading, &patrol.findings))
+        let concerns = patrol.concerns.iter().map(|it| format!("\nConcern: {it}"));
+        Some(section(
+            &heading,
+            &(patrol.findings.clone() + &String::from_iter(concerns)),
+        ))
     })
 }
 

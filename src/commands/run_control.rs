@@ -10,7 +10,7 @@ use ralph_ipc::request::RestartExecutor;
 use ralph_model::StoryId;
 use ralph_model::power::{Effect, Power, RollbackTarget};
 
-use super::shared_args::{RunArg, non_blank};
+use super::shared_args::{RunArg, non_blank, own_words};
 use crate::client::Client;
 use crate::{output, render};
 
@@ -22,7 +22,8 @@ pub struct OverrideArgs {
         long,
         value_name = "TEXT",
         default_value = "",
-        hide_default_value = true
+        hide_default_value = true,
+        value_parser = own_words
     )]
     reason: String,
     #[command(flatten)]
@@ -94,7 +95,7 @@ pub enum OverrideCommand {
     },
     /// Take a story's work that was rolled back or set aside over its tests. The gates must still pass
     Accept {
-        /// The story's id. `ralph diff STORY` shows the work
+        /// The story's id. `ralph diff --set-aside STORY` shows the work
         story: StoryId,
         #[command(flatten)]
         common: OverrideArgs,

@@ -5,6 +5,8 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 use ralph_ipc::DaemonKind;
 use ralph_model::RunId;
 
+use crate::inbox::commands::PLACEHOLDER;
+
 /// Which run a command is about.
 #[derive(clap::Args)]
 pub struct RunArg {
@@ -38,6 +40,15 @@ impl From<DaemonArg> for DaemonKind {
 pub fn non_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         Err("it is empty")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
+/// Parses a person's own words, which a pasted command has only a placeholder for.
+pub fn own_words(text: &str) -> Result<String, &'static str> {
+    if text == PLACEHOLDER {
+        Err("put your own words in its place")
     } else {
         Ok(text.to_owned())
     }

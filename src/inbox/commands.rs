@@ -3,7 +3,7 @@
 use ralph_model::{RunId, StoryId, text};
 
 /// Stands where the person writes their own words.
-const ANSWER: &str = "'YOUR ANSWER'";
+pub const PLACEHOLDER: &str = "YOUR ANSWER";
 
 /// Writes commands about one run.
 #[derive(Clone, Copy)]
@@ -34,15 +34,15 @@ impl<'a> Commands<'a> {
 
     pub fn answer(self, story: &StoryId) -> String {
         let story = option("story", story.as_str());
-        format!("{}{story} --detach {ANSWER}", self.plain("answer"))
+        format!("{}{story} --detach '{PLACEHOLDER}'", self.plain("answer"))
     }
 
     pub fn answer_plan(self) -> String {
-        format!("{} --detach {ANSWER}", self.plain("answer"))
+        format!("{} --detach '{PLACEHOLDER}'", self.plain("answer"))
     }
 
     pub fn answer_task(self) -> String {
-        format!("{} --reason {ANSWER}", self.resume())
+        format!("{} --reason '{PLACEHOLDER}'", self.resume())
     }
 
     pub fn accept(self, story: &StoryId) -> String {
@@ -51,6 +51,10 @@ impl<'a> Commands<'a> {
 
     pub fn diff(self, story: &StoryId) -> String {
         self.plain("diff") + &operand(story.as_str())
+    }
+
+    pub fn diff_set_aside(self, story: &StoryId) -> String {
+        self.plain("diff") + " --set-aside" + &operand(story.as_str())
     }
 
     pub fn repair(self, instructions: &str) -> String {

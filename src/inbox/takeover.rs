@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use ralph_model::need::Need;
+use ralph_model::need::{Need, NeedKind};
 use ralph_model::status::RunStatus;
 use ralph_model::{RunId, StoryId};
 
@@ -26,7 +26,8 @@ pub fn is_taken_over(
     // The older run may have been resumed since, and then its need is the newer.
     let mut later = newer.iter().filter(|other| need.since <= other.updated);
     later.any(|other| {
-        continues_branch(run, other)
+        // The disputed work is still on that branch.
+        continues_branch(run, other) && (need.kind != NeedKind::Disputed || run.is_review)
             || shares_plan(run, other) && has_done_the_story(other) == Some(true)
     })
 }

@@ -24,7 +24,8 @@ pub fn coloured(patch: &str) -> String {
     lines.join("\n")
 }
 
-fn visible(line: &str) -> String {
+/// Spells out the characters of a line of code that would not be seen, since they may change what it does.
+pub fn visible(line: &str) -> String {
     if text::printable(line) == line {
         return line.to_owned();
     }

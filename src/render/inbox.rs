@@ -52,7 +52,7 @@ fn item(item: &Item, clock: &Clock, width: Option<usize>) -> String {
     let command = |line: &str| format!("    {}", style(line).cyan());
     if let (Kind::SetAside, Some(story), false) = (item.kind, &item.story, item.project_missing) {
         lines.push("  Read the work:".to_owned());
-        lines.push(command(&Commands::naming(&item.run).diff(story)));
+        lines.push(command(&Commands::naming(&item.run).diff_set_aside(story)));
     }
     lines.push(hang("  ", item.advice, width));
     lines.push(command(&item.command));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use console::{StyledObject, style};
 use ralph_model::need::NeedKind;
-use ralph_model::status::{ActiveStep, BlockedWork, RunState, RunStatus};
+use ralph_model::status::{ActiveStep, BlockedKind, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
 
 use super::{Clock, Table, name, optional, path, planning, prose, seconds, spend};
@@ -237,6 +237,15 @@ pub fn next(run: &RunStatus, flag: RunFlag) -> Option<String> {
         ),
         RunState::Limit => format!("raise the limit if need be, then {}", ralph("resume")),
         RunState::Failed => format!("fix the cause, then {}", ralph("resume")),
+        RunState::Blocked
+            if run.needs.is_empty()
+                && run.blocked.iter().any(|it| it.kind == BlockedKind::Dropped) =>
+        {
+            format!(
+                "{} reopens a story that was dropped",
+                ralph("resume --retry STORY")
+            )
+        }
         RunState::Blocked => format!(
             "{inbox} has what needs you; {} tries the blocked work again",
             ralph("resume")

@@ -195,7 +195,7 @@ fn opening(settings: Settings) -> String {
         },
         warnings: vec!["ralph.yml:3: `tui` has no effect here".into()],
         nothing_to_do: false,
-        fork: None,
+        earlier: None,
     };
     strip_ansi_codes(&launch::opening("Run r-1", &launch, Some(80))).into_owned()
 }

@@ -6,11 +6,12 @@ use ralph_model::need::{Need, NeedKind};
 use ralph_model::power::Power;
 use ralph_model::status::{PatrolEntry, RunStatus};
 use ralph_model::vote::{DecidedBy, VoteEntry, VoteOutcome};
-use ralph_model::{Member, StoryId, VoteId};
+use ralph_model::{Member, Oid, StoryId, VoteId};
 use serde::Serialize;
 
 use super::RunHistory;
 use super::history::ChangeState;
+use crate::inbox::commands::Commands;
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Check<'a> {
@@ -27,6 +28,8 @@ pub struct Check<'a> {
 pub enum CheckKind {
     /// What the final review left unsettled.
     Disputed,
+    /// The branch has more than this run has checked: the work of earlier runs, or later commits.
+    Branch,
     /// A suspect change to the tests that is on the branch.
     TestChange,
     /// A member's agent has not read the branch in the final review.
@@ -71,6 +74,14 @@ pub fn doubts<'a>(
         |need: &'a Need| Check::new(CheckKind::Disputed, need.story.as_ref(), &need.text);
     let mut checks = Vec::from_iter(disputes().map(disputed));
 
+    for earlier in &history.earlier_runs {
+        let report = Commands::naming(earlier).plain("report");
+        let text = format!(
+            "it also has the work of an earlier run, and `{report}` says what to check of that"
+        );
+        checks.push(Check::new(CheckKind::Branch, None, text));
+    }
+
     for change in &history.test_changes {
         if let (Some(tampering), ChangeState::Committed(_)) = (&change.tampering, &change.state)
             && tampering.is_suspect()
@@ -109,6 +120,20 @@ pub fn doubts<'a>(
     checks
 }
 
+/// Returns a check if the branch of a run that has ended is at another `tip` than the run left it at.
+pub fn moved_branch(run: &RunStatus, history: &RunHistory, tip: &Oid) -> Option<Check<'static>> {
+    let checked = history
+        .checked_tip
+        .as_ref()
+        .filter(|it| *it != tip && run.state.has_ended())?;
+    let text = format!(
+        "it is at {}, and this run has checked it only as it was at {}",
+        tip.short(),
+        checked.short()
+    );
+    Some(Check::new(CheckKind::Branch, None, text))
+}
+
 fn rejected(vote: &VoteEntry) -> Option<Check<'_>> {
     let member = vote.proposer.parse().ok()?;
     let has_failed = matches!(vote.outcome, VoteOutcome::Rejected | VoteOutcome::Expired);
@@ -133,6 +158,11 @@ pub fn findings(patrols: &[PatrolEntry]) -> Vec<Check<'_>> {
     for patrol in patrols.iter().rev() {
         let text = patrol.findings.trim();
         let is_last_word = patrol.is_final_review() && reviewers.insert(patrol.member);
+        let concerns = patrol.concerns.iter().filter(|_| is_last_word);
+        checks.extend(concerns.map(|text| Check {
+            member: Some(patrol.member),
+            ..Check::new(CheckKind::Concern, None, text)
+        }));
         let kind = match patrol.by {
             DecidedBy::Rules if is_last_word => CheckKind::Unreviewed,
             DecidedBy::Agent if is_last_word => CheckKind::FinalReview,

@@ -129,6 +129,7 @@ impl Claims {
         let draft = self.drafts.entry(owner).or_default();
         draft.claim = None;
         if draft.attempt.replace(number) != Some(number)
+            && !draft.put_away.accepted_by_hand
             && let Some(story) = story
         {
             *self.attempts.entry(story.clone()).or_default() += 1;

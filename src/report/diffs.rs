@@ -66,6 +66,9 @@ impl Diffs {
                 self.move_tip(record, &review.base);
                 self.move_tip(record, &review.tip);
             }
+            Event::RunCreated(launch) if let Some(earlier) = &launch.earlier => {
+                self.move_tip(record, &earlier.fork)
+            }
             Event::RunPrepared { base, .. }
             | Event::CheckoutAdopted { base, .. }
             | Event::ProjectAmended { base, .. }

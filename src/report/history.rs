@@ -9,9 +9,9 @@ use ralph_model::plan::Plan;
 use ralph_model::planning::{PlanSnapshot, PlanningStart, Roadmap};
 use ralph_model::status::RunState;
 use ralph_model::test_results::TestSummary;
-use ralph_model::turn::{Step, TurnResult, Usage};
+use ralph_model::turn::{Outage, OutageKind, Step, TurnResult, Usage};
 use ralph_model::verify::Tampering;
-use ralph_model::{Event, LaneId, Member, Oid, Record, Settings, StepId, StoryId, text};
+use ralph_model::{Event, LaneId, Member, Oid, Record, RunId, Settings, StepId, StoryId, text};
 use serde::Serialize;
 
 use super::Lanes;
@@ -40,6 +40,14 @@ pub struct RunHistory {
     /// Every account that the run has used, since a resume may change them.
     pub accounts: Vec<Account>,
     pub lanes: Lanes,
+    /// The runs before this one whose checkpoints are on its branch.
+    pub earlier_runs: Vec<RunId>,
+    /// The last commit of the run's own. What a person commits on top of it meets no gate.
+    pub checked_tip: Option<Oid>,
+    /// The commit that the latest rollback was to go back to.
+    rollback_target: Option<Oid>,
+    /// The agents of which a notice has said that they need a person.
+    logged_out: HashSet<String>,
     agent_stories: HashSet<StoryId>,
     /// The stories whose accepted work has yet to be put back into a lane.
     accepted_by_hand: HashSet<StoryId>,
@@ -159,7 +167,32 @@ impl RunHistory {
         self.diffs.apply(record, story.as_ref());
         self.follow_work(record);
         match &record.event {
-            Event::RunCreated(launch) => self.add_accounts(&launch.settings),
+            Event::RunCreated(launch) => {
+                self.add_accounts(&launch.settings);
+                self.earlier_runs
+                    .extend(launch.earlier.iter().flat_map(|it| it.runs.clone()));
+            }
+            Event::OrderChecked { clearance, .. } => {
+                self.rollback_target.clone_from(&clearance.target)
+            }
+            Event::AgentOut {
+                agent,
+                outage:
+                    Outage {
+                        kind: OutageKind::NeedsPerson,
+                        message,
+                    },
+                ..
+            }
+            | Event::MemberOut { agent, message, .. }
+                if self.logged_out.insert(agent.clone()) =>
+            {
+                let text = format!("{agent} needed a person: {message}");
+                self.notices.push(TimedNotice {
+                    at: record.at,
+                    text,
+                });
+            }
             Event::RunConfigured { settings } => self.add_accounts(settings),
             Event::TurnSpending { lane, usage } if let Some(&index) = self.running.get(lane) => {
                 self.steps[index].usage = *usage;
@@ -177,6 +210,13 @@ impl RunHistory {
                 text: text.clone(),
             }),
             _ => {}
+        }
+        if let Event::WorkAccepted { commit: tip, .. }
+        | Event::ProjectAmended { base: tip, .. }
+        | Event::StoryDropped { base: tip, .. }
+        | Event::RunRewound { base: tip, .. } = &record.event
+        {
+            self.checked_tip = Some(tip.clone());
         }
         self.seq = record.seq;
         self.last_at = record.at;
@@ -431,8 +471,9 @@ impl RunHistory {
         for story in &mut self.plan.stories {
             story.done = done.contains(&story.id);
         }
-        let mut checkpoints = self.checkpoints.iter();
-        let tip = checkpoints.rposition(|checkpoint| checkpoint.commit == *base);
+        let place_of = |commit: &Oid| self.checkpoints.iter().rposition(|it| it.commit == *commit);
+        // Beside a person's commits, a rollback reverts, and so ends at a new commit.
+        let tip = place_of(base).or_else(|| place_of(self.rollback_target.as_ref()?));
         let mut unmatched: Vec<_> = done.iter().collect();
         for (index, checkpoint) in self.checkpoints.iter_mut().enumerate().rev() {
             let is_later = tip.map_or(done.is_empty(), |tip| index > tip);

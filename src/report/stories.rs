@@ -126,19 +126,32 @@ pub fn diffs(run: &RunStatus, history: &RunHistory, story: &StoryId) -> Vec<Diff
     if let Some(done) = own.iter().find(|it| it.stage == DiffStage::Committed) {
         return vec![done.clone()];
     }
-    // What is shown must be what `ralph accept` takes.
-    if let Some(work) = run.set_aside.iter().find(|work| work.story == *story) {
-        let same = own.iter().find(|it| it.to == work.tree);
-        return vec![Diff {
-            at: same.map_or(run.updated, |it| it.at),
-            story: Some(story.clone()),
-            stage: DiffStage::Undone,
-            from: work.base.clone(),
-            to: work.tree.clone(),
-            saved: same.and_then(|it| it.saved.clone()),
-            is_outdated: false,
-        }];
+    // A later attempt may have left a draft, which an answer would bring back.
+    let has_draft = own
+        .first()
+        .is_some_and(|it| it.stage == DiffStage::Blocked && it.saved.is_some());
+    if !has_draft && let Ok(work) = set_aside(run, history, story) {
+        return vec![work];
     }
     own.sort_by_key(|diff| diff.stage == DiffStage::Rival);
     own
+}
+
+/// Returns exactly what `ralph accept` would take.
+pub fn set_aside(run: &RunStatus, history: &RunHistory, story: &StoryId) -> anyhow::Result<Diff> {
+    let Some(work) = run.set_aside.iter().find(|work| work.story == *story) else {
+        let story = ralph_model::text::shown(story.as_str());
+        anyhow::bail!("{story} has no work that is set aside; it may have been settled meanwhile");
+    };
+    let mut all = history.diffs.all.values().rev();
+    let same = all.find(|it| it.story.as_ref() == Some(story) && it.to == work.tree);
+    Ok(Diff {
+        at: same.map_or(run.updated, |it| it.at),
+        story: Some(story.clone()),
+        stage: DiffStage::Undone,
+        from: work.base.clone(),
+        to: work.tree.clone(),
+        saved: same.and_then(|it| it.saved.clone()),
+        is_outdated: false,
+    })
 }

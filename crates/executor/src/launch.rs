@@ -22,7 +22,7 @@ use ralph_tasks::{TaskFile, roadmap};
 
 pub use self::checkout_lock::lock_checkout;
 pub use self::preflight::preflight;
-pub use self::resume::require_unmerged_branch;
+pub use self::resume::{merged_into, require_unmerged_branch};
 pub use self::uncommitted::{require_committed, scaffold};
 pub use self::utf8::{non_utf8_variables, require_utf8};
 use crate::run::InputFile;
@@ -100,7 +100,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
         goal,
         warnings,
         nothing_to_do: choice.nothing_to_do,
-        fork: choice.fork,
+        earlier: choice.earlier,
     };
     utf8::require_utf8_paths(&launch).map(|()| launch)
 }

@@ -40,7 +40,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 pub use daemon::serve;
 pub use jobs::{plan_digest, preview};
-pub use launch::{find_payers, non_utf8_variables, preflight, project_root, require_utf8, resolve};
+pub use launch::{
+    find_payers, merged_into, non_utf8_variables, preflight, project_root, require_utf8, resolve,
+};
 pub use store::{Archive, Restore};
 
 /// Runs blocking work off the runtime.

@@ -54,9 +54,17 @@ pub struct Launch {
     /// The plan is finished already, so the run ends without taking the checkout or making its branch.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nothing_to_do: bool,
-    /// The commit before the first checkpoint, if the run goes on with a branch that earlier runs have worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fork: Option<Oid>,
+    pub earlier: Option<EarlierWork>,
+}
+
+/// The checkpoints that a run's branch has from earlier runs, and the trunk lacks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlierWork {
+    /// The commit before the first of them.
+    pub fork: Oid,
+    /// Oldest first.
+    pub runs: Vec<RunId>,
 }
 
 /// Someone else has changed the checkout, so the run takes it back only when a person says so.

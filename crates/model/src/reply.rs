@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::StoryId;
 use crate::vote::Choice;
+use crate::{StoryId, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,6 +74,16 @@ pub struct ReviewReply {
 
 impl JsonReply for ReviewReply {
     const FORM: ReplyForm = ReplyForm::Review;
+}
+
+/// Returns the concerns of a reviewer or a member as they are stored: a line each, and no more than ten.
+pub fn bounded_concerns(concerns: &[String]) -> Vec<String> {
+    const MOST: usize = 10;
+    let mut kept = Vec::from_iter(concerns.iter().take(MOST).map(|it| text::line(it, 1_000)));
+    if let more @ 1.. = concerns.len().saturating_sub(MOST) {
+        kept.push(format!("{more} more, which `ralph logs` has"));
+    }
+    kept
 }
 
 fn is_pass<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
@@ -182,6 +192,9 @@ fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error
 pub struct PatrolReply {
     #[serde(alias = "Findings", deserialize_with = "lenient::text")]
     pub findings: String,
+    /// What a person should check, in a final review.
+    #[serde(default, deserialize_with = "lenient::texts")]
+    pub concerns: Vec<String>,
     pub proposal: Option<PatrolProposal>,
     #[serde(default, deserialize_with = "lenient::optional_text")]
     pub guidance: Option<String>,

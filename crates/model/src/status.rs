@@ -219,6 +219,9 @@ pub struct PatrolEntry {
     pub trigger: String,
     pub topic: String,
     pub findings: String,
+    /// What a person should check by hand, from a final review.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<String>,
     pub guidance: Option<String>,
     /// The vote that it proposed.
     pub vote: Option<VoteId>,

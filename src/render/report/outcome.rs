@@ -114,6 +114,7 @@ fn remark(untrusted: &str) -> Cell {
 pub fn check(check: &Check<'_>, bytes: usize) -> Row {
     let label = match check.kind {
         CheckKind::Disputed => "disputed",
+        CheckKind::Branch => "the branch",
         CheckKind::TestChange => "test change",
         CheckKind::Unreviewed => "unreviewed",
         CheckKind::Rejected => "rejected",

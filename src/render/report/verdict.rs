@@ -62,6 +62,7 @@ pub fn counts(checks: &[Check<'_>]) -> impl Iterator<Item = (CheckKind, String)>
         let kind = alike[0].kind;
         let one = match kind {
             CheckKind::Disputed => "disputed repair",
+            CheckKind::Branch => "outside change",
             CheckKind::TestChange => "suspect test change",
             CheckKind::Unreviewed => "missed final review",
             CheckKind::Rejected => "rejected proposal",

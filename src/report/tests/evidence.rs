@@ -70,6 +70,7 @@ fn done_run(stories: usize) -> RunStatus {
 
 fn patrol(member: Member, trigger: &str, findings: &str, by: DecidedBy) -> PatrolEntry {
     PatrolEntry {
+        concerns: Vec::new(),
         at: minute(0),
         run: "r-1".into(),
         member,

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 use axum::extract::Path;
 use ralph_model::status::RunStatus;
-use ralph_model::{RunId, StoryId, text};
+use ralph_model::{RunId, StoryId};
 
 use super::{ApiResult, MAX_BYTES, require_project};
-use crate::report::diffs::{Diff, DiffStage};
+use crate::render;
+use crate::report::diffs::Diff;
 use crate::report::{RunHistory, stories};
 use crate::web::{Server, SharedServer};
 
@@ -39,27 +40,14 @@ pub async fn of_change(
     .await
 }
 
-/// Serves exactly what an acceptance would take. It needs no fold, and so comes at once.
 pub async fn of_set_aside(
     server: SharedServer,
     Path((run, story)): Path<(RunId, StoryId)>,
 ) -> ApiResult<String> {
-    let run = server.client.status(&run).await?;
-    let work = run.set_aside.iter().find(|work| work.story == story);
-    let work = work.with_context(|| {
-        let story = text::shown(story.as_str());
-        format!("{story} has no work that is set aside; it may have been settled meanwhile")
-    })?;
-    let diff = Diff {
-        at: run.updated,
-        story: Some(story),
-        stage: DiffStage::Undone,
-        from: work.base.clone(),
-        to: work.tree.clone(),
-        saved: None,
-        is_outdated: false,
-    };
-    Ok(first_patch(&server, &run, vec![diff]).await?)
+    patch(&server, &run, |run, history| {
+        Ok(vec![stories::set_aside(run, history, &story)?])
+    })
+    .await
 }
 
 async fn patch(
@@ -82,7 +70,11 @@ async fn first_patch(server: &Server, run: &RunStatus, candidates: Vec<Diff>) ->
         .client
         .blocking(move |client| {
             let patch = repo.patch(&diff.from, &diff.to, MAX_BYTES)?;
-            Ok(text::printable(&client.mask().text(&patch)))
+            let patch = client.mask().text(&patch).into_owned();
+            Ok(patch
+                .lines()
+                .map(|line| render::diff::visible(line) + "\n")
+                .collect())
         })
         .await
 }

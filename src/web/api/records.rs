@@ -22,10 +22,12 @@ pub async fn report(server: SharedServer, Path(run): Path<RunId>) -> ApiResult<R
     let inbox = client.inbox_of(&of_project).await?;
     let votes = client.votes_of(&run.id).await?;
     let patrols = client.patrols(&run.id).await?;
+    let tip = client.branch_tip(&run).await?;
     let mask = client.blocking(|client| Ok(client.mask())).await?;
     let folded = server.runs.fold(client, &run).await?;
     let report = Report::new(&run, &folded.history, &votes, None)
         .with_patrols(&patrols)
+        .with_tip(tip.as_ref())
         .with_inbox(&inbox);
     let document = json!(Document::new(&report, &Clock::system()));
     Ok(as_json(&mask.record(document)))

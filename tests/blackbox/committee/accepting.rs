@@ -168,3 +168,20 @@ fn an_answer_tells_the_agent_where_refused_work_is() {
         assert_lacks(&prompt, &["None", "Its agent gave up"]);
     }
 }
+
+#[test]
+fn a_later_draft_and_the_work_that_was_set_aside_each_have_their_diff() {
+    let p = with_deleted_test(1, "touch draft; give_up 'A or B?'; exit");
+    p.set("limits.attempts", 3).run(&[]).exits(BLOCKED);
+    assert_eq!(need_kinds(&p), ["question", "set_aside"]);
+    assert_lacks(
+        &p.ok(&["diff", "S1"]).says(&["b/draft"]).stdout,
+        &["test_old"],
+    );
+    assert_lacks(
+        &p.ok(&["diff", "--set-aside", "S1"])
+            .says(&["test_old"])
+            .stdout,
+        &["b/draft"],
+    );
+}

@@ -187,3 +187,15 @@ fn a_question_does_not_clear_a_test_that_failed_before_it() {
     p.ralph(&["answer", "--story", "S1", "A"]).exits(DONE);
     assert_has(&p.await_applied("rollback").reason, &["refused attempt"]);
 }
+
+#[test]
+fn a_merge_ends_the_chance_to_answer_and_a_task_on_top_of_the_branch_does_not() {
+    let p = asking(2, ":");
+    p.run(&[]).exits(BLOCKED);
+    p.run(&["Fix the typo"]).exits(DONE);
+    let command = || p.ok(&["inbox", "--json"]).json::<Value>()[0]["command"].to_string();
+    assert_has(&command(), &["ralph answer"]);
+    p.git(&["switch", "-q", "main"]);
+    p.git(&["merge", "-q", "ralph/work"]);
+    assert_has(&command(), &["ralph inbox --dismiss"]);
+}

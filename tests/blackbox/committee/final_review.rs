@@ -183,6 +183,9 @@ fn the_members_read_what_earlier_runs_left_on_the_branch() {
         &p.calls("patrol")[0].prompt,
         &["+++ b/S1.txt", "+++ b/S2.txt"],
     );
+    p.ok(&["report"])
+        .says(&["check before you merge", "the work of an earlier run"]);
+    p.ok(&["diff"]).says(&["S1.txt", "S2.txt"]);
 }
 
 #[test]

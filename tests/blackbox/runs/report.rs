@@ -105,3 +105,40 @@ fn a_reviews_report_and_diff_are_of_the_branch_that_it_read() {
     assert_lacks(&report, &["stories", "checkpoint"]);
     p.ok(&["diff", "--run", &run]).says(&["+by hand"]);
 }
+
+#[test]
+fn a_members_concern_or_a_later_commit_keeps_a_branch_from_being_ready() {
+    let verdict = |p: &Project| {
+        p.ok(&["report", "--json"]).json::<Value>()["runs"][0]["verdict"]["kind"].take()
+    };
+    let p = Project::new();
+    p.stories(1)
+        .agent("work; claim")
+        .members(["vote reject"; 3]);
+    p.run(&[]).exits(DONE);
+    assert_eq!(verdict(&p), "ready");
+    p.write("broken", "").commit("Mine");
+    assert_eq!(verdict(&p), "check");
+
+    let p = Project::new();
+    let worried =
+        r#"echo '{"findings": "read it all", "concerns": ["login.sh trusts its input"]}'"#;
+    p.stories(1)
+        .agent("work; claim")
+        .patrolling_members(["vote reject"; 3], worried);
+    p.run(&[]).exits(DONE);
+    assert_eq!(verdict(&p), "check");
+    p.ok(&["report"]).says(&["login.sh trusts its input"]);
+}
+
+#[test]
+fn a_repair_that_was_reverted_beside_a_persons_commit_is_not_reported_as_done() {
+    let p = Project::new();
+    p.stories(2).agent("work; claim").run(&[]).exits(DONE);
+    p.ok(&["repair", "Tidy up"]);
+    p.ralph(&["run", "--continue"]).exits(DONE);
+    p.write("mine", "").commit("Mine");
+    p.ok(&["rollback", "--to", "S1"]);
+    let report: Value = p.ok(&["report", "--json"]).json();
+    assert_eq!(report["runs"][0]["done"].as_array().unwrap().len(), 1);
+}

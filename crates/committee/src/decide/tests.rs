@@ -118,7 +118,7 @@ impl Harness {
             },
             warnings: Vec::new(),
             nothing_to_do: false,
-            fork: None,
+            earlier: None,
         })));
         harness
     }

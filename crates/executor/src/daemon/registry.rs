@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_ipc::random;
 use ralph_ipc::request::{Reply, Runs};
+use ralph_model::power::Power;
 use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Env, RunId};
@@ -155,7 +156,7 @@ impl Registry {
 
     async fn send(&self, id: &RunId, mut command: RunRequest) -> Result<()> {
         if let RunRequest::Override(request, Some(env), _) = &command
-            && request.power.continues_run()
+            && (request.power.continues_run() || matches!(request.power, Power::Repair { .. }))
         {
             let env = env.clone();
             self.check(id, move |_, run| launch::require_unmerged_branch(run, &env))

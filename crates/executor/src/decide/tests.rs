@@ -112,7 +112,7 @@ impl Simulation {
             goal,
             warnings: Vec::new(),
             nothing_to_do: false,
-            fork: None,
+            earlier: None,
         };
         let event = Event::RunCreated(Box::new(launch.clone()));
         let record = Record {

@@ -7,7 +7,7 @@ use std::fs;
 use anyhow::Result;
 use ralph_agent::Claim;
 use ralph_git::RunnableClone;
-use ralph_model::reply::ReviewReply;
+use ralph_model::reply::{self, ReviewReply};
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::StepEnding;
 use ralph_model::turn::{Step, TurnResult, Verdict};
@@ -19,9 +19,6 @@ use super::context::{LaneHandle, Runner};
 use super::prompts::{FolderFacts, Prompts, logs_for_reviewer, logs_for_worker};
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use crate::decide::{Assignment, PromptContext, ReviewContext, working_step};
-
-const MAX_CONCERNS: usize = 10;
-const LONGEST_CONCERN: usize = 1_000;
 
 pub async fn implement(
     lane: &LaneHandle,
@@ -135,17 +132,9 @@ pub async fn review(
 }
 
 fn verdict(reply: &ReviewReply) -> Verdict {
-    let mut concerns = reply
-        .concerns
-        .iter()
-        .map(|it| text::line(it, LONGEST_CONCERN));
-    let mut kept = Vec::from_iter(concerns.by_ref().take(MAX_CONCERNS));
-    if let more @ 1.. = concerns.count() {
-        kept.push(format!("{more} more, which `ralph logs` has"));
-    }
     Verdict {
         pass: reply.verdict,
         reason: text::printable(&text::head(reply.reason.trim(), LONGEST_REASON)),
-        concerns: kept,
+        concerns: reply::bounded_concerns(&reply.concerns),
     }
 }

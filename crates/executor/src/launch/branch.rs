@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use ralph_git::{MergedBranch, Repo};
+use ralph_model::event::EarlierWork;
 use ralph_model::goal::Goal;
 use ralph_model::settings::RunOptions;
-use ralph_model::{Env, Oid, text};
+use ralph_model::{Env, RunId, text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -17,8 +18,7 @@ pub struct BranchChoice {
     pub branch: String,
     /// The plan is finished and the branch has nothing to add, so there is no reason to switch to it.
     pub nothing_to_do: bool,
-    /// See [`Launch::fork`](ralph_model::event::Launch::fork).
-    pub fork: Option<Oid>,
+    pub earlier: Option<EarlierWork>,
     pub warnings: Vec<String>,
 }
 
@@ -31,7 +31,7 @@ pub fn choose(
     let as_it_is = |branch| BranchChoice {
         branch,
         nothing_to_do: false,
-        fork: None,
+        earlier: None,
         warnings: Vec::new(),
     };
     if let Some(review) = goal.review() {
@@ -177,15 +177,14 @@ impl Chooser {
             warnings.push("there is nothing to do, so the checkout stays where it is".to_owned());
         }
         Ok(BranchChoice {
-            fork: self.fork_of(&branch)?,
+            earlier: self.earlier_work(&branch)?,
             branch,
             nothing_to_do,
             warnings,
         })
     }
 
-    /// Returns the commit before the first of the branch's checkpoints that the trunk lacks.
-    fn fork_of(&self, branch: &str) -> Result<Option<Oid>> {
+    fn earlier_work(&self, branch: &str) -> Result<Option<EarlierWork>> {
         if self.existing.iter().all(|(_, it)| it != branch) {
             return Ok(None);
         }
@@ -195,10 +194,19 @@ impl Chooser {
         let commits = self
             .repo
             .commits(&format!("{trunk}..refs/heads/{branch}"))?;
-        let first = commits
-            .into_iter()
-            .rfind(|it| it.trailer(RUN_TRAILER).is_some());
-        Ok(first.and_then(|it| it.parents.into_iter().next()))
+        let mut fork = None;
+        let mut runs = Vec::new();
+        for commit in commits.iter().rev() {
+            if let Some(run) = commit
+                .trailer(RUN_TRAILER)
+                .map(RunId::from)
+                .filter(|it| !runs.contains(it))
+            {
+                fork = fork.or(commit.parents.first().cloned());
+                runs.push(run);
+            }
+        }
+        Ok(fork.map(|fork| EarlierWork { fork, runs }))
     }
 
     fn first_free_name(&self) -> String {

@@ -7,9 +7,21 @@ use ralph_git::Repo;
 use ralph_model::Env;
 use ralph_model::status::{RunState, RunStatus};
 
-/// Fails if the run's branch has been merged, since what is left then belongs to a new run. A run that may have an
-/// unfinished attempt in its working tree goes on, since a new run would not take that up.
+/// Fails if the run's branch has been merged, since what is left then belongs to a new run.
 pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
+    match merged_into(run, env)? {
+        Some(into) => bail!(
+            "{} was merged into {into}, so run {} cannot go on there; `ralph run` does what is left on a new branch",
+            run.branch,
+            run.id
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Returns the branch that an ended run's was merged into. A run that may have an unfinished attempt in its working
+/// tree does not count as merged, since a new run would not take that up. Blocking.
+pub fn merged_into(run: &RunStatus, env: &Env) -> Result<Option<String>> {
     let project = &run.project;
     let branch = &run.branch;
     let has_finished = matches!(run.state, RunState::Done | RunState::Blocked);
@@ -21,12 +33,14 @@ pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
         || run.in_worktree
         || ralph_git::find_root(project).is_none()
     {
-        return Ok(());
+        return Ok(None);
     }
     let repo = Repo::open(project, env)?;
     let ours: [&Path; 0] = [];
     let merged = if repo.current_branch()?.as_ref() != Some(branch) {
-        let merged = match repo.merged_into_head(branch, &ours)? {
+        // Another run's branch that began on top of this one is no merge.
+        let in_head = repo.merged_into_head(branch, &ours)?;
+        let merged = match in_head.filter(|it| !it.into.starts_with(ralph_git::BRANCH_PREFIX)) {
             None => repo.merged_into_trunk(branch, &ours)?,
             merged => merged,
         };
@@ -36,13 +50,5 @@ pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
     } else {
         None
     };
-    match merged {
-        Some(merged) => bail!(
-            "{branch} was merged into {}, so run {} cannot go on there; `ralph run` does what is left on a new \
-             branch",
-            merged.into,
-            run.id
-        ),
-        None => Ok(()),
-    }
+    Ok(merged.map(|merged| merged.into))
 }

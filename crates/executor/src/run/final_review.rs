@@ -26,7 +26,9 @@ impl FinalReview {
     pub fn new(launch: &Launch) -> Self {
         let review = launch.goal.review();
         Self {
-            base: review.map(|it| it.base.clone()).or(launch.fork.clone()),
+            base: review
+                .map(|it| it.base.clone())
+                .or(launch.earlier.as_ref().map(|it| it.fork.clone())),
             has_unread_work: review.is_some(),
             ..Self::default()
         }

@@ -162,7 +162,15 @@ impl Run {
             texts.push((NeedKind::SetAside, text));
         }
         if texts.is_empty() {
-            texts.push((NeedKind::Blocked, work.reason.clone()));
+            // It may have asked without giving up.
+            let last = self
+                .blocked_attempts
+                .get(story.as_str())
+                .and_then(|it| it.past.last());
+            let said = last.map(|it| &it.summary).filter(|it| !it.is_empty());
+            let mut text = work.reason.clone();
+            text.extend(said.map(|it| format!("\n\nIts agent last said:\n{it}")));
+            texts.push((NeedKind::Blocked, text));
         }
         let of_story = |(kind, text)| Need {
             story: Some(story.clone()),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::planning::PlanProgress;
 use ralph_model::power::Authority;
-use ralph_model::reply::PatrolReply;
+use ralph_model::reply::{self, PatrolReply};
 use ralph_model::status::{PatrolEntry, RunState};
 use ralph_model::vote::DecidedBy;
 use ralph_model::{Event, Member, VoteId, text};
@@ -18,6 +18,27 @@ use crate::time::between;
 
 const FINDINGS_BYTES: usize = 4000;
 const GUIDANCE_BYTES: usize = 2000;
+
+/// What came of a patrol.
+struct Outcome {
+    by: DecidedBy,
+    findings: String,
+    concerns: Vec<String>,
+    guidance: Option<String>,
+    vote: Option<VoteId>,
+}
+
+impl Outcome {
+    fn by_rule(findings: String) -> Self {
+        Self {
+            by: DecidedBy::Rules,
+            findings,
+            concerns: Vec::new(),
+            guidance: None,
+            vote: None,
+        }
+    }
+}
 
 impl SupervisedRun {
     pub fn wake(&mut self, members: &[Member], now: Timestamp) {
@@ -92,7 +113,7 @@ impl SupervisedRun {
             if self.goes_by_rule(member, None, patrol.agent_error.as_ref(), patrol.from) {
                 let agent_error = self.why_by_rule(member, patrol.agent_error.as_ref());
                 let findings = findings_by_rule(&self.facts(cx), &patrol.topic, agent_error);
-                self.record(member, DecidedBy::Rules, findings, None, None, cx.now);
+                self.record(member, Outcome::by_rule(findings), cx.now);
                 if patrol.trigger == PatrolTrigger::FinalReview {
                     self.note_final_report(member, DecidedBy::Rules);
                 }
@@ -103,7 +124,7 @@ impl SupervisedRun {
     pub(super) fn cancel_patrols(&mut self, why: &str, now: Timestamp) {
         for member in Member::ALL {
             let findings = format!("Cut short: {why}.");
-            self.record(member, DecidedBy::Rules, findings, None, None, now);
+            self.record(member, Outcome::by_rule(findings), now);
         }
     }
 
@@ -145,22 +166,21 @@ impl SupervisedRun {
             let run = self.view.run.clone();
             self.send(CommitteeUpdate::Advise { run, member, text });
         }
-        self.record(member, DecidedBy::Agent, findings, guidance, vote, cx.now);
+        let outcome = Outcome {
+            by: DecidedBy::Agent,
+            findings,
+            concerns: reply::bounded_concerns(&reply.concerns),
+            guidance,
+            vote,
+        };
+        self.record(member, outcome, cx.now);
         if is_final {
             self.note_final_report(member, DecidedBy::Agent);
         }
     }
 
     /// Ends the member's patrol, if it is on one.
-    fn record(
-        &mut self,
-        member: Member,
-        by: DecidedBy,
-        findings: String,
-        guidance: Option<String>,
-        vote: Option<VoteId>,
-        at: Timestamp,
-    ) {
+    fn record(&mut self, member: Member, outcome: Outcome, at: Timestamp) {
         let Some(patrol) = self.schedule.patrol_mut(member) else {
             return;
         };
@@ -170,10 +190,11 @@ impl SupervisedRun {
             member,
             trigger: patrol.trigger.to_string(),
             topic: patrol.topic.clone(),
-            findings,
-            guidance,
-            vote,
-            by,
+            findings: outcome.findings,
+            concerns: outcome.concerns,
+            guidance: outcome.guidance,
+            vote: outcome.vote,
+            by: outcome.by,
         };
         self.schedule.finish(&entry);
         self.log(LogEntry::Patrol(entry));

@@ -47,6 +47,7 @@ fn proposing(action: &str) -> PatrolReply {
         ..PatrolProposal::default()
     };
     PatrolReply {
+        concerns: Vec::new(),
         findings: "off course".into(),
         proposal: Some(proposal),
         guidance: Some("Use tabs".into()),

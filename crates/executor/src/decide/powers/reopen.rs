@@ -48,7 +48,7 @@ pub fn validate_acceptance(run: &Run, order: &Order, id: &StoryId) -> Result<(),
                 .is_some_and(|seen| seen.seq < held.seq) =>
         {
             Err(format!(
-                "other work on story {name} has been set aside since this was asked for; `ralph diff` shows it"
+                "other work on story {name} has been set aside since this was asked for; `ralph diff --set-aside` shows it"
             ))
         }
         Some(_) => Ok(()),
