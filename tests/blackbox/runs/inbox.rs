@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const ASK: &str = r#"if asked 'YOUR ANSWER'; then work; claim
+const ASK: &str = r#"if asked 'Take B'; then work; claim
                      else printf 'A) red\nB) \033[2Jblue\n'; give_up 'Which colour?'; fi"#;
 
 /// Runs a line in a shell, outside any repository.
@@ -16,6 +16,7 @@ fn paste(p: &Project, line: &str) -> Output {
     if !p.bin().join("ralph").exists() {
         symlink(env!("CARGO_BIN_EXE_ralph"), p.bin().join("ralph")).unwrap();
     }
+    let line = &line.replace("YOUR ANSWER", "Take B");
     p.spawn(p.command("sh").args(["-c", line]).current_dir(p.home()))
         .wait()
 }
