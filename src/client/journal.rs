@@ -14,7 +14,7 @@ use super::Client;
 
 /// How many records are taken at least, each time the store is opened. It is not kept open while they are
 /// printed, since a pager could then keep a daemon from starting.
-const RECORDS_AT_ONCE: usize = 10_000;
+const RECORDS_AT_ONCE: usize = 50_000;
 
 /// The records after `after` and up to `last`, of one run or of all.
 #[derive(Clone)]
