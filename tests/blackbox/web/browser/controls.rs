@@ -74,8 +74,11 @@ fn a_double_tap_on_pause_only_pauses() {
     let p = live_run();
     let site = Site::serve(&p, &[]);
     let browser = visit(&p, &site, Screen::Phone, "/overview");
+    // The header above the controls fills in as the page loads, and may move them.
+    browser.await_true("document.body.innerText.includes('Committee up')");
+    browser.await_text("#heading .badge", &["running"]);
     let pause = browser.place_of("#do-Pause");
-    browser.tap(pause, 1);
+    browser.click("controls", "Pause");
     browser.await_text("#heading .badge", &["paused"]);
     assert_eq!(browser.place_of("#do-Pause"), pause);
     // However late the second tap comes, and from the keyboard too.

@@ -184,8 +184,12 @@ fn a_double_tap_on_dismiss_leaves_the_item_that_moves_up() {
         .agent("give_up 'Which?'")
         .run(&[])
         .exits(BLOCKED);
+    p.ok(&["shutdown"]);
     let site = Site::serve(&p, &[]);
     let browser = visit(&p, &site, Screen::Phone, "");
+    // The header fills in as the page loads, and may move what is below it.
+    browser.await_true("document.body.innerText.includes('Committee down')");
+    browser.await_text("#places", &["Inbox\n3"]);
     let dismiss = browser.place_of(".need .quiet");
     browser.tap(dismiss, 1);
     browser.await_text("#places", &["Inbox\n2"]);
