@@ -119,6 +119,7 @@ impl RunCommand {
             allow_dirty: self.allow_dirty,
             worktree: self.worktree,
             no_sandbox: self.no_sandbox,
+            ..RunOptions::default()
         };
         if self.dry_run {
             let launch = dry_run::resolve(client, options).await?;

@@ -12,12 +12,15 @@ use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
 use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Effect, Power};
+use ralph_model::queue::{NewItem, QueueStatus};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::turn::Usage;
 use ralph_model::vote::{VoteEntry, VoteFilter, VoteWait};
-use ralph_model::{Env, GuidanceId, LaneId, Member, Record, RunId, StepId, StoryId, VoteId};
+use ralph_model::{
+    Env, GuidanceId, ItemId, LaneId, Member, Record, RunId, StepId, StoryId, VoteId,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -114,6 +117,10 @@ requests!(ExecutorRequest for Executor {
     RespondToPlan => Effect, Control;
     AwaitRecovery => Option<Dispute>, Control;
     StopExecutor => (), Control;
+    ListQueue => QueueStatus, Read;
+    AddItem => (), Control;
+    RemoveItem => (), Control;
+    ResumeItem => (), Control;
     EmitEvent => (), Turn;
     AddNote => (), Turn;
     WriteSharedFile => (), ConfinedStep;
@@ -253,6 +260,29 @@ pub struct AwaitRecovery(pub RunId);
 /// Asks the executor to exit. Live runs go on when it is next started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StopExecutor;
+
+/// Lists the queue of the project with this root, or else all of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListQueue(pub Option<PathBuf>);
+
+/// Puts an item at the end of the queue. The sender chooses its `id`, so sending it again adds nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AddItem {
+    pub id: ItemId,
+    pub item: Box<NewItem>,
+    pub env: Env,
+}
+
+/// Takes an item out of the queue. A run that it has started goes on, but is not finished.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RemoveItem(pub ItemId);
+
+/// Has an item that fails or is stranded go on now, with `env` in place of the environment that it was added with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ResumeItem {
+    pub id: ItemId,
+    pub env: Env,
+}
 
 /// `ralph emit`, from under the step `turn`, where `RALPH_HAT` is `hat`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

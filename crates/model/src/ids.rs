@@ -46,6 +46,10 @@ text_id!(
     VoteId
 );
 text_id!(
+    /// An item of the queue, or a pull request that it follows.
+    ItemId
+);
+text_id!(
     /// A git commit or tree.
     Oid
 );

@@ -14,6 +14,7 @@ pub use self::sandbox::{ResourceLimits, SandboxKind, SandboxSettings};
 use crate::Member;
 pub use crate::agent::{AgentSpec, PromptVia, Protocol};
 use crate::final_review::ReviewRequest;
+use crate::finish::FinishMode;
 use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
 use crate::memory::MemorySettings;
@@ -75,6 +76,9 @@ pub struct Settings {
     pub memories: MemorySettings,
     /// The text of each `.ralph/prompts/NAME.md`, by `NAME`.
     pub prompts: BTreeMap<String, String>,
+    /// What becomes of the work once the run is done. `None` leaves it on its branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish: Option<FinishMode>,
 }
 
 impl Default for Settings {
@@ -107,6 +111,7 @@ impl Default for Settings {
             committee: CommitteeSettings::default(),
             memories: MemorySettings::default(),
             prompts: BTreeMap::new(),
+            finish: None,
         }
     }
 }
@@ -370,6 +375,15 @@ pub struct RunOptions {
     pub worktree: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_sandbox: bool,
+    /// Where a new branch starts, in place of the checkout's `HEAD`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The branch to work on, in place of the plan's or of one that is named after the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The task has text from a forge, so the run is confined whatever the configuration says.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_forge: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

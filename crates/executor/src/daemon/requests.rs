@@ -91,6 +91,9 @@ impl Handler {
             R::RespondToPlan(request) => self.answer(client, request, Self::respond).await,
             R::AwaitRecovery(request) => self.answer(client, request, Self::await_recovery).await,
             R::StopExecutor(request) => self.answer(client, request, Self::stop).await,
+            R::ListQueue(_) | R::AddItem(_) | R::RemoveItem(_) | R::ResumeItem(_) => {
+                bail!("this build has no queue")
+            }
             R::EmitEvent(request) => self.answer(client, request, Self::emit).await,
             R::AddNote(request) => self.answer(client, request, Self::add_note).await,
             R::WriteSharedFile(request) => self.answer(client, request, Self::write_file).await,
