@@ -121,6 +121,10 @@ pub fn running() -> RunStatus {
         }],
         set_aside: Vec::new(),
         final_review: None,
+        base: None,
+        start: None,
+        task_file: None,
+        finish: None,
         is_review: false,
         only_reads: false,
         added_by_agents: Vec::new(),
@@ -196,6 +200,8 @@ fn opening(settings: Settings) -> String {
         warnings: vec!["ralph.yml:3: `tui` has no effect here".into()],
         nothing_to_do: false,
         earlier: None,
+        base: None,
+        start: None,
     };
     strip_ansi_codes(&launch::opening("Run r-1", &launch, Some(80))).into_owned()
 }

@@ -95,6 +95,8 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     let launch = Launch {
         project,
         branch: choice.branch,
+        base: None,
+        start: None,
         options: options.clone(),
         settings,
         goal,
@@ -206,6 +208,7 @@ fn read_goal(
             return Ok(Goal::Explore(topic.clone()));
         }
         RunInput::Review(request) => return review::goal(project, request, env),
+        RunInput::Finish(_) => bail!("a run cannot be finished yet"),
         RunInput::File(path) => (dir.join(path), None),
         RunInput::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
         RunInput::Checklist(path) => (dir.join(path), Some(true)),

@@ -47,6 +47,12 @@ pub struct Launch {
     /// The root of the project's checkout.
     pub project: PathBuf,
     pub branch: String,
+    /// The name of what the run began on, and is finished onto by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The commit after which the branch has this work, with that of earlier runs which the base lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Oid>,
     pub options: RunOptions,
     pub settings: Settings,
     pub goal: Goal,

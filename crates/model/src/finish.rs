@@ -1,7 +1,10 @@
 //! Bringing a done run's work to its base.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
+use crate::status::RunStatus;
 use crate::{Oid, RunId};
 
 /// How finished work leaves its branch.
@@ -23,11 +26,28 @@ pub struct FinishRequest {
     pub run: RunId,
     pub title: String,
     pub branch: String,
+    /// The file that the run's work came from. Ralph's notes are beside it.
+    pub task_file: Option<PathBuf>,
     /// The branch's commits after this one are replayed. By default, all that `onto` lacks.
     pub since: Option<Oid>,
     /// For a merge, the name of a local branch. For a pull request, any name of a commit.
     pub onto: String,
     pub mode: FinishMode,
+}
+
+impl FinishRequest {
+    /// Asks for all the work of `run`.
+    pub fn of(run: &RunStatus, mode: FinishMode, onto: impl Into<String>) -> Self {
+        Self {
+            run: run.id.clone(),
+            title: run.title.clone(),
+            branch: run.branch.clone(),
+            task_file: run.task_file.clone(),
+            since: run.start.clone(),
+            onto: onto.into(),
+            mode,
+        }
+    }
 }
 
 /// How a run that finishes another stands.

@@ -15,6 +15,7 @@ use crate::Member;
 pub use crate::agent::{AgentSpec, PromptVia, Protocol};
 use crate::final_review::ReviewRequest;
 use crate::finish::FinishMode;
+use crate::finish::FinishRequest;
 use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
 use crate::memory::MemorySettings;
@@ -409,4 +410,6 @@ pub enum RunInput {
     },
     Explore(Topic),
     Review(ReviewRequest),
+    /// Another run's work, to be brought to its base.
+    Finish(FinishRequest),
 }

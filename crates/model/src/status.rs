@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::final_review::FinalReviewStatus;
+use crate::finish::FinishStatus;
 use crate::need::Need;
 use crate::planning::Question;
 use crate::settings::{Gate, SandboxKind};
@@ -70,6 +71,18 @@ pub struct RunStatus {
     pub in_worktree: bool,
     pub worktree: Option<PathBuf>,
     pub branch: String,
+    /// The name of what the run began on, and is finished onto by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The commit after which the branch has this work, with that of earlier runs which the base lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Oid>,
+    /// The file that the work comes from, relative to the project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_file: Option<PathBuf>,
+    /// Set if the run finishes another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finish: Option<FinishStatus>,
     /// The plan's name or the start of the task.
     pub title: String,
     pub state: RunState,

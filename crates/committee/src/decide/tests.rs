@@ -119,6 +119,8 @@ impl Harness {
             warnings: Vec::new(),
             nothing_to_do: false,
             earlier: None,
+            base: None,
+            start: None,
         })));
         harness
     }

@@ -113,6 +113,8 @@ impl Simulation {
             warnings: Vec::new(),
             nothing_to_do: false,
             earlier: None,
+            base: None,
+            start: None,
         };
         let event = Event::RunCreated(Box::new(launch.clone()));
         let record = Record {

@@ -8,7 +8,7 @@ use ralph_model::goal::Goal;
 use ralph_model::plan::Layout;
 use ralph_model::planning::PlanFiles;
 use ralph_model::settings::RunOptions;
-use ralph_model::{Record, text};
+use ralph_model::{Oid, Record, text};
 use serde::{Deserialize, Serialize};
 
 /// What never changes about a run.
@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 pub struct Origin {
     pub project: PathBuf,
     pub branch: String,
+    pub base: Option<String>,
+    pub start: Option<Oid>,
     pub title: String,
     pub options: RunOptions,
     pub input: InputFile,
@@ -48,6 +50,8 @@ impl Origin {
         Self {
             project: launch.project.clone(),
             branch: launch.branch.clone(),
+            base: launch.base.clone(),
+            start: launch.start.clone(),
             title: title_of(&launch.goal),
             options: launch.options.clone(),
             input: InputFile::of(&launch.goal),
