@@ -83,6 +83,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
             reason,
             until,
             needs_person: false,
+            ..
         } => format!("waiting until {}{}", clock.date(*until), because(reason)),
         E::RunWaiting { reason, .. } => format!(
             "waiting for you{}; `ralph resume` tries again now",

@@ -148,6 +148,7 @@ fn night() -> Vec<Event> {
             usage: DOLLAR,
         },
         Event::RunWaiting {
+            day_spent: false,
             reason: "a usage limit".into(),
             until: minute(12),
             needs_person: false,

@@ -18,13 +18,20 @@ pub fn read(options: &RunOptions, root: &Path) -> Result<Layer> {
     let run = options
         .timeout
         .map(|timeout| quantity::time_limit(timeout).map(Some));
+    let sandbox = match (options.from_forge, options.no_sandbox) {
+        (true, true) => {
+            return Err(Location::new("--no-sandbox").error(
+                "a task from a forge is a stranger's text, so it always runs confined; leave the flag out",
+            ));
+        }
+        (true, false) => SandboxConfig::switch(true),
+        (false, true) => SandboxConfig::switch(false),
+        (false, false) => SandboxConfig::default(),
+    };
     Ok(Layer {
         agent: agent_from_flags(options, root)?,
         promise: flag("--promise", options.promise.as_deref().map(promise))?,
-        sandbox: SandboxConfig {
-            enabled: options.no_sandbox.then_some(false),
-            ..SandboxConfig::default()
-        },
+        sandbox,
         limits: LimitsConfig {
             iterations: flag("--max-iterations", iterations)?,
             run: flag("--timeout", run)?,

@@ -1,4 +1,4 @@
-//! Lists every key that a `ralph.yml` can have, by recording what the readers ask for, so that no
+//! Lists every key that a `ralph.yml` or the user's file can have, by recording what the readers ask for, so that no
 //! list can fall out of date.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,6 +47,7 @@ fn asked_under(path: &[String]) -> Vec<(String, String)> {
         format!("{{\"{}\": {inner}}}", written(key))
     });
     let source = ConfigFile::new("", Path::new(""));
+    Config::default().read_user(&source, &text).ok();
     Config::default().read_project(&source, &text).ok();
     source.asked.take()
 }

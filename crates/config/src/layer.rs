@@ -11,6 +11,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ralph_model::Member;
+use ralph_model::finish::FinishMode;
+use ralph_model::forge::ForgeKind;
 use ralph_model::hooks::Hook;
 use ralph_model::settings::{Gate, Judge, RunInput};
 
@@ -46,6 +48,9 @@ pub struct Layer {
     pub limits: LimitsConfig,
     pub committee: CommitteeConfig,
     pub memories: MemoriesConfig,
+    /// An inner `None` lifts the mode that a lower layer sets.
+    pub finish: Option<Option<FinishMode>>,
+    pub forge: ForgeConfig,
     pub input: Option<RunInput>,
     pub working_dir: Option<PathBuf>,
 }
@@ -77,6 +82,15 @@ pub struct LimitsConfig {
     pub quota: Option<Option<Placed<f64>>>,
     pub memory: Option<Option<u64>>,
     pub processes: Option<Option<u32>>,
+    /// As it was written, since what it means depends on when a run starts.
+    pub until: Option<Option<Placed<String>>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ForgeConfig {
+    pub kind: Option<ForgeKind>,
+    pub url: Option<String>,
+    pub every: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,6 +127,8 @@ impl Layer {
             hats: self.hats.or(below.hats),
             guardrails: self.guardrails.or(below.guardrails),
             hooks: self.hooks.or(below.hooks),
+            finish: self.finish.or(below.finish),
+            forge: self.forge.over(below.forge),
             input: self.input.or(below.input),
             working_dir: self.working_dir.or(below.working_dir),
             agent: agent_over(self.agent, below.agent),
@@ -143,6 +159,17 @@ impl LimitsConfig {
             quota: self.quota.or(below.quota),
             memory: self.memory.or(below.memory),
             processes: self.processes.or(below.processes),
+            until: self.until.or(below.until),
+        }
+    }
+}
+
+impl ForgeConfig {
+    pub fn over(self, below: Self) -> Self {
+        Self {
+            kind: self.kind.or(below.kind),
+            url: self.url.or(below.url),
+            every: self.every.or(below.every),
         }
     }
 }

@@ -10,6 +10,7 @@
 //! | `detect` | Finds gates and a setup command in the project's own files |
 //! | `starter`, `presets` | The files that `ralph init` writes |
 //! | `prompts` | Reads the project's own prompts |
+//! | `zone` | Finds the user's time zone |
 //! | `commit_message` | Writes the message of a commit |
 //!
 //! To add a key, give it a field in `Layer`, read it in `ralph_yml` and use it in `resolve`.
@@ -33,6 +34,7 @@ mod starter;
 #[cfg(test)]
 mod tests;
 mod yaml;
+mod zone;
 
 use std::path::{Path, PathBuf};
 
@@ -42,10 +44,11 @@ pub use self::detect::detect_gates;
 pub use self::error::Error;
 pub use self::installed::{check_installed, locate};
 pub use self::keys::keys;
-pub use self::load::{Config, Resolved, user_dir};
+pub use self::load::{Config, Resolved, queue_limits, user_dir};
 pub use self::presets::{PRESETS, Preset};
 pub use self::prompts::read as read_prompts;
 pub use self::starter::Starter;
+pub use self::zone::zone;
 
 /// The project's file is the first of these that exists.
 pub const FILES: [&str; 2] = ["ralph.yml", "ralph.yaml"];

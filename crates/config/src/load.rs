@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use ralph_model::forge::ForgeSettings;
 use ralph_model::notify::NotifyTarget;
-use ralph_model::settings::{RunInput, RunOptions};
+use ralph_model::settings::{QueueLimits, RunInput, RunOptions};
 use ralph_model::{Env, Settings};
 
 use crate::dialects::Dialect::{self, Native, Orchestrator, RalphAny};
@@ -20,6 +21,7 @@ const USER_FILES: [&str; 2] = ["config.yml", "config.yaml"];
 pub struct Config {
     user: Layer,
     project: Layer,
+    queue: QueueLimits,
     dialect: Dialect,
     warnings: Vec<String>,
 }
@@ -39,12 +41,7 @@ impl Config {
     /// Works like [`Self::load`], but reads a `chosen` file, which must exist, in place of the one
     /// in `root`.
     pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self> {
-        let mut config = Self::default();
-        if let Some(dir) = user_dir(env)
-            && let Some(file) = files::first(&dir, &dir, USER_FILES, &mut config.warnings)?
-        {
-            config.read_user(&ConfigFile::new(&file.shown, root), &file.text)?;
-        }
+        let mut config = Self::of_user(root, env)?;
         let file = match chosen {
             Some(path) => Some(files::named(path, root)?),
             None => files::first(root, Path::new(""), FILES, &mut config.warnings)?,
@@ -55,10 +52,21 @@ impl Config {
         Ok(config)
     }
 
-    fn read_user(&mut self, source: &ConfigFile, text: &str) -> Result<()> {
+    fn of_user(root: &Path, env: &Env) -> Result<Self> {
+        let mut config = Self::default();
+        if let Some(dir) = user_dir(env)
+            && let Some(file) = files::first(&dir, &dir, USER_FILES, &mut config.warnings)?
+        {
+            config.read_user(&ConfigFile::new(&file.shown, root), &file.text)?;
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn read_user(&mut self, source: &ConfigFile, text: &str) -> Result<()> {
         let document = source.parse(text)?;
         let mut table = Table::root(source, &document)?;
         self.user = ralph_yml::read(&mut table)?;
+        self.queue = table.section("queue", ralph_yml::queue::read)?;
         table.finish()?;
         self.warnings.extend(source.take_warnings());
         Ok(())
@@ -87,6 +95,7 @@ impl Config {
             .flatten()
             .try_for_each(notify::TargetConfig::refuse_written_secrets)?;
         table.end_own_keys();
+        ralph_yml::queue::refuse_in_project(&mut table)?;
         ralph_any::read(&mut table, &mut self.project)?;
         orchestrator::read(&mut table, &mut self.project)?;
         match self.dialect {
@@ -124,6 +133,15 @@ impl Config {
     /// Returns ralph-any's `working_dir`, made absolute.
     pub fn working_dir(&self) -> Option<&Path> {
         self.project.working_dir.as_deref()
+    }
+
+    pub fn forge(&self) -> ForgeSettings {
+        let given = self.project.forge.clone().over(self.user.forge.clone());
+        ForgeSettings {
+            kind: given.kind,
+            url: given.url,
+            every: given.every.unwrap_or(ForgeSettings::default().every),
+        }
     }
 
     /// Returns where notices go, and a warning for each target that cannot be used. Targets are not
@@ -181,15 +199,24 @@ impl Config {
             warnings.extend(orchestrator::drop_loop_settings(&mut layer));
         }
         let hats_config = layer.hats.clone();
-        let settings = Settings {
+        let until = resolve::until(&layer.limits, options.asked_at, env)?;
+        let mut settings = Settings {
             prompts,
             ..resolve::settings(layer, kind, root, env)?
         };
+        settings.limits.until = until;
+        settings.limits.daily = self.queue.daily;
+        warnings.extend(resolve::unmeasured_by_day(&settings));
         if let (Some(hats_config), Some(hats)) = (&hats_config, &settings.hats) {
             warnings.extend(hats::lint(hats_config, hats));
         }
         Ok(Resolved { settings, warnings })
     }
+}
+
+/// Returns the limits over all projects. Only the user's own file is read.
+pub fn queue_limits(env: &Env) -> Result<QueueLimits> {
+    Ok(Config::of_user(Path::new("/"), env)?.queue)
 }
 
 /// Returns the folder of the user's own configuration.

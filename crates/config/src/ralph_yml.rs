@@ -1,10 +1,12 @@
 //! Reads Ralph's own keys, in `ralph.yml` and in the user's file.
 
 mod allow_files;
+mod forge;
 pub mod gates;
 mod memories;
 mod notify;
 mod price;
+pub mod queue;
 mod sandbox;
 
 use std::collections::BTreeMap;
@@ -12,6 +14,7 @@ use std::time::Duration;
 
 use ralph_model::Member;
 use ralph_model::billing::Billing;
+use ralph_model::finish::FinishMode;
 use ralph_model::settings::Protocol;
 
 use crate::commit_message;
@@ -51,6 +54,8 @@ pub fn read(table: &mut Table) -> Result<Layer> {
         limits: table.section("limits", limits)?,
         committee: table.section("committee", committee)?,
         memories: table.read_or_default("memories", memories::read)?,
+        finish: table.read("finish", finish)?,
+        forge: table.section("forge", forge::read)?,
         ..Layer::default()
     })
 }
@@ -124,6 +129,17 @@ fn setup(field: &Field) -> Result<Option<String>> {
     }
 }
 
+fn finish(field: &Field) -> Result<Option<FinishMode>> {
+    if field.boolean() == Ok(false) {
+        return Ok(None);
+    }
+    field.choice(&[
+        ("none", None),
+        ("merge", Some(FinishMode::Merge)),
+        ("pr", Some(FinishMode::Pr)),
+    ])
+}
+
 fn roles(table: &mut Table) -> Result<BTreeMap<String, RoleConfig>> {
     let role = |(name, field): (&str, Field)| {
         let mut table = field.table()?;
@@ -164,6 +180,9 @@ fn limits(table: &mut Table) -> Result<LimitsConfig> {
         })?,
         memory: table.read("memory", |field| field.or_none(Field::memory))?,
         processes: table.read("processes", |field| field.or_none(Field::count))?,
+        until: table.read("until", |field| {
+            field.or_none(|field| Ok(field.placed(field.text()?)))
+        })?,
     })
 }
 

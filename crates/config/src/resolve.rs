@@ -7,14 +7,16 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use jiff::{Timestamp, ZonedDateTime};
 use ralph_model::settings::{AgentSpec, CommitteeSettings, Limits, Protocol, Role};
-use ralph_model::{Env, Member, Settings, text};
+use ralph_model::{Env, Member, Settings, text, when};
 
 use self::agents::{Agents, number_repeats};
 use crate::RunKind;
 use crate::detect::Detected;
 use crate::error::{Placed, Result};
 use crate::layer::{self, Gates, Layer};
+use crate::zone::zone;
 
 pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings> {
     let defaults = Settings::default();
@@ -80,6 +82,7 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         limits: limits(&layer.limits, kind),
         committee: committee(layer.committee, members)?,
         memories: layer.memories.settings(),
+        finish: layer.finish.flatten(),
         ..defaults
     };
     check_measurable(&layer.limits, &settings).map(|()| settings)
@@ -106,7 +109,38 @@ fn limits(given: &layer::LimitsConfig, kind: RunKind) -> Limits {
         quota: active_limit(&given.quota).map(|limit| limit.value),
         memory: given.memory.flatten(),
         processes: given.processes.flatten(),
+        until_as_written: active_limit(&given.until).map(|limit| limit.value.clone()),
+        ..defaults
     }
+}
+
+/// Returns the instant that `limits.until` names at `asked_at`, or else now. It may have passed.
+pub fn until(
+    given: &layer::LimitsConfig,
+    asked_at: Option<Timestamp>,
+    env: &Env,
+) -> Result<Option<Timestamp>> {
+    let Some(Placed { value, place }) = active_limit(&given.until) else {
+        return Ok(None);
+    };
+    let from = ZonedDateTime::new(asked_at.unwrap_or_else(Timestamp::now), zone(env)?);
+    when::parse(value, &from)
+        .map(Some)
+        .map_err(|cause| place.error(format!("`limits.until` is wrong: {cause}")))
+}
+
+/// Returns a warning if an agent's spending escapes `queue.daily`. That limit is not the project's, so it refuses no
+/// run.
+pub fn unmeasured_by_day(settings: &Settings) -> Option<String> {
+    let mut agents = settings.uses().map(|(_, agent)| agent);
+    let silent = agents.find(|agent| !agent.protocol.reports_tokens())?;
+    (!settings.limits.daily.is_unlimited()).then(|| {
+        format!(
+            "`queue.daily` cannot count all that {} spends, since it does not report that; bound the run with \
+             `limits.iterations` or `limits.run`",
+            silent.name
+        )
+    })
 }
 
 fn committee(

@@ -1,6 +1,7 @@
 //! Through the public interface, on real files.
 
 mod agents;
+mod backlog;
 mod dialects;
 mod files;
 mod gates;

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::Settings;
 use crate::agent::AgentSpec;
 use crate::billing::{Billing, Payer};
+use crate::{Settings, text};
 
 /// Who pays for one of a run's agents.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,6 +20,17 @@ impl Account {
     /// Whether `billing` asks for something other than what will happen.
     pub fn billing_differs(&self) -> bool {
         self.billing.is_some() && self.billing != self.payer.billing()
+    }
+}
+
+impl AgentSpec {
+    /// Returns a name that is the same for agents that run the same program and model, with the same payer. A limit
+    /// may be one model's alone, so another model has another allowance.
+    pub fn allowance(&self) -> String {
+        let payer = self.payer.as_ref().unwrap_or(&Payer::Unknown).to_string();
+        let words = Vec::from_iter(self.words());
+        let identity = serde_json::json!([self.protocol, words, self.model, payer]);
+        format!("{:016x}", text::digest(identity.to_string().as_bytes()))
     }
 }
 
@@ -62,7 +73,7 @@ impl Settings {
     }
 
     /// Each use of an agent, by the name that people see.
-    pub(crate) fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
+    pub fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
         let fallback = self
             .fallback
             .iter()

@@ -404,6 +404,9 @@ pub enum Event {
         reason: String,
         until: Timestamp,
         needs_person: bool,
+        /// Whether it waits because `queue.daily` is reached, so that members must spend nothing either.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        day_spent: bool,
     },
 
     // Supervision.

@@ -50,6 +50,7 @@ pub mod tree;
 pub mod turn;
 pub mod verify;
 pub mod vote;
+pub mod when;
 pub mod work;
 
 pub use event::{Event, Record};

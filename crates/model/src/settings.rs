@@ -2,14 +2,17 @@
 //!
 //! `ralph-config` makes it from flags and files. It is recorded in the journal, so it holds no secret.
 
+mod queue;
 mod sandbox;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::queue::{DailyLimits, QueueLimits};
 pub use self::sandbox::{ResourceLimits, SandboxKind, SandboxSettings};
 use crate::Member;
 pub use crate::agent::{AgentSpec, PromptVia, Protocol};
@@ -256,6 +259,15 @@ pub struct Limits {
     pub memory: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub processes: Option<u32>,
+    /// No step starts after this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// The words that `until` was worked out from, such as `Mon 07:00`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until_as_written: Option<String>,
+    /// `queue.daily`, which the run shares with all others.
+    #[serde(skip_serializing_if = "DailyLimits::is_unlimited")]
+    pub daily: DailyLimits,
 }
 
 impl Default for Limits {
@@ -273,6 +285,9 @@ impl Default for Limits {
             quota: None,
             memory: None,
             processes: None,
+            until: None,
+            until_as_written: None,
+            daily: DailyLimits::default(),
         }
     }
 }
@@ -283,6 +298,10 @@ impl Limits {
             memory: self.memory,
             processes: self.processes,
         }
+    }
+
+    pub fn has_until_passed(&self, now: Timestamp) -> bool {
+        self.until.is_some_and(|until| until <= now)
     }
 
     /// Which budget `usage` has reached, if any.
@@ -385,6 +404,9 @@ pub struct RunOptions {
     /// The task has text from a forge, so the run is confined whatever the configuration says.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub from_forge: bool,
+    /// The moment from which `limits.until` is counted, if that is not the run's start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

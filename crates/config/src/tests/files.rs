@@ -32,6 +32,7 @@ fn every_key_takes_effect() {
             quota: Some(0.8),
             memory: Some(3 << 29),
             processes: Some(500),
+            ..Limits::default()
         },
         committee: ralph_model::settings::CommitteeSettings {
             patrol_min: Duration::from_hours(1),

@@ -99,6 +99,7 @@ pub fn pick<'a>(
         reason: reasons.join("; "),
         until,
         needs_person: kinds.any(|kind| kind == OutageKind::NeedsPerson),
+        day_spent: false,
     })
 }
 
