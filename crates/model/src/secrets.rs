@@ -8,6 +8,8 @@ pub(crate) const HIDDEN_GATE_PREFIX: &str = "RALPH_SECRET_HIDDEN_GATE";
 /// How the variables that hold addresses and tokens for `notify` begin.
 pub const NOTIFY_PREFIX: &str = "RALPH_NOTIFY_";
 pub(crate) const CHAT_PREFIX: &str = "RALPH_CHAT_";
+/// The variable that holds a forge's token. Only Ralph itself gets it.
+pub const FORGE_TOKEN: &str = "RALPH_FORGE_TOKEN";
 
 /// A word of a variable's name that ends in one of these, as `PGPASSWORD` and `APIKEY` do, marks a secret.
 const ENDINGS: [&str; 9] = [

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Deadline, EnvRule, Policy};
 use crate::hooks::Hook;
-use crate::secrets::{CHAT_PREFIX, NOTIFY_PREFIX, SECRET_PREFIX};
+use crate::secrets::{CHAT_PREFIX, FORGE_TOKEN, NOTIFY_PREFIX, SECRET_PREFIX};
 use crate::settings::{Gate, ResourceLimits};
 use crate::turn::Step;
 use crate::work::WorkItem;
@@ -110,19 +110,24 @@ pub fn bin_folder(home: &Path) -> PathBuf {
 }
 
 impl Policy {
-    /// For a tool that acts as the operator, such as a package client or `systemctl`. It inherits everything.
+    /// For a tool that acts as the operator, such as a package client or `systemctl`. It inherits everything
+    /// but the forge's token.
     pub fn tool(limit: Duration) -> Self {
         Self {
-            env: Vec::new(),
             deadline: Deadline::after(limit),
-            sandbox: None,
-            resources: ResourceLimits::default(),
+            ..Self::daemon()
         }
+        .withhold([FORGE_TOKEN])
     }
 
     /// For a daemon, which inherits everything and has no time limit.
     pub fn daemon() -> Self {
-        Self::tool(Duration::MAX)
+        Self {
+            env: Vec::new(),
+            deadline: Deadline::after(Duration::MAX),
+            sandbox: None,
+            resources: ResourceLimits::default(),
+        }
     }
 
     /// For a `notify` command. Unlike a run's other programs, it gets the `RALPH_NOTIFY_` variables.
@@ -134,7 +139,7 @@ impl Policy {
     pub fn git(deadline: Deadline) -> Self {
         Self {
             deadline,
-            ..Self::daemon()
+            ..Self::tool(Duration::MAX)
         }
         .without_git_overrides()
         .without_ralphs_secrets()

@@ -62,6 +62,27 @@ fn a_gate_inherits_nothing_meant_for_ralph_or_another_process() {
 }
 
 #[test]
+fn only_a_daemon_gets_the_forges_token_whatever_the_sandbox_allows() {
+    let operator = Env::from_iter([("RALPH_FORGE_TOKEN", SECRET)]);
+    let has_token = |policy: Policy| policy.environment(&operator).mask().text(SECRET) != SECRET;
+    let permissive = Sandbox {
+        secrets: vec!["RALPH_*".into()],
+        ..Sandbox::default()
+    };
+    for policy in [
+        decide(&operator, "/shop", gate),
+        decide(&operator, "/shop", gate).confined(permissive),
+        Policy::agent(Path::new("/shop"), LIMIT),
+        Policy::git(Deadline::after(LIMIT)),
+        Policy::notifier(),
+        Policy::tool(LIMIT),
+    ] {
+        assert!(!has_token(policy));
+    }
+    assert!(has_token(Policy::daemon()));
+}
+
+#[test]
 fn an_agent_does_not_see_an_outer_claude_session() {
     let operator = Env::from_iter([
         ("CLAUDECODE", "1"),
