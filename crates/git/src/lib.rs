@@ -64,6 +64,7 @@ pub use self::merged_branch::MergedBranch;
 pub use self::new_project::{Scaffold, is_empty_but_for, is_empty_folder};
 pub use self::repo::commits::Commit;
 pub use self::repo::ref_names::is_valid_branch;
+pub use self::repo::remotes::{HttpLogin, Remote};
 pub use self::repo::tree_editor::TreeEditor;
 pub use self::repo::worktrees::is_worktree;
 pub use self::repo::{Repo, find_root};

@@ -14,6 +14,7 @@ mod object_cache;
 pub mod ref_names;
 pub mod reflog;
 pub mod refs;
+pub mod remotes;
 pub mod status;
 pub mod submodules;
 pub mod tree_editor;
@@ -108,6 +109,14 @@ impl Repo {
         let git = self.program.command(&self.root, words);
         git.env("GIT_DIR", &self.git_dir)
             .env("GIT_WORK_TREE", &self.root)
+    }
+
+    pub(crate) fn lfs_objects(&self) -> PathBuf {
+        self.common_dir.join("lfs/objects")
+    }
+
+    pub(crate) fn has_lfs_objects(&self) -> bool {
+        self.lfs_objects().is_dir()
     }
 
     /// Returns the path of a record about this working tree that runs with any state folder must see.

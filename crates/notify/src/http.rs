@@ -1,20 +1,28 @@
-//! Ralph's HTTP client, which makes one POST. Addresses hold tokens, so no error quotes a request or a response.
+//! Ralph's HTTP client, which makes one request at a time. Addresses hold tokens, so no error quotes a request or a response.
 
 mod proxy;
 #[cfg(test)]
 mod tests;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read};
 use std::time::Duration;
 
 use ralph_model::Env;
 use ralph_model::notify::Address;
-use ureq::{Agent, Error, ProxyProtocol};
+use ureq::{Agent, Error, ProxyProtocol, RequestBuilder};
 
 use self::proxy::NamedProxy;
 
 const MAX_BODY_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Sends no body.
+    Get,
+    Post,
+}
 
 pub struct Request {
     pub address: Address,
@@ -27,6 +35,8 @@ pub struct Request {
 pub struct Response {
     pub status: u16,
     pub retry_after: Option<Duration>,
+    /// The headers that are text, by their names in lower case.
+    pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
 
@@ -45,9 +55,13 @@ impl Request {
         Self::new(address, "application/json; charset=utf-8", body)
     }
 
+    pub fn post(&self, env: &Env, timeout: Duration) -> Result<Response, String> {
+        self.send(Method::Post, env, timeout)
+    }
+
     /// Sends the request, and blocks. `env` may name a proxy and certificates. A redirect is not followed, since
     /// the token would go with it.
-    pub fn post(&self, env: &Env, timeout: Duration) -> Result<Response, String> {
+    pub fn send(&self, method: Method, env: &Env, timeout: Duration) -> Result<Response, String> {
         let via = proxy::choose(&self.address, env)?;
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
@@ -63,11 +77,12 @@ impl Request {
             config = config.tls_config(trust::tls(env));
         }
         let url = format!("{}{}", self.address.reveal(), self.suffix);
-        let mut request = config.build().new_agent().post(url);
-        for (name, value) in &self.headers {
-            request = request.header(*name, value);
-        }
-        let response = request.send(&self.body[..]).map_err(|error| match &via {
+        let agent = config.build().new_agent();
+        let response = match method {
+            Method::Get => self.with_headers(agent.get(url)).call(),
+            Method::Post => self.with_headers(agent.post(url)).send(&self.body[..]),
+        };
+        let response = response.map_err(|error| match &via {
             Some(NamedProxy { variable, .. }) => {
                 format!("through the proxy in {variable}, {}", explain(error, env))
             }
@@ -80,10 +95,13 @@ impl Request {
             ));
         }
 
-        let retry_after = head
-            .headers
+        let headers = head.headers.iter();
+        let headers: BTreeMap<_, _> = headers
+            .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
+            .collect();
+        let retry_after = headers
             .get("retry-after")
-            .and_then(|value| parse_retry_after(value.to_str().ok()?, jiff::Timestamp::now()));
+            .and_then(|value| parse_retry_after(value, jiff::Timestamp::now()));
         // The status has been given, and stands even if the rest is cut off.
         let mut body = Vec::new();
         content
@@ -94,7 +112,15 @@ impl Request {
         Ok(Response {
             status: head.status.as_u16(),
             retry_after,
+            headers,
             body,
+        })
+    }
+
+    fn with_headers<T>(&self, request: RequestBuilder<T>) -> RequestBuilder<T> {
+        let headers = self.headers.iter();
+        headers.fold(request, |request, (name, value)| {
+            request.header(*name, value)
         })
     }
 }

@@ -7,7 +7,7 @@
 //! | `send` | Sends a notice to one target, and decides when to retry |
 //! | `delivery_state` | Stores a run's targets, and how far delivery to each has got |
 //! | `peer_down` | Reports that the other daemon is down, which no journal records |
-//! | [`http`] | One POST, whose errors never hold its address |
+//! | [`http`] | One request, whose errors never hold its address |
 
 mod delivery_state;
 mod error;

@@ -240,6 +240,7 @@ mod tests {
             &Response {
                 status,
                 retry_after: None,
+                headers: [].into(),
                 body: body.into(),
             },
         ) {

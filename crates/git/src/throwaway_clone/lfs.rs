@@ -13,10 +13,6 @@ const MAX_BYTES: u64 = 1 << 30;
 const LARGEST_POINTER: u64 = 1024;
 
 impl Repo {
-    pub(super) fn has_lfs_objects(&self) -> bool {
-        self.lfs_objects().is_dir()
-    }
-
     /// Replaces the pointers in `clone` with their content, where this repository has it. Downloads nothing.
     pub(super) fn fill_lfs_files(&self, clone: &Self) -> Result<()> {
         if !self.has_lfs_objects() {
@@ -42,10 +38,6 @@ impl Repo {
         paths().try_for_each(|path| disk::remove(&clone.file(path)))?;
         let git = clone.git("checkout-index -u -z --stdin");
         git.input(joined(paths())).run()
-    }
-
-    fn lfs_objects(&self) -> PathBuf {
-        self.common_dir.join("lfs/objects")
     }
 }
 
