@@ -3,6 +3,7 @@
 mod control;
 mod daemons;
 mod diff;
+mod finish;
 mod follow;
 mod history;
 mod in_turn;

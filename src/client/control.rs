@@ -209,7 +209,7 @@ impl Client {
 
     /// Sends `request` until it is answered. After a daemon has gone without answering, `already_done`
     /// finds out whether the request got through.
-    async fn ask_executor<R, F>(
+    pub(super) async fn ask_executor<R, F>(
         &self,
         request: &R,
         already_done: impl Fn() -> F,

@@ -1,5 +1,6 @@
 //! Starting a run and following it in the terminal, for `run`, `plan`, `explore`, `answer` and `approve`.
 
+pub mod finishing;
 mod interview;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use ralph_model::status::{RunState, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::{Event, RunId};
 
+use self::finishing::Show;
 use crate::client::Client;
 use crate::exit::{self, CtrlC, Exit};
 use crate::live_view::LiveView;
@@ -46,7 +48,14 @@ pub async fn follow(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC)
             drop(view);
             return Box::pin(interview::interview(client, &run, ctrl_c)).await;
         }
-        return view.close().await.map(|()| Exit::of(state));
+        view.close().await?;
+        let finished = ctrl_c
+            .or(finishing::after_run(client, &run, state, Show::Live))
+            .await;
+        return finished.unwrap_or_else(|| {
+            output::say("\nThe work is still being finished. `ralph queue` shows how that stands.");
+            Ok(Exit::CTRL_C)
+        });
     }
     view.say("\nStopping the run. Ctrl-C again leaves without waiting.");
     let stop = async {

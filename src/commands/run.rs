@@ -36,6 +36,10 @@ pub struct RunCommand {
     /// Take a file for one task, whatever it looks like, unless it is .json
     #[arg(short = 'P', long, value_name = "FILE", conflicts_with_all = ["task", "checklist", "prompt"])]
     prompt_file: Option<PathBuf>,
+    /// Work on this issue of the project's forge, always confined
+    #[arg(long, value_name = "N", value_parser = issue_number)]
+    #[arg(conflicts_with_all = ["task", "checklist", "prompt", "prompt_file", "resume", "no_sandbox"])]
+    issue: Option<u64>,
     /// Read this file in place of ralph.yml [default: $RALPH_CONFIG]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -121,6 +125,10 @@ impl RunCommand {
             no_sandbox: self.no_sandbox,
             ..RunOptions::default()
         };
+        let options = match self.issue {
+            Some(number) => client.with_issue(options, number).await?,
+            None => options,
+        };
         if self.dry_run {
             let launch = dry_run::resolve(client, options).await?;
             if self.json {
@@ -192,6 +200,13 @@ async fn resume(client: &Client, given: &RunOptions, detach: bool) -> Result<Exi
     } else {
         follow::follow(client, run.id, run.seq, &mut ctrl_c).await
     }
+}
+
+fn issue_number(text: &str) -> Result<u64, &'static str> {
+    let number = text.trim().trim_start_matches('#').parse().ok();
+    number
+        .filter(|number| *number > 0)
+        .ok_or("give the issue's number, such as 12")
 }
 
 fn seconds_or_duration(text: &str) -> Result<Duration, String> {

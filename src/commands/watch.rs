@@ -3,6 +3,7 @@
 use anyhow::Result;
 use ralph_model::status::RunStatus;
 
+use super::follow::finishing::{self, Show};
 use super::shared_args::RunArg;
 use crate::client::{Client, Follower, allow_unresponsive};
 use crate::exit::{Exit, until_ctrl_c};
@@ -24,7 +25,10 @@ impl WatchCommand {
                 live_view::summarise(client, &run).await?;
                 return Ok(Exit::of(run.state));
             }
-            LiveView::join(client, &run).await?.follow_to_end().await
+            let mut view = LiveView::join(client, &run).await?;
+            let state = view.follow().await?;
+            view.close().await?;
+            finishing::after_run(client, &run.id, state, Show::Live).await
         })
         .await
     }
@@ -49,7 +53,7 @@ impl WaitCommand {
             if state.needs_a_person() {
                 live_view::summarise(client, &client.status(&run.id).await?).await?;
             }
-            Ok(Exit::of(state))
+            finishing::after_run(client, &run.id, state, Show::Nothing).await
         })
         .await
     }

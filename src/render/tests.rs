@@ -125,6 +125,7 @@ pub fn running() -> RunStatus {
         start: None,
         task_file: None,
         finish: None,
+        finish_by: None,
         is_review: false,
         only_reads: false,
         added_by_agents: Vec::new(),

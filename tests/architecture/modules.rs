@@ -6,7 +6,7 @@ use crate::graph::{Graph, reaches};
 use crate::source::Crate;
 
 /// The modules that do no I/O, read no clock and draw only from a generator that they are given.
-const PURE: [(&str, &str); 7] = [
+const PURE: [(&str, &str); 11] = [
     ("briefing", "crate"),
     ("model", "crate"),
     ("shell", "crate"),
@@ -14,6 +14,10 @@ const PURE: [(&str, &str); 7] = [
     ("executor", "crate::workflow"),
     ("executor", "crate::decide"),
     ("committee", "crate::decide"),
+    ("queue", "crate::schedule"),
+    ("queue", "crate::item"),
+    ("queue", "crate::texts"),
+    ("queue", "crate::decide"),
 ];
 
 const IMPURE: &[&str] = &[

@@ -185,7 +185,7 @@ fn patches(diff: &str) -> Vec<String> {
 }
 
 /// Puts untrusted `words` in a fence that is longer than any inside them.
-fn quote(words: &str) -> String {
+pub fn quote(words: &str) -> String {
     // A fence grows with what it holds, so long runs are broken up to keep a bounded text bounded.
     const LONGEST_RUN: usize = 32;
     let run = "`".repeat(LONGEST_RUN);

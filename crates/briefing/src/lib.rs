@@ -26,7 +26,7 @@ use serde_json::Value;
 
 pub use self::background::{Background, plan_parts, story_parts};
 pub use self::budget::BUDGET;
-pub use self::engine::{Error, check, render};
+pub use self::engine::{Error, check, quote, render};
 pub use self::sections::{Section, sections};
 pub use self::templates::{NAMES, charter, role};
 

@@ -3,7 +3,6 @@
 mod clock;
 mod executor_link;
 mod jobs;
-mod patrol_timer;
 mod requests;
 
 use std::pin::Pin;
@@ -96,10 +95,12 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         sender.clone(),
     );
     let heartbeats = executor_link::send_heartbeats(home, driver.heartbeat.subscribe());
+    // A full inbox wakes the loop anyway.
+    let wake = move || _ = sender.try_send(DriverMessage::Wake);
     let tasks: [RunTask<()>; 4] = [
         Box::pin(follow),
         Box::pin(heartbeats),
-        Box::pin(patrol_timer::run(driver.next_patrol.subscribe(), sender)),
+        Box::pin(ralph_ipc::alarm::run(driver.next_patrol.subscribe(), wake)),
         Box::pin(server.serve(listener)),
     ];
 

@@ -5,6 +5,7 @@ mod cleanup;
 mod committee_watchdog;
 mod crash_marker;
 mod feed;
+mod queue_host;
 mod registry;
 mod requests;
 mod step_requests;
@@ -17,10 +18,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use committee_watchdog::{CommitteePresence, CommitteeWatchdog};
 use feed::Pulse;
+use queue_host::QueueHost;
 use ralph_ipc::daemon::{DaemonSignal, Health, Host, RestartedBy};
 use ralph_ipc::socket::{Connection, Listener};
 use ralph_ipc::{DaemonKind, Home};
 use ralph_process::TreeOwner;
+use ralph_queue::Queue;
 use registry::Registry;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
@@ -41,11 +44,14 @@ const LINGER_FOR_COMMITTEE: Duration = Duration::from_secs(10);
 /// How long runs get to shut down: enough to end a process tree (five seconds) and release the
 /// checkout.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
+/// The most bytes of how a person has reached Ralph, for the log.
+const MAX_VIA: usize = 200;
 
 /// What the main loop and every connection share.
 struct Daemon {
     shared: Arc<Shared>,
     runs: Registry,
+    queue: Queue,
     committee_presence: watch::Sender<CommitteePresence>,
     pulse: watch::Sender<Pulse>,
     /// How many requests are being answered, followers aside.
@@ -75,6 +81,8 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         Ok((journal, crash_marker::note_start(&opened, restarted_by)))
     })
     .await?;
+    let (opened, store) = (home.clone(), journal.archive.store().clone());
+    let (queue, queue_driver) = blocking(move || Queue::open(&opened, &store)).await?;
     let (failed, mut failures) = mpsc::unbounded_channel();
     let owner = TreeOwner::new(home.root(), DaemonKind::Executor.name());
     let shutdown = CancellationToken::new();
@@ -97,7 +105,8 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         shutdown,
     });
     let daemon = Arc::new(Daemon {
-        runs: Registry::new(shared.clone(), failed),
+        runs: Registry::new(shared.clone(), queue.clone(), failed),
+        queue,
         shared,
         committee_presence: watch::Sender::default(),
         pulse: watch::Sender::default(),
@@ -116,6 +125,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
         () = main_loop(&daemon, host, &listener, &mut clients, &mut watchdog) => {}
         () = serve_steps(&daemon, from_steps) => {}
         () = cleanup::run_periodically(daemon.shared.clone()) => {}
+        Err(error) = queue_driver.run(QueueHost(daemon.clone()), daemon.shared.journal.synced()) => return Err(error),
         Some(error) = failures.recv() => return Err(error),
     }
 
@@ -158,6 +168,7 @@ async fn main_loop(
     let mut committee_presence = daemon.committee_presence.subscribe();
     let mut requests = daemon.requests.subscribe();
     let mut runs = daemon.runs.count();
+    let mut queue_has_work = daemon.queue.has_work();
     let mut silences = daemon.shared.journal.silence();
     let mut notices = daemon.shared.notices.active();
     let mut last_beat = Instant::now();
@@ -188,13 +199,14 @@ async fn main_loop(
             .send_if_modified(|was| std::mem::replace(was, present) != present);
         let has_runs = *runs.borrow_and_update() > 0;
         let check_at = watchdog.check(&committee, has_runs).await;
+        let is_queued = *queue_has_work.borrow_and_update();
         if watchdog.has_given_up() {
             return tracing::error!(
                 "the committee cannot use its store, and no run advances without it"
             );
         }
 
-        let busy = has_runs || (present && committee.busy);
+        let busy = has_runs || is_queued || (present && committee.busy);
         let read_all = committee.cursor >= *daemon.shared.journal.synced().borrow();
         let linger = if read_all {
             LINGER
@@ -225,6 +237,7 @@ async fn main_loop(
             _ = requests.changed(), if !busy => {}
             _ = notices.changed(), if !busy => {}
             _ = runs.changed() => {}
+            Ok(()) = queue_has_work.changed() => {}
             _ = silences.changed() => {}
             () = sleep_until(wake) => {}
         }

@@ -30,7 +30,6 @@ mod shared;
 mod step_socket;
 mod store;
 pub mod thoughts;
-mod trailers;
 mod workflow;
 
 use std::fs;

@@ -4,6 +4,7 @@ mod restore;
 mod snapshots;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -13,10 +14,13 @@ use ralph_ipc::request::Runs;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::event::Launch;
 use ralph_model::plan::PlanEdit;
-use ralph_model::settings::CommitteeSettings;
+use ralph_model::queue::{FinishProgress, QueueStatus};
+use ralph_model::settings::{CommitteeSettings, RunOptions};
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId};
 use ralph_store::{Store, Table};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 pub use self::restore::Restore;
@@ -37,6 +41,13 @@ pub struct Archive {
     resting: Table<RunStatus>,
 }
 
+/// What is left beside a closed store. A reader decodes only the half that it needs.
+#[derive(Serialize, Deserialize)]
+struct Digest<R, Q> {
+    runs: R,
+    queue: Q,
+}
+
 impl Archive {
     pub fn open(home: &Home) -> Result<Option<Self>> {
         Ok(Store::open_existing(&home.store(DaemonKind::Executor))?.map(Self::new))
@@ -45,9 +56,41 @@ impl Archive {
     /// Returns the status of `runs` while the executor is down, from the digest if that is valid.
     pub fn last_status(home: &Home, runs: &Runs) -> Result<Vec<RunStatus>> {
         match ralph_store::read_digest(&home.store(DaemonKind::Executor)) {
-            Some(all) => Ok(select(all, runs)),
+            Some(Digest::<_, IgnoredAny> { runs: all, .. }) => Ok(select(all, runs)),
             None => Self::open(home)?.map_or(Ok(Vec::new()), |archive| archive.status(runs)),
         }
+    }
+
+    /// The same for the queue of `project`, or of all projects.
+    pub fn last_queue(home: &Home, project: Option<&Path>) -> Result<QueueStatus> {
+        let mut queue = match ralph_store::read_digest(&home.store(DaemonKind::Executor)) {
+            Some(Digest::<IgnoredAny, _> { queue, .. }) => queue,
+            None => match Self::open(home)? {
+                Some(archive) => ralph_queue::stored_status(&archive.store)?,
+                None => QueueStatus::default(),
+            },
+        };
+        project
+            .into_iter()
+            .for_each(|project| queue.keep_only(project));
+        Ok(queue)
+    }
+
+    pub fn finish_progress(&self, run: &RunId) -> Result<FinishProgress> {
+        ralph_queue::stored_progress(&self.store, run)
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Returns what a run was started with.
+    pub(crate) fn options(&self, run: &RunId) -> Result<Option<RunOptions>> {
+        let first = self.store.read::<Record>(Some(run.as_str()), 0, 1)?.pop();
+        Ok(first.and_then(|record| match record.event {
+            Event::RunCreated(launch) => Some(launch.options),
+            _ => None,
+        }))
     }
 
     fn new(store: Store) -> Self {
@@ -140,8 +183,11 @@ impl Archive {
 impl Drop for Archive {
     fn drop(&mut self) {
         // Without a digest, the next reader only takes longer.
-        if let Ok(all) = self.status(&Runs::All) {
-            self.store.leave_digest(&all).ok();
+        if let (Ok(runs), Ok(queue)) = (
+            self.status(&Runs::All),
+            ralph_queue::stored_status(&self.store),
+        ) {
+            self.store.leave_digest(&Digest { runs, queue }).ok();
         }
     }
 }
@@ -268,11 +314,13 @@ impl Journal {
 
     /// Returns the status of `runs`, newest first.
     pub fn status(&self, runs: &Runs) -> Result<Vec<RunStatus>> {
-        let live = lock(&self.live)
-            .values()
-            .map(|(status, _)| status.clone())
-            .collect();
-        self.archive.status_with(live, runs)
+        self.archive.status_with(self.live_status(), runs)
+    }
+
+    /// Returns the status of the runs that have a driver.
+    pub fn live_status(&self) -> Vec<RunStatus> {
+        let live = lock(&self.live);
+        live.values().map(|(status, _)| status.clone()).collect()
     }
 
     pub fn create(&self, id: &RunId, launch: Launch) -> Result<Run> {

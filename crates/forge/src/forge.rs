@@ -44,6 +44,11 @@ impl Forge {
         })
     }
 
+    /// The name of its remote in the project.
+    pub fn remote(&self) -> &str {
+        &self.remote.name
+    }
+
     /// Whether `login` names an account that can push to the repository.
     fn can_write(&self, login: Option<&str>) -> Result<bool> {
         login.map_or(Ok(false), |it| self.adapter.can_write(&self.client, it))

@@ -109,6 +109,11 @@ impl Home {
         self.0.join("shared-sources")
     }
 
+    /// The environments that the queue's items were added with.
+    pub fn queue_envs(&self) -> PathBuf {
+        self.0.join("queue")
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.0.join("runs")
     }

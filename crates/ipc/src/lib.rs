@@ -1,5 +1,6 @@
 //! How Ralph's processes reach each other: the socket, its requests and the state folder.
 
+pub mod alarm;
 pub mod daemon;
 pub mod home;
 pub mod keys;

@@ -12,7 +12,7 @@ use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
 use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Effect, Power};
-use ralph_model::queue::{NewItem, QueueStatus};
+use ralph_model::queue::{FinishProgress, NewItem, QueueStatus};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::subject::VoteSubject;
@@ -121,6 +121,8 @@ requests!(ExecutorRequest for Executor {
     AddItem => (), Control;
     RemoveItem => (), Control;
     ResumeItem => (), Control;
+    OpenPull => (), Control;
+    GetFinishProgress => FinishProgress, Read;
     EmitEvent => (), Turn;
     AddNote => (), Turn;
     WriteSharedFile => (), ConfinedStep;
@@ -283,6 +285,18 @@ pub struct ResumeItem {
     pub id: ItemId,
     pub env: Env,
 }
+
+/// Has the queue finish a done run as a pull request, under the item `id`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenPull {
+    pub id: ItemId,
+    pub run: RunId,
+    pub base: Option<String>,
+    pub env: Env,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetFinishProgress(pub RunId);
 
 /// `ralph emit`, from under the step `turn`, where `RALPH_HAT` is `hat`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

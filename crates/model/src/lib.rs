@@ -46,6 +46,7 @@ pub mod step;
 pub mod subject;
 pub mod test_results;
 pub mod text;
+pub mod trailers;
 pub mod tree;
 pub mod turn;
 pub mod verify;

@@ -1,6 +1,6 @@
 //! What is put in the queue, and how the queue stands, as `ralph queue --json` prints it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,14 @@ pub struct QueueStatus {
     pub pull_requests: Vec<PullStatus>,
     /// What needs a person, and is in no run's status.
     pub needs: Vec<QueueNeed>,
+}
+
+impl QueueStatus {
+    pub fn keep_only(&mut self, project: &Path) {
+        self.items.retain(|item| item.project == project);
+        self.pull_requests.retain(|pull| pull.project == project);
+        self.needs.retain(|need| need.project == project);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,4 +122,25 @@ pub enum QueueNeedKind {
     Untrusted,
     /// A pull request has had all its follow-ups. `ralph queue resume ID` allows as many again.
     FollowUpsSpent,
+}
+
+/// How far a done run's work has got on its way to the base.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FinishProgress {
+    UnderWay,
+    /// This run replays it on the base, and runs the gates.
+    Checking {
+        run: RunId,
+    },
+    /// The queue goes on trying.
+    Failing {
+        item: ItemId,
+        why: String,
+    },
+    Pull {
+        url: String,
+    },
+    /// Nothing is left to do, and there is no pull request.
+    Over,
 }

@@ -404,9 +404,30 @@ pub struct RunOptions {
     /// The task has text from a forge, so the run is confined whatever the configuration says.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub from_forge: bool,
+    /// The number of the issue that the task is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
     /// The moment from which `limits.until` is counted, if that is not the run's start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked_at: Option<Timestamp>,
+}
+
+impl RunOptions {
+    /// Returns what a later run on the same work goes by: the configuration, the agent and the confinement.
+    pub fn for_later_run(self) -> Self {
+        Self {
+            dir: self.dir,
+            config: self.config,
+            agent: self.agent,
+            command: self.command,
+            command_args: self.command_args,
+            promise: self.promise,
+            no_sandbox: self.no_sandbox,
+            from_forge: self.from_forge,
+            issue: self.issue,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -434,4 +455,11 @@ pub enum RunInput {
     Review(ReviewRequest),
     /// Another run's work, to be brought to its base.
     Finish(FinishRequest),
+}
+
+impl RunInput {
+    /// Whether the run does work of its own, as opposed to reviewing or finishing other work.
+    pub fn is_own_work(&self) -> bool {
+        !matches!(self, Self::Review(_) | Self::Finish(_))
+    }
 }

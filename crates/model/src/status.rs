@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::final_review::FinalReviewStatus;
-use crate::finish::FinishStatus;
+use crate::finish::{FinishMode, FinishStatus};
 use crate::need::Need;
 use crate::planning::Question;
 use crate::settings::{Gate, SandboxKind};
@@ -83,6 +83,9 @@ pub struct RunStatus {
     /// Set if the run finishes another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finish: Option<FinishStatus>,
+    /// What its settings say is to become of its work once it is done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finish_by: Option<FinishMode>,
     /// The plan's name or the start of the task.
     pub title: String,
     pub state: RunState,

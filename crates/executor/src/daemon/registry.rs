@@ -6,18 +6,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ralph_ipc::random;
 use ralph_ipc::request::{Reply, Runs};
 use ralph_model::power::Power;
 use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Env, RunId};
+use ralph_queue::Queue;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::driver::{self, DriverInput, RunEnv, RunRequest};
 use crate::notices::Configured;
-use crate::run::Run;
+use crate::run::{Run, title_of};
 use crate::shared::Shared;
 use crate::{blocking, decide, launch};
 
@@ -25,6 +25,7 @@ const QUEUED_COMMANDS: usize = 32;
 
 pub struct Registry {
     shared: Arc<Shared>,
+    queue: Queue,
     /// Locked while a run is started or woken, so that two cannot take one checkout. It is never
     /// held while git runs.
     drivers: Mutex<BTreeMap<RunId, Handle>>,
@@ -32,6 +33,13 @@ pub struct Registry {
     /// Whether every process that an earlier executor left has been ended.
     swept: watch::Sender<bool>,
     failed: mpsc::UnboundedSender<anyhow::Error>,
+}
+
+/// Who asks for a new run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Starter {
+    Command,
+    Queue,
 }
 
 #[derive(Clone)]
@@ -42,9 +50,14 @@ struct Handle {
 }
 
 impl Registry {
-    pub fn new(shared: Arc<Shared>, failed: mpsc::UnboundedSender<anyhow::Error>) -> Self {
+    pub fn new(
+        shared: Arc<Shared>,
+        queue: Queue,
+        failed: mpsc::UnboundedSender<anyhow::Error>,
+    ) -> Self {
         Self {
             shared,
+            queue,
             drivers: Mutex::default(),
             count: watch::Sender::new(0),
             swept: watch::Sender::new(false),
@@ -95,7 +108,7 @@ impl Registry {
         Ok(())
     }
 
-    pub async fn start(&self, options: RunOptions, env: Env) -> Result<RunId> {
+    pub async fn start(&self, id: RunId, options: RunOptions, env: Env, by: Starter) -> Result<()> {
         let shared = self.shared.clone();
         let (launch, options, env) = blocking(move || {
             let mut launch = launch::resolve(&options, &env)?;
@@ -106,13 +119,18 @@ impl Registry {
             Ok((launch, options, env))
         })
         .await?;
+        // First, so that no crash can leave a run that nothing will finish.
+        if by == Starter::Command {
+            self.queue
+                .follow(&id, &launch, title_of(&launch.goal), &env)
+                .await?;
+        }
 
         let mut drivers = self.drivers.lock().await;
         self.ensure_not_shutting_down()?;
         let shared = self.shared.clone();
         let run = blocking(move || {
             ensure_may_start(&shared, &launch.project, &options)?;
-            let id = random::run_id();
             let saved = RunEnv::create(&shared.home, &id, &env, launch);
             let launch = saved
                 .with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
@@ -129,9 +147,8 @@ impl Registry {
             Ok(run)
         })
         .await?;
-        let id = run.id.clone();
         self.spawn(&mut drivers, run, DriverInput::Nothing);
-        Ok(id)
+        Ok(())
     }
 
     /// Hands a command to a run's driver, and waits for its answer.
@@ -236,6 +253,7 @@ impl Registry {
         let shared = self.shared.clone();
         let failed = self.failed.clone();
         let count = self.count.clone();
+        let (queue, at_rest) = (self.queue.clone(), id.clone());
         let mut swept = self.swept.subscribe();
         count.send_modify(|count| *count += 1);
         let gone = CancellationToken::new();
@@ -246,6 +264,7 @@ impl Registry {
             if let Err(error) = driver::drive(shared, run, first, receiver).await {
                 failed.send(error).ok();
             }
+            queue.note_run_at_rest(at_rest);
             count.send_modify(|count| *count -= 1);
         });
         drivers.retain(|_, handle| !handle.gone.is_cancelled());

@@ -1,5 +1,7 @@
 //! Answering a client's request, once it is checked that the client may send it.
 
+mod queue;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,14 +21,13 @@ use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId, text};
 
 use super::committee_watchdog::committee_pid;
+use super::registry::Starter;
 use super::{Daemon, feed, step_requests};
 use crate::blocking;
 use crate::decide::{self, MAX_GUIDANCE, Override};
 use crate::driver::RunRequest;
 use crate::run::Run;
 use crate::step_socket::ConfinedStep;
-
-const MAX_VIA: usize = 200;
 
 /// `step` is the one whose socket the client has reached, unless it has reached the executor's own.
 pub async fn serve(daemon: Arc<Daemon>, mut client: Connection, step: Option<ConfinedStep>) {
@@ -91,8 +92,13 @@ impl Handler {
             R::RespondToPlan(request) => self.answer(client, request, Self::respond).await,
             R::AwaitRecovery(request) => self.answer(client, request, Self::await_recovery).await,
             R::StopExecutor(request) => self.answer(client, request, Self::stop).await,
-            R::ListQueue(_) | R::AddItem(_) | R::RemoveItem(_) | R::ResumeItem(_) => {
-                bail!("this build has no queue")
+            R::ListQueue(request) => self.answer(client, request, Self::list_queue).await,
+            R::AddItem(request) => self.answer(client, request, Self::add_item).await,
+            R::RemoveItem(request) => self.answer(client, request, Self::remove_item).await,
+            R::ResumeItem(request) => self.answer(client, request, Self::resume_item).await,
+            R::OpenPull(request) => self.answer(client, request, Self::open_pull).await,
+            R::GetFinishProgress(request) => {
+                self.answer(client, request, Self::finish_progress).await
             }
             R::EmitEvent(request) => self.answer(client, request, Self::emit).await,
             R::AddNote(request) => self.answer(client, request, Self::add_note).await,
@@ -193,7 +199,10 @@ impl Handler {
     }
 
     async fn start_run(self, start: StartRun) -> Result<RunId> {
-        let run = self.daemon.runs.start(*start.options, start.env).await?;
+        let run = random::run_id();
+        let runs = &self.daemon.runs;
+        runs.start(run.clone(), *start.options, start.env, Starter::Command)
+            .await?;
         if let Some(via) = via(&start.sender) {
             let text = format!("the run was asked for {via}");
             self.record(&run, Event::Notice { text }).await?;
@@ -367,5 +376,8 @@ impl Handler {
 }
 
 fn via(sender: &Sender) -> Option<String> {
-    sender.via.as_ref().map(|via| text::line(via, MAX_VIA))
+    sender
+        .via
+        .as_ref()
+        .map(|via| text::line(via, super::MAX_VIA))
 }

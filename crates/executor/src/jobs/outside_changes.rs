@@ -18,7 +18,7 @@ use super::FILES_NAMED;
 use super::context::{LaneHandle, RecordedPlan, RunFacts, StepHandle, Workdir, notice};
 use super::workdir_use::WorkdirUse;
 use crate::guarded_files::GuardedFiles;
-use crate::trailers::STORY_TRAILER;
+use ralph_model::trailers::STORY_TRAILER;
 
 /// Looks after the run's checkout for the length of one job.
 #[derive(Clone)]

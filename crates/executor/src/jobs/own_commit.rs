@@ -11,7 +11,7 @@ use ralph_model::{Event, StepId, StoryId, text};
 use super::context::{LaneHandle, RecordedPlan, Workdir};
 use super::redact;
 use crate::guarded_files::GuardedFiles;
-use crate::trailers::RUN_TRAILER;
+use ralph_model::trailers::RUN_TRAILER;
 
 /// A commit of Ralph's own that is yet to be made.
 pub struct OwnCommit {

@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::run::GuardedPaths;
-use crate::trailers::RUN_TRAILER;
+use ralph_model::trailers::RUN_TRAILER;
 
 pub struct BranchChoice {
     pub branch: String,

@@ -10,7 +10,7 @@ use ralph_model::status::RunStatus;
 use ralph_model::{Env, Oid};
 
 use super::{RemovalLevel, SavedWorkKind, Sweep, SweepReport, measure};
-use crate::trailers::RUN_TRAILER;
+use ralph_model::trailers::RUN_TRAILER;
 
 /// A ref that is old enough to go.
 #[derive(Debug)]

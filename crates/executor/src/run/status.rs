@@ -47,6 +47,10 @@ impl Run {
             set_aside: self.drafts.set_aside(),
             final_review: self.final_review.status(),
             is_review: self.workflow.review().is_some(),
+            finish_by: self
+                .settings
+                .finish
+                .filter(|_| self.origin.options.input.is_own_work()),
             only_reads: self.workflow.only_reads(),
             added_by_agents: backlog.map(Backlog::agent_stories).unwrap_or_default(),
             questions: Vec::new(),

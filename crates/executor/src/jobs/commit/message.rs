@@ -6,7 +6,7 @@ use ralph_model::work::WorkItem;
 
 use crate::failure::SetupError;
 use crate::jobs::context::RunFacts;
-use crate::trailers::{RUN_TRAILER, STORY_TRAILER};
+use ralph_model::trailers::{RUN_TRAILER, STORY_TRAILER};
 
 pub fn of(run: &RunFacts, subject: &WorkItem, summary: &str) -> Result<String> {
     let task = &run.origin.title;

@@ -13,7 +13,7 @@ use super::commits;
 use crate::guarded_files::{GuardedFiles, is_under};
 use crate::jobs::context::{LaneHandle, RecordedPlan, RunFacts, Workdir};
 use crate::run::{CheckoutOwnership, Run};
-use crate::trailers::STORY_TRAILER;
+use ralph_model::trailers::STORY_TRAILER;
 
 #[derive(Clone)]
 pub struct Branch {

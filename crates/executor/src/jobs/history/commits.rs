@@ -11,7 +11,7 @@ use ralph_model::{Event, Oid, RunId, StoryId};
 
 use crate::jobs::context::RunFacts;
 use crate::store::Journal;
-use crate::trailers::{DROPPED_TRAILER, RESTORED_TRAILER, RUN_TRAILER, STORY_TRAILER};
+use ralph_model::trailers::{DROPPED_TRAILER, RESTORED_TRAILER, RUN_TRAILER, STORY_TRAILER};
 
 /// Whether each story that some commits touch ends up done, by its name in a trailer.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -15,7 +15,7 @@ use super::branch::Branch;
 use super::commits::{self, CommitOwners, Marks};
 use crate::guarded_files::{GuardedFiles, notes_path};
 use crate::store::Journal;
-use crate::trailers::RUN_TRAILER;
+use ralph_model::trailers::RUN_TRAILER;
 
 const COMMITS_NAMED: usize = 50;
 

@@ -14,7 +14,7 @@ use ralph_model::{Event, Oid};
 use super::{LaneHandle, notices};
 use crate::guarded_files::GuardedFiles;
 use crate::lock;
-use crate::trailers::RUN_TRAILER;
+use ralph_model::trailers::RUN_TRAILER;
 
 pub struct Workdir {
     pub checkout: Checkout,

@@ -1,25 +1,28 @@
-//! Wakes the loop when a patrol is due by the wall clock, which runs on while the machine is suspended.
+//! Wakes a daemon's loop at a time of the wall clock, which runs on while the machine is suspended.
 //!
 //! The scheduler is right only to a second or two. The loop checks the time on waking, and waits out the rest.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
-
-use super::DriverMessage;
-use crate::time::between;
 
 const PRECISION: Duration = Duration::from_secs(2);
 
-pub async fn run(mut due: watch::Receiver<Option<Timestamp>>, driver: mpsc::Sender<DriverMessage>) {
+/// Calls `wake` at about each time that `due` is set to.
+pub async fn run(
+    mut due: watch::Receiver<Option<Timestamp>>,
+    wake: impl Fn() + Clone + Send + Sync + 'static,
+) {
     let mut timer = Timer::default();
     while due.changed().await.is_ok() {
-        let delay = due.borrow().map(|due| between(Timestamp::now(), due));
+        let delay = due
+            .borrow()
+            .and_then(|due| Duration::try_from(Timestamp::now().duration_until(due)).ok());
         let delay = delay.filter(|delay| *delay > PRECISION);
-        if let Err(error) = timer.set(delay, driver.clone()).await {
-            tracing::warn!("cannot schedule a patrol, so a suspension may delay it: {error}");
+        if let Err(error) = timer.set(delay, wake.clone()).await {
+            tracing::warn!("cannot set an alarm, so a suspension may delay what is due: {error}");
         }
     }
 }
@@ -35,7 +38,7 @@ impl Timer {
     async fn set(
         &mut self,
         delay: Option<Duration>,
-        driver: mpsc::Sender<DriverMessage>,
+        wake: impl Fn() + Send + Sync + 'static,
     ) -> Result<(), JobSchedulerError> {
         if let Some(job) = self.job.take()
             && let Some(scheduler) = &self.scheduler
@@ -51,8 +54,7 @@ impl Timer {
                 self.scheduler.insert(scheduler)
             }
         };
-        // A full inbox wakes the loop anyway.
-        let job = Job::new_one_shot(delay, move |_, _| _ = driver.try_send(DriverMessage::Wake))?;
+        let job = Job::new_one_shot(delay, move |_, _| wake())?;
         scheduler.add(job.clone()).await?;
         self.job = Some(job);
         Ok(())
@@ -61,6 +63,8 @@ impl Timer {
 
 #[cfg(test)]
 mod tests {
+    use tokio::sync::mpsc;
+
     use super::*;
 
     #[tokio::test]
@@ -69,12 +73,17 @@ mod tests {
         let (old_sender, mut old) = mpsc::channel(1);
         let (new_sender, mut new) = mpsc::channel(1);
         timer
-            .set(Some(Duration::from_hours(2)), old_sender)
+            .set(Some(Duration::from_hours(2)), move || {
+                _ = old_sender.try_send(())
+            })
             .await
             .unwrap();
         let first = timer.job.as_ref().unwrap().guid();
-        timer.set(Some(Duration::ZERO), new_sender).await.unwrap();
-        assert!(matches!(new.recv().await, Some(DriverMessage::Wake)));
+        timer
+            .set(Some(Duration::ZERO), move || _ = new_sender.try_send(()))
+            .await
+            .unwrap();
+        assert_eq!(new.recv().await, Some(()));
         assert!(old.try_recv().is_err());
         let mut scheduler = timer.scheduler.unwrap();
         assert_eq!(scheduler.next_tick_for_job(first).await.unwrap(), None);

@@ -1,0 +1,39 @@
+//! The requests that are for the queue.
+
+use anyhow::Result;
+use ralph_ipc::request::{AddItem, GetFinishProgress, ListQueue, OpenPull, RemoveItem, ResumeItem};
+use ralph_model::queue::{FinishProgress, QueueStatus};
+
+use super::Handler;
+use crate::daemon::queue_host::QueueHost;
+
+impl Handler {
+    pub(super) async fn list_queue(self, ListQueue(project): ListQueue) -> Result<QueueStatus> {
+        self.daemon.queue.status(project).await
+    }
+
+    pub(super) async fn add_item(self, AddItem { id, item, env }: AddItem) -> Result<()> {
+        let host = QueueHost(self.daemon.clone());
+        self.daemon.queue.add(host, id, *item, env).await
+    }
+
+    pub(super) async fn remove_item(self, RemoveItem(id): RemoveItem) -> Result<()> {
+        self.daemon.queue.remove(id).await
+    }
+
+    pub(super) async fn resume_item(self, ResumeItem { id, env }: ResumeItem) -> Result<()> {
+        self.daemon.queue.resume(id, env).await
+    }
+
+    pub(super) async fn open_pull(self, OpenPull { id, run, base, env }: OpenPull) -> Result<()> {
+        let host = QueueHost(self.daemon.clone());
+        self.daemon.queue.open_pull(host, id, run, base, env).await
+    }
+
+    pub(super) async fn finish_progress(
+        self,
+        GetFinishProgress(run): GetFinishProgress,
+    ) -> Result<FinishProgress> {
+        self.daemon.queue.finish_progress(run).await
+    }
+}

@@ -1,0 +1,107 @@
+//! What the driver knows and the store does not.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use ralph_model::finish::FinishMode;
+use ralph_model::need::NeedKind;
+use ralph_model::status::{RunState, RunStatus};
+use ralph_model::{ItemId, Oid, RunId, StoryId};
+
+use super::job::Job;
+use crate::item::Delay;
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub now: Timestamp,
+    /// Every live run, and every run that a task waits for and that exists.
+    pub runs: HashMap<RunId, RunView>,
+    /// The job that is under way for each item.
+    pub jobs: BTreeMap<ItemId, Job>,
+    /// When each item last asked its forge for news, and how long it then waits.
+    pub polls: HashMap<ItemId, Delay>,
+    pub limits: Limits,
+    /// An id that no run has.
+    pub new_run: RunId,
+}
+
+/// The user's limits over all projects, as they stand.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    pub runs: usize,
+    /// Why no work starts for the rest of the day, if none does.
+    pub day_spent: Option<String>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            runs: 1,
+            day_spent: None,
+        }
+    }
+}
+
+/// What the queue needs to know of a run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunView {
+    pub state: RunState,
+    pub reason: String,
+    pub is_paused_by_vote: bool,
+    pub question: Option<Question>,
+    /// What its settings say is to become of its work.
+    pub finish: Option<FinishMode>,
+    /// What it has checked, if it finishes another run.
+    pub commit: Option<Oid>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    /// Tells it from every other question.
+    pub key: String,
+    pub story: Option<StoryId>,
+    pub text: String,
+}
+
+impl From<&RunStatus> for RunView {
+    fn from(run: &RunStatus) -> Self {
+        let need = |kinds: &[NeedKind]| run.needs.iter().find(|need| kinds.contains(&need.kind));
+        let question = need(&[NeedKind::Question, NeedKind::Blocked]).map(|need| Question {
+            key: format!("{}-{}", run.id, need.since.as_millisecond()),
+            story: need.story.clone(),
+            text: need.text.clone(),
+        });
+        Self {
+            state: run.state,
+            reason: run.reason.clone(),
+            is_paused_by_vote: run.state == RunState::Paused && need(&[NeedKind::Pause]).is_some(),
+            question,
+            finish: run.finish_by,
+            commit: run.finish.as_ref().and_then(|finish| finish.commit.clone()),
+        }
+    }
+}
+
+impl World {
+    /// No run is live, and no job is under way.
+    pub fn new(now: Timestamp, new_run: RunId) -> Self {
+        Self {
+            now,
+            runs: HashMap::new(),
+            jobs: BTreeMap::new(),
+            polls: HashMap::new(),
+            limits: Limits::default(),
+            new_run,
+        }
+    }
+
+    pub(super) fn is_poll_due(&self, item: &ItemId) -> bool {
+        self.polls
+            .get(item)
+            .is_none_or(|delay| delay.is_over(self.now))
+    }
+
+    pub(super) fn polls_under_way(&self) -> usize {
+        self.jobs.values().filter(|job| job.is_poll()).count()
+    }
+}

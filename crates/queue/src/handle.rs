@@ -1,0 +1,327 @@
+//! The queue as the executor's requests reach it. What an item names is checked here, before it is stored.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+use ralph_forge::Forge;
+use ralph_ipc::{Home, random};
+use ralph_model::event::Launch;
+use ralph_model::finish::FinishMode;
+use ralph_model::mask::Mask;
+use ralph_model::queue::{FinishProgress, NewItem, QueueStatus, Trigger};
+use ralph_model::settings::{RunInput, RunOptions};
+use ralph_model::status::RunState;
+use ralph_model::{Env, ItemId, RunId, text};
+use ralph_process::try_blocking;
+use ralph_store::Store;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::decide::{self, State, World};
+use crate::driver::{Driver, Message};
+use crate::executor::Executor;
+use crate::item::{Change, Item, Kind, Label, Origin, Recurring, Stage, Task, Work};
+use crate::jobs::{forge_base, forge_settings};
+use crate::store::Environments;
+use crate::{Schedule, texts};
+
+const GONE: &str = "the executor is shutting down; try again";
+
+#[derive(Clone)]
+pub struct Queue {
+    home: Home,
+    driver: mpsc::UnboundedSender<Message>,
+    has_work: watch::Receiver<bool>,
+}
+
+impl Queue {
+    /// Reads the queue from the executor's store. Blocking.
+    pub fn open(home: &Home, store: &Store) -> Result<(Self, Driver)> {
+        let (driver, messages) = mpsc::unbounded_channel();
+        let (sender, has_work) = watch::channel(false);
+        let home = home.clone();
+        let opened = Driver::open(&home, store, messages, sender)?;
+        Ok((
+            Self {
+                home,
+                driver,
+                has_work,
+            },
+            opened,
+        ))
+    }
+
+    /// Follows whether the daemons have to stay up for the queue.
+    pub fn has_work(&self) -> watch::Receiver<bool> {
+        self.has_work.clone()
+    }
+
+    pub fn note_run_at_rest(&self, run: RunId) {
+        self.driver.send(Message::RunAtRest(run)).ok();
+    }
+
+    pub async fn status(&self, project: Option<PathBuf>) -> Result<QueueStatus> {
+        self.read(move |state, world| decide::status(state, world, project.as_deref()))
+            .await
+    }
+
+    pub async fn finish_progress(&self, run: RunId) -> Result<FinishProgress> {
+        self.read(move |state, world| decide::finish_progress(state, world, &run))
+            .await
+    }
+
+    pub async fn add(
+        &self,
+        executor: impl Executor,
+        id: ItemId,
+        new: NewItem,
+        env: Env,
+    ) -> Result<()> {
+        ensure!(
+            text::is_plain_id(id.as_str()),
+            "an item's id must be a short word"
+        );
+        let after = match &new.trigger {
+            Trigger::Once { after, .. } => after.clone(),
+            Trigger::Every { .. } | Trigger::Label(_) => None,
+        };
+        let coming_branch = self
+            .read(move |state, _| state.get(&after?)?.options.branch.clone())
+            .await?;
+        let (keyed, plain) = (self.home.clone(), env.clone());
+        let check = move || {
+            checked(
+                &executor,
+                id,
+                new,
+                coming_branch,
+                &plain,
+                &keyed.with_keys(&plain),
+            )
+        };
+        let item = try_blocking(check).await??;
+        self.order(Some(env), |state, _| decide::add(state, item))
+            .await
+    }
+
+    /// Has the queue see to what follows a run that a command is about to make, if anything does.
+    pub async fn follow(
+        &self,
+        run: &RunId,
+        launch: &Launch,
+        title: String,
+        env: &Env,
+    ) -> Result<()> {
+        let is_work = launch.options.input.is_own_work() && !launch.nothing_to_do;
+        if !is_work || launch.settings.finish.is_none() && launch.options.issue.is_none() {
+            return Ok(());
+        }
+        let task = Task::new(Origin::Command, Stage::Working { run: run.clone() });
+        let options = for_later_runs(launch.options.clone(), env);
+        let (project, plain) = (launch.project.clone(), env.clone());
+        let make = move || {
+            new_item(
+                random::item_id(),
+                &project,
+                &title,
+                options,
+                task.into(),
+                &plain,
+            )
+        };
+        let item = try_blocking(make).await??;
+        self.order(Some(env.clone()), |state, _| decide::add(state, item))
+            .await
+    }
+
+    /// Has a pull request opened for a done run.
+    pub async fn open_pull(
+        &self,
+        executor: impl Executor,
+        id: ItemId,
+        run: RunId,
+        base: Option<String>,
+        env: Env,
+    ) -> Result<()> {
+        let (home, plain) = (self.home.clone(), env.clone());
+        let check = move || {
+            let status = executor
+                .status(&run)?
+                .with_context(|| format!("there is no run {run}"))?;
+            ensure!(
+                status.state == RunState::Done,
+                "run {run} is {}, and only a done run can be finished",
+                status.state
+            );
+            let options = for_later_runs(executor.options(&run)?, &plain);
+            let base = base.or(status.base);
+            let mode = FinishMode::Pr;
+            let task = Task::new(
+                Origin::Command,
+                Stage::Ready(Work {
+                    run,
+                    mode,
+                    base: base.clone(),
+                }),
+            );
+            let item = new_item(
+                id,
+                &status.project,
+                &status.title,
+                options,
+                task.into(),
+                &plain,
+            )?;
+            let forge = Forge::open(&item.project, &item.forge, &home.with_keys(&plain))?;
+            forge_base(&forge, base.as_ref()).map(|_| item)
+        };
+        let item = try_blocking(check).await??;
+        self.order(Some(env), |state, _| decide::add(state, item))
+            .await
+    }
+
+    pub async fn remove(&self, id: ItemId) -> Result<()> {
+        self.order(None, move |state, _| decide::remove(state, &id))
+            .await
+    }
+
+    pub async fn resume(&self, id: ItemId, env: Env) -> Result<()> {
+        let (wanted, plain) = (id.clone(), env.clone());
+        let item = self
+            .read(move |state, _| decide::find(state, &wanted).cloned())
+            .await?;
+        let item = item.map_err(|why| anyhow!(why))?;
+        let forge =
+            try_blocking(move || forge_settings(&item.project, &item.options, &plain)).await??;
+        let name = Environments::name_of(&env);
+        self.order(Some(env), move |state, world| {
+            decide::resume(state, &id, &name, &forge, world.now)
+        })
+        .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&State, &World) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let read = move |state: &State, world: &World| drop(reply.send(read(state, world)));
+        self.driver.send(Message::Read(Box::new(read))).ok();
+        answer.await.context(GONE)
+    }
+
+    async fn order(
+        &self,
+        env: Option<Env>,
+        decide: impl FnOnce(&State, &World) -> Result<Vec<Change>, String> + Send + 'static,
+    ) -> Result<()> {
+        let (reply, answer) = oneshot::channel();
+        let decide = Box::new(decide);
+        self.driver.send(Message::Order { decide, env, reply }).ok();
+        answer.await.context(GONE)?.map_err(|why| anyhow!(why))
+    }
+}
+
+/// Returns the options of later runs on the same work, with no secret in them.
+fn for_later_runs(options: RunOptions, env: &Env) -> RunOptions {
+    let mask = Mask::from_iter(options.secrets().into_iter().chain(env.secrets()));
+    let mut options = options.for_later_run();
+    (options.command, options.command_args) = mask.record((options.command, options.command_args));
+    options
+}
+
+/// Blocking.
+fn new_item(
+    id: ItemId,
+    project: &Path,
+    title: &str,
+    options: RunOptions,
+    kind: Kind,
+    env: &Env,
+) -> Result<Item> {
+    Ok(Item {
+        forge: forge_settings(project, &options, env)?,
+        id,
+        place: 0,
+        added: Timestamp::now(),
+        project: project.to_owned(),
+        title: text::line(&env.mask().text(title), 200),
+        options,
+        env: Environments::name_of(env),
+        trouble: None,
+        kind,
+    })
+}
+
+/// Returns the item, once it is seen that a run of it could start now. Its base need not exist yet if that is
+/// `coming_branch`, which the item before it works on. Blocking.
+fn checked(
+    executor: &impl Executor,
+    id: ItemId,
+    NewItem {
+        mut options,
+        trigger,
+    }: NewItem,
+    coming_branch: Option<String>,
+    env: &Env,
+    keyed: &Env,
+) -> Result<Item> {
+    let now = Timestamp::now();
+    options.worktree = true;
+    options.asked_at = Some(now);
+    let mut trial = options.clone();
+    let is_coming = trial
+        .base
+        .take_if(|base| Some(&*base) == coming_branch.as_ref())
+        .is_some();
+    if matches!(trigger, Trigger::Label(_)) {
+        trial.input = RunInput::Text(texts::issue_task(0, "", ""));
+        trial.from_forge = true;
+    }
+    let (launch, mut title) = executor.preview(&trial, env)?;
+    options.base = options.base.or(launch.base.clone());
+    ensure!(
+        options.base.is_some(),
+        "no branch is checked out here; name where the work starts with --base"
+    );
+    let kind = match trigger {
+        Trigger::Once { at, after } => {
+            options.asked_at = options.asked_at.max(at);
+            Kind::from(Task {
+                at,
+                after,
+                ..Task::new(Origin::Added, Stage::Waiting)
+            })
+        }
+        Trigger::Every { cron, zone } => match Schedule::new(&cron, &zone) {
+            Ok(schedule) => Kind::Schedule(Recurring {
+                due: schedule.next_after(now),
+                cron: text::line(&cron, usize::MAX),
+                zone,
+                planned_at: now,
+                last_due: None,
+                task: None,
+            }),
+            Err(why) => bail!(why),
+        },
+        Trigger::Label(name) => {
+            title = format!("Issues with the label {name}");
+            Kind::Label(Label {
+                name,
+                issues: [].into(),
+            })
+        }
+    };
+    // The store, like the journal, holds no secret.
+    options.input = keyed.mask().record(options.input);
+    let item = new_item(id, &launch.project, &title, options, kind, env)?;
+    let opens_pulls = launch.settings.finish == Some(FinishMode::Pr);
+    let forge = || Forge::open(&item.project, &item.forge, keyed);
+    if let Kind::Label(label) = &item.kind {
+        forge()?.require_label(&label.name)?;
+    }
+    if opens_pulls && !is_coming {
+        forge_base(&forge()?, item.options.base.as_ref())?;
+    }
+    Ok(item)
+}

@@ -1,0 +1,115 @@
+//! Pushing checked work, and presenting it in a pull request.
+
+use anyhow::Result;
+use ralph_forge::{CommitState, Forge, NewPull, PullState};
+use ralph_model::{Oid, RunId};
+
+use super::{Scope, set_status};
+use crate::decide::Outcome;
+use crate::executor::Executor;
+use crate::item::{Destination, Target, Work};
+use crate::texts;
+
+impl<E: Executor> Scope<E> {
+    pub(super) async fn publish(
+        &self,
+        work: Work,
+        target: Target,
+        commit: Option<Oid>,
+    ) -> Result<Outcome> {
+        let report = self
+            .executor
+            .report(work.run.clone(), self.env.clone())
+            .await?;
+        self.blocking(move |it| {
+            let forge = it.forge()?;
+            let report = it.keyed.mask().text(&report).into_owned();
+            let run = &work.run;
+            let is_verified = it.executor.status(run)?.is_some_and(|run| run.verified);
+            let passed = match is_verified {
+                true => format!("The gates have passed (run {run})"),
+                false => format!("Done, but no gate has checked it (run {run})"),
+            };
+            match (target.destination, commit) {
+                (Destination::NewPull { branch, base }, Some(commit)) => {
+                    let new = NewPull {
+                        branch,
+                        base,
+                        title: it.item.title.clone(),
+                        body: report,
+                        closes: it.item.options.issue,
+                    };
+                    open(&forge, &new, &commit, &passed)
+                }
+                (Destination::OpenPull { number, branch, .. }, commit) => {
+                    let pull = forge.pull(number)?;
+                    if pull.state != PullState::Open {
+                        return Ok(Outcome::Withdrawn(format!(
+                            "pull request {number} is no longer open"
+                        )));
+                    }
+                    let Some(commit) = commit else {
+                        return it.report_no_change(
+                            &forge,
+                            run,
+                            Some((number, &pull.head)),
+                            &passed,
+                        );
+                    };
+                    forge.push(&commit, &branch)?;
+                    set_status(&forge, &commit, CommitState::Success, &passed)?;
+                    forge.comment_once(
+                        number,
+                        commit.as_str(),
+                        &texts::follow_up_pushed(&report),
+                    )?;
+                    Ok(Outcome::Published)
+                }
+                _ => it.report_no_change(&forge, run, None, &passed),
+            }
+        })
+        .await
+    }
+
+    /// Tells whoever has asked for the work on the forge, if anyone has.
+    fn report_no_change(
+        &self,
+        forge: &Forge,
+        run: &RunId,
+        pull: Option<(u64, &Oid)>,
+        passed: &str,
+    ) -> Result<Outcome> {
+        let is_follow_up = self
+            .item
+            .task()
+            .is_some_and(|task| task.origin.parent().is_some());
+        let number = match pull {
+            Some((number, head)) if is_follow_up => {
+                set_status(forge, head, CommitState::Success, passed)?;
+                Some(number)
+            }
+            Some(_) => None,
+            None => self.item.options.issue,
+        };
+        if let Some(number) = number {
+            forge.comment_once(number, run.as_str(), &texts::nothing_changed(run))?;
+        }
+        Ok(Outcome::Published)
+    }
+}
+
+/// An earlier try may have opened it, and a person may have pushed to it or closed it since.
+fn open(forge: &Forge, new: &NewPull, commit: &Oid, passed: &str) -> Result<Outcome> {
+    let pull = match forge.find_pull(&new.branch, &new.base)? {
+        Some(pull) => pull,
+        None => {
+            forge.push(commit, &new.branch)?;
+            set_status(forge, commit, CommitState::Success, passed)?;
+            forge.open_pull(new)?
+        }
+    };
+    Ok(Outcome::Opened {
+        number: pull.number,
+        url: pull.url,
+    })
+}
