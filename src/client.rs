@@ -11,6 +11,7 @@ mod inbox;
 mod journal;
 mod last_shown;
 mod project;
+mod queue;
 mod read;
 
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ use tokio::time::sleep;
 
 pub use self::daemons::terminate;
 pub use self::follow::Follower;
+pub use self::queue::has_entries;
 pub use self::read::{find_by_prefix, store_error};
 
 /// The interval at which a daemon that is starting or exiting is polled.

@@ -23,6 +23,7 @@ mod note;
 mod notify;
 mod plan;
 mod prompt;
+mod queue;
 mod report;
 mod review;
 mod run;
@@ -70,6 +71,7 @@ commands! {
     Approve(plan::ApproveCommand),
     Explore(explore::ExploreCommand),
     Review(review::ReviewCommand),
+    Queue(queue::QueueCommand),
     Watch(watch::WatchCommand),
     Wait(watch::WaitCommand),
     Status(status::StatusCommand),

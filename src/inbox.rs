@@ -1,6 +1,7 @@
-//! The inbox: all that needs a person, worked out from the runs' statuses. Nothing here does I/O.
+//! The inbox: all that needs a person, worked out from the statuses of the runs and the queue. Nothing here does I/O.
 
 pub mod commands;
+pub mod queue;
 pub mod takeover;
 #[cfg(test)]
 mod tests;
@@ -11,8 +12,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ralph_model::mask::Mask;
 use ralph_model::need::{Need, NeedKind};
+use ralph_model::queue::QueueNeedKind;
 use ralph_model::status::{RunState, RunStatus};
-use ralph_model::{RunId, StoryId, text};
+use ralph_model::{ItemId, RunId, StoryId, text};
 use serde::Serialize;
 
 use self::commands::Commands;
@@ -24,9 +26,12 @@ pub struct Item {
     /// The same for as long as the need stands. A new need of the same story has another.
     pub id: String,
     pub project: PathBuf,
-    pub run: RunId,
+    /// What the queue needs may be about no run.
+    pub run: Option<RunId>,
     pub story: Option<StoryId>,
-    /// The story's title, or else the run's.
+    /// The item of the queue, or the pull request, that it is about.
+    pub queue_item: Option<ItemId>,
+    /// The story's title, or else the run's or the queued item's.
     pub title: String,
     pub kind: Kind,
     /// Printable lines. For a question, the agent's whole message.
@@ -43,6 +48,15 @@ pub struct Item {
 }
 
 impl Item {
+    pub fn is_about(&self, run: &RunId) -> bool {
+        self.run.as_ref() == Some(run)
+    }
+
+    /// Returns the run whose own need this is, unless it is the queue's.
+    pub fn own_run(&self) -> Option<&RunId> {
+        self.run.as_ref().filter(|_| self.queue_item.is_none())
+    }
+
     /// Notes that the run's branch has been merged, so that no order to the run can settle the item.
     pub fn note_merged(&mut self) {
         self.offer_dismissal("The branch has been merged, so this run cannot go on. Have a new `ralph run` do it, or leave this:");
@@ -50,58 +64,44 @@ impl Item {
 
     fn offer_dismissal(&mut self, advice: &'static str) {
         self.advice = advice;
-        self.command = format!("ralph inbox --dismiss {}", self.id);
+        self.command = commands::dismiss(&self.id);
     }
 }
 
-/// The most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
-    Login,
-    Setup,
+    /// The executor is down, and a run or the queue waits for it.
     Interrupted,
-    Pause,
-    Budget,
-    Question,
-    Approval,
-    SetAside,
-    Blocked,
-    Disputed,
-    Member,
+    #[serde(untagged)]
+    Run(NeedKind),
+    #[serde(untagged)]
+    Queue(QueueNeedKind),
 }
 
 impl Kind {
-    pub fn label(self) -> &'static str {
+    /// It is part of an item's id, so another label would bring dismissed items back.
+    pub fn label(self) -> String {
         match self {
-            Self::Login => "login",
-            Self::Setup => "set-up",
-            Self::Interrupted => "interrupted",
-            Self::Pause => "pause",
-            Self::Budget => "budget",
-            Self::Question => "question",
-            Self::Approval => "approval",
-            Self::SetAside => "set aside",
-            Self::Blocked => "blocked",
-            Self::Disputed => "disputed",
-            Self::Member => "committee",
+            Self::Interrupted => "interrupted".to_owned(),
+            Self::Run(NeedKind::Setup) => "set-up".to_owned(),
+            Self::Run(NeedKind::SetAside) => "set aside".to_owned(),
+            Self::Run(NeedKind::Member) => "committee".to_owned(),
+            Self::Run(kind) => kind.to_string(),
+            Self::Queue(QueueNeedKind::Failing) => "failing".to_owned(),
+            Self::Queue(QueueNeedKind::Stranded) => "stranded".to_owned(),
+            Self::Queue(QueueNeedKind::Untrusted) => "untrusted".to_owned(),
+            Self::Queue(QueueNeedKind::FollowUpsSpent) => "follow-ups".to_owned(),
         }
     }
-}
 
-impl From<NeedKind> for Kind {
-    fn from(kind: NeedKind) -> Self {
-        match kind {
-            NeedKind::Login => Self::Login,
-            NeedKind::Setup => Self::Setup,
-            NeedKind::Pause => Self::Pause,
-            NeedKind::Budget => Self::Budget,
-            NeedKind::Question => Self::Question,
-            NeedKind::Approval => Self::Approval,
-            NeedKind::SetAside => Self::SetAside,
-            NeedKind::Blocked => Self::Blocked,
-            NeedKind::Disputed => Self::Disputed,
-            NeedKind::Member => Self::Member,
+    /// The most urgent is the least.
+    fn urgency(self) -> impl Ord {
+        match self {
+            Self::Run(kind @ (NeedKind::Login | NeedKind::Setup)) => (0, Some(kind)),
+            Self::Interrupted => (1, None),
+            Self::Run(kind) => (2, Some(kind)),
+            Self::Queue(_) => (3, None),
         }
     }
 }
@@ -121,7 +121,7 @@ pub fn has_needs(run: &RunStatus) -> bool {
     run.state == RunState::Interrupted || !run.needs.is_empty()
 }
 
-/// Returns the items of `runs`, which are newest first: the most urgent first, and of those the oldest.
+/// Returns the items of `runs`, which are newest first, in the order of [`sort`].
 pub fn items(runs: &[RunStatus], around: &Surroundings) -> Vec<Item> {
     let mut items = Vec::new();
     for (place, run) in runs.iter().enumerate() {
@@ -143,16 +143,22 @@ pub fn items(runs: &[RunStatus], around: &Surroundings) -> Vec<Item> {
             );
         }
     }
-    items.sort_by_key(|item| (item.kind, item.since));
+    sort(&mut items);
     items
+}
+
+/// Puts the most urgent first, and of those the oldest.
+pub fn sort(items: &mut [Item]) {
+    items.sort_by_key(|item| (item.kind.urgency(), item.since));
 }
 
 fn interruption(run: &RunStatus, mask: &Mask) -> Item {
     Item {
-        id: id(run, &format!("interrupted {}", run.seq)),
+        id: id(run.id.as_str(), &format!("interrupted {}", run.seq)),
         project: run.project.clone(),
-        run: run.id.clone(),
+        run: Some(run.id.clone()),
         story: None,
+        queue_item: None,
         title: text::line(&mask.text(&run.title), 200),
         kind: Kind::Interrupted,
         text: "The executor is down, as after a reboot, so the run stands still.".to_owned(),
@@ -166,7 +172,7 @@ fn interruption(run: &RunStatus, mask: &Mask) -> Item {
 
 fn of_need(run: &RunStatus, need: &Need, mask: &Mask) -> Item {
     let shown = |words: &str| text::printable(mask.text(words).trim());
-    let kind = Kind::from(need.kind);
+    let kind = Kind::Run(need.kind);
     let instructions = need.instructions.as_deref().map(shown);
     let story = need.story.as_ref();
     let (advice, command) = remedy(run, need, instructions.as_deref());
@@ -178,10 +184,14 @@ fn of_need(run: &RunStatus, need: &Need, mask: &Mask) -> Item {
     };
     let title = story_title(run, need).unwrap_or(&run.title);
     Item {
-        id: id(run, &format!("{} {} {detail}", kind.label(), need.since)),
+        id: id(
+            run.id.as_str(),
+            &format!("{} {} {detail}", kind.label(), need.since),
+        ),
         project: run.project.clone(),
-        run: run.id.clone(),
+        run: Some(run.id.clone()),
         story: story.cloned(),
+        queue_item: None,
         title: text::line(&mask.text(title), 200),
         kind,
         text: shown(&need.text),
@@ -205,7 +215,7 @@ fn remedy(run: &RunStatus, need: &Need, instructions: Option<&str>) -> (&'static
     let ralph = Commands::naming(&run.id);
     match (need.kind, &need.story) {
         (NeedKind::Login, _) => (
-            "Log the agent in, or mend what it names; then:",
+            "Log the agent in, or fix what it names; then:",
             ralph.resume(),
         ),
         (NeedKind::Setup, _) => ("Fix the cause; then:", ralph.resume()),
@@ -240,8 +250,8 @@ fn remedy(run: &RunStatus, need: &Need, instructions: Option<&str>) -> (&'static
     }
 }
 
-fn id(run: &RunStatus, need: &str) -> String {
-    let digest = text::digest(format!("{} {need}", run.id).as_bytes());
+fn id(owner: &str, need: &str) -> String {
+    let digest = text::digest(format!("{owner} {need}").as_bytes());
     // The digest's low bits depend on few of the text's, and its high bits little on the text's end.
     format!("i-{:08x}", (digest ^ (digest >> 32)) & 0xffff_ffff)
 }

@@ -11,6 +11,7 @@ pub mod launch;
 mod markdown;
 pub mod planning;
 mod power;
+pub mod queue;
 pub mod report;
 pub mod status;
 pub mod stories;
@@ -54,6 +55,14 @@ impl Clock {
     /// `Sat 19 Dec 14:03:27`
     pub fn date(&self, at: Timestamp) -> String {
         self.format(at, "%a %d %b %H:%M:%S")
+    }
+
+    /// `Sat 19 Dec 14:03`, or `Sat 19 Dec 2026 14:03` in another year.
+    pub fn minute(&self, at: Timestamp) -> String {
+        match self.format(at, "%Y") == self.format(self.now, "%Y") {
+            true => self.format(at, "%a %d %b %H:%M"),
+            false => self.format(at, "%a %d %b %Y %H:%M"),
+        }
     }
 
     /// `in 2h 5m`, `3m ago`

@@ -144,7 +144,7 @@ impl<'a> Report<'a> {
 
     /// Takes those of the inbox's `items` that are the run's.
     pub fn with_inbox(mut self, items: &[Item]) -> Self {
-        let own = items.iter().filter(|item| item.run == self.run.id);
+        let own = items.iter().filter(|item| item.is_about(&self.run.id));
         self.inbox = own.cloned().collect();
         self
     }

@@ -39,11 +39,12 @@ const VIA: &str = "on the web page";
 const ASSETS: &[(&str, &str, &str)] = &assets! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8":
-        "base.css" "charts.css" "dialog.css" "frame.css" "inbox.css" "panels.css" "report.css" "texts.css";
+        "base.css" "charts.css" "dialog.css" "frame.css" "inbox.css" "panels.css" "queue.css" "report.css"
+        "texts.css";
     "text/javascript; charset=utf-8":
         "api.js" "changes.js" "committee.js" "controls.js" "cost.js" "dialog.js" "diff.js" "dom.js" "drafts.js"
-        "forms.js" "inbox.js" "log.js" "main.js" "output.js" "overview.js" "plan.js" "report.js" "runs.js"
-        "state.js" "stories.js" "taps.js" "thoughts.js" "time.js" "timeline.js" "votes.js" "widgets.js";
+        "forms.js" "inbox.js" "log.js" "main.js" "output.js" "overview.js" "plan.js" "queue.js" "report.js"
+        "runs.js" "state.js" "stories.js" "taps.js" "thoughts.js" "time.js" "timeline.js" "votes.js" "widgets.js";
 };
 
 /// Should agents' text ever get into the page as markup, it could still run, load and send nothing.
@@ -105,6 +106,9 @@ fn routes() -> Router<Arc<Server>> {
         .route("/api/feed", get(feed::of_newest))
         .route("/api/inbox/feed", get(feed::of_inbox))
         .route("/api/inbox/{item}/dismiss", post(orders::dismiss))
+        .route("/api/queue/resume", post(orders::resume_queue))
+        .route("/api/queue/{item}/resume", post(orders::resume_item))
+        .route("/api/queue/{item}/remove", post(orders::remove_item))
         .route("/api/votes/{vote}", get(records::vote))
         .nest("/api/runs/{run}", of_run);
     ASSETS.iter().fold(routes, |routes, &(path, kind, body)| {

@@ -23,6 +23,7 @@ mod measure;
 mod memory_and_cpu;
 mod morning;
 mod prompts;
+mod queue;
 mod story_time;
 mod table;
 mod test_results;
@@ -35,7 +36,7 @@ use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 19] = [
+const MEASURES: [(&str, Measure); 20] = [
     ("stories", story_time::stories),
     ("long-plan", story_time::long_plan),
     ("large-repository", story_time::large_repository),
@@ -50,6 +51,7 @@ const MEASURES: [(&str, Measure); 19] = [
     ("history", history::history),
     ("inbox", morning::inbox),
     ("page", morning::page),
+    ("queue", queue::queue),
     ("runs", leaks::runs),
     ("turns", leaks::turns),
     ("notes", linear_cost::notes),

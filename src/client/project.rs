@@ -23,6 +23,16 @@ impl Client {
         .await
     }
 
+    /// Returns the project of the `working_dir` that the ralph.yml in `root` names, if it names one.
+    pub(super) async fn configured_project(&self, root: PathBuf) -> Result<Option<PathBuf>> {
+        self.blocking(move |client| {
+            let config = client.config(&root).ok();
+            let dir = config.as_ref().and_then(Config::working_dir);
+            Ok(dir.map(ralph_executor::project_root))
+        })
+        .await
+    }
+
     /// Returns the commit that the run's branch is at, unless the branch or the project has gone.
     pub async fn branch_tip(&self, run: &RunStatus) -> Result<Option<Oid>> {
         let (project, branch) = (run.project.clone(), format!("refs/heads/{}", run.branch));

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use ralph_config::Config;
 use ralph_ipc::request::{GetCommitteeStatus, ListPatrols, ListRuns, ListVotes, Request, Runs};
 use ralph_ipc::{DaemonKind, socket};
 use ralph_model::mask::Mask;
@@ -32,12 +31,7 @@ impl Client {
         if !runs.is_empty() {
             return Ok(runs);
         }
-        let elsewhere = self.blocking(move |client| {
-            let config = client.config(&root).ok();
-            let dir = config.as_ref().and_then(Config::working_dir);
-            Ok(dir.map(ralph_executor::project_root))
-        });
-        match elsewhere.await? {
+        match self.configured_project(root).await? {
             Some(project) => self.runs(Runs::Project(project)).await,
             None => Ok(runs),
         }

@@ -23,19 +23,24 @@ impl InboxCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         if let Some(id) = self.dismiss {
             let item = client.dismiss(&id).await?;
+            let unchanged = match item.own_run() {
+                Some(run) => format!("Run {}", render::name(run)),
+                None => "The queue".to_owned(),
+            };
             output::say(format!(
-                "Dismissed {} ({}: {}). Run {} is as it was.",
+                "Dismissed {} ({}: {}). {unchanged} is as it was.",
                 item.id,
                 item.kind.label(),
                 render::inbox::subject(&item),
-                render::name(&item.run)
             ));
             return Ok(());
         }
         let mut runs = client.runs(Runs::All).await?;
-        let items = client.inbox_of(&runs).await?;
+        let items = client
+            .whole_inbox(&runs, &client.queue(None).await?)
+            .await?;
         runs.retain(|run| {
-            run.state.needs_a_person() && items.iter().any(|item| item.run == run.id)
+            run.state.needs_a_person() && items.iter().any(|item| item.is_about(&run.id))
         });
         client.note_shown(&runs).await;
         if self.json {

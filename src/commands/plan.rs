@@ -1,6 +1,7 @@
 //! `ralph plan`, `ralph answer` and `ralph approve`
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use ralph_model::StoryId;
@@ -49,14 +50,7 @@ impl PlanCommand {
                 "`{word}` is no file, and too little to plan from; give a sentence in quotes"
             )));
         }
-        let (text, source) = match run::input(&self.request, &client.dir)? {
-            RunInput::File(file) => {
-                let file = client.dir.join(file);
-                let read = move |_| Ok((ralph_tasks::read_text(&file)?, Some(file)));
-                client.blocking(read).await?
-            }
-            _ => (self.request.to_string_lossy().into_owned(), None),
-        };
+        let (text, source) = read_request(&self.request, client).await?;
         let options = RunOptions {
             input: RunInput::Plan {
                 text,
@@ -69,6 +63,18 @@ impl PlanCommand {
             ..client.options()
         };
         follow::start(client, options, self.detach).await
+    }
+}
+
+/// Returns the text that is to be planned, and the file that it is from, if `request` names one.
+pub async fn read_request(request: &OsStr, client: &Client) -> Result<(String, Option<PathBuf>)> {
+    match run::input(request, &client.dir)? {
+        RunInput::File(file) => {
+            let file = client.dir.join(file);
+            let read = move |_| Ok((ralph_tasks::read_text(&file)?, Some(file)));
+            client.blocking(read).await
+        }
+        _ => Ok((request.to_string_lossy().into_owned(), None)),
     }
 }
 

@@ -209,7 +209,7 @@ fn issue_number(text: &str) -> Result<u64, &'static str> {
         .ok_or("give the issue's number, such as 12")
 }
 
-fn seconds_or_duration(text: &str) -> Result<Duration, String> {
+pub fn seconds_or_duration(text: &str) -> Result<Duration, String> {
     match ralph_model::quantity::parse_seconds(text)? {
         Duration::ZERO => Err("it must be more than zero".to_owned()),
         limit => Ok(limit),

@@ -11,7 +11,7 @@ use ralph_model::StoryId;
 use ralph_model::power::{Effect, Power, RollbackTarget};
 
 use super::shared_args::{RunArg, non_blank, own_words};
-use crate::client::Client;
+use crate::client::{Client, has_entries};
 use crate::{output, render};
 
 // What every override takes.
@@ -34,7 +34,7 @@ pub struct OverrideArgs {
 pub enum OverrideCommand {
     /// Freeze a run and its agent. Paused time counts against no limit
     Pause(OverrideArgs),
-    /// Continue a paused, waiting, interrupted or ended run, in the background
+    /// Continue a paused, waiting, interrupted or ended run in the background, and the queue
     Resume {
         /// Reopen this blocked or dropped story
         #[arg(long, value_name = "STORY")]
@@ -108,7 +108,7 @@ impl OverrideCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let (common, power, story) = match self {
             Self::Pause(common) => (common, Power::Pause { review_at: None }, None),
-            Self::Resume { retry, common } => (common, Power::Resume { retry }, None),
+            Self::Resume { retry, common } => return resume(client, retry, common).await,
             Self::Kill { story, common } => (common, Power::Kill, story),
             Self::Stop(common) => {
                 client.ensure_executor_responds().await?;
@@ -143,18 +143,30 @@ impl OverrideCommand {
                 return client.ask_committee(&request).await.map(report);
             }
         };
-        let resumes = matches!(power, Power::Resume { .. });
         let run = client.run_to_control(common.which.id()).await?;
-        let effect = client.order(&run, power, story, common.reason).await?;
-        if resumes {
-            let is_live = !client.status(&run.id).await?.state.has_ended();
-            let hint = render::only_if(is_live, "; `ralph watch` follows it");
-            output::say(render::prose(effect.done) + hint);
-        } else {
-            report(effect);
-        }
-        Ok(())
+        let effect = client.order(&run, power, story, common.reason).await;
+        effect.map(report)
     }
+}
+
+async fn resume(client: &Client, retry: Option<StoryId>, common: OverrideArgs) -> Result<()> {
+    let queue = client.queue(None).await?;
+    let names_no_run = common.which.id().is_none() && retry.is_none();
+    if names_no_run && has_entries(&queue) && client.find_run(None).await?.is_none() {
+        output::say(client.resume_queue().await?);
+        return Ok(());
+    }
+    let was_held_up = client.is_held_up(&queue);
+    let run = client.run_to_control(common.which.id()).await?;
+    let power = Power::Resume { retry };
+    let effect = client.order(&run, power, None, common.reason).await?;
+    let is_live = !client.status(&run.id).await?.state.has_ended();
+    let hint = render::only_if(is_live, "; `ralph watch` follows it");
+    output::say(render::prose(effect.done) + hint);
+    if was_held_up {
+        output::say("The queue goes on, now that the daemons are up.");
+    }
+    Ok(())
 }
 
 fn report(effect: Effect) {

@@ -7,7 +7,7 @@ use ralph_model::text;
 use crate::client::Client;
 use crate::output;
 
-/// End both daemons and all that they started. Live runs go on when they are next started
+/// End both daemons and all that they started. Live runs and the queue go on when they are next started
 #[derive(clap::Args)]
 pub struct ShutdownCommand;
 
@@ -31,6 +31,11 @@ impl ShutdownCommand {
         }
         if were_up || orphans > 0 {
             message += " `ralph resume` continues any run that was live.";
+        }
+        // The daemons have gone, even if their store cannot be read.
+        let queue = client.queue(None).await;
+        if queue.is_ok_and(|queue| client.is_held_up(&queue)) {
+            message += " The queue waits until `ralph queue resume`.";
         }
         output::say(message);
         Ok(())

@@ -1,6 +1,6 @@
-//! The shell commands that settle a run's needs. Each is one printable line, in which others' text is one word.
+//! The shell commands that settle the inbox's items. Each is one printable line, in which others' text is one word.
 
-use ralph_model::{RunId, StoryId, text};
+use ralph_model::{ItemId, RunId, StoryId, text};
 
 /// Stands where the person writes their own words.
 pub const PLACEHOLDER: &str = "YOUR ANSWER";
@@ -68,6 +68,15 @@ impl<'a> Commands<'a> {
     pub fn committee_status(self) -> String {
         self.plain("committee status")
     }
+}
+
+/// Returns the subcommand `order` of `ralph queue`, for one item.
+pub fn queue(order: &str, item: &ItemId) -> String {
+    format!("ralph queue {order}{}", operand(item.as_str()))
+}
+
+pub fn dismiss(id: &str) -> String {
+    format!("ralph inbox --dismiss {id}")
 }
 
 fn option(name: &str, value: &str) -> String {

@@ -2,9 +2,12 @@
 
 use jiff::SignedDuration;
 use ralph_model::Env;
+use ralph_model::queue::{QueueNeed, QueueStatus};
+use serde_json::json;
 
 use super::takeover::{Stories, runs_to_read};
 use super::*;
+use crate::render::queue::tests as queued;
 use crate::render::tests::running;
 
 fn need(kind: NeedKind, story: Option<&str>, minutes_ago: i64) -> Need {
@@ -162,4 +165,95 @@ fn secrets_are_masked_before_they_are_quoted() {
         item.command,
         "ralph repair --run r-1 'Remove REDACTED_SHOP_TOKEN' && ralph resume --run r-1"
     );
+}
+
+fn queue_with(needs: Vec<QueueNeed>) -> QueueStatus {
+    QueueStatus {
+        items: vec![queued::item(1)],
+        pull_requests: vec![queued::pull()],
+        needs,
+        needs_daemons: true,
+    }
+}
+
+#[test]
+fn the_queues_needs_come_last_and_its_standstill_with_the_interruptions() {
+    use QueueNeedKind::{Failing, FollowUpsSpent, Stranded, Untrusted};
+    let kinds = [Failing, Stranded, FollowUpsSpent, Untrusted].into_iter();
+    let status = queue_with(kinds.map(|kind| queued::need(1, kind)).collect());
+    let needs = [NeedKind::Member, NeedKind::Pause, NeedKind::Setup].map(|it| need(it, None, 0));
+    let mut all = queue::items(&status, Some(running().updated), &Surroundings::default());
+    all.extend(plain(&[ended("r-1", needs.into())]));
+    sort(&mut all);
+    assert_eq!(
+        json!(Vec::from_iter(all.iter().map(|item| item.kind))),
+        json!([
+            "setup",
+            "interrupted",
+            "pause",
+            "member",
+            "failing",
+            "stranded",
+            "follow_ups_spent",
+            "untrusted"
+        ])
+    );
+    assert_eq!(all[1].command, "ralph queue resume");
+    assert!(all[1].text.ends_with("with 1 item and 1 pull request."));
+    assert!(
+        all[4..7]
+            .iter()
+            .all(|it| it.command == "ralph queue resume q-1")
+    );
+    assert_eq!(all[7].command, commands::dismiss(&all[7].id));
+}
+
+#[test]
+fn a_queue_that_is_empty_or_served_needs_nobody() {
+    let around = Surroundings::default();
+    let down_since = Some(running().updated);
+    assert_eq!(
+        queue::items(&QueueStatus::default(), down_since, &around),
+        []
+    );
+    assert_eq!(queue::items(&queue_with(Vec::new()), None, &around), []);
+}
+
+#[test]
+fn a_dismissed_failure_stays_away_whatever_its_cause_but_each_untrusted_issue_counts() {
+    let left = |kind| {
+        let first = queued::need(1, kind);
+        let second = QueueNeed {
+            text: "Something else".to_owned(),
+            ..first.clone()
+        };
+        let listed = queue::items(&queue_with(vec![first]), None, &Surroundings::default());
+        let around = Surroundings {
+            dismissed: listed.into_iter().map(|item| item.id).collect(),
+            ..Surroundings::default()
+        };
+        queue::items(&queue_with(vec![second]), None, &around).len()
+    };
+    assert_eq!(
+        [QueueNeedKind::Failing, QueueNeedKind::Untrusted].map(left),
+        [0, 1]
+    );
+}
+
+#[test]
+fn a_need_of_the_queue_is_masked_and_offers_removal_if_its_project_has_gone() {
+    let secret = "made-up-key-4f9a81c2d7e6";
+    let failing = QueueNeed {
+        text: format!("It said\x1b[2J {secret}"),
+        ..queued::need(1, QueueNeedKind::Failing)
+    };
+    let env = Env::from_iter([("SHOP_TOKEN", secret)]);
+    let around = Surroundings {
+        mask: env.secrets().into_iter().collect(),
+        missing_projects: HashSet::from([failing.project.clone()]),
+        ..Surroundings::default()
+    };
+    let item = queue::items(&queue_with(vec![failing]), None, &around).remove(0);
+    assert_eq!(item.text, "It said REDACTED_SHOP_TOKEN");
+    assert_eq!(item.command, "ralph queue remove q-1");
 }

@@ -1,6 +1,7 @@
 //! The inbox, for a terminal.
 
 use console::style;
+use ralph_model::need::NeedKind;
 use ralph_model::text;
 
 use super::{Clock, hang, name, optional, path};
@@ -29,13 +30,15 @@ pub fn subject(item: &Item) -> String {
 fn item(item: &Item, clock: &Clock, width: Option<usize>) -> String {
     let kind = style(item.kind.label()).bold();
     let kind = match item.kind {
-        Kind::Login | Kind::Setup | Kind::Interrupted => kind.red(),
+        Kind::Run(NeedKind::Login | NeedKind::Setup) | Kind::Interrupted => kind.red(),
         _ => kind.yellow(),
     };
-    let (project, run) = (path(&item.project), name(&item.run));
+    let queued = optional(" · item ", item.queue_item.as_ref().map(name));
+    let run = optional(" · run ", item.run.as_ref().map(name));
     let place = format!(
-        "{} · {project} · run {run} · {}",
+        "{} · {}{queued}{run} · {}",
         item.id,
+        path(&item.project),
         clock.relative(item.since)
     );
     let mut lines = vec![
@@ -50,9 +53,12 @@ fn item(item: &Item, clock: &Clock, width: Option<usize>) -> String {
     let quoted = textwrap::wrap(&words, options).into_iter();
     lines.extend(quoted.map(|line| line.trim_end().to_owned()));
     let command = |line: &str| format!("    {}", style(line).cyan());
-    if let (Kind::SetAside, Some(story), false) = (item.kind, &item.story, item.project_missing) {
+    if let (Kind::Run(NeedKind::SetAside), Some(run), Some(story)) =
+        (item.kind, &item.run, &item.story)
+        && !item.project_missing
+    {
         lines.push("  Read the work:".to_owned());
-        lines.push(command(&Commands::naming(&item.run).diff_set_aside(story)));
+        lines.push(command(&Commands::naming(run).diff_set_aside(story)));
     }
     lines.push(hang("  ", item.advice, width));
     lines.push(command(&item.command));

@@ -16,6 +16,7 @@ use axum::response::{IntoResponse, Response};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::RunId;
+use ralph_model::queue::QueueStatus;
 use ralph_model::status::{CommitteeStatus, RunStatus};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
@@ -31,13 +32,15 @@ use crate::render::Clock;
 const TICK: Duration = Duration::from_millis(400);
 /// The vote log is long, so it is read less often unless the run or the open votes changed.
 const VOTES_TICK: Duration = Duration::from_secs(2);
+/// The queue may have thousands of items, so it is read less often too.
+const QUEUE_TICK: Duration = Duration::from_secs(1);
 /// Nothing changes in their stores while the daemons are down, so those are then left alone.
 const IDLE_TICK: Duration = Duration::from_secs(30);
 /// A daemon that takes longer than this over a question is shown as silent.
 const PATIENCE: Duration = Duration::from_secs(5);
 const RUNS_PREPARED: usize = 4;
 
-/// Which run a feed is about, besides the inbox and the list of runs.
+/// Which run a feed is about, besides the inbox, the queue and the list of runs.
 #[derive(Clone)]
 enum Selection {
     /// None, in a feed that has yet to send the inbox.
@@ -68,6 +71,8 @@ fn open(server: SharedServer, selection: Selection) -> Response {
             browser: &browser,
             sent: HashMap::new(),
             daemons: Daemons::default(),
+            queue: QueueStatus::default(),
+            queue_read: None,
         };
         let (latest, changed) = watch::channel(None);
         // A long journal takes a while to fold, which must not keep the rest of the page waiting.
@@ -88,6 +93,9 @@ struct PageFeed<'a> {
     browser: &'a mpsc::Sender<Result<Event, Infallible>>,
     sent: HashMap<&'static str, Value>,
     daemons: Daemons,
+    queue: QueueStatus,
+    /// When the queue was last read, and which executor was up.
+    queue_read: Option<(Instant, Option<u32>)>,
 }
 
 /// What the daemons last said, or that they said nothing.
@@ -153,6 +161,9 @@ impl PageFeed<'_> {
         let client = &self.server.client;
         let runs = client.runs(Runs::All);
         let runs = self.ask(DaemonKind::Executor, runs).await?;
+        if runs.is_some() {
+            self.read_queue().await?;
+        }
         let run = match &runs {
             Some(runs) => self.send_runs(runs, selection).await?,
             None => latest.borrow().clone(),
@@ -166,6 +177,19 @@ impl PageFeed<'_> {
         let sent = self.send_committee(run.as_ref(), votes_read).await;
         pass_on();
         sent.map(|()| runs)
+    }
+
+    async fn read_queue(&mut self) -> Result<()> {
+        let client = &self.server.client;
+        let executor = client.pid(DaemonKind::Executor);
+        let is_fresh = |(at, from): (Instant, _)| from == executor && at.elapsed() <= QUEUE_TICK;
+        if !self.queue_read.is_some_and(is_fresh)
+            && let Some(queue) = self.ask(DaemonKind::Executor, client.queue(None)).await?
+        {
+            self.queue = queue;
+            self.queue_read = Some((Instant::now(), executor));
+        }
+        Ok(())
     }
 
     async fn send_committee(
@@ -216,16 +240,18 @@ impl PageFeed<'_> {
         self.send("daemons", daemons).await;
     }
 
-    /// Sends what follows from the runs' statuses, and returns that of the selected run.
+    /// Sends what follows from the statuses of the runs and the queue, and returns that of the selected run.
     async fn send_runs(
         &mut self,
         runs: &[RunStatus],
         selection: &mut Selection,
     ) -> Result<Option<RunStatus>> {
         let client = &self.server.client;
-        let inbox = client.inbox_of(runs).await?;
+        let inbox = client.whole_inbox(runs, &self.queue).await?;
         self.send("runs", view::cards(runs, &inbox)).await;
         self.send("inbox", view::inbox(runs, &inbox)).await;
+        let queue = view::queue(&self.queue, client.is_held_up(&self.queue));
+        self.send("queue", queue).await;
         // After the inbox, so that an order never claims to have seen more than was shown.
         self.send("seen", view::seen(runs, &inbox)).await;
         let id = match selection.clone() {

@@ -3,6 +3,7 @@
 
 mod past;
 pub mod plan;
+mod queue;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,6 +18,7 @@ use ralph_model::{RunId, text};
 use serde_json::{Value, json};
 
 pub use self::past::past;
+pub use self::queue::queue;
 use crate::inbox::Item;
 use crate::render::{self, Clock, name, prose};
 
@@ -29,7 +31,9 @@ const FINAL_REVIEW: &str = "final-review";
 pub fn by_attention<'a>(runs: &'a [RunStatus], inbox: &[Item]) -> Vec<(&'a RunStatus, usize)> {
     let mut needs = HashMap::<&RunId, (usize, usize)>::new();
     for (place, item) in inbox.iter().enumerate() {
-        needs.entry(&item.run).or_insert((place, 0)).1 += 1;
+        if let Some(run) = &item.run {
+            needs.entry(run).or_insert((place, 0)).1 += 1;
+        }
     }
     let of = |run: &RunStatus| needs.get(&run.id).copied().unwrap_or((usize::MAX, 0));
     let mut sorted = Vec::from_iter(runs);
@@ -66,9 +70,10 @@ pub fn missing_project(project: &Path) -> String {
 
 pub fn inbox(runs: &[RunStatus], items: &[Item]) -> Value {
     let shown = items.iter().take(ROWS_SHOWN).map(|item| {
-        let run = runs.iter().find(|run| run.id == item.run);
+        let run = runs.iter().find(|run| item.is_about(&run.id));
         json!({
-            "id": item.id, "run": item.run, "title": item.title, "project": folder(&item.project),
+            "id": item.id, "run": item.run, "queue_item": item.queue_item,
+            "title": item.title, "project": folder(&item.project),
             "story": item.story, "kind": item.kind, "label": item.kind.label(), "text": item.text,
             "since": item.since, "advice": item.advice, "command": item.command,
             "instructions": item.instructions, "missing": item.project_missing.then(|| missing_project(&item.project)),
@@ -88,7 +93,7 @@ pub fn seen(runs: &[RunStatus], items: &[Item]) -> Value {
 pub fn run(run: &RunStatus, inbox: &[Item], is_missing: bool, clock: &Clock) -> Value {
     let activity = |active| render::status::activity(active, clock);
     let now: Vec<_> = run.active.iter().map(activity).collect();
-    let needs = inbox.iter().filter(|item| item.run == run.id).count();
+    let needs = inbox.iter().filter(|item| item.is_about(&run.id)).count();
     let usage = &run.usage;
     json!({
         "card": card(run, needs), "seq": run.seq, "reason": render::status::reason(run), "branch": name(&run.branch),

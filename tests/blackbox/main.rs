@@ -17,6 +17,7 @@ mod hats;
 mod notify;
 mod planning;
 mod prompts;
+mod queue_commands;
 mod recovery;
 mod runners;
 mod runs;

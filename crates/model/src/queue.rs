@@ -42,6 +42,8 @@ pub struct QueueStatus {
     pub pull_requests: Vec<PullStatus>,
     /// What needs a person, and is in no run's status.
     pub needs: Vec<QueueNeed>,
+    /// Whether anything in the whole queue can get on without a person, so that the daemons stay up for it.
+    pub needs_daemons: bool,
 }
 
 impl QueueStatus {

@@ -14,7 +14,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{self, Path, PathBuf};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::statvfs::fstatvfs;
@@ -37,6 +37,11 @@ const RESERVE_BYTES: i64 = 2 << 20;
 const AMPLE_BYTES: u64 = 64 << 20;
 /// Long enough for a command that only reads, or a daemon on its way out, to let go.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
+
+/// Returns when the store in `dir` last made a write durable, if there is one. It locks nothing.
+pub fn last_sync(dir: &Path) -> Option<SystemTime> {
+    fs::metadata(dir.join(SYNCED)).ok()?.modified().ok()
+}
 
 /// A folder that this process alone is using.
 pub(crate) struct Folder {

@@ -20,6 +20,7 @@ mod values;
 
 pub use digest::read_digest;
 pub use error::Error;
+pub use folder::last_sync;
 pub use migrations::{FORMAT, Place, migrate};
 pub use store::Store;
 pub use table::Table;

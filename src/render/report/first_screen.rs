@@ -1,5 +1,6 @@
 //! The sections that are enough to decide whether to merge. They fit on one screen, however long the run.
 
+use ralph_model::need::NeedKind;
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::test_results::TestSummary;
 use ralph_model::text;
@@ -47,7 +48,7 @@ fn need(run: &RunStatus, item: &Item) -> Row {
     let work = blocked.find(|work| work.story.is_some() && work.story == item.story);
     let gist = match (&item.story, work) {
         _ if item.project_missing => "the project's folder has been moved or deleted".to_owned(),
-        (Some(story), Some(work)) if item.kind == Kind::Question => {
+        (Some(story), Some(work)) if item.kind == Kind::Run(NeedKind::Question) => {
             format!("{story}: {}", work.reason)
         }
         (Some(story), _) => format!("{story}: {}", item.text),
@@ -58,7 +59,7 @@ fn need(run: &RunStatus, item: &Item) -> Row {
         _ => Cell::advice("`ralph inbox` has the command"),
     };
     let gist = Cell::Text(text::line(&gist, GIST_BYTES));
-    Row::fact(item.kind.label(), gist).with("", [command])
+    Row::fact(&item.kind.label(), gist).with("", [command])
 }
 
 fn glance(report: &Report<'_>, clock: &Clock) -> Vec<Row> {

@@ -165,6 +165,23 @@ pub async fn control(
 }
 
 pub async fn dismiss(server: SharedServer, Path(item): Path<String>) -> ApiResult<Response> {
-    server.client.dismiss(&item).await?;
-    Ok(as_json(&json!(done("dismissed; its run stays as it is"))))
+    let effect = match server.client.dismiss(&item).await?.own_run() {
+        Some(_) => done("dismissed; its run stays as it is"),
+        None => done("dismissed; the queue stays as it is"),
+    };
+    Ok(as_json(&json!(effect)))
+}
+
+pub async fn resume_queue(server: SharedServer) -> ApiResult<Response> {
+    Ok(as_json(&json!(done(server.client.resume_queue().await?))))
+}
+
+pub async fn resume_item(server: SharedServer, Path(item): Path<String>) -> ApiResult<Response> {
+    let resumed = server.client.resume_item(&item).await?;
+    Ok(as_json(&json!(done(&resumed))))
+}
+
+pub async fn remove_item(server: SharedServer, Path(item): Path<String>) -> ApiResult<Response> {
+    let removed = server.client.remove_item(&item).await?;
+    Ok(as_json(&json!(done(&removed))))
 }

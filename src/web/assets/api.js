@@ -4,7 +4,7 @@ import { changed, parts, route } from "./state.js";
 
 /** @type {(keyof typeof parts)[]} */
 const RUN_PARTS = ["run", "output", "votes", "patrols", "past"];
-const SHARED_PARTS = ["runs", "inbox", "seen", "daemons", "trouble"];
+const SHARED_PARTS = ["runs", "inbox", "queue", "seen", "daemons", "trouble"];
 const RECONNECT_MS = 2000;
 const DOCUMENTS_KEPT = 20;
 const UNREACHABLE = "`ralph web` cannot be reached. Runs go on without it.";
@@ -21,6 +21,11 @@ export async function request(path, options) {
   const text = await response.text();
   if (!response.ok) throw new Error(text || response.statusText);
   return text;
+}
+
+/** Gives an order that has no body. @param {string} path @returns {Promise<import("./types.js").Effect>} */
+export async function post(path) {
+  return JSON.parse(await request(path, { method: "POST" }));
 }
 
 /** @param {unknown} error */

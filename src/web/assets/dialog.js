@@ -47,13 +47,20 @@ export function order(target, action) {
   sendOnce(`${target.run} ${action}`, async () => (await controlOf(target)({ order: { power: { action } } })).done);
 }
 
-/** Opens a form that confirms an order. A refusal is shown in the form. @param {Target} target @param {Form} spec */
+/** Opens a form that confirms an order to a run. @param {Target} target @param {Form} spec */
 export function openForm(target, spec) {
-  const { title, about, verb, isDestructive, subject, context, fields, order, fallback } = spec;
   // However long the dialog stays open, it is about what was on the page when it opened.
-  const control = controlOf(target);
+  openFormFor(target.run, controlOf(target), spec);
+}
+
+/**
+ * Opens a form whose order goes to `control`. A refusal is shown in the form.
+ * @param {string} id Of what the order is about @param {ReturnType<typeof controlOf>} control @param {Form} spec
+ */
+export function openFormFor(id, control, spec) {
+  const { title, about, verb, isDestructive, subject, context, fields, order, fallback } = spec;
   const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
-  const draft = `${target.run} ${title} ${spec.draft ?? ""}`;
+  const draft = `${id} ${title} ${spec.draft ?? ""}`;
   const shown = h("div", "subject", context ?? (subject && h("p", "empty", "Loading…")));
   const refusal = h("div", { class: "refusal", role: "alert" });
   const submit = h("button", { type: "submit", class: isDestructive ? "danger" : "primary" }, verb);

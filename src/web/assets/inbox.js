@@ -1,9 +1,10 @@
 // What needs a person, with the buttons that settle it.
 
-import { request } from "./api.js";
+import { post } from "./api.js";
 import { openForm, order, sendOnce } from "./dialog.js";
 import { h, keyed } from "./dom.js";
 import * as forms from "./forms.js";
+import { removeButton, resumeButton } from "./queue.js";
 import { choices, choose, href, parts, route } from "./state.js";
 import { clock, relative } from "./time.js";
 import { badge, button, cutNote, empty, firstOf, message } from "./widgets.js";
@@ -15,7 +16,7 @@ const FULL = { items: 50, lines: 14, letters: 1200 };
 const BRIEF = { items: 2, lines: 2, letters: 300 };
 
 /** Before these can be resumed, something has to be done outside the page. */
-const NEED_PREPARATION = ["login", "setup", "budget"];
+const NEED_PREPARATION = ["login", "setup", "budget", "failing"];
 
 export function inbox() {
   if (!parts.inbox) return [empty(parts.trouble ? "" : "Loading…")];
@@ -39,15 +40,15 @@ export function itemCards(items, isBrief = false) {
 /** @param {Item} item @param {typeof FULL} room */
 function itemCard(item, room) {
   const { id, run, title, project, story, kind, label, since, advice, command, missing } = item;
+  const link = `#${run ?? "queue"}`;
   const heading = h(
     "h2",
     "",
-    parts.run?.card.id !== run && h("a", { class: "project", href: `#${run}` }, project),
-    h("a", { href: story ? href("stories", story, run) : `#${run}` }, story ? `${story} ${title}` : title),
+    parts.run?.card.id !== run && h("a", { class: "project", href: link }, project),
+    h("a", { href: run && story ? href("stories", story, run) : link }, story ? `${story} ${title}` : title),
   );
   const age = h("time", { datetime: since, title: clock(since) }, relative(since));
-  const dismiss = () =>
-    sendOnce(id, async () => JSON.parse(await request(`inbox/${id}/dismiss`, { method: "POST" })).done);
+  const dismiss = () => sendOnce(id, async () => (await post(`inbox/${id}/dismiss`)).done);
   return h(
     "article",
     { id: `need-${id}`, class: "card need" },
@@ -57,12 +58,7 @@ function itemCard(item, room) {
     h(
       "div",
       "need-foot",
-      h(
-        "div",
-        "buttons",
-        ...(missing ? [] : actions(item)),
-        keyed(`dismiss-${id}`, button("Dismiss", dismiss, "quiet")),
-      ),
+      h("div", "buttons", ...actions(item), keyed(`dismiss-${id}`, button("Dismiss", dismiss, "quiet"))),
       h("code", "command", command),
     ),
   );
@@ -88,7 +84,15 @@ function foldable({ id, kind, questions, text }, { lines, letters }) {
 
 /** The first is the one that settles the item. @param {Item} item @returns {import("./dom.js").Child[]} */
 function actions(item) {
-  const { run, story, kind, text, questions } = item;
+  const { run, story, queue_item: queued, title, kind, text, questions, missing } = item;
+  if (queued) {
+    // The item of an issue that cannot be trusted is its label's, which the other issues still need.
+    if (kind === "untrusted" && !missing) return [];
+    const remove = removeButton(queued, title, kind === "follow_ups_spent" ? "pull" : "item");
+    return [!missing && resumeButton(queued), remove];
+  }
+  if (!run) return [resumeButton(null)];
+  if (missing) return [];
   const target = () => ({ run, seq: parts.seen?.[run], hasPlan: false });
   /** @param {string} label @param {() => import("./dialog.js").Form} form */
   const opens = (label, form, kind = "primary") => button(label, () => openForm(target(), form()), kind);

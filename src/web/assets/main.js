@@ -9,6 +9,7 @@ import { inbox, NO_RUNS } from "./inbox.js";
 import { output } from "./output.js";
 import { activity, heading, overview } from "./overview.js";
 import { plan } from "./plan.js";
+import { queue } from "./queue.js";
 import { report } from "./report.js";
 import { runList, runs } from "./runs.js";
 import { changed, forgetChoices, href, parts, route } from "./state.js";
@@ -32,7 +33,7 @@ function places() {
   /** @param {string} page @param {Child[]} children */
   const place = (page, ...children) =>
     h("a", { id: `to-${page}`, href: `#${page}`, "aria-current": route().page === page && "page" }, ...children);
-  return [place("inbox", "Inbox", count(parts.inbox?.total, "Items")), place("runs", "Runs")];
+  return [place("inbox", "Inbox", count(parts.inbox?.total, "Items")), place("queue", "Queue"), place("runs", "Runs")];
 }
 
 /** A daemon is up only for as long as it answers, and as the page can tell. */
@@ -89,6 +90,7 @@ function listPage(title, about, panel) {
 function currentPage() {
   const { page, run } = route();
   if (page === "inbox") return listPage("Inbox", "Of every project, most urgent first", inbox());
+  if (page === "queue") return listPage("Queue", "Of every project, in order", queue());
   if (page === "runs") return listPage("Runs", "Of every project", runs());
   if (parts.run) return runPage(parts.run);
   const missing = parts.runs?.length ? `There is no run ${run}.` : NO_RUNS;

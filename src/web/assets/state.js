@@ -33,10 +33,10 @@ function decode(piece) {
   }
 }
 
-/** The address after `#` is `inbox`, `runs` or `run/view/item`. With no run before the slash, it is the newest. */
+/** The address after `#` is `inbox`, `queue`, `runs` or `run/view/item`. With no run before the slash, it is the newest. */
 export function route() {
   const [run = "", view, item = ""] = location.hash.slice(1).split("/").map(decode);
-  if (run === "runs" || run === "inbox" || (!run && view === undefined)) {
+  if (["inbox", "queue", "runs"].includes(run) || (!run && view === undefined)) {
     return { page: run || "inbox", run: "", view: "", item: "" };
   }
   return { page: "run", run, view: view || "overview", item };

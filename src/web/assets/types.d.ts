@@ -21,8 +21,10 @@ export interface Question {
 
 export interface Item {
   id: string;
-  run: string;
-  /** The story's, or else the run's. */
+  run: string | null;
+  /** The item of the queue, or the pull request, that it is about. */
+  queue_item: string | null;
+  /** The story's, or else the run's or the queued item's. */
   title: string;
   project: string;
   story: string | null;
@@ -37,6 +39,43 @@ export interface Item {
   missing: string | null;
   /** A planner's, if those are what it is about. */
   questions: Question[];
+}
+
+export interface Queue {
+  items: QueueItem[];
+  total: number;
+  /** How many items are in each state, in words. */
+  counts: string;
+  pulls: Pull[];
+  total_pulls: number;
+  /** Whether it has work, and the executor is down. */
+  held_up: boolean;
+}
+
+export interface QueueItem {
+  id: string;
+  state: "waiting" | "running" | "scheduled";
+  run: string | null;
+  next: string | null;
+  project: string;
+  title: string;
+  reason: string;
+  /** Whether it needs a person, who can have it go on. */
+  can_resume: boolean;
+}
+
+export interface Pull {
+  id: string;
+  number: number;
+  /** Only ever an address of the web. */
+  link: string | null;
+  project: string;
+  title: string;
+  branch: string;
+  notes: string | null;
+  run: string;
+  updated: string;
+  can_resume: boolean;
 }
 
 export interface Run {
@@ -258,6 +297,7 @@ export interface Report {
 export interface Parts {
   runs?: Card[];
   inbox?: { items: Item[]; total: number };
+  queue?: Queue;
   /** The last record of each run in the inbox. */
   seen?: Record<string, number>;
   daemons?: Daemons;

@@ -67,7 +67,10 @@ pub fn status(state: &State, world: &World, project: Option<&Path>) -> QueueStat
         wait: wait.unwrap_or_default(),
     };
     let mut line = Line::default();
-    let mut status = QueueStatus::default();
+    let mut status = QueueStatus {
+        needs_daemons: has_work(state, world),
+        ..QueueStatus::default()
+    };
     for item in state
         .items()
         .filter(|item| project.is_none_or(|it| it == item.project))

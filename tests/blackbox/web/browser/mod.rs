@@ -6,6 +6,7 @@ mod inbox;
 mod lists;
 mod output;
 mod planning;
+mod queue;
 mod trouble;
 mod views;
 
