@@ -176,6 +176,17 @@ fn limits(limits: &Limits, goal: &Goal) -> String {
         limits.run.map(|run| text::duration(run) + " in all"),
         limits.tokens.map(|tokens| format!("{tokens} tokens")),
         limits.cost_usd.map(|cost| format!("${cost:.2}")),
+        limits
+            .daily
+            .tokens
+            .map(|tokens| format!("{tokens} tokens a day for all runs")),
+        limits
+            .daily
+            .cost_usd
+            .map(|cost| format!("${cost:.2} a day for all runs")),
+        limits
+            .until
+            .map(|at| format!("until {}", super::Clock::system().date(at))),
         limits.quota.map(allowance),
         limits
             .memory

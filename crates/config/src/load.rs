@@ -206,6 +206,10 @@ impl Config {
         };
         settings.limits.until = until;
         settings.limits.daily = self.queue.daily;
+        if !self.queue.daily.is_unlimited() {
+            // Days are counted in it.
+            crate::zone(env)?;
+        }
         warnings.extend(resolve::unmeasured_by_day(&settings));
         if let (Some(hats_config), Some(hats)) = (&hats_config, &settings.hats) {
             warnings.extend(hats::lint(hats_config, hats));

@@ -33,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 use crate::live_turns::LiveTurns;
 use crate::notices::Dispatcher;
 use crate::shared::Shared;
+use crate::shared_limits::SharedLimits;
 use crate::step_socket::ConfinedStep;
 use crate::store::Journal;
 use crate::{blocking, disk, failpoint};
@@ -73,12 +74,17 @@ pub async fn serve(home: Home, mut host: Host) -> Result<()> {
 async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let opened = home.clone();
     let restarted_by = host.restarted_by;
-    let (journal, crashed) = blocking(move || {
+    let (journal, limits, crashed) = blocking(move || {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
         link_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
         let journal = Arc::new(Journal::open(&opened)?);
-        Ok((journal, crash_marker::note_start(&opened, restarted_by)))
+        let limits = SharedLimits::open(&journal)?;
+        Ok((
+            journal,
+            limits,
+            crash_marker::note_start(&opened, restarted_by),
+        ))
     })
     .await?;
     let (opened, store) = (home.clone(), journal.archive.store().clone());
@@ -96,6 +102,7 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let shared = Arc::new(Shared {
         home: home.clone(),
         journal,
+        limits,
         owner,
         turns: LiveTurns::default(),
         step_clients,

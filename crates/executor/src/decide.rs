@@ -10,6 +10,7 @@ mod attempt;
 mod baseline;
 mod context;
 mod crashes;
+mod day_spend;
 mod final_review;
 mod git_hang;
 mod guidance;
@@ -24,7 +25,9 @@ mod powers;
 mod preview;
 #[cfg(test)]
 mod tests;
+mod usage_limits;
 mod validate;
+mod waiting;
 mod worktrees;
 
 use std::collections::BTreeMap;
@@ -33,6 +36,7 @@ use std::time::Duration;
 
 pub use context::{PromptContext, ReviewContext, RunContext};
 pub use crashes::{is_past_crash_limit, is_suspect, runs_alone};
+pub use day_spend::{DaySpend, Hold};
 pub use final_review::validate_review_end;
 pub use git_hang::after_hang;
 pub use guidance::{
@@ -52,6 +56,7 @@ use ralph_model::hooks::HookPoint;
 use ralph_model::power::{Authority, Order};
 use ralph_model::status::{Ending, RunState};
 use ralph_model::{Event, LaneId};
+pub use usage_limits::{Sighting, UsageLimits};
 pub use validate::{Override, validate_decision, validate_emit, validate_note, validate_override};
 
 use crate::run::{Lifecycle, Run};
@@ -83,6 +88,9 @@ pub struct Situation {
     pub hang: Option<String>,
     /// Whether git has hung before, under this driver.
     pub has_hung: bool,
+    /// Set while all runs together have reached this run's `queue.daily`.
+    pub day_spent: Option<Hold>,
+    pub usage_limits: UsageLimits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -219,6 +227,8 @@ impl Situation {
             job_errors: 0,
             hang: None,
             has_hung: false,
+            day_spent: None,
+            usage_limits: UsageLimits::default(),
         }
     }
 
@@ -357,6 +367,10 @@ fn advance(run: &Run, now: &Situation) -> Rule {
     limits::time(run, now)?;
     limits::budget(run, now)?;
     agent_choice::schedule_retries(run, now)?;
+    limits::until(run, now, work(run, now))
+}
+
+fn work(run: &Run, now: &Situation) -> Rule {
     wait_while(!now.supervised)?;
     hooks::before_work(run, now)?;
     lanes::advance(run, now)

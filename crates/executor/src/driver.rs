@@ -47,6 +47,7 @@ pub async fn drive(
     let mut driver = Driver {
         stopwatch: Stopwatch::stopped_at(run.spent.worked),
         supervised: shared.supervised.subscribe(),
+        limits_changed: shared.limits.changed(),
         shared: shared.clone(),
         jobs: Jobs::new(shared.clone(), job_event_sender),
         commands,
@@ -60,6 +61,7 @@ pub async fn drive(
         let worked = driver.stopwatch.elapsed();
         let supervised = *driver.supervised.borrow_and_update();
         let supervised = supervised && !driver.needs_permit(&run_loop.run);
+        driver.limits_changed.mark_unchanged();
         let output;
         (run_loop, output) = blocking(move || {
             let output = run_loop.pass(input, worked, supervised)?;
@@ -80,6 +82,7 @@ pub async fn drive(
 struct Driver {
     shared: Arc<Shared>,
     supervised: watch::Receiver<bool>,
+    limits_changed: watch::Receiver<()>,
     commands: mpsc::Receiver<RunRequest>,
     jobs: Jobs,
     /// Events that jobs report while they are still running.
@@ -152,6 +155,9 @@ impl Driver {
             .take_if(|_| !decide::runs_alone(&run_loop.run));
         let next_check = self.next_check(run_loop);
         let needs_permit = self.needs_permit(&run_loop.run);
+        let run = &run_loop.run;
+        let follows_limits =
+            run.outages.waiting.is_some() || !run.settings.limits.daily.is_unlimited();
         Ok(tokio::select! {
             biased;
             Some(event) = self.job_events.recv() => DriverInput::JobEvent(Box::new(event)),
@@ -168,6 +174,7 @@ impl Driver {
                 DriverInput::Nothing
             }
             Ok(()) = self.supervised.changed() => DriverInput::Nothing,
+            Ok(()) = self.limits_changed.changed(), if follows_limits => DriverInput::Nothing,
             () = self.shared.shutdown.cancelled(), if !run_loop.is_shutting_down() => DriverInput::Nothing,
             () = tokio::time::sleep(next_check.unwrap_or_default()), if next_check.is_some() => DriverInput::Nothing,
         })

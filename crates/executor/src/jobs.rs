@@ -53,6 +53,7 @@ use self::workdir_use::WorkdirUse;
 use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
 use crate::decide::{Assignment, Job};
+use crate::launch::Rereading;
 use crate::notices::Configured;
 use crate::run::Run;
 use crate::shared::Shared;
@@ -213,9 +214,9 @@ async fn perform(
             tree,
             consent,
         } => Box::new(move |lane, dir| handover::adopt(lane, dir, &plan, head, tree, consent)),
-        Job::Configure => configure_job(shared, runner, plan),
+        Job::Configure => configure_job(shared, runner, plan, Rereading::Resume),
         Job::Reload => {
-            let configure = configure_job(shared, runner, plan);
+            let configure = configure_job(shared, runner, plan, Rereading::Reload);
             Box::new(|lane, dir| Ok(configure::reload(dir, |dir| configure(lane, dir))))
         }
         Job::RewriteHistory(run) => {
@@ -267,12 +268,17 @@ async fn create_worktree(
 /// A job that starts no program but git, and has the lane's workdir to itself from beginning to end.
 type WorkdirJob = Box<dyn FnOnce(&LaneHandle, &mut Workdir) -> Result<Vec<Event>> + Send>;
 
-fn configure_job(shared: Arc<Shared>, runner: &Runner, plan: RecordedPlan) -> WorkdirJob {
+fn configure_job(
+    shared: Arc<Shared>,
+    runner: &Runner,
+    plan: RecordedPlan,
+    why: Rereading,
+) -> WorkdirJob {
     let env = runner.operator_env.clone();
     let step = runner.step.id;
     Box::new(move |lane, workdir| {
         let run = &lane.run;
-        configure::configure(lane, workdir, &plan, &env, |settings: &Settings| {
+        configure::configure(lane, workdir, &plan, &env, why, |settings: &Settings| {
             let configured = Configured {
                 run: &run.id,
                 project: &run.origin.project,

@@ -7,6 +7,7 @@ mod preflight;
 mod resume;
 mod review;
 mod uncommitted;
+mod until;
 mod utf8;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub use self::checkout_lock::lock_checkout;
 pub use self::preflight::preflight;
 pub use self::resume::{merged_into, require_unmerged_branch};
 pub use self::uncommitted::{require_committed, scaffold};
+pub use self::until::{Rereading, carry_until_over};
 pub use self::utf8::{non_utf8_variables, require_utf8};
 use crate::run::InputFile;
 
@@ -135,6 +137,7 @@ pub(crate) fn resolve_again(
     let mut options = env.restore_secrets(options.clone());
     // What such a run has set up may be out of any sandbox's reach.
     options.no_sandbox |= earlier.sandbox.is_none();
+    options.asked_at = None;
     let options = &options;
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), &with_key_file(env))?;

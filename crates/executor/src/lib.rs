@@ -27,6 +27,7 @@ pub mod retention;
 mod run;
 pub mod sandbox;
 mod shared;
+mod shared_limits;
 mod step_socket;
 mod store;
 pub mod thoughts;

@@ -32,7 +32,7 @@ use jiff::Timestamp;
 pub use lane::{Lane, UnheardGuidance, Work, WorktreeState};
 pub use orders::{Orders, PendingOrder};
 pub use origin::{GuardedPaths, InputFile, Origin, title_of};
-pub use outages::Outages;
+pub use outages::{Outages, Waiting};
 use ralph_model::event::{Dispute, Launch};
 use ralph_model::power::Authority;
 use ralph_model::standing_guidance::StandingGuidance;

@@ -9,12 +9,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::live_turns::LiveTurns;
 use crate::notices::Dispatcher;
+use crate::shared_limits::SharedLimits;
 use crate::step_socket::StepClients;
 use crate::store::Journal;
 
 pub struct Shared {
     pub home: Home,
     pub journal: Arc<Journal>,
+    pub limits: SharedLimits,
     pub owner: TreeOwner,
     pub turns: LiveTurns,
     pub step_clients: StepClients,

@@ -287,6 +287,11 @@ impl Journal {
         })
     }
 
+    /// Returns a table beside the journal, which [`Self::sync`] puts on disk along with the next record.
+    pub fn table<V>(&self, name: &'static str) -> Table<V> {
+        self.archive.store.table(name)
+    }
+
     /// Follows the last record that is safely on disk.
     pub fn synced(&self) -> watch::Receiver<u64> {
         self.synced.subscribe()

@@ -52,6 +52,7 @@ pub fn as_json(launch: &Launch) -> Value {
         "order": Value::from_iter(order),
         "gates": Value::from_iter(gates),
         "hats": settings.hats.as_ref().map(render::hats::json),
+        "until": settings.limits.until,
         "warnings": launch.warnings,
     })
 }

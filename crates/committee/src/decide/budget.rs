@@ -16,6 +16,9 @@ pub struct Budget {
     members: Vec<(MemberTurnId, Usage)>,
     /// The usage of members' ended turns, until the journal has it.
     billed: VecDeque<Usage>,
+    /// Whether the run waits because all runs together have spent the day's budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    day_spent: bool,
 }
 
 /// A member's turn.
@@ -36,6 +39,14 @@ impl Budget {
 
     /// Applies `event`. A turn that ends with no `turn.ended`, as in a crash, is added to `finished`.
     pub fn fold(&mut self, event: &Event, finished: &mut Usage) {
+        self.day_spent = match event {
+            Event::RunWaiting { day_spent, .. } => *day_spent,
+            Event::StepStarted { .. }
+            | Event::FinalReviewBegun(_)
+            | Event::RunPaused { .. }
+            | Event::RunResumed { .. } => false,
+            _ => self.day_spent,
+        };
         match event {
             Event::RunConfigured { settings } => self.limits = settings.limits.clone(),
             Event::TurnSpending { lane, usage } => _ = self.workers.insert(*lane, *usage),
@@ -55,7 +66,9 @@ impl Budget {
         for usage in self.workers.values().chain(members).chain(&self.billed) {
             all += *usage;
         }
-        self.limits.exceeded_budget(all)
+        let by_day = || "today's runs have reached queue.daily".to_owned();
+        let own = self.limits.exceeded_budget(all);
+        own.or_else(|| self.day_spent.then(by_day))
     }
 
     /// Notes what a member's turn has used so far.

@@ -3,13 +3,14 @@
 
 use std::ops::ControlFlow::Continue;
 
+use jiff::Timestamp;
 use ralph_model::query::Query;
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::{Outage, OutageKind, Step};
 use ralph_model::work::WorkItem;
 use ralph_model::{Event, Settings};
 
-use super::{Rule, Situation, record, wait, wait_while};
+use super::{Rule, Situation, limits, record, wait, waiting};
 use crate::run::Run;
 
 /// After this many transient errors in a row, which take a quarter of an hour or more, a person is
@@ -72,34 +73,46 @@ pub fn pick<'a>(
     step: Step,
     subject: &WorkItem,
 ) -> Rule<&'a AgentSpec> {
+    limits::day(run, now)?;
     let mut unavailable = Vec::new();
     let first = first_choice(&run.settings, step, subject);
     for agent in [first].into_iter().chain(&run.settings.fallback) {
-        let entry = run.outages.agents.get(&agent.name);
-        match entry.and_then(|entry| Some((entry.retry_at?, &entry.outage))) {
-            Some((retry_at, outage)) if now.time < retry_at => {
-                unavailable.push((retry_at, &agent.name, outage))
-            }
-            _ => return Continue(agent),
+        match own_outage(run, now, agent).or_else(|| shared_outage(run, now, agent)) {
+            Some(outage) => unavailable.push(outage),
+            None => return Continue(agent),
         }
     }
-    let Some(until) = unavailable.iter().map(|(retry_at, ..)| *retry_at).min() else {
+    let Some(until) = unavailable.iter().map(|it| it.retry_at).min() else {
         return wait();
     };
-    // Lanes may be waiting for different agents, and the run's wait is the shortest of theirs.
-    let announced = run.outages.waiting.as_ref();
-    wait_while(announced.is_some_and(|it| now.time < it.until && it.until <= until))?;
-    let reasons = Vec::from_iter(
-        unavailable
-            .iter()
-            .map(|(_, agent, outage)| describe(agent, outage)),
-    );
-    let mut kinds = unavailable.iter().map(|(.., outage)| outage.kind);
-    record(Event::RunWaiting {
-        reason: reasons.join("; "),
-        until,
-        needs_person: kinds.any(|kind| kind == OutageKind::NeedsPerson),
-        day_spent: false,
+    let reasons = Vec::from_iter(unavailable.iter().map(|it| it.reason.as_str()));
+    let needs_person = unavailable.iter().any(|it| it.needs_person);
+    waiting::announce(run, now, reasons.join("; "), until, needs_person)
+}
+
+struct Unavailable {
+    reason: String,
+    retry_at: Timestamp,
+    needs_person: bool,
+}
+
+fn own_outage(run: &Run, now: &Situation, agent: &AgentSpec) -> Option<Unavailable> {
+    let entry = run.outages.agents.get(&agent.name)?;
+    let is_lifted = entry.is_at_usage_limit() && now.usage_limits.lifted_by(agent).is_some();
+    Some(Unavailable {
+        retry_at: entry.retry_at.filter(|at| now.time < *at && !is_lifted)?,
+        reason: describe(&agent.name, &entry.outage),
+        needs_person: entry.outage.kind == OutageKind::NeedsPerson,
+    })
+}
+
+fn shared_outage(run: &Run, now: &Situation, agent: &AgentSpec) -> Option<Unavailable> {
+    let limit = now.usage_limits.met_by_another(run, agent, now.time)?;
+    let outage = describe(&agent.name, &limit.outage);
+    Some(Unavailable {
+        reason: format!("{outage}, as run {} has found", limit.by),
+        retry_at: limit.retry_at,
+        needs_person: false,
     })
 }
 

@@ -6,7 +6,7 @@ use ralph_model::final_review::{DisputedProposal, MAX_ROUNDS, ReviewRound};
 use ralph_model::status::RunState;
 use ralph_model::{Event, Member};
 
-use super::{Rule, record, wait};
+use super::{Rule, Situation, limits, record, wait};
 use crate::run::Run;
 
 fn is_on(run: &Run) -> bool {
@@ -26,7 +26,7 @@ pub fn is_over(run: &Run) -> Rule {
 }
 
 /// The members have read all the work of a run that is about to end in `state`.
-pub fn covers_all_work(run: &Run, state: RunState) -> Rule {
+pub fn covers_all_work(run: &Run, now: &Situation, state: RunState) -> Rule {
     let review = &run.final_review;
     let is_due =
         review.has_unread_work && is_on(run) && matches!(state, RunState::Done | RunState::Blocked);
@@ -35,6 +35,7 @@ pub fn covers_all_work(run: &Run, state: RunState) -> Rule {
     let Some((base, tip)) = review.base.clone().zip(tip.cloned()).filter(|_| is_due) else {
         return Continue(());
     };
+    limits::day(run, now)?;
     let round = review.rounds + 1;
     record(Event::FinalReviewBegun(ReviewRound {
         round,

@@ -9,7 +9,7 @@ use ralph_model::status::RunState;
 
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,
-    git_hang, paused_by_executor, record, start, wait_while, worktrees,
+    git_hang, paused_by_executor, record, start, wait_while, waiting, worktrees,
 };
 use crate::run::{CheckoutOwnership, Lane, Lifecycle, PendingOrder, Run, Stage, WorktreeState};
 
@@ -71,8 +71,7 @@ pub fn is_lent(run: &Run, now: &Situation) -> bool {
 }
 
 fn only_waits(run: &Run, now: &Situation) -> bool {
-    let waiting = run.outages.waiting.as_ref();
-    now.jobs.is_empty() && !now.reload && waiting.is_some_and(|it| now.time < it.until)
+    now.jobs.is_empty() && !now.reload && waiting::current(run, now).is_some()
 }
 
 /// Every process is frozen, and the checkout is a person's.

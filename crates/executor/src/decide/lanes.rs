@@ -74,7 +74,7 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
     };
     let all_free = run.lanes.keys().all(|lane| is_free(*lane));
     if wants.is_empty() {
-        return if all_free { finish(run) } else { wait() };
+        return if all_free { finish(run, now) } else { wait() };
     }
     baseline::allows_work(run, now, all_free)?;
     for want in &wants {
@@ -94,9 +94,9 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
     wait()
 }
 
-fn finish(run: &Run) -> Rule {
+fn finish(run: &Run, now: &Situation) -> Rule {
     let Ending { state, reason } = run.workflow.ending();
-    final_review::covers_all_work(run, state)?;
+    final_review::covers_all_work(run, now, state)?;
     if run.failed_repairs.is_empty() {
         end(state, reason)
     } else {

@@ -1,12 +1,12 @@
 //! The configured limits on time, turns, attempts, money and tokens. They need no vote.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use ralph_model::status::RunState;
-use ralph_model::text;
+use ralph_model::{Event, text};
 
-use super::{Rule, Situation, Slot, cancel, end, meanwhile, wait};
+use super::{Action, Rule, Situation, Slot, cancel, end, meanwhile, wait, waiting};
 use crate::run::{Run, Stage, Work};
 
 /// With a `reason`, the run ends once the other lanes have finished what they have begun.
@@ -34,6 +34,41 @@ pub fn time(run: &Run, now: &Situation) -> Rule {
     }
 }
 
+/// After `limits.until`, the run ends where `next` would begin something or wait. What is running may finish, and a
+/// run with nothing left ends as it would have.
+pub fn until(run: &Run, now: &Situation, next: Rule) -> Rule {
+    let limits = &run.settings.limits;
+    if !limits.has_until_passed(now.time) {
+        return next;
+    }
+    let may_go_on = match &next {
+        Break(Some(Action::Record(event))) => !matches!(
+            **event,
+            Event::AttemptBegun { .. } | Event::FinalReviewBegun(_) | Event::RunWaiting { .. }
+        ),
+        Break(Some(action)) => action.announcement().is_none(),
+        Break(None) | Continue(()) => now.supervised && run.final_review.open.is_some(),
+    };
+    if may_go_on {
+        return next;
+    }
+    let written = limits.until_as_written.as_deref().unwrap_or_default();
+    let reason = format!("its time is up (limits.until is {})", text::shown(written));
+    reached(now, Some(reason))
+}
+
+/// The day's budget is not spent.
+pub fn day(run: &Run, now: &Situation) -> Rule {
+    let Some(hold) = &now.day_spent else {
+        return Continue(());
+    };
+    let reason = format!(
+        "{}; to go on now, raise it and run `ralph resume`",
+        hold.reason
+    );
+    waiting::announce(run, now, reason, hold.until, false)
+}
+
 pub fn iterations(run: &Run, now: &Situation) -> Rule {
     let in_flight = run
         .work()
@@ -55,10 +90,10 @@ pub fn idleness(run: &Run, now: &Situation, work: &Work) -> Rule {
     reached(now, Some(reason))
 }
 
-/// Once the budget is spent, every agent's turn is cut short, which costs its story no attempt.
+/// Once the run's budget or the day's is spent, every agent's turn is cut short, which costs its story no attempt.
 /// Gates and commits cost nothing, so they go on.
 pub fn budget(run: &Run, now: &Situation) -> Rule {
-    if exceeded_budget(run).is_some() {
+    if exceeded_budget(run).is_some() || now.day_spent.is_some() {
         for (id, lane) in &run.lanes {
             if lane.step.as_ref().is_some_and(|step| step.agent.is_some()) {
                 meanwhile(cancel(now, Slot::Lane(*id)))?;

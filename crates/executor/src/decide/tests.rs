@@ -3,6 +3,7 @@
 mod budgets;
 mod hats;
 mod interleavings;
+mod shared_limits;
 mod stories;
 mod subjects;
 

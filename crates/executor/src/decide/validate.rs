@@ -61,7 +61,7 @@ pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, 
     }
     let as_asked = match (&request.power, &run.lifecycle) {
         (Power::Resume { retry: None }, Lifecycle::Live) => {
-            run.outages.agents.is_empty() && run.orders.wait.is_none()
+            run.outages.is_empty() && run.orders.wait.is_none()
         }
         (Power::Pause { .. }, Lifecycle::Paused { by, .. }) => {
             matches!(by, Authority::Operator { .. })

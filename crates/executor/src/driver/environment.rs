@@ -2,6 +2,7 @@
 
 use std::{fs, io};
 
+use jiff::tz::TimeZone;
 use ralph_config::Config;
 use ralph_files::json;
 use ralph_ipc::Home;
@@ -25,6 +26,7 @@ pub struct RunEnv {
     /// configuration.
     variables: Env,
     mask: Mask,
+    zone: TimeZone,
 }
 
 impl RunEnv {
@@ -69,6 +71,7 @@ impl RunEnv {
         let mut this = Self {
             home: home.clone(),
             run: run.clone(),
+            zone: zone_of(&variables),
             variables,
             mask: Mask::default(),
         };
@@ -84,6 +87,11 @@ impl RunEnv {
         &self.mask
     }
 
+    /// The operator's time zone, in which days are counted.
+    pub fn zone(&self) -> &TimeZone {
+        &self.zone
+    }
+
     /// Takes the environment that the run is resumed with.
     pub fn replace(&mut self, run: &Run, operator: &Env) {
         self.variables = self
@@ -91,6 +99,7 @@ impl RunEnv {
             .added_secrets()
             .chain(operator.iter())
             .collect();
+        self.zone = zone_of(&self.variables);
         self.recover_secrets(run);
         self.save();
     }
@@ -190,4 +199,10 @@ impl RunEnv {
             );
         }
     }
+}
+
+/// A `TZ` that names no zone means UTC, as it does to other programs. With a limit that needs the zone, it was refused
+/// when the configuration was read.
+fn zone_of(variables: &Env) -> TimeZone {
+    ralph_config::zone(variables).unwrap_or(TimeZone::UTC)
 }

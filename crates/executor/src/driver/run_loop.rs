@@ -17,11 +17,12 @@ use super::RunEnv;
 use super::clock_jump::ClockJumpDetector;
 use super::input::{DriverInput, Responder, RunRequest};
 use super::thought_log::ThoughtLog;
-use crate::decide::{self, Action, Override, Situation, Slot};
+use crate::decide::{self, Action, Override, Sighting, Situation, Slot};
 use crate::disk::OutOfSpace;
 use crate::failure::{FailureCause, JobFailure};
 use crate::run::{Lifecycle, Run};
 use crate::shared::Shared;
+use crate::shared_limits::SharedLimits;
 use crate::store::Writer;
 use crate::{disk, failpoint};
 
@@ -66,6 +67,7 @@ struct Waiters {
 /// One pass from an input to the point where nothing is left to decide.
 struct Pass<'a, 'w> {
     journal: &'a mut Writer<'w>,
+    limits: &'a SharedLimits,
     env: &'a mut RunEnv,
     now: &'a mut Situation,
     waiters: &'a mut Waiters,
@@ -111,7 +113,7 @@ impl RunLoop {
         self.now.worked = worked;
         self.now.supervised = supervised;
         self.now.shutting_down = self.shared.shutdown.is_cancelled();
-        let has_retries = !self.run.has_ended() && !self.run.outages.agents.is_empty();
+        let has_retries = !self.run.has_ended() && !self.run.outages.is_empty();
         let set_back = self.clock.read(self.now.time, Instant::now());
         self.check_disks(&input);
         if let DriverInput::RunRequest(command @ RunRequest::Override(request, Some(env), _)) =
@@ -127,6 +129,7 @@ impl RunLoop {
         let output = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
             let mut pass = Pass {
                 journal,
+                limits: &self.shared.limits,
                 env: &mut self.env,
                 now: &mut self.now,
                 waiters: &mut self.waiters,
@@ -299,7 +302,7 @@ impl Pass<'_, '_> {
     }
 
     fn decide(&mut self) -> Result<()> {
-        while let Some(action) = decide::decide(self.journal.run, self.now) {
+        while let Some(action) = self.next_action() {
             if let Action::Record(event) = action {
                 self.record(*event)?;
                 continue;
@@ -326,6 +329,13 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
+    fn next_action(&mut self) -> Option<Action> {
+        let daily = &self.journal.run.settings.limits.daily;
+        self.now.day_spent = self.limits.day_spent(daily, self.env.zone(), self.now.time);
+        self.now.usage_limits = self.limits.usage_limits();
+        decide::decide(self.journal.run, self.now)
+    }
+
     fn record(&mut self, event: Event) -> Result<()> {
         let event = self.env.without_secrets(self.journal.run, event);
         match &event {
@@ -342,6 +352,14 @@ impl Pass<'_, '_> {
             _ => {}
         }
         self.now.apply_event(&event);
-        self.journal.append(event)
+        let sighting = Sighting::of(self.journal.run, &event, self.now.time);
+        let spent = self.journal.run.spent.usage();
+        self.journal.append(event)?;
+        let run = &self.journal.run;
+        if run.spent.usage() != spent {
+            self.limits
+                .book(spent, run.spent.usage(), self.env.zone(), self.now.time)?;
+        }
+        sighting.map_or(Ok(()), |sighting| self.limits.note(sighting, run.seq))
     }
 }

@@ -9,7 +9,7 @@ use super::context::{
 };
 use super::gates::new_gates;
 use super::worktrees;
-use crate::launch;
+use crate::launch::{self, Rereading};
 
 /// Takes the configuration as the user has left it. `redirect_notices` is called with the new settings.
 pub fn configure(
@@ -17,11 +17,13 @@ pub fn configure(
     workdir: &mut Workdir,
     plan: &RecordedPlan,
     env: &Env,
+    why: Rereading,
     redirect_notices: impl FnOnce(&Settings),
 ) -> Result<Vec<Event>> {
     let now = ConfigVersion::read(lane)?;
     let last = ConfigVersion::saved(lane).unwrap_or_else(|| now.clone());
     let (mut settings, warnings) = read_again(&lane.run, env, &now, &last)?;
+    launch::carry_until_over(&lane.run.settings.limits, &mut settings.limits, why, env)?;
     new_gates::add_from_user(lane, workdir, &mut settings)?;
     let guarded = workdir.guarded.with_found_configuration();
     let mut events = notices(warnings);
@@ -91,6 +93,7 @@ fn read_again(
     };
     if changed_by == ChangedBy::Git {
         let mut settings = old.clone();
+        settings.limits.daily = ralph_config::queue_limits(env)?.daily;
         launch::find_payers(&mut settings, &origin.project, env);
         let warning = format!(
             "ralph.yml has changed with no edit, as when another branch is checked out or changes are stashed, so \

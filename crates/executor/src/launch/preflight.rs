@@ -3,13 +3,14 @@
 use std::path::{self, Path};
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use ralph_git::{Copies, Repo};
 use ralph_ipc::Home;
 use ralph_model::Env;
 use ralph_model::event::Launch;
 use ralph_model::sandbox::Sandbox;
 
-use super::{checkout_lock, planning, uncommitted};
+use super::{checkout_lock, planning, uncommitted, until};
 use crate::run::GuardedPaths;
 use crate::sandbox;
 
@@ -18,6 +19,9 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let Launch {
         project, options, ..
     } = launch;
+    if options.asked_at.is_none() && !launch.nothing_to_do {
+        until::require_time_left(&launch.settings.limits, Timestamp::now())?;
+    }
     let mut warnings = ralph_config::check_installed(&launch.settings, project, env)?;
     ralph_git::require_installed(env)?;
     sandbox::require_usable(&launch.settings, project, env)?;

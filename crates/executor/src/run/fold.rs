@@ -20,7 +20,8 @@ impl Run {
         let order = self.orders.current_order().map(|pending| &pending.order);
         self.attention.apply(record, order);
         self.orders.apply(record);
-        self.outages.apply(event, self.settings.limits.quota);
+        self.outages
+            .apply(event, record.seq, self.settings.limits.quota);
         self.hooks.apply(event);
         self.spent.count_usage(event);
         self.crashes.apply(event);

@@ -12,14 +12,19 @@ use serde::{Deserialize, Serialize};
 pub struct Outages {
     /// Each agent that was unavailable in its last turn, by name.
     pub agents: BTreeMap<String, AgentOutage>,
-    /// Set while the run waits because no agent is available.
+    /// Set while the run waits because no agent is available, or the day's budget is spent.
     pub waiting: Option<Waiting>,
+    /// The record of the last resume, which asks for a try in spite of the limits that other runs had met by then.
+    pub resumed: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
     pub reason: String,
     pub until: Timestamp,
+    pub day_spent: bool,
+    /// The record that announced it.
+    pub seq: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,8 +37,19 @@ pub struct AgentOutage {
     pub retry_at: Option<Timestamp>,
 }
 
+impl AgentOutage {
+    /// Whether the provider refuses it, and not only this run's `limits.quota`.
+    pub fn is_at_usage_limit(&self) -> bool {
+        matches!(self.outage.kind, OutageKind::UsageLimit { .. }) && !self.over_quota
+    }
+}
+
 impl Outages {
-    pub fn apply(&mut self, event: &Event, quota: Option<f64>) {
+    pub fn is_empty(&self) -> bool {
+        self.agents.is_empty() && self.waiting.is_none()
+    }
+
+    pub fn apply(&mut self, event: &Event, seq: u64, quota: Option<f64>) {
         match event {
             Event::TurnEnded {
                 agent,
@@ -63,26 +79,41 @@ impl Outages {
                     entry.retry_at = Some(*retry_at);
                 }
             }
-            Event::RunWaiting { reason, until, .. } => {
+            Event::RunWaiting {
+                reason,
+                until,
+                day_spent,
+                ..
+            } => {
                 self.waiting = Some(Waiting {
                     reason: reason.clone(),
                     until: *until,
+                    day_spent: *day_spent,
+                    seq,
                 })
             }
             Event::ClockSetBack { by_ms } => {
                 let by = Duration::from_millis(*by_ms);
                 let retries = self.agents.values_mut().flat_map(|it| &mut it.retry_at);
-                for due in retries.chain(self.waiting.as_mut().map(|it| &mut it.until)) {
+                // Midnight stays where it is.
+                let waiting = self.waiting.as_mut().filter(|it| !it.day_spent);
+                for due in retries.chain(waiting.map(|it| &mut it.until)) {
                     *due = due.checked_sub(by).unwrap_or(*due);
                 }
             }
             // Accepted work needs no agent.
             Event::StepStarted { .. }
+            | Event::FinalReviewBegun(_)
             | Event::RunEnded(_)
             | Event::StoryReopened {
                 accepted: Some(_), ..
             } => self.waiting = None,
-            Event::RunResumed { .. } => *self = Self::default(),
+            Event::RunResumed { .. } => {
+                *self = Self {
+                    resumed: seq,
+                    ..Self::default()
+                }
+            }
             _ => {}
         }
     }
@@ -123,9 +154,12 @@ mod tests {
             waiting: Some(Waiting {
                 reason: String::new(),
                 until: at(5_000),
+                day_spent: false,
+                seq: 1,
             }),
+            resumed: 0,
         };
-        outages.apply(&Event::ClockSetBack { by_ms: 3_600_000 }, None);
+        outages.apply(&Event::ClockSetBack { by_ms: 3_600_000 }, 2, None);
         assert_eq!(
             [
                 outages.agents["a"].retry_at,

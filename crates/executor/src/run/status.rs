@@ -90,7 +90,7 @@ impl Run {
                 text.extend(review_at.map(|at| format!("; looked at again at {at:.0}")));
                 (RunState::Paused, text)
             }
-            Lifecycle::Live if let Some(Waiting { reason, until }) = &self.outages.waiting => (
+            Lifecycle::Live if let Some(Waiting { reason, until, .. }) = &self.outages.waiting => (
                 RunState::Waiting,
                 format!("{reason}; next try at {until:.0}"),
             ),

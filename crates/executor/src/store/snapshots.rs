@@ -96,7 +96,7 @@ mod tests {
         );
         assert_eq!(
             format!("{VERSION}:{:016x}", text::digest(&json)),
-            "4:4db9d0c0f08763fc",
+            "5:fbe44e3e2109de5e",
             "snapshots have changed: raise VERSION, and then expect the new value here"
         );
     }

@@ -145,6 +145,26 @@ fn a_bill_counts_once_and_outlasts_a_crash() {
 }
 
 #[test]
+fn patrols_go_by_rule_while_the_run_waits_for_the_next_day() {
+    let mut harness = with_ten_dollars();
+    for day_spent in [true, false] {
+        harness.emit(Event::RunWaiting {
+            reason: String::new(),
+            until: Timestamp::MAX,
+            needs_person: false,
+            day_spent,
+        });
+        let woken = harness
+            .committee
+            .wake(&harness.run, &[Member::Beta], harness.now);
+        woken.unwrap();
+        harness.wait(SECOND);
+        assert_eq!(harness.jobs().is_empty(), day_spent);
+    }
+    assert!(harness.patrols[0].findings.contains("queue.daily"));
+}
+
+#[test]
 fn patrols_go_by_rule_until_the_budget_is_raised() {
     let mut harness = with_ten_dollars();
     limit(

@@ -42,8 +42,8 @@ pub async fn report(runner: &Runner, mut readings: watch::Receiver<StepReading>)
 fn is_urgent(recorded: Usage, now: Usage, limits: &Limits) -> bool {
     let tokens = now.tokens().saturating_sub(recorded.tokens());
     let cost = now.cost_usd - recorded.cost_usd;
-    limits
-        .tokens
-        .is_some_and(|limit| tokens as f64 >= limit as f64 * SHARE)
-        || limits.cost_usd.is_some_and(|limit| cost >= limit * SHARE)
+    let mut token_limits = limits.tokens.into_iter().chain(limits.daily.tokens);
+    let mut cost_limits = limits.cost_usd.into_iter().chain(limits.daily.cost_usd);
+    token_limits.any(|limit| tokens as f64 >= limit as f64 * SHARE)
+        || cost_limits.any(|limit| cost >= limit * SHARE)
 }
