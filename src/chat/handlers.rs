@@ -12,7 +12,6 @@ use super::sent_messages::{MessageIntent, SentMessages, ShownRun};
 use super::{notices, replies};
 use crate::client::Client;
 use crate::render::Clock;
-use crate::report::RunHistory;
 
 pub struct ChatReply {
     pub text: String,
@@ -35,8 +34,8 @@ pub async fn handle(
     client.sender.via = Some(format!("in chat, by user {}", message.user));
     let newest = async || {
         let run = client.find_run(None).await?;
-        run.context("this project has no run; /ralph TEXT plans one")?;
-        client.run_with_stories(None).await
+        let run = run.context("this project has no run; /ralph TEXT plans one")?;
+        client.past_reviews(run).await
     };
     let as_seen = async |intent| {
         let run = newest().await?;
@@ -54,18 +53,14 @@ pub async fn handle(
     };
     let command = match command {
         BotCommand::Answer(_) | BotCommand::FreeText(_) if let Ok(run) = newest().await => {
-            let mut history = RunHistory::default();
-            client
-                .replay(&run, 0, |record| drop(history.apply(&record)))
-                .await?;
             // A planner's questions are answered with words such as `1A`, which could be a story's id too.
-            let stories = &history.plan.stories[..];
-            let stories = if run.state.needs_a_person() {
-                &[]
-            } else {
-                stories
+            let stories = match command {
+                BotCommand::Answer(_) if !run.state.needs_a_person() => {
+                    client.history(&run).await?.plan.stories
+                }
+                _ => Vec::new(),
             };
-            aimed_at_story(command, stories, sent.story_replied_to(message))?
+            aimed_at_story(command, &stories, sent.story_replied_to(message))?
         }
         command => command,
     };

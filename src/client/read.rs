@@ -111,14 +111,30 @@ impl Client {
         self.newest_unless_hiding(id, |_, _| true).await
     }
 
+    /// Returns what [`Self::run_with_stories`] would, given the project's `newest` run.
+    pub async fn past_reviews(&self, newest: RunStatus) -> Result<RunStatus> {
+        self.unless_hiding(newest, |_, _| true).await
+    }
+
     /// Returns the newest run, unless that is a review which `hides` the newest of the others.
     async fn newest_unless_hiding(
         &self,
         id: Option<&RunId>,
         hides: fn(&RunStatus, &RunStatus) -> bool,
     ) -> Result<RunStatus> {
-        let newest = self.require_run(id).await?;
-        if id.is_some() || !newest.is_review {
+        let run = self.require_run(id).await?;
+        match id {
+            Some(_) => Ok(run),
+            None => self.unless_hiding(run, hides).await,
+        }
+    }
+
+    async fn unless_hiding(
+        &self,
+        newest: RunStatus,
+        hides: fn(&RunStatus, &RunStatus) -> bool,
+    ) -> Result<RunStatus> {
+        if !newest.is_review {
             return Ok(newest);
         }
         let other = self
