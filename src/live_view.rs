@@ -109,6 +109,11 @@ impl<'a> LiveView<'a> {
     /// Shows the run until it ends, and then its summary.
     pub async fn follow_to_end(mut self) -> Result<Exit> {
         let state = self.follow().await?;
+        self.end(state).await
+    }
+
+    /// Closes the view of a run that has ended in `state`, and returns the exit code for that.
+    pub async fn end(self, state: RunState) -> Result<Exit> {
         self.close().await.map(|()| Exit::of(state))
     }
 

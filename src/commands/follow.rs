@@ -93,8 +93,7 @@ pub async fn after_order(client: &Client, run: &RunStatus, detach: bool) -> Resu
             view.say("\nThe run goes on. `ralph stop` ends it.");
             return Ok(Exit::CTRL_C);
         };
-        let state = ending?;
-        return view.close().await.map(|()| Exit::of(state));
+        return view.end(ending?).await;
     }
     Ok(Exit::SUCCESS)
 }
