@@ -139,7 +139,11 @@ impl Archive {
 
     /// Folds a run from its snapshot, if it has a usable one, and its later records.
     fn load(&self, id: &RunId) -> Result<Option<Run>> {
-        let mut run = self.snapshots.get(id);
+        self.fold(id, self.snapshots.get(id))
+    }
+
+    fn fold(&self, id: &RunId, snapshot: Option<Run>) -> Result<Option<Run>> {
+        let mut run = snapshot;
         self.replay(id, run.as_ref().map_or(0, |run| run.seq), |record| {
             match (&mut run, &record.event) {
                 (Some(run), _) => run.apply(&record),
@@ -275,8 +279,13 @@ impl Journal {
         let archive = Archive::new(store);
         // So that no later request has to fold these runs again.
         for mut status in archive.resting.values("")? {
-            if status.first_seq == 0 && archive.complete(&mut status).is_ok() {
-                archive.resting.put(status.id.as_str(), &status)?;
+            if status.first_seq != 0 {
+                continue;
+            }
+            match archive.complete(&mut status) {
+                Ok(()) => archive.resting.put(status.id.as_str(), &status)?,
+                // One unreadable run must not keep the others from running.
+                Err(error) => tracing::warn!("cannot read run {}: {error:#}", status.id),
             }
         }
         Ok(Self {
@@ -342,12 +351,14 @@ impl Journal {
 
     /// Loads a run for a driver.
     pub fn wake(&self, id: &RunId) -> Result<Option<Run>> {
-        let run = self.archive.load(id)?;
+        let snapshot = self.archive.snapshots.get(id);
+        let is_outdated = snapshot.is_none() && self.archive.snapshots.has(id)?;
+        let run = self.archive.fold(id, snapshot)?;
         match &run {
             Some(run) => {
                 self.archive.live.put(id.as_str(), &())?;
                 // After an upgrade, every reader would otherwise fold a paused run from its first record.
-                if self.archive.snapshots.is_outdated(id) {
+                if is_outdated {
                     self.archive.snapshots.put(run)?;
                 }
                 self.publish(&mut lock(&self.live), run);

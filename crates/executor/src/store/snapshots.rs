@@ -35,16 +35,10 @@ impl Snapshots {
         None
     }
 
-    /// Whether the run has a snapshot that this version cannot use.
-    pub fn is_outdated(&self, id: &RunId) -> bool {
-        !matches!(
-            self.0.get(id.as_str()),
-            Ok(None
-                | Some(Snapshot {
-                    version: VERSION,
-                    ..
-                }))
-        )
+    /// Whether the run has a snapshot, of whatever version.
+    pub fn has(&self, id: &RunId) -> Result<bool, Error> {
+        let keys = self.0.keys(id.as_str())?;
+        Ok(keys.iter().any(|key| key == id.as_str()))
     }
 
     pub fn put(&self, run: &Run) -> Result<(), Error> {
@@ -107,9 +101,9 @@ mod tests {
         let store = Store::open(dir.path()).unwrap();
         let snapshots = Snapshots::of(&store);
         let run = states().remove(0);
+        assert!(!snapshots.has(&run.id).unwrap());
         snapshots.put(&run).unwrap();
         assert_eq!(snapshots.get(&run.id).as_ref(), Some(&run));
-        assert!(!snapshots.is_outdated(&run.id));
 
         for other in [json!({"version": VERSION + 1, "run": run}), json!(run)] {
             store
@@ -117,7 +111,7 @@ mod tests {
                 .put(run.id.as_str(), &other)
                 .unwrap();
             assert_eq!(snapshots.get(&run.id), None);
-            assert!(snapshots.is_outdated(&run.id));
+            assert!(snapshots.has(&run.id).unwrap());
         }
     }
 }
