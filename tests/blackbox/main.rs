@@ -11,6 +11,7 @@ pub mod support;
 mod checks;
 mod committee;
 mod daemons;
+mod forge;
 mod format_1;
 mod git;
 mod hats;

@@ -13,6 +13,8 @@
 mod command;
 mod failpoints;
 mod git;
+mod gitea;
+mod github;
 mod planner;
 mod processes;
 mod project;
@@ -24,6 +26,8 @@ mod wait;
 
 pub use command::{BLOCKED, DONE, ERROR, LIMIT, NEEDS_YOU, Output, Running, STOPPED, USAGE};
 pub use failpoints::sweep;
+pub use gitea::Gitea;
+pub use github::{Fault, GitHub};
 pub use planner::{ARCHITECTURE, VISION, findings, prd_of, roadmap_of};
 pub use processes::{is_alive, kill_together, signal};
 pub use project::Project;

@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use super::eventually;
 
+/// The status with which a request is recorded that got no answer.
+const LOST: u16 = 999;
+
 /// A server that answers requests until it is dropped.
 pub struct Server {
     address: SocketAddr,
@@ -19,11 +22,14 @@ pub struct Server {
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    pub method: String,
     /// The path, with its query.
     pub path: String,
     /// The headers, by their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: String,
+    /// The body, for when it is not text.
+    pub bytes: Vec<u8>,
     pub at: Instant,
 }
 
@@ -36,16 +42,25 @@ impl Request {
 pub struct Response {
     status: u16,
     headers: String,
-    body: String,
+    body: Vec<u8>,
 }
 
 impl Response {
     pub fn new(status: u16, body: impl ToString) -> Self {
+        Self::bytes(status, body.to_string().into_bytes())
+    }
+
+    pub fn bytes(status: u16, body: Vec<u8>) -> Self {
         Self {
             status,
             headers: String::new(),
-            body: body.to_string(),
+            body,
         }
+    }
+
+    /// Closes the connection with no answer.
+    pub fn lost() -> Self {
+        Self::new(LOST, "")
     }
 
     pub fn header(self, line: &str) -> Self {
@@ -85,12 +100,15 @@ impl Server {
                         .lock()
                         .expect("a log")
                         .push((request, status));
+                    if status == LOST {
+                        return None;
+                    }
                     let length = body.len();
                     let head = format!(
                         "HTTP/1.1 {status} \r\n{headers}Content-Length: {length}\r\nConnection: close"
                     );
                     stream
-                        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+                        .write_all(&[head.as_bytes(), b"\r\n\r\n", &body].concat())
                         .ok()
                 });
             }
@@ -146,26 +164,23 @@ fn read(stream: &TcpStream) -> Option<Request> {
         .lines()
         .map_while(Result::ok)
         .take_while(|line| !line.is_empty());
-    let path = lines
-        .next()?
-        .strip_prefix("POST ")?
-        .split(' ')
-        .next()?
-        .to_owned();
+    let first = lines.next()?;
+    let mut words = first.split(' ').map(str::to_owned);
+    let (method, path) = (words.next()?, words.next()?);
     let header = |line: String| {
         line.split_once(": ")
             .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
     };
     let headers: BTreeMap<_, _> = lines.filter_map(header).collect();
-    let mut body = String::new();
-    reader
-        .take(headers.get("content-length")?.parse().ok()?)
-        .read_to_string(&mut body)
-        .ok()?;
+    let length = headers.get("content-length").map_or("0", String::as_str);
+    let mut bytes = vec![0; length.parse().ok()?];
+    reader.read_exact(&mut bytes).ok()?;
     Some(Request {
+        method,
         path,
         headers,
-        body,
+        body: String::from_utf8_lossy(&bytes).into_owned(),
+        bytes,
         at: Instant::now(),
     })
 }

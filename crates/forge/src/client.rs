@@ -76,10 +76,17 @@ impl Client {
         self.read(url, &self.accepted(url, Some(body))?)
     }
 
-    /// Returns the whole of a list.
+    /// Returns a list that has no pages.
+    pub fn unpaged<T: DeserializeOwned>(&self, url: &str) -> Result<Vec<T>> {
+        self.get(url).map(Option::unwrap_or_default)
+    }
+
+    /// Returns all pages of a list.
     pub fn list<T: DeserializeOwned>(&self, url: &str) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.pages(url, |page: Vec<T>| {
+        // Gitea may give null for an empty list.
+        self.pages(url, |page: Option<Vec<T>>| {
+            let page = page.unwrap_or_default();
             let is_empty = page.is_empty();
             all.extend(page);
             if is_empty {

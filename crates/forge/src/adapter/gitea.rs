@@ -18,6 +18,7 @@ pub struct Gitea;
 
 #[derive(Deserialize)]
 struct Event {
+    id: u64,
     #[serde(rename = "type")]
     kind: String,
     /// For a label, `1` if it was put on.
@@ -44,7 +45,13 @@ impl Adapter for Gitea {
     }
 
     fn changes(&self, client: &Client, number: u64) -> Result<Vec<Change>> {
-        let events: Vec<Event> = client.list(&client.url(&format!("issues/{number}/timeline")))?;
+        // Gitea takes references from private repositories out of each page, so an empty page may not be the last.
+        // Asked for no page it gives all, but its API does not promise that.
+        let url = client.url(&format!("issues/{number}/timeline"));
+        let mut events: Vec<Event> = client.list(&url)?;
+        events.extend(client.unpaged(&url)?);
+        events.sort_by_key(|it| it.id);
+        events.dedup_by_key(|it| it.id);
         let change = |event: Event| match (&*event.kind, event.body.as_deref()) {
             ("label", Some("1")) => Some(Change::Labelled {
                 label: event.label?.name,
@@ -136,7 +143,7 @@ impl Adapter for Gitea {
 /// teams that only read can be assigned too.
 fn can_write_by_lists(client: &Client, login: &str) -> Result<bool> {
     const HAS_NO_TEAMS: u16 = 405;
-    let assignees: Vec<wire::User> = client.get(&client.url("assignees"))?;
+    let assignees: Vec<wire::User> = client.unpaged(&client.url("assignees"))?;
     if !assignees.iter().any(|it| it.login == login) {
         return Ok(false);
     }

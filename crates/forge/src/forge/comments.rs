@@ -180,7 +180,7 @@ impl Forge {
         let url = self.client.url(path);
         match self.adapter.pages_comments() {
             true => self.client.list(&url),
-            false => self.client.get(&url),
+            false => self.client.unpaged(&url),
         }
     }
 }

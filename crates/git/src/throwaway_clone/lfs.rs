@@ -1,6 +1,6 @@
 //! Git LFS in throwaway clones. LFS finds the project's objects through git's alternates.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::disk;
 use crate::error::Result;
