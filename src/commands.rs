@@ -11,6 +11,7 @@ mod doctor;
 mod emit;
 mod events;
 mod explore;
+mod finish;
 mod follow;
 mod gate_check;
 mod gc;
@@ -72,6 +73,7 @@ commands! {
     Explore(explore::ExploreCommand),
     Review(review::ReviewCommand),
     Queue(queue::QueueCommand),
+    Finish(finish::FinishCommand),
     Watch(watch::WatchCommand),
     Wait(watch::WaitCommand),
     Status(status::StatusCommand),

@@ -31,8 +31,9 @@ impl Client {
         let project = launch.project.clone();
         // First, or a live run's work would be reported as uncommitted changes that need stashing.
         let runs = self.runs(Runs::Project(project.clone())).await?;
+        let in_worktree = launch.options.worktree;
         let holds_checkout =
-            |run: &&RunStatus| !(run.state.has_ended() || run.in_worktree || options.worktree);
+            |run: &&RunStatus| !(run.state.has_ended() || run.in_worktree || in_worktree);
         if let Some(RunStatus { id, state, .. }) = runs.iter().find(holds_checkout) {
             let go_on = if *state == RunState::Running {
                 "`ralph watch` follows"

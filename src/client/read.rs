@@ -95,18 +95,21 @@ impl Client {
         }
     }
 
-    /// Like [`Self::require_run`], but a review does not hide the run that it was of, or one that is live.
+    /// Like [`Self::require_run`], but a review or a finishing run that is over does not hide the run that it was
+    /// of, and a review does not hide one that is live.
     pub async fn run_to_control(&self, id: Option<&RunId>) -> Result<RunStatus> {
-        self.newest_unless_hiding(id, |review, other| {
-            let is_over = review.state.has_ended()
-                && (review.only_reads
-                    || review.state == RunState::Done && review.branch == other.branch);
-            is_over || !other.state.has_ended()
+        self.newest_unless_hiding(id, is_in_the_way).await
+    }
+
+    /// Like [`Self::run_to_control`], but always passes over a finishing run, for the run that did the work.
+    pub async fn run_to_show(&self, id: Option<&RunId>) -> Result<RunStatus> {
+        self.newest_unless_hiding(id, |newest, other| {
+            newest.finish.is_some() || is_in_the_way(newest, other)
         })
         .await
     }
 
-    /// Like [`Self::require_run`], but passes over reviews, which have no stories.
+    /// Like [`Self::require_run`], but passes over reviews and finishing runs, which have no stories.
     pub async fn run_with_stories(&self, id: Option<&RunId>) -> Result<RunStatus> {
         self.newest_unless_hiding(id, |_, _| true).await
     }
@@ -116,7 +119,7 @@ impl Client {
         self.unless_hiding(newest, |_, _| true).await
     }
 
-    /// Returns the newest run, unless that is a review which `hides` the newest of the others.
+    /// Returns the newest run, unless that is a review or a finishing run which `hides` a run that did work.
     async fn newest_unless_hiding(
         &self,
         id: Option<&RunId>,
@@ -134,19 +137,28 @@ impl Client {
         newest: RunStatus,
         hides: fn(&RunStatus, &RunStatus) -> bool,
     ) -> Result<RunStatus> {
-        if !newest.is_review {
+        let does_work = |run: &RunStatus| !run.is_review && run.finish.is_none();
+        if does_work(&newest) {
             return Ok(newest);
         }
         let other = self
             .project_runs()
             .await?
             .into_iter()
-            .find(|run| !run.is_review);
+            .find(|run| match newest.finishes() {
+                Some(finished) => run.id == *finished,
+                None => does_work(run),
+            });
         let Some(other) = other.filter(|other| hides(&newest, other)) else {
             return Ok(newest);
         };
+        let kind = if newest.is_review {
+            "review"
+        } else {
+            "finishing run"
+        };
         output::aside(format!(
-            "This is about run {}, and not the review {}.",
+            "This is about run {}, and not the {kind} {}.",
             other.id, newest.id
         ));
         Ok(other)
@@ -293,6 +305,13 @@ pub fn find_by_prefix<T>(
     items
         .pop()
         .with_context(|| format!("there is no {kind} `{prefix}`; `{lister}` lists them"))
+}
+
+/// Whether `newest`, which is a review or a finishing run, only hides `other`.
+fn is_in_the_way(newest: &RunStatus, other: &RunStatus) -> bool {
+    let is_done = newest.state == RunState::Done
+        && (newest.branch == other.branch || newest.finish.is_some());
+    is_done || (newest.only_reads && newest.state.has_ended()) || !other.state.has_ended()
 }
 
 #[cfg(test)]

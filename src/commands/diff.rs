@@ -35,7 +35,7 @@ impl DiffCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let run = match self.story {
             Some(_) => client.run_with_stories(self.which.id()).await?,
-            None => client.run_to_control(self.which.id()).await?,
+            None => client.run_to_show(self.which.id()).await?,
         };
         let history = client.history(&run).await?;
         let (candidates, if_none) = self.candidates(&run, &history)?;

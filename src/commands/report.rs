@@ -84,7 +84,9 @@ impl ReportCommand {
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {
         let (Some(since), None) = (self.since, &self.which.run) else {
             return Ok(match client.find_run(self.which.id()).await? {
-                Some(run) if run.is_review => vec![client.run_to_control(self.which.id()).await?],
+                Some(run) if run.is_review || run.finish.is_some() => {
+                    vec![client.run_to_show(self.which.id()).await?]
+                }
                 run => Vec::from_iter(run),
             });
         };

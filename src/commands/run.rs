@@ -82,6 +82,12 @@ pub struct RunCommand {
     /// Work in a worktree of the run's own, and leave this checkout alone
     #[arg(long)]
     worktree: bool,
+    /// Start from this branch, tag or commit, in place of what is checked out
+    #[arg(long, value_name = "REF", value_parser = non_blank, conflicts_with = "allow_dirty")]
+    base: Option<String>,
+    /// Work on this branch [default: the plan's, or one that is named after the task]
+    #[arg(long, value_name = "NAME", value_parser = non_blank)]
+    branch: Option<String>,
     /// Run agents, gates and hooks unconfined, with all of your rights
     #[arg(long)]
     no_sandbox: bool,
@@ -104,6 +110,12 @@ impl RunCommand {
             (.., Some(task)) if self.is_one_word_task(task, client).await? => {
                 RunInput::Text(task.to_string_lossy().into_owned())
             }
+            // The base may have a file that the checkout lacks.
+            (.., Some(task))
+                if self.base.is_some() && task.to_str().is_some_and(looks_like_a_path) =>
+            {
+                RunInput::File(found(&task.into()))
+            }
             (.., Some(task)) => input(task, &client.dir)?,
             (None, None, None) => self
                 .prompt
@@ -123,6 +135,8 @@ impl RunCommand {
             allow_dirty: self.allow_dirty,
             worktree: self.worktree,
             no_sandbox: self.no_sandbox,
+            base: self.base,
+            branch: self.branch,
             ..RunOptions::default()
         };
         let options = match self.issue {

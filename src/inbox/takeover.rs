@@ -52,9 +52,9 @@ fn follows(run: &RunStatus, newer: &RunStatus) -> bool {
     run.state.has_ended() && (run.is_review || !newer.is_review) && newer.project == run.project
 }
 
-/// A task on a plan's branch does nothing for the plan's stories.
+/// A task on a plan's branch does nothing for the plan's stories. Each finishing run has a branch of its own.
 fn continues_branch(run: &RunStatus, newer: &RunStatus) -> bool {
-    newer.branch == run.branch
+    (newer.branch == run.branch || run.finish.is_some() && newer.finishes() == run.finishes())
         && (newer.stories.total > 0 || run.stories.total == 0)
         && follows(run, newer)
 }

@@ -43,6 +43,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
             "the task file now has {}",
             text::count(plan.stories.len(), "story", "stories")
         ),
+        E::FinishAdvanced { progress } => progress.to_string(),
         E::ResumeSkipped {} => "not resumed: no work is left".to_owned(),
         E::PlanEdited(edit) => format!("the task file was edited: {edit}"),
         E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),

@@ -1,6 +1,7 @@
 //! Which events are shown to someone who follows a run, and in what style.
 
 use console::{Style, style};
+use ralph_model::finish::FinishProgress;
 use ralph_model::power::Authority;
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::TurnResult;
@@ -41,6 +42,9 @@ fn style_of(event: &Event) -> Option<Style> {
             Some(RetryReason::Conflict { .. }) => plain,
             _ => failed.then_some(plain.yellow())?,
         },
+        E::FinishAdvanced {
+            progress: FinishProgress::Stopped(_) | FinishProgress::BaseMoved,
+        } => plain.yellow(),
         E::ApproachBuilt { entry, .. } if entry.green => plain,
         E::QueryAnswered { answer, .. } if !matches!(answer, QueryAnswer::Document(_)) => plain,
         E::CheckoutAdopted { changed, .. } if !changed.is_empty() => plain,

@@ -2,6 +2,7 @@
 
 use console::style;
 use ralph_model::event::Launch;
+use ralph_model::finish::{FinishMode, FinishRequest};
 use ralph_model::goal::Goal;
 use ralph_model::plan::Story;
 use ralph_model::settings::{AgentSpec, CommitteeSettings, Gate, Limits};
@@ -14,7 +15,12 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
     let mut facts = Table::default();
     facts.fact("project", path(&launch.project));
     facts.fact("work", work(goal));
-    facts.fact("branch", name(&launch.branch));
+    let base = launch
+        .options
+        .base
+        .as_ref()
+        .map(|base| format!(", from {}", name(base)));
+    facts.fact("branch", name(&launch.branch) + &base.unwrap_or_default());
     facts.fact("agent", agents(settings));
     for (purpose, specialist) in settings.specialists() {
         facts.fact("", format!("{}: {}", name(&purpose), agent(specialist)));
@@ -129,6 +135,16 @@ pub fn work(goal: &Goal) -> String {
                 "changes nothing"
             }
         ),
+        Goal::Finish(finish) => {
+            let FinishRequest {
+                branch, onto, mode, ..
+            } = &finish.request;
+            let how = match mode {
+                FinishMode::Merge => "a merge into",
+                FinishMode::Pr => "a pull request on top of",
+            };
+            format!("finishing {}, for {how} {}", name(branch), name(onto))
+        }
         Goal::Explore(topic) => format!("exploring {}", name(&topic.question)),
     }
 }
@@ -162,7 +178,11 @@ pub fn backend(committee: &CommitteeSettings, member: Member) -> String {
 fn limits(limits: &Limits, goal: &Goal) -> String {
     let turns = |count: u32| text::count(count as usize, "turn", "turns");
     let of_the_work = match goal {
-        Goal::Stories { .. } | Goal::Planned(_) | Goal::Explore(_) | Goal::Review(_) => {
+        Goal::Stories { .. }
+        | Goal::Planned(_)
+        | Goal::Explore(_)
+        | Goal::Review(_)
+        | Goal::Finish(_) => {
             let failures = text::count(limits.attempts as usize, "failure", "failures");
             format!("{failures} or {} a story", turns(limits.turns))
         }

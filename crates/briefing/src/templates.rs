@@ -15,7 +15,8 @@ const PROMPTS: [(&str, &str); 17] = files!("":
 );
 
 const SECTIONS: &[(&str, &str)] = &files!("sections/":
-    "attempts", "baseline", "clone", "committee", "complaint", "conventions", "dossier", "failure", "files", "guidance",
+    "attempts", "baseline", "clone", "committee", "complaint", "conventions", "dossier", "failure", "files", "finish",
+    "guidance",
     "memory", "patterns", "plan", "planning", "quoting", "research", "rules", "story", "supervised", "writing",
 );
 

@@ -28,12 +28,19 @@ impl GuardedPaths {
         let mut paths = Vec::from(ralph_config::FILES.map(PathBuf::from));
         paths.push(ralph_config::PROMPTS_DIR.into());
         paths.extend(self.config.clone().filter(|file| !paths.contains(file)));
-        if let Some(workspace) = self.input.workspace() {
-            paths.extend(plan_files::paths(workspace));
-        }
-        paths.extend(self.input.path().cloned());
+        paths.extend(self.plan_paths());
         paths.push(notes_path(&self.input));
         paths
+    }
+
+    /// Returns the task file, and the documents of a plan that has any.
+    pub fn plan_paths(&self) -> Vec<PathBuf> {
+        let documents = self
+            .input
+            .workspace()
+            .into_iter()
+            .flat_map(plan_files::paths);
+        documents.chain(self.input.path().cloned()).collect()
     }
 }
 
@@ -47,7 +54,7 @@ pub fn notes_path(input: &InputFile) -> PathBuf {
 }
 
 /// Reads a guarded file as `treeish` has it. Notes may be larger than the files that [`Repo::blob`] reads.
-fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
+pub fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
     Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), storage::LARGEST_KEPT)?)
 }
 
@@ -141,6 +148,14 @@ impl GuardedFiles {
     /// Gives the files in the working tree their true contents.
     pub fn write(&self) -> Result<()> {
         storage::write_all(&self.root, &self.scope.paths(), &self.files())
+    }
+
+    /// Writes the task file and the plan's documents, and leaves all other files as they are.
+    pub fn write_plan(&self) -> Result<()> {
+        let plan = self.scope.plan_paths();
+        let mut files = self.files();
+        files.retain(|path, _| is_under(&plan, path));
+        storage::write_all(&self.root, &[], &files)
     }
 
     /// Returns the same files, for another working tree.

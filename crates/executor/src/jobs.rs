@@ -9,6 +9,7 @@ mod commit;
 mod config_version;
 mod configure;
 mod context;
+mod finish;
 mod gates;
 mod handover;
 mod history;
@@ -57,6 +58,7 @@ use crate::launch::Rereading;
 use crate::notices::Configured;
 use crate::run::Run;
 use crate::shared::Shared;
+use crate::workflow::FinishStep;
 
 /// How many files an event lists.
 const FILES_NAMED: usize = 50;
@@ -172,6 +174,9 @@ async fn perform(
             return lane.blocking(move |it| worktrees::remove(it, step)).await;
         }
         Job::Hooks(hook_context) => return lifecycle_hooks::run(runner, hook_context).await,
+        Job::Baseline { .. } | Job::Verify(_) if !dependencies::refresh(lane, runner).await? => {
+            return Ok(Vec::new());
+        }
         Job::Baseline { before_any_turn } => {
             return baseline::measure(lane, runner, before_any_turn).await;
         }
@@ -188,7 +193,6 @@ async fn perform(
                 _ => turn::implement(lane, runner, prompts, agent, work, prompt_context).await,
             };
         }
-        Job::Verify(_) if !dependencies::refresh(lane, runner).await? => return Ok(Vec::new()),
         Job::Verify(work) => return verify::verify(lane, runner, work, &plan).await,
         Job::Audit(work) => return test_audit::audit(lane, runner, work, &plan).await,
         Job::Review {
@@ -225,6 +229,7 @@ async fn perform(
         Job::Amend(change) => {
             Box::new(move |lane, dir| update_plan::apply(lane, dir, &plan, step, change))
         }
+        Job::Finish(step) => finish_job(runner, step),
         Job::Rebase(work) => {
             Box::new(move |lane, dir| worktrees::rebase(lane, dir, main.base()?, &work))
         }
@@ -267,6 +272,11 @@ async fn create_worktree(
 
 /// A job that starts no program but git, and has the lane's workdir to itself from beginning to end.
 type WorkdirJob = Box<dyn FnOnce(&LaneHandle, &mut Workdir) -> Result<Vec<Event>> + Send>;
+
+fn finish_job(runner: &Runner, step: FinishStep) -> WorkdirJob {
+    let env = runner.operator_env.clone();
+    Box::new(move |lane, workdir| finish::carry_out(lane, workdir, &env, step))
+}
 
 fn configure_job(
     shared: Arc<Shared>,

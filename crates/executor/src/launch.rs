@@ -1,7 +1,9 @@
 //! Turns what the operator typed into everything that a run starts from, and checks that it can start.
 
+mod base;
 mod branch;
 mod checkout_lock;
+mod finish;
 mod planning;
 mod preflight;
 mod resume;
@@ -21,7 +23,11 @@ use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};
 
-pub use self::checkout_lock::lock_checkout;
+use self::base::Base;
+pub use self::base::has_the_plan;
+pub use self::checkout_lock::{live_holder, lock_checkout};
+pub use self::finish::onto;
+pub use self::planning::apply_roadmaps_gates;
 pub use self::preflight::preflight;
 pub use self::resume::{merged_into, require_unmerged_branch};
 pub use self::uncommitted::{require_committed, scaffold};
@@ -36,6 +42,11 @@ pub fn project_root(dir: &Path) -> PathBuf {
 
 /// Reads the configuration and the goal, and chooses the branch, changing nothing.
 pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
+    resolve_beside(options, env, &[])
+}
+
+/// Like [`resolve`], but a new branch gets none of the names that live runs have `taken`.
+pub(crate) fn resolve_beside(options: &RunOptions, env: &Env, taken: &[String]) -> Result<Launch> {
     ensure!(
         options.dir.is_dir(),
         "{} is no folder; give `-d` the project's folder",
@@ -43,7 +54,8 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     );
     let configured = project_root(&options.dir);
     let mut warnings = Vec::new();
-    let options = &with_local_config(options, &configured, &mut warnings);
+    let options =
+        &finish::with_own_worktree(with_local_config(options, &configured, &mut warnings));
     let config = Config::load_with(&configured, options.config.as_deref(), env)?;
     let project = config.working_dir().map_or_else(
         || configured.clone(),
@@ -55,18 +67,36 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
         project.display()
     );
 
-    let goal = match (&options.input, config.input()) {
-        (RunInput::Discover, Some(named)) => {
-            read_goal(&named, &configured, &project, env, &mut warnings)?
-        }
+    let (input, dir) = match (&options.input, config.input()) {
+        (RunInput::Discover, Some(named)) => (named, &configured),
         (RunInput::Discover, None) if config.expects_a_prompt() => {
             let prompt = discover(&options.dir, &project)
                 .filter(|file| ralph_tasks::is_named_as_a_task(file));
-            let input = prompt.map_or(RunInput::Discover, RunInput::Prompt);
-            read_goal(&input, &options.dir, &project, env, &mut warnings)?
+            (
+                prompt.map_or(RunInput::Discover, RunInput::Prompt),
+                &options.dir,
+            )
         }
-        (input, _) => read_goal(input, &options.dir, &project, env, &mut warnings)?,
+        (input, _) => (input.clone(), &options.dir),
     };
+    let (mut base, mut plan) = (None, None);
+    if let Some(name) = &options.base {
+        let repo = base::open(&project, env)?;
+        let found = match &input {
+            RunInput::Finish(request) => Base {
+                name: name.clone(),
+                commit: onto(&repo, request)?,
+            },
+            _ => Base::find(&repo, name)?,
+        };
+        plan = found.plan(&repo, options, &input, dir)?;
+        base = Some(found);
+    }
+    let (input, dir, plan_root) = match &plan {
+        Some(plan) => (&plan.input, &plan.root, &plan.root),
+        None => (&input, dir, &project),
+    };
+    let goal = read_goal(input, dir, plan_root, env, &mut warnings)?;
     let kind = kind(&InputFile::of(&goal));
     let resolved = config.settings(&project, options, kind, &with_key_file(env))?;
     warnings.extend(resolved.warnings);
@@ -79,7 +109,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
         );
     }
     let mut settings = resolved.settings;
-    planning::apply_planned_gates(&mut settings, &goal, &project)?;
+    planning::apply_planned_gates(&mut settings, &goal, plan_root)?;
     find_payers(&mut settings, &project, env);
     ensure!(
         goal.review().is_none() || !settings.committee.members.is_empty(),
@@ -92,13 +122,13 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     {
         warnings.extend(missing_from_worktrees(&project));
     }
-    let choice = branch::choose(&goal, &project, options, env)?;
+    let choice = branch::choose(&goal, &project, options, base, taken, env)?;
     warnings.extend(choice.warnings);
     let launch = Launch {
         project,
         branch: choice.branch,
-        base: None,
-        start: None,
+        base: choice.base,
+        start: choice.start,
         options: options.clone(),
         settings,
         goal,
@@ -211,7 +241,7 @@ fn read_goal(
             return Ok(Goal::Explore(topic.clone()));
         }
         RunInput::Review(request) => return review::goal(project, request, env),
-        RunInput::Finish(_) => bail!("a run cannot be finished yet"),
+        RunInput::Finish(request) => return finish::goal(project, request, env),
         RunInput::File(path) => (dir.join(path), None),
         RunInput::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
         RunInput::Checklist(path) => (dir.join(path), Some(true)),

@@ -354,6 +354,7 @@ fn describe_run_event(record: &Record) -> Option<ThoughtDraft> {
         }
         Event::PlanResponded { response } => response.to_string(),
         Event::PlanAdvanced { progress } => progress.to_string(),
+        Event::FinishAdvanced { progress } => progress.to_string(),
         Event::RunInterrupted => "the executor stopped, and has been started again".to_owned(),
         Event::Notice { text } | Event::ProjectAmended { summary: text, .. } => text.clone(),
         Event::RunEnded(ending) => because(

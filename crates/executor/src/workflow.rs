@@ -2,12 +2,14 @@
 //! and checked is the same for all of them.
 
 mod exploration;
+mod finishing;
 mod hats;
 mod planning;
 mod preparation;
 mod stories;
 
 pub use exploration::{Comparison, Exploration};
+pub use finishing::{FinishStep, Finishing, ReplayFrom};
 pub use hats::HatContext;
 use hats::HatsState;
 pub use planning::{PlanWrite, Planning};
@@ -34,6 +36,7 @@ pub enum Workflow {
     Planned(Box<Planning>),
     /// It wants no work, so its run goes straight to the final review.
     Review(Box<BranchReview>),
+    Finish(Box<Finishing>),
 }
 
 /// What a workflow asks of its run.
@@ -41,6 +44,7 @@ pub enum Workflow {
 pub enum Want {
     Work(WorkItem),
     Write(Amendment),
+    Finish(FinishStep),
 }
 
 /// A point in the checkout's work at which no job runs, and a workflow may step in.
@@ -91,6 +95,7 @@ impl Workflow {
             },
             Goal::Planned(goal) => Self::Planned(Box::new(Planning::new(goal))),
             Goal::Review(review) => Self::Review(review.clone()),
+            Goal::Finish(goal) => Self::Finish(Box::new(Finishing::new(goal))),
             Goal::Explore(topic) => {
                 let contest = ExplorationQuestion {
                     story: None,
@@ -105,7 +110,11 @@ impl Workflow {
         match self {
             Self::Stories(backlog) => Some(backlog),
             Self::Planned(planning) => planning.backlog(),
-            Self::Task { .. } | Self::Hats(_) | Self::Explore(_) | Self::Review(_) => None,
+            Self::Task { .. }
+            | Self::Hats(_)
+            | Self::Explore(_)
+            | Self::Review(_)
+            | Self::Finish(_) => None,
         }
     }
 
@@ -128,6 +137,13 @@ impl Workflow {
         }
     }
 
+    pub fn finishing(&self) -> Option<&Finishing> {
+        match self {
+            Self::Finish(finishing) => Some(finishing),
+            _ => None,
+        }
+    }
+
     /// Whether the run changes nothing, and so never takes a checkout.
     pub fn only_reads(&self) -> bool {
         self.review().is_some_and(|review| !review.fix)
@@ -144,6 +160,7 @@ impl Workflow {
             Self::Task { text, .. } => text,
             Self::Hats(state) => &state.task,
             Self::Review(review) => &review.purpose,
+            Self::Finish(finishing) => &finishing.purpose,
             Self::Stories(_) | Self::Explore(_) | Self::Planned(_) => self
                 .backlog()
                 .map_or("", |backlog| &backlog.plan.description),
@@ -162,6 +179,7 @@ impl Workflow {
             Self::Explore(exploration) => exploration.wants(true),
             Self::Planned(planning) => planning.wants(active, parallel),
             Self::Review(_) => Vec::new(),
+            Self::Finish(finishing) => Vec::from_iter(finishing.wants()),
         }
     }
 
@@ -174,6 +192,7 @@ impl Workflow {
             Self::Explore(exploration) => exploration.ending(),
             Self::Planned(planning) => planning.ending(),
             Self::Review(_) => ending(RunState::Done, "the branch is reviewed"),
+            Self::Finish(finishing) => finishing.ending(),
         }
     }
 
@@ -211,6 +230,7 @@ impl Workflow {
             Self::Explore(exploration) => exploration.apply(event, finished),
             Self::Planned(planning) => planning.apply(event, finished),
             Self::Review(_) => {}
+            Self::Finish(finishing) => finishing.apply(event, subject, settings),
         }
     }
 }

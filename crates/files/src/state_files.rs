@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 /// Agents' notes, which are kept beside the task file.
 pub const PROGRESS: &str = "progress.txt";
+/// Where the memory, the agents' tasks and by default the hats' scratchpad are.
+pub const NOTES_DIR: &str = ".ralph/agent";
 pub const MEMORIES: &str = ".ralph/agent/memories.md";
 pub const AGENT_TASKS: &str = ".ralph/agent/tasks.jsonl";
 /// Where the link to the thought log goes. The second path is used if the project has its own file at the first.

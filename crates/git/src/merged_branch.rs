@@ -2,10 +2,10 @@
 
 mod patch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use ralph_model::Oid;
+use ralph_model::{Oid, RunId};
 
 use self::patch::Changes;
 use crate::command::Git;
@@ -17,6 +17,8 @@ use crate::repo::ref_names::branch_ref;
 const TRUNKS: [&str; 4] = ["main", "master", "develop", "trunk"];
 /// The most commits that the user may have put on top of a branch's last checkpoint.
 const MAX_LATER_COMMITS: usize = 30;
+/// Begins the last part of the name of a ref that says what a branch's tip has become in a replay.
+const FINISHED: &str = "finished-";
 /// How much of a patch, or of a trunk's history since the fork, is read.
 const MAX_PATCH_BYTES: usize = 32 << 20;
 const PATCH: &str =
@@ -91,7 +93,8 @@ impl Repo {
         Ok(None)
     }
 
-    fn merged_into(
+    /// Returns how `branch` was merged into the commit `into_tip`, which is called `into`.
+    pub fn merged_into(
         &self,
         branch: &str,
         into: &str,
@@ -118,7 +121,11 @@ impl Repo {
             }
         }
         let squashed = squashed.into_iter().max_by_key(|(count, _)| *count);
+        let finished = (!candidates.is_empty()).then(|| self.finished_tips(into_tip));
+        let finished = finished.transpose()?.unwrap_or_default();
+        let finished = candidates.iter().find(|it| finished.contains(**it));
         let merged = match (squashed, &checkpoint) {
+            _ if let Some(commit) = finished => *commit,
             (Some((_, commit)), _) => commit,
             (None, Some(last))
                 if self
@@ -152,6 +159,23 @@ impl Repo {
             into_tip: into_tip.clone(),
             later,
         }))
+    }
+
+    /// Records that `run` has replayed the work up to `tip` as `result`, which keeps that from `git gc`. The work
+    /// counts as merged wherever `result` is, whatever the replay has made of it.
+    pub fn mark_finished(&self, run: &RunId, tip: &Oid, result: &Oid) -> Result<()> {
+        self.set_ref(&format!("refs/ralph/{run}/{FINISHED}{tip}"), result)
+    }
+
+    /// Returns the tips whose replayed work `commit` has.
+    pub(crate) fn finished_tips(&self, commit: &Oid) -> Result<BTreeSet<Oid>> {
+        let git = self.git("for-each-ref --format=%(refname) --merged");
+        let listed = git
+            .oids([commit])
+            .arg(format!("refs/ralph/*/{FINISHED}*"))
+            .text()?;
+        let tips = listed.lines().filter_map(|name| name.rsplit_once(FINISHED));
+        Ok(tips.map(|(_, tip)| tip.into()).collect())
     }
 
     /// Returns the commits in `range` that are newer than its last checkpoint, newest first, and that checkpoint.
@@ -235,6 +259,23 @@ impl Repo {
             }
         }
         Ok(None)
+    }
+
+    /// Returns the name of what `branch` was made from, if that is known and `is_wanted`, or else of the trunk.
+    pub fn source_of(
+        &self,
+        branch: &str,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Option<String>> {
+        if self.trunk_names()?.iter().all(|trunk| trunk != branch)
+            && let Some(source) = self.first_entered_from(branch)?
+            && source != branch
+            && is_wanted(&source)
+            && self.tip(&source)?.is_some()
+        {
+            return Ok(Some(source));
+        }
+        self.trunk_for(branch)
     }
 
     /// Returns the remotes' default branches, and the usual names of a trunk.

@@ -12,24 +12,34 @@ use crate::repo::index::Index;
 pub const BRANCH_PREFIX: &str = "ralph/";
 
 impl Repo {
-    /// Fast-forwards `branch` to `HEAD`, if `HEAD` has all its commits, so that the run does not work on an old copy.
-    pub fn catch_up(&self, branch: &str) -> Result<()> {
-        let Some((tip, head)) = self.differing_tip_and_head(branch)? else {
-            return Ok(());
-        };
-        if self.is_ancestor(&tip, &head)? && !self.is_checked_out_elsewhere(branch)? {
-            self.move_branch(branch, Some(&tip), &head)?;
+    /// Fast-forwards `branch` to `start`, if that has all its commits, so that the run does not work on an old copy.
+    pub fn catch_up(&self, branch: &str, start: &Oid) -> Result<()> {
+        if let Some(tip) = self.tip(branch)?.filter(|tip| tip != start)
+            && self.is_ancestor(&tip, start)?
+            && !self.is_checked_out_elsewhere(branch)?
+            && self.current_branch()?.as_deref() != Some(branch)
+        {
+            self.move_branch(branch, Some(&tip), start)?;
         }
         Ok(())
     }
 
-    /// Whether a switch to `branch` would leave behind changes to `file` that were committed since the two forked.
-    pub fn would_lose_changes(&self, branch: &str, file: &str) -> Result<bool> {
-        let Some((tip, head)) = self.differing_tip_and_head(branch)? else {
+    /// Makes `branch` at `start`, unless it exists.
+    pub fn create_branch(&self, branch: &str, start: &Oid) -> Result<()> {
+        match self.tip(branch)? {
+            Some(_) => Ok(()),
+            None => self.move_branch(branch, None, start),
+        }
+    }
+
+    /// Whether a switch from `head` to `branch` would leave behind changes to `file` that were committed since the
+    /// two forked.
+    pub fn would_lose_changes(&self, head: &Oid, branch: &str, file: &str) -> Result<bool> {
+        let Some(tip) = self.tip(branch)?.filter(|tip| tip != head) else {
             return Ok(false);
         };
-        let fork = self.merge_base(&tip, &head)?;
-        let ours = self.blob(&head, file)?;
+        let fork = self.merge_base(&tip, head)?;
+        let ours = self.blob(head, file)?;
         let forked = fork.as_ref().map(|it| self.blob(it, file)).transpose()?;
         Ok(fork.as_ref() != Some(&tip)
             && ours != forked.flatten()
@@ -46,23 +56,24 @@ impl Repo {
         Ok(found)
     }
 
-    /// Whether `branch` exists and has a commit that `HEAD` lacks.
-    pub fn is_ahead_of_head(&self, branch: &str) -> Result<bool> {
-        match (self.tip(branch)?, self.head()?) {
-            (Some(tip), Some(head)) => Ok(!self.is_ancestor(&tip, &head)?),
-            (tip, _) => Ok(tip.is_some()),
+    /// Returns the tip of `branch`, if it exists and has a commit that `head` lacks.
+    pub fn tip_ahead_of(&self, branch: &str, head: Option<&Oid>) -> Result<Option<Oid>> {
+        match (self.tip(branch)?, head) {
+            (Some(tip), Some(head)) if self.is_ancestor(&tip, head)? => Ok(None),
+            (tip, _) => Ok(tip),
         }
+    }
+
+    /// Returns a branch whose name is a folder of `branch`, or the other way round. Git cannot have both.
+    pub fn branch_in_the_way_of(&self, branch: &str) -> Result<Option<String>> {
+        let is_in = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}/"));
+        let mut others = self.branches()?.into_keys();
+        Ok(others.find(|other| is_in(other, branch) || is_in(branch, other)))
     }
 
     pub fn is_checked_out_elsewhere(&self, branch: &str) -> Result<bool> {
         let branch = self.branches()?.remove(branch);
         Ok(branch.is_some_and(|branch| branch.elsewhere.is_some()))
-    }
-
-    /// Returns the tip of `branch` and `HEAD`, if both exist and differ.
-    fn differing_tip_and_head(&self, branch: &str) -> Result<Option<(Oid, Oid)>> {
-        let both = self.tip(branch)?.zip(self.head()?);
-        Ok(both.filter(|(tip, head)| tip != head))
     }
 
     /// Returns where the new `branch` starts. That is `HEAD`, unless the checkout is still on a branch of Ralph's that
@@ -110,15 +121,9 @@ impl Repo {
         if tree == self.tree_of(onto)? {
             return Ok(Some(onto.clone()));
         }
-        let git = self.git("rev-list -1 --no-commit-header --format=%an%n%ae%n%aI%n%B");
-        let about = git.oids([commit]).text()?;
-        let mut about = about.splitn(4, '\n');
-        let mut git = self.git_with_identity("commit-tree --no-gpg-sign -p")?;
-        for (part, value) in ["NAME", "EMAIL", "DATE"].iter().zip(&mut about) {
-            git = git.env(&format!("GIT_AUTHOR_{part}"), value);
-        }
-        let message = format!("{}\n", about.next().unwrap_or_default());
-        git.oids([onto, &tree]).input(message).oid().map(Some)
+        let message = self.message_of(commit)?;
+        self.commit_like(commit, &tree, onto, &message, false)
+            .map(Some)
     }
 }
 

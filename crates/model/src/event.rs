@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decision::Decision;
 use crate::final_review::{DisputedProposal, ReviewRound};
+use crate::finish::FinishProgress;
 use crate::goal::Goal;
 use crate::guidance::Guidance;
 use crate::hats::{HatEvent, PublishedEvent, Routing};
@@ -390,6 +391,10 @@ pub enum Event {
         #[serde(rename = "landmark")]
         progress: PlanProgress,
     },
+
+    // Finishing another run.
+    #[serde(rename = "finish.advanced")]
+    FinishAdvanced { progress: FinishProgress },
 
     // Agents' availability.
     #[serde(rename = "agent.out")]

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::status::RunStatus;
-use crate::{Oid, RunId};
+use crate::{Oid, RunId, text};
 
 /// How finished work leaves its branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,21 +34,6 @@ pub struct FinishRequest {
     pub mode: FinishMode,
 }
 
-impl FinishRequest {
-    /// Asks for all the work of `run`.
-    pub fn of(run: &RunStatus, mode: FinishMode, onto: impl Into<String>) -> Self {
-        Self {
-            run: run.id.clone(),
-            title: run.title.clone(),
-            branch: run.branch.clone(),
-            task_file: run.task_file.clone(),
-            since: run.start.clone(),
-            onto: onto.into(),
-            mode,
-        }
-    }
-}
-
 /// How a run that finishes another stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FinishStatus {
@@ -58,4 +42,102 @@ pub struct FinishStatus {
     pub mode: FinishMode,
     /// Set once it is done, unless the work added nothing.
     pub commit: Option<Oid>,
+}
+
+/// The goal of a run that finishes another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FinishGoal {
+    pub request: FinishRequest,
+    /// False if `onto` has all the work already.
+    pub has_work: bool,
+}
+
+impl FinishGoal {
+    /// What the run is for, as agents are told.
+    pub fn purpose(&self) -> String {
+        let FinishRequest {
+            title,
+            branch,
+            onto,
+            ..
+        } = &self.request;
+        format!(
+            "Put the finished work of the branch {branch} on top of {onto}, so that what each has done is kept and \
+             the checks pass. That work is: {title}"
+        )
+    }
+}
+
+/// The two ends of a replay.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    /// The tip of the branch whose work it is.
+    pub tip: Oid,
+    /// The commit that the work is put on.
+    pub onto: Oid,
+}
+
+/// A commit that changes what the base has changed too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conflict {
+    pub commit: Oid,
+    pub subject: String,
+    pub files: Vec<String>,
+}
+
+/// A replay that has come as far as a conflict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoppedReplay {
+    pub replay: Replay,
+    /// The last commit that it has made.
+    pub parent: Oid,
+    pub conflict: Conflict,
+    /// The commits after the conflict's, oldest first.
+    pub left: Vec<Oid>,
+}
+
+/// What a replay leaves for an agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FinishWork {
+    Conflict(Conflict),
+    RedGates,
+}
+
+impl FinishWork {
+    pub fn title(&self) -> &'static str {
+        match self {
+            Self::Conflict(_) => "Resolve the conflicts with the base",
+            Self::RedGates => "Make the gates pass on the base",
+        }
+    }
+}
+
+/// How far a run that finishes another has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum FinishProgress {
+    #[display(
+        "commit {} conflicts with the base in {}",
+        _0.conflict.commit.short(),
+        text::first_few(&_0.conflict.files)
+    )]
+    Stopped(StoppedReplay),
+    /// All the work is on the base, as `commit` with `tree`.
+    #[display("all the work is replayed, as commit {}", commit.short())]
+    Replayed {
+        replay: Replay,
+        commit: Oid,
+        tree: Oid,
+    },
+    #[display("the base has moved meanwhile")]
+    BaseMoved,
+    /// A person must do something before it can go on.
+    #[display("{reason}")]
+    Obstructed { reason: String },
+    /// The checked `commit` is merged, or is kept for a pull request.
+    #[display("finished with commit {}", commit.short())]
+    Delivered { commit: Oid },
+    #[display("the work adds nothing to the base")]
+    NothingToAdd,
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::final_review::BranchReview;
+use crate::finish::FinishGoal;
 use crate::plan::{Plan, Topic};
 use crate::planning::{PlanningGoal, PlanningStart};
 
@@ -21,6 +22,8 @@ pub enum Goal {
     Planned(Box<PlanningGoal>),
     /// The members' review of a branch that exists already.
     Review(Box<BranchReview>),
+    /// Another run's work, replayed on its base and checked there.
+    Finish(Box<FinishGoal>),
 }
 
 impl Goal {
@@ -29,7 +32,7 @@ impl Goal {
         match self {
             Self::Stories { file, .. } => Some(file),
             Self::Task { file, .. } => file.as_ref(),
-            Self::Explore(_) | Self::Review(_) => None,
+            Self::Explore(_) | Self::Review(_) | Self::Finish(_) => None,
             Self::Planned(goal) => Some(goal.workspace.main_file()),
         }
     }
@@ -48,7 +51,11 @@ impl Goal {
             Self::Planned(goal) if let PlanningStart::Roadmap(snapshot) = &goal.start => {
                 snapshot.plan.as_ref()
             }
-            Self::Planned(_) | Self::Task { .. } | Self::Explore(_) | Self::Review(_) => None,
+            Self::Planned(_)
+            | Self::Task { .. }
+            | Self::Explore(_)
+            | Self::Review(_)
+            | Self::Finish(_) => None,
         }
     }
 }

@@ -201,6 +201,7 @@ impl Revisions {
             | Event::RunEnding(_)
             | Event::Notice { .. }
             | Event::ResumeSkipped {}
+            | Event::FinishAdvanced { .. }
             | Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
             | Event::TurnEnded { .. }

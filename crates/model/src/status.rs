@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::final_review::FinalReviewStatus;
-use crate::finish::{FinishMode, FinishStatus};
+use crate::finish::{FinishMode, FinishRequest, FinishStatus};
 use crate::need::Need;
 use crate::planning::Question;
 use crate::settings::{Gate, SandboxKind};
@@ -134,6 +134,28 @@ pub struct RunStatus {
     pub first_seq: u64,
     /// The last record that this reflects.
     pub seq: u64,
+}
+
+impl FinishRequest {
+    /// Asks for all the work of `run`.
+    pub fn of(run: &RunStatus, mode: FinishMode, onto: impl Into<String>) -> Self {
+        Self {
+            run: run.id.clone(),
+            title: run.title.clone(),
+            branch: run.branch.clone(),
+            task_file: run.task_file.clone(),
+            since: run.start.clone(),
+            onto: onto.into(),
+            mode,
+        }
+    }
+}
+
+impl RunStatus {
+    /// The run whose work this one finishes, if it does.
+    pub fn finishes(&self) -> Option<&RunId> {
+        self.finish.as_ref().map(|finish| &finish.run)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

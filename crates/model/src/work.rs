@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::finish::FinishWork;
 use crate::hats::Activation;
 use crate::plan::Story;
 use crate::query::{BuiltApproach, ExplorationQuestion, Query};
@@ -39,6 +40,8 @@ pub enum WorkItem {
         contest: ExplorationQuestion,
         entry: BuiltApproach,
     },
+    /// What keeps another run's work off its base.
+    Finish(FinishWork),
     #[serde(rename = "inquiry")]
     Query(Query),
 }
@@ -71,7 +74,7 @@ impl WorkItem {
             Self::Approach { contest, .. } | Self::Winner { contest, .. } => contest.story.as_ref(),
             Self::Query(query) => query.story(),
             Self::Story(story) => Some(&story.id),
-            Self::Task | Self::Hat(_) | Self::Repair { .. } => None,
+            Self::Task | Self::Hat(_) | Self::Repair { .. } | Self::Finish(_) => None,
         }
     }
 
@@ -92,6 +95,8 @@ impl WorkItem {
             Self::Task => "the task",
             Self::Hat(activation) => &activation.hat,
             Self::Repair { .. } => "the repair",
+            Self::Finish(FinishWork::Conflict(_)) => "the conflict",
+            Self::Finish(FinishWork::RedGates) => "the fix",
             Self::Approach { name, .. }
             | Self::Winner {
                 entry: BuiltApproach { name, .. },
@@ -114,6 +119,7 @@ impl WorkItem {
             Self::Winner { contest, entry } => {
                 format!("{}: merging {}", contest.question, entry.name)
             }
+            Self::Finish(work) => work.title().to_owned(),
             Self::Query(query) => query.title(),
         })
     }

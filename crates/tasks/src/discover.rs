@@ -51,9 +51,14 @@ const MAX_OTHERS: usize = 200;
 
 /// Whether `file`, relative to a project's root, is where Ralph looks for a task file of its own.
 pub fn is_usual_file(file: &Path) -> bool {
+    usual_files().any(|usual| usual == file)
+}
+
+/// Returns those places, in the order in which they are tried.
+pub fn usual_files() -> impl Iterator<Item = PathBuf> {
     PLACES
         .iter()
-        .any(|(folder, name)| file == Path::new(folder).join(name))
+        .map(|(folder, name)| Path::new(folder).join(name))
 }
 
 /// Returns the file that a run takes when it is given none, relative to `root`: one of Ralph's own, or else the only

@@ -20,7 +20,9 @@ pub mod roadmap;
 mod syntax;
 mod task_file;
 
-pub use self::discover::{discover, is_usual_file, other_plans_warning, why_no_task_file};
+pub use self::discover::{
+    discover, is_usual_file, other_plans_warning, usual_files, why_no_task_file,
+};
 pub use self::error::Error;
 pub use self::input::read_text;
 pub use self::task_file::{

@@ -17,13 +17,16 @@ pub fn verdict(report: &Report<'_>) -> Verdict {
     let findings = only_if(!report.checks.is_empty(), " Read the members' findings.");
     let kind = match run.state.has_ended() {
         false => VerdictKind::Unfinished,
-        true if !has_checkpoint && !run.is_review => VerdictKind::Nothing,
+        true if !has_checkpoint && !run.is_review && run.finish.is_none() => VerdictKind::Nothing,
         true if !is_whole => VerdictKind::Partial,
         true if doubts.is_empty() => VerdictKind::Ready,
         true => VerdictKind::Check,
     };
     let doubts = doubts.join(", ");
     let mut text = match (kind, run.is_review) {
+        _ if run.finish.is_some() && run.state.has_ended() => {
+            format!("Finishing has ended: {}.", status::reason(run))
+        }
         (VerdictKind::Unfinished, _) => format!("Not finished: {progress}."),
         (VerdictKind::Nothing, _) => {
             format!("Nothing new to merge: no checkpoint was kept; {progress}.")
@@ -33,7 +36,9 @@ pub fn verdict(report: &Report<'_>) -> Verdict {
             "The review has ended without clearing the branch.".to_owned()
         }
         (VerdictKind::Ready, false) => {
-            format!("Ready to merge: all is done, and has passed its checks.{findings}")
+            format!(
+                "Ready to merge with `ralph finish`: all is done, and has passed its checks.{findings}"
+            )
         }
         (VerdictKind::Ready, true) => format!("Reviewed, and no repair is left to make.{findings}"),
         (VerdictKind::Check, false) => format!("Done, but check before you merge: {doubts}."),

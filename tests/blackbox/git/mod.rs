@@ -1,6 +1,8 @@
 //! Ralph in the user's repository: branches, git hooks, rollbacks, and changes that others make.
 
 mod agent_damage;
+mod bases;
+mod finish;
 mod hangs;
 mod hook_rules;
 mod hooks;

@@ -122,6 +122,7 @@ impl PlanSummary {
         let words = match goal {
             Goal::Stories { .. } => "",
             Goal::Review(review) => &review.purpose,
+            Goal::Finish(finish) => &finish.purpose(),
             Goal::Planned(planned) => &planned.to_string(),
             Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => text,
         };

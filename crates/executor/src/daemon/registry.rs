@@ -110,13 +110,17 @@ impl Registry {
 
     pub async fn start(&self, id: RunId, options: RunOptions, env: Env, by: Starter) -> Result<()> {
         let shared = self.shared.clone();
-        let (launch, options, env) = blocking(move || {
+        let (launch, taken, options, env) = blocking(move || {
             let mut launch = launch::resolve(&options, &env)?;
+            let taken = live_branches(&shared, &launch.project)?;
+            if taken.contains(&launch.branch) {
+                launch = launch::resolve_beside(&options, &env, &taken)?;
+            }
             // First, or a live run's work would be reported as uncommitted changes.
-            ensure_may_start(&shared, &launch.project, &options)?;
+            ensure_may_start(&shared, &launch.project, &launch.options)?;
             let warnings = launch::preflight(&launch, &env)?;
             launch.warnings.extend(warnings);
-            Ok((launch, options, env))
+            Ok((launch, taken, options, env))
         })
         .await?;
         // First, so that no crash can leave a run that nothing will finish.
@@ -128,9 +132,16 @@ impl Registry {
 
         let mut drivers = self.drivers.lock().await;
         self.ensure_not_shutting_down()?;
+        let (shared, project) = (self.shared.clone(), launch.project.clone());
+        let taken_now = blocking(move || live_branches(&shared, &project)).await?;
+        // A run that has started meanwhile has chosen the same name. The queue knows of this one by now.
+        if taken_now.contains(&launch.branch) && !taken.contains(&launch.branch) {
+            drop(drivers);
+            return Box::pin(self.start(id, options, env, Starter::Queue)).await;
+        }
         let shared = self.shared.clone();
         let run = blocking(move || {
-            ensure_may_start(&shared, &launch.project, &options)?;
+            ensure_may_start(&shared, &launch.project, &launch.options)?;
             let saved = RunEnv::create(&shared.home, &id, &env, launch);
             let launch = saved
                 .with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
@@ -277,9 +288,28 @@ impl Registry {
     }
 }
 
+fn live_runs(shared: &Shared, project: &Path) -> Result<impl Iterator<Item = RunStatus>> {
+    let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
+    Ok(runs.into_iter().filter(|run| !run.state.has_ended()))
+}
+
+fn live_branches(shared: &Shared, project: &Path) -> Result<Vec<String>> {
+    Ok(live_runs(shared, project)?.map(|run| run.branch).collect())
+}
+
 fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Result<()> {
     if !options.worktree {
         ensure_free(shared, project, None)?;
+    }
+    if let RunInput::Finish(request) = &options.input
+        && let Some(other) =
+            live_runs(shared, project)?.find(|run| run.finishes() == Some(&request.run))
+    {
+        bail!(
+            "run {0} is finishing run {1} already; `ralph watch --run {0}` follows it, and `ralph stop --run {0}` ends it",
+            other.id,
+            request.run
+        );
     }
     // A plan's files are in the checkout before it is approved, where a bare `ralph run` would find them.
     if options.input == RunInput::Discover

@@ -14,7 +14,8 @@ use crate::run::{Baseline, RedState, Run};
 pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
     let when_free = |rule| if all_free { rule } else { wait() };
     let measure = || {
-        let before_any_turn = run.spent.turns == 0;
+        // What a finishing run measures is a replay, which holds no unchecked turn.
+        let before_any_turn = run.spent.turns == 0 || run.workflow.finishing().is_some();
         let job = Job::Baseline { before_any_turn };
         start(Slot::Lane(LaneId::CHECKOUT), job)
     };

@@ -10,7 +10,9 @@ use super::{Rule, Situation, limits, record, wait};
 use crate::run::Run;
 
 fn is_on(run: &Run) -> bool {
-    run.settings.committee.has_final_review() || run.workflow.review().is_some()
+    // The members have read the work of a run that is being finished.
+    let is_new_work = run.workflow.finishing().is_none();
+    (is_new_work && run.settings.committee.has_final_review()) || run.workflow.review().is_some()
 }
 
 /// No round is under way. So the branch stays as the members see it, and their repairs wait until all are voted on.

@@ -13,7 +13,7 @@ use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::{PromptContext, ReviewContext, Rule, wait};
 use crate::run::{Lane, Run};
-use crate::workflow::Amendment;
+use crate::workflow::{Amendment, FinishStep};
 
 /// Where a job runs. A slot holds one job at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +52,8 @@ pub enum Job {
 
     /// Write documents or change the plan, and commit that.
     Amend(Amendment),
+    /// Replay another run's work, or deliver it.
+    Finish(FinishStep),
 
     Hooks(HookContext),
     /// Run the gates without any work.

@@ -9,7 +9,7 @@ use super::{
     wait,
 };
 use crate::run::{Run, Stage, Work, WorktreeState};
-use crate::workflow::{Amendment, Boundary, Want};
+use crate::workflow::{Amendment, Boundary, Finishing, Want};
 
 /// The work that should be going on now. A repair comes before any work that has not begun.
 pub fn wants(run: &Run) -> Vec<Want> {
@@ -76,10 +76,13 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
     if wants.is_empty() {
         return if all_free { finish(run, now) } else { wait() };
     }
-    baseline::allows_work(run, now, all_free)?;
+    if run.workflow.finishing().is_none_or(Finishing::is_replayed) {
+        baseline::allows_work(run, now, all_free)?;
+    }
     for want in &wants {
         match want {
             Want::Write(amendment) => meanwhile(amend(run, now, amendment))?,
+            Want::Finish(step) if all_free => start(Slot::Run, Job::Finish(step.clone()))?,
             Want::Work(subject) if run.work().any(|(_, work)| work.subject.is(subject)) => {}
             Want::Work(subject) if !belongs_in_checkout(run, subject) => {
                 let lane = free_lane(run, is_free);
@@ -88,7 +91,7 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
             Want::Work(subject) if all_free => {
                 attempt::begin(run, now, LaneId::CHECKOUT, subject.clone(), 1)?
             }
-            Want::Work(_) => {}
+            Want::Work(_) | Want::Finish(_) => {}
         }
     }
     wait()
@@ -106,7 +109,7 @@ fn finish(run: &Run, now: &Situation) -> Rule {
 
 fn belongs_in_checkout(run: &Run, subject: &WorkItem) -> bool {
     match subject {
-        WorkItem::Task | WorkItem::Hat(_) => true,
+        WorkItem::Task | WorkItem::Hat(_) | WorkItem::Finish(_) => true,
         WorkItem::Story(_) | WorkItem::Repair { .. } => run.settings.parallel <= 1,
         WorkItem::Approach { .. } | WorkItem::Winner { .. } | WorkItem::Query(_) => false,
     }

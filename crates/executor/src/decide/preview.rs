@@ -46,7 +46,7 @@ fn subject_for(run: &Run, step: Option<Step>, story: Option<&StoryId>) -> Result
     let backlog = run.workflow.backlog();
     let wanted = lanes::wants(run).into_iter().filter_map(|want| match want {
         Want::Work(subject) => Some(subject),
-        Want::Write(_) => None,
+        Want::Write(_) | Want::Finish(_) => None,
     });
     let mut subjects = Vec::from_iter(run.work().map(|(_, it)| it.subject.clone()).chain(wanted));
     let chosen = match story {

@@ -128,7 +128,7 @@ fn read_again(
     Ok((settings, warnings))
 }
 
-fn keep_gates(old: &Settings, new: &mut Settings) {
+pub fn keep_gates(old: &Settings, new: &mut Settings) {
     new.gates.clone_from(&old.gates);
     new.gates_detected = old.gates_detected;
     new.gates_configured = old.gates_configured;

@@ -26,15 +26,44 @@ pub async fn prepare(lane: &LaneHandle, runner: &Runner, plan: RecordedPlan) -> 
     lane.blocking(move |lane| take(lane, &plan, &env)).await
 }
 
-/// Brings a new run's branch up to date, since it may have been merged long ago.
+/// Brings a new run's branch up to date, since it may have been merged long ago. With `--base` it is made here.
 fn catch_up(lane: &LaneHandle) -> Result<()> {
     let origin = &lane.run.origin;
     // A branch that is reviewed is the user's own.
     let is_review = matches!(origin.options.input, RunInput::Review(_));
-    if lane.base.is_none() && !is_review && ralph_git::find_root(&origin.project).is_some() {
-        lane.project_repo()?.catch_up(&origin.branch)?;
+    if lane.base.is_some() || is_review || ralph_git::find_root(&origin.project).is_none() {
+        return Ok(());
     }
-    Ok(())
+    let repo = lane.project_repo()?;
+    let start = match (&origin.options.base, &origin.start) {
+        (Some(_), Some(start)) => {
+            repo.create_branch(&origin.branch, start)?;
+            Some(start.clone())
+        }
+        (Some(_), None) => None,
+        (None, _) => repo.head()?,
+    };
+    Ok(start.map_or(Ok(()), |start| repo.catch_up(&origin.branch, &start))?)
+}
+
+/// Reads the plan that a new run with `--base` takes along from the checkout, if it takes any.
+fn plan_to_take_along(lane: &LaneHandle) -> Result<Option<GuardedFiles>> {
+    let origin = &lane.run.origin;
+    let is_new = origin.options.base.is_some() && lane.base.is_none();
+    let Some(file) = origin.input.main_file().filter(|_| is_new) else {
+        return Ok(None);
+    };
+    let project = lane.project_repo()?;
+    let tip = project.tip(&origin.branch)?;
+    let has_its_own = match &tip {
+        Some(tip) if origin.start.as_ref() != Some(tip) => {
+            project.holds(tip, &file.to_string_lossy())?
+        }
+        _ => launch::has_the_plan(&project, &origin.options, tip.as_ref(), file)?,
+    };
+    let read = || GuardedFiles::read(&origin.project, &origin.guarded());
+    let guarded = (!has_its_own).then(read).transpose()?;
+    Ok(guarded.map(|it| it.rooted_at(&lane.dir)))
 }
 
 /// Makes the worktree from the run's branch if that exists, else from the project as it is committed.
@@ -42,14 +71,17 @@ fn build_own_worktree(lane: &LaneHandle) -> Result<()> {
     let origin = &lane.run.origin;
     let project = lane.project_repo()?;
     let existing = project.resolve(&format!("refs/heads/{}", origin.branch))?;
-    let start = match &existing {
-        Some(tip) => tip.clone(),
-        None => project
+    let start = match (&existing, origin.finish().and(lane.base.as_ref())) {
+        // A finishing run's branch goes with its worktree.
+        (Some(tip), _) | (None, Some(tip)) => tip.clone(),
+        (None, None) => project
             .start_point(&origin.branch, &origin.guarded().paths())?
             .context("--worktree needs a commit to start from; make one first")?,
     };
     worktrees::add(lane, &start)?;
-    if existing.is_none() || lane.found_guarded().is_err() {
+    if origin.options.base.is_some() && lane.base.is_none() {
+        plan_to_take_along(lane)?.map_or(Ok(()), |plan| plan.write_plan())?;
+    } else if existing.is_none() || lane.found_guarded().is_err() {
         let in_project = |_| GuardedFiles::read(&origin.project, &origin.guarded());
         let guarded = lane.saved_guarded().or_else(in_project)?;
         guarded.rooted_at(&lane.dir).write()?;
@@ -65,10 +97,13 @@ fn take(lane: &LaneHandle, plan: &RecordedPlan, env: &Env) -> Result<Vec<Event>>
         Repo::init(&lane.dir, env)?;
     }
     lock_checkout(lane)?;
+    let mut taken_along = None;
     if !run.has_own_worktree() {
         messages.extend(repeat_preflight(lane)?);
+        taken_along = plan_to_take_along(lane)?;
     }
     let mut checkout = worktrees::take(lane)?;
+    taken_along.map_or(Ok(()), |plan| plan.write_plan())?;
     let mut events = worktrees::copy_untracked(lane, &run.settings.copy, &mut checkout)?;
     run.git_setup(checkout.repo()).note()?;
     // In a worktree, what is uncommitted is `setup`'s doing.

@@ -11,6 +11,7 @@ use anyhow::Result;
 use ralph_briefing::Background;
 use ralph_files::encoding;
 use ralph_git::Repo;
+use ralph_model::finish::FinishWork;
 use ralph_model::guidance::Occasion;
 use ralph_model::mask::Mask;
 use ralph_model::plan::Story;
@@ -286,6 +287,8 @@ impl Prompts {
         variables["notes_file"] = json!(notes_path(input));
         match &work.subject {
             WorkItem::Repair { instructions } => variables["repair"] = json!(instructions),
+            WorkItem::Finish(FinishWork::Conflict(it)) => variables["conflict"] = json!(it),
+            WorkItem::Finish(FinishWork::RedGates) => variables["is_replayed"] = json!(true),
             WorkItem::Approach { contest, name }
             | WorkItem::Winner {
                 contest,

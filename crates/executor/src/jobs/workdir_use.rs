@@ -46,6 +46,7 @@ impl WorkdirUse {
             Job::Recover
             | Job::RewriteHistory(_)
             | Job::Amend(_)
+            | Job::Finish(_)
             | Job::CreateWorktree { .. }
             | Job::Rebase(_)
             | Job::SaveApproach { .. }

@@ -208,7 +208,7 @@ pub fn remove(lane: &LaneHandle, step: StepId) -> Result<Vec<Event>> {
     remove_state(lane)?;
     project.remove_worktree(&lane.dir)?;
     project.unpin(&lane.branch())?;
-    if !lane.is_checkout() {
+    if !lane.is_checkout() || lane.run.origin.finish().is_some() {
         project.delete_branch(&lane.branch())?;
     }
     events.push(Event::WorktreeRemoved {

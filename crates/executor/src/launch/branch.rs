@@ -7,15 +7,18 @@ use ralph_git::{MergedBranch, Repo};
 use ralph_model::event::EarlierWork;
 use ralph_model::goal::Goal;
 use ralph_model::settings::RunOptions;
-use ralph_model::{Env, RunId, text};
+use ralph_model::{Env, Oid, RunId, text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use super::base::{self, Base};
 use crate::run::GuardedPaths;
 use ralph_model::trailers::RUN_TRAILER;
 
 pub struct BranchChoice {
     pub branch: String,
+    pub base: Option<String>,
+    pub start: Option<Oid>,
     /// The plan is finished and the branch has nothing to add, so there is no reason to switch to it.
     pub nothing_to_do: bool,
     pub earlier: Option<EarlierWork>,
@@ -26,10 +29,14 @@ pub fn choose(
     goal: &Goal,
     project: &Path,
     options: &RunOptions,
+    base: Option<Base>,
+    taken: &[String],
     env: &Env,
 ) -> Result<BranchChoice> {
     let as_it_is = |branch| BranchChoice {
         branch,
+        base: None,
+        start: None,
         nothing_to_do: false,
         earlier: None,
         warnings: Vec::new(),
@@ -37,17 +44,28 @@ pub fn choose(
     if let Some(review) = goal.review() {
         return Ok(as_it_is(review.branch.clone()));
     }
-    let named = named_by(goal)?;
-    let name = named.map_or_else(
-        || branch_name(&env.name_secrets_in(&title(goal))),
-        |(branch, _)| branch.clone(),
-    );
+    let named = match &options.branch {
+        Some(_) => None,
+        None => named_by(goal)?,
+    };
+    let name = match (&options.branch, named, goal) {
+        (Some(branch), ..) => require_valid(branch)?.to_owned(),
+        (_, Some((branch, _)), _) => branch.clone(),
+        (.., Goal::Finish(finish)) => format!("ralph-finish/{}", finish.request.run),
+        _ => branch_name(&env.name_secrets_in(&title(goal))),
+    };
     if ralph_git::find_root(project).is_none() {
         return Ok(as_it_is(name));
     }
     let repo = Repo::open(project, env)?;
     let chooser = Chooser {
         current: repo.current_branch()?,
+        head: match &base {
+            Some(base) => Some(base.commit.clone()),
+            None => repo.head()?,
+        },
+        base,
+        taken: taken.to_vec(),
         existing: repo.numbered_branches(&name)?,
         ours: GuardedPaths::of(goal, project, options).paths(),
         is_finished: is_finished(goal),
@@ -56,9 +74,21 @@ pub fn choose(
     };
     let continued = match named {
         Some((_, file)) => chooser.unmerged_branch_of(file)?,
+        None if options.branch.is_some() => chooser.requested_branch()?,
         None => chooser.unmerged_current_branch(options.worktree)?,
     };
     chooser.conclude(continued)
+}
+
+fn require_valid(branch: &str) -> Result<&str> {
+    ensure!(
+        ralph_git::is_valid_branch(branch)
+            && branch.len() <= base::LONGEST_NAME
+            && !branch.starts_with("refs/"),
+        "git allows no branch called `{}`; give --branch a name such as ralph/search",
+        text::line(branch, 200)
+    );
+    Ok(branch)
 }
 
 /// The earlier branch that a run would go on with.
@@ -75,6 +105,12 @@ struct Chooser {
     repo: Repo,
     name: String,
     current: Option<String>,
+    /// What `--base` names.
+    base: Option<Base>,
+    /// The commit of that base, or else of the checkout.
+    head: Option<Oid>,
+    /// The branches of live runs, which may be yet to be made.
+    taken: Vec<String>,
     /// Those of `name`, `name-2`, `name-3` and so on that exist, in that order.
     existing: Vec<(u32, String)>,
     ours: Vec<PathBuf>,
@@ -93,7 +129,7 @@ impl Chooser {
         }
         for branch in &branches {
             let is_last = Some(branch) == branches.last();
-            let (merged, is_in_head) = match self.repo.merged_into_head(branch, &self.ours)? {
+            let (merged, is_in_head) = match self.merged_into_head(branch)? {
                 None => (self.repo.merged_into_trunk(branch, &self.ours)?, false),
                 merged => (merged, true),
             };
@@ -120,6 +156,83 @@ impl Chooser {
         Ok(last)
     }
 
+    fn merged_into_head(&self, branch: &str) -> Result<Option<MergedBranch>> {
+        Ok(match &self.base {
+            Some(Base { name, commit }) => {
+                self.repo.merged_into(branch, name, commit, &self.ours)?
+            }
+            None => self.repo.merged_into_head(branch, &self.ours)?,
+        })
+    }
+
+    /// Goes on with the branch that `--branch` names, unless it has commits that were merged as others.
+    fn requested_branch(&self) -> Result<Continued> {
+        let branch = &self.name;
+        let is_checked_out = self.current.as_ref() == Some(branch);
+        ensure!(
+            self.base.is_some() || !is_checked_out || is_ralphs(branch),
+            "{branch} is checked out, and so is the run's base; give --branch another name, or name the base with --base"
+        );
+        self.require_not_the_base(branch)?;
+        if let Some(place) = self.repo.checkout_of(branch)?.filter(|_| !is_checked_out) {
+            let branch = branch.clone();
+            bail!(ralph_git::Error::BranchInUse { branch, place });
+        }
+        let nested = self.repo.branch_in_the_way_of(branch)?;
+        if let Some(other) = nested {
+            bail!("git cannot have a branch {branch} beside {other}; give --branch another name");
+        }
+        if self
+            .repo
+            .tip_ahead_of(branch, self.head.as_ref())?
+            .is_some()
+            && let Some(merged) = self.merged_into_head(branch)?
+            && merged.later.is_empty()
+        {
+            return Ok(Continued::Merged(branch.clone(), merged));
+        }
+        Ok(Continued::Branch(branch.clone()))
+    }
+
+    fn require_not_the_base(&self, branch: &str) -> Result<()> {
+        ensure!(
+            self.base
+                .as_ref()
+                .is_none_or(|it| base::as_branch(&it.name) != branch),
+            "{branch} cannot be both the run's base and its branch; name another with --branch"
+        );
+        Ok(())
+    }
+
+    /// Returns the name of what the work on `branch` begins on, and the commit after which the branch has that work.
+    fn beginning(
+        &self,
+        branch: &str,
+        merged: Option<&(String, MergedBranch)>,
+    ) -> Result<(Option<String>, Option<Oid>)> {
+        let name = match (&self.base, &self.current) {
+            (Some(base), _) => Some(base.name.clone()),
+            (_, Some(current)) if current != branch && !is_ralphs(current) => Some(current.clone()),
+            (_, Some(current)) => self.repo.source_of(current, |it| !is_ralphs(it))?,
+            (_, None) => self.repo.trunk_for(branch)?,
+        };
+        let commit = match (&self.base, &name) {
+            (None, Some(name)) => self.repo.resolve(name)?,
+            _ => self.head.clone(),
+        };
+        let head = match merged {
+            Some((old, it)) if self.base.is_none() && self.current.as_ref() == Some(old) => {
+                self.repo.resolve(&it.into)?
+            }
+            _ => self.head.clone(),
+        };
+        let tip = self.repo.tip_ahead_of(branch, head.as_ref())?.or(head);
+        let start = tip
+            .zip(commit)
+            .map(|(tip, base)| self.repo.merge_base(&tip, &base));
+        Ok((name, start.transpose()?.flatten()))
+    }
+
     /// Whether another plan asked for a name such as `ralph/phase-2`, which may also follow `ralph/phase`.
     fn is_of_another_plan(&self, branch: &str, file: &Path) -> Result<bool> {
         let Some(tip) = self.repo.resolve(&format!("refs/heads/{branch}"))? else {
@@ -137,6 +250,7 @@ impl Chooser {
     fn unmerged_current_branch(&self, in_worktree: bool) -> Result<Continued> {
         if let Some(branch) = &self.current
             && !in_worktree
+            && self.base.is_none()
             && self.existing.iter().any(|(_, it)| it == branch)
             && self.repo.merged_into_trunk(branch, &self.ours)?.is_none()
         {
@@ -166,7 +280,12 @@ impl Chooser {
         };
         let nothing_to_do = self.is_finished
             && self.current.as_ref() != Some(&branch)
-            && !self.repo.is_ahead_of_head(&branch)?;
+            && self
+                .repo
+                .tip_ahead_of(&branch, self.head.as_ref())?
+                .is_none();
+        self.require_not_the_base(&branch)?;
+        let (base, start) = self.beginning(&branch, merged.as_ref())?;
         warnings.extend(merged.map(|(old, MergedBranch { into, .. })| match nothing_to_do {
             true => format!("{old} was merged into {into}"),
             false => format!(
@@ -179,6 +298,8 @@ impl Chooser {
         Ok(BranchChoice {
             earlier: self.earlier_work(&branch)?,
             branch,
+            base,
+            start,
             nothing_to_do,
             warnings,
         })
@@ -188,7 +309,8 @@ impl Chooser {
         if self.existing.iter().all(|(_, it)| it != branch) {
             return Ok(None);
         }
-        let Some(trunk) = self.repo.trunk_for(branch)? else {
+        let base = self.base.as_ref().map(|base| base.commit.to_string());
+        let Some(trunk) = base.or(self.repo.trunk_for(branch)?) else {
             return Ok(None);
         };
         let commits = self
@@ -210,21 +332,27 @@ impl Chooser {
     }
 
     fn first_free_name(&self) -> String {
-        match (1..).find(|number| self.existing.iter().all(|(taken, _)| taken != number)) {
-            None | Some(1) => self.name.clone(),
-            Some(number) => format!("{}-{number}", self.name),
-        }
+        let is_free = |name: &String| {
+            !self.taken.contains(name) && self.existing.iter().all(|(_, it)| it != name)
+        };
+        let numbered = (2..).map(|number: u32| format!("{}-{number}", self.name));
+        let mut names = [self.name.clone()].into_iter().chain(numbered);
+        names.find(is_free).unwrap_or_default()
     }
 
     /// Returns the branch that is checked out, if a new one will not start from it.
     fn merged_current_branch(&self) -> Result<Option<(String, MergedBranch)>> {
-        let is_ralphs = |name: &&String| name.starts_with(ralph_git::BRANCH_PREFIX);
-        let Some(current) = self.current.as_ref().filter(is_ralphs) else {
+        let current = self.current.as_ref().filter(|_| self.base.is_none());
+        let Some(current) = current.filter(|it| is_ralphs(it)) else {
             return Ok(None);
         };
         let merged = self.repo.merged_into_trunk(current, &self.ours)?;
         Ok(merged.map(|merged| (current.clone(), merged)))
     }
+}
+
+fn is_ralphs(branch: &str) -> bool {
+    branch.starts_with(ralph_git::BRANCH_PREFIX)
 }
 
 /// Returns the branch that the plan asks for, and the file in which it does.
@@ -254,6 +382,7 @@ fn is_finished(goal: &Goal) -> bool {
     match goal {
         Goal::Stories { plan, .. } => plan.stories.iter().all(|story| story.done),
         Goal::Planned(goal) => goal.roadmap().is_some_and(|roadmap| roadmap.done),
+        Goal::Finish(finish) => !finish.has_work,
         Goal::Task { .. } | Goal::Explore(_) | Goal::Review(_) => false,
     }
 }
@@ -268,6 +397,7 @@ fn title(goal: &Goal) -> String {
         Goal::Planned(goal) => goal.name(),
         Goal::Explore(topic) => topic.question.clone(),
         Goal::Review(review) => review.branch.clone(),
+        Goal::Finish(finish) => finish.request.branch.clone(),
         Goal::Task { text, .. } => text
             .lines()
             .find(|line| !line.trim().is_empty())

@@ -51,6 +51,12 @@ impl Holder {
     }
 }
 
+/// Returns the run, of any state folder, that has the checkout and has not ended.
+pub fn live_holder(repo: &Repo) -> Result<Option<RunId>> {
+    let holder = Holder::read(repo)?.filter(|it| it.checkout == digest(repo) && it.is_live());
+    Ok(holder.map(|it| it.run))
+}
+
 /// Fails if a run of another state folder has the checkout.
 pub fn require_free(repo: &Repo, home: &Home) -> Result<()> {
     let Some(holder) = Holder::read(repo)? else {

@@ -90,6 +90,15 @@ pub fn apply_planned_gates(settings: &mut Settings, goal: &Goal, project: &Path)
     Ok(())
 }
 
+/// Gives `settings` the gates of the architecture in `root`, if there is a roadmap in its usual place.
+pub fn apply_roadmaps_gates(settings: &mut Settings, root: &Path) -> Result<()> {
+    if root.join(roadmap::FILE).is_file() {
+        let workspace = roadmap::workspace_around(root, Path::new(roadmap::FILE));
+        read_plan(root, InputFile::Planned(workspace))?.apply_planned_gates(settings)?;
+    }
+    Ok(())
+}
+
 fn read_plan(project: &Path, input: InputFile) -> Result<GuardedFiles> {
     let scope = GuardedPaths {
         input,

@@ -10,7 +10,7 @@ use ralph_model::Env;
 use ralph_model::event::Launch;
 use ralph_model::sandbox::Sandbox;
 
-use super::{checkout_lock, planning, uncommitted, until};
+use super::{base, checkout_lock, planning, uncommitted, until};
 use crate::run::GuardedPaths;
 use crate::sandbox;
 
@@ -46,11 +46,15 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     }
     require_plan_on_branch(&repo, launch)?;
     let scope = GuardedPaths::of(&launch.goal, project, options);
-    if !launch.nothing_to_do {
+    let has_bases_plan = match launch.goal.file() {
+        Some(file) => base::has_the_plan(&repo, options, launch.start.as_ref(), file)?,
+        None => options.base.is_some() && options.worktree,
+    };
+    if !launch.nothing_to_do && !has_bases_plan {
         uncommitted::require_no_secrets(&repo, launch, &scope, env)?;
     }
     if options.worktree {
-        ensure!(repo.resolve("HEAD")?.is_some(), no_commit);
+        ensure!(options.base.is_some() || repo.head()?.is_some(), no_commit);
         let branch = &launch.branch;
         ensure!(
             repo.current_branch()?.as_ref() != Some(branch),
@@ -61,6 +65,9 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     }
     // First, or that run's work would be reported as uncommitted changes.
     checkout_lock::require_free(&repo, &state)?;
+    if options.base.is_some() {
+        uncommitted::require_none_comes_along(&repo, launch, &scope, has_bases_plan)?;
+    }
     uncommitted::require_committed(&repo, &scope, options.allow_dirty)?;
     if !launch.nothing_to_do {
         uncommitted::require_tracked(&repo, &scope, options)?;
@@ -106,8 +113,11 @@ fn require_plan_on_branch(repo: &Repo, launch: &Launch) -> Result<()> {
     let Some(file) = launch.goal.file() else {
         return Ok(());
     };
+    let Some(head) = repo.resolve(launch.options.base.as_deref().unwrap_or("HEAD"))? else {
+        return Ok(());
+    };
     ensure!(
-        !repo.would_lose_changes(branch, &file.to_string_lossy())?,
+        !repo.would_lose_changes(&head, branch, &file.to_string_lossy())?,
         "the branch {branch} exists, and lacks your latest changes to {}; give the file a new branchName, or merge \
          them into that branch",
         file.display()

@@ -47,6 +47,41 @@ pub fn require_committed(
     Ok(unfinished)
 }
 
+/// Fails if a switch to `--base` would take uncommitted work along, or a plan that is not the one to be run.
+pub fn require_none_comes_along(
+    repo: &Repo,
+    launch: &Launch,
+    scope: &GuardedPaths,
+    has_bases_plan: bool,
+) -> Result<()> {
+    ensure!(
+        !launch.options.allow_dirty,
+        "--allow-dirty would commit the checkout's changes, and --base keeps those off the branch; give one, or \
+         use --worktree"
+    );
+    if repo.current_branch()?.as_ref() == Some(&launch.branch) {
+        return Ok(());
+    }
+    let ours = scope.paths();
+    let mut files = repo.dirty_files()?;
+    files.retain(|file| !is_under(&ours, file));
+    files.extend(repo.unfinished()?.iter().flat_map(UnfinishedWork::files));
+    if has_bases_plan {
+        let plan = scope.plan_paths();
+        let mut changed = repo.changed_or_new_files()?;
+        changed.retain(|it| is_under(&plan, it) || plan.iter().any(|file| file.starts_with(it)));
+        files.extend(changed);
+    }
+    let files = Vec::from_iter(BTreeSet::from_iter(files));
+    ensure!(
+        files.is_empty(),
+        "there are uncommitted changes to {}, which a run with --base may not take along; commit or stash them, \
+         or use --worktree",
+        text::first_few(&files)
+    );
+    Ok(())
+}
+
 /// Fails if the first checkpoint would hold a secret or another file that none may. The task file and the notes go
 /// into it, and with `--allow-dirty` so does every edit.
 pub fn require_no_secrets(

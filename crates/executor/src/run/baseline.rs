@@ -54,7 +54,7 @@ impl Baseline {
         match event {
             // No gate has seen the tree that a revert leaves.
             Event::StoryDropped { base, .. } if Some(base) != tip => *self = Self::Due,
-            Event::RunRewound { .. } => *self = Self::Due,
+            Event::RunRewound { .. } | Event::FinishAdvanced { .. } => *self = Self::Due,
             Event::BaselineRan { gates, .. } => {
                 let failure = gates.failure.clone();
                 *self = failure.map_or(Self::Green, |failure| self.turned_red(failure));

@@ -201,6 +201,7 @@ impl Lane {
             | Event::RunEnded(_)
             | Event::Notice { .. }
             | Event::ResumeSkipped {}
+            | Event::FinishAdvanced { .. }
             | Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
             | Event::TurnEnded { .. }

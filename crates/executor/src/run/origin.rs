@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use ralph_model::event::Launch;
+use ralph_model::finish::FinishRequest;
 use ralph_model::goal::Goal;
 use ralph_model::plan::Layout;
 use ralph_model::planning::PlanFiles;
-use ralph_model::settings::RunOptions;
+use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::{Oid, Record, text};
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +62,14 @@ impl Origin {
         }
     }
 
+    /// What the run is asked for, if it finishes another.
+    pub fn finish(&self) -> Option<&FinishRequest> {
+        match &self.options.input {
+            RunInput::Finish(request) => Some(request),
+            _ => None,
+        }
+    }
+
     pub fn guarded(&self) -> GuardedPaths {
         GuardedPaths::new(
             self.input.clone(),
@@ -101,7 +110,7 @@ impl InputFile {
         match goal {
             Goal::Stories { file, .. } => Self::Stories(file.clone()),
             Goal::Task { file, .. } => file.clone().map_or(Self::None, Self::Task),
-            Goal::Explore(_) | Goal::Review(_) => Self::None,
+            Goal::Explore(_) | Goal::Review(_) | Goal::Finish(_) => Self::None,
             Goal::Planned(goal) => Self::Planned(goal.workspace.clone()),
         }
     }
@@ -112,6 +121,11 @@ impl InputFile {
             Self::Planned(workspace) => Some(&workspace.tasks),
             Self::None => None,
         }
+    }
+
+    /// The roadmap, or else the task file.
+    pub fn main_file(&self) -> Option<&PathBuf> {
+        self.workspace().map(PlanFiles::main_file).or(self.path())
     }
 
     pub fn workspace(&self) -> Option<&PlanFiles> {
@@ -133,6 +147,7 @@ pub fn title_of(goal: &Goal) -> String {
         Goal::Explore(topic) => topic.question.clone(),
         Goal::Planned(goal) => goal.name(),
         Goal::Review(review) => format!("Review of {}", review.branch),
+        Goal::Finish(finish) => format!("Finish: {}", finish.request.title),
     };
     text::line(title.lines().next().unwrap_or_default(), 72)
 }

@@ -7,7 +7,7 @@ use ralph_model::turn::Step;
 
 use super::outages::Waiting;
 use super::{Lane, Lifecycle, Run, Stage, Work, WorktreeState};
-use crate::workflow::Backlog;
+use crate::workflow::{Backlog, Finishing};
 
 impl Run {
     pub fn status(&self) -> RunStatus {
@@ -35,7 +35,7 @@ impl Run {
             base: self.origin.base.clone(),
             start: self.origin.start.clone(),
             task_file: self.origin.input.path().cloned(),
-            finish: None,
+            finish: self.workflow.finishing().map(Finishing::status),
             title: self.origin.title.clone(),
             state,
             reason,

@@ -357,7 +357,7 @@ mod tests {
     fn next_ids(backlog: &Backlog) -> String {
         let name = |want: &Want| match want {
             Want::Work(subject) => subject.name().to_owned(),
-            Want::Write(_) => "?".to_owned(),
+            Want::Write(_) | Want::Finish(_) => "?".to_owned(),
         };
         backlog.wants(&[], 3).iter().map(name).collect()
     }

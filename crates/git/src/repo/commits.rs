@@ -113,6 +113,30 @@ impl Repo {
         );
         git.input(clean_message(message)).oid()
     }
+
+    pub(crate) fn message_of(&self, commit: &Oid) -> Result<String> {
+        let git = self.git("rev-list -1 --no-commit-header --format=%B");
+        Ok(format!("{}\n", git.oids([commit]).text()?.trim_end()))
+    }
+
+    /// Like [`Self::commit_tree`], but the commit has the author of `original`, and a signature if it is to be `signed`.
+    pub(crate) fn commit_like(
+        &self,
+        original: &Oid,
+        tree: &Oid,
+        parent: &Oid,
+        message: &str,
+        signed: bool,
+    ) -> Result<Oid> {
+        let git = self.git("rev-list -1 --no-commit-header --format=%an%n%ae%n%aI");
+        let author = git.oids([original]).text()?;
+        let mut git = self.git_with_identity("-c i18n.commitEncoding=UTF-8 commit-tree")?;
+        for (part, value) in ["NAME", "EMAIL", "DATE"].iter().zip(author.lines()) {
+            git = git.env(&format!("GIT_AUTHOR_{part}"), value);
+        }
+        let git = git.args([if signed { "-S" } else { "--no-gpg-sign" }, "-p"]);
+        git.oids([parent, tree]).input(message).oid()
+    }
 }
 
 pub fn clean_message(message: &str) -> String {

@@ -55,14 +55,14 @@ impl Repo {
         Ok(git.arg(rev).answer()?.as_deref().and_then(parse_oid))
     }
 
-    pub(crate) fn head(&self) -> Result<Option<Oid>> {
+    pub fn head(&self) -> Result<Option<Oid>> {
         match self.current_branch()? {
             Some(branch) => self.tip(&branch),
             None => self.resolve("HEAD"),
         }
     }
 
-    pub(crate) fn tip(&self, branch: &str) -> Result<Option<Oid>> {
+    pub fn tip(&self, branch: &str) -> Result<Option<Oid>> {
         self.read_ref(&branch_ref(branch))
     }
 

@@ -1,13 +1,14 @@
 //! Reading trees and the differences between them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use ralph_model::Oid;
 use ralph_model::tree::{ChangeKind, FileChange};
 
 use super::Repo;
 use crate::error::Result;
-use crate::path::{GitPath, fields};
+use crate::path::{GitPath, fields, names};
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,6 +122,12 @@ impl Repo {
         let mut words = listed.split([' ', '\t']);
         let mode_and_oid = words.next().zip(words.nth(1));
         Ok(mode_and_oid.and_then(|(mode, oid)| TreeEntry::parse(mode, oid)))
+    }
+
+    /// Returns the files of `treeish` that are at or under `paths`.
+    pub fn files_under(&self, treeish: &Oid, paths: &[PathBuf]) -> Result<Vec<String>> {
+        let git = self.git("ls-tree -r -z --name-only").oids([treeish]);
+        Ok(names(&git.arg("--").args(paths).paths()?))
     }
 
     /// Whether there is a file or a folder at `path`.

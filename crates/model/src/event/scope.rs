@@ -100,6 +100,7 @@ impl Event {
             | Self::RunEnding(_)
             | Self::Notice { .. }
             | Self::ResumeSkipped {}
+            | Self::FinishAdvanced { .. }
             | Self::StoryDropped { .. }
             | Self::RepairQueued { .. }
             | Self::ProjectAmended { .. }

@@ -86,6 +86,18 @@ fn committed_plan(
     })
 }
 
+/// Whether `path` is one that archiving writes beside `task_file`. Both are relative to the project's root.
+pub fn is_archive_of(task_file: &Path, path: &Path) -> bool {
+    let is_dated = |inside: &Path| {
+        let date = inside.to_str().and_then(|name| name.get(..10));
+        let file = inside.file_name();
+        date.is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok())
+            && (file == task_file.file_name() || file == Some(PROGRESS.as_ref()))
+    };
+    let archive = task_file.with_file_name("archive");
+    path == task_file.with_file_name(LAST_BRANCH) || path.strip_prefix(archive).is_ok_and(is_dated)
+}
+
 /// Creates `archive/DATE-BRANCH`, with a number if that is taken.
 fn new_folder(
     root: &Path,

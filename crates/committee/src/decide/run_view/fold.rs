@@ -103,6 +103,7 @@ impl RunView {
             | Event::ClockSetBack { .. }
             | Event::Notice { .. }
             | Event::ResumeSkipped {}
+            | Event::FinishAdvanced { .. }
             | Event::TurnSpending { .. }
             | Event::TurnNoted { .. }
             | Event::TestsAudited { .. }

@@ -15,6 +15,7 @@ pub fn of(run: &RunFacts, subject: &WorkItem, summary: &str) -> Result<String> {
         WorkItem::Repair { instructions } => instructions.clone(),
         WorkItem::Winner { contest, entry } => format!("{} - {}", contest.question, entry.name),
         WorkItem::Hat(_) => format!("{task} ({})", subject.title().unwrap_or_default()),
+        WorkItem::Finish(work) => work.title().to_owned(),
         _ => task.clone(),
     };
     let story = subject.story_id().map(|story| story.as_str());
@@ -22,7 +23,7 @@ pub fn of(run: &RunFacts, subject: &WorkItem, summary: &str) -> Result<String> {
     trailers.push((RUN_TRAILER, run.id.as_str()));
     let message = CommitMessage {
         kind: match subject {
-            WorkItem::Repair { .. } => "fix",
+            WorkItem::Repair { .. } | WorkItem::Finish(_) => "fix",
             _ => "feat",
         },
         id: story.unwrap_or_default(),

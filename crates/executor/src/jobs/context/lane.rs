@@ -131,7 +131,8 @@ impl LaneHandle {
     }
 
     pub fn mark_built(&self) -> Result<()> {
-        let base = self.base.as_ref().map_or("", Oid::as_str);
+        let base = self.base.as_ref().or(self.run.origin.start.as_ref());
+        let base = base.map_or("", Oid::as_str);
         Ok(fs::write(self.built_marker(), base)?)
     }
 

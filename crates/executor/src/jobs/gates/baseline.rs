@@ -103,7 +103,9 @@ async fn record(
         if before_any_turn || tree == base {
             // A planned run has had turns by now, though none that wrote code.
             let at_start = before_any_turn || store.known()?.latest.is_none();
-            store.save_checkpoint(&base, &results, at_start)?;
+            // No red test may come onto the base that a run is finished on.
+            let excuses_red = at_start && lane.run.origin.finish().is_none();
+            store.save_checkpoint(&base, &results, excuses_red)?;
         }
         let red_at_start = store.known()?.red_at_start;
         let marked = failures.into_iter().map(|(mut failure, _)| {

@@ -34,7 +34,10 @@ struct Trial {
 pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<TreeResults> {
     // No work builds on a task, or on an approach that has yet to win.
     if !are_detected(&lane.run.settings)
-        || matches!(work.subject, WorkItem::Task | WorkItem::Approach { .. })
+        || matches!(
+            work.subject,
+            WorkItem::Task | WorkItem::Approach { .. } | WorkItem::Finish(_)
+        )
     {
         return Ok(TreeResults::NONE);
     }

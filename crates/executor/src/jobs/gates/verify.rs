@@ -22,8 +22,18 @@ pub async fn verify(
     plan: &RecordedPlan,
 ) -> Result<Vec<Event>> {
     let step = runner.step.id;
-    let refused =
-        lane.with_workdir(move |_, workdir| refusal_before_gates(&mut workdir.checkout, step));
+    let tree = work.tree.clone();
+    let refused = lane.with_workdir(move |lane, workdir| {
+        let mut marked = Vec::new();
+        if lane.run.origin.finish().is_some() {
+            marked = workdir
+                .checkout
+                .repo()
+                .files_with_new_markers(lane.base()?, &tree)?;
+        }
+        let refusal = refusal_before_gates(&mut workdir.checkout, step)?;
+        Ok(refusal.or_else(|| CONFLICT_MARKERS.failure_for(&marked, step)))
+    });
     if let failure @ Some(_) = refused.await? {
         let gates = GateRun {
             failure,
@@ -194,6 +204,13 @@ const WITHHELD_FILES: Objection = Objection {
            make their keys and data when they run. For each file named, take the secret out, delete the \
            file, or, if it is new and no commit needs it, add it to .gitignore. If one has to be \
            committed, give up and say so: a person can list it under `allow_files` in ralph.yml.",
+};
+
+const CONFLICT_MARKERS: Objection = Objection {
+    name: "conflicts",
+    command: "git diff --check",
+    how: "shows conflict markers in",
+    hint: "Between each `<<<<<<<` and its `>>>>>>>`, write what does the work of both sides, and remove the markers.",
 };
 
 const SUBMODULE_EDITS: Objection = Objection {

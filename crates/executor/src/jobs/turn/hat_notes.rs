@@ -7,12 +7,10 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use ralph_files::state_files::MEMORIES;
+use ralph_files::state_files::NOTES_DIR;
 use ralph_model::hats::Hats;
 
 use crate::jobs::context::{LaneHandle, Workdir};
-
-/// Where hats keep memories and tasks, and by default their scratchpad.
-const NOTES_DIR: &str = ".ralph/agent";
 
 /// The size of each file of notes, and when it was last written.
 #[derive(PartialEq)]

@@ -1,4 +1,4 @@
-//! Keeps a worktree's installed dependencies in step with what other lanes have committed.
+//! Keeps a worktree's installed dependencies in step with what other lanes have committed, or a replay has brought.
 
 use std::fs;
 
@@ -12,7 +12,7 @@ use crate::jobs::context::{LaneHandle, Runner, Workdir};
 /// was cancelled.
 pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
     if lane.run.settings.setup.is_none()
-        || lane.is_checkout()
+        || (lane.is_checkout() && lane.run.origin.finish().is_none())
         || !lane.with_workdir(is_stale).await?
     {
         return Ok(true);

@@ -4,12 +4,14 @@
 //! each file either merges cleanly or is wholly one side's.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
 
 use ralph_model::Oid;
 
 use super::TreeEditor;
 use crate::disk;
-use crate::error::Result;
+use crate::error::{At, Error, Result};
 use crate::path::GitPath;
 use crate::repo::trees::{Edit, TreeEntry};
 
@@ -66,12 +68,7 @@ impl TreeEditor<'_> {
         if ![fork, ours, theirs].into_iter().all(TreeEntry::is_file) {
             return Ok(None);
         }
-        let files =
-            ["ours", "fork", "theirs"].map(|side| self.scratch.join(format!("merge-{side}")));
-        for (file, entry) in files.iter().zip([ours, fork, theirs]) {
-            let content = self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?;
-            disk::write(file, content)?;
-        }
+        let files = self.write_sides([Some(ours), Some(fork), Some(theirs)])?;
         // Git exits with the number of conflicts, and refuses binary files.
         let Some(content) = self
             .repo
@@ -84,6 +81,41 @@ impl TreeEditor<'_> {
         let oid = self.repo.write_blob(&content)?;
         let mode = if ours.mode == fork.mode { theirs } else { ours }.mode;
         Ok(Some(TreeEntry { mode, oid }))
+    }
+
+    /// Returns the tree of `merged`, which has our side of each conflict, with both sides of those in text files,
+    /// between conflict markers.
+    pub(crate) fn with_markers(&self, merged: &Merged, fork: &Oid, theirs: &Oid) -> Result<Oid> {
+        let mut edits = Vec::new();
+        for path in &merged.conflicts {
+            let file =
+                |tree| Ok::<_, Error>(self.repo.entry(tree, path)?.filter(TreeEntry::is_file));
+            let (Some(ours), Some(theirs)) = (file(&merged.tree)?, file(theirs)?) else {
+                continue;
+            };
+            let files = self.write_sides([Some(&ours), file(fork)?.as_ref(), Some(&theirs)])?;
+            // It writes to the first file, and leaves a binary one as it is.
+            let git = self.repo.git("merge-file -q -L base -L before -L work");
+            git.args(&files).bytes_if_successful()?;
+            let oid = self.repo.write_blob(&fs::read(&files[0]).at(&files[0])?)?;
+            edits.push(Edit {
+                path: path.clone(),
+                new: Some(TreeEntry { oid, ..ours }),
+                old: Some(ours),
+            });
+        }
+        self.edited_tree(&merged.tree, &edits)
+    }
+
+    /// Writes our, the fork's and their version of a file for `git merge-file`.
+    fn write_sides(&self, sides: [Option<&TreeEntry>; 3]) -> Result<[PathBuf; 3]> {
+        let files =
+            ["ours", "fork", "theirs"].map(|side| self.scratch.join(format!("merge-{side}")));
+        for (file, entry) in files.iter().zip(sides) {
+            let content = entry.map(|it| self.repo.git("cat-file blob").oids([&it.oid]).bytes());
+            disk::write(file, content.transpose()?.unwrap_or_default())?;
+        }
+        Ok(files)
     }
 }
 
