@@ -2,10 +2,11 @@
 
 mod add;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::shared_args::non_blank;
 use crate::client::{Client, has_entries};
+use crate::exit::UsageError;
 use crate::output;
 use crate::render::status::RunListing;
 use crate::render::{self, Clock};
@@ -16,7 +17,6 @@ const ROWS_SHOWN: usize = 50;
 ///
 /// Without a subcommand, it lists this project's items in their order, and the pull requests that Ralph follows.
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct QueueCommand {
     /// Every project's items
     #[arg(long)]
@@ -49,6 +49,10 @@ impl QueueCommand {
     pub async fn run(self, client: &Client) -> Result<()> {
         let done = match self.order {
             None => return self.list(client).await,
+            // The parser's own rule for this would refuse `-d` too.
+            Some(_) if self.all || self.json => bail!(UsageError(
+                "--all and --json are for the list; leave them out".to_owned()
+            )),
             Some(QueueOrder::Add(add)) => return add.run(client).await,
             Some(QueueOrder::Remove { item }) => client.remove_item(&item).await?,
             Some(QueueOrder::Resume { item: Some(item) }) => client.resume_item(&item).await?,

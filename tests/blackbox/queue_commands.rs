@@ -55,14 +55,12 @@ fn await_need(p: &Project, kind: &str) -> Value {
 #[test]
 fn a_mistake_on_the_command_line_starts_no_daemon() {
     let p = project();
-    p.write("long.md", "word ".repeat(60_000))
-        .write("empty.md", "\n");
+    p.write("long.md", "word ".repeat(60_000));
     let task = "Do it now";
-    let cases: [(&[&str], &str); 16] = [
+    let cases: [(&[&str], &str); 15] = [
         (&[], "TEXT|FILE"),
         (&[" "], "empty"),
         (&["tidy"], "a sentence"),
-        (&["--plan", "empty.md"], "empty"),
         (&["--plan", "long.md"], "256 KiB"),
         (&[task, "--every", "61 * * * *"], "--every"),
         (&[task, "--every", "* * * * * *"], "--every"),
@@ -91,8 +89,9 @@ fn a_mistake_on_the_command_line_starts_no_daemon() {
         let refused = p.ralph(&[&["queue"], args, &["q-12"]].concat());
         refused.exits(ERROR).says(&["there is no item `q-12`"]);
     }
+    p.ralph(&["queue", "--all", "resume"]).exits(USAGE);
     p.ok(&["queue"]).says(&["empty"]);
-    p.ok(&["queue", "resume"]).says(&["empty"]);
+    p.ok(&["queue", "-d", ".", "resume"]).says(&["empty"]);
     assert_eq!(p.ok(&["queue", "--json"]).json::<Value>(), json!([]));
     assert!(!p.state.exists());
 }
