@@ -12,7 +12,7 @@ use std::ops::Range;
 use ralph_files::encoding::{DecodeError, decode, decode_edited};
 use ralph_model::text;
 
-pub use self::archive::{Archived, archive_if_new_branch, is_archive_of};
+pub use self::archive::{Archived, archive_if_new_branch, is_archive_of, last_branch_file};
 use crate::syntax::markdown::{Kind, Markdown};
 
 const PATTERNS: &str = "## Codebase Patterns";

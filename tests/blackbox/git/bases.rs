@@ -145,3 +145,44 @@ fn a_bad_base_or_branch_is_refused_and_nothing_is_made() {
         .says(&["other.txt", "--worktree"]);
     assert_eq!(p.git(&["for-each-ref"]), refs);
 }
+
+#[test]
+fn a_roadmap_on_the_base_is_built_there_and_finished() {
+    let p = Project::new();
+    p.planner("")
+        .write(
+            "project.roadmap.json",
+            roadmap_of(&[&["PRD-1"]]).to_string(),
+        )
+        .write("project.vision.md", VISION)
+        .commit("Start");
+    p.git(&["switch", "-qc", "other"]);
+    p.remove("project.roadmap.json")
+        .remove("project.vision.md")
+        .commit("Drop the plan");
+    p.ok(&["run", "--base", "main", "--worktree"]);
+    p.ok(&["finish", "--merge"]);
+    p.git(&["switch", "-q", "main"]);
+    assert_eq!(p.checkpoints(), ["PRD-1.1"]);
+    assert!(!p.ever_committed("progress.txt"));
+    assert_has(&p.archived("archive", "prd-1", "prd.json"), &["PRD-1.1"]);
+    p.ok(&["run"]).says(&["is marked completed"]);
+}
+
+#[test]
+fn a_queued_plan_is_written_on_the_base() {
+    let p = Project::new();
+    p.write("src/main.sh", "true\n").planner("").commit("Start");
+    p.git(&["switch", "-qc", "other"]);
+    p.stories(3)
+        .write("other.txt", "other\n")
+        .commit("Other work");
+    p.ok(&[
+        "queue", "add", "Add tags", "--plan", "--base", "main", "--branch", "tags",
+    ]);
+    until("the run to be done", || {
+        p.status()["runs"][0]["state"] == "done"
+    });
+    assert_has(&files(&p, "tags"), &["US-2.txt", "prd.json"]);
+    assert_lacks(&p.git(&["log", "-p", "tags"]), &["other.txt", "S3"]);
+}

@@ -68,6 +68,18 @@ fn a_clean_replay_takes_no_turn_and_leaves_the_notes_behind() {
 }
 
 #[test]
+fn archived_notes_stay_off_the_base() {
+    let p = Project::new();
+    p.write(".last-branch", "ralph/old\n")
+        .write("progress.txt", "old notes\n");
+    done(&p, "claim");
+    let changed = |branch| p.git(&["diff", "--name-only", "main@{1}", branch]);
+    p.ok(MERGE);
+    assert_has(&changed("ralph/work"), &["archive/", ".last-branch"]);
+    assert_eq!(changed("main"), "S1.txt\nS2.txt\nprd.json\nshared.txt");
+}
+
+#[test]
 fn commits_that_need_no_change_are_kept_and_no_gates_is_said() {
     let p = Project::new();
     p.set("gates", serde_json::json!([]))

@@ -48,10 +48,12 @@ fn replay(
     from: ReplayFrom,
 ) -> Result<Vec<Event>> {
     let repo = lane.project_repo()?;
+    let archived = archived_task_file(&repo, request)?;
+    let is_archive = |path: &Path| archived.is_some_and(|it| progress::is_archive_of(it, path));
     let replayer = Replayer {
         repo: &repo,
         scratch: &lane.state_dir(),
-        is_left_out: &|path| is_note(request, &lane.run.settings, path),
+        is_left_out: &|path| is_note(request, &lane.run.settings, path) || is_archive(path),
     };
     let (replay, mut tip, commits) = starting_point(lane, &replayer, request, from)?;
     for (index, commit) in commits.iter().enumerate() {
@@ -166,8 +168,16 @@ fn is_note(request: &FinishRequest, settings: &Settings, path: &Path) -> bool {
         || [None, task_file]
             .into_iter()
             .any(|it| path == state_files::progress_beside(it))
-        || task_file.is_some_and(|it| progress::is_archive_of(it, path))
         || hats.any(|hat| hat.scratchpad.as_deref() == Some(path))
+}
+
+/// Returns the task file, if its notes are archived beside it. A roadmap's archive holds plans, which are the user's.
+fn archived_task_file<'a>(repo: &Repo, request: &'a FinishRequest) -> Result<Option<&'a Path>> {
+    let Some((file, tip)) = request.task_file.as_deref().zip(repo.tip(&request.branch)?) else {
+        return Ok(None);
+    };
+    let record = progress::last_branch_file(file);
+    Ok(repo.holds(&tip, &record.to_string_lossy())?.then_some(file))
 }
 
 /// Moves the worktree to `commit`, with the files of `work`.

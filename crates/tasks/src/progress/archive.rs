@@ -32,7 +32,7 @@ pub fn archive_if_new_branch(
     today: jiff::civil::Date,
     committed: impl Fn(&str) -> Option<Vec<u8>>,
 ) -> io::Result<Archived> {
-    let record = task_file.with_file_name(LAST_BRANCH);
+    let record = last_branch_file(task_file);
     let recorded = read(root, &record)?;
     let is_theirs = recorded.is_some()
         || task_file
@@ -86,6 +86,11 @@ fn committed_plan(
     })
 }
 
+/// Returns the file beside `task_file` that names the last branch, in a folder where notes are archived.
+pub fn last_branch_file(task_file: &Path) -> PathBuf {
+    task_file.with_file_name(LAST_BRANCH)
+}
+
 /// Whether `path` is one that archiving writes beside `task_file`. Both are relative to the project's root.
 pub fn is_archive_of(task_file: &Path, path: &Path) -> bool {
     let is_dated = |inside: &Path| {
@@ -95,7 +100,7 @@ pub fn is_archive_of(task_file: &Path, path: &Path) -> bool {
             && (file == task_file.file_name() || file == Some(PROGRESS.as_ref()))
     };
     let archive = task_file.with_file_name("archive");
-    path == task_file.with_file_name(LAST_BRANCH) || path.strip_prefix(archive).is_ok_and(is_dated)
+    path == last_branch_file(task_file) || path.strip_prefix(archive).is_ok_and(is_dated)
 }
 
 /// Creates `archive/DATE-BRANCH`, with a number if that is taken.
