@@ -78,7 +78,7 @@ fn idle_daemons_exit_and_everything_can_be_read_without_them() {
     let p = Project::new();
     assert_eq!(
         p.status(),
-        json!({"runs": [], "executor": null, "committee": null})
+        json!({"runs": [], "queue": [], "pull_requests": [], "executor": null, "committee": null})
     );
     p.stories(1)
         .agent("echo 'Hard at work'; linger; work; claim")
