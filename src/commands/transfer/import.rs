@@ -16,7 +16,7 @@ use ralph_store::{FORMAT, Place};
 use serde_json::{Map, Value};
 
 use super::{Counts, ExportLine, FORMAT_NAME, Header};
-use crate::client::Client;
+use crate::client::{Client, has_entries};
 use crate::output;
 
 /// The limit on a line. It is well above the longest record, which holds a whole plan.
@@ -137,6 +137,12 @@ impl Staging {
         ensure!(
             runs.is_empty() && votes.is_empty(),
             "{} holds runs or votes already; set RALPH_HOME to a new folder, or move this one aside",
+            home.root().display()
+        );
+        ensure!(
+            !has_entries(&ralph_executor::Archive::last_queue(home, None)?),
+            "{} has a queue, which the import would replace; set RALPH_HOME to a new folder, or empty it with \
+             `ralph queue remove`",
             home.root().display()
         );
         fs::remove_dir_all(staging.root()).ok();
