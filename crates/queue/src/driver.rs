@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::decide::{self, Action, Failure, Job, Limits, Outcome, RunView, State, World};
+use crate::decide::{self, Action, Failure, Job, Outcome, RunView, State, World};
 use crate::executor::Executor;
 use crate::item::{Change, Item, Stage};
 use crate::jobs::JobContext;
@@ -49,7 +49,6 @@ pub struct Driver {
     messages: mpsc::UnboundedReceiver<Message>,
     has_work: watch::Sender<bool>,
     jobs: JoinSet<(ItemId, Result<Outcome, Failure>)>,
-    limits_read_at: Option<Instant>,
 }
 
 impl Driver {
@@ -74,7 +73,6 @@ impl Driver {
             messages,
             has_work,
             jobs: JoinSet::new(),
-            limits_read_at: None,
         })
     }
 
@@ -144,10 +142,7 @@ impl Driver {
                 .into_iter()
                 .filter(|id| !self.world.runs.contains_key(id)),
         );
-        let is_stale = self
-            .limits_read_at
-            .is_none_or(|at| at.elapsed() >= LOOK_EVERY);
-        let env = is_stale.then(|| newest.env.clone());
+        let env = newest.env.clone();
         let (executor, envs) = (executor.clone(), self.envs.clone());
         let (runs, limits) = try_blocking(move || {
             let mut runs = executor.live_runs();
@@ -156,18 +151,15 @@ impl Driver {
                     runs.extend(executor.status(&id)?);
                 }
             }
-            let limits = env.map(|env| executor.limits(&envs.load(&env)?));
+            let limits = envs.load(&env).and_then(|env| executor.limits(&env));
             anyhow::Ok((runs, limits))
         })
         .await??;
         self.world
             .runs
             .extend(runs.iter().map(|run| (run.id.clone(), RunView::from(run))));
-        if let Some(limits) = limits {
-            // No run can start with a configuration that cannot be read, and the item that tries reports why.
-            self.world.limits = limits.unwrap_or_else(|_| Limits::default());
-            self.limits_read_at = Some(Instant::now());
-        }
+        // No run can start with a configuration that cannot be read, and the item that tries reports why.
+        self.world.limits = limits.unwrap_or_default();
         Ok(())
     }
 

@@ -226,6 +226,7 @@ impl Queue {
 fn for_later_runs(options: RunOptions, env: &Env) -> RunOptions {
     let mask = Mask::from_iter(options.secrets().into_iter().chain(env.secrets()));
     let mut options = options.for_later_run();
+    options.asked_at = Some(Timestamp::now());
     (options.command, options.command_args) = mask.record((options.command, options.command_args));
     options
 }

@@ -90,11 +90,19 @@ impl AddCommand {
             branch: self.branch,
             ..defaults
         };
-        let takes_issues = matches!(trigger, Trigger::Label(_)) && options.config == client.options().config;
+        let takes_issues =
+            matches!(trigger, Trigger::Label(_)) && options.config == client.options().config;
         output::say(client.add_item(NewItem { options, trigger }).await?);
         output::aside(due);
-        if takes_issues && client.settings().await.is_ok_and(|it| it.settings.finish.is_none()) {
-            output::aside("The work stays on local branches. With `finish: pr` in ralph.yml, each gets a pull request.");
+        if takes_issues
+            && client
+                .settings()
+                .await
+                .is_ok_and(|it| it.settings.finish.is_none())
+        {
+            output::aside(
+                "The work stays on local branches. With `finish: pr` in ralph.yml, each gets a pull request.",
+            );
         }
         Ok(())
     }

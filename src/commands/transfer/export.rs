@@ -69,7 +69,9 @@ async fn to_file(client: &Client, path: &Path) -> Result<()> {
 /// Writes every line. Votes and patrols are read first, so that the journal holds all that they refer to.
 async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> Result<Counts> {
     if has_entries(&client.queue(None).await?) {
-        output::warning("the queue is not exported; `ralph queue --all` lists what would have to be added again");
+        output::warning(
+            "the queue is not exported; `ralph queue --all` lists what would have to be added again",
+        );
     }
     let votes = client.votes(VoteFilter::default()).await?;
     let runs = client.runs(Runs::All).await?;

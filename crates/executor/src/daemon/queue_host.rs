@@ -51,9 +51,11 @@ impl Executor for QueueHost {
 
     fn limits(&self, env: &Env) -> Result<Limits> {
         let limits = ralph_config::queue_limits(env)?;
+        let (zone, now) = (ralph_config::zone(env)?, jiff::Timestamp::now());
+        let hold = self.0.shared.limits.day_spent(&limits.daily, &zone, now);
         Ok(Limits {
             runs: limits.runs,
-            day_spent: None,
+            day_spent: hold.map(|hold| hold.reason),
         })
     }
 

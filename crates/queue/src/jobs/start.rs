@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use ralph_forge::{CommitState, ErrorKind, Forge, PullState};
-use ralph_model::RunId;
 use ralph_model::finish::{FinishMode, FinishRequest};
 use ralph_model::settings::{RunInput, RunOptions};
+use ralph_model::{RunId, Settings};
 
 use super::{PastDeadline, Scope, forge_base, set_status};
 use crate::decide::{FollowedPull, Outcome};
@@ -56,13 +56,7 @@ impl<E: Executor> Scope<E> {
                 options.base = Some(forge_base(&forge, options.base.as_ref())?.1.name);
             }
         }
-        if let Some(until) = settings
-            .limits
-            .until
-            .filter(|until| *until <= Timestamp::now())
-        {
-            bail!(PastDeadline(until));
-        }
+        require_time(&settings)?;
         if let Some((forge, head)) = follow_up {
             set_status(
                 &forge,
@@ -94,16 +88,26 @@ impl<E: Executor> Scope<E> {
             } else {
                 done.project
             };
-            Ok(RunOptions {
+            let options = RunOptions {
                 dir,
                 input: RunInput::Finish(request),
+                asked_at: it.item.options.asked_at,
                 ..options
-            })
+            };
+            let (launch, _) = it.executor.preview(&options, &it.env)?;
+            require_time(&launch.settings).map(|()| options)
         });
         self.executor
             .start(run, options.await?, self.env.clone())
             .await?;
         Ok(Outcome::Started)
+    }
+}
+
+fn require_time(settings: &Settings) -> Result<()> {
+    match settings.limits.until {
+        Some(until) if until <= Timestamp::now() => bail!(PastDeadline(until)),
+        _ => Ok(()),
     }
 }
 
