@@ -9,9 +9,10 @@ use ralph_model::status::{RunState, RunStatus};
 use ralph_model::text;
 
 use super::follow;
+use super::follow::finishing::{self, Show};
 use super::shared_args::{RunArg, non_blank};
 use crate::client::Client;
-use crate::exit::{Exit, UsageError};
+use crate::exit::{CtrlC, Exit, UsageError};
 use crate::output;
 
 /// Bring a done run's work to its base
@@ -63,20 +64,22 @@ impl FinishCommand {
                 let input = RunInput::Finish(FinishRequest::of(&run, mode, base));
                 follow::start(client, RunOptions { input, ..options }, self.detach).await
             }
-            FinishMode::Pr => pull_request(client, &run, base, options, self.detach).await,
+            FinishMode::Pr => {
+                client.open_pull(&run.id, base).await?;
+                if self.detach {
+                    output::say(
+                        "It goes on in the background. `ralph queue` shows how it stands, and then its pull request.",
+                    );
+                    return Ok(Exit::SUCCESS);
+                }
+                finishing::unless_ctrl_c(
+                    &mut CtrlC::listen()?,
+                    finishing::follow(client, &run.id, mode, Show::Live),
+                )
+                .await
+            }
         }
     }
-}
-
-/// Has `run` finished as a pull request against `base`, by a run with these `options`.
-async fn pull_request(
-    _client: &Client,
-    _run: &RunStatus,
-    _base: String,
-    _options: RunOptions,
-    _detach: bool,
-) -> Result<Exit> {
-    bail!("pull requests cannot be opened yet; use --merge")
 }
 
 /// Returns options with the configuration, the agent and the confinement that `run` was started with.

@@ -49,13 +49,11 @@ pub async fn follow(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC)
             return Box::pin(interview::interview(client, &run, ctrl_c)).await;
         }
         view.close().await?;
-        let finished = ctrl_c
-            .or(finishing::after_run(client, &run, state, Show::Live))
-            .await;
-        return finished.unwrap_or_else(|| {
-            output::say("\nThe work is still being finished. `ralph queue` shows how that stands.");
-            Ok(Exit::CTRL_C)
-        });
+        return finishing::unless_ctrl_c(
+            ctrl_c,
+            finishing::after_run(client, &run, state, Show::Live),
+        )
+        .await;
     }
     view.say("\nStopping the run. Ctrl-C again leaves without waiting.");
     let stop = async {

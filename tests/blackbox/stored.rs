@@ -40,6 +40,21 @@ fn saved_refs(p: &Project) -> String {
 }
 
 #[test]
+fn an_import_does_not_replace_a_queue_and_an_export_says_that_it_lacks_it() {
+    let p = Project::new();
+    p.agent("work; claim").commit("Start");
+    p.ok(&["queue", "add", "Do it later", "--at", "in 2h"]);
+    p.ok(&["shutdown"]);
+    let file = p.scratch("export.jsonl");
+    let file = file.to_str().unwrap();
+    p.ok(&["export", file]).says(&["the queue is not exported"]);
+    p.ralph(&["import", file])
+        .exits(ERROR)
+        .says(&["has a queue"]);
+    p.ok(&["queue"]).says(&["Do it later"]);
+}
+
+#[test]
 fn an_ended_run_moves_to_another_home_and_is_resumed_there() {
     let mut p = blocked();
     let before = exported(&p);

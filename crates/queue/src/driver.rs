@@ -274,7 +274,7 @@ fn log(item: &Item, result: &Result<Outcome, Failure>) {
         (Ok(Outcome::Opened { url, .. }), _) => tracing::info!("{id} has opened {url}"),
         (
             Err(
-                Failure::Error(why)
+                Failure::Error(_, why)
                 | Failure::Overtaken(why)
                 | Failure::RateLimited { text: why, .. },
             ),

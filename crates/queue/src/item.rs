@@ -227,6 +227,30 @@ pub struct Trouble {
     pub since: Timestamp,
     pub in_a_row: u32,
     pub retry: Retry,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The forge is down, or its rate limit is reached.
+    Outage,
+    Login,
+    Other,
+}
+
+impl Trouble {
+    /// Is the same for the troubles of a project that have one remedy.
+    pub fn key(&self) -> (Cause, &str) {
+        match self.cause {
+            Cause::Outage | Cause::Login => (self.cause, ""),
+            Cause::Other => (self.cause, &self.text),
+        }
+    }
+
+    pub fn is_past_deadline(&self) -> bool {
+        matches!(self.retry, Retry::PastDeadline(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -317,6 +341,10 @@ impl Item {
             return None;
         };
         Some(pull)
+    }
+
+    pub fn is_past_deadline(&self) -> bool {
+        self.trouble.as_ref().is_some_and(Trouble::is_past_deadline)
     }
 
     pub fn is_done(&self) -> bool {

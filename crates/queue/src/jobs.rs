@@ -19,7 +19,7 @@ use ralph_process::try_blocking;
 
 use crate::decide::{Failure, Job, Outcome};
 use crate::executor::Executor;
-use crate::item::Item;
+use crate::item::{Cause, Item};
 use crate::store::Environments;
 
 const ERROR_BYTES: usize = 2_000;
@@ -88,7 +88,9 @@ fn failure(error: &anyhow::Error, env: &Env) -> Failure {
             until: *until,
         },
         Some(ErrorKind::Behind) => Failure::Overtaken(text),
-        _ => Failure::Error(text),
+        Some(ErrorKind::Unavailable) => Failure::Error(Cause::Outage, text),
+        Some(ErrorKind::Login) => Failure::Error(Cause::Login, text),
+        _ => Failure::Error(Cause::Other, text),
     }
 }
 

@@ -8,7 +8,7 @@ use ralph_model::status::RunState;
 use ralph_model::{RunId, text};
 
 use crate::client::{Client, Follower, RETRY};
-use crate::exit::Exit;
+use crate::exit::{CtrlC, Exit};
 use crate::live_view::LiveView;
 use crate::output;
 
@@ -24,6 +24,17 @@ pub async fn after_run(client: &Client, run: &RunId, state: RunState, show: Show
         Some(mode) if state == RunState::Done => follow(client, run, mode, show).await,
         _ => Ok(Exit::of(state)),
     }
+}
+
+/// Ctrl-C ends the wait, and not the finishing.
+pub async fn unless_ctrl_c(
+    ctrl_c: &mut CtrlC,
+    wait: impl Future<Output = Result<Exit>>,
+) -> Result<Exit> {
+    ctrl_c.or(wait).await.unwrap_or_else(|| {
+        output::say("\nThe work is still being finished. `ralph queue` shows how that stands.");
+        Ok(Exit::CTRL_C)
+    })
 }
 
 pub async fn follow(client: &Client, work: &RunId, mode: FinishMode, show: Show) -> Result<Exit> {

@@ -1,6 +1,7 @@
 //! Forges: a real Gitea, and a mock of GitHub.
 
 mod branches;
+mod flow;
 mod gitea;
 mod github;
 mod token;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use ralph_model::{ItemId, Oid, RunId, StoryId};
 
-use crate::item::{Asked, Source, Target, Work};
+use crate::item::{Asked, Cause, Source, Target, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Job {
@@ -131,7 +131,7 @@ pub struct PullNews {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
-    Error(String),
+    Error(Cause, String),
     RateLimited {
         text: String,
         until: Timestamp,

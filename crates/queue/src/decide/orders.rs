@@ -1,5 +1,7 @@
 //! What a person's orders change, or why they are refused.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use ralph_model::forge::ForgeSettings;
 use ralph_model::queue::MAX_ITEMS;
@@ -8,7 +10,7 @@ use ralph_model::{ItemId, text};
 use super::pulls::MAX_FOLLOW_UPS;
 use super::state::State;
 use super::status::is_stranded;
-use crate::item::{Change, Item, Kind, Origin, Retry, Stage};
+use crate::item::{Change, Item, Kind, Origin, Stage, Trouble};
 
 /// Puts `item` at the end, unless it is there already.
 pub fn add(state: &State, mut item: Item) -> Result<Vec<Change>, String> {
@@ -95,18 +97,15 @@ pub fn remove(state: &State, id: &ItemId) -> Result<Vec<Change>, String> {
 
 /// Removes `item` with the tasks that it has added.
 pub fn removals(state: &State, item: &Item) -> Vec<Change> {
-    let all = with_its_tasks(state, item);
-    all.map(|it| Change::Remove(it.id.clone())).collect()
-}
-
-fn with_its_tasks<'a>(state: &'a State, item: &'a Item) -> impl Iterator<Item = &'a Item> {
     let tasks = state
         .tasks()
         .filter(|(_, task)| task.origin.parent() == Some(&item.id));
-    tasks.map(|(task, _)| task).chain([item])
+    let all = tasks.map(|(task, _)| task).chain([item]);
+    all.map(|it| Change::Remove(it.id.clone())).collect()
 }
 
-/// Lets an item, and the tasks that it has added, go on now with the environment `env` and the settings `forge`.
+/// Lets an item go on now, with those that have the same trouble and the tasks that they have added. All go on
+/// with the environment `env` and the settings `forge`.
 pub fn resume(
     state: &State,
     id: &ItemId,
@@ -115,31 +114,42 @@ pub fn resume(
     now: Timestamp,
 ) -> Result<Vec<Change>, String> {
     let item = find(state, id)?;
-    let is_late = |it: &Item| {
-        matches!(
-            it.trouble.as_ref().map(|it| it.retry),
-            Some(Retry::PastDeadline(_))
-        )
+    let key = item.trouble.as_ref().map(Trouble::key);
+    let has_same_trouble = |it: &&Item| {
+        it.project == item.project && key.is_some() && it.trouble.as_ref().map(Trouble::key) == key
     };
-    let own = Vec::from_iter(with_its_tasks(state, item).filter(|it| !it.is_done()));
+    let chosen = HashSet::<_>::from_iter(
+        state
+            .items()
+            .filter(has_same_trouble)
+            .map(|it| &it.id)
+            .chain([id]),
+    );
+    let is_chosen = |it: &&Item| {
+        let parent = it.task().and_then(|task| task.origin.parent());
+        !it.is_done()
+            && (chosen.contains(&it.id) || parent.is_some_and(|parent| chosen.contains(parent)))
+    };
+    let resumed = Vec::from_iter(state.items().filter(is_chosen));
     let mut changes = Vec::new();
     // All the work that the deadline has held up gets the next one.
-    if own.iter().any(|it| is_late(it)) {
+    if resumed.iter().any(|it| it.is_past_deadline()) {
         let waiting = state
             .tasks()
             .filter(|(it, task)| it.project == item.project && task.stage == Stage::Waiting);
         changes.extend(waiting.map(|(it, _)| Change::from(renewed(it, now))));
     }
-    for it in own {
-        let mut it = if is_late(it) {
-            renewed(it, now)
-        } else {
-            it.clone()
-        }
-        .without_trouble();
+    let is_renewed = !changes.is_empty();
+    for it in resumed {
+        let mut it = match is_renewed || it.is_past_deadline() {
+            true => renewed(it, now),
+            false => it.clone(),
+        };
+        it.trouble = None;
         env.clone_into(&mut it.env);
         it.forge = forge.clone();
         match &mut it.kind {
+            _ if it.id != *id => {}
             Kind::Task(task) if is_stranded(state, task) => task.after = None,
             Kind::Pull(pull) if pull.follow_ups >= pull.max_follow_ups => {
                 pull.max_follow_ups += MAX_FOLLOW_UPS;
@@ -155,7 +165,6 @@ pub fn resume(
 fn renewed(item: &Item, now: Timestamp) -> Item {
     let mut item = item.clone();
     item.options.asked_at = item.options.asked_at.max(Some(now));
-    item.trouble
-        .take_if(|it| matches!(it.retry, Retry::PastDeadline(_)));
+    item.trouble.take_if(|it| it.is_past_deadline());
     item
 }

@@ -36,7 +36,12 @@ pub fn after_job(
     result: Result<Outcome, Failure>,
 ) -> Vec<Change> {
     let now = world.now;
-    let mut changes = match (result, &item.kind) {
+    let is_poll = matches!(
+        result,
+        Ok(Outcome::Issues { .. } | Outcome::Pull(_) | Outcome::Replies(_))
+    );
+    let released = is_poll.then(|| trouble::released_by(state, item, now));
+    let own = match (result, &item.kind) {
         (Err(failure), _) => vec![failed(world, item, failure).into()],
         (Ok(Outcome::Withdrawn(_)), _) => orders::removals(state, item),
         (Ok(Outcome::Issues { open, changed }), Kind::Label(label)) => {
@@ -50,6 +55,7 @@ pub fn after_job(
         }
         (Ok(_), _) => Vec::new(),
     };
+    let mut changes = Vec::from_iter(released.into_iter().flatten().map(Change::from).chain(own));
     changes.retain(|change| !matches!(change, Change::Put(new) if state.get(&new.id) == Some(new)));
     changes
 }

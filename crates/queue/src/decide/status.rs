@@ -1,5 +1,6 @@
 //! The queue as `ralph queue` and the inbox show it.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use super::slots::{self, Line};
 use super::state::State;
 use super::trouble;
 use super::world::World;
-use crate::item::{Item, Kind, Origin, Pull, Recurring, Reply, Retry, Stage, Task};
+use crate::item::{Item, Kind, Origin, Pull, Recurring, Reply, Retry, Stage, Task, Trouble};
 
 const REASON_BYTES: usize = 300;
 
@@ -40,14 +41,10 @@ pub fn has_work(state: &State, world: &World) -> bool {
             {
                 task.run().is_some_and(|run| world.runs.contains_key(run))
             }
-            Kind::Task(task) => task.after.is_none() && !is_late(item),
+            Kind::Task(task) => task.after.is_none() && !item.is_past_deadline(),
             Kind::Schedule(_) | Kind::Label(_) | Kind::Pull(_) => true,
             Kind::Done { .. } => false,
         })
-}
-
-fn is_late(item: &Item) -> bool {
-    matches!(&item.trouble, Some(trouble) if matches!(trouble.retry, Retry::PastDeadline(_)))
 }
 
 /// Whether the item that it comes after has gone or has halted.
@@ -67,6 +64,8 @@ pub fn status(state: &State, world: &World, project: Option<&Path>) -> QueueStat
         wait: wait.unwrap_or_default(),
     };
     let mut line = Line::default();
+    // One order resumes all the items that have the same trouble, so it is reported once.
+    let mut reported = HashSet::new();
     let mut status = QueueStatus {
         needs_daemons: has_work(state, world),
         ..QueueStatus::default()
@@ -80,7 +79,12 @@ pub fn status(state: &State, world: &World, project: Option<&Path>) -> QueueStat
         status
             .pull_requests
             .extend(item.pull().map(|pull| pull_status(state, item, pull)));
-        status.needs.extend(needs(state, item));
+        let trouble = item
+            .trouble
+            .as_ref()
+            .filter(|it| trouble::needs_a_person(it));
+        let trouble = trouble.filter(|it| reported.insert((&item.project, it.key())));
+        status.needs.extend(needs(state, item, trouble));
     }
     status
 }
@@ -222,7 +226,7 @@ fn pull_status(state: &State, item: &Item, pull: &Pull) -> PullStatus {
     }
 }
 
-fn needs(state: &State, item: &Item) -> Vec<QueueNeed> {
+fn needs(state: &State, item: &Item, trouble: Option<&Trouble>) -> Vec<QueueNeed> {
     let shown_as = match item.task().map(|task| &task.origin) {
         Some(Origin::Schedule(schedule)) => schedule,
         _ => &item.id,
@@ -236,7 +240,6 @@ fn needs(state: &State, item: &Item) -> Vec<QueueNeed> {
         text,
         since,
     };
-    let trouble = item.trouble.iter().filter(|it| trouble::needs_a_person(it));
     let mut needs =
         Vec::from_iter(trouble.map(|it| need(QueueNeedKind::Failing, it.text.clone(), it.since)));
     match &item.kind {

@@ -16,7 +16,7 @@ use ralph_model::status::RunState;
 use ralph_model::{ItemId, RunId};
 
 use super::*;
-use crate::item::{Destination, Origin, Source, Stage, Target, Task};
+use crate::item::{Cause, Destination, Origin, Source, Stage, Target, Task};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -140,7 +140,10 @@ impl Sim {
     }
 
     fn fail_job(&mut self, id: &str) {
-        self.end_job(id, Err(Failure::Error("it is broken".to_owned())));
+        self.end_job(
+            id,
+            Err(Failure::Error(Cause::Other, "it is broken".to_owned())),
+        );
     }
 
     /// Does to the world what the item's job would, and returns its outcome.

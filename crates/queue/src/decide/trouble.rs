@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::job::Failure;
-use crate::item::{Delay, Item, Retry, Trouble};
+use super::state::State;
+use crate::item::{Cause, Delay, Item, Retry, Trouble};
 
 /// After this many failures in a row, the item is in the inbox.
 const PERSISTENT: u32 = 3;
@@ -30,7 +31,7 @@ pub fn allows(item: &Item, now: Timestamp) -> bool {
 }
 
 pub fn needs_a_person(trouble: &Trouble) -> bool {
-    trouble.in_a_row >= PERSISTENT || matches!(trouble.retry, Retry::PastDeadline(_))
+    trouble.in_a_row >= PERSISTENT || trouble.is_past_deadline()
 }
 
 /// Returns the trouble of `item` after one more failure.
@@ -47,6 +48,7 @@ pub fn worse(
         .min(longest);
     Trouble {
         text,
+        cause: Cause::Other,
         since: earlier.map_or(now, |it| it.since),
         in_a_row: before.saturating_add(1),
         retry: Retry::After(Delay { from: now, length }),
@@ -55,11 +57,18 @@ pub fn worse(
 
 pub fn after_failure(item: &Item, failure: Failure, now: Timestamp) -> Trouble {
     match failure {
-        Failure::Error(text) | Failure::Overtaken(text) => worse(item, text, JOB, now),
+        Failure::Error(cause, text) => Trouble {
+            cause,
+            ..worse(item, text, JOB, now)
+        },
+        Failure::Overtaken(text) => worse(item, text, JOB, now),
         Failure::RateLimited { text, until } => {
             let asked = Duration::try_from(now.duration_until(until)).unwrap_or_default();
             let wait = asked.clamp(JOB.0, LONGEST_RATE_LIMIT);
-            worse(item, text, BackOff(wait, wait.max(JOB.1)), now)
+            Trouble {
+                cause: Cause::Outage,
+                ..worse(item, text, BackOff(wait, wait), now)
+            }
         }
         Failure::PastDeadline(until) => {
             let text =
@@ -76,4 +85,22 @@ pub fn end_wait(trouble: &mut Trouble) {
     if let Retry::After(delay) = &mut trouble.retry {
         delay.length = Duration::ZERO;
     }
+}
+
+/// Returns the items that have been waiting for the forge that has just answered `item`, with their waits ended.
+pub fn released_by(state: &State, item: &Item, now: Timestamp) -> Vec<Item> {
+    let waits = |it: &&Item| {
+        it.trouble
+            .as_ref()
+            .is_some_and(|it| it.cause != Cause::Other)
+            && it.project == item.project
+            && it.id != item.id
+            && !allows(it, now)
+    };
+    let mut released = Vec::from_iter(state.items().filter(waits).cloned());
+    released
+        .iter_mut()
+        .flat_map(|it| &mut it.trouble)
+        .for_each(end_wait);
+    released
 }

@@ -272,3 +272,31 @@ fn a_quiet_pull_request_is_asked_about_less_often_and_then_let_go() {
     sim.wait(FOLLOWED_FOR);
     assert!(!sim.has_work());
 }
+
+#[test]
+fn a_forge_that_fails_is_one_need_and_its_first_answer_ends_every_wait() {
+    for is_by_order in [false, true] {
+        let mut sim = Sim::with_label();
+        sim.list(vec![issue(1, 10, true)]);
+        let task = sim.newest();
+        for _ in 0..8 {
+            sim.wait(15 * EVERY);
+            for id in ["label", &task] {
+                sim.end_job(
+                    id,
+                    Err(Failure::Error(Cause::Login, format!("401 for {id}"))),
+                );
+            }
+        }
+        assert_eq!(sim.needs(), [QueueNeedKind::Failing]);
+        if is_by_order {
+            sim.resume(&task);
+            assert!(sim.state.items().all(|item| item.trouble.is_none()));
+        } else {
+            sim.wait(128 * SECOND);
+            sim.end_job(&task, Err(Failure::Error(Cause::Login, String::new())));
+            sim.list(Vec::new());
+        }
+        assert!(matches!(sim.job(&task), Some(Job::StartWork { .. })));
+    }
+}
