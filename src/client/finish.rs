@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use ralph_executor::Archive;
 use ralph_forge::Forge;
 use ralph_ipc::random;
-use ralph_ipc::request::{GetFinishProgress, OpenPull};
+use ralph_ipc::request::{GetQueuedFinish, OpenPull};
 use ralph_model::RunId;
-use ralph_model::queue::FinishProgress;
+use ralph_model::queue::QueuedFinish;
 use ralph_model::settings::{RunInput, RunOptions};
 
 use super::Client;
@@ -43,14 +43,14 @@ impl Client {
         self.ask_executor(&request, async || Ok(None)).await
     }
 
-    pub async fn finish_progress(&self, run: &RunId) -> Result<FinishProgress> {
+    pub async fn queued_finish(&self, run: &RunId) -> Result<QueuedFinish> {
         let stored = || {
             let run = run.clone();
             self.blocking(move |client| {
                 let archive = Archive::open(&client.home)?;
-                archive.map_or(Ok(FinishProgress::Over), |it| it.finish_progress(&run))
+                archive.map_or(Ok(QueuedFinish::Over), |it| it.queued_finish(&run))
             })
         };
-        self.read(&GetFinishProgress(run.clone()), stored).await
+        self.read(&GetQueuedFinish(run.clone()), stored).await
     }
 }

@@ -14,7 +14,7 @@ use ralph_ipc::request::Runs;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::event::Launch;
 use ralph_model::plan::PlanEdit;
-use ralph_model::queue::{FinishProgress, QueueStatus};
+use ralph_model::queue::{QueueStatus, QueuedFinish};
 use ralph_model::settings::{CommitteeSettings, RunOptions};
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId};
@@ -76,8 +76,8 @@ impl Archive {
         Ok(queue)
     }
 
-    pub fn finish_progress(&self, run: &RunId) -> Result<FinishProgress> {
-        ralph_queue::stored_progress(&self.store, run)
+    pub fn queued_finish(&self, run: &RunId) -> Result<QueuedFinish> {
+        ralph_queue::stored_finish(&self.store, run)
     }
 
     pub(crate) fn store(&self) -> &Store {

@@ -12,7 +12,7 @@ use ralph_model::hats::HatEvent;
 use ralph_model::notes::Note;
 use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Effect, Power};
-use ralph_model::queue::{FinishProgress, NewItem, QueueStatus};
+use ralph_model::queue::{NewItem, QueueStatus, QueuedFinish};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::subject::VoteSubject;
@@ -122,7 +122,7 @@ requests!(ExecutorRequest for Executor {
     RemoveItem => (), Control;
     ResumeItem => (), Control;
     OpenPull => (), Control;
-    GetFinishProgress => FinishProgress, Read;
+    GetQueuedFinish => QueuedFinish, Read;
     EmitEvent => (), Turn;
     AddNote => (), Turn;
     WriteSharedFile => (), ConfinedStep;
@@ -296,7 +296,7 @@ pub struct OpenPull {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GetFinishProgress(pub RunId);
+pub struct GetQueuedFinish(pub RunId);
 
 /// `ralph emit`, from under the step `turn`, where `RALPH_HAT` is `hat`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -129,12 +129,14 @@ pub enum QueueNeedKind {
 /// How far a done run's work has got on its way to the base.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum FinishProgress {
+pub enum QueuedFinish {
     UnderWay,
     /// This run replays it on the base, and runs the gates.
     Checking {
         run: RunId,
     },
+    /// It is not merged unasked, since the final review has left a repair disputed.
+    Disputed,
     /// The queue goes on trying.
     Failing {
         item: ItemId,

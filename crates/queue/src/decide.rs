@@ -26,7 +26,7 @@ pub use self::job::{Failure, FollowedPull, Job, LabelledIssue, Outcome, PullNews
 pub use self::orders::{add, find, remove, resume};
 pub use self::outcomes::{after_job, poll_delay};
 pub use self::state::State;
-pub use self::status::{finish_progress, has_work, status};
+pub use self::status::{has_work, queued_finish, status};
 pub use self::world::{Limits, RunView, World};
 use crate::item::{Change, Delay, Item, Kind, Retry};
 

@@ -11,7 +11,7 @@ use ralph_process::try_blocking;
 use ralph_store::Store;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::decide::{self, Action, Failure, Job, Outcome, RunView, State, World};
 use crate::executor::Executor;
@@ -23,6 +23,8 @@ use crate::store::{Environments, QueueStore};
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// The longest wait, after which a change of the user's limits or of the day is noticed.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// How long the stored items wait for the order that the executor may have been started for, such as to remove the first.
+const START_DELAY: Duration = Duration::from_millis(500);
 
 type Reader = Box<dyn FnOnce(&State, &World) + Send>;
 type Decision = Box<dyn FnOnce(&State, &World) -> Result<Vec<Change>, String> + Send>;
@@ -86,6 +88,17 @@ impl Driver {
         let (ring, mut rung) = mpsc::channel(1);
         let mut alarms = JoinSet::new();
         alarms.spawn(alarm::run(due, move || _ = ring.try_send(())));
+        if self
+            .state
+            .tasks()
+            .any(|(_, task)| task.stage == Stage::Waiting)
+        {
+            self.look(&executor).await?;
+            let start = Instant::now() + START_DELAY;
+            while let Ok(Some(message)) = timeout_at(start, self.messages.recv()).await {
+                self.handle(message).await?;
+            }
+        }
         let mut ended_job = None;
         loop {
             journal.mark_unchanged();

@@ -9,7 +9,7 @@ use ralph_ipc::{Home, random};
 use ralph_model::event::Launch;
 use ralph_model::finish::FinishMode;
 use ralph_model::mask::Mask;
-use ralph_model::queue::{FinishProgress, NewItem, QueueStatus, Trigger};
+use ralph_model::queue::{NewItem, QueueStatus, QueuedFinish, Trigger};
 use ralph_model::settings::{RunInput, RunOptions};
 use ralph_model::status::RunState;
 use ralph_model::{Env, ItemId, RunId, text};
@@ -65,8 +65,8 @@ impl Queue {
             .await
     }
 
-    pub async fn finish_progress(&self, run: RunId) -> Result<FinishProgress> {
-        self.read(move |state, world| decide::finish_progress(state, world, &run))
+    pub async fn queued_finish(&self, run: RunId) -> Result<QueuedFinish> {
+        self.read(move |state, world| decide::queued_finish(state, world, &run))
             .await
     }
 

@@ -29,5 +29,5 @@ pub use executor::{Executor, Limits};
 pub use handle::Queue;
 pub use jobs::forge_settings;
 pub use schedule::Schedule;
-pub use store::{stored_progress, stored_status};
+pub use store::{stored_finish, stored_status};
 pub use texts::issue_task;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_files::json;
 use ralph_ipc::{Home, random};
-use ralph_model::queue::{FinishProgress, QueueStatus};
+use ralph_model::queue::{QueueStatus, QueuedFinish};
 use ralph_model::{Env, RunId, text};
 use ralph_store::{Store, Table};
 
@@ -80,9 +80,9 @@ pub fn stored_status(store: &Store) -> Result<QueueStatus> {
 }
 
 /// The same for the finishing of one run.
-pub fn stored_progress(store: &Store, run: &RunId) -> Result<FinishProgress> {
+pub fn stored_finish(store: &Store, run: &RunId) -> Result<QueuedFinish> {
     let (state, world) = at_rest(store)?;
-    Ok(decide::finish_progress(&state, &world, run))
+    Ok(decide::queued_finish(&state, &world, run))
 }
 
 fn at_rest(store: &Store) -> Result<(State, World)> {

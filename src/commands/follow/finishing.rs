@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use ralph_ipc::daemon;
 use ralph_model::finish::FinishMode;
-use ralph_model::queue::FinishProgress;
+use ralph_model::queue::QueuedFinish;
 use ralph_model::status::RunState;
 use ralph_model::{RunId, text};
 
@@ -40,29 +40,36 @@ pub async fn unless_ctrl_c(
 pub async fn follow(client: &Client, work: &RunId, mode: FinishMode, show: Show) -> Result<Exit> {
     let mut followed = None;
     let said = loop {
-        match client.finish_progress(work).await? {
-            FinishProgress::Checking { run } if followed.as_ref() != Some(&run) => {
+        match client.queued_finish(work).await? {
+            QueuedFinish::Checking { run } if followed.as_ref() != Some(&run) => {
                 let state = follow_check(client, &run, show).await?;
                 if state != RunState::Done {
                     return Ok(Exit::of(state));
                 }
                 followed = Some(run);
             }
-            FinishProgress::UnderWay | FinishProgress::Checking { .. } => {
+            QueuedFinish::UnderWay | QueuedFinish::Checking { .. } => {
                 ensure!(
                     !client.both_daemons_are_down() || daemon::is_managed(&client.home),
                     "run {work} is done but not finished, and both daemons are down; `ralph queue resume` starts them"
                 );
                 tokio::time::sleep(5 * RETRY).await;
             }
-            FinishProgress::Failing { item, why } => bail!(
+            QueuedFinish::Disputed => {
+                output::warning(
+                    "the work is not merged, since the committee has left a repair disputed; `ralph inbox` has it, and \
+                     `ralph finish --merge` merges all the same",
+                );
+                return Ok(Exit::of(RunState::Blocked));
+            }
+            QueuedFinish::Failing { item, why } => bail!(
                 "{why}\nThe work is safe on its branch, and Ralph goes on trying. `ralph queue resume {item}` tries \
                  now, and `ralph queue remove {item}` gives up."
             ),
-            FinishProgress::Pull { url } => {
+            QueuedFinish::Pull { url } => {
                 break Some(format!("Pull request: {}", text::line(&url, 500)));
             }
-            FinishProgress::Over => {
+            QueuedFinish::Over => {
                 let nothing =
                     "No pull request was opened, since the work adds nothing to its base.";
                 break (mode == FinishMode::Pr).then(|| nothing.to_owned());

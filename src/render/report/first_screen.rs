@@ -83,7 +83,14 @@ fn glance(report: &Report<'_>, clock: &Clock) -> Vec<Row> {
     let mut rows = Vec::from_iter(facts.map(|(label, value)| Row::fact(label, Cell::text(value))));
     let next = match run.state {
         _ if !report.inbox.is_empty() => None,
-        RunState::Done => Some(format!("`{}` shows the changes", ralph.plain("diff"))),
+        RunState::Done => {
+            let is_left = run.finish_by.is_none() && run.finish.is_none() && !run.is_review;
+            let finish = only_if(is_left, ", and `ralph finish` brings them to the base");
+            Some(format!(
+                "`{}` shows the changes{finish}",
+                ralph.plain("diff")
+            ))
+        }
         _ => status::next(run, RunFlag::Include),
     };
     rows.extend(next.map(|next| Row::fact("next", Cell::advice(&next))));

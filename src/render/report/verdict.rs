@@ -36,9 +36,7 @@ pub fn verdict(report: &Report<'_>) -> Verdict {
             "The review has ended without clearing the branch.".to_owned()
         }
         (VerdictKind::Ready, false) => {
-            format!(
-                "Ready to merge with `ralph finish`: all is done, and has passed its checks.{findings}"
-            )
+            format!("Ready to merge: all is done, and has passed its checks.{findings}")
         }
         (VerdictKind::Ready, true) => format!("Reviewed, and no repair is left to make.{findings}"),
         (VerdictKind::Check, false) => format!("Done, but check before you merge: {doubts}."),

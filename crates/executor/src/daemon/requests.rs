@@ -97,9 +97,7 @@ impl Handler {
             R::RemoveItem(request) => self.answer(client, request, Self::remove_item).await,
             R::ResumeItem(request) => self.answer(client, request, Self::resume_item).await,
             R::OpenPull(request) => self.answer(client, request, Self::open_pull).await,
-            R::GetFinishProgress(request) => {
-                self.answer(client, request, Self::finish_progress).await
-            }
+            R::GetQueuedFinish(request) => self.answer(client, request, Self::queued_finish).await,
             R::EmitEvent(request) => self.answer(client, request, Self::emit).await,
             R::AddNote(request) => self.answer(client, request, Self::add_note).await,
             R::WriteSharedFile(request) => self.answer(client, request, Self::write_file).await,

@@ -8,7 +8,7 @@ use ralph_model::text;
 use crate::outcome::SpawnError;
 
 const WAY_OUT: &str = "To run unconfined instead, with all of your rights, put `sandbox: false` in ralph.yml or pass \
-                       --no-sandbox";
+                       --no-sandbox. Work from a forge is always confined";
 
 /// What the machine says about user namespaces.
 #[derive(Clone, Copy, Default)]

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use ralph_model::queue::{
-    FinishProgress, ItemState, ItemStatus, PullStatus, QueueNeed, QueueNeedKind, QueueStatus,
+    ItemState, ItemStatus, PullStatus, QueueNeed, QueueNeedKind, QueueStatus, QueuedFinish,
 };
 use ralph_model::{RunId, text};
 
 use super::slots::{self, Line};
 use super::state::State;
 use super::trouble;
-use super::world::World;
+use super::world::{RunView, World};
 use crate::item::{Item, Kind, Origin, Pull, Recurring, Reply, Retry, Stage, Task, Trouble};
 
 const REASON_BYTES: usize = 300;
@@ -90,27 +90,30 @@ pub fn status(state: &State, world: &World, project: Option<&Path>) -> QueueStat
 }
 
 /// Says how far the work of `run` has got on its way to the base.
-pub fn finish_progress(state: &State, world: &World, run: &RunId) -> FinishProgress {
+pub fn queued_finish(state: &State, world: &World, run: &RunId) -> QueuedFinish {
     let Some((item, task)) = state.tasks().find(|(_, task)| task.work_run() == Some(run)) else {
         let pull = state
             .items()
             .filter_map(Item::pull)
             .find(|pull| pull.run == *run);
-        return pull.map_or(FinishProgress::Over, |pull| FinishProgress::Pull {
+        return pull.map_or(QueuedFinish::Over, |pull| QueuedFinish::Pull {
             url: pull.url.clone(),
         });
     };
     match (&item.trouble, &task.stage) {
-        (Some(trouble), _) if trouble::needs_a_person(trouble) => FinishProgress::Failing {
+        (Some(trouble), _) if trouble::needs_a_person(trouble) => QueuedFinish::Failing {
             item: item.id.clone(),
             why: trouble.text.clone(),
         },
         (_, Stage::Finishing { run, .. })
             if world.runs.contains_key(run) || task.halted.is_some() =>
         {
-            FinishProgress::Checking { run: run.clone() }
+            QueuedFinish::Checking { run: run.clone() }
         }
-        _ => FinishProgress::UnderWay,
+        (_, Stage::Working { run }) if world.runs.get(run).is_some_and(RunView::is_withheld) => {
+            QueuedFinish::Disputed
+        }
+        _ => QueuedFinish::UnderWay,
     }
 }
 
@@ -249,7 +252,7 @@ fn needs(state: &State, item: &Item, trouble: Option<&Trouble>) -> Vec<QueueNeed
             let halted = state.get(after).and_then(Item::task).and_then(Task::run);
             let text = match halted {
                 Some(run) => {
-                    format!("It comes after {after}, whose run {run} has ended without being done.")
+                    format!("It comes after {after}, whose run {run} needs you first.")
                 }
                 None => {
                     format!("It comes after {after}, which has left the queue without being done.")

@@ -47,7 +47,9 @@ pub fn advance(state: &State, world: &World, item: &Item, task: &Task) -> Option
         return make_run(state, world, item, task, id);
     };
     match (run.state, task.halted) {
-        (RunState::Done, _) => Some(after_run(state, item, task, run, world.now)),
+        (RunState::Done, _) if !run.is_withheld() => {
+            Some(after_run(state, item, task, run, world.now))
+        }
         (ended, None) if ended.has_ended() => Some(halt(state, item, task, run, world.now)),
         (live, Some(_)) if !live.has_ended() => save(item.with(Task {
             halted: None,
@@ -167,13 +169,14 @@ fn schedule_of<'a>(state: &'a State, item: &Item) -> Option<&'a Item> {
     }
 }
 
-/// A run that was stopped has not failed, so its schedule does not back off.
+/// A run that was stopped or is done has not failed, so its schedule does not back off.
 fn halt(state: &State, item: &Item, task: &Task, run: &RunView, now: Timestamp) -> Action {
     let halted = item.with(Task {
         halted: Some(now),
         ..task.clone()
     });
-    let schedule = schedule_of(state, item).filter(|_| run.state != RunState::Stopped);
+    let schedule = schedule_of(state, item)
+        .filter(|_| !matches!(run.state, RunState::Stopped | RunState::Done));
     let schedule = schedule.map(|schedule| {
         let text = format!(
             "its last run ended as {}: {}",

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_model::finish::FinishMode;
 use ralph_model::forge::ForgeSettings;
-use ralph_model::queue::{ItemState, QueueNeedKind, QueueStatus};
+use ralph_model::queue::{ItemState, QueueNeedKind, QueueStatus, QueuedFinish};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::RunState;
 use ralph_model::{ItemId, RunId};
@@ -264,6 +264,7 @@ fn run_view(state: RunState, finish: Option<FinishMode>) -> RunView {
         state,
         reason: String::new(),
         is_paused_by_vote: false,
+        is_disputed: false,
         question: None,
         finish,
         commit: Some("bbbb".into()),

@@ -48,6 +48,8 @@ pub struct RunView {
     pub state: RunState,
     pub reason: String,
     pub is_paused_by_vote: bool,
+    /// Whether its final review has left a repair for a person to decide on.
+    pub is_disputed: bool,
     pub question: Option<Question>,
     /// What its settings say is to become of its work.
     pub finish: Option<FinishMode>,
@@ -75,10 +77,18 @@ impl From<&RunStatus> for RunView {
             state: run.state,
             reason: run.reason.clone(),
             is_paused_by_vote: run.state == RunState::Paused && need(&[NeedKind::Pause]).is_some(),
+            is_disputed: need(&[NeedKind::Disputed]).is_some(),
             question,
             finish: run.finish_by,
             commit: run.finish.as_ref().and_then(|finish| finish.commit.clone()),
         }
+    }
+}
+
+impl RunView {
+    /// Whether it is done, but needs a person before it is merged. A pull request gets one anyway.
+    pub(super) fn is_withheld(&self) -> bool {
+        self.state == RunState::Done && self.is_disputed && self.finish == Some(FinishMode::Merge)
     }
 }
 

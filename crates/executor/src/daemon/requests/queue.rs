@@ -1,8 +1,8 @@
 //! The requests that are for the queue.
 
 use anyhow::Result;
-use ralph_ipc::request::{AddItem, GetFinishProgress, ListQueue, OpenPull, RemoveItem, ResumeItem};
-use ralph_model::queue::{FinishProgress, QueueStatus};
+use ralph_ipc::request::{AddItem, GetQueuedFinish, ListQueue, OpenPull, RemoveItem, ResumeItem};
+use ralph_model::queue::{QueueStatus, QueuedFinish};
 
 use super::Handler;
 use crate::daemon::queue_host::QueueHost;
@@ -30,10 +30,10 @@ impl Handler {
         self.daemon.queue.open_pull(host, id, run, base, env).await
     }
 
-    pub(super) async fn finish_progress(
+    pub(super) async fn queued_finish(
         self,
-        GetFinishProgress(run): GetFinishProgress,
-    ) -> Result<FinishProgress> {
-        self.daemon.queue.finish_progress(run).await
+        GetQueuedFinish(run): GetQueuedFinish,
+    ) -> Result<QueuedFinish> {
+        self.daemon.queue.queued_finish(run).await
     }
 }

@@ -210,3 +210,21 @@ fn an_order_that_is_sent_twice_adds_one_item() {
     sim.add_tasks(&["a"]);
     assert_eq!((sim.rows().len(), sim.made.len()), (0, 1));
 }
+
+#[test]
+fn disputed_work_is_not_merged_until_the_dispute_is_settled() {
+    let mut sim = Sim::new();
+    sim.finish = Some(FinishMode::Merge);
+    sim.add_tasks(&["a"]);
+    sim.succeed("a");
+    sim.run_of("a").is_disputed = true;
+    sim.set_run("a", RunState::Done);
+    let run = sim.made[0].0.clone();
+    assert_eq!(
+        (sim.job("a"), queued_finish(&sim.state, &sim.world, &run)),
+        (None, QueuedFinish::Disputed)
+    );
+    sim.run_of("a").is_disputed = false;
+    sim.decide();
+    assert!(matches!(sim.job("a"), Some(Job::FindTarget { .. })));
+}
