@@ -89,6 +89,7 @@ impl Kind {
             Self::Run(NeedKind::Member) => "committee".to_owned(),
             Self::Run(kind) => kind.to_string(),
             Self::Queue(QueueNeedKind::Failing) => "failing".to_owned(),
+            Self::Queue(QueueNeedKind::Deadline) => "deadline".to_owned(),
             Self::Queue(QueueNeedKind::Stranded) => "stranded".to_owned(),
             Self::Queue(QueueNeedKind::Untrusted) => "untrusted".to_owned(),
             Self::Queue(QueueNeedKind::FollowUpsSpent) => "follow-ups".to_owned(),

@@ -29,6 +29,9 @@ pub struct ReportCommand {
     /// Print Markdown, fit for a pull request
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    /// Leave out what concerns only this machine's user: who pays, waits, notices, and what to do next
+    #[arg(long, requires = "markdown")]
+    public: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,6 +44,7 @@ impl ReportCommand {
             which: RunArg { run: None },
             since: None,
             markdown: false,
+            public: false,
             json: false,
         }
     }
@@ -73,6 +77,7 @@ impl ReportCommand {
         let since = self.since.map(|since| clock.date(since));
         let since = since.map(|since| format!("Since {since}. Totals are the whole run's."));
         let texts = reports.map(|(document, _)| match self.markdown {
+            true if self.public => document.public().markdown(),
             true => document.markdown(),
             false => document.terminal(output::width()),
         });

@@ -71,6 +71,10 @@ fn of_need(need: &QueueNeed, around: &Surroundings) -> Item {
             "It is tried again by itself, ever less often. Fix the cause; then, to try it now:",
             resume(),
         ),
+        QueueNeedKind::Deadline => (
+            "To let all of it go on, until the next such time:",
+            resume(),
+        ),
         QueueNeedKind::Stranded => ("To start it all the same:", resume()),
         QueueNeedKind::FollowUpsSpent => ("To allow as many follow-ups again:", resume()),
         QueueNeedKind::Untrusted => (

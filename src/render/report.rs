@@ -25,4 +25,22 @@ impl Document {
             sections,
         }
     }
+
+    /// Returns it without what concerns only the user of this machine.
+    pub fn public(mut self) -> Self {
+        self.sections
+            .retain(|section| !["accounts", "waits", "notices"].contains(&section.id));
+        for section in self
+            .sections
+            .iter_mut()
+            .filter(|section| section.id == "glance")
+        {
+            section.rows.retain(|row| {
+                row.cells
+                    .first()
+                    .is_none_or(|label| label.as_str() != "next")
+            });
+        }
+        self
+    }
 }

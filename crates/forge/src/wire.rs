@@ -111,6 +111,8 @@ pub struct Pull {
     pub number: u64,
     pub html_url: String,
     pub state: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
     pub merged_at: Option<Timestamp>,
     pub head: PullEnd,
     pub base: PullEnd,

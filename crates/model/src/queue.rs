@@ -118,6 +118,8 @@ pub struct QueueNeed {
 pub enum QueueNeedKind {
     /// The item keeps failing, and is tried ever less often. `ralph queue resume ID` tries it now.
     Failing,
+    /// `limits.until` has passed. `ralph queue resume ID` lets all that it holds up go on.
+    Deadline,
     /// The item that it comes after was removed or did not get done. `ralph queue resume ID` starts it all the same.
     Stranded,
     /// An issue has the label, but Ralph cannot trust it. The text says what to do on the forge.
@@ -147,4 +149,6 @@ pub enum QueuedFinish {
     },
     /// Nothing is left to do, and there is no pull request.
     Over,
+    /// It was taken out of the queue, or was over long ago.
+    Unknown,
 }

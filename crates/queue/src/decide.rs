@@ -3,6 +3,7 @@
 //! [`next`] returns one action, and is asked again after it. No rule remembers where it was, so a restart needs no
 //! logic of its own.
 
+mod admission;
 mod job;
 mod orders;
 mod outcomes;
@@ -22,8 +23,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_model::ItemId;
 
+pub use self::admission::add;
 pub use self::job::{Failure, FollowedPull, Job, LabelledIssue, Outcome, PullNews, Remark};
-pub use self::orders::{add, find, remove, resume};
+pub use self::orders::{remove, resume, take_over};
 pub use self::outcomes::{after_job, poll_delay};
 pub use self::state::State;
 pub use self::status::{has_work, queued_finish, status};
@@ -74,7 +76,8 @@ pub fn next(state: &State, world: &World) -> Option<Action> {
             Kind::Schedule(schedule) => standing::advance_schedule(state, world, item, schedule),
             Kind::Label(label) => start(item, standing::label_poll(label), world),
             Kind::Pull(pull) => pulls::advance(state, world, item, pull),
-            Kind::Done { at } => forget_after(DAY, *at, item, world.now),
+            Kind::Done { at, .. } => forget_after(DAY, *at, item, world.now),
+            Kind::FormerLabel(_) => None,
         };
         match action {
             // The one that has waited longest goes first, or a slow forge would never be asked about the last.
@@ -97,7 +100,7 @@ pub fn wake_at(state: &State, world: &World) -> Option<Timestamp> {
         let own = match &item.kind {
             Kind::Task(task) => task.at,
             Kind::Schedule(schedule) => schedule.due,
-            Kind::Label(_) | Kind::Pull(_) | Kind::Done { .. } => None,
+            Kind::Label(_) | Kind::Pull(_) | Kind::Done { .. } | Kind::FormerLabel(_) => None,
         };
         let retry = item.trouble.as_ref().and_then(|it| match it.retry {
             Retry::After(delay) => Some(delay.end()),

@@ -100,7 +100,7 @@ impl Queue {
             )
         };
         let item = try_blocking(check).await??;
-        self.order(Some(env), |state, _| decide::add(state, item))
+        self.order(Some(env), |state, world| decide::add(state, world, item))
             .await
     }
 
@@ -130,8 +130,18 @@ impl Queue {
             )
         };
         let item = try_blocking(make).await??;
-        self.order(Some(env.clone()), |state, _| decide::add(state, item))
-            .await
+        self.order(Some(env.clone()), |state, world| {
+            decide::add(state, world, item)
+        })
+        .await
+    }
+
+    /// Tells the queue that a command has made `run` to finish the run `work`.
+    pub async fn note_finishing(&self, work: RunId, run: RunId) -> Result<()> {
+        self.order(None, move |state, world| {
+            Ok(decide::take_over(state, world, &work, run))
+        })
+        .await
     }
 
     /// Has a pull request opened for a done run.
@@ -176,7 +186,7 @@ impl Queue {
             forge_base(&forge, base.as_ref()).map(|_| item)
         };
         let item = try_blocking(check).await??;
-        self.order(Some(env), |state, _| decide::add(state, item))
+        self.order(Some(env), |state, world| decide::add(state, world, item))
             .await
     }
 
@@ -188,7 +198,7 @@ impl Queue {
     pub async fn resume(&self, id: ItemId, env: Env) -> Result<()> {
         let (wanted, plain) = (id.clone(), env.clone());
         let item = self
-            .read(move |state, _| decide::find(state, &wanted).cloned())
+            .read(move |state, _| state.find(&wanted).cloned())
             .await?;
         let item = item.map_err(|why| anyhow!(why))?;
         let forge =

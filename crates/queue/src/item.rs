@@ -39,7 +39,10 @@ pub enum Kind {
     /// A task that is over. It is kept for a day, so that `--after` can still name it.
     Done {
         at: Timestamp,
+        run: Option<RunId>,
     },
+    /// A label that was removed. If it is added again, the issues that have had their run get no second.
+    FormerLabel(Label),
 }
 
 /// One run, and the way of its work to the base.
@@ -66,13 +69,20 @@ pub enum Origin {
     Schedule(ItemId),
     Label {
         item: ItemId,
-        name: String,
+        labelling: Labelling,
     },
     /// `requests` are what was asked for on the pull request that `pull` follows.
     FollowUp {
         pull: ItemId,
         requests: Vec<String>,
     },
+}
+
+/// One time that a label was put on an issue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Labelling {
+    pub name: String,
+    pub at: Timestamp,
 }
 
 /// A run's id is stored before the run is made. So a run that is missing has yet to be made, and none is made twice.
@@ -130,7 +140,7 @@ pub struct Source {
 pub enum Destination {
     /// The finishing run merges it.
     LocalBase,
-    /// The forge has never had `branch`, so any pull request from it is this one.
+    /// The forge has never had `branch`.
     NewPull { branch: String, base: String },
     /// The pull request that `item` follows.
     OpenPull {
@@ -217,6 +227,8 @@ pub struct Pull {
     pub max_follow_ups: u32,
     /// Since when a request has waited, because there have been that many.
     pub spent: Option<Timestamp>,
+    /// Since when it has been closed without a merge. It may yet be reopened.
+    pub closed: Option<Timestamp>,
     pub task: Option<ItemId>,
 }
 
@@ -233,8 +245,8 @@ pub struct Trouble {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
-    /// The forge is down, or its rate limit is reached.
     Outage,
+    RateLimit,
     Login,
     Other,
 }
@@ -243,7 +255,7 @@ impl Trouble {
     /// Is the same for the troubles of a project that have one remedy.
     pub fn key(&self) -> (Cause, &str) {
         match self.cause {
-            Cause::Outage | Cause::Login => (self.cause, ""),
+            Cause::Outage | Cause::RateLimit | Cause::Login => (self.cause, ""),
             Cause::Other => (self.cause, &self.text),
         }
     }
@@ -347,8 +359,9 @@ impl Item {
         self.trouble.as_ref().is_some_and(Trouble::is_past_deadline)
     }
 
+    /// Whether it has left the queue, and is only remembered.
     pub fn is_done(&self) -> bool {
-        matches!(self.kind, Kind::Done { .. })
+        matches!(self.kind, Kind::Done { .. } | Kind::FormerLabel(_))
     }
 
     /// Whether it is a task that has yet to end or to halt.
@@ -361,6 +374,15 @@ impl Item {
         Self {
             kind: kind.into(),
             ..self.clone()
+        }
+    }
+
+    /// Returns what is remembered of the item, as `kind`.
+    pub fn remembered(&self, kind: Kind) -> Self {
+        Self {
+            options: RunOptions::default(),
+            env: String::new(),
+            ..self.with(kind).without_trouble()
         }
     }
 

@@ -21,6 +21,7 @@ use crate::decide::{Failure, Job, Outcome};
 use crate::executor::Executor;
 use crate::item::{Cause, Item};
 use crate::store::Environments;
+use crate::texts;
 
 const ERROR_BYTES: usize = 2_000;
 
@@ -40,11 +41,17 @@ struct Scope<E> {
     env: Env,
     /// The same over the key file, for the forge.
     keyed: Env,
+    home: Home,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("limits.until passed at {0}")]
 struct PastDeadline(Timestamp);
+
+/// The pull request at this address has been closed, or is for other work, since the target was looked up.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} cannot take this work")]
+struct Taken(String);
 
 impl<E: Executor> JobContext<E> {
     pub async fn run(self, job: Job) -> Result<Outcome, Failure> {
@@ -62,6 +69,7 @@ impl<E: Executor> JobContext<E> {
                 item,
                 env,
                 keyed,
+                home,
             })
         });
         let scope = load.await.unwrap_or_else(|panic| Err(panic.into()));
@@ -87,6 +95,7 @@ fn failure(error: &anyhow::Error, env: &Env) -> Failure {
             text,
             until: *until,
         },
+        _ if error.is::<Taken>() => Failure::Overtaken(text),
         Some(ErrorKind::Behind) => Failure::Overtaken(text),
         Some(ErrorKind::Unavailable) => Failure::Error(Cause::Outage, text),
         Some(ErrorKind::Login) => Failure::Error(Cause::Login, text),
@@ -117,8 +126,9 @@ impl<E: Executor> Scope<E> {
                 is_pull,
                 key,
                 text,
+                awaits_reply,
             } => {
-                self.blocking(move |it| it.tell(number, is_pull, key, &text))
+                self.blocking(move |it| it.tell(number, is_pull, key, &text, awaits_reply))
                     .await
             }
             Job::Answer {
@@ -144,9 +154,12 @@ impl<E: Executor> Scope<E> {
                 seen,
                 checked,
                 spent,
+                is_abandoned,
             } => {
-                self.blocking(move |it| it.poll_pull(number, &seen, checked.as_ref(), spent))
-                    .await
+                self.blocking(move |it| {
+                    it.poll_pull(number, &seen, checked.as_ref(), spent, is_abandoned)
+                })
+                .await
             }
         }
     }
@@ -157,6 +170,19 @@ impl<E: Executor> Scope<E> {
     ) -> Result<T> {
         let scope = self.clone();
         try_blocking(move || work(&scope)).await?
+    }
+
+    /// Returns `markdown` without secrets, and without the places of this machine's folders.
+    fn public(&self, markdown: &str) -> String {
+        let folders = [
+            (self.home.root().to_str(), "RALPH_HOME"),
+            (self.item.project.to_str(), "."),
+            (self.env.get("HOME"), "~"),
+        ];
+        let folders = folders
+            .into_iter()
+            .filter_map(|(path, name)| Some((path?, name)));
+        texts::without_paths(&self.keyed.mask().text(markdown), folders)
     }
 
     fn forge(&self) -> Result<Forge> {

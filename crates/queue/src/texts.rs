@@ -78,6 +78,21 @@ pub fn follow_ups_spent(count: u32) -> String {
     )
 }
 
+/// Puts its name in the place of each folder that a path in `markdown` begins with.
+pub fn without_paths<'a>(
+    markdown: &str,
+    folders: impl Iterator<Item = (&'a str, &'a str)>,
+) -> String {
+    let folders = folders.map(|(path, name)| (path.trim_end_matches('/'), name));
+    folders
+        .filter(|(path, _)| !path.is_empty())
+        .fold(markdown.to_owned(), |text, (path, name)| {
+            let (path, name) = (format!("{path}/"), format!("{name}/"));
+            text.replace(&path, &name)
+                .replace(&path.replace('_', "\\_"), &name)
+        })
+}
+
 fn quoted(words: &str) -> String {
     quote(&text::head(words, REMARK_BYTES))
 }

@@ -21,7 +21,12 @@ pub enum Show {
 /// Returns the exit code of a run that has just ended in `state`, once whatever its `finish` asks for is over too.
 pub async fn after_run(client: &Client, run: &RunId, state: RunState, show: Show) -> Result<Exit> {
     match client.status(run).await?.finish_by {
-        Some(mode) if state == RunState::Done => follow(client, run, mode, show).await,
+        Some(mode)
+            if state == RunState::Done
+                && client.queued_finish(run).await? != QueuedFinish::Unknown =>
+        {
+            follow(client, run, mode, show).await
+        }
         _ => Ok(Exit::of(state)),
     }
 }
@@ -66,6 +71,13 @@ pub async fn follow(client: &Client, work: &RunId, mode: FinishMode, show: Show)
                 "{why}\nThe work is safe on its branch, and Ralph goes on trying. `ralph queue resume {item}` tries \
                  now, and `ralph queue remove {item}` gives up."
             ),
+            QueuedFinish::Unknown => {
+                output::warning(format!(
+                    "the queue no longer finishes run {work}, since its item or its branch was removed; \
+                     `ralph finish --run {work}` starts again"
+                ));
+                return Ok(Exit::of(RunState::Stopped));
+            }
             QueuedFinish::Pull { url } => {
                 break Some(format!("Pull request: {}", text::line(&url, 500)));
             }

@@ -12,7 +12,7 @@ const MORE_ROWS = 200;
 const TONES = {
   good: "done passed approve committed up",
   busy: "running draft begun",
-  warn: "waiting paused limit stopped pause budget set_aside disputed rolled_back stranded untrusted follow_ups_spent",
+  warn: "waiting paused limit stopped pause budget set_aside disputed rolled_back deadline stranded untrusted follow_ups_spent",
   ask: "needs_answers needs_approval override question approval",
   bad: "interrupted blocked failed reject silent suspect login setup member failing",
 };

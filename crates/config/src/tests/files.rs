@@ -272,7 +272,7 @@ fn the_starter_file_changes_nothing_even_with_its_comments_switched_on() {
 }
 
 #[test]
-fn every_example_in_the_manual_loads() {
+fn every_example_of_a_projects_file_loads() {
     for page in [
         include_str!("../../../../docs/configuration.md"),
         include_str!("../../../../docs/from-ralph-any.md"),
@@ -281,6 +281,7 @@ fn every_example_in_the_manual_loads() {
             .split("```yaml\n")
             .skip(1)
             .filter_map(|rest| rest.split("```").next())
+            .filter(|example| !example.starts_with("# ~/.config/ralph/config.yml"))
             .collect();
         assert!(!examples.is_empty());
         for example in examples {

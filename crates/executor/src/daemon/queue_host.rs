@@ -97,7 +97,7 @@ impl Executor for QueueHost {
             Policy::tool(REPORT_LIMIT),
             &env,
         )
-        .args(["report", "--markdown", "--run", run.as_str()])
+        .args(["report", "--markdown", "--public", "--run", run.as_str()])
         .var("RALPH_HOME", home.root());
         let output =
             blocking(move || Ok(ralph_process::capture(&program, &[], REPORT_BYTES)?)).await?;

@@ -17,6 +17,7 @@ use ralph_model::event::Dispute;
 use ralph_model::guidance::Guidance;
 use ralph_model::planning::PlanResponse;
 use ralph_model::power::{Authority, Effect, Power};
+use ralph_model::settings::RunInput;
 use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{Event, Record, RunId, text};
 
@@ -198,9 +199,16 @@ impl Handler {
 
     async fn start_run(self, start: StartRun) -> Result<RunId> {
         let run = random::run_id();
+        let finished = match &start.options.input {
+            RunInput::Finish(request) => Some(request.run.clone()),
+            _ => None,
+        };
         let runs = &self.daemon.runs;
         runs.start(run.clone(), *start.options, start.env, Starter::Command)
             .await?;
+        if let Some(work) = finished {
+            self.daemon.queue.note_finishing(work, run.clone()).await?;
+        }
         if let Some(via) = via(&start.sender) {
             let text = format!("the run was asked for {via}");
             self.record(&run, Event::Notice { text }).await?;

@@ -16,6 +16,7 @@ pub struct Pull {
     pub number: u64,
     pub url: String,
     pub state: PullState,
+    pub description: String,
     pub head: Oid,
     pub branch: String,
 }
@@ -105,6 +106,7 @@ impl Forge {
                 Some(_) => PullState::Merged,
                 None => PullState::Closed,
             },
+            description: pull.body.clone(),
             head: pull.head.sha.as_str().into(),
             branch: self.adapter.branch_of(pull).to_owned(),
         }

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use ralph_model::{ItemId, Oid, RunId, StoryId};
 
-use crate::item::{Asked, Cause, Source, Target, Work};
+use crate::item::{Asked, Cause, Labelling, Source, Target, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Job {
-    /// Makes a task's run, on the branch of `pull` if it is a follow-up. An issue must still have its `label`.
+    /// Makes a task's run, on the branch of `pull` if it is a follow-up. An issue must still have that very `label`.
     StartWork {
         run: RunId,
-        label: Option<String>,
+        label: Option<Labelling>,
         pull: Option<FollowedPull>,
     },
     /// Looks up where done work goes. `pulls` are those of the project, or only the one that a follow-up is for.
@@ -38,6 +38,7 @@ pub enum Job {
         is_pull: bool,
         key: String,
         text: String,
+        awaits_reply: bool,
     },
     /// Passes an answer from an issue on to its run.
     Answer {
@@ -55,12 +56,13 @@ pub enum Job {
         name: String,
         known: BTreeMap<u64, Timestamp>,
     },
-    /// `spent` is the number of follow-ups so far, if no more are allowed.
+    /// `spent` is the number of follow-ups so far, if no more are allowed. The last `is_abandoned` if it was removed.
     PollPull {
         number: u64,
         seen: BTreeSet<String>,
         checked: Option<Oid>,
         spent: Option<u32>,
+        is_abandoned: bool,
     },
 }
 
@@ -102,7 +104,8 @@ pub enum Outcome {
         open: BTreeSet<u64>,
         changed: Vec<LabelledIssue>,
     },
-    Pull(PullNews),
+    /// `None` if it is closed, and not merged.
+    Pull(Option<PullNews>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

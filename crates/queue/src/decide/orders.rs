@@ -1,98 +1,19 @@
-//! What a person's orders change, or why they are refused.
+//! What a person's orders about an item change, or why they are refused.
 
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 use ralph_model::forge::ForgeSettings;
-use ralph_model::queue::MAX_ITEMS;
-use ralph_model::{ItemId, text};
+use ralph_model::{ItemId, RunId};
 
 use super::pulls::MAX_FOLLOW_UPS;
 use super::state::State;
 use super::status::is_stranded;
-use crate::item::{Change, Item, Kind, Origin, Stage, Trouble};
-
-/// Puts `item` at the end, unless it is there already.
-pub fn add(state: &State, mut item: Item) -> Result<Vec<Change>, String> {
-    if state.get(&item.id).is_some() {
-        return Ok(Vec::new());
-    }
-    let is_a_command = item
-        .task()
-        .is_some_and(|task| task.origin == Origin::Command);
-    if !is_a_command && state.items().filter(|it| !it.is_done()).count() >= MAX_ITEMS {
-        return Err(format!(
-            "the queue has {MAX_ITEMS} items, which is its limit; wait, or take some out with `ralph queue remove`"
-        ));
-    }
-    item.place = state.next_place();
-    let mut changes = Vec::new();
-    match &mut item.kind {
-        Kind::Label(label) => {
-            let is_same = |other: &&Item| {
-                other.project == item.project
-                    && matches!(&other.kind, Kind::Label(it) if it.name.eq_ignore_ascii_case(&label.name))
-            };
-            if let Some(Item { id, .. }) = state.items().find(is_same) {
-                return Err(format!(
-                    "{id} takes the issues with that label already; `ralph queue remove {id}` ends that"
-                ));
-            }
-        }
-        Kind::Task(task) => {
-            if let Some(after) = task.after.take() {
-                task.after = is_awaited(find(state, &after)?)?.then_some(after);
-            }
-            // A new order to finish a run replaces an earlier one that is stuck.
-            let run = task.work_run();
-            if let Some((earlier, _)) = state
-                .tasks()
-                .find(|(_, it)| run.is_some() && it.work_run() == run)
-            {
-                if earlier.is_active() {
-                    let id = &earlier.id;
-                    return Err(format!(
-                        "{id} is finishing that run already; `ralph queue` shows how it stands, and `ralph queue resume {id}` \
-                         tries it now"
-                    ));
-                }
-                changes.push(Change::Remove(earlier.id.clone()));
-                let waiting = state
-                    .tasks()
-                    .filter(|(_, it)| it.after.as_ref() == Some(&earlier.id));
-                changes.extend(waiting.map(|(next, it)| {
-                    let mut it = it.clone();
-                    it.after = Some(item.id.clone());
-                    next.with(it).into()
-                }));
-            }
-        }
-        Kind::Schedule(_) | Kind::Pull(_) | Kind::Done { .. } => {}
-    }
-    changes.push(item.into());
-    Ok(changes)
-}
-
-/// Whether what is to come after `item` has yet to wait for it.
-fn is_awaited(item: &Item) -> Result<bool, String> {
-    match item.kind {
-        Kind::Task(_) => Ok(true),
-        Kind::Pull(_) | Kind::Done { .. } => Ok(false),
-        Kind::Schedule(_) | Kind::Label(_) => Err(format!(
-            "{} is a standing item, which is never done; give --after an item that runs once",
-            item.id
-        )),
-    }
-}
-
-pub fn find<'a>(state: &'a State, id: &ItemId) -> Result<&'a Item, String> {
-    let shown = text::line(id.as_str(), 60);
-    let missing = || format!("the queue has no item {shown}; `ralph queue --all` lists them");
-    state.get(id).ok_or_else(missing)
-}
+use super::world::World;
+use crate::item::{Change, Item, Kind, Origin, Stage, Task, Trouble};
 
 pub fn remove(state: &State, id: &ItemId) -> Result<Vec<Change>, String> {
-    Ok(removals(state, find(state, id)?))
+    Ok(removals(state, state.find(id)?))
 }
 
 /// Removes `item` with the tasks that it has added.
@@ -100,8 +21,39 @@ pub fn removals(state: &State, item: &Item) -> Vec<Change> {
     let tasks = state
         .tasks()
         .filter(|(_, task)| task.origin.parent() == Some(&item.id));
-    let all = tasks.map(|(task, _)| task).chain([item]);
-    all.map(|it| Change::Remove(it.id.clone())).collect()
+    let tasks = Vec::from_iter(tasks);
+    let own = match &item.kind {
+        Kind::Label(label) => {
+            let mut label = label.clone();
+            let unbegun = tasks
+                .iter()
+                .filter(|(_, task)| task.stage == Stage::Waiting);
+            for issue in unbegun.filter_map(|(it, _)| it.options.issue) {
+                label.issues.remove(&issue);
+            }
+            item.remembered(Kind::FormerLabel(label)).into()
+        }
+        _ => Change::Remove(item.id.clone()),
+    };
+    let tasks = tasks.iter().map(|(it, _)| Change::Remove(it.id.clone()));
+    tasks.chain([own]).collect()
+}
+
+/// Has the task that has halted over the work of the run `work` wait for `run`, with which a person finishes that.
+pub fn take_over(state: &State, world: &World, work: &RunId, run: RunId) -> Vec<Change> {
+    let finishes_it = |task: &Task| {
+        let awaited = task.run().and_then(|run| world.runs.get(run));
+        task.work_run() == Some(work)
+            || awaited.is_some_and(|it| it.finishes.as_ref() == Some(work))
+    };
+    let halted = state.tasks().find(|(_, task)| {
+        task.halted.is_some()
+            && !matches!(task.origin, Origin::FollowUp { .. })
+            && finishes_it(task)
+    });
+    let taken = halted
+        .map(|(item, task)| item.with(Task::new(task.origin.clone(), Stage::Working { run })));
+    Vec::from_iter(taken.map(Change::from))
 }
 
 /// Lets an item go on now, with those that have the same trouble and the tasks that they have added. All go on
@@ -113,7 +65,7 @@ pub fn resume(
     forge: &ForgeSettings,
     now: Timestamp,
 ) -> Result<Vec<Change>, String> {
-    let item = find(state, id)?;
+    let item = state.find(id)?;
     let key = item.trouble.as_ref().map(Trouble::key);
     let has_same_trouble = |it: &&Item| {
         it.project == item.project && key.is_some() && it.trouble.as_ref().map(Trouble::key) == key

@@ -43,11 +43,30 @@ pub fn after_job(
     let released = is_poll.then(|| trouble::released_by(state, item, now));
     let own = match (result, &item.kind) {
         (Err(failure), _) => vec![failed(world, item, failure).into()],
-        (Ok(Outcome::Withdrawn(_)), _) => orders::removals(state, item),
+        (Ok(Outcome::Withdrawn(_)), _) => {
+            let label = standing::without_issue_of(state, item).map(Change::from);
+            orders::removals(state, item)
+                .into_iter()
+                .chain(label)
+                .collect()
+        }
         (Ok(Outcome::Issues { open, changed }), Kind::Label(label)) => {
             standing::after_label_poll(state, item, label.clone(), &open, changed, now)
         }
-        (Ok(Outcome::Pull(news)), Kind::Pull(pull)) => {
+        (Ok(Outcome::Pull(None)), Kind::Pull(pull)) => {
+            let closed = pull.closed.or(Some(now));
+            let pull = Pull {
+                closed,
+                spent: None,
+                ..Pull::clone(pull)
+            };
+            vec![
+                item.with(Kind::Pull(Box::new(pull)))
+                    .without_trouble()
+                    .into(),
+            ]
+        }
+        (Ok(Outcome::Pull(Some(news))), Kind::Pull(pull)) => {
             pulls::after_poll(state, item, Pull::clone(pull), news, now)
         }
         (Ok(outcome), Kind::Task(task)) => {

@@ -1,5 +1,7 @@
 //! Following a pull request, and adding a follow-up for what is asked there.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use ralph_model::RunId;
 use ralph_model::settings::{RunInput, RunOptions};
@@ -13,6 +15,8 @@ use crate::texts;
 
 /// How many follow-ups a pull request gets before a person has to allow more.
 pub const MAX_FOLLOW_UPS: u32 = 5;
+/// How long a closed pull request is followed. People close one and open it again to have its checks rerun.
+const CLOSED_FOR: Duration = Duration::from_hours(1);
 
 pub fn advance(state: &State, world: &World, item: &Item, pull: &Pull) -> Option<Action> {
     // What is asked meanwhile stays on the forge, and is read afterwards.
@@ -24,10 +28,17 @@ pub fn advance(state: &State, world: &World, item: &Item, pull: &Pull) -> Option
         seen: pull.seen.clone(),
         checked: pull.checked.clone(),
         spent: (pull.follow_ups >= pull.max_follow_ups).then_some(pull.follow_ups),
+        is_abandoned: pull
+            .task
+            .as_ref()
+            .is_some_and(|task| state.get(task).is_none()),
     };
     let is_quiet =
         forget_after(FOLLOWED_FOR, pull.updated, item, world.now).filter(|_| pull.task.is_none());
-    is_quiet.or_else(|| start(item, poll, world))
+    let is_closed = pull
+        .closed
+        .and_then(|since| forget_after(CLOSED_FOR, since, item, world.now));
+    is_closed.or(is_quiet).or_else(|| start(item, poll, world))
 }
 
 /// Returns what a task becomes once its pull request is open.
@@ -52,6 +63,7 @@ pub fn opened(
         follow_ups: 0,
         max_follow_ups: MAX_FOLLOW_UPS,
         spent: None,
+        closed: None,
         task: None,
     };
     let options = RunOptions {
@@ -85,6 +97,7 @@ pub fn after_poll(
     let halted = pull.task.as_ref().and_then(|task| state.get(task));
     let halted = halted.and_then(|it| Some((&it.id, it.task()?)));
     let mut changes = Vec::new();
+    pull.closed = None;
     if requests.is_empty() {
         pull.spent = None;
         pull.task = halted.map(|(id, _)| id.clone());

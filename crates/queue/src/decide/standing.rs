@@ -11,7 +11,9 @@ use super::job::{Job, LabelledIssue};
 use super::state::State;
 use super::world::World;
 use super::{Action, DAY, save, trouble};
-use crate::item::{Change, Distrust, Item, Kind, Label, Origin, Recurring, SeenIssue, Stage, Task};
+use crate::item::{
+    Change, Distrust, Item, Kind, Label, Labelling, Origin, Recurring, SeenIssue, Stage, Task,
+};
 use crate::{Schedule, texts};
 
 /// Adds one task for all the times that have come, once the last task is out of the way.
@@ -102,23 +104,22 @@ pub fn after_label_poll(
         let earlier = under_way.remove(&Some(number)).unwrap_or_default();
         match text {
             _ if taken.is_some_and(|taken| taken >= labelled_at) => {}
-            _ if earlier
-                .iter()
-                .any(|it| it.is_active() || it.pull().is_some()) =>
+            _ if earlier.iter().any(|it| {
+                it.is_active() || it.pull().is_some_and(|pull| pull.closed.is_none())
+            }) =>
             {
                 seen.taken = Some(labelled_at)
             }
             Err(why) => seen.distrust = Some(Distrust { why, labelled_at }),
             Ok((title, body)) => {
                 seen.taken = Some(labelled_at);
-                changes.extend(
-                    earlier
-                        .iter()
-                        .map(|halted| Change::Remove(halted.id.clone())),
-                );
+                changes.extend(earlier.iter().map(|over| Change::Remove(over.id.clone())));
                 let origin = Origin::Label {
                     item: item.id.clone(),
-                    name: label.name.clone(),
+                    labelling: Labelling {
+                        name: label.name.clone(),
+                        at: labelled_at,
+                    },
                 };
                 let mut task = state.child(item, nth, Task::new(origin, Stage::Waiting), now);
                 task.title = text::line(&title, 200);
@@ -132,4 +133,17 @@ pub fn after_label_poll(
     }
     changes.push(item.with(Kind::Label(label)).without_trouble().into());
     changes
+}
+
+/// Returns the label of a task that is withdrawn before its run, such that it looks at the task's issue afresh.
+pub fn without_issue_of(state: &State, item: &Item) -> Option<Item> {
+    let task = item
+        .task()
+        .filter(|task| matches!(task.stage, Stage::Working { .. }))?;
+    let mut parent = state.get(task.origin.parent()?)?.clone();
+    let Kind::Label(label) = &mut parent.kind else {
+        return None;
+    };
+    label.issues.remove(&item.options.issue?);
+    Some(parent)
 }

@@ -15,7 +15,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn items(&self) -> impl DoubleEndedIterator<Item = &Item> {
+    pub fn items(&self) -> impl DoubleEndedIterator<Item = &Item> + Clone {
         self.items.values()
     }
 
@@ -25,6 +25,13 @@ impl State {
 
     pub fn get(&self, id: &ItemId) -> Option<&Item> {
         self.items.get(self.places.get(id)?)
+    }
+
+    /// Returns the item that a person has named.
+    pub fn find(&self, id: &ItemId) -> Result<&Item, String> {
+        let shown = text::line(id.as_str(), 60);
+        let missing = || format!("the queue has no item {shown}; `ralph queue --all` lists them");
+        self.get(id).ok_or_else(missing)
     }
 
     /// Returns the task that a schedule or a pull request has added, unless it has ended or halted.

@@ -11,8 +11,8 @@ use ralph_model::{RunId, text};
 
 use super::slots::{self, Line};
 use super::state::State;
-use super::trouble;
 use super::world::{RunView, World};
+use super::{tasks, trouble};
 use crate::item::{Item, Kind, Origin, Pull, Recurring, Reply, Retry, Stage, Task, Trouble};
 
 const REASON_BYTES: usize = 300;
@@ -24,26 +24,18 @@ pub fn has_work(state: &State, world: &World) -> bool {
         || state.items().any(|item| match &item.kind {
             Kind::Task(task) if line.holds_up(item, task) => false,
             Kind::Task(task) if task.halted.is_some() => {
-                let has_question = task
-                    .run()
-                    .and_then(|run| world.runs.get(run))
-                    .is_some_and(|it| it.question.is_some());
-                let is_over = task
-                    .asked
+                let run = task.run().and_then(|id| Some((id, world.runs.get(id)?)));
+                task.asked
                     .as_ref()
-                    .is_some_and(|asked| asked.reply == Reply::Over);
-                item.options.issue.is_some() && has_question && (!is_over || item.trouble.is_some())
+                    .is_some_and(|asked| asked.reply != Reply::Over)
+                    || run.is_some_and(|(id, run)| {
+                        tasks::converse(state, item, task, id, run).is_some()
+                    })
             }
-            // A run that a command has started keeps the daemons up by itself.
-            Kind::Task(task)
-                if task.origin == Origin::Command
-                    && matches!(task.stage, Stage::Working { .. }) =>
-            {
-                task.run().is_some_and(|run| world.runs.contains_key(run))
-            }
+            Kind::Task(task) if world.is_unmade_by_command(task) => false,
             Kind::Task(task) => task.after.is_none() && !item.is_past_deadline(),
             Kind::Schedule(_) | Kind::Label(_) | Kind::Pull(_) => true,
-            Kind::Done { .. } => false,
+            Kind::Done { .. } | Kind::FormerLabel(_) => false,
         })
 }
 
@@ -76,9 +68,11 @@ pub fn status(state: &State, world: &World, project: Option<&Path>) -> QueueStat
     {
         let is_held_up = item.task().is_some_and(|task| line.holds_up(item, task));
         status.items.extend(rows.of(item, is_held_up));
-        status
-            .pull_requests
-            .extend(item.pull().map(|pull| pull_status(state, item, pull)));
+        status.pull_requests.extend(
+            item.pull()
+                .filter(|pull| pull.closed.is_none())
+                .map(|pull| pull_status(state, item, pull)),
+        );
         let trouble = item
             .trouble
             .as_ref()
@@ -92,13 +86,18 @@ pub fn status(state: &State, world: &World, project: Option<&Path>) -> QueueStat
 /// Says how far the work of `run` has got on its way to the base.
 pub fn queued_finish(state: &State, world: &World, run: &RunId) -> QueuedFinish {
     let Some((item, task)) = state.tasks().find(|(_, task)| task.work_run() == Some(run)) else {
-        let pull = state
-            .items()
-            .filter_map(Item::pull)
-            .find(|pull| pull.run == *run);
-        return pull.map_or(QueuedFinish::Over, |pull| QueuedFinish::Pull {
-            url: pull.url.clone(),
+        let mut ended = state.items().filter_map(|item| match &item.kind {
+            Kind::Pull(pull) if pull.run == *run => Some(QueuedFinish::Pull {
+                url: pull.url.clone(),
+            }),
+            Kind::Done {
+                run: Some(done), ..
+            } if done == run => Some(QueuedFinish::Over),
+            _ => None,
         });
+        // A pull request comes before the task that has added to it.
+        let pull = ended.clone().find(|it| *it != QueuedFinish::Over);
+        return pull.or(ended.next()).unwrap_or(QueuedFinish::Unknown);
     };
     match (&item.trouble, &task.stage) {
         (Some(trouble), _) if trouble::needs_a_person(trouble) => QueuedFinish::Failing {
@@ -137,7 +136,7 @@ impl Rows<'_> {
             }
             Kind::Schedule(schedule) => Some(self.of_schedule(item, schedule)),
             Kind::Label(_) => Some(row(item, ItemState::Scheduled, "")),
-            Kind::Pull(_) | Kind::Done { .. } => None,
+            Kind::Pull(_) | Kind::Done { .. } | Kind::FormerLabel(_) => None,
         }
     }
 
@@ -243,8 +242,13 @@ fn needs(state: &State, item: &Item, trouble: Option<&Trouble>) -> Vec<QueueNeed
         text,
         since,
     };
-    let mut needs =
-        Vec::from_iter(trouble.map(|it| need(QueueNeedKind::Failing, it.text.clone(), it.since)));
+    let mut needs = Vec::from_iter(trouble.map(|it| {
+        let kind = match it.retry {
+            Retry::After(_) => QueueNeedKind::Failing,
+            Retry::PastDeadline(_) => QueueNeedKind::Deadline,
+        };
+        need(kind, it.text.clone(), it.since)
+    }));
     match &item.kind {
         Kind::Task(task)
             if let Some(after) = task.after.as_ref().filter(|_| is_stranded(state, task)) =>

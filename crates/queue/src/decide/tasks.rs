@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::finish::FinishMode;
-use ralph_model::settings::RunOptions;
 use ralph_model::status::RunState;
 use ralph_model::{RunId, text};
 
@@ -73,7 +72,7 @@ fn make_run(state: &State, world: &World, item: &Item, task: &Task, run: &RunId)
         (_, origin) => Job::StartWork {
             run,
             label: match origin {
-                Origin::Label { name, .. } => Some(name.clone()),
+                Origin::Label { labelling, .. } => Some(labelling.clone()),
                 _ => None,
             },
             pull: pull_of(state, task),
@@ -135,11 +134,8 @@ fn after_run(state: &State, item: &Item, task: &Task, run: &RunView, now: Timest
 
 /// Returns what is kept of a task that is over.
 pub fn done(item: &Item, at: Timestamp) -> Item {
-    Item {
-        options: RunOptions::default(),
-        env: String::new(),
-        ..item.with(Kind::Done { at }).without_trouble()
-    }
+    let run = item.task().and_then(Task::work_run).cloned();
+    item.remembered(Kind::Done { at, run })
 }
 
 /// Puts `becomes` in the place of a task that has succeeded, and lets go what has waited for it.
@@ -148,10 +144,17 @@ pub fn complete(state: &State, item: &Item, becomes: Item) -> Vec<Change> {
         .tasks()
         .filter(|(_, task)| task.after.as_ref() == Some(&item.id));
     let freed = waiting.map(|(next, task)| {
-        next.with(Task {
+        let mut next = next.with(Task {
             after: None,
             ..task.clone()
-        })
+        });
+        // What was to build on a branch that has been merged follows it, or would be merged into that branch.
+        if let Some(Stage::Finishing { target, .. }) = item.task().map(|task| &task.stage)
+            && next.options.base.as_ref() == Some(&target.source.branch)
+        {
+            next.options.base = Some(target.onto.clone());
+        }
+        next
     });
     let schedule = schedule_of(state, item).filter(|it| it.trouble.is_some());
     let schedule = schedule.cloned().map(Item::without_trouble);
@@ -198,20 +201,20 @@ fn halt(state: &State, item: &Item, task: &Task, run: &RunView, now: Timestamp) 
 }
 
 /// Puts a run's question or its halt to the issue or pull request that it is for, and looks for the reply.
-fn converse(state: &State, item: &Item, task: &Task, id: &RunId, run: &RunView) -> Option<Job> {
+pub fn converse(state: &State, item: &Item, task: &Task, id: &RunId, run: &RunView) -> Option<Job> {
     let pull = pull_of(state, task).map(|pull| pull.number);
     let number = pull.or(item.options.issue)?;
     let (key, text) = match (&run.question, task.halted) {
         (Some(question), _) => (question.key.clone(), texts::question(id, &question.text)),
-        (None, Some(since)) if pull.is_some() => {
-            (format!("{id}-{}", since.as_second()), texts::halt(id))
-        }
-        (None, _) => return None,
+        (None, Some(since)) => (format!("{id}-{}", since.as_second()), texts::halt(id)),
+        (None, None) => return None,
     };
     match task.asked.as_ref().filter(|asked| asked.key == key) {
         None => Some(Job::Tell {
             number,
             is_pull: pull.is_some(),
+            // On a pull request, a reply starts the next follow-up.
+            awaits_reply: pull.is_none() && run.question.is_some(),
             key,
             text,
         }),

@@ -78,7 +78,7 @@ impl Sim {
     }
 
     fn add(&mut self, id: &str, kind: impl Into<Kind>) {
-        self.save(add(&self.state, self.item(id, kind)).unwrap());
+        self.save(add(&self.state, &self.world, self.item(id, kind)).unwrap());
         self.decide();
     }
 
@@ -267,6 +267,7 @@ fn run_view(state: RunState, finish: Option<FinishMode>) -> RunView {
         is_disputed: false,
         question: None,
         finish,
+        finishes: None,
         commit: Some("bbbb".into()),
     }
 }

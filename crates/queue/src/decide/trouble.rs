@@ -66,7 +66,7 @@ pub fn after_failure(item: &Item, failure: Failure, now: Timestamp) -> Trouble {
             let asked = Duration::try_from(now.duration_until(until)).unwrap_or_default();
             let wait = asked.clamp(JOB.0, LONGEST_RATE_LIMIT);
             Trouble {
-                cause: Cause::Outage,
+                cause: Cause::RateLimit,
                 ..worse(item, text, BackOff(wait, wait), now)
             }
         }
@@ -87,12 +87,15 @@ pub fn end_wait(trouble: &mut Trouble) {
     }
 }
 
-/// Returns the items that have been waiting for the forge that has just answered `item`, with their waits ended.
+/// Returns the items that wait because of the trouble that `item` has just got over, with their waits ended. A rate
+/// limit is waited out, since a forge has several.
 pub fn released_by(state: &State, item: &Item, now: Timestamp) -> Vec<Item> {
+    let cause = |item: &Item| item.trouble.as_ref().map(|it| it.cause);
+    if !matches!(cause(item), Some(Cause::Outage | Cause::Login)) {
+        return Vec::new();
+    }
     let waits = |it: &&Item| {
-        it.trouble
-            .as_ref()
-            .is_some_and(|it| it.cause != Cause::Other)
+        cause(it) == cause(item)
             && it.project == item.project
             && it.id != item.id
             && !allows(it, now)

@@ -9,7 +9,7 @@ use ralph_model::status::{RunState, RunStatus};
 use ralph_model::{ItemId, Oid, RunId, StoryId};
 
 use super::job::Job;
-use crate::item::Delay;
+use crate::item::{Delay, Origin, Stage, Task};
 
 #[derive(Clone, Debug)]
 pub struct World {
@@ -53,7 +53,8 @@ pub struct RunView {
     pub question: Option<Question>,
     /// What its settings say is to become of its work.
     pub finish: Option<FinishMode>,
-    /// What it has checked, if it finishes another run.
+    /// The run whose work it finishes, if it does, and the commit that it has checked.
+    pub finishes: Option<RunId>,
     pub commit: Option<Oid>,
 }
 
@@ -80,6 +81,7 @@ impl From<&RunStatus> for RunView {
             is_disputed: need(&[NeedKind::Disputed]).is_some(),
             question,
             finish: run.finish_by,
+            finishes: run.finishes().cloned(),
             commit: run.finish.as_ref().and_then(|finish| finish.commit.clone()),
         }
     }
@@ -103,6 +105,12 @@ impl World {
             limits: Limits::default(),
             new_run,
         }
+    }
+
+    /// Whether `task` waits for a run that a command has announced, and that may never be made.
+    pub(super) fn is_unmade_by_command(&self, task: &Task) -> bool {
+        task.origin == Origin::Command
+            && matches!(&task.stage, Stage::Working { run } if !self.runs.contains_key(run))
     }
 
     pub(super) fn is_poll_due(&self, item: &ItemId) -> bool {

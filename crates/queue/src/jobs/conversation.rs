@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_forge::{CommitState, PullState};
+use ralph_forge::{CommitState, ErrorKind, PullState};
 use ralph_model::Oid;
 
 use super::{Scope, set_status};
@@ -15,6 +15,7 @@ use crate::texts;
 
 /// How many issues one poll reads, so that a long backlog is taken in steps that each fit a rate limit.
 const ISSUES_AT_ONCE: usize = 50;
+const NOT_DONE: &str = "Ralph's follow-up did not get done";
 
 impl<E: Executor> Scope<E> {
     pub(super) fn tell(
@@ -23,20 +24,19 @@ impl<E: Executor> Scope<E> {
         is_pull: bool,
         key: String,
         text: &str,
+        awaits_reply: bool,
     ) -> Result<Outcome> {
         let forge = self.forge()?;
         if is_pull {
             let head = forge.pull(number)?.head;
-            set_status(
-                &forge,
-                &head,
-                CommitState::Failure,
-                "Ralph's follow-up did not get done",
-            )?;
+            set_status(&forge, &head, CommitState::Failure, NOT_DONE)?;
         }
-        let at = forge.comment_once(number, &key, &self.keyed.mask().text(text))?;
-        // On a pull request, a reply starts the next follow-up.
-        let reply = if is_pull { Reply::Over } else { Reply::Awaited };
+        let at = forge.comment_once(number, &key, &self.public(text))?;
+        let reply = if awaits_reply {
+            Reply::Awaited
+        } else {
+            Reply::Over
+        };
         Ok(Outcome::Told(Asked { key, at, reply }))
     }
 
@@ -65,7 +65,11 @@ impl<E: Executor> Scope<E> {
             .iter()
             .filter(|it| known.get(&it.number) != Some(&it.updated));
         for issue in unread.take(ISSUES_AT_ONCE) {
-            let vetted = forge.vet(issue.number, name)?;
+            let vetted = match forge.vet(issue.number, name) {
+                // It was deleted or moved since it was listed.
+                Err(error) if error.kind == ErrorKind::NotFound => continue,
+                vetted => vetted?,
+            };
             changed.push(LabelledIssue {
                 number: issue.number,
                 updated: issue.updated,
@@ -83,14 +87,17 @@ impl<E: Executor> Scope<E> {
         seen: &BTreeSet<String>,
         checked: Option<&Oid>,
         spent: Option<u32>,
+        is_abandoned: bool,
     ) -> Result<Outcome> {
         let forge = self.forge()?;
         let pull = forge.pull(number)?;
-        if pull.state != PullState::Open {
-            return Ok(Outcome::Withdrawn(format!(
-                "{} is no longer open",
-                pull.url
-            )));
+        match pull.state {
+            PullState::Merged => return Ok(Outcome::Withdrawn(format!("{} is merged", pull.url))),
+            PullState::Closed => return Ok(Outcome::Pull(None)),
+            PullState::Open if is_abandoned => {
+                set_status(&forge, &pull.head, CommitState::Failure, NOT_DONE)?
+            }
+            PullState::Open => {}
         }
         let remarks = forge.remarks(number, true, seen)?.into_iter();
         let checks = (checked != Some(&pull.head)).then(|| forge.failed_checks(&pull.head));
@@ -112,7 +119,7 @@ impl<E: Executor> Scope<E> {
                 &texts::follow_ups_spent(count),
             )?;
         }
-        Ok(Outcome::Pull(news))
+        Ok(Outcome::Pull(Some(news)))
     }
 
     fn remark(&self, remark: ralph_forge::Remark) -> Remark {

@@ -1,10 +1,10 @@
 //! Pushing checked work, and presenting it in a pull request.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use ralph_forge::{CommitState, Forge, NewPull, PullState};
 use ralph_model::{Oid, RunId};
 
-use super::{Scope, set_status};
+use super::{Scope, Taken, set_status};
 use crate::decide::Outcome;
 use crate::executor::Executor;
 use crate::item::{Destination, Target, Work};
@@ -23,7 +23,7 @@ impl<E: Executor> Scope<E> {
             .await?;
         self.blocking(move |it| {
             let forge = it.forge()?;
-            let report = it.keyed.mask().text(&report).into_owned();
+            let report = it.public(&report);
             let run = &work.run;
             let is_verified = it.executor.status(run)?.is_some_and(|run| run.verified);
             let passed = match is_verified {
@@ -39,14 +39,15 @@ impl<E: Executor> Scope<E> {
                         body: report,
                         closes: it.item.options.issue,
                     };
-                    open(&forge, &new, &commit, &passed)
+                    open(&forge, &new, run, &commit, &passed)
                 }
                 (Destination::OpenPull { number, branch, .. }, commit) => {
                     let pull = forge.pull(number)?;
-                    if pull.state != PullState::Open {
-                        return Ok(Outcome::Withdrawn(format!(
-                            "pull request {number} is no longer open"
-                        )));
+                    // An earlier try may have pushed, and the pull request been merged since.
+                    if pull.state != PullState::Open
+                        && commit.as_ref().is_some_and(|it| *it != pull.head)
+                    {
+                        bail!(Taken(pull.url));
                     }
                     let Some(commit) = commit else {
                         return it.report_no_change(
@@ -56,7 +57,9 @@ impl<E: Executor> Scope<E> {
                             &passed,
                         );
                     };
-                    forge.push(&commit, &branch)?;
+                    if commit != pull.head {
+                        forge.push(&commit, &branch)?;
+                    }
                     set_status(&forge, &commit, CommitState::Success, &passed)?;
                     forge.comment_once(
                         number,
@@ -99,9 +102,10 @@ impl<E: Executor> Scope<E> {
 }
 
 /// An earlier try may have opened it, and a person may have pushed to it or closed it since.
-fn open(forge: &Forge, new: &NewPull, commit: &Oid, passed: &str) -> Result<Outcome> {
+fn open(forge: &Forge, new: &NewPull, run: &RunId, commit: &Oid, passed: &str) -> Result<Outcome> {
     let pull = match forge.find_pull(&new.branch, &new.base)? {
-        Some(pull) => pull,
+        Some(pull) if pull.head == *commit || pull.description.contains(run.as_str()) => pull,
+        Some(pull) => bail!(Taken(pull.url)),
         None => {
             forge.push(commit, &new.branch)?;
             set_status(forge, commit, CommitState::Success, passed)?;

@@ -10,16 +10,16 @@ use ralph_model::{RunId, Settings};
 use super::{PastDeadline, Scope, forge_base, set_status};
 use crate::decide::{FollowedPull, Outcome};
 use crate::executor::Executor;
-use crate::item::{Target, Work};
+use crate::item::{Labelling, Target, Work};
 
 impl<E: Executor> Scope<E> {
     pub(super) async fn start_work(
         &self,
         run: RunId,
-        label: Option<String>,
+        label: Option<Labelling>,
         pull: Option<FollowedPull>,
     ) -> Result<Outcome> {
-        let prepared = self.blocking(move |it| it.options_now(label.as_deref(), pull.as_ref()));
+        let prepared = self.blocking(move |it| it.options_now(label.as_ref(), pull.as_ref()));
         match prepared.await? {
             Ok(options) => self.executor.start(run, options, self.env.clone()).await?,
             Err(why) => return Ok(Outcome::Withdrawn(why)),
@@ -30,7 +30,7 @@ impl<E: Executor> Scope<E> {
     /// Returns the run's options, with its base as the forge now has it, or else why the work is no longer wanted.
     fn options_now(
         &self,
-        label: Option<&str>,
+        label: Option<&Labelling>,
         pull: Option<&FollowedPull>,
     ) -> Result<Result<RunOptions, String>> {
         let mut options = self.item.options.clone();
@@ -49,7 +49,7 @@ impl<E: Executor> Scope<E> {
             let forge = self.forge()?;
             if !is_still_wanted(&forge, number, label)? {
                 return Ok(Err(format!(
-                    "issue {number} is closed, or has lost its label"
+                    "issue {number} is closed, or its label was taken off"
                 )));
             }
             if settings.finish == Some(FinishMode::Pr) {
@@ -111,14 +111,15 @@ fn require_time(settings: &Settings) -> Result<()> {
     }
 }
 
-fn is_still_wanted(forge: &Forge, number: u64, label: &str) -> Result<bool> {
+/// A label that was put on again may be for other text, or from someone else.
+fn is_still_wanted(forge: &Forge, number: u64, label: &Labelling) -> Result<bool> {
     match forge.issue(number) {
-        Ok(issue) => {
-            Ok(issue.is_open && issue.labels.iter().any(|it| it.eq_ignore_ascii_case(label)))
-        }
+        Ok(issue) => Ok(issue.is_open
+            && issue.labels.contains(&label.name)
+            && forge.vet(number, &label.name)?.labelled_at == label.at),
         // A forge gives the same answer for a deleted issue as for a repository that the token may no longer see.
-        Err(error) if matches!(error.kind, ErrorKind::NotFound) => {
-            forge.require_label(label)?;
+        Err(error) if error.kind == ErrorKind::NotFound => {
+            forge.require_label(&label.name)?;
             Ok(false)
         }
         Err(error) => Err(error.into()),

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use ralph_forge::{Forge, PullState};
 use ralph_git::Repo;
 use ralph_model::Oid;
 use ralph_model::finish::FinishMode;
+use ralph_model::status::RunState;
 use ralph_model::trailers::RUN_TRAILER;
 
 use super::{Scope, forge_base};
@@ -26,6 +27,12 @@ impl<E: Executor> Scope<E> {
     ) -> Result<Outcome> {
         let run = self.executor.status(&work.run)?;
         let run = run.with_context(|| format!("there is no run {}", work.run))?;
+        ensure!(
+            run.state == RunState::Done,
+            "run {} is {} again, and is finished once it is done",
+            run.id,
+            run.state
+        );
         let repo = Repo::open(&run.project, &self.env)?;
         let Some(tip) = repo.resolve(&format!("refs/heads/{}", run.branch))? else {
             return Ok(Outcome::Withdrawn(format!(
@@ -76,12 +83,12 @@ impl<E: Executor> Scope<E> {
                 }));
             }
         }
-        if is_follow_up {
-            return Ok(Outcome::Withdrawn(format!(
-                "its pull request is no longer open; the work is on {}",
-                source.branch
-            )));
-        }
+        ensure!(
+            !is_follow_up,
+            "the follow-up is done on {}, but its pull request is no longer open; open that again, or bring the work \
+             over by hand and take this out of the queue",
+            source.branch
+        );
         let (base, fetched) = forge_base(&forge, base)?;
         let branch = unused_name(&forge, &repo, &source, &base, &fetched.commit)?;
         Ok(Outcome::Found(Target {

@@ -105,3 +105,63 @@ fn a_follow_up_that_is_blocked_says_so_and_the_next_has_both_requests() {
         files(&p, &github.git_dir(), text(&pull["head"]["ref"])).len() == 3
     });
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn work_whose_branch_is_taken_while_it_is_checked_gets_a_pull_request_of_its_own() {
+    let (p, github) = connected(&granting());
+    // The gate holds the finishing run, whose branch is another.
+    p.gate(". prelude; git branch --show-current | grep -q ^ralph-finish/ && linger; true")
+        .commit("Hold");
+    p.git(&["push", "--quiet", &github.git_dir(), "main"]);
+    let run = p.spawn(&mut p.ralph_command(&["run", "--worktree", "Grant WISH-A"]));
+    p.await_note("lingering");
+    let forge = crate::forge::open(&p, ralph_model::forge::ForgeKind::Github).unwrap();
+    let name = "ralph/grant-wish-a";
+    forge
+        .push(&crate::forge::commit_file(&p, "theirs"), name)
+        .unwrap();
+    forge.open_pull(&crate::forge::new_pull(name)).unwrap();
+    p.note("released");
+    run.wait().exits(DONE);
+    assert_eq!(files(&p, &github.git_dir(), name), ["theirs"]);
+    assert_eq!(
+        files(
+            &p,
+            &github.git_dir(),
+            text(&github.pulls()[1]["head"]["ref"])
+        ),
+        ["WISH-A"]
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_issue_that_is_labelled_again_while_it_waits_is_worked_on_as_it_then_reads() {
+    let (p, github) = connected(&format!(
+        "linger\n{}",
+        granting().replace("claim", "echo \"I assumed $PWD/x.\"; claim")
+    ));
+    for wish in ["WISH-A", "WISH-OLD"] {
+        github.label("owner", github.open_issue("owner", "Wish", wish));
+    }
+    p.ok(&["queue", "add", "--label", "ralph"]);
+    p.lingering();
+    github.edit(2, "body", "WISH-NEW");
+    github.label("owner", 2);
+    p.note("released");
+    until("both pull requests", || github.pulls().len() == 2);
+    let pulls = github.pulls();
+    assert_eq!(
+        files(&p, &github.git_dir(), text(&pulls[1]["head"]["ref"])),
+        ["WISH-NEW"]
+    );
+    assert_has(text(&pulls[0]["body"]), &["I assumed RALPH_HOME/runs/"]);
+    assert_lacks(
+        text(&pulls[0]["body"]),
+        &["Who pays", "ralph diff", p.root().to_str().unwrap()],
+    );
+    p.ralph(&["run", "--issue", "1"])
+        .exits(ERROR)
+        .says(&["issue 1 has the pull request"]);
+}

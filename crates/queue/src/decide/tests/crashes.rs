@@ -17,7 +17,7 @@ fn whatever_happens_each_task_has_one_run_and_one_pull_request() {
         sim.world.limits.runs = random.random_range(1..4);
         TASKS
             .iter()
-            .for_each(|id| sim.save(add(&sim.state, sim.item(id, waiting())).unwrap()));
+            .for_each(|id| sim.save(add(&sim.state, &sim.world, sim.item(id, waiting())).unwrap()));
         let is_over = (0..20_000).any(|_| {
             happen(&mut sim, &mut random);
             let live = sim.world.runs.values().filter(|run| !run.state.has_ended());

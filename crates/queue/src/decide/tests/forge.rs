@@ -22,6 +22,13 @@ fn issue(number: u64, labelled: i64, is_trusted: bool) -> LabelledIssue {
     }
 }
 
+fn label() -> Label {
+    Label {
+        name: "ralph".to_owned(),
+        issues: [].into(),
+    }
+}
+
 fn remark(id: &str) -> Remark {
     Remark {
         id: id.to_owned(),
@@ -34,11 +41,7 @@ impl Sim {
     fn with_label() -> Self {
         let mut sim = Self::new();
         sim.finish = Some(FinishMode::Pr);
-        let label = Label {
-            name: "ralph".to_owned(),
-            issues: [].into(),
-        };
-        sim.add("label", Kind::Label(label));
+        sim.add("label", Kind::Label(label()));
         sim
     }
 
@@ -73,7 +76,7 @@ impl Sim {
             ),
         };
         self.wait(EVERY);
-        self.end_job("pull", Ok(Outcome::Pull(news)));
+        self.end_job("pull", Ok(Outcome::Pull(Some(news))));
     }
 
     fn block(&mut self, id: &str, key: &str) {
@@ -117,6 +120,14 @@ fn each_trusted_labelling_has_one_confined_run() {
             .from_forge
     );
     sim.run(&first, RunState::Failed);
+    assert!(matches!(
+        sim.job(&first),
+        Some(Job::Tell {
+            awaits_reply: false,
+            ..
+        })
+    ));
+    sim.world.jobs.clear();
 
     // Closed, and opened again by its author.
     sim.list(Vec::new());
@@ -161,11 +172,62 @@ fn while_the_forge_is_down_only_the_first_issue_is_tried() {
 }
 
 #[test]
-fn removing_a_label_removes_its_issues() {
+fn a_label_that_is_added_again_takes_only_the_issues_that_have_had_no_run() {
     let mut sim = Sim::with_label();
-    sim.list(vec![issue(1, 10, true), issue(2, 10, true)]);
+    let both = || vec![issue(1, 10, true), issue(2, 10, true)];
+    sim.list(both());
+    sim.succeed(sim.status().items[1].id.as_str());
     sim.save(remove(&sim.state, &"label".into()).unwrap());
-    assert_eq!(sim.state, State::default());
+    assert!(sim.rows().is_empty() && !sim.has_work());
+    sim.add("again", Kind::Label(label()));
+    let (open, changed) = ([1, 2].into(), both());
+    sim.end_job("again", Ok(Outcome::Issues { open, changed }));
+    assert_eq!(sim.rows(), ["again scheduled", "Wish 2 waiting"]);
+}
+
+#[test]
+fn an_issue_that_is_withdrawn_before_its_run_is_looked_at_afresh() {
+    let mut sim = Sim::with_label();
+    sim.list(vec![issue(1, 10, true)]);
+    let first = sim.newest();
+    sim.list(vec![issue(1, 20, true)]);
+    sim.end_job(&first, Ok(Outcome::Withdrawn("labelled again".to_owned())));
+    sim.list(vec![issue(1, 20, true)]);
+    let job = sim.job(&sim.newest());
+    assert!(matches!(job, Some(Job::StartWork { label: Some(it), .. }) if it.at.as_second() == 20));
+}
+
+#[test]
+fn a_command_is_refused_an_issue_that_is_being_worked_on_or_has_a_pull_request() {
+    let mut sim = Sim::with_label();
+    sim.list(vec![issue(1, 10, true)]);
+    let mut own = sim.item(
+        "own",
+        Task::new(
+            Origin::Command,
+            Stage::Working {
+                run: "r-own".into(),
+            },
+        ),
+    );
+    own.options.issue = Some(1);
+    let refusal = |sim: &Sim| add(&sim.state, &sim.world, own.clone()).unwrap_err();
+    assert!(refusal(&sim).contains("is being worked on"));
+    sim.deliver(&sim.newest());
+    assert!(refusal(&sim).contains("pulls/7"));
+}
+
+#[test]
+fn a_pull_request_that_is_closed_and_opened_again_is_still_followed() {
+    let mut sim = Sim::with_pull();
+    sim.end_job("pull", Ok(Outcome::Pull(None)));
+    assert_eq!(sim.status().pull_requests, []);
+    sim.hear(&[], false);
+    assert_eq!(sim.status().pull_requests.len(), 1);
+    sim.wait(EVERY);
+    sim.end_job("pull", Ok(Outcome::Pull(None)));
+    sim.wait(60 * EVERY);
+    assert!(!sim.has_work());
 }
 
 #[test]

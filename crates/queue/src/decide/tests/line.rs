@@ -141,7 +141,7 @@ fn what_comes_after_a_removed_task_starts_only_on_a_persons_word() {
     sim.resume("b");
     assert_eq!(sim.rows(), ["b running"]);
     assert!(
-        add(&sim.state, sim.item("c", after("a")))
+        add(&sim.state, &sim.world, sim.item("c", after("a")))
             .unwrap_err()
             .contains("no item a")
     );
@@ -189,7 +189,7 @@ fn a_deadline_holds_all_that_was_queued_before_it_until_one_order() {
     sim.wait(DAY);
     sim.end_job("a", Err(Failure::PastDeadline(sim.world.now - SECOND)));
     sim.wait(DAY);
-    assert_eq!(sim.needs(), [QueueNeedKind::Failing]);
+    assert_eq!(sim.needs(), [QueueNeedKind::Deadline]);
     assert!(!sim.has_work());
     sim.add_tasks(&["new"]);
     sim.run("new", RunState::Done);
@@ -227,4 +227,43 @@ fn disputed_work_is_not_merged_until_the_dispute_is_settled() {
     sim.run_of("a").is_disputed = false;
     sim.decide();
     assert!(matches!(sim.job("a"), Some(Job::FindTarget { .. })));
+}
+
+#[test]
+fn what_was_to_build_on_a_branch_starts_from_the_base_that_it_was_merged_into() {
+    let mut sim = Sim::new();
+    sim.finish = Some(FinishMode::Merge);
+    sim.add_tasks(&["a"]);
+    let mut next = sim.item("b", after("a"));
+    next.options.base = Some("ralph/a".to_owned());
+    sim.save(add(&sim.state, &sim.world, next).unwrap());
+    sim.run("a", RunState::Done);
+    sim.succeed("a");
+    sim.run("a", RunState::Done);
+    assert_eq!(
+        sim.state.get(&"b".into()).unwrap().options.base.as_deref(),
+        Some("main")
+    );
+}
+
+#[test]
+fn finishing_by_hand_ends_a_task_whose_own_finishing_is_blocked() {
+    let mut sim = Sim::new();
+    sim.finish = Some(FinishMode::Merge);
+    sim.add_tasks(&["a"]);
+    sim.add("b", after("a"));
+    sim.run("a", RunState::Done);
+    sim.succeed("a");
+    sim.run("a", RunState::Blocked);
+    sim.world
+        .runs
+        .insert("r-own".into(), run_view(RunState::Running, None));
+    sim.save(take_over(
+        &sim.state,
+        &sim.world,
+        &sim.made[0].0,
+        "r-own".into(),
+    ));
+    sim.set_run("a", RunState::Done);
+    assert_eq!(sim.rows(), ["b running"]);
 }
