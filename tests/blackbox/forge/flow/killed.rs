@@ -73,6 +73,8 @@ fn twenty_issues_become_exactly_twenty_pull_requests() {
         BTreeSet::from_iter(pulls.iter().map(closed_by)),
         BTreeSet::from_iter(1..=ISSUES)
     );
+    // Gitea's own list may lack a branch that it was killed while taking.
+    let branches = p.git(&["ls-remote", &gitea.git_url("owner"), "refs/heads/ralph/*"]);
     let runs = p.status()["runs"].take();
     let work_runs = runs
         .as_array()
@@ -80,11 +82,7 @@ fn twenty_issues_become_exactly_twenty_pull_requests() {
         .iter()
         .filter(|run| run["finish"].is_null());
     assert_eq!(
-        [
-            pulls.len(),
-            work_runs.count(),
-            gitea.list("branches").len() - 1
-        ],
+        [pulls.len(), work_runs.count(), branches.lines().count()],
         [ISSUES as usize; 3]
     );
     assert_eq!(p.ok(&["queue", "--json"]).json::<Vec<Value>>().len(), 1);
