@@ -100,10 +100,11 @@ pub enum Stage {
         target: Target,
         run: RunId,
     },
-    /// The result has passed the gates. `commit` is `None` if it adds nothing.
+    /// The result has passed the gates in `run`. `commit` is `None` if it adds nothing.
     Publishing {
         work: Work,
         target: Target,
+        run: RunId,
         commit: Option<Oid>,
     },
 }

@@ -119,8 +119,9 @@ impl<E: Executor> Scope<E> {
             Job::Publish {
                 work,
                 target,
+                run,
                 commit,
-            } => self.publish(work, target, commit).await,
+            } => self.publish(work, target, run, commit).await,
             Job::Tell {
                 number,
                 is_pull,

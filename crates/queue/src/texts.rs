@@ -1,7 +1,7 @@
 //! The tasks that are made of what people wrote on a forge, and the comments that Ralph writes there.
 
 use ralph_briefing::quote;
-use ralph_model::{RunId, text};
+use ralph_model::{Oid, RunId, text};
 
 const TITLE_BYTES: usize = 200;
 /// The most of one request, or of one question.
@@ -61,10 +61,18 @@ pub fn halt(run: &RunId) -> String {
     )
 }
 
+/// Leads a report, whose commits are those from before the replay.
+pub fn replayed(commit: Option<&Oid>, has_gates: bool) -> String {
+    let checked = match has_gates {
+        true => "The gates have passed there",
+        false => "The project has no gates, so nothing was checked",
+    };
+    let tip = commit.map_or("", Oid::short);
+    format!("The work below was replayed on the forge's latest commits, as `{tip}`. {checked}.\n\n")
+}
+
 pub fn follow_up_pushed(report: &str) -> String {
-    format!(
-        "Ralph has pushed more work, which passed its checks on top of this branch.\n\n{report}"
-    )
+    format!("Ralph has pushed more work. {report}")
 }
 
 pub fn nothing_changed(run: &RunId) -> String {

@@ -30,6 +30,7 @@ pub enum Job {
     Publish {
         work: Work,
         target: Target,
+        run: RunId,
         commit: Option<Oid>,
     },
     /// Comments on an issue, or on the pull request of a follow-up that has halted.

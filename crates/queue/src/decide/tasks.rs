@@ -27,14 +27,17 @@ pub fn advance(state: &State, world: &World, item: &Item, task: &Task) -> Option
         Stage::Publishing {
             work,
             target,
+            run,
             commit,
         } => {
-            let (work, target, commit) = (work.clone(), target.clone(), commit.clone());
+            let (work, target, run, commit) =
+                (work.clone(), target.clone(), run.clone(), commit.clone());
             return start(
                 item,
                 Job::Publish {
                     work,
                     target,
+                    run,
                     commit,
                 },
                 world,
@@ -119,13 +122,19 @@ fn after_run(state: &State, item: &Item, task: &Task, run: &RunView, now: Timest
             mode,
             base: None,
         }),
-        (Stage::Finishing { work, target, .. }, _) if work.mode == FinishMode::Pr => {
-            Stage::Publishing {
-                work: work.clone(),
-                target: target.clone(),
-                commit: run.commit.clone(),
-            }
-        }
+        (
+            Stage::Finishing {
+                work,
+                target,
+                run: id,
+            },
+            _,
+        ) if work.mode == FinishMode::Pr => Stage::Publishing {
+            work: work.clone(),
+            target: target.clone(),
+            run: id.clone(),
+            commit: run.commit.clone(),
+        },
         _ => return Action::Save(complete(state, item, done(item, now))),
     };
     let next = item.with(Task::new(task.origin.clone(), stage));

@@ -1,6 +1,6 @@
 //! Pushing checked work, and presenting it in a pull request.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use ralph_forge::{CommitState, Forge, NewPull, PullState};
 use ralph_model::{Oid, RunId};
 
@@ -15,18 +15,25 @@ impl<E: Executor> Scope<E> {
         &self,
         work: Work,
         target: Target,
+        check: RunId,
         commit: Option<Oid>,
     ) -> Result<Outcome> {
-        let report = self
-            .executor
-            .report(work.run.clone(), self.env.clone())
-            .await?;
+        let status = self.blocking(move |it| it.executor.status(&check)).await?;
+        let check = status.context("the run that has checked the work is missing")?;
+        let mut report = texts::replayed(commit.as_ref(), check.verified);
+        // An agent that has resolved conflicts or fixed the result has a report of its own.
+        for run in [&work.run]
+            .into_iter()
+            .chain((check.turns > 0).then_some(&check.id))
+        {
+            report += &self.executor.report(run.clone(), self.env.clone()).await?;
+            report += "\n";
+        }
         self.blocking(move |it| {
             let forge = it.forge()?;
             let report = it.public(&report);
             let run = &work.run;
-            let is_verified = it.executor.status(run)?.is_some_and(|run| run.verified);
-            let passed = match is_verified {
+            let passed = match check.verified {
                 true => format!("The gates have passed (run {run})"),
                 false => format!("Done, but no gate has checked it (run {run})"),
             };

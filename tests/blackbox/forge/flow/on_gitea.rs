@@ -60,7 +60,12 @@ fn an_issue_is_asked_about_answered_reviewed_and_merged() {
     let (number, branch) = (pull["number"].as_u64().unwrap(), text(&pull["head"]["ref"]));
     assert_has(
         text(&pull["body"]),
-        &["Closes #1", "passed gates", "on the forge, by owner"],
+        &[
+            "Closes #1",
+            "The gates have passed there",
+            "passed gates",
+            "on the forge, by owner",
+        ],
     );
     assert_eq!(pull["title"], "Paint it");
     assert_eq!(files(&p, &url, branch), ["WISH-A", "WISH-BLUE"]);
