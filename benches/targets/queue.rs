@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use ralph_ipc::request::AddItem;
 use ralph_ipc::{Home, random, socket};
@@ -64,7 +65,7 @@ fn fill(p: &Project, count: usize, at: Timestamp) {
     let env = Env::from_iter(p.env.iter().map(text));
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build().expect("a runtime");
-    for number in 0..count {
+    let add = async |number: usize| {
         let options = RunOptions {
             dir: p.dir.clone(),
             input: RunInput::Text(format!("Tidy module {number}, and keep its tests green")),
@@ -80,7 +81,8 @@ fn fill(p: &Project, count: usize, at: Timestamp) {
             item: Box::new(NewItem { options, trigger }),
             env: env.clone(),
         };
-        let added = runtime.block_on(socket::call(&home, &request));
+        let added = socket::call(&home, &request).await;
         added.expect("room in the queue");
-    }
+    };
+    runtime.block_on(stream::iter(0..count).for_each_concurrent(4, add));
 }
