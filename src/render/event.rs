@@ -37,6 +37,11 @@ fn describe(event: &Event, clock: &Clock) -> String {
         E::RunPrepared { dir, base, .. } => {
             format!("working in {} from commit {}", path(dir), base.short())
         }
+        E::BaselineRan {
+            gates,
+            is_replay: true,
+            ..
+        } => format!("on the replayed work, {}", gate_run(gates)),
         E::BaselineRan { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::RunConfigured { .. } => "the configuration was read again".to_owned(),
         E::PlanChanged { plan } => format!(

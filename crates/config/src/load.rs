@@ -135,6 +135,33 @@ impl Config {
         self.project.working_dir.as_deref()
     }
 
+    /// Gives `settings` those command gates of the project's file that they lack, and the `setup` that goes with them.
+    /// They take the place of gates that were only detected.
+    pub fn add_gates_to(&self, settings: &mut Settings) {
+        let own = self.project.gates.iter().flat_map(|gates| &gates.commands);
+        let mut added = Vec::from_iter(own.cloned());
+        if !added.is_empty() && !settings.gates_configured {
+            settings.gates.clear();
+            (settings.gates_configured, settings.gates_detected) = (true, false);
+        }
+        added.retain(|gate| settings.gates.iter().all(|it| it.command != gate.command));
+        if added.is_empty() {
+            return;
+        }
+        settings.gates.extend(added);
+        resolve::number_repeats(settings.gates.iter_mut().map(|gate| &mut gate.name));
+        if let Some(Some(needed)) = &self.project.setup {
+            let kept = settings.setup.take();
+            settings.setup = Some(match kept {
+                Some(kept) if kept != *needed && !settings.setup_detected => {
+                    format!("(\n{kept}\n) && (\n{needed}\n)")
+                }
+                _ => needed.clone(),
+            });
+            settings.setup_detected = false;
+        }
+    }
+
     pub fn forge(&self) -> ForgeSettings {
         let given = self.project.forge.clone().over(self.user.forge.clone());
         ForgeSettings {

@@ -11,7 +11,8 @@ use jiff::{Timestamp, ZonedDateTime};
 use ralph_model::settings::{AgentSpec, CommitteeSettings, Limits, Protocol, Role};
 use ralph_model::{Env, Member, Settings, text, when};
 
-use self::agents::{Agents, number_repeats};
+use self::agents::Agents;
+pub use self::agents::number_repeats;
 use crate::RunKind;
 use crate::detect::Detected;
 use crate::error::{Placed, Result};

@@ -241,7 +241,7 @@ fn read_goal(
             return Ok(Goal::Explore(topic.clone()));
         }
         RunInput::Review(request) => return review::goal(project, request, env),
-        RunInput::Finish(request) => return finish::goal(project, request, env),
+        RunInput::Finish(request) => return finish::goal(project, request, env, warnings),
         RunInput::File(path) => (dir.join(path), None),
         RunInput::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
         RunInput::Checklist(path) => (dir.join(path), Some(true)),

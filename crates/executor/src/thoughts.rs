@@ -345,6 +345,11 @@ fn describe_run_event(record: &Record) -> Option<ThoughtDraft> {
                 launch.branch
             )
         }
+        Event::BaselineRan {
+            gates,
+            is_replay: true,
+            ..
+        } => format!("on the replayed work, gate {}", gates.failure.as_ref()?),
         Event::BaselineRan { gates, .. } => {
             format!("before any work, gate {}", gates.failure.as_ref()?)
         }

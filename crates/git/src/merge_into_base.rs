@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ralph_model::Oid;
 
@@ -33,6 +33,17 @@ pub enum MergeOutcome {
     InTheWay(Vec<String>),
 }
 
+/// How a working tree stands to the edits of a fast-forward.
+#[derive(Default)]
+struct Sorted {
+    /// The user's files that would be lost.
+    in_the_way: BTreeSet<GitPath>,
+    /// The edits that are on disk already.
+    written: Vec<Edit>,
+    /// The edits to uncommitted files that the work began with.
+    superseding: Vec<Edit>,
+}
+
 impl Repo {
     /// Returns the working tree that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
@@ -45,7 +56,15 @@ impl Repo {
 
     /// Moves `branch` from `from` to its descendant `to`. If it is checked out here, the files follow, and
     /// uncommitted changes stay. A try that was cut short is completed.
-    pub fn fast_forward(&self, branch: &str, from: &Oid, to: &Oid) -> Result<MergeOutcome> {
+    ///
+    /// The folder `taken` has the files that the work began with. One that is still the same here is replaced.
+    pub fn fast_forward(
+        &self,
+        branch: &str,
+        from: &Oid,
+        to: &Oid,
+        taken: &Path,
+    ) -> Result<MergeOutcome> {
         let _alone = self.lock_merges()?;
         match self.tip(branch)? {
             Some(tip) if tip == *from => {}
@@ -56,16 +75,22 @@ impl Repo {
             return Ok(MergeOutcome::InProgress(operation));
         }
         let is_here = self.current_branch()?.as_deref() == Some(branch);
+        let mut replaced = Vec::new();
         if is_here {
             if let Some(operation) = self.operation_in_progress()? {
                 return Ok(MergeOutcome::InProgress(operation));
             }
             locks::clear_stale(self, branch)?;
-            let (in_the_way, written) = self.sort_out(from, to)?;
-            if !in_the_way.is_empty() {
-                return Ok(MergeOutcome::InTheWay(names(&in_the_way)));
+            let sorted = self.sort_out(from, to, taken)?;
+            if !sorted.in_the_way.is_empty() {
+                return Ok(MergeOutcome::InTheWay(names(&sorted.in_the_way)));
             }
-            self.index().apply(&written)?;
+            self.index().apply(&sorted.written)?;
+            if !sorted.superseding.is_empty() {
+                self.index().apply(&sorted.superseding)?;
+                replaced.extend(sorted.superseding.into_iter().map(|edit| edit.path));
+                self.index().check_out(&replaced)?;
+            }
             // The files come first. Were the branch ahead of them, the user's next commit would undo the work.
             self.switch_files(from, to)?;
         }
@@ -74,6 +99,9 @@ impl Repo {
         };
         if is_here {
             self.switch_files(to, from)?;
+            for path in &replaced {
+                disk::copy(&taken.join(path), &self.file(path))?;
+            }
         }
         match self.tip(branch)?.as_ref() == Some(from) {
             true => Err(error),
@@ -91,9 +119,8 @@ impl Repo {
         disk::persist(&files)
     }
 
-    /// Looks at the user's changes to what differs between the two commits. Returns the files that would be lost,
-    /// and the edits that are on disk already.
-    fn sort_out(&self, from: &Oid, to: &Oid) -> Result<(BTreeSet<GitPath>, Vec<Edit>)> {
+    /// Looks at the user's changes to what differs between the two commits.
+    fn sort_out(&self, from: &Oid, to: &Oid, taken: &Path) -> Result<Sorted> {
         let real = self.index();
         let staged_unlike = |commit| {
             let git = real.git("diff-index --cached -z --name-only --no-renames");
@@ -110,9 +137,20 @@ impl Repo {
         target.read(to)?;
         let unlike_target = target.modified()?;
 
-        let mut in_the_way = BTreeSet::new();
+        let unlike_index = real.modified()?;
+        let is_as_taken = |path: &GitPath| -> Result<bool> {
+            let (file, copy) = (self.file(path), taken.join(path));
+            // A third version may be staged.
+            let has_another = staged.contains(path) && unlike_index.contains(path);
+            let is_file = disk::metadata(&file).is_some_and(|it| it.is_file());
+            Ok(is_file
+                && !has_another
+                && disk::metadata(&copy).is_some_and(|it| it.is_file())
+                && disk::read_if_present(&file)? == disk::read_if_present(&copy)?)
+        };
+
+        let mut sorted = Sorted::default();
         let mut occupied = Vec::new();
-        let mut written = Vec::new();
         for edit in self.edits(from, to)? {
             let is_written = match edit.new {
                 Some(_) => self.exists(&edit.path) && !unlike_target.contains(&edit.path),
@@ -122,16 +160,23 @@ impl Repo {
                 continue;
             }
             if is_written && !staged.contains(&edit.path) {
-                written.push(edit);
+                sorted.written.push(edit);
+            } else if edit.new.is_some()
+                && (edit.old.is_none() || dirty.contains(&edit.path))
+                && is_as_taken(&edit.path)?
+            {
+                sorted.superseding.push(edit);
             } else if dirty.contains(&edit.path) {
-                in_the_way.insert(edit.path);
+                sorted.in_the_way.insert(edit.path);
             } else if edit.old.is_none() {
                 occupied.extend(self.occupant(&edit.path));
             }
         }
         // Ignored files too, which git itself would overwrite.
-        in_the_way.extend(real.list("ls-files -z -o", &occupied)?);
-        Ok((in_the_way, written))
+        sorted
+            .in_the_way
+            .extend(real.list("ls-files -z -o", &occupied)?);
+        Ok(sorted)
     }
 
     /// Returns the operation, in any working tree, that has left `branch` for a while and expects it where it was.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ralph_model::{Oid, forge};
+use ralph_model::{Oid, forge, text};
 
 use crate::error::Result;
 use crate::path::{GitPath, names};
@@ -52,6 +52,72 @@ impl Replayer<'_> {
     /// Makes `commit` again on top of `onto`, with the files of `resolved`. Returns the new tip.
     pub fn pick_resolved(&self, commit: &Oid, onto: &Oid, resolved: &Oid) -> Result<Oid> {
         self.commit(commit, &self.merge(onto, onto, resolved)?.tree, onto)
+    }
+
+    /// Makes a commit of `tree` on top of `parent`, to be picked like any other.
+    pub fn commit_of(&self, tree: &Oid, parent: &Oid, message: &str) -> Result<Oid> {
+        self.repo.commit_tree(tree, [parent], message)
+    }
+
+    /// Returns `commits` with one in place of all up to the last merge of a part of `onto`. Picked one by one, they
+    /// would make the base's own changes again, and meet the conflicts that the merge has resolved.
+    pub fn join_up_to_merge(&self, mut commits: Vec<Oid>, onto: &Oid) -> Result<Vec<Oid>> {
+        let repo = self.repo;
+        for (index, merge) in commits.iter().enumerate().rev() {
+            if repo.resolve(&format!("{merge}^2"))?.is_none() {
+                continue;
+            }
+            let Some((parent, shared)) = repo.parent_of(merge)?.zip(repo.merge_base(merge, onto)?)
+            else {
+                continue;
+            };
+            if !repo.is_ancestor(&shared, &parent)? {
+                let joined = self.join(&commits[..index], merge, &shared)?;
+                commits.splice(..=index, [joined]);
+                break;
+            }
+        }
+        Ok(commits)
+    }
+
+    /// Makes one commit of all that `earlier` and then `merge` add to the base's commit `shared`.
+    fn join(&self, earlier: &[Oid], merge: &Oid, shared: &Oid) -> Result<Oid> {
+        let repo = self.repo;
+        let first = earlier.first().unwrap_or(merge);
+        let mut parent = shared.clone();
+        // What the work was built on is no part of it.
+        if let Some(start) = repo.parent_of(first)?
+            && let Some(fork) = repo.merge_base(&start, shared)?.filter(|it| *it != start)
+        {
+            let tree = self.merge(&fork, shared, &start)?.tree;
+            parent = repo.commit_tree(&tree, [shared], "What the work was built on")?;
+        }
+        let message = match earlier {
+            [] | [_] => repo.message_of(first)?,
+            _ => self.joint_message(earlier)?,
+        };
+        repo.commit_like(first, &repo.tree_of(merge)?, &parent, &message, false)
+    }
+
+    /// Returns a message with the subjects and the trailers of `commits`.
+    fn joint_message(&self, commits: &[Oid]) -> Result<String> {
+        let (mut subjects, mut trailers) = (Vec::new(), Vec::new());
+        for id in commits {
+            for commit in self.repo.commits(&format!("{id}^!"))? {
+                subjects.push(commit.subject);
+                for (key, value) in commit.trailers {
+                    let line = format!("{key}: {value}\n");
+                    if !trailers.contains(&line) {
+                        trailers.push(line);
+                    }
+                }
+            }
+        }
+        let first = subjects.first().map_or("", String::as_str);
+        let more = text::count(commits.len() - 1, "more commit", "more commits");
+        let (list, trailers) = (subjects.join("\n- "), trailers.concat());
+        let message = format!("{first}, and {more}\n\n- {list}\n\n{trailers}");
+        Ok(format!("{}\n", message.trim_end()))
     }
 
     fn merge(&self, fork: &Oid, onto: &Oid, work: &Oid) -> Result<Merged> {
@@ -110,6 +176,14 @@ impl Repo {
             commits.retain(|commit| merged.later.contains(commit));
         }
         Ok(commits)
+    }
+
+    /// Returns how many of the commits up to `since` neither are on `onto` nor were replayed there.
+    pub fn count_left_out(&self, since: &Oid, onto: &Oid) -> Result<usize> {
+        let finished = self.finished_tips(onto)?;
+        let commits = self.commits_after(since, [onto])?;
+        let newest_first = commits.iter().rev();
+        Ok(newest_first.take_while(|it| !finished.contains(it)).count())
     }
 
     /// Returns the commits that lead up to `tip` and that `others` lack, oldest first. A merge stands for all that

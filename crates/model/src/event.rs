@@ -94,7 +94,13 @@ pub enum Event {
     #[serde(rename = "run.prepared")]
     RunPrepared { dir: PathBuf, base: Oid, tree: Oid },
     #[serde(rename = "run.baseline")]
-    BaselineRan { gates: GateRun, tree: Oid },
+    BaselineRan {
+        gates: GateRun,
+        tree: Oid,
+        /// Whether they ran on another run's replayed work.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_replay: bool,
+    },
     #[serde(rename = "run.configured")]
     RunConfigured { settings: Box<Settings> },
     /// The task file was read again, because a person or an agent changed it.

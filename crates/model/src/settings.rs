@@ -401,6 +401,9 @@ pub struct RunOptions {
     /// The branch to work on, in place of the plan's or of one that is named after the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// Take a number after the plan's branch if that exists, and do not go on with it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub new_branch: bool,
     /// The task has text from a forge, so the run is confined whatever the configuration says.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub from_forge: bool,

@@ -279,6 +279,7 @@ fn checked(
 ) -> Result<Item> {
     let now = Timestamp::now();
     options.worktree = true;
+    options.new_branch = true;
     options.asked_at = Some(now);
     let mut trial = options.clone();
     let is_coming = trial

@@ -3,7 +3,9 @@
 mod conflicts;
 mod crashes;
 mod for_pull_request;
+mod green_base;
 mod obstacles;
+mod queued;
 
 use crate::support::*;
 
@@ -80,6 +82,54 @@ fn archived_notes_stay_off_the_base() {
 }
 
 #[test]
+fn a_tasks_change_to_a_file_that_is_taken_for_notes_is_pointed_out() {
+    let p = Project::new();
+    p.write("progress.txt", "data\n")
+        .agent("echo other > progress.txt; work; claim");
+    p.run(&["Do the work"]).exits(DONE);
+    p.ok(MERGE).says(&["changes to progress.txt are left out"]);
+    assert_eq!(p.git(&["show", "main:progress.txt"]), "data");
+}
+
+#[test]
+fn a_merge_of_the_base_keeps_its_resolution_and_brings_back_nothing() {
+    let p = Project::new();
+    done(&p, "give_up 'no turn is due'");
+    p.write("shared.txt", "theirs\n").commit("Their work");
+    p.write("regretted.txt", "").commit("Their mistake");
+    p.git(&["switch", "-q", "ralph/work"]);
+    p.git(&["merge", "-q", "--no-commit", "-Xours", "main"]);
+    p.write("shared.txt", "by hand\n").commit("Merge main");
+    p.write("later.txt", "").commit("Later work");
+    p.git(&["switch", "-q", "main"]);
+    p.git(&["revert", "--no-edit", "HEAD"]);
+    p.ok(MERGE);
+    assert_eq!(p.read("shared.txt"), "by hand\n");
+    assert!(p.has("S2.txt") && !p.has("regretted.txt"));
+    assert_eq!(subjects(&p, "main").last().unwrap(), "Later work");
+    assert_has(
+        &p.git(&["log", "-1", "main^"]),
+        &["Ralph-Story: S1", "Ralph-Story: S2"],
+    );
+    p.ok(MERGE).says(&["nothing to do"]);
+}
+
+#[test]
+fn a_merge_of_the_target_brings_along_none_of_the_runs_own_base() {
+    let p = Project::new();
+    p.agent("work; claim").commit("Start");
+    p.git(&["switch", "-qc", "feature"]);
+    p.write("feature.txt", "").run(&["Do the work"]).exits(DONE);
+    p.git(&["switch", "-q", "main"]);
+    p.write("theirs.txt", "").commit("Their work");
+    p.git(&["switch", "-q", "-"]);
+    p.git(&["merge", "-q", "--no-edit", "main"]);
+    let main = main_tip(&p);
+    p.ok(&["finish", "--merge", "--base", "main"]);
+    assert_eq!(p.git(&["diff", "--name-only", &main, "main"]), "work.txt");
+}
+
+#[test]
 fn commits_that_need_no_change_are_kept_and_no_gates_is_said() {
     let p = Project::new();
     p.set("gates", serde_json::json!([]))
@@ -109,7 +159,8 @@ fn the_base_is_the_branch_that_the_run_began_on_unless_another_is_named() {
         (main.clone(), p.head())
     );
 
-    p.ok(&["finish", "--merge", "--base", "main"]);
+    p.ok(&["finish", "--merge", "--base", "main"])
+        .says(&["built on 1 commit that main lacks", "left out"]);
     assert_eq!(p.git(&["diff", "--name-only", &main, "main"]), "work.txt");
     p.ralph(&["finish", "--merge", "--base", "nowhere"])
         .exits(ERROR)

@@ -276,6 +276,7 @@ impl Simulation {
             Job::Baseline { .. } => Event::BaselineRan {
                 gates: gates(*result != JobResult::RedGate),
                 tree,
+                is_replay: false,
             },
             Job::CreateWorktree { work, .. } => Event::WorktreeCreated {
                 lane,

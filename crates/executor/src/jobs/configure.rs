@@ -8,7 +8,7 @@ use super::context::{
     LaneHandle, RecordedPlan, RunFacts, Workdir, notice, notices, waive_refusals,
 };
 use super::gates::new_gates;
-use super::worktrees;
+use super::{finish, worktrees};
 use crate::launch::{self, Rereading};
 
 /// Takes the configuration as the user has left it. `redirect_notices` is called with the new settings.
@@ -30,6 +30,14 @@ pub fn configure(
     events.extend(plan.documents_changed(&guarded)?);
     if plan.drafted().is_some() {
         guarded.apply_planned_gates(&mut settings)?;
+    }
+    // The replay stops at a file that cannot be read, and that is fixed on the base.
+    match finish::gates::committed(lane, env) {
+        Ok(config) => finish::gates::add_committed(lane, config.as_ref(), &mut settings)?,
+        Err(error) => {
+            keep_gates(&lane.run.settings, &mut settings);
+            events.push(notice(&format!("the run keeps its gates: {error:#}")));
+        }
     }
     events.extend(notices(change_of_gates(&lane.run.settings, &settings)));
     events.extend(worktrees::copy_untracked(
@@ -139,7 +147,7 @@ pub fn keep_gates(old: &Settings, new: &mut Settings) {
 }
 
 /// Says which checks have come and gone, if any have.
-fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
+pub fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
     let checks = |settings: &Settings| -> Vec<_> {
         let gates = settings.gates.iter();
         let commands = gates.map(|gate| {

@@ -1,23 +1,32 @@
 //! Replays another run's work in this run's worktree, and delivers it once it has been checked.
 
-use std::path::Path;
+pub mod gates;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ralph_config::commit_message::CommitMessage;
 use ralph_files::state_files;
 use ralph_git::{MergeOutcome, Picked, Replayer, Repo};
+use ralph_ipc::Home;
 use ralph_model::finish::{
     Conflict, FinishMode, FinishProgress, FinishRequest, Replay, StoppedReplay,
 };
 use ralph_model::hats::Hats;
-use ralph_model::{Env, Event, Oid, Settings, text};
+use ralph_model::trailers::{RUN_TRAILER, STORY_TRAILER};
+use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, text};
 use ralph_tasks::progress;
 
-use super::configure::keep_gates;
-use super::context::{LaneHandle, Workdir};
+use super::context::{LaneHandle, Workdir, notice};
 use crate::guarded_files::is_under;
 use crate::retention::ROLLED_BACK;
 use crate::workflow::{FinishStep, ReplayFrom};
 use crate::{failpoint, launch};
+
+/// Returns the folder with the plan's files as `run`, in a worktree, began with them. They may be in no commit.
+pub fn taken_plan(home: &Home, run: &RunId) -> PathBuf {
+    home.lane_state(run, LaneId::CHECKOUT).join("taken-plan")
+}
 
 pub fn carry_out(
     lane: &LaneHandle,
@@ -55,7 +64,12 @@ fn replay(
         scratch: &lane.state_dir(),
         is_left_out: &|path| is_note(request, &lane.run.settings, path) || is_archive(path),
     };
+    let is_of_branch = from == ReplayFrom::Branch;
     let (replay, mut tip, commits) = starting_point(lane, &replayer, request, from)?;
+    let mut events = Vec::new();
+    if is_of_branch {
+        events.extend(dropped_changes(&replayer, request, &commits, &replay.onto)?);
+    }
     for (index, commit) in commits.iter().enumerate() {
         let (files, partial, marked) = match replayer.pick(commit, &tip)? {
             Picked::Tip(new) => {
@@ -78,7 +92,7 @@ fn replay(
             let progress = FinishProgress::Obstructed { reason };
             return Ok(vec![Event::FinishAdvanced { progress }]);
         }
-        let moved = check_out(lane, workdir, &replay, &partial, &marked)?;
+        events.push(check_out(lane, workdir, &replay, &partial, &marked)?);
         let subject = repo
             .commits(&format!("{commit}^!"))?
             .pop()
@@ -93,20 +107,29 @@ fn replay(
             },
             left: commits[index + 1..].to_vec(),
         });
-        return Ok(vec![moved, Event::FinishAdvanced { progress }]);
+        events.push(Event::FinishAdvanced { progress });
+        return Ok(events);
     }
-    let mut events = vec![check_out(lane, workdir, &replay, &tip, &tip)?];
+    events.push(check_out(lane, workdir, &replay, &tip, &tip)?);
     let tree = repo.tree_of(&tip)?;
     let progress = if tree == repo.tree_of(&replay.onto)? {
         repo.mark_finished(&lane.run.id, &replay.tip, &replay.onto)?;
         FinishProgress::NothingToAdd
     } else {
-        events.extend(detect_gates(lane, env)?);
-        let commit = tip;
-        FinishProgress::Replayed {
-            replay,
-            commit,
-            tree,
+        match gates::committed(lane, env) {
+            Ok(config) => {
+                events.extend(gates::choose(lane, env, config.as_ref())?);
+                FinishProgress::Replayed {
+                    replay,
+                    commit: tip,
+                    tree,
+                }
+            }
+            Err(error) => FinishProgress::Obstructed {
+                reason: format!(
+                    "its own gates are not known, since its committed configuration cannot be read: {error:#}"
+                ),
+            },
         }
     };
     events.push(Event::FinishAdvanced { progress });
@@ -121,15 +144,21 @@ fn starting_point(
     from: ReplayFrom,
 ) -> Result<(Replay, Oid, Vec<Oid>)> {
     let repo = replayer.repo;
-    let afresh = |tip, onto: Oid, commits| {
-        (
+    let afresh = |tip, onto: Oid, commits| -> Result<_> {
+        let commits = replayer.join_up_to_merge(commits, &onto)?;
+        Ok((
             Replay {
                 tip,
                 onto: onto.clone(),
             },
             onto,
             commits,
-        )
+        ))
+    };
+    let again = |earlier: Replay, result: &Oid| {
+        let onto = launch::onto(repo, request)?;
+        let commits = repo.commits_after(result, [&earlier.onto, &onto])?;
+        afresh(earlier.tip, onto, commits)
     };
     Ok(match from {
         ReplayFrom::Branch => {
@@ -140,12 +169,21 @@ fn starting_point(
                 format!("the branch {branch} has gone; make it again, then resume")
             })?;
             let commits = repo.commits_to_replay(branch, request.since.as_ref(), &onto)?;
-            afresh(tip, onto, commits)
+            afresh(tip, onto, commits)?
         }
-        ReplayFrom::Result(earlier) => {
-            let onto = launch::onto(repo, request)?;
-            let commits = repo.commits_after(lane.base()?, [&earlier.onto, &onto])?;
-            afresh(earlier.tip, onto, commits)
+        ReplayFrom::Result(earlier) => again(earlier, lane.base()?)?,
+        ReplayFrom::Rewritten { replay, tree } => {
+            let message = CommitMessage {
+                kind: "chore",
+                id: "",
+                title: "Keep what the gates wrote",
+                body: "",
+                trailers: &[(RUN_TRAILER, lane.run.id.as_str())],
+            };
+            again(
+                replay,
+                &replayer.commit_of(&tree, lane.base()?, &message.text())?,
+            )?
         }
         ReplayFrom::Conflict(mut stopped) => {
             stopped.left.insert(0, stopped.conflict.commit);
@@ -171,6 +209,44 @@ fn is_note(request: &FinishRequest, settings: &Settings, path: &Path) -> bool {
         || hats.any(|hat| hat.scratchpad.as_deref() == Some(path))
 }
 
+/// Returns a notice if work without stories has changed a file of the base's that is taken for Ralph's notes.
+fn dropped_changes(
+    replayer: &Replayer<'_>,
+    request: &FinishRequest,
+    commits: &[Oid],
+    onto: &Oid,
+) -> Result<Option<Event>> {
+    let repo = replayer.repo;
+    let Some((first, last)) = commits.first().zip(commits.last()) else {
+        return Ok(None);
+    };
+    let Some(start) = repo.resolve(&format!("{first}^"))? else {
+        return Ok(None);
+    };
+    if !repo
+        .trailers(&format!("{start}..{last}"), STORY_TRAILER)?
+        .is_empty()
+    {
+        return Ok(None);
+    }
+    let mut files = Vec::new();
+    for change in repo.changes(&start, last)? {
+        let path = Path::new(&change.path);
+        let is_ralphs = state_files::include(path) || path.starts_with(state_files::NOTES_DIR);
+        if (replayer.is_left_out)(path) && !is_ralphs && repo.holds(onto, &change.path)? {
+            files.push(change.path);
+        }
+    }
+    let FinishRequest { branch, onto, .. } = request;
+    Ok((!files.is_empty()).then(|| {
+        notice(&format!(
+            "the work's changes to {} are left out, since Ralph keeps notes there; if {onto} needs them, take them \
+             from {branch}",
+            text::first_few(&files)
+        ))
+    }))
+}
+
 /// Returns the task file, if its notes are archived beside it. A roadmap's archive holds plans, which are the user's.
 fn archived_task_file<'a>(repo: &Repo, request: &'a FinishRequest) -> Result<Option<&'a Path>> {
     let Some((file, tip)) = request.task_file.as_deref().zip(repo.tip(&request.branch)?) else {
@@ -188,7 +264,9 @@ fn check_out(
     commit: &Oid,
     work: &Oid,
 ) -> Result<Event> {
-    if workdir.has_work(lane)? {
+    if workdir.has_work(lane)?
+        && workdir.checkout.snapshot()? != workdir.checkout.repo().tree_of(work)?
+    {
         let name = lane.run.rescue_name("replay", lane.base()?.short());
         workdir.checkout.rescue(&name, ROLLED_BACK)?;
     }
@@ -206,26 +284,6 @@ fn check_out(
     })
 }
 
-/// Finds the gates of a project that configures none. The work may have brought some that the checkout lacks.
-fn detect_gates(lane: &LaneHandle, env: &Env) -> Result<Option<Event>> {
-    let (origin, old) = (&lane.run.origin, &*lane.run.settings);
-    if old.gates_configured {
-        return Ok(None);
-    }
-    let mut found =
-        launch::resolve_again(&lane.dir, &origin.options, &origin.input, old, env)?.settings;
-    launch::apply_roadmaps_gates(&mut found, &lane.dir)?;
-    if found.gates.is_empty() {
-        return Ok(None);
-    }
-    let mut settings = old.clone();
-    keep_gates(&found, &mut settings);
-    if old.setup.is_none() || old.setup_detected {
-        (settings.setup, settings.setup_detected) = (found.setup, found.setup_detected);
-    }
-    Ok(lane.run.settings_changed(settings))
-}
-
 fn deliver(
     lane: &LaneHandle,
     request: &FinishRequest,
@@ -235,19 +293,20 @@ fn deliver(
     let project = lane.project_repo()?;
     project.mark_finished(&lane.run.id, &replay.tip, &commit)?;
     match request.mode {
-        FinishMode::Merge => merge(lane, project, &request.onto, &replay.onto, commit),
+        FinishMode::Merge => merge(lane, project, request, &replay.onto, commit),
         FinishMode::Pr => Ok(FinishProgress::Delivered { commit }),
     }
 }
 
-/// Moves the branch `onto` from `from` to `commit`, unless something is in the way.
+/// Moves the base from `from` to `commit`, unless something is in the way.
 fn merge(
     lane: &LaneHandle,
     project: Repo,
-    onto: &str,
+    request: &FinishRequest,
     from: &Oid,
     commit: Oid,
 ) -> Result<FinishProgress> {
+    let onto = &request.onto;
     let obstructed = |what: String| {
         let reason = format!("{what}, then `ralph resume --run {}`", lane.run.id);
         FinishProgress::Obstructed { reason }
@@ -265,7 +324,8 @@ fn merge(
         }
     }
     failpoint::pass("merging");
-    let outcome = repo.fast_forward(onto, from, &commit)?;
+    let taken = taken_plan(&lane.run.home, &request.run);
+    let outcome = repo.fast_forward(onto, from, &commit, &taken)?;
     failpoint::pass("merged");
     Ok(match outcome {
         MergeOutcome::Merged => FinishProgress::Delivered { commit },

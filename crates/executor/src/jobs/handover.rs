@@ -8,7 +8,7 @@ use ralph_model::{Env, Event, Oid, StepId, StoryId, text};
 use ralph_tasks::progress;
 
 use super::context::{LaneHandle, RecordedPlan, Runner, Workdir, notices};
-use super::{FILES_NAMED, memory, outside_changes, snapshot, worktrees};
+use super::{FILES_NAMED, finish, memory, outside_changes, snapshot, worktrees};
 use crate::decide::Consent;
 use crate::failure::SetupError;
 use crate::guarded_files::GuardedFiles;
@@ -133,6 +133,12 @@ fn take(lane: &LaneHandle, plan: &RecordedPlan, env: &Env) -> Result<Vec<Event>>
 
     let base = checkout.head()?.context("the run's branch has no commit")?;
     let guarded = lane.found_guarded()?;
+    if run.has_own_worktree() && lane.base.is_none() {
+        let copy = finish::taken_plan(&run.home, &run.id);
+        std::fs::create_dir_all(&copy)
+            .with_context(|| format!("cannot make {}", copy.display()))?;
+        guarded.clone().rooted_at(&copy).write_plan()?;
+    }
     let conventions = run.home.conventions(&run.id);
     lane.project_repo()?
         .keep_untracked_conventions(&base, &conventions)?;

@@ -18,6 +18,7 @@ use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
 use super::prompts::{FolderFacts, Prompts, logs_for_reviewer, logs_for_worker};
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
+use super::worktrees::dependencies;
 use crate::decide::{Assignment, PromptContext, ReviewContext, working_step};
 
 pub async fn implement(
@@ -28,6 +29,10 @@ pub async fn implement(
     work: Assignment,
     prompt_context: PromptContext,
 ) -> Result<Vec<Event>> {
+    // A fix in an ignored file would never reach the base.
+    if lane.run.origin.finish().is_some() {
+        lane.blocking(dependencies::start_afresh).await?;
+    }
     let notes = match work.subject {
         WorkItem::Hat(_) => Some(lane.with_workdir(HatNotes::prepare).await?),
         _ => None,

@@ -73,6 +73,7 @@ pub fn choose(
         name,
     };
     let continued = match named {
+        Some(_) if options.new_branch => Continued::None,
         Some((_, file)) => chooser.unmerged_branch_of(file)?,
         None if options.branch.is_some() => chooser.requested_branch()?,
         None => chooser.unmerged_current_branch(options.worktree)?,

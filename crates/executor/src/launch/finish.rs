@@ -37,7 +37,12 @@ pub fn onto(repo: &Repo, request: &FinishRequest) -> Result<Oid> {
     })
 }
 
-pub fn goal(project: &Path, request: &FinishRequest, env: &Env) -> Result<Goal> {
+pub fn goal(
+    project: &Path,
+    request: &FinishRequest,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Goal> {
     let repo = base::open(project, env)?;
     let FinishRequest { run, branch, .. } = request;
     ensure!(
@@ -47,6 +52,17 @@ pub fn goal(project: &Path, request: &FinishRequest, env: &Env) -> Result<Goal> 
     );
     let onto = onto(&repo, request)?;
     let commits = repo.commits_to_replay(branch, request.since.as_ref(), &onto)?;
+    if let Some(since) = request.since.as_ref().filter(|_| !commits.is_empty())
+        && let count @ 1.. = repo.count_left_out(since, &onto)?
+    {
+        let target = &request.onto;
+        let commits = text::count(count, "commit", "commits");
+        warnings.push(format!(
+            "the work was built on {commits} that {target} lacks, up to {}; only the run's own commits are \
+             replayed, so that is left out",
+            since.short()
+        ));
+    }
     Ok(Goal::Finish(Box::new(FinishGoal {
         request: request.clone(),
         has_work: !commits.is_empty(),

@@ -5,7 +5,7 @@
 //!    └───────── the base has moved, or a fix was made ──┘
 //! ```
 //!
-//! Only a tree on which the gates have passed is delivered.
+//! Only a tree on which the gates have passed is delivered. What they write is committed and checked again.
 
 use ralph_model::finish::{
     FinishGoal, FinishMode, FinishProgress, FinishRequest, FinishStatus, FinishWork, Replay,
@@ -28,6 +28,9 @@ pub struct Finishing {
     phase: Phase,
     /// The tree on which the gates have last passed.
     green: Option<Oid>,
+    /// The tree that passing gates have last made of another.
+    #[serde(default)]
+    rewritten: Option<Oid>,
     repeats: u32,
 }
 
@@ -66,6 +69,8 @@ pub enum ReplayFrom {
     Branch,
     /// What an earlier replay has made, with any fixes since. So no conflict is resolved twice.
     Result(Replay),
+    /// Such a result, with one more commit for the `tree` that the gates have made of it.
+    Rewritten { replay: Replay, tree: Oid },
     /// The commit that conflicts, whose markers are put back.
     Conflict(StoppedReplay),
     /// The run's last commit, which resolves that conflict.
@@ -82,6 +87,7 @@ impl Finishing {
                 false => NOTHING_TO_ADD,
             },
             green: None,
+            rewritten: None,
             repeats: 0,
         }
     }
@@ -153,12 +159,20 @@ impl Finishing {
     /// Folds in `event`. `subject` is the work that the event's lane had before it.
     pub fn apply(&mut self, event: &Event, subject: Option<&WorkItem>, settings: &Settings) {
         match (event, &self.phase) {
-            (Event::RunConfigured { .. }, _) => self.green = None,
+            (Event::RunConfigured { .. }, _) => (self.green, self.rewritten) = (None, None),
             (Event::WorkAccepted { tree, .. }, _) => self.green = Some(tree.clone()),
-            (Event::BaselineRan { gates, .. }, Phase::Replayed { tree, .. })
-                if gates.failure.is_none() =>
-            {
-                self.green = Some(tree.clone());
+            (
+                Event::BaselineRan {
+                    gates, tree: left, ..
+                },
+                Phase::Replayed { tree, .. },
+            ) if gates.failure.is_none() => {
+                // As for a story, gates that write on every run are taken at their second.
+                if left == tree || self.rewritten.as_ref() == Some(tree) {
+                    self.green = Some(left.clone());
+                } else {
+                    self.rewritten = Some(left.clone());
+                }
             }
             (Event::RunResumed { .. }, _) => self.repeats = 0,
             _ => {}
@@ -167,7 +181,9 @@ impl Finishing {
         if let Some(phase) = self.next_phase(event, is_ours, settings) {
             self.repeats += u32::from(matches!(
                 phase,
-                Phase::Due(FinishStep::Replay(ReplayFrom::Result(_)))
+                Phase::Due(FinishStep::Replay(
+                    ReplayFrom::Result(_) | ReplayFrom::Rewritten { .. }
+                ))
             ));
             self.phase = phase;
         }
@@ -215,6 +231,19 @@ impl Finishing {
                 | Phase::Due(FinishStep::Deliver { replay, commit }),
                 Event::WorkAccepted { commit: tip, .. } | Event::CheckoutAdopted { base: tip, .. },
             ) if tip != commit => self.repeat(replay),
+            (
+                Phase::Replayed { replay, tree, .. },
+                Event::BaselineRan {
+                    gates, tree: left, ..
+                },
+            ) if gates.failure.is_none() && left != tree => {
+                let (replay, tree) = (replay.clone(), left.clone());
+                self.again(ReplayFrom::Rewritten { replay, tree })
+            }
+            (
+                Phase::Due(FinishStep::Replay(ReplayFrom::Rewritten { replay, .. })),
+                Event::WorkAccepted { .. } | Event::CheckoutAdopted { .. },
+            ) => self.repeat(replay),
             // The gates may be others now.
             (Phase::Due(FinishStep::Deliver { replay, .. }), Event::RunConfigured { .. }) => {
                 self.repeat(replay)
@@ -263,10 +292,18 @@ impl Finishing {
     }
 
     fn repeat(&self, earlier: &Replay) -> Phase {
-        let then = FinishStep::Replay(ReplayFrom::Result(earlier.clone()));
+        self.again(ReplayFrom::Result(earlier.clone()))
+    }
+
+    fn again(&self, from: ReplayFrom) -> Phase {
         if self.repeats < MAX_REPEATS {
-            return Phase::Due(then);
+            return replay(from);
         }
+        // A person may commit in the worktree before they resume, and the gates' writes would undo that.
+        let then = FinishStep::Replay(match from {
+            ReplayFrom::Rewritten { replay, .. } => ReplayFrom::Result(replay),
+            from => from,
+        });
         let reason = format!(
             "it or the work has changed again after each of {} replays; `ralph resume` tries again",
             MAX_REPEATS + 1

@@ -111,6 +111,32 @@ impl Checkout {
         self.save()
     }
 
+    /// Removes all that is ignored, Ralph's own files aside. It is only for a worktree that Ralph has made.
+    pub fn remove_ignored(&mut self) -> Result<()> {
+        self.snapshot()?;
+        let mut found = self.index.unindexed()?;
+        found.untracked.retain(|it| self.state.ignored.covers(it));
+        let in_submodules = self.repo.ignored_in_submodules()?;
+        let mut pending = [found.ignored, found.untracked, in_submodules].concat();
+        self.ignored_files
+            .release(&self.repo, &self.state_dir, &pending)?;
+        let ours = self.ralphs_paths();
+        while let Some(path) = pending.pop() {
+            let place = self.repo.file(&path);
+            if ours.iter().any(|it| path.is_within(it)) {
+                continue;
+            }
+            if !disk::is_folder(&place) {
+                disk::remove(&place)?;
+            } else if ours.iter().any(|it| it.is_within(&path)) {
+                pending.extend(self.repo.paths_of(&disk::entries(&place)?));
+            } else {
+                disk::remove_folder(&place)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Takes tools' output out of `untracked` and treats it as ignored from now on, unless the project tracks some of
     /// it. Returns whether there was any.
     pub(super) fn ignore_tool_output(&mut self, untracked: &mut Vec<GitPath>) -> Result<bool> {

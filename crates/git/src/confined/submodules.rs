@@ -38,7 +38,7 @@ impl Repo {
     }
 
     /// Returns what the checked-out submodules ignore, by paths from the top of this working tree.
-    pub(super) fn ignored_in_submodules(&self) -> Result<Vec<GitPath>> {
+    pub(crate) fn ignored_in_submodules(&self) -> Result<Vec<GitPath>> {
         let mut all = Vec::new();
         for submodule in self.submodule_repos()? {
             if submodule.root != submodule.git_dir {

@@ -79,7 +79,12 @@ pub async fn measure(
             "the gates wrote to {files}; unless git ignores that, it is committed with the work"
         )));
     }
-    events.push(Event::BaselineRan { gates, tree });
+    let is_replay = lane.run.origin.finish().is_some();
+    events.push(Event::BaselineRan {
+        gates,
+        tree,
+        is_replay,
+    });
     Ok(events)
 }
 

@@ -1,22 +1,56 @@
 //! Keeps a worktree's installed dependencies in step with what other lanes have committed, or a replay has brought.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ralph_model::Oid;
 
 use crate::failure::{Cancelled, SetupError};
 use crate::jobs::context::{LaneHandle, Runner, Workdir};
+use crate::jobs::ignore_missing;
+use crate::write_file;
 
-/// Runs `setup` again if the lane's base has gained other dependencies since it last ran. Returns false if the job
-/// was cancelled.
+/// Has the next gates run with no ignored files but those that a new worktree gets. Blocking.
+pub fn start_afresh(lane: &LaneHandle) -> Result<()> {
+    write_file(&afresh_marker(lane), "")
+}
+
+fn afresh_marker(lane: &LaneHandle) -> PathBuf {
+    lane.state_dir().join("start-afresh")
+}
+
+/// Gets the worktree ready for the gates: starts afresh if that is due, or else runs `setup` again if the lane's base
+/// has gained other dependencies since it last ran. Returns false if the job was cancelled.
 pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
+    let is_finishing = lane.run.origin.finish().is_some();
+    if is_finishing && lane.with_workdir(clear_if_due).await? {
+        let is_ready = set_up_again(lane, runner).await?;
+        if is_ready {
+            lane.blocking(|lane| ignore_missing(fs::remove_file, &afresh_marker(lane)))
+                .await?;
+        }
+        return Ok(is_ready);
+    }
     if lane.run.settings.setup.is_none()
-        || (lane.is_checkout() && lane.run.origin.finish().is_none())
+        || (lane.is_checkout() && !is_finishing)
         || !lane.with_workdir(is_stale).await?
     {
         return Ok(true);
     }
+    set_up_again(lane, runner).await
+}
+
+fn clear_if_due(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
+    let is_due = !lane.is_project() && afresh_marker(lane).try_exists()?;
+    if is_due {
+        workdir.checkout.remove_ignored()?;
+        super::copy_untracked(lane, &lane.run.settings.copy, &mut workdir.checkout)?;
+    }
+    Ok(is_due)
+}
+
+async fn set_up_again(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
     let set_up = super::set_up(runner).await;
     // `git submodule update` would undo the work's own update.
     if let Some(tree) = lane.expected_tree.clone() {

@@ -48,8 +48,18 @@ impl Finishing {
     }
 
     fn passed(&mut self) -> &mut Self {
-        let (gates, tree) = (GateRun::default(), "any".into());
-        self.then(Event::BaselineRan { gates, tree })
+        let Phase::Replayed { tree, .. } = self.phase.clone() else {
+            panic!("nothing is replayed");
+        };
+        self.passed_and_left(tree.as_str())
+    }
+
+    fn passed_and_left(&mut self, tree: &str) -> &mut Self {
+        self.then(Event::BaselineRan {
+            gates: GateRun::default(),
+            tree: tree.into(),
+            is_replay: true,
+        })
     }
 
     fn delivers(&self) -> bool {
@@ -71,6 +81,15 @@ fn only_the_very_tree_that_passed_is_delivered() {
         });
         assert_eq!(run.replayed(tree).delivers(), is_delivered);
     }
+}
+
+#[test]
+fn what_the_gates_write_is_checked_once_more() {
+    let mut run = finishing(FinishMode::Merge);
+    assert!(!run.replayed("raw").passed_and_left("first").delivers());
+    assert!(!run.replayed("first").delivers());
+    assert!(!run.passed_and_left("second").delivers());
+    assert!(run.replayed("second").delivers());
 }
 
 #[test]
