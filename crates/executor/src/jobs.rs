@@ -3,6 +3,7 @@
 //! A crash may cut any job short, and it is then run again, so each is safe to repeat. This file only hands each job
 //! the parts of its [`context`] that it needs.
 
+mod base_gates;
 mod check_order;
 mod command;
 mod commit;

@@ -8,7 +8,7 @@ use super::context::{
     LaneHandle, RecordedPlan, RunFacts, Workdir, notice, notices, waive_refusals,
 };
 use super::gates::new_gates;
-use super::{finish, worktrees};
+use super::{base_gates, worktrees};
 use crate::launch::{self, Rereading};
 
 /// Takes the configuration as the user has left it. `redirect_notices` is called with the new settings.
@@ -32,8 +32,8 @@ pub fn configure(
         guarded.apply_planned_gates(&mut settings)?;
     }
     // The replay stops at a file that cannot be read, and that is fixed on the base.
-    match finish::gates::committed(lane, env) {
-        Ok(config) => finish::gates::add_committed(lane, config.as_ref(), &mut settings)?,
+    match base_gates::read(lane, env) {
+        Ok(config) => base_gates::add(lane, config.as_ref(), &mut settings)?,
         Err(error) => {
             keep_gates(&lane.run.settings, &mut settings);
             events.push(notice(&format!("the run keeps its gates: {error:#}")));

@@ -1,6 +1,6 @@
 //! Replays another run's work in this run's worktree, and delivers it once it has been checked.
 
-pub mod gates;
+mod gates;
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +17,7 @@ use ralph_model::trailers::{RUN_TRAILER, STORY_TRAILER};
 use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, text};
 use ralph_tasks::progress;
 
+use super::base_gates;
 use super::context::{LaneHandle, Workdir, notice};
 use crate::guarded_files::is_under;
 use crate::retention::ROLLED_BACK;
@@ -116,7 +117,7 @@ fn replay(
         repo.mark_finished(&lane.run.id, &replay.tip, &replay.onto)?;
         FinishProgress::NothingToAdd
     } else {
-        match gates::committed(lane, env) {
+        match base_gates::read(lane, env) {
             Ok(config) => {
                 events.extend(gates::choose(lane, env, config.as_ref())?);
                 FinishProgress::Replayed {
