@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
-use ralph_forge::Forge;
+use ralph_forge::{ErrorKind, Forge};
 use ralph_ipc::{Home, random};
 use ralph_model::event::Launch;
 use ralph_model::finish::FinishMode;
@@ -183,7 +183,7 @@ impl Queue {
                 &plain,
             )?;
             let forge = Forge::open(&item.project, &item.forge, &home.with_keys(&plain))?;
-            forge_base(&forge, base.as_ref()).map(|_| item)
+            require_pull_target(&forge, base.as_ref()).map(|()| item)
         };
         let item = try_blocking(check).await??;
         self.order(Some(env), |state, world| decide::add(state, world, item))
@@ -333,7 +333,22 @@ fn checked(
         forge()?.require_label(&label.name)?;
     }
     if opens_pulls && !is_coming {
-        forge_base(&forge()?, item.options.base.as_ref())?;
+        require_pull_target(&forge()?, item.options.base.as_ref())?;
     }
     Ok(item)
+}
+
+/// Fails if the forge would take no pull request against `base`. One that does not answer now is waited for later.
+/// Blocking.
+fn require_pull_target(forge: &Forge, base: Option<&String>) -> Result<()> {
+    let checked = forge_base(forge, base).and_then(|_| Ok(forge.require_pulls()?));
+    checked.or_else(|error| {
+        match error
+            .downcast_ref::<ralph_forge::Error>()
+            .map(|it| &it.kind)
+        {
+            Some(ErrorKind::Unavailable | ErrorKind::RateLimited { .. }) => Ok(()),
+            _ => Err(error),
+        }
+    })
 }

@@ -1,15 +1,21 @@
 //! Pull requests.
 
+use std::thread;
+use std::time::{Duration, Instant};
+
 use ralph_model::Oid;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Forge;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::{text, wire};
 
 /// Gitea takes 255 characters.
 const MAX_TITLE: usize = 250;
+/// How long after a repository's first push Gitea may still take it for empty, and so for one without pull requests.
+const FIRST_PUSH: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pull {
@@ -40,6 +46,25 @@ pub struct NewPull {
 }
 
 impl Forge {
+    /// Fails if the repository has pull requests turned off.
+    pub fn require_pulls(&self) -> Result<()> {
+        let url = self.client.url("pulls?state=open");
+        let deadline = Instant::now() + FIRST_PUSH;
+        loop {
+            match self.client.get::<IgnoredAny>(&url) {
+                Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
+                Err(_) if Instant::now() < deadline => thread::sleep(FIRST_PUSH / 20),
+                Err(_) => break,
+                Ok(_) => return Ok(()),
+            }
+        }
+        let site = &self.client.site;
+        Err(Error::refused(format!(
+            "{}/{} takes no pull requests. Turn them on in its settings, or use `finish: merge`",
+            site.owner, site.name
+        )))
+    }
+
     pub fn pull(&self, number: u64) -> Result<Pull> {
         let pull = self
             .client

@@ -142,6 +142,18 @@ fn a_command_pushes_only_when_asked_and_a_refused_push_loses_nothing() {
     p.ralph(&["finish", "--pr", "--base", "nowhere"])
         .exits(ERROR)
         .says(&["no branch nowhere"]);
+    let has_pulls = |on: bool| {
+        gitea.api(
+            "owner",
+            "PATCH /repos/owner/shop",
+            json!({"has_pull_requests": on}),
+        )
+    };
+    has_pulls(false);
+    p.ralph(&["finish", "--pr"])
+        .exits(ERROR)
+        .says(&["takes no pull requests"]);
+    has_pulls(true);
     gitea.api(
         "owner",
         "POST branch_protections",
@@ -167,6 +179,17 @@ fn a_command_pushes_only_when_asked_and_a_refused_push_loses_nothing() {
         files(&p, &url, text(&pull["head"]["ref"])),
         ["WISH-A", "by-hand"]
     );
+    p.write("while-down", "")
+        .commit("Add while the forge is down");
+    gitea.kill();
+    p.ok(&["finish", "--pr", "--detach"]);
+    gitea.restart();
+    until("the push", || {
+        files(&p, &url, text(&pull["head"]["ref"])).len() == 3 && followed(&p).len() == 1
+    });
+    until("the item to leave", || {
+        p.ok(&["queue", "--json"]).json::<Vec<Value>>().is_empty()
+    });
     p.ok(&["queue", "remove", text(&followed(&p)[0]["id"])]);
     p.ralph(&["finish", "--pr"])
         .exits(ERROR)
