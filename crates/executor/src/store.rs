@@ -328,13 +328,16 @@ impl Journal {
 
     /// Returns the status of `runs`, newest first.
     pub fn status(&self, runs: &Runs) -> Result<Vec<RunStatus>> {
-        self.archive.status_with(self.live_status(), runs)
+        self.archive.status_with(self.live_status(runs), runs)
     }
 
-    /// Returns the status of the runs that have a driver.
-    pub fn live_status(&self) -> Vec<RunStatus> {
-        let live = lock(&self.live);
-        live.values().map(|(status, _)| status.clone()).collect()
+    /// Returns the status of those of `runs` that have a driver, as all do that have not ended. It reads no store.
+    pub fn live_status(&self, runs: &Runs) -> Vec<RunStatus> {
+        let live = lock(&self.live)
+            .values()
+            .map(|(status, _)| status.clone())
+            .collect();
+        select(live, runs)
     }
 
     pub fn create(&self, id: &RunId, launch: Launch) -> Result<Run> {

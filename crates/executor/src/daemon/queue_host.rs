@@ -30,7 +30,7 @@ pub struct QueueHost(pub Arc<Daemon>);
 
 impl Executor for QueueHost {
     fn live_runs(&self) -> Vec<RunStatus> {
-        self.0.shared.journal.live_status()
+        self.0.shared.journal.live_status(&Runs::All)
     }
 
     fn status(&self, run: &RunId) -> Result<Option<RunStatus>> {

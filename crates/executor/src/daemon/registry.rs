@@ -112,7 +112,7 @@ impl Registry {
         let shared = self.shared.clone();
         let (launch, taken, options, env) = blocking(move || {
             let mut launch = launch::resolve(&options, &env)?;
-            let taken = live_branches(&shared, &launch.project)?;
+            let taken = live_branches(&shared, &launch.project);
             if taken.contains(&launch.branch) {
                 launch = launch::resolve_beside(&options, &env, &taken)?;
             }
@@ -133,7 +133,7 @@ impl Registry {
         let mut drivers = self.drivers.lock().await;
         self.ensure_not_shutting_down()?;
         let (shared, project) = (self.shared.clone(), launch.project.clone());
-        let taken_now = blocking(move || live_branches(&shared, &project)).await?;
+        let taken_now = blocking(move || Ok(live_branches(&shared, &project))).await?;
         // A run that has started meanwhile has chosen the same name. The queue knows of this one by now.
         if taken_now.contains(&launch.branch) && !taken.contains(&launch.branch) {
             drop(drivers);
@@ -288,13 +288,15 @@ impl Registry {
     }
 }
 
-fn live_runs(shared: &Shared, project: &Path) -> Result<impl Iterator<Item = RunStatus>> {
-    let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
-    Ok(runs.into_iter().filter(|run| !run.state.has_ended()))
+fn live_runs(shared: &Shared, project: &Path) -> impl Iterator<Item = RunStatus> {
+    let runs = shared
+        .journal
+        .live_status(&Runs::Project(project.to_owned()));
+    runs.into_iter().filter(|run| !run.state.has_ended())
 }
 
-fn live_branches(shared: &Shared, project: &Path) -> Result<Vec<String>> {
-    Ok(live_runs(shared, project)?.map(|run| run.branch).collect())
+fn live_branches(shared: &Shared, project: &Path) -> Vec<String> {
+    live_runs(shared, project).map(|run| run.branch).collect()
 }
 
 fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Result<()> {
@@ -303,7 +305,7 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
     }
     if let RunInput::Finish(request) = &options.input
         && let Some(other) =
-            live_runs(shared, project)?.find(|run| run.finishes() == Some(&request.run))
+            live_runs(shared, project).find(|run| run.finishes() == Some(&request.run))
     {
         bail!(
             "run {0} is finishing run {1} already; `ralph watch --run {0}` follows it, and `ralph stop --run {0}` ends it",
@@ -329,11 +331,7 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
 
 /// Refuses a second run in a checkout.
 fn ensure_free(shared: &Shared, project: &Path, except: Option<&RunId>) -> Result<()> {
-    let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
-    match runs
-        .iter()
-        .find(|run| !run.state.has_ended() && !run.in_worktree && Some(&run.id) != except)
-    {
+    match live_runs(shared, project).find(|run| !run.in_worktree && Some(&run.id) != except) {
         Some(run) => bail!(
             "run {} is {} in {}, and a checkout has one run at a time; `ralph watch` follows it, and `ralph stop` \
              ends it, and `ralph run --worktree` starts another beside it",
