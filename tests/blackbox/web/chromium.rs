@@ -42,25 +42,37 @@ fn installed(program: &str) -> PathBuf {
     })
 }
 
+/// Returns ChromeDriver with its port, or else what it said before it exited.
+fn start_driver(p: &Project) -> Result<(Running<'_>, String), String> {
+    // Debian's `chromium` is a script, which needs the usual tools.
+    let mut driver = p.spawn(
+        p.command(installed("chromedriver"))
+            .arg("--port=0")
+            .env("PATH", "/usr/bin:/bin"),
+    );
+    let port = eventually("ChromeDriver", || {
+        if driver.has_ended() {
+            return Some(None);
+        }
+        let said = driver.stdout();
+        let (port, _) = said
+            .split_once("successfully on port ")?
+            .1
+            .split_once('.')?;
+        Some(Some(port.to_owned()))
+    });
+    match port {
+        Some(port) => Ok((driver, port)),
+        None => Err(driver.wait().text()),
+    }
+}
+
 impl<'p> Chromium<'p> {
     pub fn start(p: &'p Project) -> Self {
-        // Debian's `chromium` is a script, which needs the usual tools.
-        let driver = p.spawn(
-            p.command(installed("chromedriver"))
-                .arg("--port=0")
-                .env("PATH", "/usr/bin:/bin"),
-        );
-        let port = eventually("ChromeDriver", || {
-            Some(
-                driver
-                    .stdout()
-                    .split_once("successfully on port ")?
-                    .1
-                    .split_once('.')?
-                    .0
-                    .to_owned(),
-            )
-        });
+        // The port that it picks for IPv6 may be taken for IPv4, and it then exits.
+        let (driver, port) = start_driver(p)
+            .or_else(|_| start_driver(p))
+            .unwrap_or_else(|said| panic!("ChromeDriver has exited:\n{said}"));
         let mut args = FLAGS.to_vec();
         args.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
         let capabilities = json!({"capabilities": {"alwaysMatch": {
