@@ -61,20 +61,29 @@ pub fn large_repository(size: Size) -> Vec<Row> {
 }
 
 pub fn parallel(_: Size) -> Vec<Row> {
-    let [alone, together] = [1, 8].map(|lanes| {
-        let p = project(16, &format!("sleep 2; {AGENT}"));
-        p.set("parallel", lanes).commit("Set the project up");
-        time_run(&p, 16).as_secs_f64()
-    });
-    vec![Row {
-        measure: "16 stories of a 2 s agent, at `parallel: 8` and at 1".to_owned(),
-        result: format!(
-            "{together:.2} s and {alone:.1} s: {:.1} times sooner",
-            alone / together
-        ),
-        target: "6 times",
-        is_met: alone / together >= 6.0,
-    }]
+    let row = |kind: &str, gate: &str, least: f64, target| {
+        let [alone, together] = [1, 8].map(|slots| {
+            let p = project(16, &format!("sleep 2; {AGENT}"));
+            p.gate(gate).set("parallel", slots);
+            p.commit("Set the project up");
+            time_run(&p, 16).as_secs_f64()
+        });
+        Row {
+            measure: format!(
+                "16 stories of a 2 s agent and {kind} gate, at `parallel: 8` and at 1"
+            ),
+            result: format!(
+                "{together:.2} s and {alone:.1} s: {:.1} times sooner",
+                alone / together
+            ),
+            target,
+            is_met: alone / together >= least,
+        }
+    };
+    vec![
+        row("a 2 s", "sleep 2", 4.5, "4.5 times"),
+        row("an instant", GATE, 7.0, "7 times"),
+    ]
 }
 
 pub fn sandbox(size: Size) -> Vec<Row> {

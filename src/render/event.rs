@@ -5,6 +5,7 @@ use std::time::Duration;
 use ralph_model::decision::Decision;
 use ralph_model::query::QueryAnswer;
 use ralph_model::test_results::TestSummary;
+use ralph_model::train::{Guess, TrainProgress};
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::GateRun;
 use ralph_model::vote::{Choice, VoteOutcome};
@@ -230,6 +231,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
         }
         E::WorktreeRebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
         E::WorkRebased { base, .. } => format!("carried the work onto commit {}", base.short()),
+        E::TrainAdvanced { progress, .. } => in_train(progress),
         E::ApproachBuilt { entry, .. } if entry.green => name(&entry.name) + " passed the gates",
         E::ApproachBuilt { entry, .. } => {
             name(&entry.name) + " was given up" + &because(&entry.report)
@@ -392,6 +394,28 @@ fn outage_kind(kind: OutageKind) -> &'static str {
         OutageKind::UsageLimit { .. } => "has reached a usage limit",
         OutageKind::Transient => "met a passing error",
         OutageKind::NeedsPerson => "needs a person",
+    }
+}
+
+fn in_train(progress: &TrainProgress) -> String {
+    let ground = |on: &Guess| on.work.as_ref().map_or("the branch".to_owned(), name);
+    match progress {
+        TrainProgress::Joined { behind: None } => "first in the train".to_owned(),
+        TrainProgress::Joined {
+            behind: Some(ahead),
+        } => format!("waits in the train behind {}", name(ahead)),
+        TrainProgress::Placed { on, .. } => format!("put on top of {}", ground(on)),
+        TrainProgress::Conflicted { on, files } => format!(
+            "does not fit on top of {} in {}, and waits for the work ahead to land",
+            ground(on),
+            text::first_few(files)
+        ),
+        TrainProgress::Gated(gated) if gated.gates.failure.is_some() => format!(
+            "in the train, {}; that counts only if the work ahead lands",
+            gate_run(&gated.gates)
+        ),
+        TrainProgress::Gated(gated) => format!("in the train, {}", gate_run(&gated.gates)),
+        TrainProgress::Left { .. } => "left the train".to_owned(),
     }
 }
 

@@ -4,6 +4,7 @@ use console::{Style, style};
 use ralph_model::finish::FinishProgress;
 use ralph_model::power::Authority;
 use ralph_model::query::QueryAnswer;
+use ralph_model::train::TrainProgress;
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::RetryReason;
 use ralph_model::vote::VoteOutcome;
@@ -41,6 +42,11 @@ fn style_of(event: &Event) -> Option<Style> {
             Some(RetryReason::Killed { .. } | RetryReason::RolledBack { .. }) => return None,
             Some(RetryReason::Conflict { .. }) => plain,
             _ => failed.then_some(plain.yellow())?,
+        },
+        E::TrainAdvanced { progress, .. } => match progress {
+            TrainProgress::Joined { behind: Some(_) } | TrainProgress::Conflicted { .. } => plain,
+            TrainProgress::Gated(gated) if gated.gates.failure.is_some() => plain,
+            _ => return None,
         },
         E::FinishAdvanced {
             progress: FinishProgress::Stopped(_) | FinishProgress::BaseMoved,

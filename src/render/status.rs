@@ -6,6 +6,7 @@ use console::{StyledObject, style};
 use ralph_model::need::NeedKind;
 use ralph_model::status::{ActiveStep, BlockedKind, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
+use ralph_model::turn::Step;
 
 use super::{Clock, Table, name, optional, path, planning, prose, seconds, spend};
 use crate::inbox::commands::Commands;
@@ -115,7 +116,12 @@ pub fn activity(active: &ActiveStep, clock: &Clock) -> String {
     let what = text::line(&format!("{story} {}", active.title), 60);
     let attempt = optional(", attempt ", active.attempt.filter(|&number| number > 1));
     let lasted = seconds(clock.since(active.since));
-    let step = format!("{}{attempt}, for {lasted}", active.step);
+    let step = match (active.step, active.behind.as_ref().map(name)) {
+        (Step::Train, Some(ahead)) => format!("waits in the train behind {ahead}"),
+        (step, Some(ahead)) => format!("{step}, in the train behind {ahead}"),
+        (step, None) => step.to_string(),
+    };
+    let step = format!("{step}{attempt}, for {lasted}");
     if what.is_empty() {
         step
     } else {

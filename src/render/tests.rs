@@ -77,6 +77,7 @@ pub fn running() -> RunStatus {
     let story = Some("US-3".into());
     let title = "Add a filter".into();
     let active = ActiveStep {
+        behind: None,
         story,
         title,
         step: Step::Implement,

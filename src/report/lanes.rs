@@ -65,6 +65,7 @@ impl Lanes {
             | Step::Gates
             | Step::Audit
             | Step::Vote
+            | Step::Train
             | Step::Commit
             | Step::Patrol
             | Step::Ballot => return None,

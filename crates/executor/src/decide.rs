@@ -25,6 +25,7 @@ mod powers;
 mod preview;
 #[cfg(test)]
 mod tests;
+mod train;
 mod usage_limits;
 mod validate;
 mod waiting;
@@ -44,7 +45,8 @@ pub use guidance::{
 };
 use jiff::Timestamp;
 pub use job::{
-    Assignment, CommitContext, Consent, HookContext, Job, JobKind, Slot, assignment, working_step,
+    Assignment, CommitContext, Consent, HookContext, Job, JobKind, Landing, Slot, assignment,
+    working_step,
 };
 pub use job_error::after_job_error;
 pub use limits::time_left;

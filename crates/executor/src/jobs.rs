@@ -25,6 +25,7 @@ mod redact;
 mod research_files;
 mod set_aside;
 mod snapshot;
+mod train;
 mod turn;
 mod turn_runner;
 mod untracked_files;
@@ -41,7 +42,7 @@ use anyhow::{Context, Result};
 use ralph_model::work::WorkItem;
 use ralph_model::{Env, Event, LaneId, Settings, StepId};
 use ralph_process::JobControl;
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 
 pub use self::check_order::plan_digest;
 use self::context::{
@@ -69,6 +70,7 @@ pub struct Jobs {
     shared: Arc<Shared>,
     events: EventSender,
     workdirs: BTreeMap<LaneId, SharedWorkdir>,
+    exclusive_gate: Arc<Mutex<()>>,
 }
 
 impl Jobs {
@@ -78,6 +80,7 @@ impl Jobs {
             shared,
             events: EventSender(events),
             workdirs: BTreeMap::new(),
+            exclusive_gate: Arc::default(),
         }
     }
 
@@ -98,6 +101,7 @@ impl Jobs {
             origin: run.origin.clone(),
             settings: env.restore_secrets(run.settings.clone()),
             home: shared.home.clone(),
+            exclusive_gate: self.exclusive_gate.clone(),
         });
         let mut handle = |id| {
             let workdir = self.workdirs.entry(id).or_default().clone();
@@ -164,10 +168,7 @@ async fn perform(
     let change: WorkdirJob = match job {
         Job::Prepare => return handover::prepare(lane, runner, plan).await,
         Job::Recover => return lane.blocking(handover::recover).await,
-        Job::CheckOrder(run) => {
-            let journal = shared.journal.clone();
-            return check_order::check(lane, runner, journal, &shared.shutdown, run).await;
-        }
+        Job::CheckOrder(run) => return check_order::check(lane, runner, &shared, run).await,
         Job::CreateWorktree { work, trial, .. } => {
             return create_worktree(lane, &main, runner, work, trial).await;
         }
@@ -195,6 +196,8 @@ async fn perform(
             };
         }
         Job::Verify(work) => return verify::verify(lane, runner, work, &plan).await,
+        Job::VerifyGuess(work) => return train::verify(lane, runner, work, &plan).await,
+        Job::Rebase(landing) => return train::rebase(lane, &main, step, &plan, landing).await,
         Job::Audit(work) => return test_audit::audit(lane, runner, work, &plan).await,
         Job::Review {
             agent,
@@ -231,9 +234,8 @@ async fn perform(
             Box::new(move |lane, dir| update_plan::apply(lane, dir, &plan, step, change))
         }
         Job::Finish(step) => finish_job(runner, step),
-        Job::Rebase(work) => {
-            Box::new(move |lane, dir| worktrees::rebase(lane, dir, main.base()?, &work))
-        }
+        Job::Place(own, on) => Box::new(move |lane, dir| train::place(lane, dir, &main, &own, on)),
+        Job::LeaveTrain(own) => Box::new(move |lane, dir| train::leave(lane, dir, own)),
         Job::Snapshot(work) => {
             Box::new(move |lane, dir| snapshot::snapshot(lane, dir, &plan, step, &work))
         }

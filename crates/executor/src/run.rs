@@ -17,6 +17,7 @@ mod outages;
 mod spent;
 mod stage;
 mod status;
+mod train;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -41,6 +42,8 @@ use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
 pub use stage::{ClaimedWork, Review, Stage};
+use train::Train;
+pub use train::{Change, Ground, Standing};
 
 use crate::workflow::Workflow;
 
@@ -63,6 +66,7 @@ pub struct Run {
     /// Whether a worktree has been made in which the gates can pass.
     pub worktrees_work: bool,
     pub lanes: BTreeMap<LaneId, Lane>,
+    pub train: Train,
     pub outages: Outages,
     pub orders: Orders,
     pub hooks: Hooks,
@@ -134,6 +138,7 @@ impl Run {
             baseline: Baseline::Due,
             worktrees_work: false,
             lanes: BTreeMap::new(),
+            train: Train::default(),
             outages: Outages::default(),
             orders: Orders::new(&launch.goal),
             hooks: Hooks::default(),

@@ -3,6 +3,7 @@
 pub mod commit;
 mod fast_forward;
 pub mod gate_leftovers;
+pub mod guess;
 pub mod handover;
 mod ignored;
 pub mod installed_packages;
@@ -117,6 +118,8 @@ struct Cache {
     lacks_objects: bool,
     /// The tree that was last pinned.
     pinned: Option<Oid>,
+    /// The work that was last pinned while the files were on a guess.
+    pinned_own: Option<Oid>,
 }
 
 impl Cache {

@@ -48,6 +48,7 @@ mod version;
 pub use self::checkout::Checkout;
 pub use self::checkout::commit::git_command::{CommitCommand, CommitMode};
 pub use self::checkout::gate_leftovers::Leftovers;
+pub use self::checkout::guess::Placement;
 pub use self::checkout::handover::HandedOver;
 pub use self::checkout::handover::adopt::Adopted;
 pub use self::checkout::installed_packages::forget_packages;

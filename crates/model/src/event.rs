@@ -25,6 +25,7 @@ use crate::power::{Authority, Effect, Order, OrderCheck, Power};
 use crate::query::{BuiltApproach, ExplorationQuestion, Query, QueryAnswer};
 use crate::settings::RunOptions;
 use crate::status::Ending;
+use crate::train::TrainProgress;
 use crate::turn::{Outage, QuotaUsage, Step, TurnResult, Usage};
 use crate::verify::{CommandFailure, GateRun, HoldReason, RetryReason, Tampering};
 use crate::vote::VoteWait;
@@ -211,6 +212,9 @@ pub enum Event {
         marked_done: bool,
         #[serde(rename = "doubt")]
         hold_reason: Option<HoldReason>,
+        /// Whether no audit, judge or reviewer is expected, so that a claim can join the merge train before its gates.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        needs_only_gates: bool,
     },
     #[serde(rename = "gates.ran")]
     GatesRan {
@@ -338,6 +342,14 @@ pub enum Event {
         tree: Oid,
         conflicts: Vec<String>,
         saved: Option<String>,
+        /// Whether the lane has the same files as before, apart from Ralph's own.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_same_files: bool,
+    },
+    #[serde(rename = "train.advanced")]
+    TrainAdvanced {
+        lane: LaneId,
+        progress: TrainProgress,
     },
     #[serde(rename = "approach.built")]
     ApproachBuilt {

@@ -47,6 +47,7 @@ pub mod subject;
 pub mod test_results;
 pub mod text;
 pub mod trailers;
+pub mod train;
 pub mod tree;
 pub mod turn;
 pub mod verify;

@@ -216,6 +216,7 @@ impl Revisions {
             | Event::WorktreeCreated { .. }
             | Event::WorktreeRemoved { .. }
             | Event::WorktreeRebuilt { .. }
+            | Event::TrainAdvanced { .. }
             | Event::ApproachBuilt { .. }
             | Event::QueryAnswered { .. }
             | Event::HatEmitted { .. }

@@ -191,6 +191,9 @@ pub struct Gate {
     /// Whether its command and its output are kept from agents.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hidden: bool,
+    /// Whether it never runs beside itself, or another such gate of the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exclusive: bool,
 }
 
 /// Where the results of a gate's tests come from.
@@ -226,6 +229,7 @@ impl Gate {
             retries: 0,
             report: ReportSource::Automatic,
             hidden: false,
+            exclusive: false,
         }
     }
 

@@ -170,6 +170,9 @@ pub struct ActiveStep {
     pub agent: Option<String>,
     /// The step whose log is being written, if one is.
     pub log: Option<StepId>,
+    /// Names the work that is just ahead of this in the merge train.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub behind: Option<String>,
 }
 
 /// The counts of a run's stories, which are all zero in a task loop.

@@ -35,6 +35,8 @@ pub enum Step {
     Review,
     /// A claim that is held until the committee has voted.
     Vote,
+    /// Finished work that waits in the merge train.
+    Train,
     Commit,
     Patrol,
     Ballot,

@@ -1,6 +1,7 @@
 //! Each step of a run, from its start to its end.
 
 use jiff::Timestamp;
+use ralph_model::train::TrainProgress;
 use ralph_model::turn::{Step, TurnResult, Usage};
 use ralph_model::verify::Tampering;
 use ralph_model::{Event, LaneId, Record, StepId, StoryId, text};
@@ -96,6 +97,10 @@ fn is_failure(event: &Event) -> bool {
             _ => false,
         },
         Event::BaselineRan { gates, .. } | Event::GatesRan { gates, .. } => gates.failure.is_some(),
+        Event::TrainAdvanced {
+            progress: TrainProgress::Gated(gated),
+            ..
+        } => gated.gates.failure.is_some(),
         Event::TestsAudited { tampering, .. } => {
             tampering.as_ref().is_some_and(Tampering::is_suspect)
         }

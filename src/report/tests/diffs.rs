@@ -9,6 +9,7 @@ fn snapshot(tree: &str) -> Event {
         tree: tree.into(),
         marked_done: false,
         hold_reason: None,
+        needs_only_gates: false,
     }
 }
 

@@ -13,5 +13,6 @@ mod stories;
 mod stories_and_diff;
 mod task_loops;
 mod thought_log;
+mod train;
 mod until;
 mod unusual_text;

@@ -46,9 +46,12 @@ fn gate_table<'a>(
     let retries = table.read("retries", |field| field.count_in(0..=MAX_COUNT))?;
     let report = table.read("report", report)?;
     let hidden = table.read("hidden", Field::boolean)?;
+    let exclusive = table.read("exclusive", Field::boolean)?;
     finish(table)?;
-    let has_command_keys =
-        timeout.is_some() || retries.is_some() || report.is_some() || hidden.is_some();
+    let has_command_keys = timeout.is_some()
+        || retries.is_some()
+        || report.is_some()
+        || hidden.or(exclusive).is_some();
     let hidden = hidden.unwrap_or(false);
     let name_or = |check: &String| text::line(name.as_ref().unwrap_or(check), 60);
     match (command, criterion) {
@@ -65,10 +68,11 @@ fn gate_table<'a>(
             retries: retries.unwrap_or(0),
             report: report.unwrap_or_default(),
             hidden,
+            exclusive: exclusive.unwrap_or(false),
         }),
         (None, Some(_)) if has_command_keys => {
             return Err(item.error(
-                "has a `judge` with `timeout`, `retries`, `report` or `hidden`, which are for commands; remove them",
+                "has a `judge` with `timeout`, `retries`, `report`, `hidden` or `exclusive`, which are for commands; remove them",
             ));
         }
         (None, Some(criterion)) => gates.judges.push(Judge {

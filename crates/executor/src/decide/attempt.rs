@@ -1,5 +1,7 @@
 //! The next step of one piece of work, whichever workflow it belongs to.
 
+use std::collections::HashSet;
+
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::Step;
 use ralph_model::verify::RetryReason;
@@ -8,10 +10,10 @@ use ralph_model::{Event, LaneId};
 
 use super::{
     CommitContext, Job, JobKind, PromptContext, ReviewContext, Rule, Situation, Slot, agent_choice,
-    assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait, wait_while,
-    working_step, worktrees,
+    assignment, baseline, cancel, cut_attempt_short, limits, record, start, train, wait,
+    wait_while, working_step, worktrees,
 };
-use crate::run::{ClaimedWork, Run, Stage, UnheardGuidance, Work};
+use crate::run::{ClaimedWork, Run, Stage, Standing, UnheardGuidance, Work};
 
 /// Begins attempt `number` on `subject`, if the limits allow and an agent is there.
 pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: WorkItem, number: u32) -> Rule {
@@ -54,13 +56,33 @@ pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Wor
     };
     match give_up_reason {
         Some(reason) => give_up(run, lane, reason),
-        None => begin(run, now, lane, subject, work.number()),
+        None => {
+            has_slot(run, &subject)?;
+            begin(run, now, lane, subject, work.number())
+        }
     }
 }
 
+/// Fewer than `parallel` other stories are being worked on. One that is back from the train has given up its slot.
+fn has_slot(run: &Run, subject: &WorkItem) -> Rule {
+    let in_train = HashSet::<_>::from_iter(run.train.cars().iter().map(|car| car.lane));
+    let at_work = run
+        .work()
+        .filter(|(lane, work)| work.stage != Stage::Between && !in_train.contains(lane));
+    let stories = HashSet::<_>::from_iter(at_work.filter_map(|(_, work)| work.subject.serves()));
+    wait_while(subject.story().is_some() && stories.len() >= run.settings.parallel)
+}
+
 /// Takes the attempt's next step. Work is no longer wanted when a person or a vote has finished,
-/// removed or dropped its story.
-pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted: bool) -> Rule {
+/// removed or dropped its story. It has a `standing` while it is in the merge train.
+pub fn advance(
+    run: &Run,
+    now: &Situation,
+    lane: LaneId,
+    work: &Work,
+    is_wanted: bool,
+    standing: Option<&Standing>,
+) -> Rule {
     let slot = Slot::Lane(lane);
     let needs_snapshot = matches!(work.stage, Stage::Snapshotting(_));
     if let Some(job) = now.jobs.get(&slot) {
@@ -71,10 +93,17 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted:
         {
             cancel(now, slot)?;
         }
+        if let Some(standing) = standing {
+            train::cancel_if_misplaced(now, lane, standing)?;
+        }
         return wait();
     }
     if (!is_wanted || work.must_restart()) && !needs_snapshot {
         return cut_attempt_short(lane);
+    }
+    match standing {
+        Some(standing) => train::reach_tip(run, now, lane, standing)?,
+        None => train::join(run, lane, work)?,
     }
     let assigned = assignment(run, lane)?;
     let job = match &work.stage {
@@ -137,8 +166,7 @@ fn start_in_folder(run: &Run, lane: LaneId, job: Job) -> Rule {
     start(Slot::Lane(lane), job)
 }
 
-/// Commits work that has passed its checks. In a worktree that is behind the tip it is rebased
-/// first, so that the branch gets a tree that was checked.
+/// Commits work that has passed its checks on the tip of the branch.
 fn land(run: &Run, now: &Situation, lane: LaneId, so_far: &Work, claim: &ClaimedWork) -> Rule {
     let work = assignment(run, lane)?;
     let summary = match claim.is_accepted {
@@ -155,11 +183,7 @@ fn land(run: &Run, now: &Situation, lane: LaneId, so_far: &Work, claim: &Claimed
     }
     if lane != LaneId::CHECKOUT {
         worktrees::prepare(run, lane)?;
-        tip_is_free(run, now, Some(lane))?;
-        let is_behind = run.checkout().is_some_and(|tip| tip.base != work.base);
-        if is_behind || (matches!(work.subject, WorkItem::Winner { .. }) && !claim.rebased) {
-            return start(Slot::Lane(lane), Job::Rebase(work));
-        }
+        train::checkout_is_idle(run, now)?;
     }
     let refused_before = match &so_far.setback {
         Some(RetryReason::HookRefused(failure)) => failure.symptom.clone(),
@@ -178,16 +202,6 @@ fn land(run: &Run, now: &Situation, lane: LaneId, so_far: &Work, claim: &Claimed
             commit_context,
         },
     )
-}
-
-/// No lane but `except` is about to move the tip of the branch, or has work in the checkout.
-pub fn tip_is_free(run: &Run, now: &Situation, except: Option<LaneId>) -> Rule {
-    let holds_it = |(lane, work): (LaneId, &Work)| {
-        let is_committing = matches!(work.stage, Stage::Committing(_)) && now.is_busy(lane);
-        let is_in_checkout = lane == LaneId::CHECKOUT && work.stage != Stage::Between;
-        Some(lane) != except && (is_committing || is_in_checkout || work.is_landing())
-    };
-    wait_while(now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it))
 }
 
 fn give_up(run: &Run, lane: LaneId, reason: String) -> Rule {

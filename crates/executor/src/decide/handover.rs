@@ -9,7 +9,7 @@ use ralph_model::status::RunState;
 
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,
-    git_hang, paused_by_executor, record, start, wait_while, waiting, worktrees,
+    git_hang, paused_by_executor, record, start, train, wait_while, waiting, worktrees,
 };
 use crate::run::{CheckoutOwnership, Lane, Lifecycle, PendingOrder, Run, Stage, WorktreeState};
 
@@ -84,6 +84,8 @@ pub fn pause(run: &Run, now: &Situation) -> Rule {
 pub fn shut_down(run: &Run, now: &Situation) -> Rule {
     cancel_all(now)?;
     if matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_)) && !now.is_stuck() {
+        let mut cars = run.train.cars().iter().rev();
+        cars.try_for_each(|car| train::leave(run, car.lane))?;
         if run.lanes.values().any(awaits_snapshot) && !run.has_ended() && run.dispute.is_none() {
             take(run)?;
         }
@@ -149,10 +151,11 @@ fn release(run: &Run, now: &Situation) -> Rule {
 }
 
 /// Nothing runs in `lane`, the checkout is the run's, and the tree that the last turn left is
-/// recorded.
+/// recorded. The lane is on no guess.
 pub fn take_lane(run: &Run, now: &Situation, lane: LaneId) -> Rule {
     cancel(now, Slot::Lane(lane))?;
     take(run)?;
+    train::leave(run, lane)?;
     snapshot(run, lane)
 }
 
@@ -172,6 +175,7 @@ pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool
 
 fn snapshot(run: &Run, lane: LaneId) -> Rule {
     if run.lanes.get(&lane).is_some_and(awaits_snapshot) {
+        train::leave(run, lane)?;
         return start(Slot::Lane(lane), Job::Snapshot(assignment(run, lane)?));
     }
     Continue(())

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use ralph_model::hooks::HookPoint;
 use ralph_model::settings::AgentSpec;
 use ralph_model::status::Ending;
+use ralph_model::train::GatedTree;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, RetryReason, Symptom};
 use ralph_model::work::{Draft, WorkItem};
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::{PromptContext, ReviewContext, Rule, wait};
-use crate::run::{Lane, Run};
+use crate::run::{Change, Ground, Lane, Run};
 use crate::workflow::{Amendment, FinishStep};
 
 /// Where a job runs. A slot holds one job at a time.
@@ -90,8 +91,14 @@ pub enum Job {
         work: Assignment,
         commit_context: CommitContext,
     },
-    /// Rebase the lane's work onto the tip of the branch.
-    Rebase(Assignment),
+    /// Put the lane's own work on top of what is ahead of it in the merge train.
+    Place(Change, Ground),
+    /// Run the gates on work that is on a guess.
+    VerifyGuess(Assignment),
+    /// Rebase the work at the front of the train onto the tip of the branch.
+    Rebase(Landing),
+    /// Take the lane off its guess, back to this work.
+    LeaveTrain(Change),
     /// Save an approach for its judges.
     SaveApproach {
         work: Assignment,
@@ -142,6 +149,18 @@ pub struct Assignment {
     pub refused: Vec<Oid>,
 }
 
+/// Work at the front of the merge train.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Landing {
+    /// What the lane holds, which may be on a guess.
+    pub work: Assignment,
+    pub own: Change,
+    /// What the gates have made of the work so far. They are not run again on the same files.
+    pub known: Vec<GatedTree>,
+    /// Whether the work is past its audit and its review.
+    pub is_checked: bool,
+}
+
 /// What a commit needs to know of the checks that came before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommitContext {
@@ -190,7 +209,7 @@ impl Job {
             Self::CreateWorktree { absent: true, .. }
             | Self::CreateWorktree { trial: true, .. } => Some((Step::Setup, None)),
             Self::Turn { agent, work, .. } => Some((working_step(&work.subject), Some(agent))),
-            Self::Verify(_) => Some((Step::Gates, None)),
+            Self::Verify(_) | Self::VerifyGuess(_) => Some((Step::Gates, None)),
             Self::Audit(_) => Some((Step::Audit, None)),
             Self::Review { agent, .. } => Some((Step::Review, Some(agent))),
             Self::Commit { .. } => Some((Step::Commit, None)),

@@ -1,20 +1,22 @@
 //! Assigning work to lanes, and advancing every lane. This is where parallel stories are scheduled.
 
-use ralph_model::LaneId;
+use std::collections::HashMap;
+
 use ralph_model::status::{Ending, RunState};
 use ralph_model::work::WorkItem;
+use ralph_model::{LaneId, StoryId};
 
 use super::{
     Job, Rule, Situation, Slot, attempt, baseline, end, final_review, meanwhile, record, start,
-    wait,
+    train, wait, wait_while,
 };
-use crate::run::{Run, Stage, Work, WorktreeState};
+use crate::run::{Run, Stage, Standing, Work, WorktreeState};
 use crate::workflow::{Amendment, Boundary, Finishing, Want};
 
 /// The work that should be going on now. A repair comes before any work that has not begun.
 pub fn wants(run: &Run) -> Vec<Want> {
     let active: Vec<_> = run.work().map(|(_, work)| &work.subject).collect();
-    let mut wants = run.workflow.wants(&active, run.settings.parallel);
+    let mut wants = run.workflow.wants(&active, train::room(run));
     if let Some(instructions) = run.repairs.front()
         && run.workflow.may_touch_code()
     {
@@ -51,16 +53,28 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
         return record(event);
     }
     let wants = wants(run);
-    let current_subject = |work: &Work| {
-        wants.iter().find_map(|want| match want {
-            Want::Work(subject) if subject.is(&work.subject) => Some(subject),
-            _ => None,
-        })
-    };
+    let wanted = Subjects::of(wants.iter().filter_map(|want| match want {
+        Want::Work(subject) => Some(subject),
+        Want::Write(_) | Want::Finish(_) => None,
+    }));
+    let current_subject = |work: &Work| wanted.find(&work.subject);
+    let standings = run.train.standings(&run.lanes);
+    for (lane, standing) in &standings {
+        if *standing == Standing::Leaving && !now.is_busy(*lane) {
+            train::leave(run, *lane)?;
+        }
+    }
     // Claims come first, so that a limit which stops the next turn does not leave one unchecked.
     for (lane, work) in run.work().filter(|(_, work)| work.stage != Stage::Between) {
         let is_wanted = current_subject(work).is_some();
-        meanwhile(attempt::advance(run, now, lane, work, is_wanted))?;
+        meanwhile(attempt::advance(
+            run,
+            now,
+            lane,
+            work,
+            is_wanted,
+            standings.get(&lane),
+        ))?;
     }
     for (lane, work) in run.work().filter(|(_, work)| work.stage == Stage::Between) {
         if let Some(subject) = current_subject(work).filter(|_| !now.is_busy(lane)) {
@@ -79,11 +93,12 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
     if run.workflow.finishing().is_none_or(Finishing::is_replayed) {
         baseline::allows_work(run, now, all_free)?;
     }
+    let begun = Subjects::of(run.work().map(|(_, work)| &work.subject));
     for want in &wants {
         match want {
             Want::Write(amendment) => meanwhile(amend(run, now, amendment))?,
             Want::Finish(step) if all_free => start(Slot::Run, Job::Finish(step.clone()))?,
-            Want::Work(subject) if run.work().any(|(_, work)| work.subject.is(subject)) => {}
+            Want::Work(subject) if begun.find(subject).is_some() => {}
             Want::Work(subject) if !belongs_in_checkout(run, subject) => {
                 let lane = free_lane(run, is_free);
                 meanwhile(attempt::begin(run, now, lane, subject.clone(), 1))?;
@@ -95,6 +110,27 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
         }
     }
     wait()
+}
+
+/// Pieces of work by the story that they serve, since a run may have hundreds in flight.
+struct Subjects<'a>(HashMap<&'a str, Vec<&'a WorkItem>>);
+
+impl<'a> Subjects<'a> {
+    fn of(subjects: impl Iterator<Item = &'a WorkItem>) -> Self {
+        let mut all = HashMap::<_, Vec<_>>::new();
+        subjects.for_each(|subject| all.entry(Self::key(subject)).or_default().push(subject));
+        Self(all)
+    }
+
+    fn key(subject: &WorkItem) -> &str {
+        subject.serves().map_or("", StoryId::as_str)
+    }
+
+    /// The one that is the same work as `subject`.
+    fn find(&self, subject: &WorkItem) -> Option<&'a WorkItem> {
+        let alike = self.0.get(Self::key(subject))?;
+        alike.iter().copied().find(|other| other.is(subject))
+    }
 }
 
 fn finish(run: &Run, now: &Situation) -> Rule {
@@ -126,6 +162,8 @@ fn free_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
 }
 
 fn amend(run: &Run, now: &Situation, amendment: &Amendment) -> Rule {
-    attempt::tip_is_free(run, now, None)?;
+    train::checkout_is_idle(run, now)?;
+    // A commit now would spoil every guess.
+    wait_while(!run.train.cars().is_empty())?;
     start(Slot::Run, Job::Amend(amendment.clone()))
 }

@@ -6,6 +6,7 @@ mod interleavings;
 mod shared_limits;
 mod stories;
 mod subjects;
+mod train;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use ralph_model::power::{OrderCheck, OrderScope, Power};
 use ralph_model::settings::{Gate, RunOptions};
 use ralph_model::status::RunState;
 use ralph_model::subject::{ShownAttempt, VoteSubject};
+use ralph_model::train::{GatedTree, TrainProgress};
 use ralph_model::turn::{TurnResult, Usage, Verdict};
 use ralph_model::verify::{CommandFailure, GateRun, Symptom, Tampering};
 use ralph_model::vote::{Ballot, Choice, DecidedBy, Proposal};
@@ -269,6 +271,25 @@ impl Simulation {
         }
     }
 
+    fn result_of_train_job(&self, job: Job, result: &JobResult) -> TrainProgress {
+        match job {
+            Job::Place(_, ground) => TrainProgress::Placed {
+                on: ground.guess,
+                base: self.fresh("commit"),
+                tree: self.fresh("tree"),
+            },
+            Job::VerifyGuess(work) => TrainProgress::Gated(GatedTree {
+                tree: work.tree,
+                gates: gates(*result != JobResult::RedGate),
+            }),
+            Job::LeaveTrain(own) => TrainProgress::Left {
+                base: own.base,
+                tree: own.tree,
+            },
+            job => panic!("the simulation has no result for {job:?}"),
+        }
+    }
+
     fn result_of_lane_job(&self, lane: LaneId, job: Job, result: &JobResult) -> Vec<Event> {
         let tree = self.fresh("tree");
         let saved = Some("refs/ralph/saved".to_owned());
@@ -294,6 +315,7 @@ impl Simulation {
                 tree,
                 marked_done: false,
                 hold_reason: None,
+                needs_only_gates: false,
             },
             Job::Verify(work) => Event::GatesRan {
                 lane,
@@ -310,7 +332,12 @@ impl Simulation {
                 let reason = String::new();
                 turn(lane, TurnResult::Reviewed(Verdict::new(pass, reason)))
             }
+            Job::Place(..) | Job::VerifyGuess(_) | Job::LeaveTrain(_) => Event::TrainAdvanced {
+                lane,
+                progress: self.result_of_train_job(job, result),
+            },
             Job::Rebase(_) => Event::WorkRebased {
+                has_same_files: false,
                 lane,
                 base: self.tip(),
                 tree,

@@ -7,22 +7,20 @@ use jiff::Timestamp;
 use ralph_model::power::{OrderCheck, OrderScope, Power};
 use ralph_model::status::RunStatus;
 use ralph_model::{Env, Event, text};
-use tokio_util::sync::CancellationToken;
 
 use super::configure;
 use super::context::{LaneHandle, RecordedPlan, Runner};
 use super::history::{self, Branch, current_order};
 use crate::decide::why_not_resumable;
 use crate::run::Run;
-use crate::store::Journal;
+use crate::shared::Shared;
 
 /// Checks the order, ending no turn and changing no ref or file of the project's. Whatever goes wrong refuses the
-/// order. `shutdown` is cancelled when the executor shuts down.
+/// order.
 pub async fn check(
     lane: &LaneHandle,
     runner: &Runner,
-    journal: Arc<Journal>,
-    shutdown: &CancellationToken,
+    shared: &Shared,
     run: Arc<Run>,
 ) -> Result<Vec<Event>> {
     let order = current_order(&run)?.order.clone();
@@ -52,7 +50,7 @@ pub async fn check(
             });
             checked.await.map(cleared)
         }
-        _ => history::check(lane, runner, journal, run).await,
+        _ => history::check(lane, runner, shared.journal.clone(), run).await,
     };
     let why = match checked {
         Ok(event) => return Ok(vec![event]),
@@ -60,7 +58,7 @@ pub async fn check(
             text::head(&format!("{error:#}"), 4_000).into_owned()
         }
         // The order is checked again, by this executor or the next.
-        Err(error) if shutdown.is_cancelled() || order.power.continues_run() => {
+        Err(error) if shared.shutdown.is_cancelled() || order.power.continues_run() => {
             return Err(error);
         }
         Err(_) => {

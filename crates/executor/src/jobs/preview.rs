@@ -71,6 +71,7 @@ fn prompts(home: &Home, env: &Env, run: &Run, lane: LaneId) -> Prompts {
     // Nothing is recorded.
     let events = EventSender(mpsc::unbounded_channel().0);
     let facts = Arc::new(RunFacts {
+        exclusive_gate: Arc::default(),
         id: run.id.clone(),
         origin: run.origin.clone(),
         settings: run.settings.clone(),

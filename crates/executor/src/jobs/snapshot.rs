@@ -1,10 +1,12 @@
 //! Puts a lane in order after a turn, and records the tree that the turn has left.
 
 use anyhow::Result;
+use ralph_integrity::WasRed;
 use ralph_model::verify::HoldReason;
-use ralph_model::{Event, StepId, text};
+use ralph_model::{Event, Oid, StepId, text};
 
 use super::context::{LaneHandle, RecordedPlan, Workdir, notice, notices};
+use super::gates::test_audit;
 use super::{memory, redact};
 use crate::decide::Assignment;
 use crate::guarded_files::Inspection;
@@ -45,11 +47,22 @@ pub fn snapshot(
     events.extend(notices(absorbed));
     events.push(Event::AttemptSnapshotted {
         lane: lane.id,
+        needs_only_gates: needs_only_gates(lane, workdir, &tree)?,
         tree,
         marked_done,
         hold_reason,
     });
     Ok(events)
+}
+
+/// Whether a claim of `tree` in a worktree would meet no judge or reviewer, and leaves the checks as they were.
+fn needs_only_gates(lane: &LaneHandle, workdir: &Workdir, tree: &Oid) -> Result<bool> {
+    let settings = &lane.run.settings;
+    if lane.is_checkout() || settings.review || !settings.judges.is_empty() {
+        return Ok(false);
+    }
+    let (repo, gates) = (workdir.checkout.repo(), &settings.gates);
+    Ok(test_audit::inspect(repo, gates, WasRed::default(), lane.base()?, tree)?.is_empty())
 }
 
 /// Undoes what a turn may not do to the guarded files, and keeps the rest.

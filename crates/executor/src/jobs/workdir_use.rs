@@ -38,6 +38,7 @@ impl WorkdirUse {
             Job::Snapshot(_) => Self::EndsTurn,
             Job::Baseline { .. }
             | Job::Verify(_)
+            | Job::VerifyGuess(_)
             | Job::Audit(_)
             | Job::Commit { .. }
             | Job::Hooks(_) => Self::RunsCommands,
@@ -48,7 +49,9 @@ impl WorkdirUse {
             | Job::Amend(_)
             | Job::Finish(_)
             | Job::CreateWorktree { .. }
+            | Job::Place(..)
             | Job::Rebase(_)
+            | Job::LeaveTrain(_)
             | Job::SaveApproach { .. }
             | Job::Undo { .. }
             | Job::Restore { .. }

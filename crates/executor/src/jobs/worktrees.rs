@@ -14,7 +14,7 @@ use ralph_model::{Event, Oid, StepId};
 
 use super::command;
 use super::config_version::ConfigVersion;
-use super::context::{LaneHandle, Runner, Workdir, notices};
+use super::context::{LaneHandle, Runner, notices};
 use super::ignore_missing;
 use crate::decide::Assignment;
 use crate::failure::SetupError;
@@ -207,38 +207,14 @@ pub fn remove(lane: &LaneHandle, step: StepId) -> Result<Vec<Event>> {
     let project = lane.project_repo()?;
     remove_state(lane)?;
     project.remove_worktree(&lane.dir)?;
-    project.unpin(&lane.branch())?;
     if !lane.is_checkout() || lane.run.origin.finish().is_some() {
-        project.delete_branch(&lane.branch())?;
+        project.delete_worktree_branch(&lane.branch())?;
+    } else {
+        project.unpin(&lane.branch())?;
     }
     events.push(Event::WorktreeRemoved {
         lane: lane.id,
         saved,
     });
     Ok(events)
-}
-
-/// Carries the lane's work onto the commit `tip`.
-pub fn rebase(
-    lane: &LaneHandle,
-    workdir: &mut Workdir,
-    tip: &Oid,
-    work: &Assignment,
-) -> Result<Vec<Event>> {
-    let conflicts = workdir.checkout.replay(&work.base, &work.tree, tip)?;
-    let mut saved = None;
-    if !conflicts.is_empty() {
-        let name = lane.run.attempt_ref(work, "conflict");
-        let subject = "Keep work that met a conflict";
-        let repo = workdir.checkout.repo();
-        saved = Some(repo.save_tree(&name, &work.tree, &work.base, subject)?);
-    }
-    workdir.set_base(lane, tip.clone(), workdir.guarded.clone())?;
-    Ok(vec![Event::WorkRebased {
-        lane: lane.id,
-        base: tip.clone(),
-        tree: workdir.checkout.snapshot()?,
-        conflicts,
-        saved,
-    }])
 }

@@ -32,7 +32,9 @@ impl Run {
         self.drafts.apply(record, lane);
         self.apply_to_work(event);
         self.forget_drafts(event);
+        self.train.apply(record, &self.lanes);
         self.apply_to_lanes(record);
+        self.train.drop_finished(&self.lanes);
         self.apply_to_run(event);
     }
 
@@ -171,7 +173,12 @@ impl Run {
                 };
             }
             Event::WorktreeCreated { .. } => self.worktrees_work = true,
-            Event::RunConfigured { settings } => self.settings = Arc::new((**settings).clone()),
+            Event::RunConfigured { settings } => {
+                if settings.gates != self.settings.gates {
+                    self.train.forget_results();
+                }
+                self.settings = Arc::new((**settings).clone());
+            }
             Event::RunPaused {
                 by,
                 reason,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::test_results::TestSummary;
+use ralph_model::train::{GatedTree, TrainProgress};
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::RetryReason;
 use ralph_model::work::WorkItem;
@@ -70,6 +71,8 @@ pub struct Work {
     pub refused: Vec<Oid>,
     /// What the tests did on the latest claim.
     pub tests: Option<Box<TestSummary>>,
+    /// The tree with which the attempt last passed the gates, other than on a guess.
+    pub passed: Option<Box<GatedTree>>,
     pub attempts: Attempts,
     pub unheard: UnheardGuidance,
 }
@@ -104,6 +107,7 @@ impl Work {
             losses: 0,
             refused: Vec::new(),
             tests: None,
+            passed: None,
             attempts: Attempts::default(),
             unheard: UnheardGuidance::None,
         }
@@ -126,11 +130,6 @@ impl Work {
     /// Whether the work changes files, unlike a query.
     pub fn has_tree(&self) -> bool {
         !matches!(self.subject, WorkItem::Query(_))
-    }
-
-    /// Whether the work has been rebased onto the tip, where it is checked once more and committed.
-    pub fn is_landing(&self) -> bool {
-        matches!(&self.stage, Stage::Verifying(claim) | Stage::Committing(claim) if claim.rebased)
     }
 }
 
@@ -180,6 +179,13 @@ impl Lane {
             | Event::WorktreeCreated { base, tree, .. }
             | Event::WorkRebased { base, tree, .. }
             | Event::RunRewound { base, tree, .. } => (base, tree),
+            Event::TrainAdvanced { progress, .. } => match progress {
+                TrainProgress::Placed { base, tree, .. } | TrainProgress::Left { base, tree } => {
+                    (base, tree)
+                }
+                TrainProgress::Gated(gated) => (&self.base, &gated.tree),
+                TrainProgress::Joined { .. } | TrainProgress::Conflicted { .. } => return,
+            },
             Event::BaselineRan { tree, .. }
             | Event::WorkBlocked { tree, .. }
             | Event::GatesRan { tree, .. }
@@ -295,6 +301,10 @@ impl Lane {
             }
             Event::GatesRan { gates, tree, .. } if let Some(work) = &mut self.work => {
                 work.tests.clone_from(&gates.tests);
+                work.passed = gates.failure.is_none().then(|| {
+                    let (tree, gates) = (tree.clone(), gates.clone());
+                    Box::new(GatedTree { tree, gates })
+                });
                 if gates.failure.is_some() && !work.refused.contains(tree) {
                     work.refused.insert(0, tree.clone());
                     work.refused.truncate(REFUSED_KEPT);
@@ -380,6 +390,7 @@ impl Lane {
                 start_tree: new.start_tree,
                 stage: new.stage,
                 met_outage: false,
+                passed: None,
                 unheard: UnheardGuidance::None,
                 ..earlier
             },

@@ -5,6 +5,8 @@
 //!                 └────────────┴───────────────────────┴─────────────────┴────────┴──→ Over → Between
 //! ```
 //!
+//! Work in a worktree is in the merge train while it is `Committing`, or `Verifying` with nothing else to come.
+//!
 //! An attempt at a reopened story begins with `Restoring`. Work that a person has accepted goes from there to
 //! `Verifying`, and then straight to `Committing`.
 
@@ -73,6 +75,8 @@ pub struct ClaimedWork {
     pub rebased: bool,
     /// Whether a person has accepted the work, so that only the gates and git's hooks can refuse it.
     pub is_accepted: bool,
+    /// Whether no audit, judge or reviewer is expected to follow the gates.
+    pub needs_only_gates: bool,
 }
 
 impl ClaimedWork {
@@ -82,6 +86,7 @@ impl ClaimedWork {
             deferred: false,
             rebased: false,
             is_accepted: false,
+            needs_only_gates: false,
         }
     }
 }
@@ -160,8 +165,16 @@ impl Stage {
         }
     }
 
+    /// The claim, while it is at the gates or its commit. Only such work can be in the merge train.
+    pub fn landing_claim(&self) -> Option<&ClaimedWork> {
+        match self {
+            Self::Verifying(claim) | Self::Committing(claim) => Some(claim),
+            _ => None,
+        }
+    }
+
     fn is_accepted(&self) -> bool {
-        matches!(self, Self::Verifying(claim) | Self::Committing(claim) if claim.is_accepted)
+        self.landing_claim().is_some_and(|claim| claim.is_accepted)
     }
 
     /// The next stage, if `event` is the one that this stage waits for.
@@ -180,9 +193,20 @@ impl Stage {
                 Event::AttemptSnapshotted {
                     marked_done,
                     hold_reason,
+                    needs_only_gates,
                     ..
                 },
-            ) => after_snapshot(reason, *marked_done, context).held_for(hold_reason.clone()),
+            ) => after_snapshot(reason, *marked_done, *needs_only_gates, context)
+                .held_for(hold_reason.clone()),
+            (
+                Self::Verifying(_) | Self::Committing(_),
+                Event::WorkRebased {
+                    conflicts, saved, ..
+                },
+            ) if !conflicts.is_empty() => Self::refused(RetryReason::Conflict {
+                files: conflicts.clone(),
+                saved: saved.clone(),
+            }),
             (
                 Self::Verifying(claim),
                 Event::GatesRan {
@@ -272,15 +296,26 @@ fn after_turn(result: TurnResult, context: &StageContext<'_>) -> Stage {
     }
 }
 
-fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageContext<'_>) -> Stage {
+fn after_snapshot(
+    reason: SnapshotReason,
+    marked_done: bool,
+    needs_only_gates: bool,
+    context: &StageContext<'_>,
+) -> Stage {
     let result = match reason {
         SnapshotReason::Recheck(mut claim) => {
             claim.rebased = false;
+            claim.needs_only_gates = false;
             return Stage::Verifying(claim);
         }
         SnapshotReason::Turn(result) => result,
     };
-    let claim = |summary| Stage::Verifying(ClaimedWork::new(summary));
+    let claim = |summary| {
+        Stage::Verifying(ClaimedWork {
+            needs_only_gates,
+            ..ClaimedWork::new(summary)
+        })
+    };
     match result {
         TurnResult::Claimed { summary } => claim(summary),
         TurnResult::Unfinished { summary } if marked_done || context.subject.hat().is_some() => {
@@ -377,16 +412,10 @@ fn while_committing(mut claim: ClaimedWork, event: &Event, context: &StageContex
             judged: context.settings.judges.len(),
             ..Review::new(claim, None)
         }),
-        Event::WorkRebased { conflicts, .. } if conflicts.is_empty() => {
+        Event::WorkRebased { .. } => {
             claim.rebased = true;
             Stage::Verifying(claim)
         }
-        Event::WorkRebased {
-            conflicts, saved, ..
-        } => Stage::refused(RetryReason::Conflict {
-            files: conflicts.clone(),
-            saved: saved.clone(),
-        }),
         Event::CommitRefused { failure, .. } => {
             Stage::refused(RetryReason::HookRefused(failure.clone()))
         }

@@ -1,5 +1,8 @@
 //! A run as `ralph status` shows it.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use ralph_model::power::Authority;
 use ralph_model::status::{ActiveStep, BlockedKind, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
@@ -25,7 +28,6 @@ impl Run {
         let worktree = self
             .checkout()
             .filter(|lane| in_worktree && lane.worktree_state == WorktreeState::Ready);
-        let lanes = self.lanes.values().filter(|_| !self.has_ended());
         let mut status = RunStatus {
             id: self.id.clone(),
             project: self.origin.project.clone(),
@@ -39,7 +41,7 @@ impl Run {
             title: self.origin.title.clone(),
             state,
             reason,
-            active: lanes.filter_map(|lane| self.active(lane)).collect(),
+            active: self.all_active(),
             stories: backlog.map(Backlog::counts).unwrap_or_default(),
             prds: None,
             blocked,
@@ -111,25 +113,50 @@ impl Run {
         }
     }
 
-    /// What is going on in `lane`: a vote on its held attempt, or else its running step.
-    fn active(&self, lane: &Lane) -> Option<ActiveStep> {
+    /// What is going on in each lane, with the merge train last and in its order.
+    fn all_active(&self) -> Vec<ActiveStep> {
+        if self.has_ended() {
+            return Vec::new();
+        }
+        let cars = self.train.cars();
+        let in_train = BTreeSet::from_iter(cars.iter().map(|car| car.lane));
+        let others = self.lanes.iter().filter(|(id, _)| !in_train.contains(id));
+        let mut all = Vec::from_iter(others.filter_map(|(_, lane)| self.active(lane, None)));
+        let mut ahead = None;
+        for car in cars {
+            let Some(lane) = self.lanes.get(&car.lane) else {
+                continue;
+            };
+            let name = lane.work.as_ref().map(|it| it.subject.name().to_owned());
+            let behind = std::mem::replace(&mut ahead, name);
+            let active = self.active(lane, Some(car.since));
+            all.extend(active.map(|active| ActiveStep { behind, ..active }));
+        }
+        all
+    }
+
+    /// What is going on in `lane`: a vote on its held attempt, its running step, or its wait in the train that it
+    /// has `joined`.
+    fn active(&self, lane: &Lane, joined: Option<Timestamp>) -> Option<ActiveStep> {
         let work = lane.work.as_ref();
         let is_held = work.is_some_and(|work| matches!(work.stage, Stage::Held { .. }));
-        let running = if is_held {
-            None
-        } else {
-            Some(lane.step.as_ref()?)
+        let running = lane.step.as_ref().filter(|_| !is_held);
+        let (step, since) = match running {
+            Some(running) => (running.step, running.since),
+            None if is_held => (Step::Vote, self.updated),
+            None => (Step::Train, joined?),
         };
         let title = work.and_then(|work| work.subject.title());
         Some(ActiveStep {
             story: work.and_then(|work| work.subject.serves()).cloned(),
             title: title.map_or_else(|| self.origin.title.clone(), |it| text::line(&it, 200)),
-            step: running.map_or(Step::Vote, |step| step.step),
-            since: running.map_or(self.updated, |step| step.since),
+            step,
+            since,
             role: work.and_then(|work| work.subject.story()?.role.clone()),
             attempt: work.map(Work::number),
             agent: running.and_then(|step| step.agent.clone()),
             log: running.map(|step| step.id),
+            behind: None,
         })
     }
 }

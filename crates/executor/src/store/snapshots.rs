@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::run::Run;
 
 /// Raise this when `Run` or its fold changes: an older snapshot may still parse, and mean something else.
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot {

@@ -56,15 +56,13 @@ impl Backlog {
     /// Stories that have begun keep their places; the rest of the `parallel` go to those that are
     /// next.
     pub fn wants(&self, active: &[&WorkItem], parallel: usize) -> Vec<Want> {
-        let mut chosen: Vec<&Story> = Vec::new();
-        let begun = active
-            .iter()
-            .filter_map(|subject| self.open_story(subject.serves()?));
-        for story in begun {
-            if chosen.iter().all(|other| other.id != story.id) {
-                chosen.push(story);
-            }
-        }
+        let mut taken = HashSet::<_>::from_iter(active.iter().filter_map(|it| it.serves()));
+        let begun = self.open().filter(|it| taken.contains(&it.id));
+        let mut chosen = Vec::from_iter(
+            begun
+                .filter(|it| !self.is_given_up(&it.id))
+                .take(taken.len()),
+        );
         let workable = || self.ready().filter(|story| !self.is_given_up(&story.id));
         let mut waiting = self.unneeded_agent_stories();
         if workable().all(|story| waiting.contains(&story.id)) {
@@ -77,13 +75,14 @@ impl Backlog {
         for story in next.filter(|story| Some(story.batch) == batch) {
             if chosen.len() >= parallel {
                 break;
-            } else if chosen.iter().all(|other| other.id != story.id) {
+            } else if taken.insert(&story.id) {
                 chosen.push(story);
             }
         }
         let unprepared = Preparation::default();
+        let being_built = HashSet::<_>::from_iter(active.iter().filter_map(|it| it.story_id()));
         let wants_of = |story: &Story| {
-            let is_being_built = active.iter().any(|it| it.story_id() == Some(&story.id));
+            let is_being_built = being_built.contains(&story.id);
             let preparation = self.preparations.get(&story.id).unwrap_or(&unprepared);
             match preparation.wants(story) {
                 wants if !wants.is_empty() && !is_being_built => wants,
@@ -131,12 +130,6 @@ impl Backlog {
 
     pub fn story(&self, id: &StoryId) -> Option<&Story> {
         self.plan.stories.iter().find(|story| story.id == *id)
-    }
-
-    /// The story, if it is neither done nor given up.
-    fn open_story(&self, id: &StoryId) -> Option<&Story> {
-        self.story(id)
-            .filter(|story| !story.done && !self.is_given_up(id))
     }
 
     pub fn is_given_up(&self, id: &StoryId) -> bool {

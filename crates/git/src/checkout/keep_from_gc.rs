@@ -2,16 +2,29 @@
 
 use std::mem;
 
+use ralph_model::Oid;
+
 use super::Checkout;
 use crate::error::Result;
 use crate::repo::Repo;
+use crate::repo::ref_names::branch_ref;
 
 /// Returns the ref that pins the work on `branch`. It names a tree, so no history shows it.
 fn pin_of(branch: &str) -> String {
     format!("refs/ralph-pins/{branch}")
 }
 
+/// Returns the ref that pins the work on `branch` as it was before it was put on a guess.
+fn own_pin_of(branch: &str) -> String {
+    format!("{}-own", pin_of(branch))
+}
+
 impl Repo {
+    /// Deletes the branch of a worktree that is gone, and its pins.
+    pub fn delete_worktree_branch(&self, branch: &str) -> Result<()> {
+        self.delete_refs(&[branch_ref(branch), pin_of(branch), own_pin_of(branch)])
+    }
+
     pub fn unpin(&self, branch: &str) -> Result<()> {
         self.delete_ref(&pin_of(branch))
     }
@@ -25,6 +38,15 @@ impl Checkout {
         {
             self.repo.set_ref(&pin_of(&self.branch.name), tree)?;
             self.cache.pinned = Some(tree.clone());
+        }
+        Ok(())
+    }
+
+    /// Pins `work`, which is about to leave the files.
+    pub(super) fn pin_own(&mut self, work: &Oid) -> Result<()> {
+        if self.cache.pinned_own.as_ref() != Some(work) {
+            self.repo.set_ref(&own_pin_of(&self.branch.name), work)?;
+            self.cache.pinned_own = Some(work.clone());
         }
         Ok(())
     }

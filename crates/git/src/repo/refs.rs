@@ -132,6 +132,17 @@ impl Repo {
         self.git("update-ref --no-deref -d --").arg(name).run()
     }
 
+    /// Deletes those of these refs that are there, with one process.
+    pub(crate) fn delete_refs(&self, names: &[String]) -> Result<()> {
+        let mut commands = String::new();
+        for name in names {
+            locks::clear_for_ref(self, name)?;
+            commands += &format!("delete {name}\0\0");
+        }
+        let git = self.git("update-ref --no-deref -z --stdin");
+        git.input(commands).run()
+    }
+
     /// Deletes a branch of Ralph's own, if it is there.
     pub fn delete_branch(&self, name: &str) -> Result<()> {
         self.delete_ref(&branch_ref(name))

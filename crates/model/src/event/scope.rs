@@ -74,6 +74,7 @@ impl Event {
             | Self::WorktreeRemoved { lane, .. }
             | Self::WorktreeRebuilt { lane }
             | Self::WorkRebased { lane, .. }
+            | Self::TrainAdvanced { lane, .. }
             | Self::HooksRan { lane, .. } => Scope::Lane(*lane, Ends::Step),
             Self::AttemptBegun { lane, .. } | Self::AttemptEnded { lane, .. } => {
                 Scope::Lane(*lane, Ends::Attempt)

@@ -40,6 +40,7 @@ fn settled(lane: LaneId) -> Event {
         tree: "t".into(),
         marked_done: false,
         hold_reason: None,
+        needs_only_gates: false,
     }
 }
 

@@ -114,6 +114,8 @@ impl RunView {
             | Event::RepairQueued { .. }
             | Event::WorktreeRemoved { .. }
             | Event::WorktreeRebuilt { .. }
+            // Members are shown a story's own change, and never a guess.
+            | Event::TrainAdvanced { .. }
             | Event::HatEmitted { .. }
             | Event::HatTookNotes
             | Event::HatHandedOn { .. }

@@ -1,6 +1,7 @@
 //! A run's latest events, as members read them.
 
 use ralph_model::power::Authority;
+use ralph_model::train::TrainProgress;
 use ralph_model::turn::TurnResult;
 use ralph_model::{Event, Record, StoryId, text};
 
@@ -72,6 +73,12 @@ pub fn describe(record: &Record) -> Option<String> {
         // The end of the attempt says what has failed.
         Event::GatesRan { gates, .. } if gates.failure.is_some() => return None,
         Event::GatesRan { .. } => "the gates passed".to_owned(),
+        Event::TrainAdvanced { progress, .. } => match progress {
+            TrainProgress::Joined {
+                behind: Some(ahead),
+            } => format!("the work waits in the merge train, behind {ahead}"),
+            _ => return None,
+        },
         Event::AttemptHeld { hold_reason, .. } => format!("the attempt is held: {hold_reason}"),
         Event::AttemptEnded {
             setback: Some(setback),

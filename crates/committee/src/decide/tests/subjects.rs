@@ -59,6 +59,7 @@ fn a_request_is_voted_on_again_for_a_new_tree_and_its_ballots_do_not_carry_over(
         tree: "new".into(),
         marked_done: false,
         hold_reason: None,
+        needs_only_gates: false,
     });
     harness.answer(Beta, Ok(Approve));
 

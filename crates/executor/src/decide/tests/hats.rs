@@ -117,6 +117,7 @@ impl Simulation {
                 tree,
                 marked_done: false,
                 hold_reason: None,
+                needs_only_gates: false,
             });
             self.decide();
         }

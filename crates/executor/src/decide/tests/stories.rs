@@ -300,5 +300,6 @@ fn no_more_stories_are_active_than_parallel_allows() {
     );
     assert_eq!(sim.until_turn().jobs.len(), 3);
     assert_eq!(sim.play_to_end().state(), RunState::Done);
-    assert_eq!(sim.run.lanes.len(), 4);
+    // The checkout, the slots and the train.
+    assert!(sim.run.lanes.len() <= 1 + 3 + 3);
 }

@@ -74,6 +74,14 @@ impl LaneHandle {
         self.env = env;
     }
 
+    /// Returns the handle for the rest of a job that has moved the lane to the commit `base`.
+    pub fn on(&self, base: Oid) -> Self {
+        Self {
+            base: Some(base),
+            ..self.clone()
+        }
+    }
+
     /// Runs `work` off the runtime.
     pub async fn blocking<T: Send + 'static>(
         &self,

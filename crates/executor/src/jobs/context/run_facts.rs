@@ -11,6 +11,7 @@ use ralph_ipc::Home;
 use ralph_model::query::QueryAnswer;
 use ralph_model::sandbox::Sandbox;
 use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
+use tokio::sync::Mutex;
 
 use crate::decide::Assignment;
 use crate::run::Origin;
@@ -22,6 +23,8 @@ pub struct RunFacts {
     /// The settings, with their secrets put back.
     pub settings: Arc<Settings>,
     pub home: Home,
+    /// Held while one of the run's `exclusive` gates is running. Those that wait get it in the order that they came.
+    pub exclusive_gate: Arc<Mutex<()>>,
 }
 
 impl RunFacts {

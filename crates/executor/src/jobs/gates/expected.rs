@@ -44,6 +44,18 @@ pub fn stored(lane: &LaneHandle, repo: &Repo) -> Result<(Expected, bool)> {
     Ok((Expected { before, known }, is_current))
 }
 
+/// Returns the results of the lane's base, or else those of the latest checkpoint. Blocking.
+pub fn nearest(lane: &LaneHandle, repo: &Repo) -> Result<Expected> {
+    let store = ResultsStore::of(&lane.run);
+    let known = store.known()?;
+    let before = match (store.load(&repo.tree_of(lane.base()?)?)?, &known.latest) {
+        (None, Some(latest)) => store.load(latest)?,
+        (own, _) => own,
+    };
+    let before = before.unwrap_or_default();
+    Ok(Expected { before, known })
+}
+
 /// Returns the last checkpoint's results. If it has none, as after a person's commit, they are measured now.
 pub async fn load(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<Expected> {
     let stored = lane.with_workdir(|lane, workdir| stored(lane, workdir.checkout.repo()));

@@ -20,8 +20,9 @@ use serde::{Deserialize, Serialize};
 use crate::jobs::context::RunFacts;
 use crate::lock;
 
-/// How many trees' results are kept.
-const KEPT: usize = 64;
+/// How many trees' results are kept, and how many more for each slot, whose work may wait in the merge train.
+const KEPT: usize = 56;
+const KEPT_PER_SLOT: usize = 8;
 const KNOWN: &str = "known";
 
 /// What came of the gates on one tree.
@@ -117,12 +118,14 @@ impl KnownTests {
 
 pub struct ResultsStore {
     folder: PathBuf,
+    kept: usize,
 }
 
 impl ResultsStore {
     pub fn of(run: &RunFacts) -> Self {
         let folder = run.home.test_results(&run.id);
-        Self { folder }
+        let kept = KEPT + KEPT_PER_SLOT * run.settings.parallel;
+        Self { folder, kept }
     }
 
     pub fn load(&self, tree: &Oid) -> Result<Option<TreeResults>> {
@@ -169,11 +172,11 @@ impl ResultsStore {
 
     fn prune(&self) -> Result<()> {
         let files = Vec::from_iter(fs::read_dir(&self.folder)?.flatten());
-        if files.len() > 2 * KEPT {
+        if files.len() > 2 * self.kept {
             let dated = files
                 .iter()
                 .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())));
-            for (_, file) in BTreeSet::from_iter(dated).iter().rev().skip(KEPT) {
+            for (_, file) in BTreeSet::from_iter(dated).iter().rev().skip(self.kept) {
                 crate::jobs::ignore_missing(fs::remove_file, file)?;
             }
         }

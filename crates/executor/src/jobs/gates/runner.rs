@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use ralph_integrity::{GateVerdict, Tries, judge_gate};
 use ralph_model::policy::Policy;
 use ralph_model::settings::{Gate, ReportSource};
@@ -11,12 +11,13 @@ use ralph_model::test_results::{GateResults, TestNames};
 use ralph_model::text;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun, Symptom};
-use ralph_model::work::WorkItem;
+use tokio::sync::MutexGuard;
 
 use super::hidden;
 use super::results::{KnownTests, ResultsStore, TreeResults};
 use crate::blocking;
 use crate::decide::Assignment;
+use crate::failure::Cancelled;
 use crate::jobs::command::{self, FailedCommand};
 use crate::jobs::context::{Runner, notice};
 
@@ -147,8 +148,10 @@ impl<'a> GateRunner<'a> {
             ..CommandSpec::gate(gate)
         };
         let policy = Policy::gate(&runner.scope(self.step, self.work), gate);
+        let alone = wait_until_alone(runner, gate).await?;
         let (failed, mut report) =
             command::run_tests(runner, command, policy, runner.log()).await?;
+        drop(alone);
         if let Some(failed) = failed.as_ref().filter(|_| !report.is_empty()) {
             let (dir, command) = (runner.dir.clone(), gate.command.clone());
             let is_whole =
@@ -232,7 +235,6 @@ impl<'a> GateRunner<'a> {
         let (runner, before) = (self.runner, expected.before.of(gate));
         let (failed, results) = self.try_out(gate, expected).await?;
         let verdict = judge_gate(gate, before, &expected.known.red_at_start, &results);
-        let has_red_tests = results.report.red().next().is_some();
         let mut failure = match (&verdict, failed) {
             (GateVerdict::Disproved(how), _) => {
                 let mut failure =
@@ -241,7 +243,7 @@ impl<'a> GateRunner<'a> {
                 failure.symptom = Some(Symptom::Output { digest });
                 failure
             }
-            (GateVerdict::RedAsBefore, _) if self.allows_red_tests() || !has_red_tests => {
+            (GateVerdict::RedAsBefore, _) if passes(&verdict, &results, self.work) => {
                 return Ok((results, None));
             }
             (_, None) => return Ok((results, None)),
@@ -257,11 +259,30 @@ impl<'a> GateRunner<'a> {
         failure.hint.clone_from(&gate.on_fail);
         Ok((results, Some(failure)))
     }
+}
 
-    /// A task or a repair may well be to fix them, and has no story to tell by.
-    fn allows_red_tests(&self) -> bool {
-        let is_for_story = |subject: &WorkItem| subject.serves().is_some();
-        self.work.is_some_and(|work| is_for_story(&work.subject))
+/// Whether `work` gets through a gate with this `verdict` on its `results`.
+pub fn passes(verdict: &GateVerdict, results: &GateResults, work: Option<&Assignment>) -> bool {
+    // A task or a repair may well be to fix the red tests, and has no story to tell by.
+    let allows_red_tests = work.is_some_and(|work| work.subject.serves().is_some());
+    match verdict {
+        GateVerdict::Passed => true,
+        GateVerdict::RedAsBefore => allows_red_tests || results.report.red().next().is_none(),
+        GateVerdict::Failed | GateVerdict::Disproved(_) => false,
+    }
+}
+
+/// Waits until no other exclusive gate of the run is running, if `gate` is one. Its timeout has not begun yet.
+async fn wait_until_alone<'a>(
+    runner: &'a Runner,
+    gate: &Gate,
+) -> Result<Option<MutexGuard<'a, ()>>> {
+    if !gate.exclusive {
+        return Ok(None);
+    }
+    tokio::select! {
+        alone = runner.run.exclusive_gate.lock() => Ok(Some(alone)),
+        () = runner.step.job_control.cancelled() => bail!(Cancelled),
     }
 }
 

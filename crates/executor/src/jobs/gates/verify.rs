@@ -2,25 +2,102 @@
 
 use anyhow::Result;
 use ralph_git::Checkout;
+use ralph_integrity::judge_gate;
 use ralph_model::settings::Gate;
 use ralph_model::test_results::TestSummary;
+use ralph_model::train::GatedTree;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::{Event, StepId, text};
 
-use super::results::TreeResults;
-use super::runner::{Expected, GateRunner, Measurement};
+use super::results::{ResultsStore, TreeResults};
+use super::runner::{Expected, GateRunner, Measurement, passes};
 use super::{claim_results, expected, fresh_clone, new_gates, test_audit, tree_since};
 use crate::decide::Assignment;
 use crate::jobs::context::{LaneHandle, RecordedPlan, Runner};
+
+/// What came of the gates on a claim.
+struct Outcome {
+    gated: GatedTree,
+    touches_tests: bool,
+}
+
+impl Outcome {
+    fn event(self, lane: &LaneHandle) -> Event {
+        Event::GatesRan {
+            lane: lane.id,
+            gates: self.gated.gates,
+            tree: self.gated.tree,
+            touches_tests: self.touches_tests,
+        }
+    }
+}
 
 /// Returns the result of the gates on `work`.
 pub async fn verify(
     lane: &LaneHandle,
     runner: &Runner,
-    mut work: Assignment,
+    work: Assignment,
     plan: &RecordedPlan,
 ) -> Result<Vec<Event>> {
+    let expected = expected::load(lane, runner, &work);
+    let outcome = run(lane, runner, work.clone(), plan, expected).await?;
+    Ok(vec![outcome.event(lane)])
+}
+
+/// The same on a guess of the merge train. The gates of the work ahead may still be running, so the tests are held
+/// against the latest results for now, and against the right ones by [`carry_over`].
+pub async fn on_guess(
+    lane: &LaneHandle,
+    runner: &Runner,
+    work: Assignment,
+    plan: &RecordedPlan,
+) -> Result<GatedTree> {
+    let expected =
+        lane.with_workdir(|lane, workdir| expected::nearest(lane, workdir.checkout.repo()));
+    Ok(run(lane, runner, work, plan, expected).await?.gated)
+}
+
+/// Returns the result of the gates on `work`, from their `known` run on the same files and the results of its real
+/// base. Returns `None` if that takes another run. Work that `is_checked` is past its audit.
+pub async fn carry_over(
+    lane: &LaneHandle,
+    step: StepId,
+    work: Assignment,
+    plan: &RecordedPlan,
+    GatedTree { tree, gates }: GatedTree,
+    is_checked: bool,
+) -> Result<Option<Event>> {
+    let stored = lane.with_workdir(move |lane, workdir| {
+        let results = ResultsStore::of(&lane.run).load(&tree)?;
+        Ok((results, expected::stored(lane, workdir.checkout.repo())?))
+    });
+    let (Some(results), (expected, true)) = stored.await? else {
+        return Ok(None);
+    };
+    let holds = |gate| {
+        results.of(gate).is_some_and(|now| {
+            let before = expected.before.of(gate);
+            let verdict = judge_gate(gate, before, &expected.known.red_at_start, now);
+            passes(&verdict, now, Some(&work))
+                && (is_checked || !has_lost_tests(gate, &expected, &results))
+        })
+    };
+    if gates.failure.is_none() && !lane.run.settings.gates.iter().all(holds) {
+        return Ok(None);
+    }
+    let outcome = conclude(lane, step, work, plan, &expected, gates, results).await?;
+    Ok(Some(outcome.event(lane)))
+}
+
+/// Runs the gates. `expected` is awaited only if they are to run.
+async fn run(
+    lane: &LaneHandle,
+    runner: &Runner,
+    mut work: Assignment,
+    plan: &RecordedPlan,
+    expected: impl Future<Output = Result<Expected>>,
+) -> Result<Outcome> {
     let step = runner.step.id;
     let tree = work.tree.clone();
     let refused = lane.with_workdir(move |lane, workdir| {
@@ -39,14 +116,13 @@ pub async fn verify(
             failure,
             ..GateRun::default()
         };
-        return Ok(vec![Event::GatesRan {
-            lane: lane.id,
-            gates,
-            tree: work.tree,
+        let tree = work.tree;
+        return Ok(Outcome {
+            gated: GatedTree { tree, gates },
             touches_tests: false,
-        }]);
+        });
     }
-    let mut expected = expected::load(lane, runner, &work).await?;
+    let mut expected = expected.await?;
     let leftovers = fresh_clone::watch(lane, &lane.run.settings.gates).await?;
     let mut measured = measure(lane, runner, &work, &mut expected).await?;
     let gate_runner = GateRunner::new(runner, Step::Gates, Some(&work)).expecting(&expected);
@@ -72,22 +148,37 @@ pub async fn verify(
     if gates.failure.is_none() {
         gates.failure = fresh_clone::check(lane, gate_runner, leftovers).await?;
     }
-    work.tree = tree.clone();
+    work.tree = tree;
     results.extend(of_new_gates);
+    let mut outcome = conclude(lane, step, work, plan, &expected, gates, results).await?;
+    if let Some(failure) = &mut outcome.gated.gates.failure {
+        let undone = lane.with_workdir(|_, workdir| Ok(workdir.checkout.undone_package_edits()?));
+        blame_package_edits(failure, &undone.await?);
+    }
+    Ok(outcome)
+}
+
+/// Stores the `results` of the gates on `work`, and holds its tests against those `expected`.
+async fn conclude(
+    lane: &LaneHandle,
+    step: StepId,
+    work: Assignment,
+    plan: &RecordedPlan,
+    expected: &Expected,
+    mut gates: GateRun,
+    results: TreeResults,
+) -> Result<Outcome> {
     let results = claim_results::save(lane, &work, results).await?;
 
     let story = work.subject.serves().and_then(|id| plan.story(id));
     let (mut summary, own) =
-        claim_results::summarise(lane, &work, story.cloned(), &expected, &results).await?;
+        claim_results::summarise(lane, &work, story.cloned(), expected, &results).await?;
     gates.failure = gates
         .failure
         .or_else(|| claim_results::unfixed(lane, &results, own, step));
     let mut touches_tests = false;
-    if let Some(failure) = &mut gates.failure {
-        let undone = lane.with_workdir(|_, workdir| Ok(workdir.checkout.undone_package_edits()?));
-        blame_package_edits(failure, &undone.await?);
-    } else {
-        let (comparisons, pruned) = test_audit::compare(lane, &work, &expected, &results).await?;
+    if gates.failure.is_none() {
+        let (comparisons, pruned) = test_audit::compare(lane, &work, expected, &results).await?;
         touches_tests =
             pruned.is_some() || comparisons.iter().any(test_audit::Comparison::needs_audit);
         summary.remarks = comparisons
@@ -96,12 +187,18 @@ pub async fn verify(
             .unwrap_or_default();
     }
     gates.tests = (summary != TestSummary::default()).then(|| Box::new(summary));
-    Ok(vec![Event::GatesRan {
-        lane: lane.id,
-        gates,
-        tree,
+    let tree = work.tree;
+    Ok(Outcome {
+        gated: GatedTree { tree, gates },
         touches_tests,
-    }])
+    })
+}
+
+fn has_lost_tests(gate: &Gate, expected: &Expected, results: &TreeResults) -> bool {
+    let both = expected.before.of(gate).zip(results.of(gate));
+    both.is_some_and(|(before, now)| {
+        now.succeeded && now.report.counts().ran() < before.report.counts().ran()
+    })
 }
 
 /// Runs the gates. If tests have vanished, it makes sure that they do not vanish without the work too.
@@ -113,13 +210,8 @@ async fn measure(
 ) -> Result<Measurement> {
     let gate_runner = GateRunner::new(runner, Step::Gates, Some(work));
     let measured = gate_runner.expecting(expected).measure().await?;
-    let has_lost_tests = |gate: &&Gate| {
-        let both = expected.before.of(gate).zip(measured.results.of(gate));
-        both.is_some_and(|(before, now)| {
-            now.succeeded && now.report.counts().ran() < before.report.counts().ran()
-        })
-    };
-    let losers = Vec::from_iter(lane.run.settings.gates.iter().filter(has_lost_tests));
+    let gates = lane.run.settings.gates.iter();
+    let losers = Vec::from_iter(gates.filter(|it| has_lost_tests(it, expected, &measured.results)));
     // A person may change a hidden gate's tests at any time.
     let is_any_hidden = losers.iter().any(|gate| gate.hidden);
     if losers.is_empty() || !is_any_hidden && test_audit::changes_checks(lane, work).await? {

@@ -18,7 +18,7 @@ use crate::guarded_files::GuardedFiles;
 use crate::jobs::context::{LaneHandle, Runner};
 use crate::jobs::gates::new_gates;
 use crate::jobs::{command, ignore_missing, worktrees};
-use crate::run::Run;
+use crate::run::{Lifecycle, Run};
 
 pub enum GateCheck {
     /// The gates pass, or get as far as they do without the order.
@@ -43,6 +43,12 @@ pub async fn check(
     branch: &Branch,
     rewrite: &Rewrite,
 ) -> Result<GateCheck> {
+    // The order would wait for the gate, and a `resume` for the order.
+    ensure!(
+        !matches!(run.lifecycle, Lifecycle::Paused { .. })
+            || lane.run.exclusive_gate.try_lock().is_ok(),
+        "the pause has frozen an `exclusive` gate, so the gates cannot try this order; `ralph resume` or `ralph stop` first"
+    );
     let earlier = current_order(run)?.clearance.as_ref();
     let clone_failed = earlier.is_some_and(|earlier| earlier.scope == OrderScope::Trial);
     let mut comparison = Comparison {

@@ -77,8 +77,12 @@ fn is_stale(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
         return Ok(false);
     }
     let repo = workdir.checkout.repo();
-    let changes = repo.changes(&Oid::from(set_up_at.as_str()), lane.base()?)?;
-    Ok(changes.iter().any(|it| lists_dependencies(&it.path)))
+    let set_up_at = Oid::from(set_up_at.as_str());
+    match repo.changes(&set_up_at, lane.base()?) {
+        // It was a guess of the merge train's, which git has pruned since.
+        Err(_) if !repo.has_tree(&set_up_at)? => Ok(true),
+        changes => Ok(changes?.iter().any(|it| lists_dependencies(&it.path))),
+    }
 }
 
 fn lists_dependencies(path: &str) -> bool {

@@ -74,6 +74,7 @@ impl Executor {
                     tree,
                     marked_done: false,
                     hold_reason: None,
+                    needs_only_gates: false,
                 });
             }
             (Some(work), 4..=5) => {
