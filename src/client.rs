@@ -4,6 +4,7 @@ mod control;
 mod daemons;
 mod diff;
 mod finish;
+mod fleet;
 mod follow;
 mod history;
 mod in_turn;

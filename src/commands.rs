@@ -41,6 +41,7 @@ mod transfer;
 mod votes;
 mod watch;
 mod web;
+mod worker;
 
 use anyhow::Result;
 
@@ -104,6 +105,7 @@ commands! {
     Notify(notify::NotifyCommand),
     Demo(demo::DemoCommand),
     Service(service::ServiceCommand),
+    Worker(worker::WorkerCommand),
     Export(transfer::ExportCommand),
     Import(transfer::ImportCommand),
     Gc(gc::GcCommand),

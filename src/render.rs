@@ -4,6 +4,7 @@ pub mod billing;
 pub mod committee;
 pub mod diff;
 pub mod event;
+pub mod fleet;
 pub mod hats;
 mod headline;
 pub mod inbox;

@@ -52,7 +52,7 @@ impl DaemonCommand {
             (false, false) => RestartedBy::Foreground,
         };
         start_logging(
-            kind,
+            kind.name(),
             restarted_by,
             self.detached.then(|| home.daemon_log(kind)),
         );
@@ -113,7 +113,7 @@ fn rotate(log: &Path) {
     }
 }
 
-fn start_logging(kind: DaemonKind, restarted_by: RestartedBy, log: Option<PathBuf>) {
+pub fn start_logging(name: &str, restarted_by: RestartedBy, log: Option<PathBuf>) {
     let writer = move || {
         log.as_deref().into_iter().for_each(rotate);
         io::stderr()
@@ -123,7 +123,7 @@ fn start_logging(kind: DaemonKind, restarted_by: RestartedBy, log: Option<PathBu
     let journal = (restarted_by == RestartedBy::Systemd)
         .then(tracing_journald::layer)
         .and_then(Result::ok)
-        .map(|layer| layer.with_syslog_identifier(format!("ralph-{kind}")));
+        .map(|layer| layer.with_syslog_identifier(format!("ralph-{name}")));
     // Reporting a failed write would panic, as on a full disk.
     let stderr = tracing_subscriber::fmt::layer()
         .with_writer(writer)
@@ -140,7 +140,7 @@ fn start_logging(kind: DaemonKind, restarted_by: RestartedBy, log: Option<PathBu
         .init();
 }
 
-fn host(home: &Home, restarted_by: RestartedBy, notify_socket: Option<&str>) -> Result<Host> {
+pub fn host(home: &Home, restarted_by: RestartedBy, notify_socket: Option<&str>) -> Result<Host> {
     let signals = signals::listen(home.clone(), restarted_by)?;
     let alive_every = notify_socket
         .and_then(|_| sd_notify::watchdog_enabled())

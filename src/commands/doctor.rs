@@ -1,5 +1,6 @@
 //! `ralph doctor`
 
+mod fleet;
 mod gates;
 
 use std::os::unix::fs::MetadataExt;
@@ -59,6 +60,7 @@ impl DoctorCommand {
                 checkup.task(&warnings).await;
                 checkup.checkout(has_live_run).await;
                 checkup.sandbox(&settings).await;
+                checkup.fleet(&settings).await?;
                 checkup.gates(&settings, &self.gates).await?;
                 checkup.agents(&settings).await?;
                 checkup.accounts(settings);
@@ -263,6 +265,15 @@ impl Checkup<'_> {
         }
         for (purpose, agent) in &specialists {
             roles.push((purpose, Some(*agent)));
+        }
+        if settings.fleet.is_some() {
+            for (role, agent) in roles.drain(..) {
+                let name = agent.map(render::launch::agent).unwrap_or_default();
+                self.ok(
+                    role,
+                    &format!("{name}: not started, since it runs on the workers"),
+                );
+            }
         }
         for member in Member::ALL {
             roles.push((member.name(), settings.committee.members.get(&member)));

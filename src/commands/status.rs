@@ -55,8 +55,13 @@ impl StatusCommand {
         {
             client.note_shown(runs).await;
         }
+        let fleet = client.fleet_status().await;
         if self.json {
-            return output::json(&as_json(&runs, &queue, executor, &committee));
+            let mut all = as_json(&runs, &queue, executor, &committee);
+            if let Some(fleet) = fleet {
+                all["fleet"] = json!(fleet);
+            }
+            return output::json(&all);
         }
         if let Ok(runs) = &runs {
             self.show(client, runs, &queue).await?;
@@ -71,6 +76,9 @@ impl StatusCommand {
             members
                 .filter_map(render::committee::unreachable)
                 .for_each(output::say);
+        }
+        if let Some(fleet) = &fleet {
+            output::paragraph(render::fleet::status(fleet, output::width()));
         }
         Ok(())
     }

@@ -126,6 +126,7 @@ fn describe(event: &Event, clock: &Clock) -> String {
         E::StepStarted { step, agent, .. } => {
             format!("{step} started{}", optional(", by ", agent.as_ref()))
         }
+        E::StepDispatched { dispatch, .. } => dispatch.to_string(),
         E::TurnEnded { result, usage, .. } if let Some(spent) = spend(usage) => {
             format!("{} ({spent})", turn(result))
         }

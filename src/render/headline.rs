@@ -2,6 +2,7 @@
 
 use console::{Style, style};
 use ralph_model::finish::FinishProgress;
+use ralph_model::fleet::DispatchState;
 use ralph_model::power::Authority;
 use ralph_model::query::QueryAnswer;
 use ralph_model::train::TrainProgress;
@@ -54,7 +55,11 @@ fn style_of(event: &Event) -> Option<Style> {
         E::ApproachBuilt { entry, .. } if entry.green => plain,
         E::QueryAnswered { answer, .. } if !matches!(answer, QueryAnswer::Document(_)) => plain,
         E::CheckoutAdopted { changed, .. } if !changed.is_empty() => plain,
-        E::ProjectAmended { .. }
+        E::StepDispatched {
+            dispatch: DispatchState::Returned { .. } | DispatchState::Waiting { .. },
+            ..
+        }
+        | E::ProjectAmended { .. }
         | E::VoteRequested { .. }
         | E::PlanChanged { .. }
         | E::PlanEdited(_)

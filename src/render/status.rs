@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use console::{StyledObject, style};
+use ralph_model::fleet::DispatchState;
 use ralph_model::need::NeedKind;
 use ralph_model::status::{ActiveStep, BlockedKind, BlockedWork, RunState, RunStatus};
 use ralph_model::text;
@@ -121,7 +122,15 @@ pub fn activity(active: &ActiveStep, clock: &Clock) -> String {
         (step, Some(ahead)) => format!("{step}, in the train behind {ahead}"),
         (step, None) => step.to_string(),
     };
-    let step = format!("{step}{attempt}, for {lasted}");
+    let place = match &active.dispatch {
+        Some(DispatchState::Waiting { .. }) => ", waiting for the fleet".to_owned(),
+        Some(DispatchState::Returned { .. }) => ", sent out again".to_owned(),
+        other => optional(
+            ", ",
+            other.as_ref().map(|it| text::line(&it.to_string(), 80)),
+        ),
+    };
+    let step = format!("{step}{attempt}, for {lasted}{place}");
     if what.is_empty() {
         step
     } else {

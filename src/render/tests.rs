@@ -78,6 +78,7 @@ pub fn running() -> RunStatus {
     let title = "Add a filter".into();
     let active = ActiveStep {
         behind: None,
+        dispatch: None,
         story,
         title,
         step: Step::Implement,

@@ -8,10 +8,9 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::net::TcpListener;
 use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
@@ -20,7 +19,7 @@ use nix::unistd::{Pid, geteuid};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Project, until};
+use super::{Project, conda, free_port, until};
 
 /// Whom Gitea runs as if the tests run as root, which it refuses.
 const NOBODY: u32 = 65534;
@@ -58,12 +57,7 @@ pub struct Gitea {
 impl Gitea {
     /// Starts it, with an empty repository that has the label `ralph`.
     pub fn start() -> Self {
-        // Below the ports that the system hands out, so that it is still free at a restart.
-        let ports = std::iter::repeat_with(|| rand::random_range(20_000..32_000_u16));
-        let port = ports
-            .take(100)
-            .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-        let port = port.expect("a free port");
+        let port = free_port();
         let mut gitea = Self {
             url: format!("http://127.0.0.1:{port}"),
             tokens: BTreeMap::new(),
@@ -77,7 +71,7 @@ impl Gitea {
         fs::write(gitea.file("app.ini"), settings).expect("Gitea's settings");
         // Another user may not be able to reach the build folder.
         let copied = Command::new("cp")
-            .arg(installed())
+            .arg(conda::installed("gitea"))
             .arg(gitea.file("gitea"))
             .status();
         assert!(copied.is_ok_and(|it| it.success()), "cannot copy Gitea");
@@ -296,12 +290,4 @@ impl Drop for Gitea {
             eprintln!("──── Gitea's log\n{}", ralph_model::text::tail(&log, 3000));
         }
     }
-}
-
-fn installed() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gitea");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/support/gitea/install.sh");
-    let status = Command::new(script).arg(&folder).status();
-    assert!(status.is_ok_and(|it| it.success()), "cannot install Gitea");
-    folder.join("env/bin/gitea")
 }

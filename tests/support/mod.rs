@@ -11,7 +11,9 @@
 //! the shell functions that scripts call.
 
 mod command;
+mod conda;
 mod failpoints;
+mod fleet;
 mod git;
 mod gitea;
 mod github;
@@ -22,10 +24,12 @@ mod records;
 mod sandbox;
 mod script;
 mod server;
+mod temporal;
 mod wait;
 
 pub use command::{BLOCKED, DONE, ERROR, LIMIT, NEEDS_YOU, Output, Running, STOPPED, USAGE};
 pub use failpoints::sweep;
+pub use fleet::Fleet;
 pub use gitea::Gitea;
 pub use github::{Fault, GitHub};
 pub use planner::{ARCHITECTURE, VISION, findings, prd_of, roadmap_of};
@@ -35,6 +39,7 @@ pub use records::{Ballot, Event, Vote};
 pub use sandbox::real_pid;
 pub use script::Call;
 pub use server::{Request, Response, Server};
+pub use temporal::Temporal;
 pub use wait::{eventually, until};
 
 /// Asserts that `text` has each of `parts` in it, and shows it if not.
@@ -59,6 +64,13 @@ pub fn utf16(text: &str) -> Vec<u8> {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect()
+}
+
+/// Returns a port of 127.0.0.1 below those that the system hands out, so that it is still free when a server restarts.
+pub fn free_port() -> u16 {
+    let ports = std::iter::repeat_with(|| rand::random_range(20_000..32_000_u16));
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    ports.take(100).find(is_free).expect("a free port")
 }
 
 /// Returns the seed of a long random test: `SOAK_SEED`, or else 1.

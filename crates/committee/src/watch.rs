@@ -1,37 +1,31 @@
 //! Measures a run's turns, files and disks. Only this module reads agents' process ids, and it decides nothing.
 
-mod file_changes;
-mod other_writers;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use ralph_git::Repo;
 use ralph_ipc::request::{ListTurns, TurnActivity};
 use ralph_ipc::{Home, socket};
+use ralph_model::step::TreeReading;
 use ralph_model::turn::Step;
-use ralph_model::{RunId, StepId, text};
+use ralph_model::{RunId, StepId};
 use ralph_process::blocking;
+use ralph_watch::{FileWatcher, TurnFiles};
 
-pub use self::file_changes::FileWatcher;
-use self::file_changes::{ScanInput, WatchedTree};
-use self::other_writers::Writers;
 use crate::decide::job::MeasureSpec;
 use crate::decide::readings::{Disk, Measurement, Reading};
 use crate::decide::run_view::RunView;
 
 /// How long the executor has to say what its agents are doing.
 const ANSWER_LIMIT: Duration = Duration::from_secs(2);
-const PROCESSES_LISTED: usize = 20;
 
 /// Measures one run. Dropping it gives up the run's watches, and blocks.
 pub struct RunWatcher {
     home: Home,
     watcher: Arc<FileWatcher>,
-    trees: Mutex<BTreeMap<StepId, WatchedTree>>,
+    trees: Mutex<BTreeMap<StepId, TurnFiles>>,
 }
 
 /// What is to be measured, and in which folders of this machine.
@@ -93,48 +87,38 @@ impl RunWatcher {
 
     fn read(&self, target: &MeasureTarget, activity: &TurnActivity) -> Option<Reading> {
         let dir = target.turn_dirs.get(&activity.turn)?;
-        let shim = activity.shim?;
-        let sample = ralph_process::sample(shim)?;
-        let is_checked = target.spec.check_files.contains(&activity.turn);
-        let last_change = is_checked.then(|| self.last_change(target, activity.turn, dir, shim));
-        let processes = sample.processes.iter().take(PROCESSES_LISTED);
+        let tree = match &activity.remote {
+            Some(measured) => measured.clone(),
+            None => self.read_here(target, activity.turn, dir, activity.shim?)?,
+        };
         Some(Reading {
             last_output: activity.last_output,
             waits_until: activity.waits_until,
-            last_change: last_change.flatten(),
+            last_change: tree.last_change,
             repeats: activity.repeats,
-            cpu: sample.cpu,
-            rss_bytes: sample.rss_bytes,
-            processes: processes
-                .map(|p| format!("{} {} ({})", p.pid, text::line(&p.name, 40), p.state))
-                .collect(),
+            cpu: tree.cpu,
+            rss_bytes: tree.rss_bytes,
+            processes: tree.processes,
         })
     }
 
-    fn last_change(
+    fn read_here(
         &self,
         target: &MeasureTarget,
         turn: StepId,
         dir: &Path,
         shim: u32,
-    ) -> Option<Timestamp> {
-        // Git and the kernel name files by their real paths.
-        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        let input = || {
-            let tracked = self.tracked_files(&target.run, &dir).inspect_err(|error| {
-                tracing::debug!("cannot list tracked files in {}: {error:#}", dir.display())
-            });
-            let sample = ralph_process::sample(shim);
-            let processes = sample.iter().flat_map(|sample| &sample.processes);
-            let agent = Vec::from_iter(processes.map(|process| process.pid).chain([shim]));
-            ScanInput {
-                tracked: tracked.into_iter().flatten().collect(),
-                writers: Writers::of(&dir, &agent),
-            }
-        };
-        let mut trees = lock(&self.trees);
-        let tree = trees.entry(turn).or_insert_with(|| self.watcher.tree(&dir));
-        tree.last_change(target.spec.thorough, input)
+    ) -> Option<TreeReading> {
+        let mut reading = ralph_watch::read_processes(shim)?;
+        if target.spec.check_files.contains(&turn) {
+            let mut trees = lock(&self.trees);
+            let files = trees
+                .entry(turn)
+                .or_insert_with(|| TurnFiles::new(&self.watcher, dir));
+            let tracked = |dir: &Path| self.tracked_files(&target.run, dir);
+            reading.last_change = files.last_change(shim, target.spec.thorough, tracked);
+        }
+        Some(reading)
     }
 
     fn tracked_files(&self, run: &RunId, dir: &Path) -> anyhow::Result<Vec<PathBuf>> {

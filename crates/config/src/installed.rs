@@ -37,6 +37,15 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
             .is_none()
             .then(|| why_missing(agent, root))
     };
+    let member_warning = |(member, agent)| {
+        missing(agent)
+            .map(|why| format!("{member} will vote by rule, since its agent cannot start: {why}"))
+    };
+    let of_members = settings.committee.members.iter().filter_map(member_warning);
+    // Only the committee's agents run here then.
+    if settings.fleet.is_some() {
+        return Ok(of_members.collect());
+    }
     if let Some(why_missing) = missing(&settings.agent) {
         let others = match first_installed(root, env) {
             Some(name) => format!("use {name}, which is installed, with `--agent {name}`"),
@@ -59,11 +68,7 @@ pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Ve
         let warning = |why| format!("the fallback {} cannot start: {why}", agent.name);
         warnings.extend(missing(agent).map(warning));
     }
-    for (member, agent) in &settings.committee.members {
-        let warning =
-            |why| format!("{member} will vote by rule, since its agent cannot start: {why}");
-        warnings.extend(missing(agent).map(warning));
-    }
+    warnings.extend(of_members);
     Ok(warnings)
 }
 

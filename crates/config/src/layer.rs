@@ -1,6 +1,7 @@
 //! What one source of settings sets, and how it overrides another.
 
 pub mod agent;
+pub mod fleet;
 pub mod hats;
 pub mod memories;
 pub mod notify;
@@ -37,7 +38,7 @@ pub struct Layer {
     pub copy: Option<Vec<String>>,
     pub notify: Option<Vec<notify::TargetConfig>>,
     pub allow_files: Option<Vec<String>>,
-    pub parallel: Option<u32>,
+    pub parallel: Option<Placed<u32>>,
     pub roles: BTreeMap<String, RoleConfig>,
     pub steps: BTreeMap<String, AgentConfig>,
     pub promise: Option<String>,
@@ -51,6 +52,8 @@ pub struct Layer {
     /// An inner `None` lifts the mode that a lower layer sets.
     pub finish: Option<Option<FinishMode>>,
     pub forge: ForgeConfig,
+    /// An inner `None` lifts the fleet that a lower layer sets.
+    pub fleet: Option<Option<fleet::FleetConfig>>,
     pub input: Option<RunInput>,
     pub working_dir: Option<PathBuf>,
 }
@@ -129,6 +132,7 @@ impl Layer {
             hooks: self.hooks.or(below.hooks),
             finish: self.finish.or(below.finish),
             forge: self.forge.over(below.forge),
+            fleet: self.fleet.or(below.fleet),
             input: self.input.or(below.input),
             working_dir: self.working_dir.or(below.working_dir),
             agent: agent_over(self.agent, below.agent),

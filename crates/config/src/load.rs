@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ralph_model::fleet::FleetSettings;
 use ralph_model::forge::ForgeSettings;
 use ralph_model::notify::NotifyTarget;
 use ralph_model::settings::{QueueLimits, RunInput, RunOptions};
@@ -160,6 +161,12 @@ impl Config {
             });
             settings.setup_detected = false;
         }
+    }
+
+    /// Returns the fleet alone, which is quicker than resolving all the settings.
+    pub fn fleet(&self, root: &Path, env: &Env) -> Result<Option<FleetSettings>> {
+        let given = self.project.fleet.clone().or(self.user.fleet.clone());
+        given.flatten().map(|it| it.settings(root, env)).transpose()
     }
 
     pub fn forge(&self) -> ForgeSettings {

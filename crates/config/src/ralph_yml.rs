@@ -1,6 +1,7 @@
 //! Reads Ralph's own keys, in `ralph.yml` and in the user's file.
 
 mod allow_files;
+mod fleet;
 mod forge;
 pub mod gates;
 mod memories;
@@ -33,7 +34,8 @@ const STEPS: [&str; 7] = [
     "judge",
     "plan",
 ];
-const MAX_PARALLEL: u32 = 32;
+/// With a fleet. One machine takes fewer.
+const MAX_PARALLEL: u32 = 1_000;
 
 pub fn read(table: &mut Table) -> Result<Layer> {
     Ok(Layer {
@@ -46,7 +48,9 @@ pub fn read(table: &mut Table) -> Result<Layer> {
         copy: table.read("copy", Field::texts)?,
         notify: table.read("notify", notify::read)?,
         allow_files: table.read("allow_files", allow_files::read)?,
-        parallel: table.read("parallel", |field| field.count_in(1..=MAX_PARALLEL))?,
+        parallel: table.read("parallel", |field| {
+            Ok(field.placed(field.count_in(1..=MAX_PARALLEL)?))
+        })?,
         roles: table.section("roles", roles)?,
         steps: table.read_or_default("steps", steps)?,
         promise: table.read("promise", promise)?,
@@ -56,6 +60,7 @@ pub fn read(table: &mut Table) -> Result<Layer> {
         memories: table.read_or_default("memories", memories::read)?,
         finish: table.read("finish", finish)?,
         forge: table.section("forge", forge::read)?,
+        fleet: table.read("fleet", fleet::read)?,
         ..Layer::default()
     })
 }

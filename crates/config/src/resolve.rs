@@ -56,6 +56,12 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
     let setup_detected = layer.setup.is_none();
     let setup = layer.setup.unwrap_or_else(|| detected.setup(&gates, env));
 
+    let fleet = layer
+        .fleet
+        .flatten()
+        .map(|it| it.settings(root, env))
+        .transpose()?;
+
     let settings = Settings {
         fallback,
         agent: agents.worker,
@@ -67,9 +73,8 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         setup,
         setup_detected,
         copy: layer.copy.unwrap_or_default(),
-        parallel: layer
-            .parallel
-            .map_or(defaults.parallel, |stories| stories as usize),
+        parallel: parallel(layer.parallel, fleet.is_some())?.unwrap_or(defaults.parallel),
+        fleet,
         allow_files: layer.allow_files.unwrap_or_default(),
         roles,
         steps,
@@ -87,6 +92,18 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
         ..defaults
     };
     check_measurable(&layer.limits, &settings).map(|()| settings)
+}
+
+fn parallel(given: Option<Placed<u32>>, has_fleet: bool) -> Result<Option<usize>> {
+    const ON_ONE_MACHINE: u32 = 32;
+    match given {
+        Some(Placed { value, place }) if value > ON_ONE_MACHINE && !has_fleet => {
+            Err(place.error(format!(
+                "`parallel` must be from 1 to {ON_ONE_MACHINE} on one machine; more takes a `fleet`"
+            )))
+        }
+        given => Ok(given.map(|stories| stories.value as usize)),
+    }
 }
 
 fn active_limit<T>(limit: &Option<Option<Placed<T>>>) -> Option<&Placed<T>> {

@@ -4,6 +4,7 @@ mod agents;
 mod backlog;
 mod dialects;
 mod files;
+mod fleet;
 mod gates;
 mod hats;
 mod mistakes;

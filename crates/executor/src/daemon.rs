@@ -10,8 +10,6 @@ mod registry;
 mod requests;
 mod step_requests;
 
-use std::fs;
-use std::os::unix::fs::symlink;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,7 +75,9 @@ async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let (journal, limits, crashed) = blocking(move || {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
-        link_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
+        opened
+            .link_binary()
+            .context("cannot put `ralph` on agents' PATH")?;
         let journal = Arc::new(Journal::open(&opened)?);
         let limits = SharedLimits::open(&journal)?;
         Ok((
@@ -252,13 +252,4 @@ async fn main_loop(
             idle_since = Instant::now();
         }
     }
-}
-
-/// Puts `ralph` on agents' PATH, as a link to this process's own image, which an upgrade cannot
-/// take away.
-fn link_binary(home: &Home) -> std::io::Result<()> {
-    let link = home.bin().join("ralph");
-    fs::create_dir_all(home.bin())?;
-    fs::remove_file(&link).ok();
-    symlink(format!("/proc/{}/exe", std::process::id()), link)
 }

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use environment::RunEnv;
+use futures_util::future::join_all;
 pub use input::{DriverInput, RunRequest};
 use ralph_model::{Event, LaneId, StepId};
 use ralph_process::JobControl;
@@ -33,6 +34,7 @@ use crate::{blocking, failpoint};
 /// How often a wait looks at the wall clock, which moves during a suspend while timers do not.
 const WALL_CLOCK_CHECK: Duration = Duration::from_secs(2);
 const DISK_CHECK: Duration = Duration::from_secs(5);
+const CHORES_TIMEOUT: Duration = Duration::from_secs(3);
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 /// Drives `run` until it is inactive or the executor shuts down. An error means that the journal
@@ -55,6 +57,8 @@ pub async fn drive(
         tasks: JoinSet::new(),
         job_controls: BTreeMap::new(),
         suspect_permit: None,
+        restarted_at: matches!(input, DriverInput::Restarted { .. }).then_some(StepId(run.seq + 1)),
+        chores: JoinSet::new(),
     };
     let mut run_loop = Box::new(blocking(move || Ok(RunLoop::new(shared, run))).await?);
     loop {
@@ -73,7 +77,16 @@ pub async fn drive(
         if driver.tasks.is_empty() && run_loop.is_finished() && driver.commands.is_empty() {
             // Whoever sends from now on finds the channel closed, and starts a new driver.
             driver.commands.close();
-            return blocking(move || run_loop.close()).await;
+            if run_loop.run.has_ended() {
+                driver
+                    .chores
+                    .spawn(driver.jobs.delete_parcels(&run_loop.run));
+            }
+            blocking(move || run_loop.close()).await?;
+            tokio::time::timeout(CHORES_TIMEOUT, driver.chores.join_all())
+                .await
+                .ok();
+            return Ok(());
         }
         input = driver.next_input(&run_loop).await?;
     }
@@ -92,6 +105,10 @@ struct Driver {
     stopwatch: Stopwatch,
     /// Held while this run is the one suspect of crashing the executor that may start steps.
     suspect_permit: Option<OwnedSemaphorePermit>,
+    /// The first entry since a crash, until the steps that the crash has left on a fleet are dealt with.
+    restarted_at: Option<StepId>,
+    /// Tidying up on the fleet, which nothing waits for but the driver's own end.
+    chores: JoinSet<()>,
 }
 
 impl Driver {
@@ -106,9 +123,7 @@ impl Driver {
                     .into_iter()
                     .for_each(JobControl::cancel),
                 Action::Freeze => {
-                    for job_control in self.job_controls.values() {
-                        job_control.freeze().await;
-                    }
+                    _ = join_all(self.job_controls.values().map(JobControl::freeze)).await
                 }
                 Action::Thaw => {
                     for job_control in self.job_controls.values() {
@@ -116,6 +131,12 @@ impl Driver {
                     }
                 }
             }
+        }
+        let run = &run_loop.run;
+        let is_settled = !run.remote_steps.has_interrupted() || run.lifecycle != Lifecycle::Live;
+        if let Some(before) = self.restarted_at.take_if(|_| is_settled) {
+            self.chores
+                .spawn(self.jobs.end_orphans(run, run_loop.env.variables(), before));
         }
         self.stopwatch
             .run_if(!self.tasks.is_empty() && run_loop.run.lifecycle == Lifecycle::Live);

@@ -11,6 +11,7 @@ mod config_version;
 mod configure;
 mod context;
 mod finish;
+mod fleet_link;
 mod gates;
 mod handover;
 mod history;
@@ -39,6 +40,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use ralph_model::turn::Usage;
 use ralph_model::work::WorkItem;
 use ralph_model::{Env, Event, LaneId, Settings, StepId};
 use ralph_process::JobControl;
@@ -46,8 +48,10 @@ use tokio::sync::{Mutex, mpsc};
 
 pub use self::check_order::plan_digest;
 use self::context::{
-    EventSender, LaneHandle, RecordedPlan, RunFacts, Runner, SharedWorkdir, StepHandle, Workdir,
+    EventSender, LaneHandle, RecordedPlan, Remote, RunFacts, Runner, SharedWorkdir, StepHandle,
+    Workdir,
 };
+use self::fleet_link::FleetLink;
 use self::gates::{baseline, test_audit, verify};
 use self::outside_changes::CheckoutWatch;
 pub use self::preview::preview;
@@ -71,6 +75,7 @@ pub struct Jobs {
     events: EventSender,
     workdirs: BTreeMap<LaneId, SharedWorkdir>,
     exclusive_gate: Arc<Mutex<()>>,
+    fleet: FleetLink,
 }
 
 impl Jobs {
@@ -81,6 +86,7 @@ impl Jobs {
             events: EventSender(events),
             workdirs: BTreeMap::new(),
             exclusive_gate: Arc::default(),
+            fleet: FleetLink::default(),
         }
     }
 
@@ -96,13 +102,11 @@ impl Jobs {
     ) -> impl Future<Output = Result<Vec<Event>>> + use<> {
         let shared = self.shared.clone();
         let env = Arc::new(env.clone());
-        let facts = Arc::new(RunFacts {
-            id: run.id.clone(),
-            origin: run.origin.clone(),
-            settings: env.restore_secrets(run.settings.clone()),
-            home: shared.home.clone(),
-            exclusive_gate: self.exclusive_gate.clone(),
-        });
+        let facts = Arc::new(self.facts(run, &env));
+        let fleet = self.fleet.clone();
+        let announced = run.remote_steps.of(lane).filter(|_| job.step().is_some());
+        let (first, counted) =
+            announced.map_or((step, Usage::default()), |it| (it.first, it.counted_before));
         let mut handle = |id| {
             let workdir = self.workdirs.entry(id).or_default().clone();
             let events = self.events.clone();
@@ -120,8 +124,53 @@ impl Jobs {
             let env = blocking(move || Ok(Arc::new(facts.home.with_keys(&env)))).await?;
             lane.set_env(env.clone());
             main.set_env(env.clone());
-            let runner = Runner::new(&lane, step, env, &shared);
+            let remote = fleet
+                .get(&lane.run, &env)
+                .map(|it| Remote::new(it, first, counted));
+            let runner = Runner::new(&lane, step, env, remote, &shared);
             with_precautions(job, &lane, &main, &runner, plan, shared).await
+        }
+    }
+
+    /// Returns a future that ends the steps on the run's fleet that began before the entry `before`, and that no job
+    /// has attached to.
+    pub fn end_orphans(
+        &self,
+        run: &Run,
+        env: &Env,
+        before: StepId,
+    ) -> impl Future<Output = ()> + use<> {
+        let (link, facts, env) = (self.fleet.clone(), self.facts(run, env), env.clone());
+        let attached = run.remote_steps.followed();
+        async move {
+            let fleet =
+                ralph_process::blocking(move || link.get(&facts, &facts.home.with_keys(&env)));
+            if let Some(fleet) = fleet.await {
+                fleet.end_orphans(before, attached).await;
+            }
+        }
+    }
+
+    /// Returns a future that deletes what the jobs of a run that has ended have left in its exchange.
+    pub fn delete_parcels(&self, run: &Run) -> impl Future<Output = ()> + use<> {
+        let used = self
+            .fleet
+            .used()
+            .zip(run.checkout().map(|it| it.base.clone()));
+        async move {
+            if let Some((fleet, example)) = used {
+                fleet.delete_parcels(example).await;
+            }
+        }
+    }
+
+    fn facts(&self, run: &Run, env: &Env) -> RunFacts {
+        RunFacts {
+            id: run.id.clone(),
+            origin: run.origin.clone(),
+            settings: env.restore_secrets(run.settings.clone()),
+            home: self.shared.home.clone(),
+            exclusive_gate: self.exclusive_gate.clone(),
         }
     }
 }

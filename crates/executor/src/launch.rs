@@ -4,6 +4,7 @@ mod base;
 mod branch;
 mod checkout_lock;
 mod finish;
+mod fleet;
 mod planning;
 mod preflight;
 mod resume;

@@ -14,6 +14,7 @@ mod order_effect;
 mod orders;
 mod origin;
 mod outages;
+mod remote_steps;
 mod spent;
 mod stage;
 mod status;
@@ -39,6 +40,7 @@ use ralph_model::power::Authority;
 use ralph_model::standing_guidance::StandingGuidance;
 use ralph_model::status::Ending;
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
+use remote_steps::RemoteSteps;
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
 pub use stage::{ClaimedWork, Review, Stage};
@@ -67,6 +69,7 @@ pub struct Run {
     pub worktrees_work: bool,
     pub lanes: BTreeMap<LaneId, Lane>,
     pub train: Train,
+    pub remote_steps: RemoteSteps,
     pub outages: Outages,
     pub orders: Orders,
     pub hooks: Hooks,
@@ -139,6 +142,7 @@ impl Run {
             worktrees_work: false,
             lanes: BTreeMap::new(),
             train: Train::default(),
+            remote_steps: RemoteSteps::default(),
             outages: Outages::default(),
             orders: Orders::new(&launch.goal),
             hooks: Hooks::default(),

@@ -49,3 +49,24 @@ pub fn has_word(name: &str, words: &[&str]) -> bool {
     name.split(|c: char| !c.is_ascii_alphabetic())
         .any(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
+
+/// Whether the file says which packages a project installs.
+pub fn lists_dependencies(path: &str) -> bool {
+    const MANIFESTS: [&str; 9] = [
+        ".gitmodules",
+        "Gemfile",
+        "Pipfile",
+        "composer.json",
+        "npm-shrinkwrap.json",
+        "package.json",
+        "pyproject.toml",
+        "setup.cfg",
+        "setup.py",
+    ];
+    let name = name(path);
+    MANIFESTS.contains(&name)
+        || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
+        || (path.contains("requirements") && name.ends_with(".txt"))
+}

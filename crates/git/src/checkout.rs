@@ -12,6 +12,7 @@ mod nested_repos;
 mod other_branches;
 pub mod outside_changes;
 mod permissions;
+pub mod remote_work;
 pub mod repair;
 mod rescue;
 mod reset;

@@ -209,6 +209,12 @@ impl Git {
         self
     }
 
+    /// Keeps ssh from asking at a terminal. Whichever ssh command the user has set, it then asks `false`.
+    pub fn unattended(self) -> Self {
+        self.env("SSH_ASKPASS", "false")
+            .env("SSH_ASKPASS_REQUIRE", "force")
+    }
+
     pub fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
         self.input = input.into();
         self

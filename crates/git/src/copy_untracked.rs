@@ -108,6 +108,13 @@ impl<'a> Copies<'a> {
         self.paths().map(PathBuf::from).collect()
     }
 
+    /// Returns the files that the patterns ask for, without the list of patterns itself.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let mut files = self.files();
+        files.retain(|file| file != Path::new(INCLUDE_FILE));
+        files
+    }
+
     pub(crate) fn patterns(&self) -> &Patterns {
         &self.patterns
     }

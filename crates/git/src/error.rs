@@ -4,7 +4,7 @@ use std::io;
 use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 
-use ralph_model::text;
+use ralph_model::{Oid, text};
 use ralph_process::Hang;
 
 use crate::version::Version;
@@ -41,6 +41,10 @@ pub enum Error {
         root: PathBuf,
         hang: Hang,
     },
+    #[error(
+        "the exchange's commit {0} is not one that Ralph can read. Give the exchange a repository of its own"
+    )]
+    NoParcel(Oid),
     #[error("`git {command}` was cancelled")]
     Cancelled { command: String },
     #[error("{STALL_VARIABLE}: {0}")]

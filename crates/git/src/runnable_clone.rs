@@ -35,6 +35,29 @@ impl RunnableClone {
 }
 
 impl Repo {
+    /// Makes a [throwaway clone](Self::throwaway_clone) with only the tracked files, for an agent that runs elsewhere.
+    pub fn plain_clone(
+        &self,
+        into: &Path,
+        base: &Oid,
+        tree: Option<&Oid>,
+    ) -> Result<RunnableClone> {
+        let clone = self.clone_tracked_files(into, base, tree)?;
+        Ok(RunnableClone {
+            scope: self.scope_of(&clone),
+            missing: Vec::new(),
+        })
+    }
+
+    fn scope_of(&self, clone: &Self) -> CloneScope {
+        CloneScope {
+            dir: clone.root.clone(),
+            project: self.project().root.clone(),
+            worktree: self.project.as_ref().map(|_| self.root.clone()),
+            ..CloneScope::default()
+        }
+    }
+
     /// Makes a [throwaway clone](Self::throwaway_clone), and copies into it for at most `time` what the gates need
     /// from this working tree. What cannot be copied is listed as missing, and is no error.
     pub fn runnable_clone(
@@ -46,12 +69,7 @@ impl Repo {
         time: Duration,
     ) -> Result<RunnableClone> {
         let clone = self.clone_tracked_files(into, base, tree)?;
-        let mut scope = CloneScope {
-            dir: clone.root.clone(),
-            project: self.project().root.clone(),
-            worktree: self.project.as_ref().map(|_| self.root.clone()),
-            ..CloneScope::default()
-        };
+        let mut scope = self.scope_of(&clone);
         let mut room = Room::at(&clone.root, time)?;
         let mut missing = Vec::new();
         let submodules =

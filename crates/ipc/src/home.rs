@@ -1,6 +1,6 @@
 //! Where everything is under `$RALPH_HOME`.
 
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -94,6 +94,14 @@ impl Home {
         ralph_model::policy::bin_folder(&self.0)
     }
 
+    /// Puts `ralph` in [`Self::bin`], as a link to this process's own image, which an upgrade cannot take away. Blocking.
+    pub fn link_binary(&self) -> io::Result<()> {
+        let link = self.bin().join("ralph");
+        fs::create_dir_all(self.bin())?;
+        fs::remove_file(&link).ok();
+        symlink(format!("/proc/{}/exe", std::process::id()), link)
+    }
+
     /// The key file, which the operator edits.
     pub fn keys(&self) -> PathBuf {
         self.0.join("keys.env")
@@ -112,6 +120,21 @@ impl Home {
     /// The environments that the queue's items were added with.
     pub fn queue_envs(&self) -> PathBuf {
         self.0.join("queue")
+    }
+
+    /// What `ralph worker` keeps. It empties the folder when it starts.
+    pub fn workspaces(&self) -> PathBuf {
+        self.0.join("workspaces")
+    }
+
+    /// The untracked files that a worker gives to the steps of the project whose folder has this `name`.
+    pub fn worker_copies(&self, name: &str) -> PathBuf {
+        self.0.join("copy").join(name)
+    }
+
+    /// The folder for the repositories in which a run's parcels are made and received.
+    pub fn parcels(&self, run: &RunId) -> PathBuf {
+        self.run(run).join("parcels")
     }
 
     pub fn runs(&self) -> PathBuf {

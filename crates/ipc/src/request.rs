@@ -2,9 +2,10 @@
 //!
 //! A connection carries one request and its [`Reply`]. Only [`Follow`] sends more after that.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use ralph_files::shared_file::SharedFile;
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
 use ralph_model::final_review::DisputedProposal;
@@ -15,6 +16,7 @@ use ralph_model::power::{Effect, Power};
 use ralph_model::queue::{NewItem, QueueStatus, QueuedFinish};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
+use ralph_model::step::TreeReading;
 use ralph_model::subject::VoteSubject;
 use ralph_model::turn::Usage;
 use ralph_model::vote::{VoteEntry, VoteFilter, VoteWait};
@@ -24,7 +26,7 @@ use ralph_model::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::DaemonKind;
+use crate::{DaemonKind, Home};
 
 /// A message to a daemon, which replies with a `Response` or a [`Refusal`].
 pub trait Request: Clone + Into<Self::Envelope> {
@@ -166,6 +168,9 @@ pub struct TurnActivity {
     pub turn: StepId,
     /// The process at the root of the agent's tree; `None` while the agent is starting or being ended.
     pub shim: Option<u32>,
+    /// For an agent on a worker, which has no `shim` here: what the worker has lately measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<TreeReading>,
     /// When the agent last wrote or did something. A retry notice counts as neither.
     pub last_output: Option<Timestamp>,
     /// When the tool or background command that the agent is waiting for will time out.
@@ -328,6 +333,26 @@ pub struct WriteSharedFile {
 pub enum SharedFileKind {
     Memories,
     Tasks,
+}
+
+impl SharedFileKind {
+    pub const ALL: [Self; 2] = [Self::Memories, Self::Tasks];
+
+    /// The file of a run in `project`, with its backup if it has one.
+    pub fn of(self, home: &Home, run: &RunId, project: &Path) -> SharedFile {
+        SharedFile {
+            backup: (self == Self::Memories).then(|| home.memories_backup(run)),
+            ..SharedFile::at(project.join(self.path()))
+        }
+    }
+
+    /// Where the file is, from the project's top.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Memories => ralph_files::state_files::MEMORIES,
+            Self::Tasks => ralph_files::state_files::AGENT_TASKS,
+        }
+    }
 }
 
 /// The committee's sign of life, sent for each [`Feed::Beat`] and whenever `busy` changes.

@@ -119,6 +119,24 @@ impl Connection {
         Ok(connection)
     }
 
+    /// Makes a client and a daemon's side of it, both in this process.
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (client, daemon) = UnixStream::pair()?;
+        Ok((Self::new(client, MAX_REPLY), Self::new(daemon, MAX_REQUEST)))
+    }
+
+    /// Asks a new connection on behalf of a client on another machine, and returns the reply as it came.
+    pub async fn forward(&mut self, request: &impl Serialize) -> Result<serde_json::Value, Error> {
+        self.shake_hands().await?;
+        self.write(request).await?;
+        self.read().await
+    }
+
+    /// Gives a client what [`Self::forward`] has returned.
+    pub async fn pass_on(&mut self, reply: &serde_json::Value) -> Result<(), Error> {
+        self.write(reply).await
+    }
+
     async fn shake_hands(&mut self) -> Result<(), Error> {
         self.write(&Hello {
             protocol: PROTOCOL,

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::decision::Decision;
 use crate::final_review::{DisputedProposal, ReviewRound};
 use crate::finish::FinishProgress;
+use crate::fleet::DispatchState;
 use crate::goal::Goal;
 use crate::guidance::Guidance;
 use crate::hats::{HatEvent, PublishedEvent, Routing};
@@ -179,6 +180,12 @@ pub enum Event {
         lane: LaneId,
         step: Step,
         agent: Option<String>,
+    },
+    /// The step that is running in `lane` has reached a worker, has come back from one, or waits.
+    #[serde(rename = "step.dispatched")]
+    StepDispatched {
+        lane: LaneId,
+        dispatch: DispatchState,
     },
     #[serde(rename = "turn.ended")]
     TurnEnded {

@@ -15,6 +15,7 @@ pub mod failure;
 pub mod final_review;
 pub mod finish;
 pub mod fit;
+pub mod fleet;
 pub mod forge;
 pub mod goal;
 pub mod guidance;

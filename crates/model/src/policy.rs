@@ -6,6 +6,7 @@
 
 mod clones;
 mod environments;
+mod relocation;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ pub use self::clones::CloneScope;
 pub use self::environments::{
     CommitHookNeeds, HEARTBEAT_VARIABLE, MemberScope, StepScope, TurnIdentity, bin_folder,
 };
+pub use self::relocation::Relocation;
 use crate::Env;
 use crate::sandbox::{INNER_HOME, Sandbox, matches};
 use crate::settings::ResourceLimits;

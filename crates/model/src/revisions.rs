@@ -206,6 +206,7 @@ impl Revisions {
             | Event::StepStarted { .. }
             | Event::TurnEnded { .. }
             | Event::TurnSpending { .. }
+            | Event::StepDispatched { .. }
             | Event::TurnRepeating { .. }
             | Event::TurnNoted { .. }
             | Event::TestsAudited { .. }

@@ -10,6 +10,8 @@ pub const NOTIFY_PREFIX: &str = "RALPH_NOTIFY_";
 pub(crate) const CHAT_PREFIX: &str = "RALPH_CHAT_";
 /// The variable that holds a forge's token. Only Ralph itself gets it.
 pub const FORGE_TOKEN: &str = "RALPH_FORGE_TOKEN";
+/// How the variables begin that let Ralph itself into a fleet's server.
+pub const FLEET_PREFIX: &str = "RALPH_FLEET_";
 
 /// A word of a variable's name that ends in one of these, as `PGPASSWORD` and `APIKEY` do, marks a secret.
 const ENDINGS: [&str; 9] = [

@@ -19,6 +19,7 @@ pub use crate::agent::{AgentSpec, PromptVia, Protocol};
 use crate::final_review::ReviewRequest;
 use crate::finish::FinishMode;
 use crate::finish::FinishRequest;
+use crate::fleet::FleetSettings;
 use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
 use crate::memory::MemorySettings;
@@ -83,6 +84,9 @@ pub struct Settings {
     /// What becomes of the work once the run is done. `None` leaves it on its branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finish: Option<FinishMode>,
+    /// `None` runs every step on this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<FleetSettings>,
 }
 
 impl Default for Settings {
@@ -116,6 +120,7 @@ impl Default for Settings {
             memories: MemorySettings::default(),
             prompts: BTreeMap::new(),
             finish: None,
+            fleet: None,
         }
     }
 }
@@ -123,6 +128,12 @@ impl Default for Settings {
 impl Settings {
     pub fn sandbox_kind(&self) -> Option<SandboxKind> {
         self.sandbox.as_ref().map(|_| SandboxKind::Bubblewrap)
+    }
+
+    /// The files in which hats keep their notes.
+    pub fn scratchpads(&self) -> Vec<PathBuf> {
+        let hats = self.hats.iter().flat_map(Hats::all);
+        hats.filter_map(|hat| hat.scratchpad.clone()).collect()
     }
 
     /// The agent that reviews claims first, if any does.

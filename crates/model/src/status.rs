@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::final_review::FinalReviewStatus;
 use crate::finish::{FinishMode, FinishRequest, FinishStatus};
+use crate::fleet::DispatchState;
 use crate::need::Need;
 use crate::planning::Question;
 use crate::settings::{Gate, SandboxKind};
@@ -173,6 +174,9 @@ pub struct ActiveStep {
     /// Names the work that is just ahead of this in the merge train.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub behind: Option<String>,
+    /// Where the step is, on a fleet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatch: Option<DispatchState>,
 }
 
 /// The counts of a run's stories, which are all zero in a task loop.

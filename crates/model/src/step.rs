@@ -1,7 +1,7 @@
 //! A step as data: what to run, the readings that it gives while it runs, and its result.
 //!
 //! A step is an agent's turn or one of the user's commands, such as a gate. All three parts can be serialised.
-//! `ralph_agent::run_step` runs a spec on this machine.
+//! `ralph_agent::run_step` runs a spec on this machine, whether that is the executor's or a worker's.
 
 mod secrets;
 #[cfg(test)]
@@ -125,6 +125,18 @@ pub struct StepReading {
     pub finished: bool,
     /// What the step has used so far.
     pub usage: Usage,
+}
+
+/// What a turn's processes have done, as measured on their own machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TreeReading {
+    /// When a file last changed, or `None` if the files were not checked.
+    pub last_change: Option<Timestamp>,
+    /// CPU time since the turn began, ended children included.
+    pub cpu: Duration,
+    pub rss_bytes: u64,
+    /// A line about each process, for members and users to read.
+    pub processes: Vec<String>,
 }
 
 /// A tool call that an agent has made several times in a row, with the same result.

@@ -71,6 +71,23 @@ impl Usage {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
+    /// What this has beyond `part`.
+    #[must_use]
+    pub fn beyond(self, part: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(part.input_tokens),
+            cached_input_tokens: self
+                .cached_input_tokens
+                .saturating_sub(part.cached_input_tokens),
+            cache_reported_input_tokens: self
+                .cache_reported_input_tokens
+                .saturating_sub(part.cache_reported_input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(part.output_tokens),
+            cost_usd: (self.cost_usd - part.cost_usd).max(0.0),
+            estimated: self.estimated,
+        }
+    }
+
     /// The share of the input that was read from the cache, from 0 to 1. Input without that figure does not count.
     pub fn cached_share(&self) -> Option<f64> {
         let reported = self.cache_reported_input_tokens;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use ralph_ipc::DaemonKind;
 use ralph_model::decision::Decision;
 use ralph_model::fit::{self, Keep};
+use ralph_model::fleet::DispatchState;
 use ralph_model::need::NeedKind;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, RunState, RunStatus};
@@ -118,6 +119,8 @@ pub struct NoticeFilter {
     needs_person: BTreeSet<String>,
     /// Whether the executor has gone away since a turn last ended.
     interrupted: bool,
+    /// Whether steps wait for a fleet, and the user has been told.
+    lacks_fleet: bool,
 }
 
 /// The parts of a notice that depend on its event.
@@ -187,6 +190,20 @@ impl NoticeFilter {
                     outage.message
                 );
                 needs_you(&why, "ralph resume")
+            }
+            Event::StepDispatched {
+                dispatch: DispatchState::Waiting { why },
+                ..
+            } if !self.lacks_fleet => {
+                self.lacks_fleet = true;
+                needs_you(&format!("Its steps wait, since {why}"), "ralph doctor")
+            }
+            Event::StepDispatched {
+                dispatch: DispatchState::Running { .. },
+                ..
+            } => {
+                self.lacks_fleet = false;
+                return None;
             }
             Event::VoteWaiting { wait: Some(wait) } => {
                 let why = format!("The {wait}");

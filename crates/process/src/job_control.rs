@@ -20,10 +20,25 @@ pub struct JobControl(Arc<Shared>);
 struct Shared {
     clock: watch::Sender<Clock>,
     shims: watch::Sender<Vec<Process>>,
+    /// How many of its steps are running, unfrozen, on other machines.
+    remote: watch::Sender<usize>,
     cancel: CancellationToken,
     interruption: OnceLock<Interruption>,
     /// Held while freezing, thawing or starting a tree, so that none starts unseen by a freeze.
     lock: Arc<Mutex<()>>,
+}
+
+/// How long a freeze waits to hear that a step on another machine is frozen.
+const REMOTE_FREEZE: Duration = Duration::from_secs(3);
+
+/// Stands for a step that is running, unfrozen, on another machine.
+#[derive(Debug)]
+pub struct RunningElsewhere(JobControl);
+
+impl Drop for RunningElsewhere {
+    fn drop(&mut self) {
+        self.0.0.remote.send_modify(|count| *count -= 1);
+    }
 }
 
 /// Counts the time that the job was not frozen.
@@ -64,6 +79,22 @@ impl JobControl {
             .send_modify(|clock| *clock = Clock::Frozen { at: clock.now() });
         self.signal_trees(lock, |this| drop(signals::freeze(|| this.processes())))
             .await;
+        let mut remote = self.0.remote.subscribe();
+        time::timeout(REMOTE_FREEZE, remote.wait_for(|count| *count == 0))
+            .await
+            .ok();
+    }
+
+    /// Has a freeze wait until the result is dropped.
+    pub fn running_elsewhere(&self) -> RunningElsewhere {
+        self.0.remote.send_modify(|count| *count += 1);
+        RunningElsewhere(self.clone())
+    }
+
+    /// Waits until [`Self::is_frozen`] gives `is_frozen`.
+    pub async fn until_frozen_is(&self, is_frozen: bool) {
+        let mut clock = self.0.clock.subscribe();
+        clock.wait_for(|it| it.is_running() != is_frozen).await.ok();
     }
 
     pub async fn thaw(&self) {
@@ -115,7 +146,7 @@ impl JobControl {
         self.0.interruption.get_or_init(|| interruption);
     }
 
-    pub(crate) fn is_frozen(&self) -> bool {
+    pub fn is_frozen(&self) -> bool {
         !self.0.clock.borrow().is_running()
     }
 
@@ -138,8 +169,8 @@ impl JobControl {
         self.0.shims.borrow().last().map(|shim| shim.pid)
     }
 
-    /// Waits until a tree may start. No freeze begins while the guard lives.
-    pub(crate) async fn admit(&self) -> Result<OwnedMutexGuard<()>, SpawnError> {
+    /// Waits until a tree may start, or files may be changed. No freeze begins while the guard lives.
+    pub async fn admit(&self) -> Result<OwnedMutexGuard<()>, SpawnError> {
         let thawed = async {
             let mut changes = self.0.clock.subscribe();
             loop {

@@ -52,7 +52,7 @@ mod writers;
 
 pub use blocking::{blocking, is_cancelled, try_blocking};
 pub use detach::{detach, replace_process};
-pub use job_control::JobControl;
+pub use job_control::{JobControl, RunningElsewhere};
 pub use light::{CaptureError, capture, output};
 pub use log::{Log, log_tail};
 pub use orphans::kill;

@@ -21,6 +21,8 @@ impl Checkup<'_> {
         if settings.gates.is_empty() {
             let finding = "none, so runs are unverified; add `gates:` to ralph.yml";
             self.warn("gates", finding);
+        } else if settings.fleet.is_some() {
+            self.ok("gates", "not run, since they run on the workers");
         } else {
             match GateChecker::new(self.client, self.root, settings, flags).await? {
                 Ok(runner) => {

@@ -209,3 +209,17 @@ fn folders_that_are_not_ready() {
         &["Install git"],
     );
 }
+
+#[test]
+#[cfg(not(feature = "fleet"))]
+fn a_build_without_the_fleet_says_how_to_get_it() {
+    let p = Project::with_one_attempt(1);
+    p.agent("work; claim")
+        .set("fleet.temporal", "127.0.0.1:1")
+        .set("fleet.exchange", "../exchange.git");
+    let worker = p.ralph(&["worker", "--temporal", "127.0.0.1:1"]);
+    for output in [worker, p.run(&[]), p.ralph(&["doctor"])] {
+        output.exits(ERROR).says(&["--features fleet"]);
+    }
+    assert!(p.all_calls().is_empty());
+}

@@ -12,6 +12,7 @@ use ralph_ipc::{DaemonKind, Home};
 use ralph_model::reply::JsonReply;
 use ralph_model::{Env, Member, RunId, text};
 use ralph_process::{JobControl, TreeOwner, blocking};
+use ralph_watch::FileWatcher;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -22,7 +23,7 @@ use crate::decide::ballot_count::VoteStage;
 use crate::decide::job::{Job, JobReport, MemberAnswer};
 use crate::decide::supervised_run::SupervisedRun;
 use crate::member::{self, MemberRequest, PromptInput, TurnPurpose};
-use crate::watch::{FileWatcher, RunWatcher};
+use crate::watch::RunWatcher;
 
 /// Enough for a member that ignores SIGTERM to be killed.
 const EXIT_LIMIT: Duration = Duration::from_secs(7);

@@ -76,7 +76,7 @@ fn a_missing_specialist_stops_the_run() {
 fn mistakes_are_refused() {
     for (yml, cause) in [
         ("steps: {reveiw: codex}", "did you mean `review`?"),
-        ("parallel: 0", "from 1 to 32"),
+        ("parallel: 0", "from 1 to 1000"),
         ("parallel: 33", "from 1 to 32"),
         (
             "roles: {qa: {instruction: x}}",

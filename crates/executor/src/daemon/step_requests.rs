@@ -1,12 +1,9 @@
 //! What a confined step may ask: to emit, note, remember and read, for itself and its own run.
 
 use anyhow::{Result, bail, ensure};
-use ralph_files::shared_file::SharedFile;
-use ralph_files::state_files::{AGENT_TASKS, MEMORIES};
 use ralph_ipc::Home;
 use ralph_ipc::request::{
-    AddNote, EmitEvent, ExecutorRequest, Follow, ListRuns, ReadRecords, Runs, SharedFileKind,
-    WriteSharedFile,
+    AddNote, EmitEvent, ExecutorRequest, Follow, ListRuns, ReadRecords, Runs, WriteSharedFile,
 };
 
 use crate::step_socket::ConfinedStep;
@@ -38,12 +35,6 @@ pub fn write_shared_file(
     step: &ConfinedStep,
     home: &Home,
 ) -> Result<()> {
-    let file = match request.file {
-        SharedFileKind::Memories => SharedFile {
-            backup: Some(home.memories_backup(&step.run)),
-            ..SharedFile::at(step.project.join(MEMORIES))
-        },
-        SharedFileKind::Tasks => SharedFile::at(step.project.join(AGENT_TASKS)),
-    };
+    let file = request.file.of(home, &step.run, &step.project);
     Ok(file.write_relayed(&step.project, request.text.as_deref())?)
 }

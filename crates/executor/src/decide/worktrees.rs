@@ -17,8 +17,9 @@ pub fn prepare(run: &Run, id: LaneId) -> Rule {
         return Continue(());
     }
     let work = assignment(run, id)?;
-    // The gates are tried in the first worktree, and the others wait for that.
-    let trial = !run.worktrees_work && run.baseline == Baseline::Green && work.tree == work.base;
+    // The gates are tried in the first worktree, and the others wait for that. On a fleet, the baseline was such a trial.
+    let is_tried = run.worktrees_work || run.settings.fleet.is_some();
+    let trial = !is_tried && run.baseline == Baseline::Green && work.tree == work.base;
     let others = run.lanes.iter().filter(|(other, _)| **other != id);
     let mut steps = others.filter_map(|(_, other)| other.step.as_ref());
     wait_while(trial && steps.any(|running| running.step == Step::Setup))?;

@@ -59,30 +59,38 @@ impl FailedCommand {
     }
 }
 
-/// Runs `command` in the runner's folder, with its output in `log`. Returns how it failed, if it did.
+/// Runs `command` on this machine, in the runner's folder, with its output in `log`. Returns how it failed, if it did.
 pub async fn run(
     runner: &Runner,
     command: CommandSpec,
     policy: Policy,
     log: PathBuf,
 ) -> Result<Option<FailedCommand>> {
-    Ok(run_tests(runner, command, policy, log).await?.0)
+    Ok(run_tests(&runner.here(), command, policy, log).await?.0)
 }
 
-/// The same, and returns what its test runners reported too.
+/// The same, but on a worker if the run has a fleet, and returns what its test runners reported too.
 pub async fn run_tests(
     runner: &Runner,
     command: CommandSpec,
     policy: Policy,
     log: PathBuf,
 ) -> Result<(Option<FailedCommand>, TestReport)> {
-    let limit = policy.deadline.total;
     let spec = StepSpec {
         action: StepAction::Command(command),
         workspace: runner.dir.clone(),
         policy,
         log,
     };
+    run_spec(runner, spec).await
+}
+
+/// The same, for a command that is a step already.
+pub async fn run_spec(
+    runner: &Runner,
+    spec: StepSpec,
+) -> Result<(Option<FailedCommand>, TestReport)> {
+    let limit = spec.policy.deadline.total;
     let readings = watch::Sender::default();
     let mut disks = DiskWatch::new(places_written(runner));
     let result = tokio::select! {

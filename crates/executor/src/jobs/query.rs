@@ -6,7 +6,6 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use ralph_git::RunnableClone;
 use ralph_model::planning::PlanPart;
 use ralph_model::query::{BuiltApproach, Query, QueryAnswer};
 use ralph_model::reply::{ApproachesReply, PlanReviewReply, RankingReply};
@@ -37,13 +36,13 @@ pub async fn ask(
 ) -> Result<Vec<Event>> {
     let clone = prompts.lane.clone_dir();
     let main = prompts.main.clone();
+    let runner = &runner.for_clone_of(main.base()?, main.base()?);
     let plan = prompts.plan.clone();
     let assigned = work.clone();
     let asked = query.clone();
     let prompt = main.blocking(move |main| {
         let repo = main.repo()?;
-        let (dir, copy) = (prompts.lane.clone_dir(), &main.run.settings.copy);
-        let cloned = repo.runnable_clone(&dir, main.base()?, None, copy, RunnableClone::TIME)?;
+        let cloned = prompts.lane.clone_for_agent(&repo, main.base()?, None)?;
         let prompts = prompts.for_clone_without(cloned.missing);
         let prompt = prompts.query(&repo, &assigned, &asked, &prompt_context)?;
         Ok((prompts.keep(prompt)?, cloned.scope))

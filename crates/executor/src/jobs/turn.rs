@@ -6,7 +6,6 @@ use std::fs;
 
 use anyhow::Result;
 use ralph_agent::Claim;
-use ralph_git::RunnableClone;
 use ralph_model::reply::{self, ReviewReply};
 use ralph_model::settings::AgentSpec;
 use ralph_model::step::StepEnding;
@@ -103,12 +102,13 @@ pub async fn review(
     review_context: ReviewContext,
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
-    let runner = &runner.showing(logs_for_reviewer(&lane.run, &review_context));
+    let runner = &runner
+        .for_clone_of(&work.base, &work.tree)
+        .showing(logs_for_reviewer(&lane.run, &review_context));
     let prompt = lane.with_workdir(move |lane, workdir| {
         let Assignment { base, tree, .. } = &assigned;
         let repo = workdir.checkout.repo();
-        let (dir, copy) = (lane.clone_dir(), &lane.run.settings.copy);
-        let cloned = repo.runnable_clone(&dir, base, Some(tree), copy, RunnableClone::TIME)?;
+        let cloned = lane.clone_for_agent(repo, base, Some(tree))?;
         let prompts = prompts.for_clone_without(cloned.missing);
         let prompt = prompts.review(repo, &assigned, &review_context)?;
         Ok((prompts.keep(prompt)?, cloned.scope))

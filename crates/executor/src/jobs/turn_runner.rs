@@ -152,6 +152,7 @@ async fn run_watched(runner: &Runner, spec: StepSpec) -> Result<StepResult> {
         lane: runner.lane,
         job_control: step.job_control.clone(),
         readings: readings.subscribe(),
+        remote: None,
     };
     runner.turns.insert(step.id, live);
     let result = tokio::select! {

@@ -7,9 +7,6 @@ use std::fs;
 
 use anyhow::{Result, bail};
 use ralph_git::{Checkout, Copies, Repo};
-use ralph_model::policy::Policy;
-use ralph_model::step::{CommandSpec, Invocation};
-use ralph_model::turn::Step;
 use ralph_model::{Event, Oid, StepId};
 
 use super::command;
@@ -132,13 +129,17 @@ pub fn copy_untracked(
 
 /// Runs `setup` in a new worktree or clone.
 pub async fn set_up(runner: &Runner) -> Result<()> {
-    let Some(command) = &runner.run.settings.setup else {
+    let Some(setup) = runner.setup_spec(&runner.dir) else {
         return Ok(());
     };
-    let policy = Policy::setup(&runner.scope(Step::Setup, None));
-    let script = Invocation::Script(command.clone());
-    let setup = CommandSpec::new(format!("setup: {command}"), script);
-    if let Some(failed) = command::run(runner, setup, policy, runner.log()).await? {
+    if !runner
+        .lane_handle()
+        .blocking(runs_project_code_here)
+        .await?
+    {
+        return Ok(());
+    }
+    if let (Some(failed), _) = command::run_spec(&runner.here(), setup).await? {
         failed.require_not_refused(runner, "`setup`").await?;
         let how = failed.how;
         let output = command::last_line(runner).await?;
@@ -147,6 +148,15 @@ pub async fn set_up(runner: &Runner) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// With a fleet, only hooks and hidden gates do. Blocking.
+fn runs_project_code_here(lane: &LaneHandle) -> Result<bool> {
+    let settings = &lane.run.settings;
+    Ok(settings.fleet.is_none()
+        || !settings.hooks.is_empty()
+        || settings.gates.iter().any(|gate| gate.hidden)
+        || lane.project_repo()?.has_hooks()?)
 }
 
 /// Checks out the lane's branch in a folder that has just been set up. What `setup` made counts as nobody's work.

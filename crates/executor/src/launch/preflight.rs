@@ -10,7 +10,7 @@ use ralph_model::Env;
 use ralph_model::event::Launch;
 use ralph_model::sandbox::Sandbox;
 
-use super::{base, checkout_lock, planning, uncommitted, until};
+use super::{base, checkout_lock, fleet, planning, uncommitted, until};
 use crate::run::GuardedPaths;
 use crate::sandbox;
 
@@ -25,6 +25,14 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let mut warnings = ralph_config::check_installed(&launch.settings, project, env)?;
     ralph_git::require_installed(env)?;
     sandbox::require_usable(&launch.settings, project, env)?;
+    if let Some(settings) = launch
+        .settings
+        .fleet
+        .as_ref()
+        .filter(|_| !launch.nothing_to_do)
+    {
+        warnings.extend(fleet::require_reachable(settings, env)?);
+    }
     let no_commit = "--worktree needs a git repository with a commit to start from";
     if ralph_git::find_root(project).is_none() {
         require_state_outside(project, None, env)?;
@@ -40,6 +48,9 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let state = Home::locate(env)?;
     let repo = Repo::open(project, env)?.confined(Sandbox::of(&launch.settings, state.root()))?;
     warnings.extend(check_copies(&repo, launch)?);
+    if launch.settings.fleet.is_some() {
+        fleet::require_portable(&repo)?;
+    }
     require_state_outside(project, Some(&repo), env)?;
     if launch.goal.review().is_some_and(|review| !review.fix) {
         return Ok(warnings);

@@ -25,6 +25,8 @@ impl Run {
         self.hooks.apply(event);
         self.spent.count_usage(event);
         self.crashes.apply(event);
+        self.remote_steps
+            .apply(record, self.settings.fleet.is_some());
         self.guidance.apply(record);
         self.final_review.apply(record);
         self.keep_attempts(event);

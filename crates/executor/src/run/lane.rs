@@ -212,6 +212,7 @@ impl Lane {
             | Event::StepStarted { .. }
             | Event::TurnEnded { .. }
             | Event::TurnSpending { .. }
+            | Event::StepDispatched { .. }
             | Event::TurnRepeating { .. }
             | Event::TurnNoted { .. }
             | Event::TestsAudited { .. }

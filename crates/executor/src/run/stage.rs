@@ -187,7 +187,10 @@ impl Stage {
                 },
             ) => after_restoring(reopening.accepted, conflicts, *is_lost),
             (Self::Working, Event::TurnEnded { result, .. }) => after_turn(result.clone(), context),
-            (Self::Working, Event::RunInterrupted) => after_turn(TurnResult::Cancelled, context),
+            // A turn on a worker goes on, and the next executor attaches to it.
+            (Self::Working, Event::RunInterrupted) if context.settings.fleet.is_none() => {
+                after_turn(TurnResult::Cancelled, context)
+            }
             (
                 Self::Snapshotting(reason),
                 Event::AttemptSnapshotted {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use ralph_model::power::Authority;
 use ralph_model::status::{ActiveStep, BlockedKind, BlockedWork, RunState, RunStatus};
-use ralph_model::text;
 use ralph_model::turn::Step;
+use ralph_model::{LaneId, text};
 
 use super::outages::Waiting;
 use super::{Lane, Lifecycle, Run, Stage, Work, WorktreeState};
@@ -96,6 +96,9 @@ impl Run {
                 RunState::Waiting,
                 format!("{reason}; next try at {until:.0}"),
             ),
+            Lifecycle::Live if let Some(why) = self.remote_steps.why_all_wait() => {
+                (RunState::Waiting, why.to_owned())
+            }
             Lifecycle::Live => match &self.orders.wait {
                 Some(wait) if self.lanes.values().all(|lane| lane.step.is_none()) => {
                     (RunState::Waiting, wait.to_string())
@@ -121,7 +124,7 @@ impl Run {
         let cars = self.train.cars();
         let in_train = BTreeSet::from_iter(cars.iter().map(|car| car.lane));
         let others = self.lanes.iter().filter(|(id, _)| !in_train.contains(id));
-        let mut all = Vec::from_iter(others.filter_map(|(_, lane)| self.active(lane, None)));
+        let mut all = Vec::from_iter(others.filter_map(|(id, lane)| self.active(*id, lane, None)));
         let mut ahead = None;
         for car in cars {
             let Some(lane) = self.lanes.get(&car.lane) else {
@@ -129,7 +132,7 @@ impl Run {
             };
             let name = lane.work.as_ref().map(|it| it.subject.name().to_owned());
             let behind = std::mem::replace(&mut ahead, name);
-            let active = self.active(lane, Some(car.since));
+            let active = self.active(car.lane, lane, Some(car.since));
             all.extend(active.map(|active| ActiveStep { behind, ..active }));
         }
         all
@@ -137,7 +140,7 @@ impl Run {
 
     /// What is going on in `lane`: a vote on its held attempt, its running step, or its wait in the train that it
     /// has `joined`.
-    fn active(&self, lane: &Lane, joined: Option<Timestamp>) -> Option<ActiveStep> {
+    fn active(&self, id: LaneId, lane: &Lane, joined: Option<Timestamp>) -> Option<ActiveStep> {
         let work = lane.work.as_ref();
         let is_held = work.is_some_and(|work| matches!(work.stage, Stage::Held { .. }));
         let running = lane.step.as_ref().filter(|_| !is_held);
@@ -157,6 +160,9 @@ impl Run {
             agent: running.and_then(|step| step.agent.clone()),
             log: running.map(|step| step.id),
             behind: None,
+            dispatch: running
+                .and(self.remote_steps.of(id))
+                .and_then(|it| it.dispatch.clone()),
         })
     }
 }

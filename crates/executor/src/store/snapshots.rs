@@ -90,7 +90,7 @@ mod tests {
         );
         assert_eq!(
             format!("{VERSION}:{:016x}", text::digest(&json)),
-            "5:fbe44e3e2109de5e",
+            "6:ecf8578467d005cf",
             "snapshots have changed: raise VERSION, and then expect the new value here"
         );
     }

@@ -45,7 +45,7 @@ impl Checkout {
 
     /// Moves the files to `treeish`, dropping work. What only that work's `.gitignore` hid is in no rescue, so it
     /// stays ignored: it may be neither removed nor committed.
-    fn discard_for(&mut self, treeish: &Oid) -> Result<()> {
+    pub(super) fn discard_for(&mut self, treeish: &Oid) -> Result<()> {
         let now = self.snapshot()?;
         self.quarantine()?;
         let edited = self.repo.edited_paths(&now, treeish)?;

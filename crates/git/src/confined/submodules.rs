@@ -26,7 +26,7 @@ const HARMLESS: &str = concat!(
 
 impl Repo {
     /// Returns the repositories of this working tree's submodules, checked out or not, each after those around it.
-    pub(super) fn submodule_repos(&self) -> Result<Vec<Self>> {
+    pub(crate) fn submodule_repos(&self) -> Result<Vec<Self>> {
         let unused = repositories_in(&self.git_dir.join("modules"));
         let mut roots = BTreeMap::from_iter(unused.into_iter().map(|it| (it.clone(), it)));
         for root in self.files(&self.checked_out_submodules(&GitPath::default())?) {

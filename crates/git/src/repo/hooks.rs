@@ -39,7 +39,7 @@ const GENERATED: &str = "_";
 
 impl Repo {
     /// Whether a commit would run any of the user's code.
-    pub(crate) fn has_hooks(&self) -> Result<bool> {
+    pub fn has_hooks(&self) -> Result<bool> {
         Ok(self.config()?.keys().any(|key| key.starts_with("hook."))
             || hooks_in(&self.hooks_folder()?).next().is_some()
             || self.borrowed_hooks()?.is_some())

@@ -119,9 +119,7 @@ impl Repo {
 
     /// Prepares a command that talks to `remote`. Its settings are in its environment, which other users cannot read.
     fn remote_git(&self, words: &'static str, remote: &Remote, login: Option<&HttpLogin>) -> Git {
-        // Whichever ssh command the user has set, it then asks `false` in place of a terminal.
-        let mut git = self.git(words).env("SSH_ASKPASS", "false");
-        git = git.env("SSH_ASKPASS_REQUIRE", "force");
+        let mut git = self.git(words).unattended();
         let mut settings = Vec::from(SETTINGS.map(|(key, value)| (key.into(), value.into())));
         settings.push((format!("remote.{}.mirror", remote.name), "false".into()));
         if let Some(login) = login {

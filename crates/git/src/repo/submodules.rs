@@ -244,7 +244,7 @@ impl Repo {
         self.exists(&own) && self.obstacle_above(&own).is_none()
     }
 
-    pub(crate) fn project(&self) -> &Self {
+    pub fn project(&self) -> &Self {
         self.project.as_deref().unwrap_or(self)
     }
 

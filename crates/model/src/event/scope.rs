@@ -56,7 +56,8 @@ impl Event {
 
     fn scope(&self) -> Scope {
         match self {
-            Self::TurnSpending { lane, .. }
+            Self::StepDispatched { lane, .. }
+            | Self::TurnSpending { lane, .. }
             | Self::TurnRepeating { lane, .. }
             | Self::TurnNoted { lane, .. } => Scope::Lane(*lane, Ends::Nothing),
             Self::StepStarted { lane, .. }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Deadline, EnvRule, Policy};
 use crate::hooks::Hook;
-use crate::secrets::{CHAT_PREFIX, FORGE_TOKEN, NOTIFY_PREFIX, SECRET_PREFIX};
+use crate::secrets::{CHAT_PREFIX, FLEET_PREFIX, FORGE_TOKEN, NOTIFY_PREFIX, SECRET_PREFIX};
 use crate::settings::{Gate, ResourceLimits};
 use crate::turn::Step;
 use crate::work::WorkItem;
@@ -111,13 +111,13 @@ pub fn bin_folder(home: &Path) -> PathBuf {
 
 impl Policy {
     /// For a tool that acts as the operator, such as a package client or `systemctl`. It inherits everything
-    /// but the forge's token.
+    /// but what lets Ralph into a forge or a fleet.
     pub fn tool(limit: Duration) -> Self {
         Self {
             deadline: Deadline::after(limit),
             ..Self::daemon()
         }
-        .withhold([FORGE_TOKEN])
+        .withhold([FORGE_TOKEN.to_owned(), format!("{FLEET_PREFIX}*")])
     }
 
     /// For a daemon, which inherits everything and has no time limit.

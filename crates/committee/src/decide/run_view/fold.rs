@@ -39,14 +39,7 @@ impl RunView {
                 by,
                 reason,
                 review_at,
-            } => {
-                self.fruitless_pauses += u32::from(*by == Authority::Committee);
-                self.phase = RunPhase::Paused {
-                    by: by.clone(),
-                    reason: reason.clone(),
-                    review_at: *review_at,
-                };
-            }
+            } => self.pause(by, reason, *review_at),
             Event::RunResumed { reopened } => self.resume(reopened, now),
             Event::RunWaiting { .. } if self.phase == RunPhase::Running => {
                 self.phase = RunPhase::Waiting
@@ -70,6 +63,7 @@ impl RunView {
             Event::MemberSpent { usage, .. } => self.usage += *usage,
             Event::AttemptBegun { .. }
             | Event::StepStarted { .. }
+            | Event::StepDispatched { .. }
             | Event::TurnRepeating { .. }
             | Event::TurnEnded { .. }
             | Event::AttemptSnapshotted { .. }
@@ -330,6 +324,15 @@ impl RunView {
         self.base = Some(round.tip.clone());
         self.lanes.clear();
         self.final_review = Some((self.seq, round.clone()));
+    }
+
+    fn pause(&mut self, by: &Authority, reason: &str, review_at: Option<Timestamp>) {
+        self.fruitless_pauses += u32::from(*by == Authority::Committee);
+        self.phase = RunPhase::Paused {
+            by: by.clone(),
+            reason: reason.to_owned(),
+            review_at,
+        };
     }
 
     fn resume(&mut self, reopened: &[StoryId], now: Timestamp) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ralph_git::{Checkout, Repo};
+use ralph_git::{Checkout, Repo, RunnableClone};
 use ralph_model::plan::Plan;
 use ralph_model::{Env, LaneId, Oid};
 
@@ -126,6 +126,20 @@ impl LaneHandle {
     /// Returns the place for a throwaway clone of the lane.
     pub fn clone_dir(&self) -> PathBuf {
         self.run.home.review_clone(&self.run.id, self.id)
+    }
+
+    /// Makes the throwaway clone of `repo` for an agent that only reads. A worker has its own packages and builds.
+    pub fn clone_for_agent(
+        &self,
+        repo: &Repo,
+        base: &Oid,
+        tree: Option<&Oid>,
+    ) -> Result<RunnableClone> {
+        let (dir, settings) = (self.clone_dir(), &self.run.settings);
+        Ok(match settings.fleet {
+            None => repo.runnable_clone(&dir, base, tree, &settings.copy, RunnableClone::TIME)?,
+            Some(_) => repo.plain_clone(&dir, base, tree)?,
+        })
     }
 
     /// Returns the file that exists once `setup` has run, and holds the commit that it last ran on.

@@ -2,28 +2,32 @@
 
 mod confinement;
 mod refusals;
+mod remote;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_model::policy::StepScope;
+use ralph_ipc::socket::Connection;
+use ralph_model::policy::{Policy, StepScope};
 use ralph_model::sandbox::Mount;
-use ralph_model::step::{StepReading, StepResult, StepSpec};
+use ralph_model::step::{CommandSpec, Invocation, StepAction, StepReading, StepResult, StepSpec};
 use ralph_model::turn::Step;
-use ralph_model::{Env, LaneId};
+use ralph_model::{Env, LaneId, Oid};
 use ralph_process::{SpawnError, TreeOwner};
 use tokio::sync::watch;
 
 pub use self::refusals::waive_refusals;
+pub use self::remote::Remote;
 use super::lane::LaneHandle;
 use super::run_facts::RunFacts;
-use super::step::StepHandle;
+use super::step::{StepHandle, notices};
+use crate::blocking;
 use crate::decide::Assignment;
 use crate::failure::SetupError;
 use crate::live_turns::LiveTurns;
 use crate::shared::Shared;
-use crate::step_socket::StepClients;
+use crate::step_socket::{ConfinedStep, StepClients};
 
 /// Starts the programs of one step, in one folder.
 #[derive(Clone)]
@@ -42,6 +46,8 @@ pub struct Runner {
     is_trusted: bool,
     /// Set for a hidden gate, which alone may see the files of such gates.
     hidden_log: Option<PathBuf>,
+    /// Set if the programs run on workers.
+    remote: Option<Remote>,
 }
 
 impl Runner {
@@ -49,6 +55,7 @@ impl Runner {
         lane: &LaneHandle,
         step: StepHandle,
         operator_env: Arc<Env>,
+        remote: Option<Remote>,
         shared: &Shared,
     ) -> Self {
         Self {
@@ -64,6 +71,7 @@ impl Runner {
             shown: Vec::new(),
             is_trusted: false,
             hidden_log: None,
+            remote,
         }
     }
 
@@ -99,11 +107,28 @@ impl Runner {
         }
     }
 
-    /// Returns a runner for a hidden gate, whose output goes to `log`.
+    /// Returns a runner whose programs stay on this machine, even with a fleet.
+    pub fn here(&self) -> Self {
+        Self {
+            remote: None,
+            ..self.clone()
+        }
+    }
+
+    /// Returns a runner for programs in a throwaway clone that has `tree` on top of `base`, which a worker then gets too.
+    pub fn for_clone_of(&self, base: &Oid, tree: &Oid) -> Self {
+        let mut runner = self.clone();
+        if let Some(remote) = &mut runner.remote {
+            remote.files = Some((base.clone(), tree.clone()));
+        }
+        runner
+    }
+
+    /// Returns a runner for a hidden gate, whose output goes to `log`. Its files never go where agents run.
     pub fn for_hidden_gate(&self, log: PathBuf) -> Self {
         Self {
             hidden_log: Some(log),
-            ..self.showing([Mount::read(&self.dir)])
+            ..self.here().showing([Mount::read(&self.dir)])
         }
     }
 
@@ -111,12 +136,15 @@ impl Runner {
         &self.handle
     }
 
-    /// Runs `spec` on this machine, confined if the run is. Every turn and command of a run goes through here.
+    /// Runs `spec`, confined if the run is. Every turn and command of a run goes through here.
     pub async fn run_step(
         &self,
         mut spec: StepSpec,
         readings: &watch::Sender<StepReading>,
     ) -> Result<StepResult> {
+        if let Some(remote) = &self.remote {
+            return Box::pin(self.run_remote(remote, spec, readings)).await;
+        }
         spec.policy.resources = self.run.settings.limits.resources();
         match self.run.sandbox().filter(|_| !self.is_trusted) {
             Some(sandbox) => self.run_confined(spec, sandbox, readings).await,
@@ -139,6 +167,41 @@ impl Runner {
                 _ => error.into(),
             },
         )
+    }
+
+    /// Tells the operator what a step that is over has come up against.
+    async fn conclude(&self, mut result: StepResult) -> Result<StepResult> {
+        let this = self.clone();
+        blocking(move || {
+            let mut notes = std::mem::take(&mut result.notices);
+            notes.extend(this.record_refusals(&result)?);
+            this.step.events.send(notices(notes));
+            Ok(result)
+        })
+        .await
+    }
+
+    /// Has the daemon serve a client of the step's socket.
+    fn pass_on(&self, client: Connection) {
+        let step = ConfinedStep {
+            run: self.run.id.clone(),
+            id: self.step.id,
+            project: self.run.origin.project.clone(),
+        };
+        // This fails only while the daemon exits, which the client then sees.
+        self.step_clients.send((client, step)).ok();
+    }
+
+    /// Returns the run's `setup` as a step in `dir`, if it has one.
+    pub fn setup_spec(&self, dir: &Path) -> Option<StepSpec> {
+        let command = self.run.settings.setup.as_ref()?;
+        let script = Invocation::Script(command.clone());
+        Some(StepSpec {
+            action: StepAction::Command(CommandSpec::new(format!("setup: {command}"), script)),
+            workspace: dir.to_owned(),
+            policy: Policy::setup(&self.scope(Step::Setup, None)),
+            log: self.log(),
+        })
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -18,7 +18,8 @@ pub const REMEDY: &str = "commit what the gates need, or, if every checkout has 
 
 /// Begins to watch the leftovers, before `gates` run.
 pub async fn watch(lane: &LaneHandle, gates: &[Gate]) -> Result<Leftovers> {
-    if gates.is_empty() {
+    // No leftover reaches a worker.
+    if gates.is_empty() || lane.run.settings.fleet.is_some() {
         return Ok(Leftovers::default());
     }
     lane.with_workdir(|lane, workdir| Ok(workdir.checkout.leftovers(&lane.run.settings.copy)?))

@@ -118,7 +118,10 @@ impl Comparison<'_> {
 
     async fn in_clone(&self, tree: Oid, guarded: GuardedFiles) -> Result<GateRun> {
         let dir = self.branch.clone_dir();
-        let runner = self.runner.in_dir(dir.clone());
+        let runner = self
+            .runner
+            .for_clone_of(&self.branch.tip, &tree)
+            .in_dir(dir.clone());
         let Branch { run, repo, tip, .. } = self.branch.clone();
         let cloned = blocking(move || {
             repo.throwaway_clone(&dir, &tip, Some(&tree), &run.settings.copy)?;

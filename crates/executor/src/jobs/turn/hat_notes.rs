@@ -8,7 +8,6 @@ use std::time::SystemTime;
 use anyhow::Result;
 use ralph_files::state_files::MEMORIES;
 use ralph_files::state_files::NOTES_DIR;
-use ralph_model::hats::Hats;
 
 use crate::jobs::context::{LaneHandle, Workdir};
 
@@ -19,7 +18,7 @@ pub struct HatNotes(BTreeMap<PathBuf, (u64, Option<SystemTime>)>);
 impl HatNotes {
     /// Keeps the scratchpads out of snapshots, makes their folders, and reads how the notes stand.
     pub fn prepare(lane: &LaneHandle, workdir: &mut Workdir) -> Result<Self> {
-        let scratchpads = scratchpads(lane);
+        let scratchpads = lane.run.settings.scratchpads();
         workdir.checkout.treat_as_ignored(&scratchpads)?;
         for folder in scratchpads.iter().filter_map(|file| file.parent()) {
             fs::create_dir_all(lane.dir.join(folder)).ok();
@@ -33,16 +32,17 @@ impl HatNotes {
             .filter_map(|entry| Some(entry.ok()?.path()))
             // Hats that only remember things have not moved the work on.
             .filter(|path| !path.ends_with(MEMORIES))
-            .chain(scratchpads(lane).into_iter().map(|it| lane.dir.join(it)))
+            .chain(
+                lane.run
+                    .settings
+                    .scratchpads()
+                    .into_iter()
+                    .map(|it| lane.dir.join(it)),
+            )
             .filter_map(|path| {
                 let file = path.metadata().ok()?;
                 Some((path, (file.len(), file.modified().ok())))
             });
         Self(stamps.collect())
     }
-}
-
-fn scratchpads(lane: &LaneHandle) -> Vec<PathBuf> {
-    let hats = lane.run.settings.hats.iter().flat_map(Hats::all);
-    hats.filter_map(|hat| hat.scratchpad.clone()).collect()
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use ralph_files::paths::lists_dependencies;
 use ralph_model::Oid;
 
 use crate::failure::{Cancelled, SetupError};
@@ -83,24 +84,4 @@ fn is_stale(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
         Err(_) if !repo.has_tree(&set_up_at)? => Ok(true),
         changes => Ok(changes?.iter().any(|it| lists_dependencies(&it.path))),
     }
-}
-
-fn lists_dependencies(path: &str) -> bool {
-    const MANIFESTS: [&str; 9] = [
-        ".gitmodules",
-        "Gemfile",
-        "Pipfile",
-        "composer.json",
-        "npm-shrinkwrap.json",
-        "package.json",
-        "pyproject.toml",
-        "setup.cfg",
-        "setup.py",
-    ];
-    let name = ralph_files::paths::name(path);
-    MANIFESTS.contains(&name)
-        || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
-        || (path.contains("requirements") && name.ends_with(".txt"))
 }

@@ -14,8 +14,6 @@ use tokio::sync::watch;
 
 use super::Runner;
 use crate::blocking;
-use crate::jobs::context::notices;
-use crate::step_socket::ConfinedStep;
 
 impl Runner {
     pub(super) async fn run_confined(
@@ -42,22 +40,16 @@ impl Runner {
             result = self.run_as_it_is(spec, readings) => result?,
             never = self.pass_on_clients(&listener) => match never {},
         };
-        let this = self.clone();
-        blocking(move || {
-            let mut notes = std::mem::take(&mut result.notices);
-            notes.extend(this.record_refusals(&result)?);
-            if let Some((repo, private)) = git {
-                drop(private);
-                // The result must not be lost. The next snapshot tries again, and reports any error.
-                match repo.collect_private_git(&this.handle.checkout_state()) {
-                    Ok(more) => notes.extend(more),
-                    Err(error) => tracing::warn!("cannot collect a step's git folder: {error}"),
-                }
+        if let Some((repo, private)) = git {
+            drop(private);
+            let state = self.handle.checkout_state();
+            // The result must not be lost. The next snapshot tries again, and reports any error.
+            match blocking(move || Ok(repo.collect_private_git(&state)?)).await {
+                Ok(notes) => result.notices.extend(notes),
+                Err(error) => tracing::warn!("cannot collect a step's git folder: {error}"),
             }
-            this.step.events.send(notices(notes));
-            Ok(result)
-        })
-        .await
+        }
+        self.conclude(result).await
     }
 
     /// Adds to `sandbox` what a step in `dir` needs. Unless that is a throwaway clone, returns its private git folder.
@@ -92,15 +84,8 @@ impl Runner {
     }
 
     async fn pass_on_clients(&self, listener: &StepListener) -> Infallible {
-        let step = ConfinedStep {
-            run: self.run.id.clone(),
-            id: self.step.id,
-            project: self.run.origin.project.clone(),
-        };
         loop {
-            // This fails only while the daemon exits, which the client then sees.
-            let client = listener.accept().await;
-            self.step_clients.send((client, step.clone())).ok();
+            self.pass_on(listener.accept().await);
         }
     }
 }

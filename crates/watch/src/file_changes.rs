@@ -19,9 +19,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::lock;
-use super::other_writers::{FileVersion, OtherLogs, Writers};
-use crate::time::after;
+use crate::lock;
+use crate::other_writers::{FileVersion, OtherLogs, Writers};
 
 /// Watches are the user's, shared with editors and with the agents' own tools.
 const WATCHES_IN_ALL: usize = 4096;
@@ -212,7 +211,8 @@ impl WatchedTree {
         let last_change = match (self.known, change) {
             // A file from before the clock went back looks newer than the change, which must show all the same.
             (Some(known), Some(change)) => {
-                change.max(after(known.last_change, Duration::from_nanos(1)))
+                let later = known.last_change.saturating_add(Duration::from_nanos(1));
+                change.max(later.unwrap_or(change))
             }
             (Some(known), None) => known.last_change,
             (None, change) => change?,

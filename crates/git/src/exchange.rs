@@ -1,0 +1,245 @@
+//! The exchange of a fleet: a bare repository that executors and workers push to and fetch from.
+//!
+//! A *parcel* is a commit there that holds a project's tree and some other files. Parcels are made and received in a
+//! repository of Ralph's own, so that the project gets neither their objects nor their refs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ralph_model::{Env, Oid};
+
+use crate::command::GitBinary;
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::path::GitPath;
+use crate::repo::Repo;
+use crate::repo::commits::object_format;
+
+/// The name of the project's tree in a parcel.
+const WORK: &str = "work";
+const MAX_FILE: usize = 128 << 20;
+
+pub struct Parcel {
+    pub tree: Oid,
+    /// The other files, by names that hold only letters, digits, `-` and `.`.
+    pub files: BTreeMap<String, Vec<u8>>,
+}
+
+/// A repository on this machine, and the exchange that it talks to.
+#[derive(Clone)]
+pub struct Exchange {
+    local: Repo,
+    url: String,
+}
+
+impl Exchange {
+    /// Makes an empty repository at `dir`, for objects like `example`.
+    pub fn empty(dir: &Path, url: &str, example: &Oid, env: &Env) -> Result<Self> {
+        Self::create(GitBinary::find(env)?, dir, url, example)
+    }
+
+    /// Makes a repository at `dir` that borrows the objects of `project`, such as `example`.
+    pub fn beside(project: &Repo, dir: &Path, url: &str, example: &Oid) -> Result<Self> {
+        let exchange = Self::create(project.program.clone(), dir, url, example)?;
+        let objects = project.common_dir.join("objects");
+        let alternates = exchange.local.common_dir.join("objects/info/alternates");
+        disk::make_room(&alternates)?;
+        disk::write(&alternates, objects.as_os_str().as_encoded_bytes())?;
+        Ok(exchange)
+    }
+
+    fn create(program: GitBinary, dir: &Path, url: &str, example: &Oid) -> Result<Self> {
+        disk::remove_folder(dir)?;
+        disk::create_private_folder(dir)?;
+        let root = dir.canonicalize().at(dir)?;
+        let init = program.command(&root, "init -q --template= -b work --object-format");
+        init.arg(object_format(example)).run()?;
+        let git_dir = root.join(".git");
+        Ok(Self {
+            local: Repo::new(program, root, git_dir.clone(), git_dir),
+            url: url.to_owned(),
+        })
+    }
+
+    /// Fails unless there is a repository at `url` that this machine may read.
+    pub fn check(url: &str, env: &Env) -> Result<()> {
+        let git = GitBinary::find(env)?.command(Path::new("/"), "ls-remote -q --");
+        git.unattended().args([url, "HEAD"]).run()
+    }
+
+    /// The repository on this machine.
+    pub fn repo(&self) -> &Repo {
+        &self.local
+    }
+
+    /// Commits `parcel` on top of `parent`, which spares the transfer of all that the other side has of that.
+    pub fn pack(&self, parcel: &Parcel, parent: &Oid) -> Result<Oid> {
+        let mut listing = format!(
+            "040000 tree {}\t{WORK}\n",
+            self.local.tree_of(&parcel.tree)?
+        );
+        for (name, content) in &parcel.files {
+            listing += &format!("100644 blob {}\t{name}\n", self.local.write_blob(content)?);
+        }
+        let tree = self.local.git("mktree").input(listing).oid()?;
+        self.commit(&tree, parent)
+    }
+
+    pub fn unpack(&self, commit: &Oid) -> Result<Parcel> {
+        let listing = self.local.git("ls-tree").oids([commit]).text()?;
+        let (mut tree, mut files) = (None, BTreeMap::new());
+        for line in listing.lines() {
+            match line.split([' ', '\t']).collect::<Vec<_>>()[..] {
+                [_, "tree", oid, WORK] => tree = Some(oid.into()),
+                [_, "blob", oid, name] => {
+                    let content = self
+                        .local
+                        .git("cat-file blob")
+                        .arg(oid)
+                        .head(MAX_FILE + 1)?;
+                    if content.len() > MAX_FILE {
+                        return Err(Error::NoParcel(commit.clone()));
+                    }
+                    files.insert(name.to_owned(), content);
+                }
+                _ => return Err(Error::NoParcel(commit.clone())),
+            }
+        }
+        let tree = tree.ok_or_else(|| Error::NoParcel(commit.clone()))?;
+        Ok(Parcel { tree, files })
+    }
+
+    /// Makes a commit that no ref leads to, and that names nobody.
+    pub fn commit(&self, tree: &Oid, parent: &Oid) -> Result<Oid> {
+        let mut git = self.local.git("commit-tree --no-gpg-sign -m Step -p");
+        for role in ["AUTHOR", "COMMITTER"] {
+            git = git.env(&format!("GIT_{role}_NAME"), "Ralph");
+            git = git.env(&format!("GIT_{role}_EMAIL"), "ralph@localhost");
+        }
+        git.oids([parent, tree]).oid()
+    }
+
+    /// Points the exchange's ref `name` at `commit`.
+    pub fn push(&self, commit: &Oid, name: &str) -> Result<()> {
+        self.push_with([], [format!("+{commit}:{name}")])?;
+        self.remember(commit)
+    }
+
+    /// Tells later fetches that this side has `commit`.
+    pub fn remember(&self, commit: &Oid) -> Result<()> {
+        self.local
+            .git("update-ref refs/latest")
+            .oids([commit])
+            .run()
+    }
+
+    /// Deletes the exchange's refs that begin with each of `folders`.
+    pub fn delete_under(&self, folders: &[String]) -> Result<()> {
+        let refspecs = folders.iter().map(|it| format!("refs/none/{it}/*:{it}/*"));
+        self.push_with(["--prune"], refspecs)
+    }
+
+    fn push_with(
+        &self,
+        options: impl IntoIterator<Item = &'static str>,
+        refspecs: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let words = "-c push.pushOption= push -q --no-verify --no-follow-tags --no-signed --recurse-submodules=no";
+        let git = self.local.git(words).unattended().args(options);
+        git.args(["--", &self.url]).args(refspecs).run()
+    }
+
+    /// Fetches the ref `name`, and returns whether it leads to `commit`. `is_checked` refuses malformed objects, which
+    /// an old project's history may well have.
+    pub fn fetch(&self, name: &str, commit: &Oid, is_checked: bool) -> Result<bool> {
+        let words = match is_checked {
+            true => "-c fetch.fsckObjects=true fetch",
+            false => "-c fetch.fsckObjects=false fetch",
+        };
+        let options =
+            "-q --no-tags --no-recurse-submodules --no-write-fetch-head --no-write-commit-graph --";
+        let git = self.local.git(words).unattended().args(options.split(' '));
+        match git.arg(&self.url).arg(format!("+{name}:refs/latest")).run() {
+            Ok(()) => Ok(self.local.resolve("refs/latest")?.as_ref() == Some(commit)),
+            Err(Error::Failed { stderr, .. }) if is_about_the_ref(&stderr) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Merges two versions of a text. Where they conflict, it has the lines of both.
+    pub fn merge_lines(&self, fork: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+        let sides = [("ours", ours), ("fork", fork), ("theirs", theirs)];
+        for (name, text) in sides {
+            disk::write(&self.local.file(name), text)?;
+        }
+        self.local
+            .git("merge-file -q -p --union ours fork theirs")
+            .bytes()
+    }
+}
+
+fn is_about_the_ref(stderr: &str) -> bool {
+    ["find remote ref", "fsck error"]
+        .iter()
+        .any(|words| stderr.contains(words))
+}
+
+impl Repo {
+    /// Says why this project's files would not arrive whole through an exchange, and what to do about it.
+    pub fn why_it_cannot_travel(&self) -> Result<Option<String>> {
+        if self.common_dir.join("shallow").exists() {
+            return Ok(Some(
+                "it is a shallow clone; run `git fetch --unshallow`".into(),
+            ));
+        }
+        if self.is_sparse()? {
+            return Ok(Some(
+                "it is a sparse checkout; run `git sparse-checkout disable`".into(),
+            ));
+        }
+        if let Some(submodule) = self.submodule_repos()?.first() {
+            let path = submodule
+                .root
+                .strip_prefix(&self.root)
+                .unwrap_or(&submodule.root);
+            let path = path.display();
+            return Ok(Some(format!(
+                "workers would lack its submodule {path}; run it without `fleet`"
+            )));
+        }
+        let tracked: Vec<GitPath> = self.git("ls-files -z").paths()?;
+        Ok(self.filtered(&tracked)?.first().map(|path| {
+            format!("workers would get {path} without its filter, such as Git LFS; run it without `fleet`")
+        }))
+    }
+
+    /// Makes a clone at `into` for a worker's steps. It borrows this one's objects, and has `commit` checked out.
+    pub fn workspace_clone(&self, into: &Path, commit: &Oid) -> Result<Self> {
+        let mut clone = self.clone_tracked_files(into, commit, None)?;
+        // As in a worktree, no ignored file there is a user's.
+        clone.project = Some(Arc::new(self.clone()));
+        // What this machine's user ignores is not the project's, and must not go missing from the work.
+        clone.git("config core.excludesFile /dev/null").run()?;
+        Ok(clone)
+    }
+
+    /// Copies the files under `folder` to the same paths here, where those are free.
+    pub fn add_copies(&self, folder: &Path) -> Result<()> {
+        let mut pending = Vec::from_iter(folder.is_dir().then(PathBuf::new));
+        while let Some(below) = pending.pop() {
+            for entry in disk::entries(&folder.join(&below))? {
+                let path = below.join(entry.file_name().unwrap_or_default());
+                if disk::is_folder(&entry) {
+                    pending.push(path);
+                } else if self
+                    .path_of(&path)
+                    .is_some_and(|it| self.occupant(&it).is_none())
+                {
+                    disk::copy_unsynced(&entry, &self.file(path))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
