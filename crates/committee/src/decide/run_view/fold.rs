@@ -39,7 +39,7 @@ impl RunView {
                 by,
                 reason,
                 review_at,
-            } => self.pause(by, reason, *review_at),
+            } => self.fold_pause(by, reason, *review_at),
             Event::RunResumed { reopened } => self.resume(reopened, now),
             Event::RunWaiting { .. } if self.phase == RunPhase::Running => {
                 self.phase = RunPhase::Waiting
@@ -326,7 +326,7 @@ impl RunView {
         self.final_review = Some((self.seq, round.clone()));
     }
 
-    fn pause(&mut self, by: &Authority, reason: &str, review_at: Option<Timestamp>) {
+    fn fold_pause(&mut self, by: &Authority, reason: &str, review_at: Option<Timestamp>) {
         self.fruitless_pauses += u32::from(*by == Authority::Committee);
         self.phase = RunPhase::Paused {
             by: by.clone(),
