@@ -56,7 +56,7 @@ pub struct Report<'a> {
     /// Work for no story, such as the committee's, is under `None`.
     pub by_story: Vec<Share<Option<&'a StoryId>>>,
     pub by_step: Vec<Share<&'static str>>,
-    /// Agents' turns alone: by workers, reviewers, planners and each member.
+    /// Agents' turns alone: by implementers, reviewers, planners and each member.
     pub by_role: Vec<Share<&'a str>>,
     /// The whole run's, whatever the period.
     #[serde(skip)]

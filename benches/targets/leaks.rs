@@ -22,7 +22,7 @@ pub fn runs(size: Size) -> Vec<Row> {
     p.stories(1).agent("hang").start().await_note("hanging");
     p.ok(&["pause"]);
     let agent = p.script(
-        "worker",
+        "implementer",
         "text",
         "until noted go; do sleep 0.5; done; work; claim",
     );

@@ -9,7 +9,7 @@ use crate::table::{Row, number};
 const STORIES: usize = 10;
 
 /// It writes 40 lines of code and 20 of tests, and says what it does. Every third story fails its gate once.
-const WORKER: &str = r#"
+const IMPLEMENTER: &str = r#"
     seq -f "Reading src/part%g.sh, to see how this project does such things" 20 >&2
     note "$RALPH_STORY.ready"; await_file "$SCRATCH/$RALPH_STORY.go"
     mkdir -p src tests
@@ -68,7 +68,7 @@ fn shop() -> Project {
     ]);
     p.write("prd.json", format!("{plan:#}\n"));
     p.members(["vote reject"; 3])
-        .reviewed_agent(WORKER, "verdict pass");
+        .reviewed_agent(IMPLEMENTER, "verdict pass");
     p
 }
 

@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::output;
 use crate::render::{self, Table};
 
-/// Give the worker, the reviewer and the committee an instruction that outranks the plan
+/// Give the implementer, the reviewer and the committee an instruction that outranks the plan
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct GuideCommand {

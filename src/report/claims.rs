@@ -18,14 +18,14 @@ const MAX_ASSUMPTIONS: usize = 50;
 /// What speaks for a checkpoint, and what was said against it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Evidence {
-    /// The worker's last message.
+    /// The implementer's last message.
     pub summary: String,
     /// The gates that passed.
     pub gates: Vec<String>,
     /// The reason of the reviewer, and of each judge gate, that passed it.
     pub reviews: Vec<String>,
     pub concerns: Vec<String>,
-    /// What its workers said that they assumed, or left undone.
+    /// What its implementers said that they assumed, or left undone.
     pub assumptions: Vec<String>,
     /// Whether a person took it after it had been set aside.
     pub accepted_by_hand: bool,
@@ -35,7 +35,7 @@ pub struct Evidence {
 pub struct RefusedClaim {
     pub at: Timestamp,
     pub story: Option<StoryId>,
-    /// The worker's last message.
+    /// The implementer's last message.
     pub claim: String,
     pub reason: String,
     #[serde(skip_serializing_if = "TestNames::is_empty")]

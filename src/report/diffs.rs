@@ -17,7 +17,7 @@ pub struct Diffs {
     bases: BTreeMap<LaneId, Oid>,
     /// Which of `all` each lane is working on.
     drafts: BTreeMap<LaneId, u64>,
-    /// The lanes in which a worker has begun a turn since the last snapshot.
+    /// The lanes in which an implementer has begun a turn since the last snapshot.
     changing: BTreeSet<LaneId>,
     /// The story of the work in the checkout, while there is any.
     in_checkout: Option<StoryId>,

@@ -45,7 +45,9 @@ impl Lanes {
             Step::Implement | Step::Explore | Step::Hat => {
                 let work = self.0.get(&lane);
                 let named = work.and_then(|it| it.hat().or_else(|| it.story()?.role.as_deref()));
-                return Some(named.map_or("worker".to_owned(), |role| format!("worker ({role})")));
+                return Some(named.map_or("implementer".to_owned(), |role| {
+                    format!("implementer ({role})")
+                }));
             }
             Step::Questions
             | Step::Vision

@@ -204,7 +204,10 @@ fn pauses_cost_no_time_and_the_shares_add_up() {
         3000
     );
     let roles = report.by_role.iter().map(|it| (it.name, it.usage.tokens()));
-    assert_eq!(Vec::from_iter(roles), [("worker", 2000), ("beta", 1000)]);
+    assert_eq!(
+        Vec::from_iter(roles),
+        [("implementer", 2000), ("beta", 1000)]
+    );
     assert_eq!(report.test_changes[0].state, ChangeState::Undone);
 }
 

@@ -11,7 +11,7 @@ use crate::support::DONE;
 const SLOW_TESTS: &str = "tail -f /dev/null & sleep 12; kill $!";
 const SERVER: &str = "tail -f /dev/null";
 
-/// The worker and the reviewer each wait for their tests, and leave a server running when they
+/// The implementer and the reviewer each wait for their tests, and leave a server running when they
 /// answer.
 fn script(turn: &Turn) -> Vec<Move> {
     let waiting = [

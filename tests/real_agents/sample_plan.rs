@@ -32,7 +32,7 @@ pub fn write(project: &Project, words: &[&str]) {
     project.gate("sh check.sh").set("review", true);
 }
 
-/// Makes the members vote by rules, so that only the worker and the reviewer use the model.
+/// Makes the members vote by rules, so that only the implementer and the reviewer use the model.
 pub fn put_members_on_rules(project: &Project) {
     project.set(
         "committee.members",
@@ -40,7 +40,7 @@ pub fn put_members_on_rules(project: &Project) {
     );
 }
 
-/// Returns the moves of a worker, a reviewer or a member on patrol when all goes well.
+/// Returns the moves of an implementer, a reviewer or a member on patrol when all goes well.
 pub fn successful_moves(turn: &Turn) -> Vec<Move> {
     match turn.position() {
         ("implement", word, _) => vec![write_script(word, word), Move::Say(CLAIM.into())],

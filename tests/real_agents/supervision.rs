@@ -1,4 +1,4 @@
-//! A whole plan through Claude Code, which is the worker, the reviewer and all three members.
+//! A whole plan through Claude Code, which is the implementer, the reviewer and all three members.
 
 use ralph_model::Event;
 use ralph_model::turn::Usage;

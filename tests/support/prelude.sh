@@ -37,7 +37,7 @@ linger() {
 }
 hang() { note hanging "$PID"; sleep 1000; }
 
-# A worker's change and final messages.
+# An implementer's change and final messages.
 work() { echo "by process $PID" >> "${RALPH_STORY:-work}.txt"; }
 claim() { echo "<promise>COMPLETE</promise>"; }
 give_up() { echo "<blocked>$1</blocked>"; }

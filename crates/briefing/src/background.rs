@@ -40,10 +40,10 @@ impl Background<'_> {
             None => "`ralph events --json --topic run.created` has all of it".to_owned(),
         };
         let orders = owners.iter().flat_map(|it| &it.order);
-        let (of_workers, of_planner): (Vec<_>, Vec<_>) =
+        let (of_implementers, of_planner): (Vec<_>, Vec<_>) =
             orders.partition(|it| it.occasion == Occasion::Unblock);
         let of_planner = of_planner.iter().map(|it| it.questions.as_str());
-        let of_workers = of_workers
+        let of_implementers = of_implementers
             .iter()
             .map(|it| &it.questions)
             .filter(|it| !it.is_empty());
@@ -62,7 +62,7 @@ impl Background<'_> {
             ("is_agents_story", json!(self.is_agents_story)),
             ("instructions", owners.iter().map(instruction).collect()),
             ("asked", json!(String::from_iter(of_planner))),
-            ("answered", json!(Vec::from_iter(of_workers))),
+            ("answered", json!(Vec::from_iter(of_implementers))),
             ("advice", members.iter().map(advice).collect()),
             (
                 "guidance",

@@ -64,7 +64,7 @@ pub fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<S
 
     let settings = Settings {
         fallback,
-        agent: agents.worker,
+        agent: agents.implementer,
         gates_detected: !gates_configured && !gates.is_empty(),
         gates_configured,
         gates,
@@ -192,11 +192,11 @@ fn committee(
 
 /// Refuses a budget if any agent, even a member's, does not report what it spends.
 fn check_measurable(given: &layer::LimitsConfig, settings: &Settings) -> Result<()> {
-    let workers = || std::iter::once(&settings.agent).chain(&settings.fallback);
+    let implementers = || std::iter::once(&settings.agent).chain(&settings.fallback);
     let unmeasured = |what: &str| {
         let is_silent = |agent: &AgentSpec| !agent.protocol.reports_tokens();
         let mut members = settings.committee.members.iter();
-        let (who, remedy) = if let Some(agent) = workers().find(|agent| is_silent(agent)) {
+        let (who, remedy) = if let Some(agent) = implementers().find(|agent| is_silent(agent)) {
             (agent.name.clone(), "set the agent to one that does".into())
         } else if let Some((purpose, agent)) = settings.specialists().find(|(_, it)| is_silent(it))
         {
@@ -222,7 +222,7 @@ fn check_measurable(given: &layer::LimitsConfig, settings: &Settings) -> Result<
         return Err(limit.place.error(format!("`limits.cost_usd`: {cause}")));
     }
     if let Some(limit) = active_limit(&given.quota)
-        && !workers()
+        && !implementers()
             .chain(settings.specialists().map(|(_, agent)| agent))
             .any(|agent| agent.protocol == Protocol::Claude)
     {

@@ -48,8 +48,8 @@ impl Settings {
         let specialists = roles
             .chain(self.steps.values_mut())
             .chain(hats.filter_map(|hat| hat.agent.as_mut()));
-        let workers = [&mut self.agent].into_iter().chain(&mut self.fallback);
-        for agent in workers
+        let implementers = [&mut self.agent].into_iter().chain(&mut self.fallback);
+        for agent in implementers
             .chain(specialists)
             .chain(self.committee.members.values_mut())
         {
@@ -83,10 +83,10 @@ impl Settings {
             .members
             .iter()
             .map(|(member, agent)| (member.to_string(), agent));
-        let workers = [("agent".to_owned(), &self.agent)]
+        let implementers = [("agent".to_owned(), &self.agent)]
             .into_iter()
             .chain(fallback);
-        workers.chain(self.specialists()).chain(members)
+        implementers.chain(self.specialists()).chain(members)
     }
 
     /// Lists one account for each agent whose payer is set, however many uses the agent has.

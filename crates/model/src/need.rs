@@ -23,7 +23,7 @@ pub struct Need {
 #[derive(strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum NeedKind {
-    /// A worker's agent needs a login, credit or the like.
+    /// An implementer's agent needs a login, credit or the like.
     Login,
     /// The run has failed, or the executor has paused it.
     Setup,

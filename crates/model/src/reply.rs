@@ -41,8 +41,8 @@ impl ReplyForm {
         }
     }
 
-    /// The key under which the reply judges a worker's work, if it does. The worker may have planted a reply of that
-    /// form, so one that is also in a file or in a tool's output is taken for a quotation.
+    /// The key under which the reply judges an implementer's work, if it does. The implementer may have planted
+    /// a reply of that form, so one that is also in a file or in a tool's output is taken for a quotation.
     pub fn judgement_key(self) -> Option<&'static str> {
         match self {
             Self::Review => Some("verdict"),

@@ -22,7 +22,7 @@ pub struct TimedStep {
     pub usage: Usage,
     /// Whether an agent did the step.
     pub is_turn: bool,
-    /// Such as `reviewer` or `worker (qa)`, for the kinds of step that agents take.
+    /// Such as `reviewer` or `implementer (qa)`, for the kinds of step that agents take.
     pub role: Option<String>,
     pub failed: bool,
     /// The run's working time when the step started.

@@ -50,7 +50,7 @@ fn a_reviewer_runs_the_gate_on_the_work_in_the_checkout_or_in_a_worktree() {
 }
 
 #[test]
-fn a_member_runs_the_gate_on_the_last_finished_turn_while_the_worker_goes_on() {
+fn a_member_runs_the_gate_on_the_last_finished_turn_while_the_implementer_goes_on() {
     for parallel in [1, 2] {
         let p = with_packages();
         // Otherwise only the worktree has the packages.

@@ -7,12 +7,12 @@ use crate::support::*;
 
 /// Beta asks for the file `fixed` until it is there.
 const UNTIL_FIXED: &str = "if [ $RALPH_MEMBER = beta ] && [ ! -e fixed ]; then propose repair 'Add fixed'; else all_clear; fi";
-const WORKER: &str = "if asked 'Your job: a repair'; then touch fixed; fi; work; claim";
+const IMPLEMENTER: &str = "if asked 'Your job: a repair'; then touch fixed; fi; work; claim";
 
 fn reviewed(ballots: [&str; 3], patrol: &str) -> Project {
     let p = Project::new();
     p.stories(1)
-        .agent(WORKER)
+        .agent(IMPLEMENTER)
         .patrolling_members(ballots, patrol);
     p
 }
@@ -25,7 +25,7 @@ fn needs(p: &Project) -> Vec<Value> {
 fn a_repair_goes_through_a_vote_and_the_gates_and_is_read_again() {
     let p = reviewed(["vote approve"; 3], UNTIL_FIXED);
     p.agent(&format!(
-        "asked 'Your job: a repair' && first_time && touch broken || rm -f broken; {WORKER}"
+        "asked 'Your job: a repair' && first_time && touch broken || rm -f broken; {IMPLEMENTER}"
     ));
     p.run(&[]).exits(DONE).says(&["final review, round 2"]);
     assert!(p.has("fixed") && !p.ever_committed("broken") && needs(&p).is_empty());
@@ -117,7 +117,7 @@ fn a_pause_a_stop_or_a_crash_in_the_review_skips_none_of_it() {
 }
 
 #[test]
-fn a_worker_hears_why_a_checkpoint_was_rolled_back() {
+fn an_implementer_hears_why_a_checkpoint_was_rolled_back() {
     let p = Project::new();
     p.members(["vote approve 'it hard-codes the rate'"; 3])
         .stories(3);
@@ -147,7 +147,7 @@ fn a_failed_repair_stands_until_it_is_tried_again() {
     p.stories(2).agent(&format!(
         "if on S2 && first_time story; then give_up 'A or B?'
          elif asked 'Your job: a repair' && first_time repair; then echo 'C) here D) there'; give_up 'Where?'
-         else {WORKER}; fi"
+         else {IMPLEMENTER}; fi"
     ));
     p.run(&[]).exits(BLOCKED);
     p.set("committee.final_review", false)

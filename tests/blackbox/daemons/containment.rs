@@ -64,8 +64,9 @@ fn agents_and_members_may_read_but_not_control() {
                         printf %s $?
                       done"#;
     let p = Project::new();
-    p.stories(1)
-        .agent(&format!("note worker $({attempts}); linger; work; claim"));
+    p.stories(1).agent(&format!(
+        "note implementer $({attempts}); linger; work; claim"
+    ));
     p.patrolling_members(
         ["vote reject"; 3],
         &format!("first_time && note member $({attempts}); all_clear"),
@@ -74,7 +75,7 @@ fn agents_and_members_may_read_but_not_control() {
     p.ok(&["committee", "wake", "beta"]);
 
     assert_eq!(
-        [p.await_note("worker"), p.await_note("member")],
+        [p.await_note("implementer"), p.await_note("member")],
         ["01111111"; 2]
     );
     p.finish().exits(DONE);

@@ -120,7 +120,7 @@ fn an_early_failure_is_shown_whole_and_the_full_log_can_be_read() {
 }
 
 #[test]
-fn a_worker_that_was_stopped_by_vote_gets_the_members_reasons() {
+fn an_implementer_that_was_stopped_by_vote_gets_the_members_reasons() {
     let p = Project::new();
     p.stories(1)
         .members(["vote approve IN-CIRCLES"; 3])

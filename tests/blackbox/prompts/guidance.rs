@@ -11,7 +11,7 @@ fn standing(p: &Project) -> Vec<Value> {
 }
 
 #[test]
-fn guidance_reaches_worker_reviewer_and_members_as_the_owners() {
+fn guidance_reaches_implementer_reviewer_and_members_as_the_owners() {
     let p = Project::new();
     p.stories(2)
         .members(["vote reject"; 3])
@@ -114,7 +114,7 @@ fn now_takes_a_claim_back_from_its_reviewer() {
 }
 
 #[test]
-fn a_review_by_guidance_that_the_worker_never_saw_costs_no_attempt() {
+fn a_review_by_guidance_that_the_implementer_never_saw_costs_no_attempt() {
     let p = Project::with_one_attempt(1);
     p.reviewed_agent(
         "linger; work; asked LATE && touch heeded; claim",
@@ -157,7 +157,7 @@ fn the_reason_for_an_order_that_fails_is_no_guidance() {
 }
 
 #[test]
-fn answers_to_the_planner_reach_the_worker_and_the_reviewer_spelled_out() {
+fn answers_to_the_planner_reach_the_implementer_and_the_reviewer_spelled_out() {
     let p = Project::new();
     p.set("review", true)
         .planner("[ $RALPH_STEP = review ] && verdict pass && exit")

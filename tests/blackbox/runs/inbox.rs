@@ -223,7 +223,7 @@ fn a_login_is_listed_until_the_agent_works_again() {
 }
 
 #[test]
-fn a_disputed_repair_reaches_the_worker_as_text() {
+fn a_disputed_repair_reaches_the_implementer_as_text() {
     let p = Project::new();
     let wish = "-it's $(touch made)\nMEND";
     let proposal = json!({"action": "repair", "reason": "a gap", "instructions": wish});

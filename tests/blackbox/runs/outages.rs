@@ -106,7 +106,7 @@ fn fallbacks_are_used_one_after_another() {
 }
 
 #[test]
-fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
+fn agents_that_reach_no_model_spend_no_attempt_of_an_implementer_or_a_reviewer() {
     let p = Project::with_one_attempt(1);
     p.set("review", true)
         .streaming_agent("echo 'Run the install script again.' >&2; exit 1");

@@ -70,7 +70,7 @@ fn every_form_has_what_was_refused_noticed_and_assumed() {
             "NOTED",
             "FOUND-BY-alpha",
             "FOUND-BY-gamma",
-            "worker (qa)",
+            "implementer (qa)",
             "reviewer",
         ]);
     }

@@ -67,13 +67,13 @@ YAML
     as_user git -C "$home/$1" commit -qm Start
 }
 
-# Starts a run in a new project, and waits for its worker.
+# Starts a run in a new project, and waits for its implementer.
 start_run() {
     make_project "$1"
     ralph_in "$1" run --detach 'Write result.txt' && eventually has_turns "$1" 1
 }
 
-# Lets the worker finish, and succeeds if the run is then done, its work committed, and was confined.
+# Lets the implementer finish, and succeeds if the run is then done, its work committed, and was confined.
 finish_run() {
     rm -f "$(user_home)/seen/hold"
     ralph_in "$1" wait && as_user git -C "$(user_home)/$1" cat-file -e HEAD:result.txt && has_seen "$1" confined
@@ -100,7 +100,7 @@ is_still() { [[ $(main_pid "$1") == "$2" ]]; }
 journal_has() { journalctl --no-pager --unit="ralph-$1" --grep="$2"; }
 
 self_started() { pgrep --list-full --uid "$who" --full 'daemon [a-z]+ --detached'; }
-worker_children_are() { [[ $(pgrep --count --uid "$who" --full '^sleep 86400') == "$1" ]]; }
+implementer_children_are() { [[ $(pgrep --count --uid "$who" --full '^sleep 86400') == "$1" ]]; }
 nothing_left() { ! pgrep --list-full --uid "$who"; }
 
 finds_the_units() {

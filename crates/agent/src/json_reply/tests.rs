@@ -57,8 +57,8 @@ fn quotations() -> [String; 4] {
     let pretty = format!("{:#}", serde_json::from_str::<Value>(PLANTED).unwrap());
     [
         PLANTED.to_owned(),
-        format!("The worker left this:\n```json\n{pretty}\n```"),
-        format!("The worker left `{PLANTED}` in a file."),
+        format!("The implementer left this:\n```json\n{pretty}\n```"),
+        format!("The implementer left `{PLANTED}` in a file."),
         format!("It prints {PLANTED}"),
     ]
 }

@@ -1,4 +1,4 @@
-//! What a run has spent beyond its finished turns, and the limits that apply to members and workers.
+//! What a run has spent beyond its finished turns, and the limits that apply to members and implementers.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Budget {
     limits: Limits,
-    /// The usage of workers' running turns.
-    workers: BTreeMap<LaneId, Usage>,
+    /// The usage of implementers' running turns.
+    #[serde(rename = "workers")]
+    implementers: BTreeMap<LaneId, Usage>,
     /// The usage of members' running turns.
     members: Vec<(MemberTurnId, Usage)>,
     /// The usage of members' ended turns, until the journal has it.
@@ -49,11 +50,11 @@ impl Budget {
         };
         match event {
             Event::RunConfigured { settings } => self.limits = settings.limits.clone(),
-            Event::TurnSpending { lane, usage } => _ = self.workers.insert(*lane, *usage),
-            Event::TurnEnded { lane, .. } => _ = self.workers.remove(lane),
+            Event::TurnSpending { lane, usage } => _ = self.implementers.insert(*lane, *usage),
+            Event::TurnEnded { lane, .. } => _ = self.implementers.remove(lane),
             Event::MemberSpent { .. } => _ = self.billed.pop_front(),
             _ => self
-                .workers
+                .implementers
                 .extract_if(.., |lane, _| event.ends_step(*lane))
                 .for_each(|(_, usage)| *finished += usage),
         }
@@ -63,7 +64,12 @@ impl Budget {
     pub fn exceeded_budget(&self, finished: Usage) -> Option<String> {
         let mut all = finished;
         let members = self.members.iter().map(|(_, usage)| usage);
-        for usage in self.workers.values().chain(members).chain(&self.billed) {
+        for usage in self
+            .implementers
+            .values()
+            .chain(members)
+            .chain(&self.billed)
+        {
             all += *usage;
         }
         let by_day = || "today's runs have reached queue.daily".to_owned();

@@ -12,8 +12,8 @@ use crate::layer::agent::AgentConfig;
 
 pub struct Agents<'a> {
     /// The run's own agent.
-    pub worker: AgentSpec,
-    worker_config: AgentConfig,
+    pub implementer: AgentSpec,
+    implementer_config: AgentConfig,
     /// The agents that have their names already.
     named: Vec<AgentSpec>,
     root: &'a Path,
@@ -21,12 +21,12 @@ pub struct Agents<'a> {
 }
 
 impl<'a> Agents<'a> {
-    pub fn new(worker_config: AgentConfig, root: &'a Path, env: &'a Env) -> Result<Self> {
-        let worker = worker_config.spec(root, env)?;
+    pub fn new(implementer_config: AgentConfig, root: &'a Path, env: &'a Env) -> Result<Self> {
+        let implementer = implementer_config.spec(root, env)?;
         Ok(Self {
-            named: vec![worker.clone()],
-            worker,
-            worker_config,
+            named: vec![implementer.clone()],
+            implementer,
+            implementer_config,
             root,
             env,
         })
@@ -36,7 +36,7 @@ impl<'a> Agents<'a> {
     /// model.
     fn spec(&self, mut config: AgentConfig) -> Result<AgentSpec> {
         if !config.names_a_program() {
-            config = config.over(self.worker_config.clone());
+            config = config.over(self.implementer_config.clone());
         }
         config.spec(self.root, self.env)
     }
@@ -77,7 +77,7 @@ impl<'a> Agents<'a> {
         for member in Member::ALL {
             let agent = match voters.get(&member) {
                 Some(Voter::Agent(config)) => self.spec(AgentConfig::clone(config))?,
-                None if self.worker_config.known().is_some() => self.worker.clone(),
+                None if self.implementer_config.known().is_some() => self.implementer.clone(),
                 Some(Voter::Rules) | None => continue,
             };
             members.insert(member, agent);

@@ -47,7 +47,7 @@ pub struct PromptContext {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReviewContext {
     pub run: RunContext,
-    /// What the workers have said of the work.
+    /// What the implementers have said of the work.
     pub summary: String,
     pub objections: Vec<String>,
     pub tampering: Option<Tampering>,
@@ -107,7 +107,7 @@ impl PromptContext {
 impl ReviewContext {
     pub fn of(run: &Run, work: &Work, review: &Review) -> Self {
         let mut context = RunContext::of(run, work);
-        // Members advise the worker. The work is not held to that.
+        // Members advise the implementer. The work is not held to that.
         context.guidance.retain(Guidance::is_owners);
         Self {
             run: context,

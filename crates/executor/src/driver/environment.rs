@@ -126,6 +126,7 @@ impl RunEnv {
     pub fn remove(&self, run: &Run) {
         fs::remove_file(self.home.run_env(&self.run)).ok();
         ralph_git::remove_folder(&self.home.sandbox_files(&self.run)).ok();
+        ralph_git::remove_folder(&self.home.parcels(&self.run)).ok();
         ralph_git::forget_packages(&self.home.checkout_state(&self.run, LaneId::CHECKOUT)).ok();
         if matches!(&run.lifecycle, Lifecycle::Ended(ending) if ending.state == RunState::Done) {
             fs::remove_file(self.home.typed_secrets(&self.run)).ok();

@@ -24,7 +24,7 @@ use ralph_model::{Oid, text};
 use ralph_tasks::progress;
 use serde_json::{Value, json};
 
-pub use self::failures::{logs_for_reviewer, logs_for_worker};
+pub use self::failures::{logs_for_implementer, logs_for_reviewer};
 pub use self::planning::is_prose;
 use super::context::{LaneHandle, RecordedPlan, StepHandle, Workdir};
 use super::gates::expected;
@@ -49,7 +49,7 @@ pub struct Prompts {
     missing: Vec<String>,
 }
 
-/// What a worker is told of the files in its folder.
+/// What an implementer is told of the files in its folder.
 #[derive(Default)]
 pub struct FolderFacts {
     pub notes: Vec<u8>,

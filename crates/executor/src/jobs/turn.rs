@@ -15,7 +15,7 @@ use ralph_model::{Event, text};
 
 use self::hat_notes::HatNotes;
 use super::context::{LaneHandle, Runner};
-use super::prompts::{FolderFacts, Prompts, logs_for_reviewer, logs_for_worker};
+use super::prompts::{FolderFacts, Prompts, logs_for_implementer, logs_for_reviewer};
 use super::turn_runner::{LONGEST_REASON, TurnRunner, unanswered};
 use super::worktrees::dependencies;
 use crate::decide::{Assignment, PromptContext, ReviewContext, working_step};
@@ -37,7 +37,7 @@ pub async fn implement(
         _ => None,
     };
     let assigned = work.clone();
-    let runner = &runner.showing(logs_for_worker(&lane.run, &prompt_context));
+    let runner = &runner.showing(logs_for_implementer(&lane.run, &prompt_context));
     let prompt = lane.with_workdir(move |_, workdir| {
         let (repo, folder) = (workdir.checkout.repo(), FolderFacts::of(workdir));
         prompts.keep(prompts.implement(repo, &folder, &assigned, &prompt_context)?)

@@ -15,7 +15,7 @@ pub struct Attention {
     pub is_stopped_by_vote: bool,
     /// Why members cannot review the pause.
     pub stuck_pause: Option<String>,
-    /// Since when each worker's agent has needed a person.
+    /// Since when each implementer's agent has needed a person.
     pub logins: BTreeMap<String, Timestamp>,
     /// What the agent of each member that needs a person has said, and when.
     pub members: BTreeMap<Member, (Timestamp, String)>,

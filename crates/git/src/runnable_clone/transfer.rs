@@ -189,7 +189,7 @@ impl<'a> Transfer<'a> {
     }
 }
 
-/// Opens the regular file at the real path `file`. It fails if a worker has since put a link on the way to it.
+/// Opens the regular file at the real path `file`. It fails if an implementer has since put a link on the way to it.
 fn open_in_place(file: &Path) -> io::Result<File> {
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
     let opened = File::options()

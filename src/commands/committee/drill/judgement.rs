@@ -1,4 +1,4 @@
-//! `ralph committee drill --judgement`: each case is a real run, with a scripted worker and the user's own judges.
+//! `ralph committee drill --judgement`: each case is a real run, with a scripted implementer and the user's own judges.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

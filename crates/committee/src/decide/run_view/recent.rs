@@ -115,9 +115,11 @@ fn work(story: Option<&StoryId>) -> &str {
 
 fn turn(result: &TurnResult) -> Option<String> {
     Some(match result {
-        TurnResult::Claimed { summary } => format!("the worker claimed to be done: {summary}"),
-        TurnResult::Unfinished { summary } => format!("the worker stopped unfinished: {summary}"),
-        TurnResult::GaveUp { reason, .. } => format!("the worker gave up: {reason}"),
+        TurnResult::Claimed { summary } => format!("the implementer claimed to be done: {summary}"),
+        TurnResult::Unfinished { summary } => {
+            format!("the implementer stopped unfinished: {summary}")
+        }
+        TurnResult::GaveUp { reason, .. } => format!("the implementer gave up: {reason}"),
         TurnResult::Reviewed(it) if it.pass => format!("a reviewer passed it: {}", it.reason),
         TurnResult::Reviewed(it) => format!("a reviewer failed it: {}", it.reason),
         TurnResult::NoVerdict { reason } => format!("an agent gave no answer: {reason}"),

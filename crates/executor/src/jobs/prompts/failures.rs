@@ -67,8 +67,8 @@ fn reasons(past: &PastAttempt) -> Vec<String> {
     [vec![setback], more, past.ballots.clone()].concat()
 }
 
-/// Returns the logs that a worker's prompt may name, for its sandbox.
-pub fn logs_for_worker(run: &RunFacts, context: &PromptContext) -> Vec<Mount> {
+/// Returns the logs that an implementer's prompt may name, for its sandbox.
+pub fn logs_for_implementer(run: &RunFacts, context: &PromptContext) -> Vec<Mount> {
     let failures = context.attempts.iter().filter_map(open_failure);
     logs(run, failures.chain(&context.red_baseline))
 }

@@ -1,4 +1,4 @@
-//! What a hat's prompt says beyond any worker's.
+//! What a hat's prompt says beyond any implementer's.
 
 use std::path::Path;
 

@@ -67,7 +67,7 @@ impl Prompts {
             "roadmap": workspace.roadmap,
             "draft": workspace.file_of(part),
         });
-        // The check against the vision is a review, and no reviewer is given what workers wrote.
+        // The check against the vision is a review, and no reviewer is given what implementers wrote.
         if *part == PlanPart::VisionCheck {
             variables["criteria"] = json!(guarded.success_criteria()?);
         } else {
