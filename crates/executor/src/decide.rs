@@ -45,8 +45,8 @@ pub use guidance::{
 };
 use jiff::Timestamp;
 pub use job::{
-    Assignment, CommitContext, Consent, HookContext, Job, JobKind, Landing, Slot, assignment,
-    working_step,
+    Assignment, CommitContext, Consent, HookContext, Job, JobKind, Landing, Slot, Trial,
+    assignment, working_step,
 };
 pub use job_error::after_job_error;
 pub use limits::time_left;

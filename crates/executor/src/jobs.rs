@@ -38,13 +38,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 
 use anyhow::{Context, Result};
 use ralph_model::turn::Usage;
 use ralph_model::work::WorkItem;
 use ralph_model::{Env, Event, LaneId, Settings, StepId};
 use ralph_process::JobControl;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::{Mutex, Semaphore, mpsc};
 
 pub use self::check_order::plan_digest;
 use self::context::{
@@ -59,10 +60,10 @@ use self::prompts::Prompts;
 use self::workdir_use::WorkdirUse;
 use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
-use crate::decide::{Assignment, Job};
+use crate::decide::{Job, Trial};
 use crate::launch::Rereading;
 use crate::notices::Configured;
-use crate::run::Run;
+use crate::run::{Change, Run};
 use crate::shared::Shared;
 use crate::workflow::FinishStep;
 
@@ -76,6 +77,7 @@ pub struct Jobs {
     workdirs: BTreeMap<LaneId, SharedWorkdir>,
     exclusive_gate: Arc<Mutex<()>>,
     fleet: FleetLink,
+    worktree_makers: Arc<Semaphore>,
 }
 
 impl Jobs {
@@ -87,6 +89,9 @@ impl Jobs {
             workdirs: BTreeMap::new(),
             exclusive_gate: Arc::default(),
             fleet: FleetLink::default(),
+            worktree_makers: Arc::new(Semaphore::new(
+                available_parallelism().map_or(1, usize::from),
+            )),
         }
     }
 
@@ -171,6 +176,7 @@ impl Jobs {
             settings: env.restore_secrets(run.settings.clone()),
             home: self.shared.home.clone(),
             exclusive_gate: self.exclusive_gate.clone(),
+            worktree_makers: self.worktree_makers.clone(),
         }
     }
 }
@@ -313,12 +319,14 @@ async fn create_worktree(
     lane: &LaneHandle,
     main: &LaneHandle,
     runner: &Runner,
-    work: Assignment,
-    trial: bool,
+    work: Change,
+    trial: Option<Trial>,
 ) -> Result<Vec<Event>> {
     let events = worktrees::create(lane, main, runner, work).await?;
-    let is_ready =
-        !trial || events.is_empty() || baseline::try_in_worktree(lane, main, runner).await?;
+    let is_ready = match trial {
+        Some(trial) => baseline::try_in_worktree(lane, main, runner, trial).await?,
+        None => true,
+    };
     Ok(if is_ready { events } else { Vec::new() })
 }
 

@@ -31,7 +31,7 @@ use drafts::Drafts;
 use final_review::FinalReview;
 use hooks::Hooks;
 use jiff::Timestamp;
-pub use lane::{Lane, UnheardGuidance, Work, WorktreeState};
+pub use lane::{Change, Lane, UnheardGuidance, Work, WorktreeState};
 pub use orders::{Orders, PendingOrder};
 pub use origin::{GuardedPaths, InputFile, Origin, title_of};
 pub use outages::{Outages, Waiting};
@@ -45,7 +45,7 @@ use serde::{Deserialize, Serialize};
 pub use spent::Spent;
 pub use stage::{ClaimedWork, Review, Stage};
 use train::Train;
-pub use train::{Change, Ground, Standing};
+pub use train::{Ground, Standing};
 
 use crate::workflow::Workflow;
 

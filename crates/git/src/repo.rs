@@ -76,13 +76,13 @@ impl Repo {
         common_dir: PathBuf,
     ) -> Self {
         Self {
+            objects: ObjectCache::of(&common_dir),
             program,
             root,
             git_dir,
             common_dir,
             project: None,
             config: Arc::default(),
-            objects: Arc::default(),
         }
     }
 

@@ -111,11 +111,11 @@ fn a_dependency_that_one_story_adds_is_installed_for_the_gates_of_another() {
 fn orders_are_carried_out_while_a_worktree_is_being_set_up() {
     let p = Project::new();
     p.stories(3).set("parallel", 2).agent("work; claim");
-    p.set("setup", r#"echo begun > "$SCRATCH/setup"; sleep 999"#)
-        .start()
-        .await_note("setup");
-    p.ok(&["rollback", "--attempt", "--story", "S1"]);
-    p.ok(&["drop", "S1"]);
+    // The first worktree is made before any story begins.
+    let setup = r#"mkdir "$SCRATCH/first" || { echo begun > "$SCRATCH/setup"; sleep 999; }"#;
+    p.set("setup", setup).start().await_note("setup");
+    p.ok(&["rollback", "--attempt", "--story", "S2"]);
+    p.ok(&["drop", "S2"]);
     p.crash(&[DaemonKind::Executor]);
     until("the run to go on", || {
         !p.events("run.interrupted").is_empty()

@@ -63,10 +63,10 @@ pub enum Job {
     },
     /// Make the lane's worktree if it is `absent`, and put its work there.
     CreateWorktree {
-        work: Assignment,
+        work: Change,
         absent: bool,
         /// Whether the gates are then tried in it, before any turn relies on them.
-        trial: bool,
+        trial: Option<Trial>,
     },
     /// Save the lane's work, and remove its worktree.
     RemoveWorktree,
@@ -121,6 +121,14 @@ pub enum Job {
         work: Assignment,
         reason: String,
     },
+}
+
+/// When the gates are tried in a run's first worktree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trial {
+    /// They may be red in the checkout too, so a failure only calls for another trial.
+    BesideBaseline,
+    AfterGreenBaseline,
 }
 
 /// Whether a person has asked for the checkout to be taken back.
@@ -207,7 +215,7 @@ impl Job {
             Self::Hooks(_) => Some((Step::Hook, None)),
             Self::Baseline { .. } => Some((Step::Baseline, None)),
             Self::CreateWorktree { absent: true, .. }
-            | Self::CreateWorktree { trial: true, .. } => Some((Step::Setup, None)),
+            | Self::CreateWorktree { trial: Some(_), .. } => Some((Step::Setup, None)),
             Self::Turn { agent, work, .. } => Some((working_step(&work.subject), Some(agent))),
             Self::Verify(_) | Self::VerifyGuess(_) => Some((Step::Gates, None)),
             Self::Audit(_) => Some((Step::Audit, None)),

@@ -1,5 +1,6 @@
 //! Assigning work to lanes, and advancing every lane. This is where parallel stories are scheduled.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use ralph_model::status::{Ending, RunState};
@@ -8,9 +9,9 @@ use ralph_model::{LaneId, StoryId};
 
 use super::{
     Job, Rule, Situation, Slot, attempt, baseline, end, final_review, meanwhile, record, start,
-    train, wait, wait_while,
+    train, wait, wait_while, worktrees,
 };
-use crate::run::{Run, Stage, Standing, Work, WorktreeState};
+use crate::run::{Baseline, Run, Stage, Standing, Work, WorktreeState};
 use crate::workflow::{Amendment, Boundary, Finishing, Want};
 
 /// The work that should be going on now. A repair comes before any work that has not begun.
@@ -91,17 +92,22 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
         return if all_free { finish(run, now) } else { wait() };
     }
     if run.workflow.finishing().is_none_or(Finishing::is_replayed) {
+        if run.baseline == Baseline::Due {
+            worktrees::make_spare(run, now)?;
+        }
         baseline::allows_work(run, now, all_free)?;
     }
     let begun = Subjects::of(run.work().map(|(_, work)| &work.subject));
+    let free_lane = LazyCell::new(|| free_lane(run, now, is_free));
     for want in &wants {
         match want {
             Want::Write(amendment) => meanwhile(amend(run, now, amendment))?,
             Want::Finish(step) if all_free => start(Slot::Run, Job::Finish(step.clone()))?,
             Want::Work(subject) if begun.find(subject).is_some() => {}
             Want::Work(subject) if !belongs_in_checkout(run, subject) => {
-                let lane = free_lane(run, is_free);
-                meanwhile(attempt::begin(run, now, lane, subject.clone(), 1))?;
+                if let Some(lane) = *free_lane {
+                    meanwhile(attempt::begin(run, now, lane, subject.clone(), 1))?;
+                }
             }
             Want::Work(subject) if all_free => {
                 attempt::begin(run, now, LaneId::CHECKOUT, subject.clone(), 1)?
@@ -109,6 +115,8 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
             Want::Work(_) | Want::Finish(_) => {}
         }
     }
+    worktrees::make_spare(run, now)?;
+    worktrees::remove_spare(run, now)?;
     wait()
 }
 
@@ -151,14 +159,16 @@ fn belongs_in_checkout(run: &Run, subject: &WorkItem) -> bool {
     }
 }
 
-/// A free lane beside the checkout: one that has its worktree already, if there is one.
-fn free_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
-    let free = run
-        .lanes
-        .iter()
-        .filter(|(id, _)| **id != LaneId::CHECKOUT && is_free(**id));
-    free.min_by_key(|(_, lane)| lane.worktree_state == WorktreeState::Absent)
-        .map_or(LaneId(run.lanes.len() as u64), |(id, _)| *id)
+/// A free lane beside the checkout: one that has its worktree already, if there is one. `None` while such a one is
+/// being made.
+fn free_lane(run: &Run, now: &Situation, is_free: impl Fn(LaneId) -> bool) -> Option<LaneId> {
+    let lanes = run.lanes.iter();
+    let free = lanes.filter(|(id, _)| **id != LaneId::CHECKOUT && is_free(**id));
+    match free.min_by_key(|(_, lane)| lane.worktree_state == WorktreeState::Absent) {
+        Some((id, lane)) if lane.worktree_state != WorktreeState::Absent => Some(*id),
+        _ if worktrees::is_changing_spare(run, now) => None,
+        unused => Some(unused.map_or(LaneId(run.lanes.len() as u64), |(id, _)| *id)),
+    }
 }
 
 fn amend(run: &Run, now: &Situation, amendment: &Amendment) -> Rule {

@@ -78,7 +78,7 @@ fn build_own_worktree(lane: &LaneHandle) -> Result<()> {
             .start_point(&origin.branch, &origin.guarded().paths())?
             .context("--worktree needs a commit to start from; make one first")?,
     };
-    worktrees::add(lane, &start)?;
+    worktrees::add(lane, &lane.project_repo()?, &start)?;
     if origin.options.base.is_some() && lane.base.is_none() {
         plan_to_take_along(lane)?.map_or(Ok(()), |plan| plan.write_plan())?;
     } else if existing.is_none() || lane.found_guarded().is_err() {
@@ -102,7 +102,7 @@ fn take(lane: &LaneHandle, plan: &RecordedPlan, env: &Env) -> Result<Vec<Event>>
         messages.extend(repeat_preflight(lane)?);
         taken_along = plan_to_take_along(lane)?;
     }
-    let mut checkout = worktrees::take(lane)?;
+    let mut checkout = worktrees::take(lane, lane.repo()?)?;
     taken_along.map_or(Ok(()), |plan| plan.write_plan())?;
     let mut events = worktrees::copy_untracked(lane, &run.settings.copy, &mut checkout)?;
     run.git_setup(checkout.repo()).note()?;

@@ -108,13 +108,16 @@ fn replay(
     }: Landing,
 ) -> Result<(Event, Option<(Oid, GatedTree)>)> {
     let checkout = &mut workdir.checkout;
-    // A guess that has come true keeps what the gates have written there.
-    let (fork, files) = match checkout.have_same_files(&work.base, &tip)? {
-        true => (&work.base, &work.tree),
-        false => (&own.base, &own.tree),
+    let (tree, conflicts) = if !checkout.have_same_files(&work.base, &tip)? {
+        let conflicts = checkout.replay(&own.base, &own.tree, &tip)?;
+        (checkout.snapshot()?, conflicts)
+    } else if let Some(tree) = checkout.adopt_tip(&tip, &work.tree)? {
+        (tree, Vec::new())
+    } else {
+        // The guess has come true, but something that was cut short has left other files.
+        let conflicts = checkout.replay(&work.base, &work.tree, &tip)?;
+        (checkout.snapshot()?, conflicts)
     };
-    let conflicts = checkout.replay(fork, files, &tip)?;
-    let tree = checkout.snapshot()?;
     let mut saved = None;
     let mut seen = None;
     if conflicts.is_empty() {

@@ -13,52 +13,62 @@ use super::command;
 use super::config_version::ConfigVersion;
 use super::context::{LaneHandle, Runner, notices};
 use super::ignore_missing;
-use crate::decide::Assignment;
 use crate::failure::SetupError;
 use crate::guarded_files::GuardedFiles;
+use crate::run::Change;
 
 /// Makes the lane's worktree if it has none, and puts `work` there.
 pub async fn create(
     lane: &LaneHandle,
     main: &LaneHandle,
     runner: &Runner,
-    work: Assignment,
+    work: Change,
 ) -> Result<Vec<Event>> {
+    let mut permit = lane.run.worktree_makers.acquire().await?;
     let main_lane = main.clone();
     let base = work.base.clone();
     let built = lane.blocking(move |lane| {
+        let project = (!lane.is_built())
+            .then(|| lane.project_repo())
+            .transpose()?;
         // Git does not expect two worktrees to be added at once, and another lane's checkpoint may be rewriting the
         // guarded files.
         main_lane.workdir.while_locked(|| {
             let guarded = main_lane.saved_or_found_guarded()?.rooted_at(&lane.dir);
-            let is_new = !lane.is_built();
-            if is_new {
-                let project = add(lane, &base)?;
-                if !lane.is_checkout() {
-                    project.delete_branch(&lane.branch())?;
-                }
-                guarded.write()?;
+            let Some(project) = project else {
+                return Ok((guarded, None));
+            };
+            let worktree = add(lane, &project, &base)?;
+            if !lane.is_checkout() {
+                project.delete_branch(&lane.branch())?;
             }
-            Ok((guarded, is_new))
+            guarded.write()?;
+            Ok((guarded, Some(worktree)))
         })
     });
-    let (guarded, is_new) = built.await?;
-    if is_new {
+    let (guarded, mut added) = built.await?;
+    if added.is_some() && lane.run.settings.setup.is_some() {
+        drop(permit);
         set_up(runner).await?;
+        permit = lane.run.worktree_makers.acquire().await?;
+        // `setup` may have changed git's configuration.
+        added = Some(lane.blocking(LaneHandle::repo).await?);
     }
     let main = main.clone();
     let step = runner.step.id;
-    lane.blocking(move |lane| {
+    let filled = lane.blocking(move |lane| {
         let mut checkout;
-        if is_new {
-            checkout = take(lane)?;
+        if let Some(repo) = added {
+            checkout = take(lane, repo)?;
         } else {
             checkout = lane.close_workdir()?;
             save_uncommitted(lane, step, &mut checkout)?;
         }
         fill(lane, &main, checkout, guarded, work)
-    })
-    .await
+    });
+    let events = filled.await;
+    drop(permit);
+    events
 }
 
 fn fill(
@@ -66,7 +76,7 @@ fn fill(
     main: &LaneHandle,
     mut checkout: Checkout,
     guarded: GuardedFiles,
-    work: Assignment,
+    work: Change,
 ) -> Result<Vec<Event>> {
     let is_at_base = checkout.head()?.as_ref() == Some(&work.base)
         && checkout.snapshot()? == checkout.repo().tree_of(&work.base)?;
@@ -93,15 +103,13 @@ fn fill(
     Ok(events)
 }
 
-/// Makes the lane's worktree at `commit`, with the untracked files that `setup` may need. Returns the project.
-pub fn add(lane: &LaneHandle, commit: &Oid) -> Result<Repo> {
-    let project = lane.project_repo()?;
+/// Makes the lane's worktree of `project` at `commit`, with the untracked files that `setup` may need, and opens it.
+pub fn add(lane: &LaneHandle, project: &Repo, commit: &Oid) -> Result<Repo> {
     remove_state(lane)?;
-    project.add_worktree(&lane.dir, commit)?;
-    let worktree = project.open_worktree(&lane.dir)?;
+    let worktree = project.add_worktree(&lane.dir, commit)?;
     worktree.supply_submodules(commit)?;
-    Copies::with_hooks(&project, &lane.run.settings.copy)?.copy_to(&worktree)?;
-    Ok(project)
+    Copies::with_hooks(project, &lane.run.settings.copy)?.copy_to(&worktree)?;
+    Ok(worktree)
 }
 
 /// Removes what is known of the lane's worktree, which then counts as not built.
@@ -120,7 +128,7 @@ pub fn copy_untracked(
     if lane.is_project() {
         return Ok(Vec::new());
     }
-    let project = lane.project_repo()?;
+    let project = checkout.repo().project().clone();
     let copies = Copies::with_hooks(&project, patterns)?;
     checkout.treat_as_ignored(&copies.files())?;
     copies.copy_to(checkout.repo())?;
@@ -160,8 +168,7 @@ fn runs_project_code_here(lane: &LaneHandle) -> Result<bool> {
 }
 
 /// Checks out the lane's branch in a folder that has just been set up. What `setup` made counts as nobody's work.
-pub fn take(lane: &LaneHandle) -> Result<Checkout> {
-    let repo = lane.repo()?;
+pub fn take(lane: &LaneHandle, repo: Repo) -> Result<Checkout> {
     let guarded_paths = lane.run.origin.guarded().paths();
     // The run's settings come from the files as they are before its branch is checked out.
     let is_first = lane.is_checkout() && ConfigVersion::saved(lane).is_none();
@@ -206,6 +213,7 @@ fn save_uncommitted(
 pub fn remove(lane: &LaneHandle, step: StepId) -> Result<Vec<Event>> {
     let mut saved = None;
     let mut events = Vec::new();
+    let mut project = None;
     if lane.is_built() {
         let mut checkout = lane.close_workdir()?;
         saved = save_uncommitted(lane, step, &mut checkout)?;
@@ -213,8 +221,9 @@ pub fn remove(lane: &LaneHandle, step: StepId) -> Result<Vec<Event>> {
         checkout.save_user_files()?;
         checkout.save_submodule_work("Keep the edits that were in a worktree")?;
         events.extend(notices(checkout.take_notes()));
+        project = Some(checkout.repo().project().clone());
     }
-    let project = lane.project_repo()?;
+    let project = project.map_or_else(|| lane.project_repo(), Ok)?;
     remove_state(lane)?;
     project.remove_worktree(&lane.dir)?;
     if !lane.is_checkout() || lane.run.origin.finish().is_some() {

@@ -1,5 +1,6 @@
 //! How each event changes a run.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ralph_model::power::Power;
@@ -141,10 +142,11 @@ impl Run {
         let Some(tip) = self.checkout().map(|checkout| checkout.base.clone()) else {
             return;
         };
-        if let Event::AttemptBegun { lane, dir, .. } = &record.event {
+        // A spare worktree is made before its lane has had any attempt.
+        if let Event::AttemptBegun { lane, .. } | Event::StepStarted { lane, .. } = &record.event {
             self.lanes
                 .entry(*lane)
-                .or_insert_with(|| Lane::new(dir.clone(), &tip, &tip, WorktreeState::Absent));
+                .or_insert_with(|| Lane::new(PathBuf::new(), &tip, &tip, WorktreeState::Absent));
         }
         for (id, lane) in &mut self.lanes {
             lane.apply(*id, record, &self.settings, &tip);

@@ -16,6 +16,7 @@ use super::{Attempts, Stage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
+    /// Beside the checkout, it is empty until the first attempt.
     pub dir: PathBuf,
     /// The commit that the lane's work is on top of. In the checkout, it is the tip of the branch.
     pub base: Oid,
@@ -24,6 +25,13 @@ pub struct Lane {
     pub worktree_state: WorktreeState,
     pub work: Option<Work>,
     pub step: Option<RunningStep>,
+}
+
+/// The files `tree`, on top of the commit `base`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub base: Oid,
+    pub tree: Oid,
 }
 
 /// Whether a lane's folder holds its `base` and `tree`.
@@ -142,6 +150,13 @@ impl Lane {
             worktree_state,
             work: None,
             step: None,
+        }
+    }
+
+    pub fn change(&self) -> Change {
+        Change {
+            base: self.base.clone(),
+            tree: self.tree.clone(),
         }
     }
 

@@ -11,7 +11,7 @@ use ralph_model::train::{GatedTree, Guess, TrainProgress};
 use ralph_model::{Event, LaneId, Oid, Record};
 use serde::{Deserialize, Serialize};
 
-use super::{Lane, Work};
+use super::{Change, Lane, Work};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Train {
@@ -33,13 +33,6 @@ pub struct Car {
     place: Place,
     /// The latest run of the gates on a guess.
     pub gated: Option<GatedTree>,
-}
-
-/// The files `tree`, on top of the commit `base`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub base: Oid,
-    pub tree: Oid,
 }
 
 /// Where a car was last put. `on` and `makes` are the ids of guesses.
@@ -207,20 +200,16 @@ impl Train {
     }
 
     fn join(&mut self, id: LaneId, lanes: &BTreeMap<LaneId, Lane>, since: Timestamp) {
-        let Some(Lane { base, tree, .. }) = lanes.get(&id) else {
+        let Some(lane) = lanes.get(&id) else {
             return;
-        };
-        let own = Change {
-            base: base.clone(),
-            tree: tree.clone(),
         };
         self.cars.push(Car {
             lane: id,
             since,
-            own: (!self.cars.is_empty()).then_some(own),
+            own: (!self.cars.is_empty()).then(|| lane.change()),
             place: Place::Placed {
-                on: self.id_of(base).clone(),
-                makes: tree.clone(),
+                on: self.id_of(&lane.base).clone(),
+                makes: lane.tree.clone(),
             },
             gated: None,
         });

@@ -38,9 +38,25 @@ impl Checkout {
             )?;
             self.repo.objects.remember_tree(&base, tree);
         }
-        self.move_to(&base, &merged.tree)?;
-        let tree = self.indexed_tree()?;
+        let now = self.snapshot()?;
+        self.return_to(&base)?;
+        self.bring_into_cone(&now, &merged.tree)?;
+        self.move_files(&now, &merged.tree)?;
+        // With no file to move, the index is still at the base.
+        let tree = if now == merged.tree {
+            self.snapshot()?
+        } else {
+            merged.tree
+        };
         Ok(Placement::Placed { base, tree })
+    }
+
+    /// Moves the branch to `tip`, and leaves the files as they are. Returns their tree if it has the files of
+    /// `expected`. Otherwise they are yet to be put in order.
+    pub fn adopt_tip(&mut self, tip: &Oid, expected: &Oid) -> Result<Option<Oid>> {
+        self.return_to(tip)?;
+        let tree = self.snapshot()?;
+        Ok(self.have_same_files(expected, &tree)?.then_some(tree))
     }
 
     /// Whether two trees or commits differ in nothing but Ralph's own files.

@@ -138,15 +138,10 @@ impl Checkout {
     /// files in which they conflict, which stay as `onto` has them. The caller has rescued the work.
     pub fn replay(&mut self, fork: &Oid, work: &Oid, onto: &Oid) -> Result<Vec<String>> {
         let merged = self.merge(fork, onto, work, Prefer::Ours)?;
-        self.move_to(onto, &merged.tree)?;
-        Ok(names(&merged.conflicts))
-    }
-
-    /// Moves the branch to `commit`, and the files to `tree`.
-    pub(super) fn move_to(&mut self, commit: &Oid, tree: &Oid) -> Result<()> {
-        self.return_to(commit)?;
+        self.return_to(onto)?;
         let now = self.snapshot()?;
-        self.bring_into_cone(&now, tree)?;
-        self.move_files(&now, tree)
+        self.bring_into_cone(&now, &merged.tree)?;
+        self.move_files(&now, &merged.tree)?;
+        Ok(names(&merged.conflicts))
     }
 }

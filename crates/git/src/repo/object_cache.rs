@@ -1,15 +1,16 @@
 //! Recent answers about git's objects. Objects never change, so an answer saves a process and cannot go stale.
 
-use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use ralph_model::Oid;
 
 use super::trees::Edit;
 use crate::error::Result;
 
-/// How many answers are kept. One story asks fewer questions than this.
-const KEPT: usize = 8;
+/// How many answers are kept. A few stories side by side ask fewer questions than this.
+const KEPT: usize = 48;
 /// A longer list is not worth its memory.
 const MAX_EDITS: usize = 500;
 
@@ -22,6 +23,19 @@ pub struct ObjectCache {
 type Latest<K, V> = VecDeque<(K, V)>;
 
 impl ObjectCache {
+    /// Returns the cache that is shared by all the open working trees of the repository in `common_dir`.
+    pub fn of(common_dir: &Path) -> Arc<Self> {
+        static OPEN: Mutex<BTreeMap<PathBuf, Weak<ObjectCache>>> = Mutex::new(BTreeMap::new());
+        let mut open = lock(&OPEN);
+        open.retain(|_, cache| cache.strong_count() > 0);
+        let cache = open
+            .get(common_dir)
+            .and_then(Weak::upgrade)
+            .unwrap_or_default();
+        open.insert(common_dir.to_owned(), Arc::downgrade(&cache));
+        cache
+    }
+
     pub fn remember_tree(&self, commit: &Oid, tree: &Oid) {
         if self.known_tree(commit).is_none() {
             put(&self.trees, commit.clone(), tree.clone());

@@ -12,8 +12,9 @@ use crate::disk;
 use crate::error::{At, Result};
 
 impl Repo {
-    /// Checks `commit` out in a new worktree at `dir`, on no branch, in place of whatever an earlier try left.
-    pub fn add_worktree(&self, dir: &Path, commit: &Oid) -> Result<()> {
+    /// Checks `commit` out in a new worktree at `dir`, on no branch, in place of whatever an earlier try left, and
+    /// opens it.
+    pub fn add_worktree(&self, dir: &Path, commit: &Oid) -> Result<Self> {
         if disk::exists(dir) {
             self.remove_worktree(dir)?;
         }
@@ -22,11 +23,11 @@ impl Repo {
         let git = self.program.command(&self.root, ADD);
         git.arg(dir).oids([commit]).run()?;
 
-        let made = Self::open(dir, &self.program.env)?;
+        let made = self.open_worktree(dir)?;
         let mut files = made.tracked_files()?;
         files.push(dir.join(".git"));
         files.extend(["HEAD", "commondir", "gitdir", "index"].map(|name| made.git_dir.join(name)));
-        disk::persist(&files)
+        disk::persist(&files).map(|()| made)
     }
 
     /// Removes the worktree at `dir`, in whatever state. The caller has rescued its work.

@@ -195,6 +195,8 @@ impl RunView {
             | Event::DraftRestored { lane, tree, .. } => {
                 self.lane(lane).set_work(tree, None);
             }
+            // A spare worktree has nothing to show.
+            Event::WorktreeCreated { lane, .. } if !self.lanes.contains_key(lane) => {}
             Event::WorktreeCreated { lane, base, tree }
             | Event::WorkRebased {
                 lane, base, tree, ..

@@ -129,17 +129,17 @@ fn the_gates_are_tried_in_the_first_worktree_before_any_other_is_made() {
     sim.play(|job| (!matches!(job, Job::CreateWorktree { .. })).then_some(JobResult::Good));
     assert!(matches!(
         Vec::from_iter(sim.jobs.values())[..],
-        [Job::CreateWorktree { trial: true, .. }]
+        [Job::CreateWorktree { trial: Some(_), .. }]
     ));
     sim.play(|job| {
-        matches!(job, Job::CreateWorktree { trial: true, .. }).then_some(JobResult::Good)
+        matches!(job, Job::CreateWorktree { trial: Some(_), .. }).then_some(JobResult::Good)
     });
     assert_eq!(
         sim.jobs
             .values()
-            .filter(|job| matches!(job, Job::CreateWorktree { trial: false, .. }))
+            .filter(|job| matches!(job, Job::CreateWorktree { trial: None, .. }))
             .count(),
-        2
+        3
     );
 }
 

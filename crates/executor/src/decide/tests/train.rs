@@ -545,3 +545,24 @@ proptest! {
         prop_assert!(world.sim.run.train.cars().is_empty());
     }
 }
+
+#[test]
+fn worktrees_are_made_before_their_stories_begin_and_removed_after_the_last_has() {
+    let worktrees = |world: &World| {
+        let lanes = world.sim.run.lanes.values().skip(1);
+        lanes
+            .filter(|it| it.worktree_state != WorktreeState::Absent)
+            .count()
+    };
+    let mut world = World::new(stories(5), 2, false);
+    world.play(|_, job| (!matches!(job, Job::Baseline { .. })).then_some(Flaw::None));
+    assert!(world.sim.run.worktrees_work && world.sim.run.work().count() == 0);
+
+    world.play(|_, job| (!matches!(job, Job::Turn { .. })).then_some(Flaw::None));
+    assert_eq!((world.sim.jobs.len(), worktrees(&world)), (2, 4));
+
+    world.play(|story, job| {
+        (story != "S5" || !matches!(job, Job::Turn { .. })).then_some(Flaw::None)
+    });
+    assert_eq!((world.sim.accepted().len(), worktrees(&world)), (4, 2));
+}

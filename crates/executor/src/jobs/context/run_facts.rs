@@ -11,7 +11,7 @@ use ralph_ipc::Home;
 use ralph_model::query::QueryAnswer;
 use ralph_model::sandbox::Sandbox;
 use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 
 use crate::decide::Assignment;
 use crate::run::Origin;
@@ -25,6 +25,8 @@ pub struct RunFacts {
     pub home: Home,
     /// Held while one of the run's `exclusive` gates is running. Those that wait get it in the order that they came.
     pub exclusive_gate: Arc<Mutex<()>>,
+    /// A permit for each core. Worktrees that are made a few at a time let the first turns start sooner.
+    pub worktree_makers: Arc<Semaphore>,
 }
 
 impl RunFacts {

@@ -12,6 +12,7 @@ use ralph_model::{Event, Oid, Settings, text};
 use super::results::ResultsStore;
 use super::runner::Measurement;
 use super::{GateRunner, fresh_clone, hidden, new_gates, snapshot_after_gates, tree_since};
+use crate::decide::Trial;
 use crate::failure::{SetupError, unless_cancelled};
 use crate::jobs::command::last_line;
 use crate::jobs::context::{LaneHandle, Runner, notice, notices};
@@ -187,11 +188,12 @@ async fn allow_environment_files(
 }
 
 /// Fails if a gate that passes in the checkout, `main`, cannot in the fresh worktree of `lane`. Returns false if the
-/// job was cancelled.
+/// trial proves nothing, as when the job was cancelled.
 pub async fn try_in_worktree(
     lane: &LaneHandle,
     main: &LaneHandle,
     runner: &Runner,
+    trial: Trial,
 ) -> Result<bool> {
     let gates = GateRunner::new(runner, Step::Baseline, None);
     let first = unless_cancelled(gates.run().await)?;
@@ -199,6 +201,9 @@ pub async fn try_in_worktree(
         .await?;
     if first.is_none_or(|gates| gates.failure.is_none()) {
         return Ok(!runner.is_cancelled());
+    }
+    if trial == Trial::BesideBaseline {
+        return Ok(false);
     }
     let main_runner = runner.in_lane(main);
     let in_checkout = GateRunner::new(&main_runner, Step::Baseline, None)

@@ -52,14 +52,14 @@ fn build(lane: &LaneHandle, main: &LaneHandle, step: StepId) -> Result<Option<Pa
         fs::rename(dir, to).with_context(|| format!("cannot move {} aside", dir.display()))?;
     }
     main.workdir
-        .while_locked(|| super::add(lane, lane.base()?))?;
+        .while_locked(|| super::add(lane, &lane.project_repo()?, lane.base()?))?;
     Ok(remains)
 }
 
 fn fill(lane: &LaneHandle, tree: &Oid) -> Result<Vec<Event>> {
     let base = lane.base()?;
     let guarded = lane.saved_guarded()?;
-    let mut checkout = super::take(lane)?;
+    let mut checkout = super::take(lane, lane.repo()?)?;
     // The worktree counts as built only once the work is back.
     ignore_missing(fs::remove_file, &lane.built_marker())?;
     // The branch stays where it is, since it may have commits that are nowhere else.
