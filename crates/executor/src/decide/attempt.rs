@@ -1,7 +1,5 @@
 //! The next step of one piece of work, whichever workflow it belongs to.
 
-use std::collections::HashSet;
-
 use ralph_model::query::QueryAnswer;
 use ralph_model::turn::Step;
 use ralph_model::verify::RetryReason;
@@ -38,8 +36,16 @@ pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: WorkItem, number
     })
 }
 
-/// Follows an attempt that did not finish with another, or gives the work up.
-pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: WorkItem) -> Rule {
+/// Follows an attempt that did not finish with another, or gives the work up. A story that is back
+/// from the merge train has given up its slot, and waits until the run `has_slot`.
+pub fn retry(
+    run: &Run,
+    now: &Situation,
+    lane: LaneId,
+    work: &Work,
+    subject: WorkItem,
+    has_slot: bool,
+) -> Rule {
     let give_up_reason = match (&subject, &work.setback) {
         (WorkItem::Task | WorkItem::Hat(_), _)
             if let Some(reason) = baseline::task_cannot_fix(run) =>
@@ -57,20 +63,10 @@ pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Wor
     match give_up_reason {
         Some(reason) => give_up(run, lane, reason),
         None => {
-            has_slot(run, &subject)?;
+            wait_while(subject.story().is_some() && !has_slot)?;
             begin(run, now, lane, subject, work.number())
         }
     }
-}
-
-/// Fewer than `parallel` other stories are being worked on. One that is back from the train has given up its slot.
-fn has_slot(run: &Run, subject: &WorkItem) -> Rule {
-    let in_train = HashSet::<_>::from_iter(run.train.cars().iter().map(|car| car.lane));
-    let at_work = run
-        .work()
-        .filter(|(lane, work)| work.stage != Stage::Between && !in_train.contains(lane));
-    let stories = HashSet::<_>::from_iter(at_work.filter_map(|(_, work)| work.subject.serves()));
-    wait_while(subject.story().is_some() && stories.len() >= run.settings.parallel)
 }
 
 /// Takes the attempt's next step. Work is no longer wanted when a person or a vote has finished,

@@ -77,9 +77,17 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
             standings.get(&lane),
         ))?;
     }
+    let has_slot = train::has_free_slot(run);
     for (lane, work) in run.work().filter(|(_, work)| work.stage == Stage::Between) {
         if let Some(subject) = current_subject(work).filter(|_| !now.is_busy(lane)) {
-            meanwhile(attempt::retry(run, now, lane, work, subject.clone()))?;
+            meanwhile(attempt::retry(
+                run,
+                now,
+                lane,
+                work,
+                subject.clone(),
+                has_slot,
+            ))?;
         }
     }
 
