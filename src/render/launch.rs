@@ -41,6 +41,13 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         let only = only_if(has_batches, ", where the plan marks them as parallel");
         facts.fact("parallel", format!("up to {lanes} stories at once{only}"));
     }
+    if let Some(fleet) = &settings.fleet {
+        let server = &fleet.temporal;
+        facts.fact(
+            "fleet",
+            format!("the workers of {server} run turns and gates, with their own logins and keys"),
+        );
+    }
     if let Some(setup) = &settings.setup {
         facts.fact("setup", format!("{} (in each new worktree)", prose(setup)));
     }

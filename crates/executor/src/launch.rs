@@ -119,7 +119,7 @@ pub(crate) fn resolve_beside(options: &RunOptions, env: &Env, taken: &[String]) 
     if settings.setup.is_none()
         && goal.review().is_none_or(|review| review.fix)
         && settings.copy.is_empty()
-        && (options.worktree || settings.parallel > 1)
+        && (options.worktree || settings.parallel > 1 || settings.fleet.is_some())
     {
         warnings.extend(missing_from_worktrees(&project));
     }

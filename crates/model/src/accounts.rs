@@ -49,10 +49,11 @@ impl Settings {
             .chain(self.steps.values_mut())
             .chain(hats.filter_map(|hat| hat.agent.as_mut()));
         let implementers = [&mut self.agent].into_iter().chain(&mut self.fallback);
-        for agent in implementers
-            .chain(specialists)
-            .chain(self.committee.members.values_mut())
-        {
+        for agent in implementers.chain(specialists) {
+            // On a fleet that is each worker's own login or key. This machine's would have a worker withhold its key.
+            agent.payer = self.fleet.is_none().then(|| payer(agent));
+        }
+        for agent in self.committee.members.values_mut() {
             agent.payer = Some(payer(agent));
         }
     }
@@ -108,5 +109,32 @@ impl Settings {
             }
         }
         accounts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Member;
+    use crate::fleet::FleetSettings;
+
+    #[test]
+    fn on_a_fleet_this_machines_login_pays_only_for_the_members() {
+        let mut settings = Settings {
+            fleet: Some(FleetSettings {
+                temporal: "build".parse().unwrap(),
+                exchange: "/srv/x.git".into(),
+                lost_after: FleetSettings::DEFAULT_LOST_AFTER,
+            }),
+            ..Settings::default()
+        };
+        let member = settings.agent.clone();
+        settings.committee.members.insert(Member::Alpha, member);
+        settings.find_payers(|_| Payer::Subscription {
+            source: "a login".into(),
+            withheld: vec!["SHOP_API_KEY".into()],
+        });
+        assert_eq!(settings.agent.payer, None);
+        assert_eq!(settings.accounts()[0].used_as, ["alpha"]);
     }
 }

@@ -69,6 +69,10 @@ async fn try_to_run(
         .is_some_and(|(name, _)| name == sent.message.name.to_string());
     ensure!(is_own, "the parcel is that of another step");
 
+    let variables = sent.message.spec.policy.environment(&Env::default());
+    let about = ["RALPH_STORY", "RALPH_STEP"].map(|name| variables.get(name).unwrap_or_default());
+    tracing::info!("{activity} begins: {}", text::line(&about.join(" "), 200));
+
     let purpose = match sent.message.spec.action {
         StepAction::Turn(_) => Purpose::Agents,
         StepAction::Command(_) => Purpose::Gates,
