@@ -127,6 +127,7 @@ pub fn start_logging(name: &str, restarted_by: RestartedBy, log: Option<PathBuf>
     // Reporting a failed write would panic, as on a full disk.
     let stderr = tracing_subscriber::fmt::layer()
         .with_writer(writer)
+        .with_ansi(false)
         .with_target(false)
         .log_internal_errors(false);
     let stderr = journal.is_none().then_some(stderr);

@@ -124,10 +124,9 @@ pub fn activity(active: &ActiveStep, clock: &Clock) -> String {
     };
     let place = match &active.dispatch {
         Some(DispatchState::Waiting { .. }) => ", waiting for the fleet".to_owned(),
-        Some(DispatchState::Returned { .. }) => ", sent out again".to_owned(),
         other => optional(
             ", ",
-            other.as_ref().map(|it| text::line(&it.to_string(), 80)),
+            other.as_ref().map(|it| text::line(&it.to_string(), 160)),
         ),
     };
     let step = format!("{step}{attempt}, for {lasted}{place}");

@@ -176,3 +176,81 @@ fn a_project_that_would_not_arrive_whole_is_refused() {
         .exits(ERROR)
         .says(&["git fetch --unshallow"]);
 }
+
+#[test]
+fn a_gate_that_fails_for_want_of_something_on_its_worker_blames_no_story() {
+    let p = Project::with_one_attempt(2);
+    let fleet = p.fleet();
+    let fit = fleet.worker("a");
+    p.gate(r#"[ "$WORKER" = a ] || { echo 'No module named pytest'; exit 1; }"#);
+    p.agent("work; linger; claim").start_lingering();
+    let lacking = fleet.worker("b");
+    signal(fit.pid(), nix::sys::signal::Signal::SIGTERM);
+    p.finish().exits(ERROR);
+    assert_has(
+        &p.run_reason(),
+        &[
+            &format!(":{} fails `check:", lacking.pid()),
+            "(No module named pytest)",
+        ],
+    );
+
+    fit.wait();
+    let _fit = fleet.worker("a");
+    fleet.await_workers(2);
+    p.ok(&["resume"]);
+    p.finish().exits(DONE);
+}
+
+#[test]
+fn a_baseline_that_is_red_only_on_the_workers_stops_the_run_before_any_turn() {
+    let p = Project::with_one_attempt(1);
+    let fleet = p.fleet();
+    let _worker = fleet.worker("a");
+    p.write(".gitignore", "installed\n").write("installed", "");
+    p.gate("cat installed").agent("work; claim");
+    p.run(&[]).exits(ERROR);
+    assert_has(
+        &p.run_reason(),
+        &["installed: No such file", "`setup` or `copy`"],
+    );
+    assert!(p.all_calls().is_empty());
+}
+
+#[test]
+fn a_setup_that_fails_on_the_works_dependencies_is_the_works_unless_it_fails_without_them() {
+    let p = Project::new();
+    let fleet = p.fleet();
+    let _worker = fleet.worker("a");
+    p.stories(2).write("package.json", "one\n");
+    p.set(
+        "setup",
+        "! grep misspelt package.json && [ ! -e $SCRATCH/outage ]",
+    );
+    p.agent(
+        "if on S2; then note outage; echo three; elif first_time; then echo misspelt; else echo two; fi > package.json; claim",
+    );
+    p.run(&[]).exits(ERROR);
+
+    assert_eq!(p.turns(), ["S1", "S1", "S2"]);
+    assert_has(
+        &p.calls("implement")[1].prompt,
+        &["since `setup` exited with 1", "misspelt"],
+    );
+    assert_has(&p.run_reason(), &["cannot set the project up"]);
+    assert_eq!(p.newest()["stories"]["blocked"], 0);
+}
+
+#[test]
+fn an_exchange_that_takes_no_push_is_found_before_a_run() {
+    let p = Project::with_one_attempt(1);
+    let fleet = p.fleet();
+    p.write_program(
+        fleet.exchange.join("hooks/pre-receive"),
+        "#!/bin/sh\nexit 1\n",
+    );
+    p.agent("work; claim")
+        .run(&[])
+        .exits(ERROR)
+        .says(&["cannot be used"]);
+}

@@ -115,7 +115,7 @@ fn an_executor_that_restarts_attaches_to_its_turn_and_to_its_gate() {
 }
 
 #[test]
-fn a_step_that_no_restarted_executor_wants_is_ended() {
+fn a_turn_that_no_restarted_executor_wants_is_ended_and_its_work_kept() {
     let p = Project::with_one_attempt(1);
     let fleet = p.fleet();
     let _worker = fleet.worker("a");
@@ -124,5 +124,43 @@ fn a_step_that_no_restarted_executor_wants_is_ended() {
     p.crash(&DaemonKind::BOTH);
     assert!(is_alive(turn.pid));
     p.ok(&["stop"]);
-    until("the agent to be ended", || !is_alive(turn.pid));
+    assert!(!is_alive(turn.pid) && p.has("S1.txt"));
+}
+
+#[test]
+fn a_paused_turns_work_outlasts_whatever_ends_it() {
+    let endings: [fn(&Project); 4] = [
+        |p| _ = p.ok(&["stop"]),
+        |p| _ = p.ok(&["kill"]),
+        |p| _ = p.ok(&["shutdown"]),
+        |p| {
+            p.crash(&DaemonKind::BOTH);
+            p.ok(&["guide", "Use nails"]);
+        },
+    ];
+    for end in endings {
+        let p = Project::new();
+        let fleet = p.fleet();
+        let _worker = fleet.worker("a");
+        p.stories(1).agent("first_time && work && linger; claim");
+        p.start_lingering();
+        p.ok(&["pause"]);
+        end(&p);
+        p.ok(&["resume"]);
+        p.finish().exits(DONE);
+        assert!(p.ever_committed("S1.txt"));
+        assert_eq!((p.turns().len(), p.notices()), (2, String::new()));
+    }
+}
+
+#[test]
+fn work_that_cannot_be_fetched_is_not_given_up_in_silence() {
+    let p = Project::with_one_attempt(1);
+    let fleet = p.fleet();
+    let _worker = fleet.worker("a");
+    p.agent("work; linger; claim").start_lingering();
+    p.await_dispatch("on worker");
+    fleet.server.kill();
+    p.ok(&["stop"]);
+    assert_has(&p.notices(), &["what it had done is not here"]);
 }

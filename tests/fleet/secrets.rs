@@ -14,6 +14,7 @@ const IN_COMMAND: &str = "made-up-in-command-0123456789";
 /// Returns the text of every file under `folder`.
 fn all_under(folder: &Path) -> String {
     let text = |path: &Path| match path.is_dir() {
+        _ if path.is_symlink() => String::new(),
         true => all_under(path),
         false => String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned(),
     };
@@ -35,6 +36,7 @@ fn no_key_reaches_the_server_the_exchange_or_the_other_machine() {
     let _worker = fleet.worker_with("a", &[], &[("OPERATORS_TOKEN", "")]);
     p.agent(
         r#"note arguments "$*"; note operators "[$OPERATORS_TOKEN]"; echo "key: $SHOP_TOKEN" | tee -a progress.txt
+           ralph note "noted: $SHOP_TOKEN"
            work; first_time && echo $SHOP_TOKEN > config; claim"#,
     );
     p.set(
@@ -64,7 +66,7 @@ fn no_key_reaches_the_server_the_exchange_or_the_other_machine() {
     let sent = objects(&fleet.exchange) + &all_under(fleet.server.folder());
     assert_has(&sent, &["key: ", "S1.txt"]);
     assert_lacks(&sent, &[OPERATORS, WORKERS, IN_COMMAND]);
-    assert_lacks(&(objects(&p.dir) + &p.ok(&["logs"]).text()), &[WORKERS]);
+    assert_lacks(&(objects(&p.dir) + &all_under(&p.state)), &[WORKERS]);
 }
 
 #[test]

@@ -198,3 +198,52 @@ fn output_can_be_followed_and_a_flood_arrives_whole() {
     );
     assert_eq!(log.matches("said-there").count(), 1);
 }
+
+#[test]
+fn hooks_here_get_the_packages_that_an_agent_has_added_there() {
+    for parallel in [1, 2] {
+        let p = Project::with_one_attempt(1);
+        let fleet = p.fleet();
+        let _worker = fleet.worker("a");
+        p.write(".gitignore", "installed\n")
+            .write("package.json", "one\n")
+            .write("installed", "one\n");
+        p.set("parallel", parallel)
+            .set("setup", "cp package.json installed");
+        p.hook("pre-commit", "cmp package.json installed");
+        p.agent("echo two | tee installed > package.json; claim");
+        p.run(&[]).exits(DONE);
+    }
+}
+
+#[test]
+fn gates_find_the_tags_the_base_branch_and_the_project_by_its_full_path() {
+    let p = Project::with_one_attempt(1);
+    let fleet = p.fleet();
+    let _worker = fleet.worker("a");
+    p.commit("Begin");
+    p.git(&["tag", "--annotate", "--message", "One", "v1.0"]);
+    let gate = format!(
+        "git describe && git diff --check main && [ {} -ef . ]",
+        p.dir.display()
+    );
+    p.gate(&gate).agent("work; claim").run(&[]).exits(DONE);
+}
+
+#[test]
+fn what_an_agent_leaves_on_a_branch_of_its_own_is_saved_in_the_project() {
+    let p = Project::with_one_attempt(1);
+    let fleet = p.fleet();
+    let _worker = fleet.worker("a");
+    p.confined().agent(
+        "git switch -qc side; echo x > aside; git add aside; git commit -qm aside; git switch -q -; work; claim",
+    );
+    p.run(&[]).exits(DONE);
+    let notices = p.notices();
+    let saved = notices
+        .split("saved in ")
+        .nth(1)
+        .and_then(|it| it.lines().next());
+    let file = format!("{}:aside", saved.unwrap().trim_end_matches('.'));
+    assert_eq!(p.git(&["show", &file]), "x");
+}

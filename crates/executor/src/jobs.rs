@@ -131,7 +131,7 @@ impl Jobs {
             main.set_env(env.clone());
             let remote = fleet
                 .get(&lane.run, &env)
-                .map(|it| Remote::new(it, first, counted));
+                .map(|it| Remote::new(it, first, counted, main.base.clone()));
             let runner = Runner::new(&lane, step, env, remote, &shared);
             with_precautions(job, &lane, &main, &runner, plan, shared).await
         }
@@ -250,6 +250,7 @@ async fn perform(
                 _ => turn::implement(lane, runner, prompts, agent, work, prompt_context).await,
             };
         }
+        Job::Recall(turn) => return runner.recall(*turn).await,
         Job::Verify(work) => return verify::verify(lane, runner, work, &plan).await,
         Job::VerifyGuess(work) => return train::verify(lane, runner, work, &plan).await,
         Job::Rebase(landing) => return train::rebase(lane, &main, step, &plan, landing).await,

@@ -40,6 +40,7 @@ use ralph_model::power::Authority;
 use ralph_model::standing_guidance::StandingGuidance;
 use ralph_model::status::Ending;
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
+pub use remote_steps::RemoteStep;
 use remote_steps::RemoteSteps;
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use crate::fleet::transfer;
 use crate::follow::{Ending, Follower};
 use crate::messages::{Outcome, RemoteResult, Ticket};
-use crate::observer::{Observer, cut_off, until_it_works, with_server};
+use crate::observer::{Observer, PATIENCE, cut_off, until_it_works, with_server};
 use crate::server::{self, ActivityState, Cursor, NewActivity, TaskQueue};
 use crate::tries::Tries;
 use crate::{Contents, Outgoing, StepName, exchange_error};
@@ -43,20 +43,21 @@ impl Outgoing {
         let mut may_be_out = self.may_be_out;
         for number in 0.. {
             let id = self.name.activity(number);
-            let sent = async {
-                may_be_out = may_be_out && self.is_known(&id, observer).await?;
-                match may_be_out {
-                    true => Ok(()),
-                    false => self.send(&id, &mut history.is_pushed, observer).await,
+            // What is out already may have work to show, even to a job that is cancelled.
+            may_be_out = may_be_out
+                && tokio::select! {
+                    is_known = self.is_known(&id, observer) => is_known?,
+                    () = self.cancelled_for(PATIENCE) => false,
+                };
+            if !may_be_out {
+                tokio::select! {
+                    biased;
+                    () = self.job_control.cancelled() => {
+                        self.fleet.abandon(&id, self.timing.lease());
+                        break;
+                    }
+                    sent = self.send(&id, &mut history.is_pushed, observer) => sent?,
                 }
-            };
-            tokio::select! {
-                biased;
-                () = self.job_control.cancelled() => {
-                    self.fleet.abandon(&id, self.timing.lease());
-                    break;
-                }
-                sent = sent => sent?,
             }
             if let Next::Return(returned) = self.see_through(&id, &mut history, observer).await? {
                 self.fleet.forget(&self.name, &self.base).await;
@@ -65,6 +66,11 @@ impl Outgoing {
         }
         self.fleet.forget(&self.name, &self.base).await;
         Ok(None)
+    }
+
+    async fn cancelled_for(&self, time: Duration) {
+        self.job_control.cancelled().await;
+        sleep(time).await;
     }
 
     async fn is_known(&self, id: &str, observer: &impl Observer) -> server::Result<bool> {
@@ -190,13 +196,9 @@ impl Outgoing {
             let fetched = transfer(move || exchange.fetch(&name, &parcel, true)).await;
             fetched.map_err(|error| exchange_error(&self.fleet.settings.exchange, &error))
         };
-        let given_up = async {
-            self.job_control.cancelled().await;
-            sleep(GRACE).await;
-        };
         let is_there = tokio::select! {
             is_there = until_it_works(fetch, observer) => is_there,
-            () = given_up => false,
+            () = self.cancelled_for(GRACE) => false,
         };
         let exchange = self.exchange.clone();
         let unpack = move || {

@@ -1,11 +1,11 @@
 //! One run's way to its fleet, and what its steps share.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ralph_git::Exchange;
+use ralph_git::{Exchange, Repo};
 use ralph_model::fleet::{FleetSettings, ServerAddress};
 use ralph_model::{Env, Oid, RunId, StepId, text};
 use ralph_process::{JobControl, blocking};
@@ -21,11 +21,17 @@ const POOL_AGE: Duration = Duration::from_secs(2);
 /// The parcels of so many finished steps stay, for an executor that restarts. As many again are deleted together.
 const PARCELS_KEPT: usize = 32;
 
+pub struct Project {
+    pub dir: PathBuf,
+    /// The branch that the run has started from, if it is not the run's own.
+    pub base_branch: Option<String>,
+}
+
 pub struct Fleet {
     pub settings: FleetSettings,
     pub env: Env,
     run: RunId,
-    project: PathBuf,
+    project: Project,
     /// Where the repository for deleting parcels goes.
     scratch: PathBuf,
     server: OnceCell<Server>,
@@ -44,10 +50,14 @@ pub async fn workers(address: &ServerAddress, env: &Env) -> server::Result<Vec<W
 }
 
 /// Fails unless both the server and the exchange can be reached. Returns the workers.
-pub async fn check(settings: &FleetSettings, env: &Env) -> anyhow::Result<Vec<WorkerInfo>> {
+pub async fn check(
+    settings: &FleetSettings,
+    project: &Path,
+    env: &Env,
+) -> anyhow::Result<Vec<WorkerInfo>> {
     let workers = workers(&settings.temporal, env).await?;
-    let (url, env) = (settings.exchange.clone(), env.clone());
-    let checked = blocking(move || Exchange::check(&url, &env)).await;
+    let (url, project, env) = (settings.exchange.clone(), project.to_owned(), env.clone());
+    let checked = blocking(move || Exchange::check(&url, &project, &env)).await;
     checked.map_err(|error| anyhow::anyhow!(exchange_error(&settings.exchange, &error)))?;
     Ok(workers)
 }
@@ -83,7 +93,7 @@ impl Fleet {
         settings: FleetSettings,
         env: Env,
         run: RunId,
-        project: PathBuf,
+        project: Project,
         scratch: PathBuf,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -128,8 +138,24 @@ impl Fleet {
             let pushed = transfer(move || exchange.push(&commit, &name)).await;
             pushed.map_err(|error| exchange_error(&self.settings.exchange, &error))
         };
-        let project = text::digest(self.project.as_os_str().as_encoded_bytes());
+        let project = text::digest(self.project.dir.as_os_str().as_encoded_bytes());
         let history = || push(base, format!("refs/ralph/projects/{project:016x}"));
+        let history = || async {
+            history().await?;
+            let (exchange, base, folder) = (exchange.clone(), base.clone(), name.project_refs());
+            let (dir, env, branch) = (
+                self.project.dir.clone(),
+                self.env.clone(),
+                self.project.base_branch.clone(),
+            );
+            let pushed = transfer(move || {
+                let refs = Repo::open(&dir, &env)?.refs_for_workers(&base, branch.as_deref())?;
+                exchange.push_refs(&refs, &folder)
+            });
+            pushed
+                .await
+                .map_err(|error| exchange_error(&self.settings.exchange, &error))
+        };
         self.history.get_or_try_init(history).await?;
         push(parcel, name.input_ref()).await
     }

@@ -23,7 +23,7 @@ use crate::{Outgoing, why_none_fits};
 /// How soon a control that has had no effect is sent again.
 const RESEND: Duration = Duration::from_secs(1);
 /// How long a cancelled job waits for its worker: enough to end a process tree (five seconds) and push the work.
-const CANCEL_TIMEOUT: Duration = Duration::from_secs(12);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum Ending {
     Completed {

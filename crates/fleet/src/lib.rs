@@ -26,7 +26,7 @@ mod timing;
 mod tries;
 
 pub use self::dispatch::Returned;
-pub use self::fleet::{Fleet, check, exchange_error, workers};
+pub use self::fleet::{Fleet, Project, check, exchange_error, workers};
 pub use self::observer::Observer;
 pub use self::outgoing::Outgoing;
 pub use self::parcel::{Contents, Files, StepName};

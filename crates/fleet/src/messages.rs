@@ -33,6 +33,10 @@ pub struct RemoteStep {
     pub sandbox: Option<Sandbox>,
     /// The commit that the parcel's tree is on top of.
     pub base: Oid,
+    /// The name of the run's branch.
+    pub branch: String,
+    /// For a gate: files on which it has passed, if any are known. They are the parcel's tree, or a commit behind it.
+    pub passes_on: Option<Oid>,
     /// What makes a new workspace buildable.
     pub setup: Option<StepSpec>,
     /// Whether the executor wants the step's changes back. It does not want a reviewer's.
@@ -63,6 +67,8 @@ pub struct RemoteResult {
     pub sent: Oid,
     pub sent_tree: Oid,
     pub removed_side_files: Vec<PathBuf>,
+    /// What the agent has left in stashes and commits of its own: the refs that the notices name, and their commits.
+    pub saved: Vec<(String, Oid)>,
 }
 
 /// The details of a step's heartbeat. Each has all that is current, since the server keeps only the latest.

@@ -48,6 +48,11 @@ impl StepName {
         format!("refs/ralph/steps/{run}")
     }
 
+    /// The start of the exchange's names for the project's tags and base branch, which last as long as the run does.
+    pub fn project_refs(&self) -> String {
+        format!("{}/refs", Self::refs_of(&self.run))
+    }
+
     /// The ref of the parcel that the executor sends.
     pub fn input_ref(&self) -> String {
         format!("{}/input", self.refs())
@@ -83,7 +88,7 @@ struct Manifest<T> {
 
 impl<T: Serialize + DeserializeOwned> Contents<T> {
     /// Blocking.
-    pub fn pack(self, exchange: &Exchange, parent: &Oid) -> Result<Oid> {
+    pub fn pack(self, exchange: &Exchange, parents: &[Oid]) -> Result<Oid> {
         let manifest = Manifest {
             message: self.message,
             paths: self.files.keys().cloned().collect(),
@@ -95,7 +100,7 @@ impl<T: Serialize + DeserializeOwned> Contents<T> {
             files.insert(LOG.to_owned(), self.log);
         }
         let tree = self.tree;
-        Ok(exchange.pack(&Parcel { tree, files }, parent)?)
+        Ok(exchange.pack(&Parcel { tree, files }, parents)?)
     }
 
     /// Blocking.

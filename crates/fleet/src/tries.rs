@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ralph_model::text;
-
 use crate::WorkerInfo;
 
 /// A step that loses so many workers may well be what ends them.
 const MAX_LOSSES: u32 = 8;
 /// A worker's trouble may pass, so even the only one is asked this often.
 const MIN_REFUSALS: u32 = 3;
+
+const WORKERS_NAMED: usize = 3;
 
 /// Why no worker will run a step. It is the set-up's failure, and names the remedy.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -44,14 +44,11 @@ impl Tries {
         if self.refusals < MIN_REFUSALS || pool.iter().any(is_untried) {
             return Ok(());
         }
-        let all = Vec::from_iter(
-            self.unfit
-                .iter()
-                .map(|(worker, why)| format!("{worker} {why}")),
-        );
+        let named = self.unfit.iter().take(WORKERS_NAMED);
+        let named = Vec::from_iter(named.map(|(worker, why)| format!("Worker {worker} {why}")));
         Err(GaveUp(format!(
-            "no worker can run the step: {}",
-            text::first_few(&all)
+            "no worker can run the step. {}",
+            named.join(". ")
         )))
     }
 }

@@ -13,12 +13,23 @@ use crate::command::GitBinary;
 use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::path::GitPath;
-use crate::repo::Repo;
 use crate::repo::commits::object_format;
+use crate::repo::{Repo, find_root};
 
 /// The name of the project's tree in a parcel.
 const WORK: &str = "work";
 const MAX_FILE: usize = 128 << 20;
+
+/// The most tags and branches that workers get.
+const MAX_REFS: usize = 500;
+const FETCH_OPTIONS: [&str; 6] = [
+    "-q",
+    "--no-tags",
+    "--no-recurse-submodules",
+    "--no-write-fetch-head",
+    "--no-write-commit-graph",
+    "--",
+];
 
 pub struct Parcel {
     pub tree: Oid,
@@ -62,10 +73,16 @@ impl Exchange {
         })
     }
 
-    /// Fails unless there is a repository at `url` that this machine may read.
-    pub fn check(url: &str, env: &Env) -> Result<()> {
-        let git = GitBinary::find(env)?.command(Path::new("/"), "ls-remote -q --");
-        git.unattended().args([url, "HEAD"]).run()
+    /// Fails unless there is a repository at `url` that the project in `dir` may push to. A project that is no repository
+    /// yet only has to see it.
+    pub fn check(url: &str, dir: &Path, env: &Env) -> Result<()> {
+        if find_root(dir).is_none() {
+            let git = GitBinary::find(env)?.command(Path::new("/"), "ls-remote -q --");
+            return git.unattended().args([url, "HEAD"]).run();
+        }
+        let (local, url) = (Repo::open(dir, env)?, url.to_owned());
+        // Deleting a ref that is not there takes every right that a push does, and changes nothing.
+        Self { local, url }.push_with([], [":refs/ralph/check".to_owned()])
     }
 
     /// The repository on this machine.
@@ -73,8 +90,8 @@ impl Exchange {
         &self.local
     }
 
-    /// Commits `parcel` on top of `parent`, which spares the transfer of all that the other side has of that.
-    pub fn pack(&self, parcel: &Parcel, parent: &Oid) -> Result<Oid> {
+    /// Commits `parcel` on top of `parents`, which travel with it as far as the other side lacks them.
+    pub fn pack(&self, parcel: &Parcel, parents: &[Oid]) -> Result<Oid> {
         let mut listing = format!(
             "040000 tree {}\t{WORK}\n",
             self.local.tree_of(&parcel.tree)?
@@ -83,7 +100,7 @@ impl Exchange {
             listing += &format!("100644 blob {}\t{name}\n", self.local.write_blob(content)?);
         }
         let tree = self.local.git("mktree").input(listing).oid()?;
-        self.commit(&tree, parent)
+        self.commit(&tree, parents)
     }
 
     pub fn unpack(&self, commit: &Oid) -> Result<Parcel> {
@@ -111,19 +128,56 @@ impl Exchange {
     }
 
     /// Makes a commit that no ref leads to, and that names nobody.
-    pub fn commit(&self, tree: &Oid, parent: &Oid) -> Result<Oid> {
-        let mut git = self.local.git("commit-tree --no-gpg-sign -m Step -p");
+    pub fn commit(&self, tree: &Oid, parents: &[Oid]) -> Result<Oid> {
+        let mut git = self.local.git("commit-tree --no-gpg-sign -m Step");
         for role in ["AUTHOR", "COMMITTER"] {
             git = git.env(&format!("GIT_{role}_NAME"), "Ralph");
             git = git.env(&format!("GIT_{role}_EMAIL"), "ralph@localhost");
         }
-        git.oids([parent, tree]).oid()
+        git.args(parents.iter().flat_map(|it| ["-p", it.as_str()]))
+            .oids([tree])
+            .oid()
     }
 
     /// Points the exchange's ref `name` at `commit`.
     pub fn push(&self, commit: &Oid, name: &str) -> Result<()> {
         self.push_with([], [format!("+{commit}:{name}")])?;
         self.remember(commit)
+    }
+
+    /// Gives the exchange the project's `refs`, with `folder` in place of the `refs` that their names begin with.
+    pub fn push_refs(&self, refs: &[(String, Oid)], folder: &str) -> Result<()> {
+        let refspec = |(name, id): &(String, Oid)| {
+            Some(format!("+{id}:{folder}/{}", name.strip_prefix("refs/")?))
+        };
+        match refs.is_empty() {
+            true => Ok(()),
+            false => self.push_with([], refs.iter().filter_map(refspec)),
+        }
+    }
+
+    /// Gives `clone` the refs that [`Self::push_refs`] has put in `folder`.
+    pub fn fetch_refs(&self, folder: &str, clone: &Repo) -> Result<()> {
+        let git = clone
+            .git("-c fetch.fsckObjects=false fetch")
+            .args(FETCH_OPTIONS)
+            .unattended();
+        git.arg(&self.url).arg(format!("+{folder}/*:refs/*")).run()
+    }
+
+    /// Saves in `project`, under `name`, a `commit` that has come with a parcel. Returns the ref.
+    pub fn save_in(&self, project: &Repo, commit: &Oid, name: &str) -> Result<String> {
+        self.local
+            .git("update-ref refs/saved")
+            .oids([commit])
+            .run()?;
+        project
+            .git("fetch")
+            .args(FETCH_OPTIONS)
+            .arg(&self.local.root)
+            .arg("refs/saved")
+            .run()?;
+        project.save_commit(name, commit, "Save what an agent left on a worker")
     }
 
     /// Tells later fetches that this side has `commit`.
@@ -157,9 +211,7 @@ impl Exchange {
             true => "-c fetch.fsckObjects=true fetch",
             false => "-c fetch.fsckObjects=false fetch",
         };
-        let options =
-            "-q --no-tags --no-recurse-submodules --no-write-fetch-head --no-write-commit-graph --";
-        let git = self.local.git(words).unattended().args(options.split(' '));
+        let git = self.local.git(words).unattended().args(FETCH_OPTIONS);
         match git.arg(&self.url).arg(format!("+{name}:refs/latest")).run() {
             Ok(()) => Ok(self.local.resolve("refs/latest")?.as_ref() == Some(commit)),
             Err(Error::Failed { stderr, .. }) if is_about_the_ref(&stderr) => Ok(false),
@@ -214,9 +266,49 @@ impl Repo {
         }))
     }
 
+    /// Returns the refs that a build at `commit` may ask for: the branch `base`, here and on remotes, and the newest tags
+    /// behind that commit.
+    pub fn refs_for_workers(&self, commit: &Oid, base: Option<&str>) -> Result<Vec<(String, Oid)>> {
+        let list = |options: Vec<String>| -> Result<Vec<(String, Oid)>> {
+            let git =
+                self.git("for-each-ref --sort=-creatordate --format=%(refname)%00%(objectname)");
+            let listed = git
+                .arg(format!("--count={MAX_REFS}"))
+                .args(options)
+                .text()?;
+            let pairs = listed.lines().filter_map(|line| line.split_once('\0'));
+            Ok(pairs
+                .map(|(name, id)| (name.to_owned(), id.into()))
+                .collect())
+        };
+        let mut refs = list(vec![format!("--merged={commit}"), "refs/tags".to_owned()])?;
+        if let Some(base) = base {
+            refs.extend(list(
+                ["heads", "remotes", "remotes/*"]
+                    .map(|it| format!("refs/{it}/{base}"))
+                    .into(),
+            )?);
+        }
+        Ok(refs)
+    }
+
+    /// Removes the refs of the work that was saved under `name`, and returns them with their commits.
+    pub fn take_saved_work(&self, name: &str) -> Result<Vec<(String, Oid)>> {
+        let refs = self.list_refs("%(objectname)", [&*format!("refs/ralph/{name}*")])?;
+        refs.into_iter()
+            .map(|(name, id)| self.delete_ref(&name).map(|()| (name, id.into())))
+            .collect()
+    }
+
     /// Makes a clone at `into` for a worker's steps. It borrows this one's objects, and has `commit` checked out.
     pub fn workspace_clone(&self, into: &Path, commit: &Oid) -> Result<Self> {
         let mut clone = self.clone_tracked_files(into, commit, None)?;
+        // Its own branch is made later, and the project's may have any name.
+        clone
+            .git("update-ref --no-deref HEAD")
+            .oids([commit])
+            .run()?;
+        clone.delete_branch("work")?;
         // As in a worktree, no ignored file there is a user's.
         clone.project = Some(Arc::new(self.clone()));
         // What this machine's user ignores is not the project's, and must not go missing from the work.

@@ -125,6 +125,8 @@ pub enum DispatchState {
         worker: String,
         why: String,
     },
+    /// It has been ended while the checkout was a person's, so its work so far waits in the exchange.
+    Detached,
     /// The server, the exchange or the workers are missing. It goes on once they are back.
     Waiting {
         why: String,
@@ -139,6 +141,10 @@ impl fmt::Display for DispatchState {
             Self::Returned { worker, why } => {
                 write!(f, "sent out again, since worker {worker} {why}")
             }
+            Self::Detached => write!(
+                f,
+                "ended, and its work so far is fetched when the run goes on"
+            ),
             Self::Waiting { why } => write!(f, "waiting, since {why}"),
         }
     }

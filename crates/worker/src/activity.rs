@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::live_step::LiveStep;
-use crate::{Machine, step};
+use crate::{Machine, fetch};
 
 /// A heartbeat repeats the output of so many before it, since the executor may miss some.
 const BEATS_REPEATED: usize = 3;
@@ -49,7 +49,7 @@ pub async fn see_through(
         std::future::pending().await
     };
     let outcome = tokio::select! {
-        outcome = step::run(machine, &ticket, &task.id, live, &log) => outcome,
+        outcome = fetch::run(machine, &ticket, &task.id, live, &log) => outcome,
         never = keep_alive => never,
     };
     match &outcome {

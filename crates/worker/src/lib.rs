@@ -4,16 +4,18 @@
 //! |---|---|
 //! | `serve` | Takes steps while it has slots, and controls for those that it runs |
 //! | `activity` | Keeps one step's activity alive with heartbeats, and ends the step when nobody wants it |
-//! | `step` | Fetches a step's parcel, runs it, and pushes what came of it |
+//! | `fetch`, `step` | Fetch a step's parcel; run the step, and push what came of it |
 //! | `workspaces`, `workspace` | Keep the folders that steps run in |
 //!
 //! A worker keeps nothing that matters, so it has no journal, and starts afresh each time.
 
 mod activity;
 mod exchanges;
+mod fetch;
 mod live_step;
 mod measure;
 mod program;
+mod returned;
 mod serve;
 mod socket;
 mod step;
@@ -49,6 +51,20 @@ struct Machine {
     exchanges: Exchanges,
     workspaces: Workspaces,
     watcher: Arc<FileWatcher>,
+}
+
+impl Machine {
+    /// Blocking.
+    fn require_room(&self) -> anyhow::Result<()> {
+        /// With less free space than this, a failure may well be the disk's.
+        const MIN_FREE_BYTES: u64 = 64 << 20;
+        let root = self.home.root();
+        let disk = nix::sys::statvfs::statvfs(root)?;
+        match disk.blocks_available().saturating_mul(disk.fragment_size()) < MIN_FREE_BYTES {
+            true => Err(Unfit(format!("has a full disk; make room in {}", root.display())).into()),
+            false => Ok(()),
+        }
+    }
 }
 
 /// Why this worker cannot run a step that another might. It continues "worker NAME …", and names the remedy.

@@ -14,12 +14,13 @@ use ralph_model::Env;
 use ralph_model::operator_env::missing_secret;
 use ralph_model::policy::Relocation;
 use ralph_model::sandbox::{Mount, MountKind, Sandbox};
-use ralph_model::step::{StepAction, StepResult, StepSpec};
+use ralph_model::step::{Invocation, StepAction, StepResult, StepSpec};
 use ralph_process::SpawnError;
 
 use crate::live_step::LiveStep;
-use crate::workspace::Workspace;
-use crate::{Machine, Unfit, blocking, socket};
+use crate::socket::StepSocket;
+use crate::workspace::{SAVED, Workspace};
+use crate::{Machine, Unfit, blocking};
 
 /// What the programs of one step share.
 #[derive(Clone)]
@@ -35,7 +36,9 @@ pub struct Site {
     checkout_state: PathBuf,
     /// The folder for the run's caches.
     caches: PathBuf,
-    log: PathBuf,
+    pub log: PathBuf,
+    /// The project's folder on the executor's machine.
+    their_project: PathBuf,
 }
 
 /// The worker's side of a [`Site`].
@@ -92,6 +95,7 @@ impl Site {
             checkout_state: workspace.checkout_state(),
             caches: local.caches,
             log: local.log.to_owned(),
+            their_project: step.places.project.clone(),
         }
     }
 
@@ -139,6 +143,12 @@ impl Site {
             private_git = Some(git);
         }
         let live = &self.live;
+        let socket = StepSocket {
+            live: live.clone(),
+            workspace: self.work.clone(),
+            relocation: self.relocation.clone(),
+            mask: self.env.mask(),
+        };
         let step = ralph_agent::run_step(
             &own,
             &self.env,
@@ -148,7 +158,7 @@ impl Site {
         );
         let result = tokio::select! {
             result = step => result,
-            never = socket::serve(&listener, live, &self.work, &self.relocation) => match never {},
+            never = socket.serve(&listener) => match never {},
         };
         let mut result =
             result.map_err(
@@ -178,7 +188,12 @@ impl Site {
         spec.log.clone_from(&self.log);
         spec.policy = self.relocation.apply(spec.policy);
         let command = match &mut spec.action {
-            StepAction::Command(command) => self.env.restore_secrets(command.invocation.text()),
+            StepAction::Command(command) => {
+                if let Invocation::Script(script) = &mut command.invocation {
+                    *script = with_folder_moved(script, &self.their_project, &self.work);
+                }
+                self.env.restore_secrets(command.invocation.text())
+            }
             StepAction::Turn(turn) => {
                 turn.agent = self.relocation.apply(turn.agent.clone());
                 for (theirs, ours) in named {
@@ -201,10 +216,46 @@ impl Site {
 
     /// Adds the caches and a private git folder to `sandbox`. Blocking.
     fn furnish(&self, mut sandbox: Sandbox, repo: &Repo) -> Result<(Sandbox, PrivateGit)> {
-        let git = repo.confine_step(&mut sandbox, &self.checkout_state, &[], "left")?;
+        let git = repo.confine_step(&mut sandbox, &self.checkout_state, &[], SAVED)?;
         self.machine
             .home
             .add_caches(&mut sandbox, &self.caches, &self.env)?;
         Ok((sandbox, git))
+    }
+}
+
+/// Returns a user's shell `script` with `to` wherever a path in it begins with the folder `from`.
+fn with_folder_moved(script: &str, from: &Path, to: &Path) -> String {
+    let is_in_path = |c: char| c.is_alphanumeric() || "/._-+@".contains(c);
+    let (from, to) = (from.to_string_lossy(), to.to_string_lossy());
+    // Whether another would need quotes depends on where it stands.
+    if !to.chars().all(is_in_path) {
+        return script.to_owned();
+    }
+    let (mut moved, mut copied) = (String::new(), 0);
+    for (start, _) in script.match_indices(&*from) {
+        let (before, after) = (&script[..start], &script[start + from.len()..]);
+        if !before.ends_with(is_in_path)
+            && (after.starts_with('/') || !after.starts_with(is_in_path))
+        {
+            moved.extend([&script[copied..start], &to]);
+            copied = start + from.len();
+        }
+    }
+    moved + &script[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_projects_own_folder_is_moved_in_a_script() {
+        let script = "cd /app && '/app/check' --from=/app src/app /app-2 http://x/app";
+        let moved = with_folder_moved(script, "/app".as_ref(), "/w".as_ref());
+        assert_eq!(
+            moved,
+            "cd /w && '/w/check' --from=/w src/app /app-2 http://x/app"
+        );
     }
 }

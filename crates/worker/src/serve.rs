@@ -169,7 +169,7 @@ impl Worker {
         }
     }
 
-    async fn take_controls(&self) -> Infallible {
+    async fn take_controls(self: &Arc<Self>) -> Infallible {
         loop {
             let task = self.next(TaskQueue::Controls(&self.name)).await;
             if let Ok(control) = serde_json::from_value::<Control>(task.input.clone()) {
@@ -177,8 +177,8 @@ impl Worker {
                 step.inspect(|step| step.obey(control));
             }
             // Nobody waits for this: the step's next heartbeat shows the effect.
-            let server = self.server.clone();
-            tokio::spawn(async move { server.complete(&task, &Value::Null).await });
+            let this = self.clone();
+            tokio::spawn(async move { this.server.complete(&task, &Value::Null).await });
         }
     }
 

@@ -1,208 +1,60 @@
-//! Fetches a step's parcel, runs the step, and pushes what came of it.
+//! Runs a step in its workspace, and pushes what came of it.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use ralph_fleet::messages::{Outcome, Phase, RemoteResult, RemoteStep, Ticket};
-use ralph_fleet::{Contents, Files, StepName, exchange_error};
+use anyhow::{Context, Result, bail};
+use ralph_fleet::messages::{Outcome, Phase, RemoteStep, Ticket};
+use ralph_fleet::{Contents, StepName, exchange_error};
 use ralph_git::Exchange;
 use ralph_model::step::{StepAction, StepEnding, StepResult};
-use ralph_model::turn::OutageKind;
-use ralph_model::{Env, Oid, text};
+use ralph_model::{Oid, text};
 use tokio::time::sleep;
 
 use crate::live_step::LiveStep;
-use crate::program::{Local, Site};
-use crate::workspace::{Changes, Purpose, Workspace, changes_dependencies};
+use crate::program::Site;
+use crate::returned::{last_line, returned, why_unfit};
+use crate::workspace::{Workspace, changes_dependencies};
 use crate::workspaces::RunFolder;
 use crate::{Machine, Unfit, blocking, lock, measure};
 
-/// With less free space than this, a failure may well be the disk's.
-const MIN_FREE_BYTES: u64 = 64 << 20;
-/// What a shell exits with if it does not find a program.
-const NOT_FOUND: i32 = 127;
-
-/// `activity` is the id of this try, and `log` the file for its output.
-pub async fn run(
-    machine: &Arc<Machine>,
-    ticket: &Ticket,
-    activity: &str,
-    live: &Arc<LiveStep>,
-    log: &Path,
-) -> Outcome {
-    let outcome = try_to_run(machine, ticket, activity, live, log).await;
-    outcome.unwrap_or_else(|error| {
-        let why = match error.downcast() {
-            Ok(Unfit(why)) => why,
-            Err(error) => format!("has failed: {error:#}"),
-        };
-        let why = machine.env.mask().text(&why).into_owned();
-        Outcome::Unfit { why, parcel: None }
-    })
-}
-
-async fn try_to_run(
-    machine: &Arc<Machine>,
-    ticket: &Ticket,
-    activity: &str,
-    live: &Arc<LiveStep>,
-    log: &Path,
-) -> Result<Outcome> {
-    machine.exchanges.allow(&ticket.exchange)?;
-    let folder = machine.workspaces.of(ticket);
-    let fetch = {
-        let (machine, folder, ticket) = (machine.clone(), folder.clone(), ticket.clone());
-        blocking(move || fetch(&machine, &folder, &ticket))
-    };
-    let fetched = tokio::select! {
-        fetched = fetch => fetched?,
-        () = live.job_control.cancelled() => return Ok(Outcome::Stopped),
-    };
-    let Fetched { env, history, sent } = match fetched {
-        Ok(fetched) => fetched,
-        Err(why) => return Ok(Outcome::CutOff { why }),
-    };
-    let is_own = activity
-        .rsplit_once('/')
-        .is_some_and(|(name, _)| name == sent.message.name.to_string());
-    ensure!(is_own, "the parcel is that of another step");
-
-    let variables = sent.message.spec.policy.environment(&Env::default());
-    let about = ["RALPH_STORY", "RALPH_STEP"].map(|name| variables.get(name).unwrap_or_default());
-    tracing::info!("{activity} begins: {}", text::line(&about.join(" "), 200));
-
-    let purpose = match sent.message.spec.action {
-        StepAction::Turn(_) => Purpose::Agents,
-        StepAction::Command(_) => Purpose::Gates,
-    };
-    let workspace = folder.take(purpose, &sent.message.spec.workspace);
-    let caches = folder.dir.join(if purpose == Purpose::Agents {
-        "caches-of-agents"
-    } else {
-        "caches-of-gates"
-    });
-    let local = Local {
-        machine,
-        live,
-        env,
-        workspace: &workspace,
-        caches,
-        log,
-    };
-    let step = Step {
-        site: Site::new(&sent.message, &ticket.exchange, local),
-        workspace: Arc::new(Mutex::new(workspace)),
-        sent: Arc::new(sent),
-        machine,
-        ticket,
-        live,
-        history,
-    };
-    let outcome = step.run(activity, log).await;
-    if let Some(workspace) = Arc::into_inner(step.workspace).and_then(|it| it.into_inner().ok()) {
-        match &outcome {
-            Ok(_) if workspace.is_ready() => folder.put_back(workspace),
-            _ => ralph_process::blocking(move || workspace.remove()).await,
-        }
-    }
-    outcome
-}
-
-struct Fetched {
-    /// The worker's environment, with its keys as they are now.
-    env: Env,
-    history: Exchange,
-    sent: Contents<RemoteStep>,
-}
-
-/// The inner error says why the exchange has not given the parcel. Blocking.
-fn fetch(
-    machine: &Machine,
-    folder: &RunFolder,
-    ticket: &Ticket,
-) -> Result<Result<Fetched, String>> {
-    require_room(machine)?;
-    let env = machine.home.with_keys(&machine.env);
-    let history = match folder.fetch(ticket, &env) {
-        Ok(Some(history)) => history,
-        Ok(None) => {
-            let url = &ticket.exchange;
-            return Ok(Err(format!(
-                "the exchange {url} lacks the step; it must be the same repository on every machine"
-            )));
-        }
-        Err(error) => return Ok(Err(exchange_error(&ticket.exchange, &error))),
-    };
-    machine.exchanges.keep_to(&ticket.exchange)?;
-    machine.exchanges.allow(&ticket.exchange)?;
-    let sent = Contents::unpack(&history, &ticket.parcel)?;
-    Ok(Ok(Fetched { env, history, sent }))
-}
-
-/// Blocking.
-fn require_room(machine: &Machine) -> Result<()> {
-    let disk = nix::sys::statvfs::statvfs(machine.home.root())?;
-    if disk.blocks_available().saturating_mul(disk.fragment_size()) < MIN_FREE_BYTES {
-        bail!(Unfit(format!(
-            "has a full disk; make room in {}",
-            machine.home.root().display()
-        )));
-    }
-    Ok(())
-}
-
 /// A step that has its parcel and its workspace.
-struct Step<'a> {
-    machine: &'a Arc<Machine>,
-    ticket: &'a Ticket,
-    live: &'a Arc<LiveStep>,
-    history: Exchange,
-    sent: Arc<Contents<RemoteStep>>,
-    site: Site,
-    workspace: Arc<Mutex<Workspace>>,
+#[derive(Clone)]
+pub struct Step<'a> {
+    pub machine: &'a Arc<Machine>,
+    pub ticket: &'a Ticket,
+    pub live: &'a Arc<LiveStep>,
+    pub folder: &'a RunFolder,
+    pub history: Exchange,
+    pub sent: Arc<Contents<RemoteStep>>,
+    pub site: Site,
+    pub workspace: Arc<Mutex<Workspace>>,
+}
+
+/// How far a step has got.
+enum Ran {
+    /// It was cancelled, and has nothing to show.
+    Not,
+    /// A gate was not run, since `setup` has failed with this result.
+    OnlySetup(StepResult),
+    Whole(StepResult),
 }
 
 impl Step<'_> {
-    async fn run(&self, activity: &str, log: &Path) -> Result<Outcome> {
-        if !self.prepare().await? {
-            return Ok(Outcome::Stopped);
-        }
-        let (site, sent) = (self.site.clone(), self.sent.clone());
-        let named = blocking(move || site.store_named_files(&sent.files)).await?;
-        let spec = &self.sent.message.spec;
-        let is_turn = matches!(spec.action, StepAction::Turn(_));
-        let repo = lock(&self.workspace).repo()?.clone();
-        let result = tokio::select! {
-            result = self.site.run(spec, &repo, &named) => result?,
-            never = measure::keep_measuring(self.live, &self.machine.watcher, &repo, self.ticket.timing), if is_turn => match never {},
+    pub async fn run(&self, activity: &str) -> Result<Outcome> {
+        let (result, has_setup_failed) = match self.execute().await? {
+            Ran::Not => return Ok(Outcome::Stopped),
+            Ran::OnlySetup(result) => (result, true),
+            Ran::Whole(result) => (result, false),
         };
-        *lock(&self.live.tree) = None;
-        let is_cancelled = result.ending == StepEnding::Cancelled;
-        if self.live.unwanted.is_cancelled() || (is_cancelled && !is_turn) {
+        let failure =
+            matches!(result.ending, StepEnding::Failed { .. }).then(|| last_line(&result));
+        let (outbox, parcel, why_unfit) = self.pack(result).await?;
+        if let Some(failure) = failure
+            && !self.is_works_failure(failure, has_setup_failed).await?
+        {
             return Ok(Outcome::Stopped);
         }
-
-        let (machine, ticket, env, log) = (
-            self.machine.clone(),
-            self.ticket.clone(),
-            self.site.env.clone(),
-            log.to_owned(),
-        );
-        let packed = self.with_workspace(move |workspace, sent| {
-            if !matches!(result.ending, StepEnding::Finished { .. }) {
-                require_room(&machine)?;
-            }
-            let changes = workspace.collect(&sent.message)?;
-            let why_unfit = why_unfit(&result, changes.tree == sent.tree);
-            let mut returned = returned(sent, &ticket.parcel, result, changes, &env);
-            returned.log = std::fs::read(&log).unwrap_or_default();
-            let outbox = workspace.outbox(&ticket.exchange, &ticket.parcel)?;
-            let parcel = returned.pack(&outbox, &ticket.parcel)?;
-            Ok((outbox, parcel, why_unfit))
-        });
-        let (outbox, parcel, why_unfit) = packed.await?;
         tokio::select! {
             () = self.push(outbox, &parcel, activity) => {}
             () = self.live.unwanted.cancelled() => return Ok(Outcome::Stopped),
@@ -217,12 +69,45 @@ impl Step<'_> {
         })
     }
 
-    /// Gets the workspace ready, and returns false if the step was cancelled meanwhile.
-    async fn prepare(&self) -> Result<bool> {
+    async fn execute(&self) -> Result<Ran> {
+        let spec = &self.sent.message.spec;
+        let is_turn = matches!(spec.action, StepAction::Turn(_));
+        match self.prepare().await? {
+            Some(setup) if setup.ending == StepEnding::Cancelled => return Ok(Ran::Not),
+            // An agent can put that right.
+            Some(setup) if !is_turn => return Ok(Ran::OnlySetup(setup)),
+            _ => {}
+        }
+        let (site, sent) = (self.site.clone(), self.sent.clone());
+        let named = blocking(move || site.store_named_files(&sent.files)).await?;
+        let repo = lock(&self.workspace).repo()?.clone();
+        let measuring =
+            measure::keep_measuring(self.live, &self.machine.watcher, &repo, self.ticket.timing);
+        let result = tokio::select! {
+            result = self.site.run(spec, &repo, &named) => result?,
+            never = measuring, if is_turn => match never {},
+        };
+        *lock(&self.live.tree) = None;
+        if let (StepAction::Command(gate), StepEnding::Finished { .. }) =
+            (&spec.action, &result.ending)
+        {
+            lock(&self.folder.passed).insert(gate.invocation.text());
+        }
+        let is_void = self.live.unwanted.is_cancelled()
+            || (result.ending == StepEnding::Cancelled && !is_turn);
+        Ok(if is_void {
+            Ran::Not
+        } else {
+            Ran::Whole(result)
+        })
+    }
+
+    /// Gets the workspace ready. Returns the result of `setup` if that has not passed and the work may be why, or if it
+    /// was cancelled.
+    async fn prepare(&self) -> Result<Option<StepResult>> {
+        let step = &self.sent.message;
         let (history, sandbox) = (self.history.clone(), self.site.sandbox.clone());
-        let project = self
-            .sent
-            .message
+        let project = step
             .places
             .project
             .file_name()
@@ -232,35 +117,115 @@ impl Step<'_> {
             .with_workspace(move |it, sent| it.prepare(&history, sent, sandbox.as_ref(), &copies));
         let is_due = is_due.await?;
         self.live.enter(Phase::Running);
-        let mut has_setup_failed = false;
-        if let Some(setup) = self.sent.message.setup.as_ref().filter(|_| is_due) {
+        let mut failed = None;
+        if let Some(setup) = step.setup.as_ref().filter(|_| is_due) {
             let repo = lock(&self.workspace).repo()?.clone();
-            let result = self.site.run(setup, &repo, &[]).await?;
-            let how = match result.ending {
+            let mut result = self.site.run(setup, &repo, &[]).await?;
+            let how = match &result.ending {
                 StepEnding::Finished { .. } => None,
-                StepEnding::Cancelled => return Ok(false),
-                StepEnding::Failed { reason, .. } => Some(reason),
-                StepEnding::Out(outage) => Some(outage.message),
+                StepEnding::Cancelled => return Ok(Some(result)),
+                StepEnding::Failed { reason, .. } => Some(reason.clone()),
+                StepEnding::Out(outage) => Some(outage.message.clone()),
                 StepEnding::TimedOut => Some("timed out".to_owned()),
             };
             if let Some(how) = how {
-                let (history, sent) = (self.history.clone(), self.sent.clone());
-                // If the work has changed the dependencies it may be the cause, and the gates will tell.
-                if !blocking(move || changes_dependencies(&history, &sent.message.base, &sent.tree))
-                    .await?
-                {
+                let (history, tree) = (self.history.clone(), self.sent.tree.clone());
+                let before = step.passes_on.clone().unwrap_or_else(|| step.base.clone());
+                if !blocking(move || changes_dependencies(&history, &before, &tree)).await? {
                     let output = text::line(&text::tail(&result.last_output, 600), 600);
                     bail!(Unfit(format!(
                         "cannot set the project up: `setup` {how}. It ended: {output}"
                     )));
                 }
-                has_setup_failed = true;
+                result.ending = StepEnding::Failed {
+                    reason: format!(
+                        "was not run, since `setup` {how} with the work's dependencies"
+                    ),
+                    exit_code: Some(1),
+                };
+                failed = Some(result);
             }
         }
-        let env = self.site.env.clone();
-        self.with_workspace(move |it, sent| it.open(sent, &env, has_setup_failed))
+        let (env, has_failed) = (self.site.env.clone(), failed.is_some());
+        self.with_workspace(move |it, sent| it.open(sent, &env, has_failed))
             .await?;
-        Ok(true)
+        Ok(failed)
+    }
+
+    /// Returns the repository with the parcel of `result`, that parcel, and why another worker should try.
+    async fn pack(&self, result: StepResult) -> Result<(Exchange, Oid, Option<String>)> {
+        let (machine, ticket, site) =
+            (self.machine.clone(), self.ticket.clone(), self.site.clone());
+        self.with_workspace(move |workspace, sent| {
+            if !matches!(result.ending, StepEnding::Finished { .. }) {
+                machine.require_room()?;
+            }
+            let changes = workspace.collect(&sent.message, !result.notices.is_empty())?;
+            let why_unfit = why_unfit(&sent.message, &result, changes.tree == sent.tree);
+            let mut returned = returned(sent, &ticket.parcel, result, changes, &site.env);
+            returned.log = std::fs::read(&site.log).unwrap_or_default();
+            let saved = returned
+                .message
+                .saved
+                .iter()
+                .map(|(_, commit)| commit.clone());
+            let parents = Vec::from_iter([ticket.parcel.clone()].into_iter().chain(saved));
+            let outbox = workspace.outbox(&ticket.exchange, &ticket.parcel)?;
+            let parcel = returned.pack(&outbox, &parents)?;
+            Ok((outbox, parcel, why_unfit))
+        })
+        .await
+    }
+
+    /// Fails unless this machine can pass the gate that has just ended with `last_words`. If it has yet to show that, the
+    /// gate is run on files that are known to pass. Returns false if that is cancelled.
+    async fn is_works_failure(
+        &self,
+        mut last_words: String,
+        has_setup_failed: bool,
+    ) -> Result<bool> {
+        let step = &self.sent.message;
+        let (StepAction::Command(gate), Some(known)) = (&step.spec.action, &step.passes_on) else {
+            return Ok(true);
+        };
+        if *known != self.sent.tree {
+            // A registry that was there earlier may be down now.
+            if !has_setup_failed && lock(&self.folder.passed).contains(&gate.invocation.text()) {
+                return Ok(true);
+            }
+            match self.run_on(known).await? {
+                Ran::Not => return Ok(false),
+                Ran::Whole(control) if matches!(control.ending, StepEnding::Finished { .. }) => {
+                    return Ok(true);
+                }
+                Ran::Whole(control) | Ran::OnlySetup(control) => last_words = last_line(&control),
+            }
+        }
+        bail!(Unfit(format!(
+            "fails `{}` on files that pass it elsewhere ({last_words}); give it the program, the variable or the files \
+             that it lacks, such as with `setup` or `copy`",
+            text::line(&gate.heading, 200)
+        )))
+    }
+
+    /// Runs the step on `commit` in place of its own files, and out of its log.
+    async fn run_on(&self, commit: &Oid) -> Result<Ran> {
+        let (history, id) = (self.history.clone(), commit.clone());
+        let tree = blocking(move || Ok(history.repo().tree_of(&id)?)).await?;
+        let mut control = self.clone();
+        control.site.log = self.machine.workspaces.new_log();
+        control.sent = Arc::new(Contents {
+            message: RemoteStep {
+                base: commit.clone(),
+                ..self.sent.message.clone()
+            },
+            tree,
+            files: self.sent.files.clone(),
+            log: Vec::new(),
+        });
+        let ran = control.execute().await;
+        tokio::fs::remove_file(&control.site.log).await.ok();
+        ran
     }
 
     /// Keeps trying, since the step's work would otherwise be lost.
@@ -294,82 +259,4 @@ impl Step<'_> {
 async fn sleep_after(live: &LiveStep, time: Duration) {
     live.job_control.cancelled().await;
     sleep(time).await;
-}
-
-/// Says why `result` may be this machine's fault, so that another should try.
-fn why_unfit(result: &StepResult, is_unchanged: bool) -> Option<String> {
-    match &result.ending {
-        StepEnding::Out(outage) if outage.kind == OutageKind::NeedsPerson && is_unchanged => {
-            Some(format!("cannot run the agent: {}", outage.message))
-        }
-        StepEnding::Failed {
-            exit_code: Some(NOT_FOUND),
-            ..
-        } => {
-            let last_line = result
-                .last_output
-                .trim_end()
-                .lines()
-                .last()
-                .unwrap_or_default();
-            Some(format!("lacks a program: {}", text::line(last_line, 300)))
-        }
-        _ => None,
-    }
-}
-
-/// Puts together what goes back, with none of the secrets of `env`. It has no log yet.
-fn returned(
-    sent: &Contents<RemoteStep>,
-    parcel: &Oid,
-    mut result: StepResult,
-    changes: Changes,
-    env: &Env,
-) -> Contents<RemoteResult> {
-    let (mut tree, mut files, mut removed_side_files) =
-        (sent.tree.clone(), Files::new(), Vec::new());
-    if sent.message.returns_changes {
-        tree = changes.tree;
-        let side_paths = sent.files.keys().filter(|path| path.is_relative());
-        removed_side_files.extend(
-            side_paths
-                .filter(|path| !changes.side_files.contains_key(*path))
-                .cloned(),
-        );
-        let mask = env.mask();
-        for (path, content) in changes.side_files {
-            if sent.files.get(&path) != Some(&content) {
-                let mut masked = mask.stream();
-                files.insert(
-                    path,
-                    [masked.push(&content).into_owned(), masked.flush()].concat(),
-                );
-            }
-        }
-        result.notices.extend(
-            changes
-                .notes
-                .iter()
-                .map(|note| format!("On a worker: {note}")),
-        );
-        if !changes.withheld.is_empty() && matches!(result.ending, StepEnding::Finished { .. }) {
-            result.ending = StepEnding::failed(format!(
-                "left {}, which no commit may hold, so that stayed on its worker. Code should read secrets from the \
-                 environment, and what is generated belongs in .gitignore",
-                text::first_few(&changes.withheld)
-            ));
-        }
-    }
-    let message = RemoteResult {
-        result,
-        sent: parcel.clone(),
-        sent_tree: sent.tree.clone(),
-        removed_side_files,
-    };
-    Contents {
-        message,
-        tree,
-        files,
-        log: Vec::new(),
-    }
 }

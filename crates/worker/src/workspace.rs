@@ -13,7 +13,8 @@ use ralph_model::{Env, Oid};
 
 use crate::Unfit;
 
-const BRANCH: &str = "work";
+/// The name under `refs/ralph/` for what an agent leaves in stashes and commits of its own.
+pub const SAVED: &str = "left-on-a-worker";
 
 /// No agent ever runs where gates do, so no file that a commit would lack can make them pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +52,8 @@ pub struct Changes {
     /// What no commit may hold, and `tree` therefore lacks.
     pub withheld: Vec<String>,
     pub notes: Vec<String>,
+    /// The refs that the notes name, and their commits.
+    pub saved: Vec<(String, Oid)>,
 }
 
 impl Workspace {
@@ -114,7 +117,7 @@ impl Workspace {
             )));
         }
         // What `setup` adds to a folder whose work is committed is plainly its own.
-        let committed = || history.commit(tree, &step.base);
+        let committed = || history.commit(tree, std::slice::from_ref(&step.base));
         let repo = match &mut self.state {
             State::Ready {
                 checkout,
@@ -132,6 +135,7 @@ impl Workspace {
                 let repo = history
                     .repo()
                     .workspace_clone(&self.work(), &committed()?)?;
+                history.fetch_refs(&step.name.project_refs(), &repo)?;
                 self.home()
                     .link_binary()
                     .context("cannot put `ralph` on agents' PATH")?;
@@ -160,7 +164,7 @@ impl Workspace {
             let (checkout, _) = Checkout::take(
                 Repo::clone(repo),
                 &self.checkout_state(),
-                BRANCH,
+                &step.branch,
                 step.side_paths.clone(),
             )?;
             checkout.record_setup_output()?;
@@ -190,14 +194,15 @@ impl Workspace {
         Ok(())
     }
 
-    /// Undoes what the step has done to git, and records what it has done to the files.
-    pub fn collect(&mut self, step: &RemoteStep) -> Result<Changes> {
+    /// Undoes what the step has done to git, and records what it has done to the files. `has_notices` says whether
+    /// its result has any.
+    pub fn collect(&mut self, step: &RemoteStep, has_notices: bool) -> Result<Changes> {
         let side_files = side_files::read(&self.work(), &step.side_paths)?;
         let purpose = self.purpose;
         let checkout = self.checkout()?;
         let mut notes = Vec::new();
         if purpose == Purpose::Agents {
-            notes = checkout.repair(&step.base, "left")?.notes;
+            notes = checkout.repair(&step.base, SAVED)?.notes;
         }
         let mut tree = checkout.snapshot()?;
         if purpose == Purpose::Agents {
@@ -212,6 +217,11 @@ impl Workspace {
             tree,
             side_files,
             withheld: checkout.withheld(),
+            // Nothing is saved without a note.
+            saved: match notes.is_empty() && !has_notices {
+                true => Vec::new(),
+                false => checkout.repo().take_saved_work(SAVED)?,
+            },
             notes,
         })
     }

@@ -1,6 +1,6 @@
 //! A worker's folders. Each run has a repository with its history, and workspaces that are kept for their builds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -35,6 +35,8 @@ pub struct RunFolder {
     /// Locked during a fetch, so that steps do not each fetch the same history.
     history: Mutex<Option<Exchange>>,
     idle: Mutex<Vec<Workspace>>,
+    /// The commands of the gates that have passed here.
+    pub passed: Mutex<BTreeSet<String>>,
     counter: AtomicU64,
 }
 
@@ -67,6 +69,7 @@ impl Workspaces {
                     .join(self.counter.fetch_add(1, Ordering::Relaxed).to_string()),
                 history: Mutex::default(),
                 idle: Mutex::default(),
+                passed: Mutex::default(),
                 counter: AtomicU64::new(1),
             };
             (Instant::now(), Arc::new(folder))

@@ -20,13 +20,14 @@ impl Checkup<'_> {
         if let Ok(Some(why)) = obstacle.await {
             self.problem("fleet", &format!("this project cannot run on one: {why}"));
         }
-        let workers = match ralph_fleet::check(fleet, &self.client.env_with_keys().await?).await {
-            Ok(workers) => workers,
-            Err(error) => {
-                self.check("fleet", Err(error));
-                return Ok(());
-            }
-        };
+        let workers =
+            match ralph_fleet::check(fleet, self.root, &self.client.env_with_keys().await?).await {
+                Ok(workers) => workers,
+                Err(error) => {
+                    self.check("fleet", Err(error));
+                    return Ok(());
+                }
+            };
         self.ok(
             "fleet",
             &format!(

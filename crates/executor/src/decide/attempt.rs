@@ -131,6 +131,12 @@ pub fn advance(
         }
         Stage::GivingUp { reason } => return give_up(run, lane, reason.clone()),
         Stage::Committing(claim) => return land(run, now, lane, work, claim),
+        Stage::Working
+            if let Some(Job::Recall(turn)) = super::job::recall(run, lane)
+                && turn.is_outdated =>
+        {
+            Job::Recall(turn)
+        }
         Stage::Working => Job::Turn {
             agent: agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?
                 .clone(),

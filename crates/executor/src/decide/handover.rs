@@ -7,6 +7,7 @@ use ralph_model::LaneId;
 use ralph_model::power::{Authority, Power};
 use ralph_model::status::RunState;
 
+use super::job::recall;
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,
     git_hang, paused_by_executor, record, start, train, wait_while, waiting, worktrees,
@@ -86,7 +87,9 @@ pub fn shut_down(run: &Run, now: &Situation) -> Rule {
     if matches!(run.lifecycle, Lifecycle::Ending(_) | Lifecycle::Ended(_)) && !now.is_stuck() {
         let mut cars = run.train.cars().iter().rev();
         cars.try_for_each(|car| train::leave(run, car.lane))?;
-        if run.lanes.values().any(awaits_snapshot) && !run.has_ended() && run.dispute.is_none() {
+        let is_unrecorded =
+            |(id, lane): (&LaneId, &Lane)| awaits_snapshot(lane) || recall(run, *id).is_some();
+        if run.lanes.iter().any(is_unrecorded) && !run.has_ended() && run.dispute.is_none() {
             take(run)?;
         }
         let is_ours = |lane: &&LaneId| {
@@ -174,6 +177,9 @@ pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool
 }
 
 fn snapshot(run: &Run, lane: LaneId) -> Rule {
+    if let Some(job) = recall(run, lane) {
+        return start(Slot::Lane(lane), job);
+    }
     if run.lanes.get(&lane).is_some_and(awaits_snapshot) {
         train::leave(run, lane)?;
         return start(Slot::Lane(lane), Job::Snapshot(assignment(run, lane)?));

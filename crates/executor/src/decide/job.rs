@@ -13,7 +13,7 @@ use ralph_model::work::{Draft, WorkItem};
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::{PromptContext, ReviewContext, Rule, wait};
-use crate::run::{Change, Ground, Lane, Run};
+use crate::run::{Change, Ground, Lane, RemoteStep, Run, Stage};
 use crate::workflow::{Amendment, FinishStep};
 
 /// Where a job runs. A slot holds one job at a time.
@@ -76,6 +76,8 @@ pub enum Job {
         work: Assignment,
         prompt_context: PromptContext,
     },
+    /// End a turn on a worker that no job follows, and fetch its work so far.
+    Recall(Box<RemoteStep>),
     /// Repair the lane's folder after a turn, and record its tree.
     Snapshot(Assignment),
     /// Run the gates on the work.
@@ -253,6 +255,18 @@ pub fn assignment(run: &Run, lane: LaneId) -> Rule<Assignment> {
         handed_on: run.workflow.handed_on(),
         refused: work.refused.clone(),
     })
+}
+
+/// The job that recalls the turn in `lane`, if that is out on a worker and no job follows it.
+pub fn recall(run: &Run, lane: LaneId) -> Option<Job> {
+    let is_working = run
+        .work_in(lane)
+        .is_some_and(|it| it.stage == Stage::Working && it.has_tree());
+    let turn = run
+        .remote_steps
+        .interrupted_turn(lane)
+        .filter(|_| is_working && run.unready_lane(lane).is_none())?;
+    Some(Job::Recall(Box::new(turn.clone())))
 }
 
 /// The step in which an agent works on `subject`.

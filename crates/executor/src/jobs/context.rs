@@ -19,5 +19,5 @@ mod step;
 pub use self::lane::{LaneHandle, SharedWorkdir, Workdir};
 pub use self::recorded_plan::RecordedPlan;
 pub use self::run_facts::RunFacts;
-pub use self::runner::{Remote, Runner, waive_refusals};
+pub use self::runner::{PassesOn, Remote, Runner, waive_refusals};
 pub use self::step::{EventSender, StepHandle, notice, notices};

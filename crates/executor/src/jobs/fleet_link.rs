@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use ralph_fleet::Fleet;
+use ralph_fleet::{Fleet, Project};
 use ralph_model::Env;
 
 use super::context::RunFacts;
@@ -18,7 +18,15 @@ impl FleetLink {
         let mut known = lock(&self.0);
         known.take_if(|it| it.settings != *settings || it.env != *env);
         let new = || {
-            let (project, scratch) = (run.origin.project.clone(), run.home.parcels(&run.id));
+            let project = Project {
+                dir: run.origin.project.clone(),
+                base_branch: run
+                    .origin
+                    .base
+                    .clone()
+                    .filter(|it| *it != run.origin.branch),
+            };
+            let scratch = run.home.parcels(&run.id);
             Fleet::new(
                 settings.clone(),
                 env.clone(),

@@ -48,6 +48,7 @@ impl WorkdirUse {
             | Job::RewriteHistory(_)
             | Job::Amend(_)
             | Job::Finish(_)
+            | Job::Recall(_)
             | Job::CreateWorktree { .. }
             | Job::Place(..)
             | Job::Rebase(_)

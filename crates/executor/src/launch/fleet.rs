@@ -1,5 +1,6 @@
 //! Checks that a run's fleet can be reached, and that its project can travel there.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -14,12 +15,16 @@ use tokio::runtime::Handle;
 const STARTUP: Duration = Duration::from_secs(5);
 
 /// Returns a warning if no worker would take the steps. Call it off the runtime.
-pub fn require_reachable(fleet: &FleetSettings, env: &Env) -> Result<Option<String>> {
+pub fn require_reachable(
+    fleet: &FleetSettings,
+    project: &Path,
+    env: &Env,
+) -> Result<Option<String>> {
     let (env, began) = (with_key_file(env), Instant::now());
     let is_passing =
         |error: &anyhow::Error| error.downcast_ref().is_some_and(server::Error::may_pass);
     loop {
-        match Handle::current().block_on(ralph_fleet::check(fleet, &env)) {
+        match Handle::current().block_on(ralph_fleet::check(fleet, project, &env)) {
             Err(error) if is_passing(&error) && began.elapsed() < STARTUP => {
                 std::thread::sleep(STARTUP / 20)
             }

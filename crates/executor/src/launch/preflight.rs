@@ -31,7 +31,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         .as_ref()
         .filter(|_| !launch.nothing_to_do)
     {
-        warnings.extend(fleet::require_reachable(settings, env)?);
+        warnings.extend(fleet::require_reachable(settings, project, env)?);
     }
     let no_commit = "--worktree needs a git repository with a commit to start from";
     if ralph_git::find_root(project).is_none() {

@@ -15,15 +15,35 @@ pub struct RemoteStep {
     /// The entry that first announced it, which its activities are named after.
     pub first: StepId,
     step: Step,
+    pub agent: Option<String>,
     pub dispatch: Option<DispatchState>,
-    /// Whether its executor has gone, and no job follows it yet.
+    /// Whether a worker has begun it.
+    pub has_run: bool,
+    /// Whether its job has gone, as in a crash, and no other follows it yet.
     is_interrupted: bool,
+    /// Whether the owner has given guidance since then, which its agent lacks.
+    pub is_outdated: bool,
     /// What the journal has counted of its usage under earlier executors, and under this one.
     pub counted_before: Usage,
     counted: Usage,
 }
 
+impl RemoteStep {
+    fn interrupt(&mut self) {
+        self.is_interrupted = true;
+        self.counted_before += std::mem::take(&mut self.counted);
+    }
+}
+
 impl RemoteSteps {
+    /// The turn in `lane` that no job follows, if it may have changed files.
+    pub fn interrupted_turn(&self, lane: LaneId) -> Option<&RemoteStep> {
+        let changes_files = |step| matches!(step, Step::Implement | Step::Hat | Step::Explore);
+        self.0
+            .get(&lane)
+            .filter(|it| it.is_interrupted && changes_files(it.step))
+    }
+
     pub fn of(&self, lane: LaneId) -> Option<&RemoteStep> {
         self.0.get(&lane).filter(|it| !it.is_interrupted)
     }
@@ -50,16 +70,19 @@ impl RemoteSteps {
 
     pub(super) fn apply(&mut self, record: &Record, has_fleet: bool) {
         match &record.event {
-            Event::StepStarted { lane, step, .. } => {
+            Event::StepStarted { lane, step, agent } => {
                 let earlier = self
                     .0
                     .remove(lane)
-                    .filter(|it| it.is_interrupted && it.step == *step);
+                    .filter(|it| it.is_interrupted && !it.is_outdated && it.step == *step);
                 let started = RemoteStep {
                     first: earlier.as_ref().map_or(StepId(record.seq), |it| it.first),
                     step: *step,
                     dispatch: None,
+                    agent: agent.clone(),
                     is_interrupted: false,
+                    is_outdated: false,
+                    has_run: earlier.as_ref().is_some_and(|it| it.has_run),
                     counted_before: earlier.map(|it| it.counted_before).unwrap_or_default(),
                     counted: Usage::default(),
                 };
@@ -67,19 +90,20 @@ impl RemoteSteps {
             }
             Event::StepDispatched { lane, dispatch } if let Some(step) = self.0.get_mut(lane) => {
                 step.dispatch = Some(dispatch.clone());
+                step.has_run |= matches!(dispatch, DispatchState::Running { .. });
+                if *dispatch == DispatchState::Detached {
+                    step.interrupt();
+                }
             }
             Event::TurnSpending { lane, usage } if let Some(step) = self.0.get_mut(lane) => {
                 step.counted = *usage
             }
-            Event::RunInterrupted => {
-                for step in self.0.values_mut() {
-                    step.is_interrupted = true;
-                    step.counted_before += std::mem::take(&mut step.counted);
-                }
-            }
-            // With no step running, the next turn counts as one that will be told.
+            Event::RunInterrupted => self.0.values_mut().for_each(RemoteStep::interrupt),
+            // With no step running, the lane takes its next turn for one that will be told.
             Event::GuidanceGiven(_) | Event::GuidanceRemoved { .. } => {
-                self.0.retain(|_, it| !it.is_interrupted)
+                self.0
+                    .values_mut()
+                    .for_each(|it| it.is_outdated |= it.is_interrupted);
             }
             event => self.0.retain(|lane, _| !event.ends_step(*lane)),
         }

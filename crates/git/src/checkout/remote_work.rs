@@ -71,16 +71,6 @@ impl Checkout {
         self.save_clashes(exchange, &edited, &users)
     }
 
-    /// Like [`Self::receive`], but takes every change for a clash, and so leaves the working tree as it is.
-    pub fn save_received(
-        &self,
-        exchange: &Exchange,
-        sent: &Oid,
-        received: &Oid,
-    ) -> Result<Clashes> {
-        self.save_clashes(exchange, &file_edits(exchange, sent, received)?, &[])
-    }
-
     fn save_clashes(
         &self,
         exchange: &Exchange,

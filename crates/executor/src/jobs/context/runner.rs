@@ -18,7 +18,7 @@ use ralph_process::{SpawnError, TreeOwner};
 use tokio::sync::watch;
 
 pub use self::refusals::waive_refusals;
-pub use self::remote::Remote;
+pub use self::remote::{PassesOn, Remote};
 use super::lane::LaneHandle;
 use super::run_facts::RunFacts;
 use super::step::{StepHandle, notices};
@@ -45,7 +45,8 @@ pub struct Runner {
     shown: Vec<Mount>,
     is_trusted: bool,
     /// Set for a hidden gate, which alone may see the files of such gates.
-    hidden_log: Option<PathBuf>,
+    is_hidden: bool,
+    own_log: Option<PathBuf>,
     /// Set if the programs run on workers.
     remote: Option<Remote>,
 }
@@ -70,7 +71,8 @@ impl Runner {
             handle: lane.clone(),
             shown: Vec::new(),
             is_trusted: false,
-            hidden_log: None,
+            is_hidden: false,
+            own_log: None,
             remote,
         }
     }
@@ -124,11 +126,35 @@ impl Runner {
         runner
     }
 
+    /// Returns a runner for gates that are known to pass on some `files`, unless more is known already.
+    pub fn passing_on(&self, files: PassesOn) -> Self {
+        let mut runner = self.clone();
+        if let Some(Remote {
+            passes_on: known @ PassesOn::Unknown,
+            ..
+        }) = &mut runner.remote
+        {
+            *known = files;
+        }
+        runner
+    }
+
+    /// Returns a runner whose output goes to `log`, and not to the step's.
+    pub fn logging_to(&self, log: PathBuf) -> Self {
+        Self {
+            own_log: Some(log),
+            ..self.clone()
+        }
+    }
+
     /// Returns a runner for a hidden gate, whose output goes to `log`. Its files never go where agents run.
     pub fn for_hidden_gate(&self, log: PathBuf) -> Self {
         Self {
-            hidden_log: Some(log),
-            ..self.here().showing([Mount::read(&self.dir)])
+            is_hidden: true,
+            ..self
+                .here()
+                .logging_to(log)
+                .showing([Mount::read(&self.dir)])
         }
     }
 
@@ -210,7 +236,7 @@ impl Runner {
 
     pub fn log(&self) -> PathBuf {
         let of_step = || self.run.home.step_log(&self.run.id, self.step.id);
-        self.hidden_log.clone().unwrap_or_else(of_step)
+        self.own_log.clone().unwrap_or_else(of_step)
     }
 
     /// Returns what the policies of the step's programs depend on.

@@ -15,7 +15,7 @@ use super::{GateRunner, fresh_clone, hidden, new_gates, snapshot_after_gates, tr
 use crate::decide::Trial;
 use crate::failure::{SetupError, unless_cancelled};
 use crate::jobs::command::last_line;
-use crate::jobs::context::{LaneHandle, Runner, notice, notices};
+use crate::jobs::context::{LaneHandle, PassesOn, Runner, notice, notices};
 
 /// Measures the baseline. If the events do not include its result, it is still due, and is measured again.
 pub async fn measure(
@@ -34,13 +34,14 @@ pub async fn measure(
         fresh_clone::watch(lane, &settings.gates).await?
     };
     let gate_runner = GateRunner::new(runner, Step::Baseline, None);
-    let gates = record(
-        lane,
-        gate_runner.measure_all().await?,
-        before.clone(),
-        before_any_turn,
-    )
-    .await?;
+    let mut measured = gate_runner.measure_all().await?;
+    if measured.run.failure.is_some() && before_any_turn && passes_off_the_fleet(runner).await? {
+        let runner = runner.passing_on(PassesOn::These);
+        measured = GateRunner::new(&runner, Step::Baseline, None)
+            .measure_all()
+            .await?;
+    }
+    let gates = record(lane, measured, before.clone(), before_any_turn).await?;
     if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
         && let Some(events) = leave_out_linter(lane, failure).await?
     {
@@ -87,6 +88,22 @@ pub async fn measure(
         is_replay,
     });
     Ok(events)
+}
+
+/// Whether the gates, which have failed on a worker, pass on this machine. The worker then lacks something.
+async fn passes_off_the_fleet(runner: &Runner) -> Result<bool> {
+    let run = &runner.run;
+    if run.settings.fleet.is_none() {
+        return Ok(false);
+    }
+    let here = runner
+        .here()
+        .logging_to(run.home.parcels(&run.id).join("baseline.log"));
+    match GateRunner::new(&here, Step::Baseline, None).run().await {
+        // This machine need not be able to run them.
+        Err(error) if error.is::<SetupError>() => Ok(false),
+        gates => Ok(gates?.failure.is_none()),
+    }
 }
 
 /// Stores the results on `tree` as those that work is compared with. Returns the gates' outcome, with a failure that

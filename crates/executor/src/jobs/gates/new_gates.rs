@@ -46,7 +46,13 @@ pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> R
         let detected = Detected::in_project(&lane.dir);
         ignore_missing(fs::remove_file, &trial_file(lane))?;
         let setup = detected.setup(&detected.gates(), &env);
-        Ok((lacking(&lane.run.settings, detected.gates()), setup))
+        let settings = &lane.run.settings;
+        let mut new = lacking(settings, detected.gates());
+        // A folder that only workers set up has no environment, so the same check is detected in other words.
+        new.retain(|gate| {
+            settings.fleet.is_none() || settings.gates.iter().all(|it| it.name != gate.name)
+        });
+        Ok((new, setup))
     });
     let (candidates, setup) = detected.await?;
     let mut results = Vec::new();

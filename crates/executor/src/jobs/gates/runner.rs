@@ -19,7 +19,7 @@ use crate::blocking;
 use crate::decide::Assignment;
 use crate::failure::Cancelled;
 use crate::jobs::command::{self, FailedCommand};
-use crate::jobs::context::{Runner, notice};
+use crate::jobs::context::{PassesOn, Runner, notice};
 
 /// What the gates' results are held against.
 #[derive(Clone, Default)]
@@ -232,8 +232,16 @@ impl<'a> GateRunner<'a> {
         gate: &Gate,
         expected: &Expected,
     ) -> Result<(GateResults, Option<CommandFailure>)> {
-        let (runner, before) = (self.runner, expected.before.of(gate));
-        let (failed, results) = self.try_out(gate, expected).await?;
+        let before = expected.before.of(gate);
+        let runner = &self
+            .runner
+            .passing_on(match before.is_some_and(|it| it.succeeded) {
+                true => PassesOn::Checkpoint,
+                false => PassesOn::Unknown,
+            });
+        let (failed, results) = GateRunner { runner, ..self }
+            .try_out(gate, expected)
+            .await?;
         let verdict = judge_gate(gate, before, &expected.known.red_at_start, &results);
         let mut failure = match (&verdict, failed) {
             (GateVerdict::Disproved(how), _) => {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ralph_files::paths::lists_dependencies;
+use ralph_git::Repo;
 use ralph_model::Oid;
 
 use crate::failure::{Cancelled, SetupError};
-use crate::jobs::context::{LaneHandle, Runner, Workdir};
+use crate::jobs::context::{LaneHandle, Runner, Workdir, notice};
 use crate::jobs::ignore_missing;
 use crate::write_file;
 
@@ -33,6 +34,9 @@ pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
         }
         return Ok(is_ready);
     }
+    if lane.run.settings.fleet.is_some() {
+        return follow_the_work(lane, runner).await;
+    }
     if lane.run.settings.setup.is_none()
         || (lane.is_checkout() && !is_finishing)
         || !lane.with_workdir(is_stale).await?
@@ -40,6 +44,50 @@ pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
         return Ok(true);
     }
     set_up_again(lane, runner).await
+}
+
+/// Holds the tree that [`follow_the_work`] has last run `setup` on.
+pub(super) fn set_up_marker(lane: &LaneHandle) -> PathBuf {
+    lane.state_dir().join("set-up-on")
+}
+
+/// On a fleet, agents install packages on their workers. So `setup` runs here whenever the work has other dependencies
+/// than it last ran on, for the hooks and hidden gates that need them.
+async fn follow_the_work(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
+    let marker = set_up_marker(lane);
+    let file = marker.clone();
+    let stale = lane.with_workdir(move |lane, workdir| {
+        if lane.run.settings.setup.is_none() || !super::runs_project_code_here(lane)? {
+            return Ok(None);
+        }
+        let recorded = [file, lane.built_marker()]
+            .into_iter()
+            .find_map(|it| fs::read_to_string(it).ok());
+        let set_up_on = recorded
+            .filter(|it| !it.is_empty())
+            .map_or_else(|| workdir.base(), Oid::from);
+        let tree = workdir.checkout.snapshot()?;
+        Ok(differ_in_dependencies(workdir.checkout.repo(), &set_up_on, &tree)?.then_some(tree))
+    });
+    let Some(tree) = stale.await? else {
+        return Ok(true);
+    };
+    match super::set_up(runner).await {
+        Ok(()) => lane
+            .blocking(move |_| write_file(&marker, tree.as_str()))
+            .await
+            .map(|()| true),
+        // The work may be the cause, and the gates will tell.
+        Err(error) if error.is::<SetupError>() => {
+            runner
+                .step
+                .events
+                .send([notice(&format!("on the executor's machine, {error}"))]);
+            Ok(true)
+        }
+        Err(error) if error.is::<Cancelled>() => Ok(false),
+        Err(error) => Err(error),
+    }
 }
 
 fn clear_if_due(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
@@ -77,11 +125,13 @@ fn is_stale(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
     if set_up_at.is_empty() || set_up_at == lane.base()?.as_str() {
         return Ok(false);
     }
-    let repo = workdir.checkout.repo();
-    let set_up_at = Oid::from(set_up_at.as_str());
-    match repo.changes(&set_up_at, lane.base()?) {
-        // It was a guess of the merge train's, which git has pruned since.
-        Err(_) if !repo.has_tree(&set_up_at)? => Ok(true),
+    differ_in_dependencies(workdir.checkout.repo(), &set_up_at.into(), lane.base()?)
+}
+
+fn differ_in_dependencies(repo: &Repo, earlier: &Oid, now: &Oid) -> Result<bool> {
+    match repo.changes(earlier, now) {
+        // No ref keeps a snapshot or a guess of the merge train's, so git may have pruned it.
+        Err(_) if !repo.has_tree(earlier)? => Ok(true),
         changes => Ok(changes?.iter().any(|it| lists_dependencies(&it.path))),
     }
 }

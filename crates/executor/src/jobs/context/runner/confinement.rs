@@ -72,9 +72,9 @@ impl Runner {
         run.home.add_caches(sandbox, &files, &self.operator_env)?;
         sandbox.show(self.shown.iter().cloned());
         let (gates, project, env) = (&run.settings.gates, &run.origin.project, &self.operator_env);
-        match self.hidden_log {
-            Some(_) => hidden_files::show(sandbox, gates, project, env),
-            None => hidden_files::hide(sandbox, gates, project, env),
+        match self.is_hidden {
+            true => hidden_files::show(sandbox, gates, project, env),
+            false => hidden_files::hide(sandbox, gates, project, env),
         }
         sandbox.show([Mount::read(run.home.thought_log(&run.origin.project))]);
         if lane.is_checkout() {

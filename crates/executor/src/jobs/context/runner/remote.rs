@@ -2,6 +2,7 @@
 //! it, so that all that follows is as on one machine.
 
 mod observer;
+mod recall;
 mod receive;
 mod send;
 
@@ -10,9 +11,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use anyhow::Result;
-use ralph_fleet::{Fleet, GaveUp, Outgoing, Timing, server};
-use ralph_model::step::{StepEnding, StepReading, StepResult, StepSpec};
+use anyhow::{Result, bail};
+use ralph_fleet::{Fleet, GaveUp, Observer, Outgoing, Timing, server};
+use ralph_model::fleet::DispatchState;
+use ralph_model::step::{StepAction, StepEnding, StepReading, StepResult, StepSpec};
 use ralph_model::turn::Usage;
 use ralph_model::{Oid, StepId};
 use ralph_process::JobControl;
@@ -21,7 +23,10 @@ use tokio::sync::watch;
 use self::observer::StepObserver;
 use super::Runner;
 use crate::blocking;
-use crate::failure::SetupError;
+use crate::failure::{Cancelled, SetupError};
+use crate::jobs::context::notice;
+
+const WORK_NOT_FETCHED: &str = "a turn was ended while its worker or the exchange could not be reached, so what it had done is not here";
 
 /// What a job needs to send its programs to workers.
 #[derive(Clone)]
@@ -35,16 +40,30 @@ pub struct Remote {
     sent: Arc<AtomicU32>,
     /// The base and the tree that the programs get in place of the lane's. They then change nothing here.
     pub(super) files: Option<(Oid, Oid)>,
+    pub(super) passes_on: PassesOn,
+    /// The tip of the run's branch.
+    tip: Option<Oid>,
+}
+
+/// The files on which a gate is known to pass. A worker on which it fails there too is at fault, and the work is not.
+#[derive(Clone, Copy)]
+pub enum PassesOn {
+    Unknown,
+    Checkpoint,
+    /// Those that it is being run on.
+    These,
 }
 
 impl Remote {
-    pub fn new(fleet: Arc<Fleet>, first: StepId, counted: Usage) -> Self {
+    pub fn new(fleet: Arc<Fleet>, first: StepId, counted: Usage, tip: Option<Oid>) -> Self {
         Self {
             fleet,
             first,
             counted,
             sent: Arc::default(),
             files: None,
+            passes_on: PassesOn::Unknown,
+            tip,
         }
     }
 }
@@ -81,13 +100,10 @@ impl Runner {
         readings: &watch::Sender<StepReading>,
     ) -> Result<StepResult> {
         let job_control = &self.step.job_control;
-        let log = spec.log.clone();
+        let (log, is_turn) = (spec.log.clone(), matches!(spec.action, StepAction::Turn(_)));
         let (this, own, folder) = (self.clone(), remote.clone(), folder.to_owned());
         let packed = blocking(move || this.pack(&own, spec, number, &folder)).await?;
-        let timing = Timing {
-            lost_after: remote.fleet.settings.lost_after,
-            stall: self.run.settings.committee.stall,
-        };
+        let timing = self.timing(remote);
         let outgoing = Outgoing {
             fleet: remote.fleet.clone(),
             name: packed.name,
@@ -103,6 +119,9 @@ impl Runner {
         let returned = outgoing.dispatch(&observer).await;
         self.turns.measure(self.step.id, None);
         let Some(returned) = returned.map_err(blame_setup)? else {
+            if is_turn && remote.files.is_none() && observer.has_run() {
+                self.step.events.send([notice(WORK_NOT_FETCHED)]);
+            }
             let mut result = StepResult::new(StepEnding::Cancelled, Duration::ZERO);
             result.usage = readings.borrow().usage;
             result.usage += remote.counted;
@@ -113,11 +132,21 @@ impl Runner {
         }
         // While the run is paused, the checkout is a person's.
         let thawed = job_control.admit().await;
-        let is_lent = thawed.is_err() && job_control.is_frozen() && self.handle.is_checkout();
+        if thawed.is_err() && job_control.is_frozen() && self.handle.is_checkout() {
+            observer.dispatched(DispatchState::Detached);
+            bail!(Cancelled);
+        }
         let this = self.clone();
-        let received = blocking(move || this.receive(&outgoing.exchange, returned, is_lent));
+        let received = blocking(move || this.receive(&outgoing.exchange, returned));
         // A cancellation must not leave half of the changes.
         JobControl::default().scope(received).await
+    }
+
+    fn timing(&self, remote: &Remote) -> Timing {
+        Timing {
+            lost_after: remote.fleet.settings.lost_after,
+            stall: self.run.settings.committee.stall,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Passes what is heard of a remote step on to the journal, the committee and the daemon.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use ralph_fleet::{Observer, Timing};
@@ -28,6 +29,7 @@ pub struct StepObserver<'a> {
     counted: Usage,
     timing: Timing,
     dispatch: Mutex<Option<DispatchState>>,
+    has_run: AtomicBool,
 }
 
 impl<'a> StepObserver<'a> {
@@ -43,7 +45,13 @@ impl<'a> StepObserver<'a> {
             counted,
             timing,
             dispatch: Mutex::default(),
+            has_run: AtomicBool::new(false),
         }
+    }
+
+    /// Whether a worker was at work on the step's latest try.
+    pub fn has_run(&self) -> bool {
+        self.has_run.load(Ordering::Relaxed)
     }
 
     /// Has the daemon serve `request` as if it had come through a confined step's socket.
@@ -78,6 +86,12 @@ impl Observer for StepObserver<'_> {
         } = self.runner;
         if lock(&self.dispatch).replace(dispatch.clone()).as_ref() == Some(&dispatch) {
             return;
+        }
+        if let DispatchState::Running { .. } | DispatchState::Returned { .. } = dispatch {
+            self.has_run.store(
+                matches!(dispatch, DispatchState::Running { .. }),
+                Ordering::Relaxed,
+            );
         }
         if !matches!(dispatch, DispatchState::Running { .. }) {
             turns.measure(step.id, None);

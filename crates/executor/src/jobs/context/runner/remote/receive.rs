@@ -12,36 +12,33 @@ use ralph_model::step::{StepEnding, StepResult};
 use ralph_model::{Oid, text};
 
 use crate::guarded_files::is_under;
-use crate::jobs::context::Runner;
+use crate::jobs::context::{Runner, Workdir};
 
 impl Runner {
-    /// With `is_lent`, the folder is a person's, and the changes are only saved.
-    pub(super) fn receive(
-        &self,
-        exchange: &Exchange,
-        returned: Returned,
-        is_lent: bool,
-    ) -> Result<StepResult> {
+    pub(super) fn receive(&self, exchange: &Exchange, returned: Returned) -> Result<StepResult> {
         let RemoteResult {
             mut result,
             sent,
             sent_tree,
             removed_side_files,
+            saved,
         } = returned.message;
         if sent_tree != returned.tree {
-            let clashes = self.with_open_workdir(|workdir| {
-                Ok(match is_lent {
-                    true => workdir
-                        .checkout
-                        .save_received(exchange, &sent_tree, &returned.tree)?,
-                    false => workdir
-                        .checkout
-                        .receive(exchange, &sent_tree, &returned.tree)?,
-                })
-            })?;
+            let receive =
+                |it: &mut Workdir| Ok(it.checkout.receive(exchange, &sent_tree, &returned.tree)?);
+            let clashes = self.with_open_workdir(receive)?;
             note_clashes(&mut result, &clashes);
         }
-        if !is_lent && (!returned.files.is_empty() || !removed_side_files.is_empty()) {
+        for (theirs, commit) in saved {
+            let name = self.run.rescue_name("git", &self.step.id.to_string());
+            let ours = exchange.save_in(&self.handle.project_repo()?, &commit, &name)?;
+            for notice in &mut result.notices {
+                *notice = notice
+                    .replace(&format!("{theirs}."), &format!("{ours}."))
+                    .replace(&format!("{theirs},"), &format!("{ours},"));
+            }
+        }
+        if !returned.files.is_empty() || !removed_side_files.is_empty() {
             self.receive_side_files(exchange, &sent, returned.files, removed_side_files)?;
         }
         Ok(result)
@@ -55,7 +52,7 @@ impl Runner {
         removed: Vec<PathBuf>,
     ) -> Result<()> {
         let before = Contents::<RemoteStep>::unpack(exchange, sent)?.files;
-        let allowed = self.side_paths();
+        let allowed = self.side_paths(true);
         let now = side_files::read(&self.dir, &allowed)?;
         let written = written
             .into_iter()
@@ -124,7 +121,7 @@ fn note_clashes(
     });
     if !edited.is_empty() {
         let files = text::first_few(edited);
-        result.notices.push(format!("A worker's changes to {files} were not made, since the folder has been in other hands.{saved}"));
+        result.notices.push(format!("A worker's changes to {files} were not made, since someone has changed that here too.{saved}"));
         result.ending = StepEnding::Cancelled;
     } else if !users.is_empty() {
         let files = text::first_few(users);

@@ -14,7 +14,7 @@ use ralph_model::policy::HEARTBEAT_VARIABLE;
 use ralph_model::step::{StepAction, StepSpec};
 use ralph_model::{Env, Oid, text};
 
-use super::Remote;
+use super::{PassesOn, Remote};
 use crate::failure::SetupError;
 use crate::guarded_files::notes_path;
 use crate::jobs::context::{Runner, Workdir};
@@ -64,17 +64,27 @@ impl Runner {
             step: remote.first,
             part,
         };
+        let passes_on = match (remote.passes_on, &remote.tip) {
+            (PassesOn::These, _) => Some(tree.clone()),
+            // The base may be a guess of the merge train's, or behind the tip.
+            (PassesOn::Checkpoint, Some(tip)) if *tip != base => repo.merge_base(&base, tip)?,
+            (PassesOn::Checkpoint, _) => Some(base.clone()),
+            (PassesOn::Unknown, _) => None,
+        };
         let contents = Contents {
             files: self
-                .files_beside(&spec.workspace)
+                .files_beside(&spec.workspace, is_turn)
                 .map_err(|error| SetupError(format!("{error:#}")))?,
-            message: self.remote_step(name.clone(), spec, &base, &repo, remote)?,
+            message: RemoteStep {
+                passes_on,
+                ..self.remote_step(name.clone(), spec, &base, &repo, remote)?
+            },
             tree,
             log: Vec::new(),
         };
         let exchange = Exchange::beside(&repo, folder, &remote.fleet.settings.exchange, &base)?;
         exchange.remember(&base)?;
-        let parcel = contents.pack(&exchange, &base)?;
+        let parcel = contents.pack(&exchange, std::slice::from_ref(&base))?;
         Ok(Packed {
             name,
             exchange,
@@ -114,12 +124,14 @@ impl Runner {
         copies.truncate(COPIES_CHECKED);
         Ok(RemoteStep {
             name,
+            branch: run.origin.branch.clone(),
+            passes_on: None,
+            side_paths: self.side_paths(matches!(spec.action, StepAction::Turn(_))),
             setup: self.setup_spec(&spec.workspace).map(for_worker),
             spec: for_worker(spec),
             sandbox,
             base: base.clone(),
             returns_changes: remote.files.is_none(),
-            side_paths: self.side_paths(),
             copies,
             allow_files: run.settings.allow_files.clone(),
             places: Places {
@@ -132,19 +144,25 @@ impl Runner {
     }
 
     /// Returns the files and folders that agents read and write, and that no snapshot has as they are. The configuration
-    /// is not among them, since it may hold secrets.
-    pub(super) fn side_paths(&self) -> Vec<PathBuf> {
+    /// is not among them, since it may hold secrets. Gates get only what a checkpoint would have.
+    pub(super) fn side_paths(&self, is_turn: bool) -> Vec<PathBuf> {
         let origin = &self.run.origin;
         let mut paths = origin.guarded().plan_paths();
-        paths.extend([notes_path(&origin.input), NOTES_DIR.into()]);
-        paths.extend(self.run.settings.scratchpads());
+        paths.push(notes_path(&origin.input));
+        if is_turn {
+            paths.push(NOTES_DIR.into());
+            paths.extend(self.run.settings.scratchpads());
+        }
         paths.retain(|path| path.is_relative());
         paths
     }
 
     /// Reads the side files in `dir`, and the logs that the prompt names.
-    fn files_beside(&self, dir: &Path) -> Result<Files> {
-        let mut files = side_files::read(dir, &self.side_paths())?;
+    fn files_beside(&self, dir: &Path, is_turn: bool) -> Result<Files> {
+        let mut files = side_files::read(dir, &self.side_paths(is_turn))?;
+        if !is_turn {
+            return Ok(files);
+        }
         let shared = SharedFileKind::ALL.map(|file| PathBuf::from(file.path()));
         files.extend(side_files::read(&self.run.origin.project, &shared)?);
         // Retention may have removed a log.
