@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::log_copy::LogCopy;
 use crate::messages::{Control, Outcome, Phase, Progress};
 use crate::observer::{Observer, PATIENCE, cut_off, until_it_works};
+use crate::restamp::Restamp;
 use crate::server::{self, ActivityState, Cursor, NewActivity, TaskQueue};
 use crate::{Outgoing, why_none_fits};
 
@@ -123,12 +124,13 @@ impl<'a, O: Observer> Follower<'a, O> {
             *cursor.lock().unwrap_or_else(PoisonError::into_inner) = own;
             Ok(state)
         };
+        let mut restamp = Restamp::default();
         loop {
             match until_it_works(describe, self.observer).await {
                 None => {}
                 Some(ActivityState::Queued) => self.seen.send_modify(|seen| seen.is_queued = true),
                 Some(ActivityState::Running { worker, details }) => {
-                    self.hear(worker, details).await
+                    self.hear(worker, details, &mut restamp).await
                 }
                 Some(ActivityState::Completed { worker, result }) => {
                     return match serde_json::from_value(result) {
@@ -137,7 +139,7 @@ impl<'a, O: Observer> Follower<'a, O> {
                     };
                 }
                 Some(ActivityState::Lost { worker, details }) => {
-                    self.hear(worker.clone(), details).await;
+                    self.hear(worker.clone(), details, &mut restamp).await;
                     return Ending::Lost { worker };
                 }
                 Some(ActivityState::Unknown | ActivityState::Withdrawn) => {
@@ -147,7 +149,7 @@ impl<'a, O: Observer> Follower<'a, O> {
         }
     }
 
-    async fn hear(&self, worker: String, details: Option<Value>) {
+    async fn hear(&self, worker: String, details: Option<Value>, restamp: &mut Restamp) {
         let mut progress: Progress = details
             .and_then(|it| serde_json::from_value(it).ok())
             .unwrap_or_default();
@@ -162,6 +164,7 @@ impl<'a, O: Observer> Follower<'a, O> {
         if progress.beat != self.seen.borrow().progress.beat {
             let mut reading = progress.reading.clone();
             reading.usage += self.used_before;
+            restamp.apply(&mut reading, Timestamp::now());
             self.observer.heard(reading, progress.tree.take());
         }
         self.seen.send_replace(Seen {

@@ -20,6 +20,7 @@ mod observer;
 mod outgoing;
 mod parcel;
 mod pool;
+mod restamp;
 pub mod server;
 pub mod side_files;
 mod timing;

@@ -91,12 +91,18 @@ async fn beat(
     let mut heard_at = Instant::now();
     let mut log_lengths = VecDeque::from([0]);
     loop {
-        let is_asked = timeout(timing.busy_beat(), live.news.notified())
+        let is_asked = timeout(timing.busy_beat() / 4, live.news.notified())
             .await
             .is_ok();
         if live.renewed().elapsed() > timing.lease() && !live.job_control.is_cancelled() {
             tracing::warn!("ending {}, since its executor has gone silent", task.id);
             live.job_control.cancel();
+        }
+        let current = live.progress();
+        // The committee counts a turn's silence only from when it has a reading of its processes.
+        let is_urgent = is_asked || current.tree.is_some() != sent.tree.is_some();
+        if !is_urgent && heard_at.elapsed() < timing.busy_beat() {
+            continue;
         }
         let (path, from) = (log.to_owned(), log_lengths[0]);
         let tail = ralph_process::blocking(move || read_tail(&path, from))
@@ -106,10 +112,13 @@ async fn beat(
         let progress = Progress {
             beat: sent.beat + 1,
             log: tail,
-            ..live.progress()
+            ..current
         };
-        let has_news = log_lengths.back() != Some(&length) || progress.reading != sent.reading;
-        if !is_asked && !has_news && heard_at.elapsed() < timing.idle_beat() {
+        let last_change = |it: &Progress| it.tree.as_ref().and_then(|tree| tree.last_change);
+        let has_news = log_lengths.back() != Some(&length)
+            || progress.reading != sent.reading
+            || last_change(&progress) != last_change(&sent);
+        if !is_urgent && !has_news && heard_at.elapsed() < timing.idle_beat() {
             continue;
         }
         let deadline = heard_at + timing.lost_after;
