@@ -11,6 +11,7 @@ pub mod support;
 mod bad_input;
 mod committee;
 mod failures;
+mod many_steps;
 mod secrets;
 mod steps;
 mod tls;

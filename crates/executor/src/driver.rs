@@ -54,6 +54,7 @@ pub async fn drive(
         jobs: Jobs::new(shared.clone(), job_event_sender),
         commands,
         job_events,
+        reported: Vec::new(),
         tasks: JoinSet::new(),
         job_controls: BTreeMap::new(),
         suspect_permit: None,
@@ -66,12 +67,14 @@ pub async fn drive(
         let supervised = *driver.supervised.borrow_and_update();
         let supervised = supervised && !driver.needs_permit(&run_loop.run);
         driver.limits_changed.mark_unchanged();
+        let reported = driver.take_reported();
         let output;
         (run_loop, output) = blocking(move || {
-            let output = run_loop.pass(input, worked, supervised)?;
+            let output = run_loop.pass(reported, input, worked, supervised)?;
             Ok((run_loop, output))
         })
         .await?;
+        let is_cut_short = output.is_cut_short;
         driver.act(&run_loop, output).await;
 
         if driver.tasks.is_empty() && run_loop.is_finished() && driver.commands.is_empty() {
@@ -88,7 +91,7 @@ pub async fn drive(
                 .ok();
             return Ok(());
         }
-        input = driver.next_input(&run_loop).await?;
+        input = driver.next_input(&run_loop, is_cut_short).await?;
     }
 }
 
@@ -100,6 +103,8 @@ struct Driver {
     jobs: Jobs,
     /// Events that jobs report while they are still running.
     job_events: mpsc::UnboundedReceiver<Event>,
+    /// Those of them that have been received, and not yet recorded.
+    reported: Vec<Event>,
     tasks: JoinSet<DriverInput>,
     job_controls: BTreeMap<Slot, JobControl>,
     stopwatch: Stopwatch,
@@ -171,7 +176,15 @@ impl Driver {
         });
     }
 
-    async fn next_input(&mut self, run_loop: &RunLoop) -> Result<DriverInput> {
+    /// Takes all that jobs have reported. One pass records it together, so a busy run needs no more passes than a quiet
+    /// one, and a job's events come before its end.
+    fn take_reported(&mut self) -> Vec<Event> {
+        let waiting = std::iter::from_fn(|| self.job_events.try_recv().ok());
+        self.reported.drain(..).chain(waiting).collect()
+    }
+
+    /// With `is_due`, it does not wait.
+    async fn next_input(&mut self, run_loop: &RunLoop, is_due: bool) -> Result<DriverInput> {
         self.suspect_permit
             .take_if(|_| !decide::runs_alone(&run_loop.run));
         let next_check = self.next_check(run_loop);
@@ -181,7 +194,6 @@ impl Driver {
             run.outages.waiting.is_some() || !run.settings.limits.daily.is_unlimited();
         Ok(tokio::select! {
             biased;
-            Some(event) = self.job_events.recv() => DriverInput::JobEvent(Box::new(event)),
             Some(command) = self.commands.recv() => DriverInput::RunRequest(command),
             Some(joined) = self.tasks.join_next() => {
                 let input = joined?;
@@ -194,6 +206,8 @@ impl Driver {
                 self.suspect_permit = Some(suspect_permit);
                 DriverInput::Nothing
             }
+            () = std::future::ready(()), if is_due => DriverInput::Nothing,
+            1.. = self.job_events.recv_many(&mut self.reported, 1) => DriverInput::Nothing,
             Ok(()) = self.supervised.changed() => DriverInput::Nothing,
             Ok(()) = self.limits_changed.changed(), if follows_limits => DriverInput::Nothing,
             () = self.shared.shutdown.cancelled(), if !run_loop.is_shutting_down() => DriverInput::Nothing,

@@ -43,7 +43,7 @@ use std::thread::available_parallelism;
 use anyhow::{Context, Result};
 use ralph_model::turn::Usage;
 use ralph_model::work::WorkItem;
-use ralph_model::{Env, Event, LaneId, Settings, StepId};
+use ralph_model::{Env, Event, LaneId, Settings, StepId, StoryId};
 use ralph_process::JobControl;
 use tokio::sync::{Mutex, Semaphore, mpsc};
 
@@ -69,6 +69,8 @@ use crate::workflow::FinishStep;
 
 /// How many files an event lists.
 const FILES_NAMED: usize = 50;
+/// How many of a run's lanes may do blocking work at once. Hundreds would use up the daemon's threads and descriptors.
+const LANE_THREADS: usize = 16;
 
 /// Starts the jobs of one run, and keeps its lanes' workdirs open between them.
 pub struct Jobs {
@@ -78,6 +80,9 @@ pub struct Jobs {
     exclusive_gate: Arc<Mutex<()>>,
     fleet: FleetLink,
     worktree_makers: Arc<Semaphore>,
+    lane_threads: Arc<Semaphore>,
+    /// The stories in flight as the latest job was told them, for later jobs to share.
+    in_flight: Arc<[StoryId]>,
 }
 
 impl Jobs {
@@ -89,6 +94,8 @@ impl Jobs {
             workdirs: BTreeMap::new(),
             exclusive_gate: Arc::default(),
             fleet: FleetLink::default(),
+            lane_threads: Arc::new(Semaphore::new(LANE_THREADS)),
+            in_flight: Arc::default(),
             worktree_makers: Arc::new(Semaphore::new(
                 available_parallelism().map_or(1, usize::from),
             )),
@@ -119,7 +126,11 @@ impl Jobs {
         };
         let mut lane = handle(lane);
         let mut main = handle(LaneId::CHECKOUT);
-        let plan = RecordedPlan::of(run);
+        let mut plan = RecordedPlan::of(run);
+        if plan.in_flight != self.in_flight {
+            self.in_flight = plan.in_flight;
+        }
+        plan.in_flight = self.in_flight.clone();
         let step = StepHandle {
             id: step,
             job_control,
@@ -177,6 +188,7 @@ impl Jobs {
             home: self.shared.home.clone(),
             exclusive_gate: self.exclusive_gate.clone(),
             worktree_makers: self.worktree_makers.clone(),
+            lane_threads: self.lane_threads.clone(),
         }
     }
 }

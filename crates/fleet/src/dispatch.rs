@@ -8,7 +8,6 @@ use ralph_model::turn::Usage;
 use ralph_model::{Oid, text};
 use tokio::time::sleep;
 
-use crate::fleet::transfer;
 use crate::follow::{Ending, Follower};
 use crate::messages::{Outcome, RemoteResult, Ticket};
 use crate::observer::{Observer, PATIENCE, cut_off, until_it_works, with_server};
@@ -187,25 +186,32 @@ impl Outgoing {
     ) -> Result<Option<Returned>> {
         /// How long a cancelled job waits for the work that its step has done so far.
         const GRACE: Duration = Duration::from_secs(4);
+        let transfers = &self.fleet.transfers;
         let fetch = || async {
             let (exchange, name, parcel) = (
                 self.exchange.clone(),
                 StepName::result_ref(id),
                 parcel.clone(),
             );
-            let fetched = transfer(move || exchange.fetch(&name, &parcel, true)).await;
+            let fetched = transfers
+                .run(move || exchange.fetch(&name, &parcel, true))
+                .await;
             fetched.map_err(|error| exchange_error(&self.fleet.settings.exchange, &error))
         };
+        let given_up = async {
+            self.job_control.cancelled().await;
+            transfers.allow(GRACE).await;
+        };
         let is_there = tokio::select! {
+            biased;
             is_there = until_it_works(fetch, observer) => is_there,
-            () = self.cancelled_for(GRACE) => false,
+            () = given_up => false,
         };
+        if !is_there {
+            return Ok(None);
+        }
         let exchange = self.exchange.clone();
-        let unpack = move || {
-            is_there
-                .then(|| Contents::unpack(&exchange, &parcel))
-                .transpose()
-        };
-        transfer(unpack).await
+        let unpacked = transfers.run(move || Contents::unpack(&exchange, &parcel));
+        unpacked.await.map(Some)
     }
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use ralph_git::{Exchange, Repo};
 use ralph_model::fleet::{FleetSettings, ServerAddress};
 use ralph_model::{Env, Oid, RunId, StepId, text};
-use ralph_process::{JobControl, blocking};
+use ralph_process::blocking;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep};
 
 use crate::server::{self, Server};
+use crate::transfers::Transfers;
 use crate::{StepName, WorkerInfo};
 
 const IDENTITY: &str = "ralph-executor";
@@ -30,6 +31,7 @@ pub struct Project {
 pub struct Fleet {
     pub settings: FleetSettings,
     pub env: Env,
+    pub(crate) transfers: Transfers,
     run: RunId,
     project: Project,
     /// Where the repository for deleting parcels goes.
@@ -83,11 +85,6 @@ pub fn exchange_error(url: &str, error: &ralph_git::Error) -> String {
     )
 }
 
-/// Runs git against the exchange. A job's freeze would end it, and only dropping the future does.
-pub(crate) async fn transfer<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    JobControl::default().scope(blocking(work)).await
-}
-
 impl Fleet {
     pub fn new(
         settings: FleetSettings,
@@ -99,6 +96,7 @@ impl Fleet {
         Arc::new(Self {
             settings,
             env,
+            transfers: Transfers::new(),
             run,
             project,
             scratch,
@@ -135,8 +133,10 @@ impl Fleet {
     ) -> Result<(), String> {
         let push = async |commit: &Oid, name: String| {
             let (exchange, commit) = (exchange.clone(), commit.clone());
-            let pushed = transfer(move || exchange.push(&commit, &name)).await;
-            pushed.map_err(|error| exchange_error(&self.settings.exchange, &error))
+            let pushed = self.transfers.run(move || exchange.push(&commit, &name));
+            pushed
+                .await
+                .map_err(|error| exchange_error(&self.settings.exchange, &error))
         };
         let project = text::digest(self.project.dir.as_os_str().as_encoded_bytes());
         let history = || push(base, format!("refs/ralph/projects/{project:016x}"));
@@ -148,7 +148,7 @@ impl Fleet {
                 self.env.clone(),
                 self.project.base_branch.clone(),
             );
-            let pushed = transfer(move || {
+            let pushed = self.transfers.run(move || {
                 let refs = Repo::open(&dir, &env)?.refs_for_workers(&base, branch.as_deref())?;
                 exchange.push_refs(&refs, &folder)
             });
@@ -177,7 +177,8 @@ impl Fleet {
     }
 
     async fn delete(self: Arc<Self>, refs: Vec<String>, example: Oid) {
-        let deleted = transfer(move || -> anyhow::Result<()> {
+        let this = self.clone();
+        let deleted = this.transfers.run(move || -> anyhow::Result<()> {
             std::fs::create_dir_all(&self.scratch)?;
             let dir = tempfile::tempdir_in(&self.scratch)?;
             let exchange =

@@ -24,6 +24,7 @@ mod restamp;
 pub mod server;
 pub mod side_files;
 mod timing;
+mod transfers;
 mod tries;
 
 pub use self::dispatch::Returned;

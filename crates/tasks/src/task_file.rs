@@ -17,7 +17,7 @@ mod revise;
 mod tests;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use jiff::Timestamp;
 use ralph_model::StoryId;
@@ -76,8 +76,20 @@ impl TaskFile {
     }
 
     /// Works like [`Self::parse`], with the layout that a run began with.
+    ///
+    /// Each of a run's lanes reads the same file, and there may be hundreds. So the result shares its contents with the
+    /// one before, if that is alike and still in use.
     pub fn parse_as(shown: &Path, bytes: Vec<u8>, layout: &Layout) -> Result<Self, Error> {
-        Self::build(shown, bytes, |_| Ok(layout.clone()))
+        static LAST: Mutex<Option<(Layout, Weak<Parsed>)>> = Mutex::new(None);
+        let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = last().clone().filter(|(used, _)| used == layout);
+        let known = known.and_then(|(_, parsed)| parsed.upgrade()).map(Self);
+        if let Some(file) = known.filter(|it| it.0.shown == shown && it.bytes() == bytes) {
+            return Ok(file);
+        }
+        let file = Self::build(shown, bytes, |_| Ok(layout.clone()))?;
+        *last() = Some((layout.clone(), Arc::downgrade(&file.0)));
+        Ok(file)
     }
 
     fn build(

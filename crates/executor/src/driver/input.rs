@@ -48,8 +48,6 @@ pub enum DriverInput {
     Restarted {
         is_suspect: bool,
     },
-    /// An event from a job that is still running.
-    JobEvent(Box<Event>),
     RunRequest(RunRequest),
     JobFinished(Slot, Result<Vec<Event>, JobFailure>),
 }

@@ -26,12 +26,17 @@ use crate::shared_limits::SharedLimits;
 use crate::store::Writer;
 use crate::{disk, failpoint};
 
+/// A pass starts no more jobs than this, since nobody can read the run's status, or give it an order, meanwhile.
+const MAX_STARTS: usize = 32;
+
 /// What may be done once a pass's records are on disk.
 #[derive(Default)]
 pub struct PassOutput {
     /// Each action with the last record before it, which for a step is the one that announced it.
     pub actions: Vec<(Action, StepId)>,
     pub replies: Vec<Box<dyn FnOnce() + Send>>,
+    /// Whether more is left to decide, so that another pass is due at once.
+    pub is_cut_short: bool,
 }
 
 impl PassOutput {
@@ -102,9 +107,11 @@ impl RunLoop {
         self.run.is_inactive() || self.now.shutting_down
     }
 
-    /// Makes one pass. `worked` is the run's working time so far.
+    /// Makes one pass. `reported` are the events of running jobs, which came before `input`. `worked` is the run's
+    /// working time so far.
     pub fn pass(
         &mut self,
+        reported: Vec<Event>,
         input: DriverInput,
         worked: Duration,
         supervised: bool,
@@ -138,6 +145,9 @@ impl RunLoop {
             if let Some(by) = set_back.filter(|_| has_retries) {
                 let by_ms = by.as_millis().try_into()?;
                 pass.record(Event::ClockSetBack { by_ms })?;
+            }
+            for event in reported {
+                pass.record(event)?;
             }
             pass.handle_input(input)?;
             pass.decide()?;
@@ -204,7 +214,6 @@ impl Pass<'_, '_> {
                 }
                 Ok(())
             }
-            DriverInput::JobEvent(event) => self.record(*event),
             DriverInput::RunRequest(command) => self.handle_command(command),
             DriverInput::JobFinished(slot, result) => {
                 self.now.jobs.remove(&slot);
@@ -302,6 +311,7 @@ impl Pass<'_, '_> {
     }
 
     fn decide(&mut self) -> Result<()> {
+        let mut starts = 0;
         while let Some(action) = self.next_action() {
             if let Action::Record(event) = action {
                 self.record(*event)?;
@@ -312,7 +322,12 @@ impl Pass<'_, '_> {
             }
             self.now.apply(&action);
             let step = StepId(self.journal.run.seq);
+            starts += usize::from(matches!(action, Action::Start(Slot::Lane(_), _)));
             self.output.actions.push((action, step));
+            if starts == MAX_STARTS {
+                self.output.is_cut_short = true;
+                return Ok(());
+            }
         }
         let run = &self.journal.run;
         let has_no_run_job = !self.now.jobs.contains_key(&Slot::Run);

@@ -354,7 +354,7 @@ pub fn reopen_unchecked(
 ) -> Result<Vec<Event>> {
     let checkpoints = repo.trailers(&format!("{base}..{tip}"), STORY_TRAILER)?;
     let mut events = Vec::new();
-    for id in &plan.in_flight {
+    for id in plan.in_flight.iter() {
         let is_done = |stories: &[Story]| stories.iter().any(|it| it.done && it.id == *id);
         let trailer = trailer_value(id.as_str());
         if !is_done(plan.stories())

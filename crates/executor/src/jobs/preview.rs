@@ -73,6 +73,7 @@ fn prompts(home: &Home, env: &Env, run: &Run, lane: LaneId) -> Prompts {
     let facts = Arc::new(RunFacts {
         exclusive_gate: Arc::default(),
         worktree_makers: Arc::new(tokio::sync::Semaphore::new(1)),
+        lane_threads: Arc::new(tokio::sync::Semaphore::new(1)),
         id: run.id.clone(),
         origin: run.origin.clone(),
         settings: run.settings.clone(),

@@ -13,7 +13,7 @@ use super::command;
 use super::config_version::ConfigVersion;
 use super::context::{LaneHandle, Runner, notices};
 use super::ignore_missing;
-use crate::failure::SetupError;
+use crate::failure::{Cancelled, SetupError};
 use crate::guarded_files::GuardedFiles;
 use crate::run::Change;
 
@@ -24,7 +24,11 @@ pub async fn create(
     runner: &Runner,
     work: Change,
 ) -> Result<Vec<Event>> {
-    let mut permit = lane.run.worktree_makers.acquire().await?;
+    let mut permit = tokio::select! {
+        biased;
+        permit = lane.run.worktree_makers.acquire() => permit?,
+        () = runner.step.job_control.cancelled() => bail!(Cancelled),
+    };
     let main_lane = main.clone();
     let base = work.base.clone();
     let built = lane.blocking(move |lane| {

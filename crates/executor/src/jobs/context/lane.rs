@@ -82,11 +82,15 @@ impl LaneHandle {
         }
     }
 
-    /// Runs `work` off the runtime.
+    /// Runs `work` off the runtime. Lanes take turns at that, but none holds up the run's own.
     pub async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let _turn = match self.is_checkout() {
+            true => None,
+            false => Some(self.run.lane_threads.acquire().await?),
+        };
         let lane = self.clone();
         blocking(move || work(&lane)).await
     }

@@ -17,7 +17,7 @@ pub struct RecordedPlan {
     /// How far planning has come, in a run that plans its own work.
     pub planning: Option<Arc<Planning>>,
     /// The stories that were being worked on when the job began, in any lane.
-    pub in_flight: Vec<StoryId>,
+    pub in_flight: Arc<[StoryId]>,
 }
 
 impl RecordedPlan {

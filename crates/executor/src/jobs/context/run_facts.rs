@@ -27,6 +27,8 @@ pub struct RunFacts {
     pub exclusive_gate: Arc<Mutex<()>>,
     /// A permit for each core. Worktrees that are made a few at a time let the first turns start sooner.
     pub worktree_makers: Arc<Semaphore>,
+    /// A permit for each lane that may use a thread, and so run git, at one time.
+    pub lane_threads: Arc<Semaphore>,
 }
 
 impl RunFacts {

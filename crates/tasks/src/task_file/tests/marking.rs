@@ -104,3 +104,18 @@ fn marking_leaves_clones_alone_and_needs_the_story() {
             .contains("there is no story `B`")
     );
 }
+
+#[test]
+fn files_that_are_read_alike_share_their_contents_until_one_is_marked() {
+    let text = r#"{"userStories": [{"id": "a", "title": "A", "passes": false}]}"#;
+    let layout = prd(text).plan().layout.clone();
+    let read =
+        |text: &str| TaskFile::parse_as(Path::new("prd.json"), text.into(), &layout).unwrap();
+    // Another test may read a file between any two.
+    let mut pairs = std::iter::repeat_with(|| (read(text), read(text))).take(100);
+    let (mut one, other) = pairs.find(|(a, b)| Arc::ptr_eq(&a.0, &b.0)).unwrap();
+    one.mark(&"a".into(), true).unwrap();
+    let marked = read(str::from_utf8(one.bytes()).unwrap());
+    let done = [one, marked, other, read(text)].map(|file| file.plan().stories[0].done);
+    assert_eq!(done, [true, true, false, false]);
+}

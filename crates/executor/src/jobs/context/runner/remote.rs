@@ -102,7 +102,8 @@ impl Runner {
         let job_control = &self.step.job_control;
         let (log, is_turn) = (spec.log.clone(), matches!(spec.action, StepAction::Turn(_)));
         let (this, own, folder) = (self.clone(), remote.clone(), folder.to_owned());
-        let packed = blocking(move || this.pack(&own, spec, number, &folder)).await?;
+        let pack = move |_: &_| this.pack(&own, spec, number, &folder);
+        let packed = self.handle.blocking(pack).await?;
         let timing = self.timing(remote);
         let outgoing = Outgoing {
             fleet: remote.fleet.clone(),
@@ -137,7 +138,8 @@ impl Runner {
             bail!(Cancelled);
         }
         let this = self.clone();
-        let received = blocking(move || this.receive(&outgoing.exchange, returned));
+        let receive = move |_: &_| this.receive(&outgoing.exchange, returned);
+        let received = self.handle.blocking(receive);
         // A cancellation must not leave half of the changes.
         JobControl::default().scope(received).await
     }
