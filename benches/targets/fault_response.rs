@@ -13,31 +13,7 @@ const STALL: Duration = Duration::from_secs(2);
 
 pub fn stall(size: Size) -> Vec<Row> {
     let tries = size.of(5);
-    let worst = worst_of(tries, || {
-        let p = Project::new();
-        p.stories(1)
-            .set("committee.stall", format!("{}s", STALL.as_secs()));
-        p.agent(
-            "first_time || hang; setsid sleep 1000 & note tree \"$PID $(pid_of $!)\"; echo last words; wait",
-        )
-        .start();
-        let tree = p.await_note("tree");
-        let tree = Vec::from_iter(
-            tree.split(' ')
-                .map(|pid| pid.parse::<u32>().expect("a process id")),
-        );
-        let quiet_since = p
-            .scratch("tree")
-            .metadata()
-            .and_then(|note| note.modified())
-            .expect("a date");
-        await_precisely(|| !tree.iter().copied().any(is_alive));
-        let late = (quiet_since + STALL)
-            .elapsed()
-            .expect("no kill before the threshold");
-        assert_eq!(p.await_applied("kill").outcome, "passed");
-        late
-    });
+    let worst = worst_of(tries, || end_a_stall(&Project::new(), STALL));
     vec![Row {
         measure: format!(
             "From the stall threshold, through a vote, to a dead process tree; worst of {tries}"
@@ -46,6 +22,34 @@ pub fn stall(size: Size) -> Vec<Row> {
         target: "1 s",
         is_met: worst <= Duration::from_secs(1),
     }]
+}
+
+/// Runs an agent that goes silent, and returns how long after the threshold `stall` its processes have gone.
+pub fn end_a_stall(p: &Project, stall: Duration) -> Duration {
+    p.stories(1)
+        .set("committee.stall", format!("{}s", stall.as_secs()));
+    p.agent(
+            "first_time || hang; setsid sleep 1000 & note tree \"$PID $(pid_of $!)\"; echo last words; wait",
+        )
+        .start();
+    let tree = p.await_note("tree");
+    let tree = Vec::from_iter(
+        tree.split(' ')
+            .map(|pid| pid.parse::<u32>().expect("a process id")),
+    );
+    let quiet_since = p
+        .scratch("tree")
+        .metadata()
+        .and_then(|note| note.modified())
+        .expect("a date");
+    // Polling takes CPU time from what is measured.
+    std::thread::sleep((stall * 9 / 10).saturating_sub(quiet_since.elapsed().unwrap_or_default()));
+    await_precisely(|| !tree.iter().copied().any(is_alive));
+    let late = (quiet_since + stall)
+        .elapsed()
+        .expect("no kill before the threshold");
+    assert_eq!(p.await_applied("kill").outcome, "passed");
+    late
 }
 
 pub fn crash(size: Size) -> Vec<Row> {
@@ -72,7 +76,7 @@ pub fn crash(size: Size) -> Vec<Row> {
     }]
 }
 
-fn worst_of(tries: usize, measure: impl Fn() -> Duration) -> Duration {
+pub fn worst_of(tries: usize, measure: impl Fn() -> Duration) -> Duration {
     (0..tries).map(|_| measure()).max().unwrap_or_default()
 }
 

@@ -15,6 +15,8 @@ pub mod support;
 pub mod http;
 
 mod fault_response;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod history;
 mod leaks;
 mod linear_cost;
@@ -36,7 +38,7 @@ use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 20] = [
+const MEASURES: &[(&str, Measure)] = &[
     ("stories", story_time::stories),
     ("long-plan", story_time::long_plan),
     ("large-repository", story_time::large_repository),
@@ -57,6 +59,12 @@ const MEASURES: [(&str, Measure); 20] = [
     ("notes", linear_cost::notes),
     ("new-files", linear_cost::new_files),
     ("report", linear_cost::report),
+    #[cfg(feature = "fleet")]
+    ("fleet-story", fleet::story),
+    #[cfg(feature = "fleet")]
+    ("fleet-stall", fleet::stall),
+    #[cfg(feature = "fleet")]
+    ("fleet-steps", fleet::steps),
 ];
 
 #[derive(Clone, Copy)]
@@ -83,7 +91,7 @@ fn main() -> ExitCode {
     if !has("--bench") {
         return ExitCode::SUCCESS;
     }
-    let known = MEASURES.map(|(name, _)| name);
+    let known = Vec::from_iter(MEASURES.iter().map(|(name, _)| *name));
     let odd_flags = flags
         .iter()
         .filter(|flag| !["--bench", "--quick"].contains(&flag.as_str()));
@@ -108,7 +116,7 @@ fn main() -> ExitCode {
     println!("{}\n\n{}", table::machine(), table::HEADER);
     let began = Instant::now();
     let mut all_met = true;
-    for (name, measure) in MEASURES {
+    for &(name, measure) in MEASURES {
         if names.is_empty() || names.iter().any(|given| given == name) {
             for row in measure(size) {
                 println!("| `{name}` | {row} |");

@@ -142,7 +142,7 @@ pub fn minimal_agent(p: &Project, body: &str) -> serde_json::Value {
 }
 
 /// Times `ralph run` from start to exit, including the daemons' start.
-fn time_run(p: &Project, stories: usize) -> Duration {
+pub fn time_run(p: &Project, stories: usize) -> Duration {
     // Without this, Ralph's first sync would also write the files of the set-up.
     nix::unistd::sync();
     let took = time(&mut p.ralph_command(&["run"]));

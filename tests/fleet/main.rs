@@ -13,6 +13,7 @@ mod committee;
 mod failures;
 mod many_steps;
 mod secrets;
+mod soak;
 mod steps;
 mod tls;
 

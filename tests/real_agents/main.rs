@@ -24,6 +24,8 @@ mod sample_plan;
 mod background;
 mod budgets;
 mod hats;
+#[cfg(feature = "fleet")]
+mod on_a_worker;
 mod one_story;
 mod planning;
 mod prompts;

@@ -128,6 +128,10 @@ impl Running<'_> {
         text_of(&self.stdout)
     }
 
+    pub fn stderr(&self) -> String {
+        text_of(&self.stderr)
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().expect("a child").is_some()
     }
@@ -137,7 +141,7 @@ impl Running<'_> {
         let status = poll(|| self.child.try_wait().expect("a child"));
         let line = self.line.clone();
         let stdout = self.stdout();
-        let stderr = text_of(&self.stderr);
+        let stderr = self.stderr();
         let output = Output {
             line,
             code: status.and_then(|status| status.code()),

@@ -85,6 +85,10 @@ impl Temporal {
             "--db-filename",
             "temporal.db",
         ]);
+        // No test cuts the power, so it need not wait for the disk.
+        for pragma in ["journal_mode=WAL", "synchronous=OFF"] {
+            command.args(["--sqlite-pragma", pragma]);
+        }
         command.args(["--port", &self.port.to_string()]);
         command.args([
             "--dynamic-config-value",
