@@ -226,6 +226,11 @@ pub struct TestSummary {
 }
 
 impl TestSummary {
+    /// How many tests no longer run.
+    pub fn lost(&self) -> usize {
+        self.removed.count + self.newly_skipped.count
+    }
+
     /// Returns each kind of change that there is, with its label.
     pub fn changes(&self) -> impl Iterator<Item = (&'static str, &TestNames)> {
         let all = [

@@ -226,3 +226,55 @@ fn crash_at(n: usize) -> Option<String> {
 fn a_crash_at_every_boundary_lands_each_story_once_and_alone() {
     assert!(sweep(1, 1, crash_at).len() > 50);
 }
+
+#[test]
+fn work_that_was_reviewed_before_a_test_was_added_cannot_lose_it_unseen() {
+    let runner = r#". ./lib.sh; n=0
+for file in tests/*; do [ "$file" = "$SKIP" ] || { n=$((n + 1)); echo "ok $n - $file"; }; done; echo "1..$n"
+"#;
+    let p = Project::with_one_attempt(2);
+    p.write("check.sh", runner)
+        .write("lib.sh", "")
+        .write("tests/old", "true\n");
+    let after_the_first = r#"await_file "$PROJECT/tests/new""#;
+    p.set("parallel", 2).gate("sh check.sh").reviewed_agent(
+        &format!("meet 2; if on S1; then echo true > tests/new; else {after_the_first}; echo SKIP=tests/new > lib.sh; fi; claim"),
+        "if on S2 && ! first_time review; then verdict fail; else verdict pass; fi",
+    );
+    p.run(&[]).exits(BLOCKED);
+    assert_eq!(p.checkpoints(), ["S1"]);
+    assert_has(&p.events("attempt.held")[0].payload, &["tests/new"]);
+}
+
+#[test]
+fn nothing_that_was_built_on_a_wrong_guess_stays() {
+    let build = r#"[ -e installed ] || exit 1
+mkdir -p dist; cp *.txt dist/ 2>/dev/null || true
+if [ -e S1.txt ]; then mkdir -p generated; touch generated/api; fi
+if [ "$seen" = S1S2 ]; then touch "$SCRATCH/built"; fi
+if [ "$seen" = S1 ]; then until [ -e "$SCRATCH/built" ]; do sleep 0.05; done; fi
+[ ! -e dist/S1.txt ]"#;
+    let p = train(2, build, "on S1 && echo generated >> .gitignore");
+    p.write(".gitignore", "dist\ninstalled\n")
+        .write("installed", "");
+    p.set("setup", "touch installed").note("released");
+    p.run(&[]).exits(BLOCKED);
+    assert_eq!(p.checkpoints(), ["S2"]);
+    assert!(!p.ever_committed("generated/api"));
+}
+
+#[test]
+fn a_setup_that_has_failed_on_a_guess_is_run_again_without_it() {
+    let gate = r#"if [ "$seen" = S1 ]; then until [ -e "$SCRATCH/failed" ]; do sleep 0.05; done; exit 1; fi
+[ -e installed ]"#;
+    let p = train(2, gate, "on S1 && echo misspelt > requirements.txt");
+    p.write(".gitignore", "installed\n")
+        .write("installed", "")
+        .write("requirements.txt", "");
+    let setup = r#"rm -f installed; if grep misspelt requirements.txt; then touch "$SCRATCH/failed"; exit 1; fi; touch installed"#;
+    p.set("setup", setup)
+        .note("released")
+        .run(&[])
+        .exits(BLOCKED);
+    assert_eq!(p.checkpoints(), ["S2"]);
+}

@@ -20,6 +20,7 @@ pub fn place(
     own: &Change,
     Ground { guess: on, tree }: Ground,
 ) -> Result<Vec<Event>> {
+    dependencies::drop_guess(lane, workdir)?;
     let checkout = &mut workdir.checkout;
     let progress = match checkout.place(&own.base, &own.tree, main.base()?, tree.as_ref())? {
         Placement::Placed { base, tree } => {
@@ -43,7 +44,8 @@ pub async fn verify(
     plan: &RecordedPlan,
 ) -> Result<Vec<Event>> {
     let (base, tree) = (work.base.clone(), work.tree.clone());
-    lane.with_workdir(move |_, workdir| {
+    lane.with_workdir(move |lane, workdir| {
+        dependencies::build_on_guess(lane)?;
         // A move to another guess was cut short, and this one has turned out right after all.
         if workdir.checkout.head()?.as_ref() != Some(&base) {
             workdir.checkout.replay(&base, &tree, &base)?;
@@ -62,6 +64,7 @@ pub async fn verify(
 /// Brings back the lane's `own` work, without that of others.
 pub fn leave(lane: &LaneHandle, workdir: &mut Workdir, own: Change) -> Result<Vec<Event>> {
     let Change { base, tree } = own;
+    dependencies::drop_guess(lane, workdir)?;
     workdir.checkout.replay(&base, &tree, &base)?;
     workdir.set_base(lane, base.clone(), workdir.guarded.clone())?;
     let tree = workdir.checkout.snapshot()?;
@@ -107,8 +110,13 @@ fn replay(
         work, own, known, ..
     }: Landing,
 ) -> Result<(Event, Option<(Oid, GatedTree)>)> {
+    let has_come_true = workdir.checkout.have_same_files(&work.base, &tip)?;
+    match has_come_true {
+        true => dependencies::keep_guess(lane)?,
+        false => dependencies::drop_guess(lane, workdir)?,
+    }
     let checkout = &mut workdir.checkout;
-    let (tree, conflicts) = if !checkout.have_same_files(&work.base, &tip)? {
+    let (tree, conflicts) = if !has_come_true {
         let conflicts = checkout.replay(&own.base, &own.tree, &tip)?;
         (checkout.snapshot()?, conflicts)
     } else if let Some(tree) = checkout.adopt_tip(&tip, &work.tree)? {

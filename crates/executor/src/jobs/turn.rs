@@ -28,6 +28,9 @@ pub async fn implement(
     work: Assignment,
     prompt_context: PromptContext,
 ) -> Result<Vec<Event>> {
+    if !dependencies::set_up_if_due(lane, runner).await? {
+        return Ok(Vec::new());
+    }
     // A fix in an ignored file would never reach the base.
     if lane.run.origin.finish().is_some() {
         lane.blocking(dependencies::start_afresh).await?;

@@ -119,7 +119,7 @@ pub fn add(lane: &LaneHandle, project: &Repo, commit: &Oid) -> Result<Repo> {
 /// Removes what is known of the lane's worktree, which then counts as not built.
 fn remove_state(lane: &LaneHandle) -> Result<()> {
     ignore_missing(fs::remove_file, &lane.built_marker())?;
-    ignore_missing(fs::remove_file, &dependencies::set_up_marker(lane))?;
+    dependencies::forget(lane)?;
     ignore_missing(fs::remove_dir_all, &lane.checkout_state())
 }
 

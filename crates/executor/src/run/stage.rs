@@ -14,7 +14,7 @@ use ralph_model::decision::Decision;
 use ralph_model::failure::{Failure, FailureOwner};
 use ralph_model::power::Authority;
 use ralph_model::turn::{TurnResult, Verdict};
-use ralph_model::verify::{HoldReason, RetryReason, Strength, Tampering};
+use ralph_model::verify::{GateRun, HoldReason, RetryReason, Strength, Tampering};
 use ralph_model::vote::VoteOutcome;
 use ralph_model::work::{Draft, WorkItem};
 use ralph_model::{AttemptId, Event, Settings, text};
@@ -77,6 +77,8 @@ pub struct ClaimedWork {
     pub is_accepted: bool,
     /// Whether no audit, judge or reviewer is expected to follow the gates.
     pub needs_only_gates: bool,
+    /// How many tests no longer ran when the work went to its audit and its review.
+    pub lost_tests: usize,
 }
 
 impl ClaimedWork {
@@ -87,6 +89,7 @@ impl ClaimedWork {
             rebased: false,
             is_accepted: false,
             needs_only_gates: false,
+            lost_tests: 0,
         }
     }
 }
@@ -217,12 +220,7 @@ impl Stage {
                     touches_tests,
                     ..
                 },
-            ) => match &gates.failure {
-                Some(failure) => Self::refused(RetryReason::GateFailed(failure.clone())),
-                None if claim.rebased || claim.is_accepted => Self::Committing(claim),
-                None if *touches_tests => Self::Auditing(claim),
-                None => Review::new(claim, None).next_judge(context),
-            },
+            ) => after_gates(claim, gates, *touches_tests, context),
             (Self::Auditing(claim), Event::TestsAudited { tampering, .. }) => {
                 Review::new(claim, tampering.clone()).next_judge(context)
             }
@@ -264,6 +262,28 @@ impl Stage {
             Self::HoldDue { then, .. } | Self::Held { then, .. } => then.rechecked(),
             stage => stage,
         }
+    }
+}
+
+fn after_gates(
+    mut claim: ClaimedWork,
+    gates: &GateRun,
+    touches_tests: bool,
+    context: &StageContext<'_>,
+) -> Stage {
+    if let Some(failure) = &gates.failure {
+        return Stage::refused(RetryReason::GateFailed(failure.clone()));
+    }
+    let lost = gates.tests.as_ref().map_or(0, |tests| tests.lost());
+    // Its own base lacked the tests that other work has added since, so nobody has judged their loss.
+    let loses_more = touches_tests && lost > claim.lost_tests;
+    if claim.is_accepted || (claim.rebased && !loses_more) {
+        return Stage::Committing(claim);
+    }
+    (claim.rebased, claim.lost_tests) = (false, lost);
+    match touches_tests {
+        true => Stage::Auditing(claim),
+        false => Review::new(claim, None).next_judge(context),
     }
 }
 

@@ -37,17 +37,69 @@ pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
     if lane.run.settings.fleet.is_some() {
         return follow_the_work(lane, runner).await;
     }
-    if lane.run.settings.setup.is_none()
-        || (lane.is_checkout() && !is_finishing)
-        || !lane.with_workdir(is_stale).await?
-    {
+    if lane.run.settings.setup.is_none() || (lane.is_checkout() && !is_finishing) {
         return Ok(true);
     }
-    set_up_again(lane, runner).await
+    match lane.with_workdir(is_stale).await? {
+        true => set_up_again(lane, runner).await,
+        false => set_up_if_due(lane, runner).await,
+    }
+}
+
+/// Runs `setup` if what it had made has gone, or if its last run did not pass. Returns false if the job was cancelled.
+pub async fn set_up_if_due(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
+    let may_be_due = lane.run.settings.setup.is_some() && !lane.is_project();
+    match may_be_due
+        && lane
+            .blocking(|lane| Ok(due_marker(lane).try_exists()?))
+            .await?
+    {
+        true => set_up_again(lane, runner).await,
+        false => Ok(true),
+    }
+}
+
+fn due_marker(lane: &LaneHandle) -> PathBuf {
+    lane.state_dir().join("setup-is-due")
+}
+
+fn guess_marker(lane: &LaneHandle) -> PathBuf {
+    lane.state_dir().join("built-on-a-guess")
+}
+
+/// Notes that programs are about to run here on a guess of the merge train. Blocking.
+pub fn build_on_guess(lane: &LaneHandle) -> Result<()> {
+    match lane.run.settings.fleet {
+        Some(_) => Ok(()),
+        None => write_file(&guess_marker(lane), ""),
+    }
+}
+
+/// Keeps what was built on the lane's guess, which has come true. Blocking.
+pub fn keep_guess(lane: &LaneHandle) -> Result<()> {
+    ignore_missing(fs::remove_file, &guess_marker(lane))
+}
+
+/// Removes what was built on the lane's guess, since other work's output could pass or fail this one, or be committed
+/// with it. Call it while the guess's ignore rules still hold.
+pub fn drop_guess(lane: &LaneHandle, workdir: &mut Workdir) -> Result<()> {
+    if guess_marker(lane).try_exists()? {
+        write_file(&due_marker(lane), "")?;
+        clear(lane, workdir)?;
+    }
+    keep_guess(lane)
+}
+
+/// Forgets all that is noted of a worktree that is gone. Blocking.
+pub(super) fn forget(lane: &LaneHandle) -> Result<()> {
+    let markers = [due_marker(lane), guess_marker(lane), set_up_marker(lane)];
+    markers
+        .iter()
+        .try_for_each(|it| ignore_missing(fs::remove_file, it))
 }
 
 /// Holds the tree that [`follow_the_work`] has last run `setup` on.
-pub(super) fn set_up_marker(lane: &LaneHandle) -> PathBuf {
+fn set_up_marker(lane: &LaneHandle) -> PathBuf {
     lane.state_dir().join("set-up-on")
 }
 
@@ -93,13 +145,21 @@ async fn follow_the_work(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
 fn clear_if_due(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
     let is_due = !lane.is_project() && afresh_marker(lane).try_exists()?;
     if is_due {
-        workdir.checkout.remove_ignored()?;
-        super::copy_untracked(lane, &lane.run.settings.copy, &mut workdir.checkout)?;
+        clear(lane, workdir)?;
     }
     Ok(is_due)
 }
 
+/// Leaves no ignored files but those that a new worktree is given.
+fn clear(lane: &LaneHandle, workdir: &mut Workdir) -> Result<()> {
+    workdir.checkout.remove_ignored()?;
+    super::copy_untracked(lane, &lane.run.settings.copy, &mut workdir.checkout).map(drop)
+}
+
 async fn set_up_again(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
+    // One that fails or is cut short may have removed what the last one made.
+    lane.blocking(|lane| write_file(&due_marker(lane), ""))
+        .await?;
     let set_up = super::set_up(runner).await;
     // `git submodule update` would undo the work's own update.
     if let Some(tree) = lane.expected_tree.clone() {
@@ -108,7 +168,11 @@ async fn set_up_again(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
     }
     match set_up {
         Ok(()) => {
-            lane.with_workdir(|lane, _| lane.mark_built()).await?;
+            lane.with_workdir(|lane, _| {
+                lane.mark_built()?;
+                ignore_missing(fs::remove_file, &due_marker(lane))
+            })
+            .await?;
             Ok(true)
         }
         // The work is in the tree by now, and may be the cause. The gates will tell.
